@@ -1,0 +1,70 @@
+package transport
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// The fields of FlightData, from Flight.proto.
+const (
+	dataHeaderField protowire.Number = 2
+	dataBodyField   protowire.Number = 1000
+)
+
+// codec is gRPC's protobuf codec, and also marshals a message.
+type codec struct{ encoding.CodecV2 }
+
+func newCodec() codec { return codec{encoding.GetCodecV2(proto.Name)} }
+
+func (c codec) Marshal(v any) (mem.BufferSlice, error) {
+	if m, ok := v.(*message); ok {
+		return m.marshal()
+	}
+	return c.CodecV2.Marshal(v)
+}
+
+// message is an IPC payload that travels as a FlightData. Its body lies in the buffers of batch.
+type message struct {
+	payload ipc.Payload
+	batch   arrow.RecordBatch
+	body    mem.BufferSlice
+}
+
+func (m *message) marshal() (mem.BufferSlice, error) {
+	m.body = make(mem.BufferSlice, 1, 4) // the first place is for the head
+	if err := m.payload.SerializeBody(m); err != nil {
+		m.body[1:].Free()
+		return nil, err
+	}
+	header := m.payload.Meta()
+	defer header.Release()
+	head := make([]byte, 0, header.Len()+32)
+	head = protowire.AppendBytes(protowire.AppendTag(head, dataHeaderField, protowire.BytesType), header.Bytes())
+	if size := m.body[1:].Len(); size > 0 {
+		head = protowire.AppendVarint(protowire.AppendTag(head, dataBodyField, protowire.BytesType), uint64(size))
+	}
+	m.body[0] = mem.SliceBuffer(head)
+	return m.body, nil
+}
+
+// Write adds a buffer to the body. gRPC reads it after SendMsg has returned, so it holds on to the batch.
+func (m *message) Write(data []byte) (int, error) {
+	if mem.IsBelowBufferPoolingThreshold(len(data)) { // gRPC would not say when it is done with so small a buffer
+		m.body = append(m.body, mem.Copy(data, nil))
+		return len(data), nil
+	}
+	m.batch.Retain()
+	m.body = append(m.body, mem.NewBuffer(&data, loan{m.batch}))
+	return len(data), nil
+}
+
+// loan poses as the pool of a batch's buffer, to learn when gRPC has written or dropped it.
+type loan struct{ batch arrow.RecordBatch }
+
+func (l loan) Put(*[]byte) { l.batch.Release() }
+
+func (loan) Get(length int) *[]byte { return new(make([]byte, length)) }
