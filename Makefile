@@ -1,0 +1,86 @@
+# docs/development.md explains these targets.
+
+PYTHON  ?= python3
+STORE   ?= data
+DATASET ?= forecast
+
+LINT_VERSION  := v2.12.2
+GOLANGCI_LINT ?= .tools/golangci-lint-$(LINT_VERSION)
+VERSION       := $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+KERNEL_PACKAGES     := ./tiling/... ./query/stats/... ./query/expr/...
+CONCURRENT_PACKAGES := ./store/... ./ingest/... ./query ./flight/...
+
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+BIN := .venv/bin
+PYTEST := ISOTACH_BIN=bin/isotach $(BIN)/python -m pytest
+
+.PHONY: help build run test quick lint lint-python test-go test-python generate bench clean
+.DELETE_ON_ERROR:
+
+help:
+	@echo 'make run [GRIB="files or folders"] [DATASET=name]   load the files, or the demo, into ./$(STORE) and serve it'
+	@echo 'make test                                           every check and every test'
+	@echo 'make quick                                          the daily subset'
+	@echo 'make bench [ARGS="--jobs map,point"]                the benchmark against other stores'
+	@echo 'make build | lint | generate | clean'
+
+build:
+	@scripts/check-tools.sh go
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/isotach ./cmd/isotach
+
+run: build .venv/run.installed
+ifeq ($(strip $(GRIB)),)
+	bin/isotach demo --store "$(STORE)"
+else
+	bin/isotach ingest --store "$(STORE)" --dataset "$(DATASET)" $(GRIB)
+endif
+	exec bin/isotach serve --store "$(STORE)"
+
+test: lint test-go test-python
+
+quick: build lint-python
+	go test -short ./...
+	$(PYTEST) -q -m 'not slow'
+
+lint: lint-python $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run
+	scripts/check-generated.sh
+
+lint-python: .venv/test.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+test-go: .venv/test.installed
+	@scripts/check-tools.sh go
+	@scripts/check-tools.sh cc
+	go test ./...
+	go test -tags purego -short $(KERNEL_PACKAGES)
+	go test -race -short $(CONCURRENT_PACKAGES)
+	GOARCH=arm64 go build -o /dev/null ./cmd/isotach
+
+test-python: build .venv/test.installed
+	$(PYTEST)
+
+generate:
+	cd internal/asmgen && go generate ./...
+
+bench: build .venv/bench.installed
+	$(BIN)/python -m bench $(ARGS)
+
+clean:
+	rm -rf bin .tools .venv bench/work
+
+$(BIN)/pip:
+	@scripts/check-tools.sh python $(PYTHON)
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: $(wildcard scripts/requirements/*.txt) python/pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --requirement scripts/requirements/$*.txt --editable ./python
+	@touch $@
+
+.tools/golangci-lint-%:
+	@scripts/check-tools.sh go
+	GOBIN="$(CURDIR)/.tools" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+	mv .tools/golangci-lint $@

@@ -1,0 +1,111 @@
+"""Fixtures for tests/ and python/tests: the built command, running gateways, and the corpus of real files."""
+
+import contextlib
+import dataclasses
+import itertools
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent
+SETTINGS_THAT_TESTS_INHERIT = {"ISOTACH_ECCODES", "ISOTACH_KERNEL"}
+
+
+def environment(extra):
+    """Keeps the developer's ISOTACH_STORE or ISOTACH_SERVER away from the commands under test."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("ISOTACH_") or name in SETTINGS_THAT_TESTS_INHERIT
+    }
+    return inherited | {name: str(value) for name, value in (extra or {}).items()}
+
+
+@pytest.fixture(scope="session")
+def binary(tmp_path_factory):
+    """The path of the isotach command: ISOTACH_BIN, or a fresh build."""
+    if given := os.environ.get("ISOTACH_BIN"):
+        return Path(given).resolve()
+    built = tmp_path_factory.mktemp("bin") / "isotach"
+    subprocess.run(["go", "build", "-o", built, "./cmd/isotach"], cwd=ROOT, check=True)
+    return built
+
+
+@pytest.fixture(scope="session")
+def cli(binary):
+    """Runs the command and returns the finished process. `code` is the exit code to insist on; None takes any."""
+
+    def run(*args, code=0, env=None, text=True, timeout=120, **options):
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        command = [binary, *map(str, args)]
+        done = subprocess.run(
+            command, capture_output=True, check=False, env=environment(env), text=text, timeout=timeout, **options
+        )
+        assert code in (None, done.returncode), f"{args} exited with {done.returncode}:\n{done.stderr}"
+        return done
+
+    return run
+
+
+@dataclasses.dataclass
+class Gateway:
+    url: str
+    store: Path
+    process: subprocess.Popen
+    log: Path
+
+
+@pytest.fixture(scope="session")
+def serve(binary, tmp_path_factory):
+    """A context manager that serves a store on a free port, and checks that the gateway stops cleanly."""
+
+    @contextlib.contextmanager
+    def start(store, *flags, env=None):
+        log = tmp_path_factory.mktemp("log") / "gateway.log"
+        command = [binary, "serve", "--store", store, "--flight", "127.0.0.1:0", *flags]
+        with (
+            log.open("w") as stderr,
+            subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=stderr, text=True, env=environment(env)
+            ) as process,
+        ):
+            try:
+                url = re.search(r"grpc://\S+", process.stdout.readline())
+                assert url, log.read_text()
+                yield Gateway(url.group(), Path(store), process, log)
+                if process.returncode is None:  # a test that ends the gateway itself waits for it
+                    process.terminate()
+                    assert process.wait(timeout=30) == 0, log.read_text()
+            finally:
+                process.kill()
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def gateway(serve, tmp_path_factory):
+    """One gateway on a temporary store, shared by all tests. Each test writes datasets of its own."""
+    with serve(tmp_path_factory.mktemp("store")) as running:
+        yield running
+
+
+dataset_numbers = itertools.count()
+
+
+@pytest.fixture
+def dataset():
+    """A dataset name that no other test uses."""
+    return f"dataset{next(dataset_numbers)}"
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of real files."""
+    if not (folder := os.environ.get("ISOTACH_CORPUS")):
+        pytest.skip("ISOTACH_CORPUS does not name a folder of real files")
+    assert Path(folder).is_dir(), f"ISOTACH_CORPUS={folder} is not a folder"
+    return Path(folder).resolve()
