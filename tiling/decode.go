@@ -1,0 +1,104 @@
+package tiling
+
+import (
+	"sync"
+
+	"isotach/fault"
+)
+
+// Decoder holds the scratch space for decoding blocks. Its zero value works. It is large, so keep
+// one for each goroutine and reuse it.
+type Decoder struct {
+	reader  blockReader
+	block   block
+	clipped [BlockSize * Lanes]float32
+}
+
+var decoders = sync.Pool{New: func() any { return new(Decoder) }}
+
+// Decode writes a whole field to dst. It does not verify checksums.
+func Decode(m Map, e *Encoded, dst []float32) error {
+	if err := m.checkValues(len(dst)); err != nil {
+		return err
+	}
+	if value, constant := e.Coding.Constant(); constant {
+		fill(dst, value)
+		return nil
+	}
+	if len(e.Tiles) != m.Tiles() {
+		return fault.Corrupt.Errorf("the field has %d tiles, and its grid needs %d", len(e.Tiles), m.Tiles())
+	}
+	d, _ := decoders.Get().(*Decoder)
+	defer decoders.Put(d)
+	for row := range ceilDiv(m.Rows, BlockSize) {
+		for col := range ceilDiv(m.Cols, BlockSize) {
+			corner := dst[(row*m.Cols+col)*BlockSize:]
+			if err := d.MapBlock(m, &e.Coding, e.Tiles[m.TileOf(row, col)], row, col, corner, m.Cols); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// MapBlock writes exactly those cells of a block that lie within the grid, at dst[r*stride+c].
+// The tile is m.TileOf(blockRow, blockCol), or nil for a constant field.
+func (d *Decoder) MapBlock(m Map, c *Coding, tile []byte, blockRow, blockCol int, dst []float32, stride int) error {
+	rows, cols := m.blockShape(blockRow, blockCol)
+	if blockRow < 0 || blockCol < 0 || rows < 1 || cols < 1 || stride < cols || len(dst) < (rows-1)*stride+cols {
+		return fault.Internal.Errorf("block %d, %d is outside the grid of %d x %d, or does not fit %d values at a stride of %d",
+			blockRow, blockCol, m.Rows, m.Cols, len(dst), stride)
+	}
+	if value, constant := c.Constant(); constant {
+		for r := range rows {
+			fill(dst[r*stride:][:cols], value)
+		}
+		return nil
+	}
+	if !d.reader.readFromTile(&d.block, tile, m.indexInTile(blockRow, blockCol), rows, firstLanes(cols)) {
+		return damagedMapBlock(blockRow, blockCol)
+	}
+	if cols == Lanes {
+		d.block.values(c, 0, rows, dst, stride)
+		return nil
+	}
+	d.block.values(c, 0, rows, d.clipped[:], Lanes)
+	for r := range rows {
+		copy(dst[r*stride:][:cols], d.clipped[r*Lanes:])
+	}
+	return nil
+}
+
+// SeriesBlock writes the first rows of one stack of a patch as dst[row*Lanes+lane]. Lanes outside
+// the grid are missing, unless the row's field is constant. The tile is s.TileOf(patchRow, patchCol).
+func (d *Decoder) SeriesBlock(s Series, tile []byte, patchRow, patchCol, stack int, st *Stack, rows int, dst []float32) error {
+	lanes := s.patchLanes(patchRow, patchCol)
+	if lanes == 0 || stack < 0 || stack >= s.Stacks || rows < 0 || rows > st.Len() || st.Len() > MaxStackRows || len(dst) < rows*Lanes {
+		return fault.Internal.Errorf("the series layout %+v has no %d rows in stack %d of patch %d, %d, or they do not fit %d values",
+			s, rows, stack, patchRow, patchCol, len(dst))
+	}
+	if rows == 0 {
+		return nil
+	}
+	if !d.reader.readFromTile(&d.block, tile, s.indexInTile(patchRow, patchCol)*s.Stacks+stack, st.Len(), lanes) {
+		return fault.Corrupt.Errorf("stack %d of series patch %d, %d is damaged", stack, patchRow, patchCol)
+	}
+	first := 0
+	for _, end := range st.formEnds {
+		if end = min(end, rows); end > first {
+			d.block.valuesByRow(st.codings[first:end], first, dst[first*Lanes:])
+		}
+		first = end
+	}
+	return nil
+}
+
+func damagedMapBlock(blockRow, blockCol int) error {
+	return fault.Corrupt.Errorf("map block %d, %d is damaged", blockRow, blockCol)
+}
+
+func fill[T any](dst []T, value T) {
+	for i := range dst {
+		dst[i] = value
+	}
+}
