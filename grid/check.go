@@ -1,0 +1,194 @@
+package grid
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/paulmach/orb"
+
+	"isotach/fault"
+)
+
+// CheckArea refuses an area that has no single meaning, and names a place where the fault shows:
+// edges that cross, parts that overlap, a hole outside its polygon, no area at all. Rings may touch,
+// and share edges. It takes time in proportion to n log n for n vertices.
+func CheckArea(area orb.MultiPolygon) error {
+	loops, err := flatten(area)
+	if err != nil {
+		return err
+	}
+	if len(loops) == 0 {
+		return fault.Invalid.Errorf("the polygon is empty")
+	}
+	s := newSweep(loops)
+	if err := s.run(); err != nil {
+		return err
+	}
+	if !s.foundArea {
+		return fault.Invalid.Errorf("the polygon at %s has no area", place(loops[0].points[0]))
+	}
+	return nil
+}
+
+func place(p orb.Point) string {
+	return fmt.Sprintf("longitude %.9g, latitude %.9g", p.Lon(), p.Lat())
+}
+
+// perDegree sets the lattice on which the sweep works, so that its tests are exact.
+const perDegree = 1e9
+
+// maxCoincident bounds the edges that pass through a vertex without ending there. Each costs time
+// at every such vertex, and a real outline has two at most.
+const maxCoincident = 16
+
+type vertex struct{ x, y int64 }
+
+func (v vertex) compare(w vertex) int {
+	if v.x != w.x {
+		return cmp.Compare(v.x, w.x)
+	}
+	return cmp.Compare(v.y, w.y)
+}
+
+func (v vertex) point() orb.Point {
+	return orb.Point{float64(v.x) / perDegree, float64(v.y) / perDegree}
+}
+
+// segment is an edge, from its west end to its east end (or from south to north).
+type segment struct {
+	from, to vertex
+	// step is what crossing it northward adds to the winding number, and winding the number there.
+	step, winding int32
+}
+
+// side is positive if v lies north of the segment's line, and 0 if on it.
+func (s *segment) side(v vertex) int {
+	aHigh, aLow := multiply(s.to.x-s.from.x, v.y-s.from.y)
+	bHigh, bLow := multiply(s.to.y-s.from.y, v.x-s.from.x)
+	if aHigh != bHigh {
+		return cmp.Compare(aHigh, bHigh)
+	}
+	return cmp.Compare(aLow, bLow)
+}
+
+func multiply(a, b int64) (high int64, low uint64) {
+	unsigned, low := bits.Mul64(uint64(a), uint64(b))
+	return int64(unsigned) - a>>63&b - b>>63&a, low
+}
+
+// sweep moves a line eastward over the edges, as Shamos and Hoey do, and also keeps the winding
+// number between each edge and the next. That must be 0 or 1 everywhere.
+type sweep struct {
+	segments []segment
+	vertices []vertex
+	// Every loop that reaches the longitudes from west up to east is there, so winding numbers hold there.
+	west, east int64
+	line       *node // the segments that the line meets, south to north
+	through    []*node
+	foundArea  bool
+}
+
+func newSweep(loops []loop) *sweep {
+	west, count := math.Inf(1), 0
+	for _, l := range loops {
+		west, count = min(west, l.west), count+len(l.points)
+	}
+	lattice := func(degrees float64) int64 { return int64(math.Round(degrees * perDegree)) }
+	s := &sweep{west: lattice(west), east: lattice(west) + lattice(360), segments: make([]segment, 0, count), vertices: make([]vertex, 0, count)}
+	for _, l := range loops {
+		for shift := range l.copies(west-snapTolerance, west+360) {
+			at := func(p orb.Point) vertex { return vertex{lattice(p.Lon()) + lattice(shift), lattice(p.Lat())} }
+			for i, p := range l.points[1:] {
+				from, to := at(l.points[i]), at(p)
+				switch from.compare(to) {
+				case -1:
+					s.segments = append(s.segments, segment{from: from, to: to, step: 1})
+				case 1:
+					s.segments = append(s.segments, segment{from: to, to: from, step: -1})
+				}
+				s.vertices = append(s.vertices, to)
+			}
+		}
+	}
+	slices.SortFunc(s.segments, func(a, b segment) int { return a.from.compare(b.from) })
+	slices.SortFunc(s.vertices, vertex.compare)
+	return s
+}
+
+func (s *sweep) run() error {
+	waiting := s.segments
+	for _, v := range slices.Compact(s.vertices) {
+		starting := 0
+		for starting < len(waiting) && waiting[starting].from == v {
+			starting++
+		}
+		if err := s.visit(v, waiting[:starting]); err != nil {
+			return err
+		}
+		waiting = waiting[starting:]
+	}
+	return nil
+}
+
+// visit replaces the segments that reach v by those that leave it.
+func (s *sweep) visit(v vertex, starting []segment) error {
+	south, rest := s.line.split(v, 1)
+	reaching, north := rest.split(v, 0)
+	leaving := reaching.collect(s.through[:0], v)
+	for i := range starting {
+		leaving = append(leaving, &node{segment: starting[i], priority: rand.Uint32()})
+	}
+	slices.SortFunc(leaving, func(a, b *node) int { return b.side(a.to) })
+	s.through = leaving
+	if len(leaving)-len(starting) > maxCoincident {
+		return fault.Invalid.Errorf("more than %d edges pass through %s", maxCoincident, place(v.point()))
+	}
+
+	previous, winding := south.last(), int32(0)
+	if previous != nil {
+		winding = previous.winding
+	}
+	for i, n := range leaving {
+		if err := crossing(previous, n); err != nil {
+			return err
+		}
+		winding += n.step
+		n.winding, n.south, n.north = winding, nil, nil
+		south, previous = south.join(n), n
+		if i+1 < len(leaving) && n.side(leaving[i+1].to) == 0 {
+			continue // nothing lies between edges that coincide
+		}
+		if err := s.checkWinding(v, winding); err != nil {
+			return err
+		}
+	}
+	err := crossing(previous, north.first())
+	s.line = south.join(north)
+	return err
+}
+
+func (s *sweep) checkWinding(v vertex, winding int32) error {
+	switch {
+	case v.x < s.west || v.x >= s.east:
+	case winding > 1:
+		return fault.Invalid.Errorf("the polygon overlaps itself near %s", place(v.point()))
+	case winding < 0:
+		return fault.Invalid.Errorf("a ring crosses itself, or a hole lies outside its polygon, near %s", place(v.point()))
+	case winding == 1:
+		s.foundArea = true
+	}
+	return nil
+}
+
+func crossing(a, b *node) error {
+	if a == nil || b == nil || a.side(b.from)*a.side(b.to) >= 0 || b.side(a.from)*b.side(a.to) >= 0 {
+		return nil
+	}
+	p, q, r, s := a.from.point(), a.to.point(), b.from.point(), b.to.point()
+	along := ((r[0]-p[0])*(s[1]-r[1]) - (r[1]-p[1])*(s[0]-r[0])) / ((q[0]-p[0])*(s[1]-r[1]) - (q[1]-p[1])*(s[0]-r[0]))
+	return fault.Invalid.Errorf("the polygon crosses itself at %s", place(orb.Point{p[0] + along*(q[0]-p[0]), p[1] + along*(q[1]-p[1])}))
+}

@@ -1,0 +1,183 @@
+package grid
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/paulmach/orb"
+)
+
+// Span is consecutive cells of one row, from Col on.
+type Span struct {
+	Row, Col int32
+	// Overlap is the fraction, in (0, 1], of each cell's area on the sphere that is covered.
+	Overlap []float32
+}
+
+// Cover returns the cells that an area overlaps, sorted by row and column; none if it lies outside
+// the grid. Edges are straight in longitude and latitude. The area should have passed CheckArea.
+//
+// It is Green's theorem, row by row: each piece of an edge adds or takes away all that lies east of
+// it. So only the cells on the outline need arithmetic, and a running sum fills those between.
+func (g *Grid) Cover(area orb.MultiPolygon) ([]Span, error) {
+	loops, err := flatten(area)
+	if err != nil {
+		return nil, err
+	}
+	t := tracer{Grid: g, marks: make([]mark, 0, 128)}
+	for _, l := range loops {
+		for shift := range l.copies(g.x.edges[0], g.x.edges[g.x.cells()]) {
+			for i, to := range l.points[1:] {
+				t.edge(l.points[i].Lon()+shift, -l.points[i].Lat(), to.Lon()+shift, -to.Lat())
+			}
+		}
+	}
+	slices.SortFunc(t.marks, func(a, b mark) int { return cmp.Compare(a.cell, b.cell) })
+	return spansOf(t.runs()), nil
+}
+
+// wholeCell is 1 in the fixed point in which fractions of a cell are summed. Integers make the sums
+// independent of order, and exactly zero outside the area. They may wrap on the way.
+const wholeCell = 1 << 56
+
+// mark is what the outline does within one cell.
+type mark struct {
+	cell   int64 // row<<32 | col
+	within int64 // what it adds to this cell
+	beyond int64 // what it adds to every cell further east
+}
+
+// tracer follows outlines through a grid. Like the grid's axes, x runs east and y south.
+type tracer struct {
+	*Grid
+	marks []mark
+}
+
+func (t *tracer) edge(x0, y0, x1, y1 float64) {
+	sign := int64(1)
+	if y0 > y1 {
+		x0, y0, x1, y1, sign = x1, y1, x0, y0, -1
+	}
+	if y0 == y1 {
+		return
+	}
+	xAt := func(y float64) float64 { return x0 + float64((x1-x0)*((y-y0)/(y1-y0))) }
+	edges := t.y.edges
+	for row := t.y.floor(edges, y0); row < t.y.cells() && edges[row] < y1; row++ {
+		if top, bottom := max(y0, edges[row]), min(y1, edges[row+1]); top < bottom {
+			t.crossRow(row, xAt(top), top, xAt(bottom), bottom, sign)
+		}
+	}
+}
+
+// crossRow marks the cells of a piece of an edge that lies within one row.
+func (t *tracer) crossRow(row int, x0, y0, x1, y1 float64, sign int64) {
+	if x0 > x1 {
+		x0, y0, x1, y1, sign = x1, y1, x0, y0, -sign
+	}
+	edges, top := t.x.edges, t.y.edges[row]
+	perSine := wholeCell / sineGain(top, t.y.edges[row+1])
+	depth := func(y float64) int64 { return int64(sineGain(top, y) * perSine) }
+	col := t.x.floor(edges, x0)
+	if x0 < edges[0] {
+		col = -1
+	}
+	for x, y, from := x0, y0, depth(y0); col < t.x.cells(); col++ {
+		nextX, nextY := x1, y1
+		if x1 > edges[col+1] {
+			nextX = edges[col+1]
+			nextY = y0 + float64((y1-y0)*((nextX-x0)/(x1-x0)))
+		}
+		to := depth(nextY)
+		m := mark{cell: int64(row)<<32 | int64(max(col, 0)), within: sign * (to - from), beyond: sign * (to - from)}
+		if col >= 0 {
+			centre := x + float64((nextX-x)*centroid(y, nextY))
+			m.within = int64(float64(m.beyond) * ((edges[col+1] - centre) / (edges[col+1] - edges[col])))
+		}
+		t.add(m)
+		if nextX == x1 {
+			return
+		}
+		x, y, from = nextX, nextY, to
+	}
+}
+
+func (t *tracer) add(m mark) {
+	if last := len(t.marks) - 1; last >= 0 && t.marks[last].cell == m.cell {
+		t.marks[last].within += m.within
+		t.marks[last].beyond += m.beyond
+		return
+	}
+	t.marks = append(t.marks, m)
+}
+
+// sineGain returns sin b - sin a, without the cancellation that would spoil it near a pole.
+func sineGain(a, b float64) float64 {
+	return 2 * math.Cos((a+b)/2*radians) * math.Sin((b-a)/2*radians)
+}
+
+// centroid returns how far along the way from latitude a to b, from 0 to 1, the centre of area lies.
+func centroid(a, b float64) float64 {
+	half := (b - a) / 2 * radians
+	lean := half / 3 // 1/half - cot(half), which cancels when half is small
+	if math.Abs(half) > 1e-3 {
+		lean = 1/half - 1/math.Tan(half)
+	}
+	return 0.5 - float64(math.Tan((a+b)/2*radians)*lean)/2
+}
+
+// run is consecutive cells with one overlap.
+type run struct {
+	row, col, cells int32
+	overlap         int64
+}
+
+// runs sums the sorted marks along each row.
+func (t *tracer) runs() []run {
+	runs := make([]run, 0, 2*len(t.marks))
+	var carried int64
+	for i := 0; i < len(t.marks); {
+		cell, overlap := t.marks[i].cell, carried
+		for ; i < len(t.marks) && t.marks[i].cell == cell; i++ {
+			overlap += t.marks[i].within
+			carried += t.marks[i].beyond
+		}
+		row, col, next := int32(cell>>32), int32(cell), int32(t.x.cells())
+		rowGoesOn := i < len(t.marks) && int32(t.marks[i].cell>>32) == row
+		if rowGoesOn {
+			next = int32(t.marks[i].cell)
+		}
+		runs = append(runs, run{row, col, 1, overlap}, run{row, col + 1, next - col - 1, carried})
+		if !rowGoesOn {
+			carried = 0
+		}
+	}
+	return runs
+}
+
+func spansOf(runs []run) []Span {
+	// An edge that lies on a cell's border but for rounding leaves a sliver, which must not bring
+	// that cell into a minimum or a maximum.
+	var greatest int64
+	for _, r := range runs {
+		greatest = max(greatest, r.overlap)
+	}
+	runs = slices.DeleteFunc(runs, func(r run) bool { return r.cells == 0 || r.overlap <= max(greatest>>30, wholeCell>>44) })
+	cells := 0
+	for _, r := range runs {
+		cells += int(r.cells)
+	}
+	var spans []Span
+	overlaps, start := make([]float32, 0, cells), 0
+	for i, r := range runs {
+		if i == 0 || runs[i-1].row != r.row || runs[i-1].col+runs[i-1].cells != r.col {
+			spans, start = append(spans, Span{Row: r.row, Col: r.col}), len(overlaps)
+		}
+		for range r.cells {
+			overlaps = append(overlaps, float32(min(r.overlap, wholeCell))/wholeCell)
+		}
+		spans[len(spans)-1].Overlap = slices.Clip(overlaps[start:])
+	}
+	return spans
+}

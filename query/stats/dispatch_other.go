@@ -1,0 +1,13 @@
+package stats
+
+// Without vector twins, plain Go does all the work.
+
+func momentsVector(_, _ []float32, _ matrix, _, _ float64) int        { return 0 }
+func tallyVector(tallies, matrix, []float32) int                      { return 0 }
+func distancesVector(distances, matrix, []float32) int                { return 0 }
+func combineVector([]float32, [][]float32, []float64, float64) int    { return 0 }
+func minimumVector(_, _ []float32) int                                { return 0 }
+func maximumVector(_, _ []float32) int                                { return 0 }
+func weightedSumVector(_, _ []float32) (sum, weight float64, ok bool) { return 0, 0, false }
+func extremeKeysVector(_, _ []float32) (low, high int32, ok bool)     { return 0, 0, false }
+func (*Scratch) sortVector(_, _ matrix, _ []int32) bool               { return false }

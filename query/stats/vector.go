@@ -1,0 +1,88 @@
+package stats
+
+import "math"
+
+// sumLanes is how many partial sums WeightedSum keeps. It fixes the order of additions.
+const sumLanes = 8
+
+func counts(value, weight float32) bool { return value == value && (weight > 0 || weight < 0) }
+
+// WeightedSum returns the sum of value times weight, and that of the weights. It skips cells whose
+// value or weight is missing, or whose weight is zero.
+func WeightedSum(values, weights []float32) (sum, weight float64) {
+	weights = weights[:len(values)]
+	if sum, weight, ok := weightedSumVector(values, weights); ok {
+		return sum, weight
+	}
+	var sums, totals [sumLanes]float64
+	for i, v := range values {
+		if w := weights[i]; counts(v, w) {
+			sums[i%sumLanes] += float64(v) * float64(w) // an exact product: fusing changes nothing
+			totals[i%sumLanes] += float64(w)
+		}
+	}
+	return addLanes(&sums), addLanes(&totals)
+}
+
+func addLanes(l *[sumLanes]float64) float64 {
+	return ((l[0] + l[4]) + (l[2] + l[6])) + ((l[1] + l[5]) + (l[3] + l[7]))
+}
+
+// Extremes returns the least and the greatest of the values that WeightedSum counts, or NaN if
+// there are none.
+func Extremes(values, weights []float32) (least, greatest float32) {
+	weights = weights[:len(values)]
+	low, high, ok := extremeKeysVector(values, weights)
+	if !ok {
+		low, high = math.MaxInt32, math.MinInt32
+		for i, v := range values {
+			if counts(v, weights[i]) {
+				low, high = min(low, keyOf(v)), max(high, keyOf(v))
+			}
+		}
+	}
+	if low > high {
+		return nan, nan
+	}
+	return valueOf(low), valueOf(high)
+}
+
+// Combine sets dst to offset plus the sum of each term times its factor, added in order in float64.
+// dst may be one of the terms.
+func Combine(dst []float32, terms [][]float32, factors []float64, offset float64) {
+	factors = factors[:len(terms)]
+	for _, term := range terms {
+		_ = term[:len(dst)]
+	}
+	for i := combineVector(dst, terms, factors, offset); i < len(dst); i++ {
+		sum := offset
+		for k, term := range terms {
+			sum += float64(factors[k] * float64(term[:len(dst)][i]))
+		}
+		dst[i] = float32(sum)
+	}
+}
+
+// Minimum lowers each element of dst to that of src. The result is missing where either is.
+func Minimum(dst, src []float32) {
+	src = src[:len(dst)]
+	for i := minimumVector(dst, src); i < len(dst); i++ {
+		dst[i] = tidyNaN(min(dst[i], src[i]))
+	}
+}
+
+// Maximum raises each element of dst to that of src. The result is missing where either is.
+func Maximum(dst, src []float32) {
+	src = src[:len(dst)]
+	for i := maximumVector(dst, src); i < len(dst); i++ {
+		dst[i] = tidyNaN(max(dst[i], src[i]))
+	}
+}
+
+// tidyNaN hides which NaN a processor happened to make.
+func tidyNaN(v float32) float32 {
+	if v != v {
+		return nan
+	}
+	return v
+}
