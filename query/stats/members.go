@@ -28,10 +28,7 @@ type tallies struct{ below, above, present []int32 }
 
 func (s *Scratch) tallyAround(m matrix, threshold float32) tallies {
 	thresholds := sized(&s.bound, m.cells)
-	thresholds[0] = threshold
-	for filled := 1; filled < len(thresholds); filled *= 2 {
-		copy(thresholds[filled:], thresholds[:filled])
-	}
+	Fill(thresholds, threshold)
 	return s.tally(m, thresholds)
 }
 

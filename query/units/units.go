@@ -26,8 +26,8 @@ func (u unit) times(other unit, power int) unit {
 	}}
 }
 
-// differencePrefix marks a difference of temperatures, which converts without the offset.
-const differencePrefix = "delta_"
+// DifferencePrefix marks a difference of temperatures, which converts without the offset.
+const DifferencePrefix = "delta_"
 
 // Conversion returns the numbers that turn a value in one unit into value*factor + offset in another.
 // A mass per area converts to a depth of liquid water, and their rates likewise.
@@ -78,12 +78,12 @@ func IsTemperature(text string) bool {
 }
 
 // IsDifference reports whether text is a unit of differences of temperature.
-func IsDifference(text string) bool { return strings.HasPrefix(text, differencePrefix) }
+func IsDifference(text string) bool { return strings.HasPrefix(text, DifferencePrefix) }
 
 // Difference returns the unit of a difference of two values: the same, but delta_K for K and so on.
 func Difference(text string) string {
 	if IsTemperature(text) {
-		return differencePrefix + text
+		return DifferencePrefix + text
 	}
 	return text
 }
@@ -97,7 +97,7 @@ var (
 )
 
 func tidy(text string) string {
-	text = powerOfTen.ReplaceAllString(strings.TrimPrefix(text, differencePrefix), "1e")
+	text = powerOfTen.ReplaceAllString(strings.TrimPrefix(text, DifferencePrefix), "1e")
 	return strings.Join(strings.Fields(notation.Replace(text)), " ")
 }
 

@@ -1,0 +1,226 @@
+package expr
+
+import (
+	"slices"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/query/stats"
+	"isotach/query/units"
+)
+
+// chunk is how many elements go through all steps at once: few enough to stay in the first-level cache.
+const chunk = 512
+
+// Bound is a program compiled for inputs of known units. It is immutable.
+type Bound struct {
+	steps     []step
+	constants []float32
+	registers int
+	result    value
+}
+
+type source uint8
+
+const (
+	fromInput source = iota
+	fromConstant
+	fromRegister
+)
+
+// value is where a step finds an operand, and what that means.
+type value struct {
+	source source
+	index  int
+	meaning
+}
+
+type step struct {
+	kernel   kernel
+	register int
+	operands [3]value // unused ones repeat the first
+}
+
+// Bind compiles the program for inputs with the given units ("" if unknown) and kinds. Where values
+// in different units are added, compared or chosen between, the later is converted to the earlier's;
+// if it cannot be, that is an error.
+func (p *Program) Bind(inputUnits []string, kinds []field.Kind) (*Bound, error) {
+	if len(inputUnits) != len(p.inputs) || len(kinds) != len(p.inputs) {
+		return nil, fault.Internal.Errorf("%q has %d inputs, but got %d units and %d kinds", p.text, len(p.inputs), len(inputUnits), len(kinds))
+	}
+	c := compiler{Program: p, units: inputUnits, kinds: kinds, done: map[*node]value{}}
+	result, err := c.compile(p.root)
+	if err != nil {
+		return nil, err
+	}
+	if p.root.input == 0 {
+		result = c.emit(tidy, result.meaning, result)
+	}
+	c.result = result
+	c.allocate()
+	return &c.Bound, nil
+}
+
+// Units returns the units of the result, or "" if they are not known.
+func (b *Bound) Units() string {
+	if b.result.flag {
+		return "1"
+	}
+	return b.result.units
+}
+
+// Kind says how the result may be averaged.
+func (b *Bound) Kind() field.Kind { return b.result.kind }
+
+type compiler struct {
+	*Program
+	Bound
+	units []string
+	kinds []field.Kind
+	done  map[*node]value // x**2 and a < x < b use a node twice
+}
+
+func (c *compiler) compile(n *node) (value, error) {
+	if v, ok := c.done[n]; ok {
+		return v, nil
+	}
+	switch {
+	case n.input > 0:
+		return value{fromInput, n.input - 1, meaning{units: c.units[n.input-1], kind: c.kinds[n.input-1]}}, nil
+	case n.isConstant():
+		c.constants = append(c.constants, float32(n.constant))
+		return value{fromConstant, len(c.constants) - 1, meaning{constant: true}}, nil
+	}
+	operands := make([]value, len(n.arguments))
+	for i, argument := range n.arguments {
+		var err error
+		if operands[i], err = c.compile(argument); err != nil {
+			return value{}, err
+		}
+	}
+	result, err := c.applyRule(n.function.rule, operands)
+	if err != nil {
+		return value{}, c.errorAt(n.at, "%w", err)
+	}
+	k := n.function.kernel
+	if n.curve != nil {
+		k = n.curve.kernel
+	}
+	c.done[n] = c.emit(k, result, operands...)
+	return c.done[n], nil
+}
+
+// applyRule converts the operands that the rule wants alike, and returns the meaning of the result.
+func (c *compiler) applyRule(r rule, operands []value) (meaning, error) {
+	meanings := make([]meaning, len(operands))
+	for i, v := range operands {
+		meanings[i] = v.meaning
+	}
+	target, shared := common(meanings[r.first:])
+	for i := r.first; r.alike && i < len(operands); i++ {
+		from := meanings[i].units
+		if from == "" || from == target {
+			continue
+		}
+		meanings[i].units = onScaleOf(from, target)
+		factor, offset, err := units.Conversion(from, meanings[i].units)
+		if err != nil {
+			return meaning{}, err
+		}
+		if factor != 1 || offset != 0 {
+			operands[i] = c.emit(func(dst, a, _, _ []float32) {
+				stats.Combine(dst, [][]float32{a}, []float64{factor}, offset)
+			}, meanings[i], operands[i])
+		}
+	}
+	return r.result(meanings, shared)
+}
+
+// emit adds a step. Until allocate has run, a register is numbered like the step that fills it.
+func (c *compiler) emit(k kernel, m meaning, operands ...value) value {
+	s := step{kernel: k, operands: [3]value{operands[0], operands[0], operands[0]}}
+	copy(s.operands[:], operands)
+	c.steps = append(c.steps, s)
+	return value{fromRegister, len(c.steps) - 1, m}
+}
+
+// allocate lets steps share registers, each of which is free again after its last use.
+func (b *Bound) allocate() {
+	lastUse := make([]int, len(b.steps))
+	for i, s := range b.steps {
+		for _, v := range s.operands {
+			if v.source == fromRegister {
+				lastUse[v.index] = i
+			}
+		}
+	}
+	var free []int
+	for i := range b.steps {
+		s := &b.steps[i]
+		if len(free) == 0 {
+			free = append(free, b.registers)
+			b.registers++
+		}
+		s.register, free = free[len(free)-1], free[:len(free)-1]
+		for k, v := range s.operands {
+			if v.source != fromRegister {
+				continue
+			}
+			register := b.steps[v.index].register
+			s.operands[k].index = register
+			if lastUse[v.index] == i && !slices.Contains(free, register) {
+				free = append(free, register)
+			}
+		}
+	}
+}
+
+// Scratch is working memory. Its zero value is ready for use, by one goroutine at a time.
+type Scratch struct {
+	registers, constants []float32
+	// The first filled elements of each chunk of constants hold those of owner.
+	owner  *Bound
+	filled int
+}
+
+func (s *Scratch) prepare(b *Bound, n int) {
+	if s.owner == b && s.filled >= n {
+		return
+	}
+	s.owner, s.filled = b, n
+	s.registers = slices.Grow(s.registers[:0], b.registers*chunk)[:b.registers*chunk]
+	s.constants = slices.Grow(s.constants[:0], len(b.constants)*chunk)[:len(b.constants)*chunk]
+	for k, constant := range b.constants {
+		stats.Fill(s.constants[k*chunk:][:n], constant)
+	}
+}
+
+// Eval computes dst from the same elements of the inputs, which come in the order of Program.Inputs.
+// It changes no input, unless that is dst.
+func (b *Bound) Eval(s *Scratch, inputs [][]float32, dst []float32) {
+	if len(b.steps) == 0 {
+		copy(dst, inputs[0][:len(dst)])
+		return
+	}
+	s.prepare(b, min(chunk, len(dst)))
+	for start := 0; start < len(dst); start += chunk {
+		n := min(chunk, len(dst)-start)
+		find := func(v *value) []float32 {
+			switch v.source {
+			case fromInput:
+				return inputs[v.index][start:][:n]
+			case fromConstant:
+				return s.constants[v.index*chunk:][:n]
+			}
+			return s.registers[v.index*chunk:][:n]
+		}
+		for i := range b.steps {
+			step := &b.steps[i]
+			into := s.registers[step.register*chunk:][:n]
+			if i == len(b.steps)-1 {
+				into = dst[start:][:n]
+			}
+			step.kernel(into, find(&step.operands[0]), find(&step.operands[1]), find(&step.operands[2]))
+		}
+	}
+}

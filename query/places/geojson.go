@@ -1,0 +1,153 @@
+package places
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/paulmach/orb"
+	"github.com/tidwall/gjson"
+
+	"isotach/fault"
+)
+
+// GeoJSON is walked here, not decoded by orb, which would read a missing coordinate as 0 and round
+// a long numeric id.
+
+func looksLikeJSON(text string) bool {
+	text = strings.TrimSpace(text)
+	return strings.HasPrefix(text, "{") || (strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]"))
+}
+
+// parseJSON checks the syntax of a file, which gjson does not, and hands its value to read.
+func parseJSON[T any](text string, read func(gjson.Result) (*T, error)) (*T, error) {
+	if malformed, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
+		return nil, fault.Invalid.Errorf("line %d is not valid JSON: %w", 1+strings.Count(text[:max(0, malformed.Offset-1)], "\n"), malformed)
+	}
+	return read(gjson.Parse(text))
+}
+
+// isGeoJSON tells a GeoJSON object from columns or areas of which one is called "type".
+func isGeoJSON(object gjson.Result) bool {
+	kind := object.Get("type")
+	return kind.Type == gjson.String && !strings.Contains(kind.Str, "(")
+}
+
+// object is the members that matter of any GeoJSON object, found in one pass.
+type object struct {
+	kind                                           string
+	id, properties, coordinates, geometry, members gjson.Result
+}
+
+func objectOf(value gjson.Result) *object {
+	var o object
+	for key, member := range value.ForEach {
+		switch key.Str {
+		case "type":
+			o.kind = member.Str
+		case "id":
+			o.id = member
+		case "properties":
+			o.properties = member
+		case "coordinates":
+			o.coordinates = member
+		case "geometry":
+			o.geometry = member
+		case "features", "geometries":
+			o.members = member
+		}
+	}
+	return &o
+}
+
+func (o *object) describe() string {
+	if o.kind == "" {
+		return "no geometry"
+	}
+	return fmt.Sprintf("a geometry of type %q", excerpt(o.kind))
+}
+
+type feature struct {
+	geometry *object
+	// labels holds the id, and the properties that have a role, by their simplified names.
+	labels map[string]string
+}
+
+var labelNames = slices.Concat(idRole, weightRole, groupRole)
+
+// featuresOf lists the features of a collection, or makes one of a lone feature or geometry.
+func featuresOf(value gjson.Result) ([]feature, error) {
+	root := objectOf(value)
+	if root.kind != "FeatureCollection" {
+		return []feature{featureOf(root)}, nil
+	}
+	var features []feature
+	for _, member := range root.members.ForEach {
+		if features = append(features, featureOf(objectOf(member))); len(features) > MaxPoints {
+			return nil, fault.TooLarge.Errorf("there are more than %d features: split them over several requests", MaxPoints)
+		}
+	}
+	if features == nil {
+		return nil, fault.Invalid.Errorf("the FeatureCollection has no features")
+	}
+	return features, nil
+}
+
+func featureOf(o *object) feature {
+	if o.kind != "Feature" {
+		return feature{geometry: o}
+	}
+	f := feature{objectOf(o.geometry), map[string]string{}}
+	if o.id.Type != gjson.Null {
+		f.labels["id"] = cellOf(o.id)
+	}
+	for key, value := range o.properties.ForEach {
+		if name := simplify(key.Str); value.Type != gjson.Null && slices.Contains(labelNames, name) {
+			f.labels[name] = cellOf(value)
+		}
+	}
+	return f
+}
+
+// property returns each feature's value for a role, under the name that most of them use, or nil if
+// none has one.
+func property(features []feature, r role) []string {
+	best, most := "", 0
+	for _, name := range r {
+		count := 0
+		for _, f := range features {
+			if _, ok := f.labels[name]; ok {
+				count++
+			}
+		}
+		if count > most {
+			best, most = name, count
+		}
+	}
+	if most == 0 {
+		return nil
+	}
+	values := make([]string, len(features))
+	for i, f := range features {
+		values[i] = f.labels[best]
+	}
+	return values
+}
+
+// parsePosition reads [lon, lat], and ignores a height after them.
+func parsePosition(position gjson.Result) (p orb.Point, err error) {
+	size := 0
+	for _, number := range position.ForEach {
+		if number.Type != gjson.Number || size == len(p) {
+			break
+		}
+		p[size] = number.Num
+		size++
+	}
+	if size < len(p) || !position.IsArray() {
+		return p, fault.Invalid.Errorf("%s is not a position [lon, lat]", excerpt(position.Raw))
+	}
+	return p, nil
+}

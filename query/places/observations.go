@@ -1,0 +1,177 @@
+package places
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"isotach/fault"
+	"isotach/field"
+)
+
+// Observations is measured values, each at a place and a time, against which forecasts are scored.
+type Observations struct {
+	Lat, Lon []float64
+	Weight   []float64 // nil if none was given
+	Time     []field.Time
+	Values   map[string][]float32 // by the name of the column; NaN where missing
+}
+
+// ReadObservations reads a file of CSV, or of the JSON that UnmarshalJSON takes.
+func ReadObservations(r io.Reader) (*Observations, error) { return readFile(r, observationsOfText) }
+
+// UnmarshalJSON reads an object of columns, in which null is missing, or {"text": a file}.
+func (o *Observations) UnmarshalJSON(data []byte) error {
+	return unmarshal(o, "observations", data, observationsOfJSON, observationsOfText)
+}
+
+// MarshalJSON writes an object of columns.
+func (o Observations) MarshalJSON() ([]byte, error) {
+	times := make([]string, len(o.Time))
+	for i, t := range o.Time {
+		times[i] = t.String()
+	}
+	columns := map[string]any{"lat": o.Lat, "lon": o.Lon, "time": times}
+	if o.Weight != nil {
+		columns["weight"] = o.Weight
+	}
+	for name, values := range o.Values {
+		cells := make([]*float32, len(values))
+		for i, v := range values {
+			if v == v {
+				cells[i] = &values[i]
+			}
+		}
+		columns[name] = cells
+	}
+	return json.Marshal(columns)
+}
+
+// Column returns the values of a variable, whose name may differ in letter case if that is unambiguous.
+func (o *Observations) Column(name string) ([]float32, error) {
+	if values, ok := o.Values[name]; ok {
+		return values, nil
+	}
+	names := slices.Sorted(maps.Keys(o.Values))
+	if alike := slices.DeleteFunc(slices.Clone(names), func(n string) bool { return !strings.EqualFold(n, name) }); len(alike) == 1 {
+		return o.Values[alike[0]], nil
+	}
+	return nil, fault.NotFound.Keyf("observations", "no column of numbers is called %q; there are: %s", name, strings.Join(names, ", "))
+}
+
+func observationsOfText(text string) (*Observations, error) {
+	if looksLikeJSON(text) {
+		return parseJSON(text, observationsOfJSON)
+	}
+	t, err := readCSV(text)
+	if err != nil {
+		return nil, err
+	}
+	return t.observations()
+}
+
+func observationsOfJSON(value gjson.Result) (*Observations, error) {
+	if !value.IsObject() {
+		return nil, fault.Invalid.Errorf(`expected {"lat": [...], "lon": [...], "time": [...]} with a list for each variable, not %s`, excerpt(value.Raw))
+	}
+	t, err := tableOfColumns(value, "observation")
+	if err != nil {
+		return nil, err
+	}
+	return t.observations()
+}
+
+func (t *table) observations() (*Observations, error) {
+	o := Observations{Values: map[string][]float32{}}
+	var placeErr, timeErr, weightErr error
+	o.Lat, o.Lon, placeErr = t.coordinates()
+	o.Time, timeErr = t.times()
+	o.Weight, weightErr = convert(t, t.find(weightRole), t.parseWeight)
+	if err := cmp.Or(t.checkNames(latRole, lonRole, timeRole, dateRole, weightRole), placeErr, timeErr, weightErr); err != nil {
+		return nil, err
+	}
+	reserved := slices.Concat(latRole, lonRole, timeRole, dateRole, labelNames)
+	for _, c := range t.columns {
+		if c.name == "" || slices.Contains(reserved, c.simple) {
+			continue
+		}
+		values, err := convert(t, &c, t.parseValue)
+		switch {
+		case err != nil && !slices.ContainsFunc(c.cells, t.isNumber): // a column of remarks
+		case err != nil:
+			return nil, err
+		case o.Values[c.name] != nil:
+			return nil, fault.Invalid.Errorf("two columns are called %q", c.name)
+		default:
+			o.Values[c.name] = values
+		}
+	}
+	if len(o.Values) == 0 {
+		return nil, fault.Invalid.Errorf("no column holds observed numbers; the columns are: %s", t.names())
+	}
+	return &o, nil
+}
+
+// times reads the column of times, which may have its dates in another.
+func (t *table) times() ([]field.Time, error) {
+	date, clock := t.find(dateRole), t.find(timeRole)
+	c := cmp.Or(clock, date)
+	if c == nil {
+		return nil, fault.Invalid.Errorf("a column called time is needed, but there are only: %s", t.names())
+	}
+	if date != nil && clock != nil {
+		c = &column{name: date.name + " and " + clock.name, cells: slices.Clone(clock.cells)}
+		for i, cell := range clock.cells {
+			if colon := strings.IndexByte(cell, ':'); colon == 1 || colon == 2 || (cell != "" && len(cell) <= 4) {
+				c.cells[i] = date.cells[i] + " " + cell
+			}
+		}
+	}
+	known := map[string]field.Time{}
+	return convert(t, c, func(cell string) (field.Time, error) {
+		if moment, ok := known[cell]; ok {
+			return moment, nil
+		}
+		moment, err := parseTime(cell)
+		known[cell] = moment
+		return moment, err
+	})
+}
+
+func parseTime(cell string) (field.Time, error) {
+	if cell == "" {
+		return 0, errEmpty
+	}
+	moment, err := field.ParseTime(strings.ReplaceAll(excerpt(cell), "/", "-"))
+	// Seconds since 1970 have as many digits as YYYYMMDDHH, and would pass for a year before 1900.
+	if _, numberErr := strconv.Atoi(cell); err != nil || (numberErr == nil && moment.Year() < 1900) {
+		return 0, fmt.Errorf("%q is not a time with the year first, such as 2027-01-31 12:00 (UTC unless it has an offset)", excerpt(cell))
+	}
+	return field.TimeOf(moment), nil
+}
+
+var missingMarks = []string{"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--"}
+
+func (t *table) parseValue(cell string) (float32, error) {
+	v, err := t.parseNumber(cell)
+	switch {
+	case err != nil && slices.Contains(missingMarks, strings.ToLower(cell)):
+		return float32(math.NaN()), nil
+	case math.IsInf(float64(float32(v)), 0):
+		return 0, fmt.Errorf("%s is too large", excerpt(cell))
+	}
+	return float32(v), err
+}
+
+func (t *table) isNumber(cell string) bool {
+	_, err := t.parseNumber(cell)
+	return err == nil
+}
