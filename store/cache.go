@@ -1,0 +1,130 @@
+package store
+
+import (
+	"context"
+	"math"
+
+	"github.com/maypok86/otter/v2"
+
+	"isotach/fault"
+	"isotach/grid"
+)
+
+// decodedKey names something that was worked out from documents. As those never change, nor does it.
+type decodedKey struct {
+	doc  Blob
+	view view
+	// leaves digests the further leaves of a holding that spans several.
+	leaves uint64
+}
+
+type view int64
+
+const (
+	viewItself  view = iota // the document, decoded
+	viewShelf               // the holdings that end within a leaf
+	viewHolding             // the holding that a leaf ends with
+)
+
+type decodedValue struct {
+	value any
+	bytes int
+}
+
+// cacheOverhead is about what a cache spends on an entry, in bytes.
+const cacheOverhead = 160
+
+func (s *Store) makeCaches(bytes int64) {
+	weight := func(bytes int) uint32 { return uint32(min(int64(bytes)+cacheOverhead, math.MaxUint32)) }
+	s.tiles = otter.Must(&otter.Options[Blob, []byte]{
+		MaximumWeight: uint64(bytes),
+		Weigher:       func(_ Blob, tile []byte) uint32 { return weight(cap(tile)) },
+	})
+	s.decoded = otter.Must(&otter.Options[decodedKey, decodedValue]{
+		MaximumWeight: uint64(bytes+1) / 2,
+		Weigher:       func(_ decodedKey, v decodedValue) uint32 { return weight(v.bytes) },
+	})
+	s.past = otter.Must(&otter.Options[pastKey, pastCommit]{MaximumSize: 4096})
+}
+
+// cached is the quick half of a look-up; it is apart from load so that a hit allocates no closure.
+func cached[T any](s *Store, key decodedKey) (value T, ok bool) {
+	found, ok := s.decoded.GetIfPresent(key)
+	if ok {
+		value, ok = found.value.(T)
+	}
+	return value, ok
+}
+
+// load works a value out, once for all who want it at the same time, and caches it.
+func load[T any](ctx context.Context, s *Store, key decodedKey, work func(context.Context) (value T, bytes int, err error)) (value T, err error) {
+	if err := ctx.Err(); err != nil {
+		return value, err
+	}
+	// One caller who gives up must not fail the others.
+	found, err := s.decoded.Get(context.WithoutCancel(ctx), key, otter.LoaderFunc[decodedKey, decodedValue](
+		func(ctx context.Context, _ decodedKey) (decodedValue, error) {
+			value, bytes, err := work(ctx)
+			return decodedValue{value, bytes}, err
+		}))
+	if err != nil {
+		return value, err
+	}
+	value, ok := found.value.(T)
+	if !ok {
+		return value, fault.Corrupt.Errorf("catalogue document %s is damaged: %w", key.doc, errMalformed)
+	}
+	return value, nil
+}
+
+// readDocument fetches and decodes a document, past the cache, and returns its size.
+func (d dataset) readDocument(ctx context.Context, at Blob, kind documentKind, walk func(*coder)) (int, error) {
+	var doc [1][]byte
+	err := d.store.driver.Read(ctx, d.name, at.Object, []int64{at.First}, doc[:])
+	if err != nil && fault.KindOf(err) != fault.Corrupt {
+		return 0, err
+	}
+	var body []byte
+	if err == nil {
+		body, err = unwrap(kind, doc[0])
+	}
+	if err == nil {
+		err = decode(body, walk)
+	}
+	if err != nil {
+		return 0, fault.Corrupt.Errorf("catalogue document %s of dataset %q is damaged: %w", at, d.name, err)
+	}
+	return len(body), nil
+}
+
+// document returns a decoded document through the cache. It takes about growth times its stored size in memory.
+func document[T any](ctx context.Context, d dataset, at Blob, kind documentKind, growth int, walk func(*T, *coder)) (*T, error) {
+	if value, ok := cached[*T](d.store, decodedKey{doc: at}); ok {
+		return value, nil
+	}
+	return load(ctx, d.store, decodedKey{doc: at}, func(ctx context.Context) (*T, int, error) {
+		value := new(T)
+		size, err := d.readDocument(ctx, at, kind, func(c *coder) { walk(value, c) })
+		return value, size * growth, err
+	})
+}
+
+func codeGrid(g **grid.Grid, c *coder) {
+	var form []byte
+	var err error
+	if !c.reading {
+		form, err = (*g).MarshalBinary()
+	}
+	if c.bytes(&form); c.reading {
+		*g, err = grid.Unmarshal(form)
+	}
+	c.fail(err)
+}
+
+func (d dataset) grid(ctx context.Context, at Blob) (*grid.Grid, error) {
+	g, err := document(ctx, d, at, gridDocument, 4, codeGrid)
+	if err != nil {
+		return nil, err
+	}
+	return *g, nil
+}

@@ -1,0 +1,250 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/grid"
+)
+
+// Commit makes the closed pieces part of the dataset, all at once and durably. If it fails, the dataset is
+// as it was, and the write may be committed again or aborted. Repeating a Commit that succeeded returns its
+// receipt again. Call BuildSeries afterwards.
+func (w *Write) Commit(ctx context.Context, sealing Sealing) (Receipt, error) {
+	if sealing < SealComplete || sealing > SealAll {
+		return Receipt{}, fault.Invalid.Errorf("%d is not a rule for sealing", sealing)
+	}
+	receipt, err := w.conclude(ctx, func() (Receipt, []ObjectID, error) {
+		pieces, objects, err := w.readPieces(ctx)
+		if err != nil {
+			return Receipt{}, nil, err
+		}
+		return w.publishReceipt(ctx, objects, func(c *change) (Receipt, error) {
+			m := merger{change: c, options: &w.options, pieces: pieces, grids: map[grid.ID]Blob{}, touched: map[field.Time]int{}}
+			err := m.merge(ctx, sealing)
+			return m.receipt, err
+		})
+	})
+	if err == nil {
+		// The commit stands even if these fail, and a sweep finishes the job.
+		_ = w.discardUnclosed(ctx)
+		_ = w.store.driver.Drop(context.WithoutCancel(ctx), piecesTable(w.ID()))
+	}
+	return receipt, err
+}
+
+// readPieces returns the manifests that count, and the objects of all attempts.
+func (w *Write) readPieces(ctx context.Context) (pieces []*manifest, objects []ObjectID, err error) {
+	records, err := listRecords[[]attempt](ctx, w.store.driver, piecesTable(w.ID()))
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, r := range records {
+		for _, a := range r.value {
+			objects = append(append(objects, a.Manifest.Object), a.Objects...)
+		}
+		m, err := w.readManifest(ctx, r.value[len(r.value)-1].Manifest)
+		if err != nil {
+			if _, over := w.readLease(ctx); over != nil {
+				return nil, nil, over
+			}
+			return nil, nil, err
+		}
+		pieces = append(pieces, m)
+	}
+	// The list is only whole if nobody has ended the write and dropped it meanwhile.
+	_, err = w.readLease(ctx)
+	return pieces, objects, err
+}
+
+// merger adds a write's pieces to a dataset.
+type merger struct {
+	*change
+	options *WriteOptions
+	pieces  []*manifest
+	grids   map[grid.ID]Blob
+	// touched has the runs that the write names, with the number of fields that it changes in each.
+	touched map[field.Time]int
+	receipt Receipt
+}
+
+// incoming locates a staged field.
+type incoming struct {
+	key   field.Key
+	piece int32
+	at    position
+}
+
+func (m *merger) merge(ctx context.Context, sealing Sealing) error {
+	if err := m.options.suit(m.base); err != nil {
+		return err
+	}
+	m.applySettings()
+	byVariable, err := m.sortFields()
+	if err != nil {
+		return err
+	}
+	if len(byVariable) == 0 && !m.base.exists() {
+		return fault.Invalid.Errorf("there are no fields to make dataset %q from", m.base.name)
+	}
+	for _, v := range m.next.variables.all {
+		if fields := byVariable[v]; fields != nil {
+			if err := m.mergeVariable(ctx, v, fields); err != nil {
+				return err
+			}
+			m.receipt.Variables = append(m.receipt.Variables, v.FullName())
+		}
+	}
+	slices.Sort(m.receipt.Variables)
+	runs := slices.Sorted(maps.Keys(m.touched))
+	for _, run := range runs {
+		if m.touched[run] > 0 {
+			m.events = append(m.events, Event{Run: run, Kind: Grew, Fields: m.runs[run].fields})
+		}
+	}
+	m.receipt.Runs, err = m.sealRuns(ctx, runs, sealing, m.options)
+	return err
+}
+
+func (m *merger) applySettings() {
+	s := &m.next.settings
+	s.Analysis = s.Analysis || m.options.Analysis
+	s.Layouts = cmp.Or(m.options.Layouts, s.Layouts, Layouts{Map: true, Series: true})
+	if s.Attributes == nil {
+		s.Attributes = map[string]string{}
+	}
+	maps.Copy(s.Attributes, m.options.Attributes)
+	m.dirty = s.Layouts != m.base.Layouts() || !maps.Equal(s.Attributes, m.base.Attributes())
+}
+
+// sortFields sorts the staged fields by variable and key.
+func (m *merger) sortFields() (map[*variable][]incoming, error) {
+	byVariable := map[*variable][]incoming{}
+	for i, piece := range m.pieces {
+		m.receipt.Unchanged += piece.repeats
+		// A variable is resolved at its first field, as the manifest also lists those whose fields were refused.
+		resolved := make([]*variable, len(piece.variables))
+		for page := range piece.pages {
+			for at := (position{page: int32(page)}); int(at.offset) < len(piece.pages[page]); {
+				s, end, err := piece.read(at)
+				if err == nil && resolved[s.variable] == nil {
+					resolved[s.variable], err = m.next.variables.resolve(piece.variables[s.variable])
+				}
+				if err != nil {
+					return nil, err
+				}
+				v := resolved[s.variable]
+				byVariable[v] = append(byVariable[v], incoming{s.key, int32(i), at})
+				at.offset = end
+			}
+		}
+	}
+	if count := len(m.next.variables.all); count > maxVariables {
+		return nil, fault.TooLarge.Errorf("dataset %q would have %d variables, and the limit is %d", m.base.name, count, maxVariables)
+	}
+	for _, fields := range byVariable {
+		slices.SortFunc(fields, func(a, b incoming) int { return cmp.Or(compareKeys(a.key, b.key), cmp.Compare(a.piece, b.piece)) })
+	}
+	return byVariable, nil
+}
+
+func (m *merger) mergeVariable(ctx context.Context, v *variable, fields []incoming) (err error) {
+	held := &finder[entry]{tree: *m.base.fieldTree(v)}
+	edit := held.edit(m.out)
+	name := v.FullName()
+	var previous arrival
+	for i, in := range fields {
+		piece := m.pieces[in.piece]
+		s, _, err := piece.read(in.at)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		a := piece.arrival(name, s)
+		if i > 0 && previous.key.Run == a.key.Run {
+			if err := a.fits(previous); err != nil {
+				return err
+			}
+		}
+		if i > 0 && previous.key == a.key {
+			m.receipt.Unchanged++
+			err = a.repeats(previous)
+		} else {
+			err = m.mergeField(ctx, v.id, a, s, held, edit)
+		}
+		if err != nil {
+			return err
+		}
+		previous = a
+	}
+	v.fields, err = edit.finish(ctx)
+	return err
+}
+
+func (m *merger) mergeField(ctx context.Context, id variableID, a arrival, s *staged, held *finder[entry], edit *editor[entry]) error {
+	if err := checkLead(a, m.next.settings.Analysis); err != nil {
+		return err
+	}
+	old, same, err := judge(ctx, a, held, m.options.Replace)
+	switch {
+	case err != nil:
+		return err
+	case same:
+		m.receipt.Unchanged++
+		m.touched[a.key.Run] += 0
+		return nil
+	case !s.inMapLayout():
+		return fault.Conflict.Errorf("%s was removed or replaced in dataset %q while this write was under way: write it again", a, m.base.name)
+	}
+	run, err := m.editRun(ctx, a.key.Run)
+	if err != nil {
+		return err
+	}
+	s.available = m.options.availability(a.key.Run, m.time)
+	e := entry{key: a.key, ensembleSize: s.ensembleSize, version: s.version}
+	if old != nil {
+		e.grid, e.version, e.replaced = old.grid, old.version, old.replaced
+		e.replace(s.version)
+		m.grow(run, 0, e.size()-old.size())
+		m.receipt.Replaced++
+	} else {
+		if e.grid, err = m.storeGrid(ctx, a.grid); err != nil {
+			return err
+		}
+		m.boundLead(a.key.Lead)
+		m.grow(run, 1, e.size())
+		m.receipt.Added++
+	}
+	run.note(id, &e, m.number)
+	edit.put(ctx, e)
+	m.touched[a.key.Run]++
+	m.used[s.tiles.Object] = true
+	m.receipt.Bytes += s.bytes
+	return nil
+}
+
+// boundLead widens the bounds for a field that is about to be counted.
+func (m *merger) boundLead(lead field.Seconds) {
+	bounds := &m.next.leadBound
+	if m.next.totals.Fields == 0 {
+		bounds[0], bounds[1] = lead, lead
+	}
+	bounds[0], bounds[1] = min(bounds[0], lead), max(bounds[1], lead)
+}
+
+func (m *merger) storeGrid(ctx context.Context, g *grid.Grid) (doc Blob, err error) {
+	if doc, ok := m.grids[g.ID()]; ok {
+		return doc, nil
+	}
+	if i := slices.IndexFunc(m.next.grids, func(s storedGrid) bool { return s.id == g.ID() }); i >= 0 {
+		doc = m.next.grids[i].doc
+	} else {
+		doc, err = m.out.write(ctx, gridDocument, func(c *coder) { codeGrid(&g, c) })
+		m.next.grids = append(m.next.grids[max(0, len(m.next.grids)+1-rememberedGrids):], storedGrid{g.ID(), doc})
+	}
+	m.grids[g.ID()] = doc
+	return doc, err
+}

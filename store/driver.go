@@ -1,0 +1,86 @@
+package store
+
+import (
+	"context"
+	"fmt"
+)
+
+// Driver moves a store's bytes and understands none of them. It keeps objects, which are large and
+// never change, and records, which are small and change by compare-and-set.
+//
+// All methods are safe for concurrent use, also by several processes on one store. A full disk is
+// fault.NoSpace, and means that the call had no effect.
+type Driver interface {
+	// Create starts an object under an id that has never been used.
+	Create(ctx context.Context, dataset string, id ObjectID) (ObjectWriter, error)
+	// Read sets into[i] to the tile indexes[i] of a closed object, reusing the capacity of into[i].
+	// A missing object or tile is fault.Corrupt. The store checks the tiles' content.
+	Read(ctx context.Context, dataset string, id ObjectID, indexes []int64, into [][]byte) error
+	// Objects lists a dataset's objects in any order, those that were never closed included.
+	Objects(ctx context.Context, dataset string) ([]ObjectID, error)
+	// Delete removes an object, closed or not, and returns the bytes that it took; 0 if it was gone.
+	Delete(ctx context.Context, dataset string, id ObjectID) (int64, error)
+
+	// Get returns a record's value, or nil. It sees every Swap that has returned.
+	Get(ctx context.Context, table, key string) ([]byte, error)
+	// List returns the records of a table, ordered by the bytes of their keys.
+	List(ctx context.Context, table string) ([]Record, error)
+	// Swap durably replaces a record's value if it is still old, and reports whether it was. Nil means
+	// no record, on either side. After an error other than fault.NoSpace the outcome is unknown.
+	Swap(ctx context.Context, table, key string, old, value []byte) (bool, error)
+	// Drop removes all records of a table.
+	Drop(ctx context.Context, table string) error
+	// Epoch is a quick hint that spares the store from asking for a record again. It changes with every
+	// Swap through this driver and, where that is cheap to know, with those of other processes.
+	Epoch() uint64
+
+	Close() error
+}
+
+// ObjectWriter fills an object. One of Close and Abandon ends it.
+type ObjectWriter interface {
+	// Put stores a tile and does not keep the slice. Calls come from several goroutines and in any
+	// order; by Close, each index from 0 to the greatest has been put once.
+	Put(ctx context.Context, index int64, tile []byte) error
+	// Close makes the object durable and readable.
+	Close(ctx context.Context) error
+	// Abandon frees the writer. What it wrote is left for Driver.Delete.
+	Abandon()
+}
+
+// Record is an entry of a table.
+type Record struct {
+	Key   string
+	Value []byte
+}
+
+// ObjectID names an object: a numbered list of tiles. Both halves are random.
+type ObjectID struct {
+	// Write is the write that made the object.
+	Write  uint64 `json:"write"`
+	Serial uint64 `json:"serial"`
+}
+
+func (id ObjectID) String() string { return fmt.Sprintf("%016x-%016x", id.Write, id.Serial) }
+
+// Blob is a list of tiles: those of an object from First onwards.
+type Blob struct {
+	Object ObjectID `json:"object"`
+	First  int64    `json:"first"`
+}
+
+// IsZero reports whether b stands for no tiles at all.
+func (b Blob) IsZero() bool { return b == Blob{} }
+
+func (b Blob) String() string { return fmt.Sprintf("%s#%d", b.Object, b.First) }
+
+func (b Blob) skip(tiles int64) Blob { return Blob{b.Object, b.First + tiles} }
+
+// TileRef names one tile.
+type TileRef struct {
+	Blob  Blob
+	Index int32
+}
+
+// address is the same for all ways of naming the tile.
+func (r TileRef) address() Blob { return r.Blob.skip(int64(r.Index)) }

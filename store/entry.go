@@ -1,0 +1,102 @@
+package store
+
+import (
+	"slices"
+
+	"isotach/field"
+	"isotach/tiling"
+)
+
+// entry is what the catalogue knows of a field.
+type entry struct {
+	key          field.Key
+	grid         Blob
+	ensembleSize int
+	version
+	replaced []version // oldest first
+}
+
+// version is one set of values that a field has had.
+type version struct {
+	coding    tiling.Coding
+	digest    [16]byte
+	available moment
+	tiles     Blob // of the map layout
+	bytes     int64
+	series    placement
+}
+
+// placement is a version's place in the series layout.
+type placement struct {
+	// segment is the segment's document, which its tiles follow. It is zero if there is no place yet.
+	segment    Blob
+	stack, row int32
+	// times is how many times the segment spans, and bytes this field's share of its size.
+	times int32
+	bytes int64
+}
+
+var fieldSchema = &schema[entry]{
+	leaf:   fieldsDocument,
+	key:    func(e *entry) field.Key { return e.key },
+	marks:  func(*entry) marks { return 0 },
+	weight: func(e *entry) int { return 1 + len(e.replaced) },
+	code:   (*entry).code,
+}
+
+func (e *entry) code(c *coder) {
+	c.key(&e.key)
+	c.blob(&e.grid)
+	number(c, &e.ensembleSize)
+	e.version.code(c)
+	list(c, &e.replaced, (*version).code)
+}
+
+func (v *version) code(c *coder) {
+	c.coding(&v.coding)
+	c.digest(&v.digest)
+	c.moment(&v.available)
+	c.blob(&v.tiles)
+	number(c, &v.bytes)
+	if c.blob(&v.series.segment); !v.series.segment.IsZero() {
+		number(c, &v.series.stack)
+		number(c, &v.series.row)
+		number(c, &v.series.times)
+		number(c, &v.series.bytes)
+	}
+}
+
+// versions yields the replaced versions, oldest first, and then the current one.
+func (e *entry) versions(yield func(*version) bool) {
+	for i := range e.replaced {
+		if !yield(&e.replaced[i]) {
+			return
+		}
+	}
+	yield(&e.version)
+}
+
+// size returns the bytes that all versions take in all layouts.
+func (e *entry) size() (bytes int64) {
+	for v := range e.versions {
+		bytes += v.bytes + v.series.bytes
+	}
+	return bytes
+}
+
+// replace makes next the current version.
+func (e *entry) replace(next version) {
+	old := e.version
+	if old.inMapLayout() {
+		// Otherwise it would keep its segment alive after the other rows have moved to a larger one.
+		old.series = placement{}
+	}
+	e.replaced, e.version = append(slices.Clip(e.replaced), old), next
+}
+
+func (v *version) constant() bool {
+	_, constant := v.coding.Constant()
+	return constant
+}
+
+func (v *version) inMapLayout() bool { return !v.tiles.IsZero() || v.constant() }

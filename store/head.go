@@ -1,0 +1,157 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"isotach/fault"
+)
+
+// head is the record that points at a dataset's newest commit. It outlives the dataset, so that no commit
+// number is used twice.
+type head struct {
+	Commit int64 `json:"commit"`
+	Doc    Blob  `json:"doc"`
+	Exists bool  `json:"exists"`
+	// Oldest is the first commit that no sweep has given up.
+	Oldest int64 `json:"oldest"`
+	// Fences counts the times that the head was changed only to make swaps in flight fail.
+	Fences int64 `json:"fences"`
+}
+
+// commit is a link in a dataset's history.
+type commit struct {
+	number    int64
+	time      moment
+	parent    Blob
+	catalogue Blob // zero if the commit removed the dataset
+	events    []Event
+}
+
+func (m *commit) code(c *coder) {
+	number(c, &m.number)
+	c.moment(&m.time)
+	c.blob(&m.parent)
+	c.blob(&m.catalogue)
+	list(c, &m.events, func(e *Event, c *coder) {
+		set(c, &e.Commit, m.number)
+		c.run(&e.Run)
+		c.text((*string)(&e.Kind))
+		number(c, &e.Fields)
+	})
+}
+
+func (d dataset) commit(ctx context.Context, at Blob) (*commit, error) {
+	return document(ctx, d, at, commitDocument, 8, (*commit).code)
+}
+
+func (d dataset) readHead(ctx context.Context) (record[head], error) {
+	return getRecord[head](ctx, d.store.driver, headsTable, d.name)
+}
+
+// fence makes sure that no commit which has already read the head can land without reading it again.
+func (d dataset) fence(ctx context.Context) (head, error) {
+	return updateRecord(ctx, d.store.driver, headsTable, d.name, func(h *head) error {
+		h.Fences++
+		return nil
+	})
+}
+
+// headLifetime bounds how long a commit stays unseen where the driver's epoch does not tell of it.
+const headLifetime = 250 * time.Millisecond
+
+// seenHead is a head as it was lately, and the snapshot that it points at.
+type seenHead struct {
+	head
+	snapshot *Snapshot
+	epoch    uint64
+	read     time.Time
+}
+
+// current returns the dataset's head, from memory if it cannot have changed.
+func (d dataset) current(ctx context.Context) (*seenHead, error) {
+	epoch := d.store.driver.Epoch()
+	var last *seenHead
+	if found, ok := d.store.heads.Load(d.name); ok {
+		if last = found.(*seenHead); last.epoch == epoch && time.Since(last.read) < headLifetime {
+			return last, nil
+		}
+	}
+	for {
+		seen := &seenHead{epoch: epoch, read: time.Now()}
+		r, err := d.readHead(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if seen.head = r.value; last != nil && last.Doc == seen.Doc {
+			seen.snapshot = last.snapshot
+		} else if seen.snapshot, err = d.snapshot(ctx, seen.Doc); err != nil {
+			if d.overtaken(ctx, seen.head, err) {
+				continue
+			}
+			return nil, err
+		}
+		if r.raw != nil {
+			d.store.heads.Store(d.name, seen)
+		}
+		return seen, nil
+	}
+}
+
+// overtaken reports whether err may only mean that what h points at has been swept since it was read.
+func (d dataset) overtaken(ctx context.Context, h head, err error) bool {
+	if fault.KindOf(err) != fault.Corrupt {
+		return false
+	}
+	now, err := d.readHead(ctx)
+	return err == nil && now.value.Oldest > h.Oldest
+}
+
+// history visits the commits that have not been swept, newest first, for as long as visit wants more.
+func (d dataset) history(ctx context.Context, h head, visit func(at Blob, m *commit) (more bool)) error {
+	for at := h.Doc; !at.IsZero(); {
+		m, err := d.commit(ctx, at)
+		if err != nil || !visit(at, m) || m.number <= h.Oldest {
+			return err
+		}
+		at = m.parent
+	}
+	return nil
+}
+
+type pastKey struct {
+	dataset string
+	number  int64
+}
+
+type pastCommit struct {
+	doc        Blob
+	superseded moment
+}
+
+// pastSnapshot returns a snapshot before the newest one.
+func (d dataset) pastSnapshot(ctx context.Context, h head, number int64) (*Snapshot, error) {
+	key := pastKey{d.name, number}
+	past, ok := d.store.past.GetIfPresent(key)
+	if !ok && number >= h.Oldest {
+		err := d.history(ctx, h, func(_ Blob, m *commit) bool {
+			if ok = m.number == number+1; ok {
+				past = pastCommit{m.parent, m.time}
+				d.store.past.Set(key, past)
+			}
+			return !ok && !d.store.lapsed(m.time)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if !ok || number < h.Oldest || d.store.lapsed(past.superseded) {
+		return nil, d.expired(number)
+	}
+	return d.snapshot(ctx, past.doc)
+}
+
+func (d dataset) expired(number int64) error {
+	return fault.Expired.Keyf("snapshot", "snapshot %d of dataset %q has expired, as a snapshot holds for at most %s after the next commit: ask again for a new one",
+		number, d.name, d.store.grace)
+}

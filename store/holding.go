@@ -1,0 +1,106 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/grid"
+	"isotach/tiling"
+)
+
+// Holding is one variable in one run. It is shared, and must not be changed.
+type Holding struct {
+	Run    field.Time
+	Grid   *grid.Grid
+	Layout tiling.Map
+	// EnsembleSize is the greatest number of members that its sources announced, or 0.
+	EnsembleSize int
+	// Each axis ascends. Without members or levels, it holds NoMember or the zero Level.
+	Members []field.Member
+	Levels  []field.Level
+	Steps   []field.Step
+
+	cells []*Field
+	// versions has each field's versions together, oldest first; earliest and latest bound their availability.
+	versions         []Field
+	earliest, latest time.Time
+}
+
+// Field says where the values of a field are.
+type Field struct {
+	field.Key
+	Coding    tiling.Coding
+	Available time.Time
+	// Map is zero for a constant field, and once the map layout has been dropped.
+	Map      Blob
+	MapBytes int64
+	// Series is nil until the field is in the series layout.
+	Series     *Segment
+	Stack, Row int32
+}
+
+// Field returns a field by its indexes on the axes, or nil for a gap.
+func (h *Holding) Field(member, level, step int) *Field {
+	return h.cells[(member*len(h.Levels)+level)*len(h.Steps)+step]
+}
+
+// AsOf returns the holding as it was known at a time: of each field, the last version that was available
+// by then. It returns nil if there is none.
+func (h *Holding) AsOf(t time.Time) *Holding {
+	switch {
+	case !t.Before(h.latest):
+		return h
+	case t.Before(h.earliest):
+		return nil
+	}
+	then := &Holding{Run: h.Run, Grid: h.Grid, Layout: h.Layout, EnsembleSize: h.EnsembleSize}
+	for i := range h.versions {
+		if !h.versions[i].Available.After(t) {
+			then.versions = append(then.versions, h.versions[i])
+		}
+	}
+	then.findAxes()
+	then.fillCells()
+	return then
+}
+
+func (h *Holding) findAxes() {
+	h.earliest, h.latest = h.versions[0].Available, h.versions[0].Available
+	for i := range h.versions {
+		f := &h.versions[i]
+		h.Members = include(h.Members, f.Member, cmp.Compare)
+		h.Levels = include(h.Levels, f.Level, field.Level.Compare)
+		h.Steps = include(h.Steps, f.Step, field.Step.Compare)
+		if f.Available.Before(h.earliest) {
+			h.earliest = f.Available
+		}
+		if f.Available.After(h.latest) {
+			h.latest = f.Available
+		}
+	}
+}
+
+// maxCells bounds members x levels x steps, which only a holding that is nearly all gaps can reach.
+const maxCells = 1 << 26
+
+func (h *Holding) checkSize() error {
+	if float64(len(h.Members))*float64(len(h.Levels))*float64(len(h.Steps)) > maxCells {
+		return fault.TooLarge.Errorf("a variable of run %s has %d members, %d levels and %d steps, which makes more than %d combinations",
+			h.Run, len(h.Members), len(h.Levels), len(h.Steps), maxCells)
+	}
+	return nil
+}
+
+func (h *Holding) fillCells() {
+	h.cells = make([]*Field, len(h.Members)*len(h.Levels)*len(h.Steps))
+	for i := range h.versions {
+		f := &h.versions[i]
+		member, _ := slices.BinarySearch(h.Members, f.Member)
+		level, _ := slices.BinarySearchFunc(h.Levels, f.Level, field.Level.Compare)
+		step, _ := slices.BinarySearchFunc(h.Steps, f.Step, field.Step.Compare)
+		h.cells[(member*len(h.Levels)+level)*len(h.Steps)+step] = f
+	}
+}

@@ -1,0 +1,108 @@
+// Package local keeps a store in a folder: objects as files that are written once, and records in SQLite.
+// Any number of processes of one machine may use the folder at once. docs/format.md describes the files.
+package local
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"isotach/fault"
+	"isotach/store"
+)
+
+const (
+	databaseName = "isotach.db"
+	epochName    = "epoch"
+	reserveName  = "reserve"
+	objectsName  = "data"
+)
+
+// Permissions leave it to the umask to narrow them.
+const (
+	folderMode = 0o777
+	fileMode   = 0o666
+)
+
+type driver struct {
+	*records
+	*objects
+}
+
+// Open opens the store in a folder. If the folder is missing or empty, it starts one there.
+func Open(folder string) (store.Driver, error) { return open(folder, true) }
+
+// OpenExisting opens the store in a folder, and creates nothing if there is none.
+func OpenExisting(folder string) (store.Driver, error) { return open(folder, false) }
+
+func open(folder string, create bool) (store.Driver, error) {
+	if folder == "" {
+		return nil, fault.Invalid.Errorf("the store's folder has no name")
+	}
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.Invalid.Errorf("%s cannot be used as a store: %w", folder, err)
+	}
+	has := func(name string) bool {
+		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
+	}
+	if !has(databaseName) {
+		if !create {
+			return nil, fault.NotFound.Errorf("there is no store in %s", folder)
+		}
+		// An empty volume has lost+found, and a folder that was looked at on a Mac has .DS_Store.
+		if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" && e.Name() != ".DS_Store" }); i >= 0 {
+			return nil, fault.Invalid.Errorf("%s is not a store, and is not empty (it holds %q): name a new or an empty folder", folder, entries[i].Name())
+		}
+		if err := makeFolder(folder); err != nil {
+			return nil, classify(err)
+		}
+	}
+	r, err := openRecords(folder, has(objectsName))
+	if err != nil {
+		return nil, err
+	}
+	return driver{r, &objects{folder: filepath.Join(folder, objectsName)}}, nil
+}
+
+// makeFolder durably makes a folder and its missing parents.
+func makeFolder(path string) error {
+	err := os.Mkdir(path, folderMode)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = makeFolder(filepath.Dir(path)); err == nil {
+			err = os.Mkdir(path, folderMode)
+		}
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return syncFolder(filepath.Dir(path))
+}
+
+func syncFolder(path string) error {
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// classify gives a kind to the errors of the file system that users can do something about.
+func classify(err error) error {
+	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
+		return fault.NoSpace.Errorf("the store's disk is full: %w", err)
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		return fault.Unavailable.Errorf("the store's folder must be readable and writable: %w", err)
+	}
+	return err
+}

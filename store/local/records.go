@@ -1,0 +1,191 @@
+package local
+
+import (
+	"context"
+	"database/sql"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/url"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+
+	"isotach/fault"
+	"isotach/store"
+)
+
+// folderVersion numbers the arrangement of the folder and of its object files. It is SQLite's user_version.
+const folderVersion = 1
+
+const (
+	busyTimeout = time.Minute
+	// reserveBytes are set aside, and given up when the disk is full, so that a write can still be aborted
+	// and a dataset removed.
+	reserveBytes = 512 << 10
+)
+
+type records struct {
+	folder string
+	db     *sql.DB
+	// epoch is a file of eight bytes that change after each swap.
+	epoch *os.File
+	// writing queues this process's writers, which SQLite would make sleep and poll.
+	writing sync.Mutex
+}
+
+func openRecords(folder string, hasObjects bool) (*records, error) {
+	address := url.URL{Scheme: "file", Path: filepath.Join(folder, databaseName), RawQuery: url.Values{
+		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(FULL)", "wal_autocheckpoint(32)"},
+	}.Encode()}
+	db, err := sql.Open("sqlite", address.String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(4)
+	db.SetMaxIdleConns(4)
+	r := &records{folder: folder, db: db}
+	// SQLite does not wait for its lock when two processes turn the log on at the same moment.
+	for start := time.Now(); ; time.Sleep(rand.N(5 * time.Millisecond)) {
+		if err = r.prepare(hasObjects); codeOf(err) != codes.SQLITE_BUSY || time.Since(start) > busyTimeout {
+			break
+		}
+	}
+	if err == nil {
+		r.epoch, err = os.OpenFile(filepath.Join(folder, epochName), os.O_RDWR|os.O_CREATE, fileMode)
+	}
+	if err != nil {
+		return nil, errors.Join(r.classify(err), db.Close())
+	}
+	return r, nil
+}
+
+func (r *records) prepare(hasObjects bool) error {
+	var version int
+	switch err := r.db.QueryRow("PRAGMA user_version").Scan(&version); {
+	case err != nil, version == folderVersion:
+		return err
+	case version != 0:
+		return fault.Unsupported.Errorf("the store in %s has format %d, and this build of isotach knows only format %d: use a newer isotach", r.folder, version, folderVersion)
+	case hasObjects:
+		return fault.Corrupt.Errorf("the store in %s has data, but its %s is empty: restore that file from a backup", r.folder, databaseName)
+	}
+	_, err := r.db.Exec(fmt.Sprintf(`PRAGMA journal_mode = WAL;
+		CREATE TABLE IF NOT EXISTS records (tab BLOB, key BLOB, value BLOB NOT NULL, PRIMARY KEY (tab, key)) WITHOUT ROWID;
+		PRAGMA user_version = %d`, folderVersion))
+	if err != nil {
+		return err
+	}
+	return syncFolder(r.folder)
+}
+
+func (r *records) Close() error { return errors.Join(r.db.Close(), r.epoch.Close()) }
+
+// blob keeps an empty name from being bound as NULL.
+func blob(text string) []byte { return append([]byte{}, text...) }
+
+func (r *records) Get(ctx context.Context, table, key string) (value []byte, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	err = r.db.QueryRow("SELECT value FROM records WHERE tab = ? AND key = ?", blob(table), blob(key)).Scan(&value)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	}
+	return value, r.classify(err)
+}
+
+func (r *records) List(ctx context.Context, table string) (found []store.Record, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	rows, err := r.db.Query("SELECT key, value FROM records WHERE tab = ? ORDER BY key", blob(table))
+	if err != nil {
+		return nil, r.classify(err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var record store.Record
+		if err := rows.Scan(&record.Key, &record.Value); err != nil {
+			return nil, r.classify(err)
+		}
+		found = append(found, record)
+	}
+	return found, r.classify(rows.Err())
+}
+
+func (r *records) Swap(ctx context.Context, table, key string, old, value []byte) (bool, error) {
+	switch {
+	case old == nil && value == nil:
+		found, err := r.Get(ctx, table, key)
+		return found == nil && err == nil, err
+	case old == nil:
+		return r.change(ctx, "INSERT OR IGNORE INTO records VALUES (?, ?, ?)", blob(table), blob(key), value)
+	case value == nil:
+		return r.change(ctx, "DELETE FROM records WHERE tab = ? AND key = ? AND value = ?", blob(table), blob(key), old)
+	}
+	return r.change(ctx, "UPDATE records SET value = ? WHERE tab = ? AND key = ? AND value = ?", value, blob(table), blob(key), old)
+}
+
+func (r *records) Drop(ctx context.Context, table string) error {
+	_, err := r.change(ctx, "DELETE FROM records WHERE tab = ?", blob(table))
+	return err
+}
+
+// change runs a statement, and reports whether it changed any row. Once started it is not cancelled, which
+// would leave its outcome unknown.
+func (r *records) change(ctx context.Context, statement string, args ...any) (bool, error) {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	result, err := r.db.Exec(statement, args...)
+	if codeOf(err) == codes.SQLITE_FULL && os.Remove(filepath.Join(r.folder, reserveName)) == nil {
+		result, err = r.db.Exec(statement, args...)
+	}
+	if err != nil {
+		return false, r.classify(err)
+	}
+	// The epoch is a hint: if this fails, others see the change a moment later.
+	_, _ = r.epoch.WriteAt(binary.LittleEndian.AppendUint64(nil, rand.Uint64()), 0)
+	changed, err := result.RowsAffected()
+	return changed > 0, err
+}
+
+func (r *records) Epoch() uint64 {
+	var epoch [8]byte
+	_, _ = r.epoch.ReadAt(epoch[:], 0) // it is empty until the first swap
+	return binary.LittleEndian.Uint64(epoch[:])
+}
+
+// codeOf returns SQLite's primary result code, or 0.
+func codeOf(err error) int {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		return failure.Code() & 0xff
+	}
+	return 0
+}
+
+func (r *records) classify(err error) error {
+	if err == nil {
+		return nil
+	}
+	path := filepath.Join(r.folder, databaseName)
+	switch codeOf(err) {
+	case 0:
+		return classify(err)
+	case codes.SQLITE_FULL:
+		return fault.NoSpace.Errorf("the store's disk is full: %s: %w", path, err)
+	case codes.SQLITE_CORRUPT, codes.SQLITE_NOTADB:
+		return fault.Corrupt.Errorf("%s is damaged: %w", path, err)
+	case codes.SQLITE_READONLY, codes.SQLITE_CANTOPEN, codes.SQLITE_PERM:
+		return fault.Unavailable.Errorf("the store's folder must be readable and writable: %s: %w", path, err)
+	}
+	return fault.Unavailable.Errorf("%s: %w", path, err)
+}

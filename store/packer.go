@@ -1,0 +1,203 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"isotach/field"
+)
+
+// An object is the unit in which space comes back, so it should hold one run. It also costs a file and a
+// sync, so many small runs should share one.
+const (
+	privateRuns    = 8         // this many runs of a packer get their own objects, however small
+	sharedRunBytes = 256 << 10 // later ones get theirs once they are this large
+	maxObjectBytes = 256 << 20
+	maxObjectTiles = 1 << 20
+	maxOpenObjects = 16
+)
+
+// sharedRun stands for all the runs in the shared object.
+const sharedRun = field.MinTime
+
+// packer lays blobs out in objects. It is safe for concurrent use.
+type packer struct {
+	dataset
+	write uint64
+	// closing syncs finished objects while the work goes on.
+	closing errgroup.Group
+
+	mutex   sync.Mutex
+	open    []*openObject // least recently used first
+	small   map[field.Time]int64
+	objects []*openObject
+}
+
+type openObject struct {
+	id           ObjectID
+	writer       ObjectWriter // nil once it is being closed
+	run          field.Time
+	tiles, bytes int64
+	// users counts the blobs being filled, and one for being in packer.open.
+	users int
+}
+
+// slot is a blob that is being filled.
+type slot struct {
+	Blob
+	object *openObject
+}
+
+func (w *Write) newPacker() *packer {
+	p := &packer{dataset: w.dataset, write: w.id, small: map[field.Time]int64{}}
+	p.closing.SetLimit(maxOpenObjects)
+	return p
+}
+
+func newObjectID(write uint64) ObjectID { return ObjectID{write, rand.Uint64()} }
+
+// reserve finds room for a blob of about the given size. The caller puts all its tiles, then releases it.
+func (p *packer) reserve(ctx context.Context, run field.Time, tiles int, bytes int64) (slot, error) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	object := p.takeOpen(run)
+	if object == nil && len(p.objects) >= privateRuns {
+		if p.small[run] += bytes; p.small[run] < sharedRunBytes {
+			run = sharedRun
+			object = p.takeOpen(run)
+		}
+	}
+	if object == nil {
+		delete(p.small, run)
+		object = &openObject{id: newObjectID(p.write), run: run, users: 1}
+		p.objects = append(p.objects, object)
+		var err error
+		if object.writer, err = p.store.driver.Create(ctx, p.name, object.id); err != nil {
+			return slot{}, err
+		}
+	}
+	s := slot{Blob{object.id, object.tiles}, object}
+	object.tiles, object.bytes, object.users = object.tiles+int64(tiles), object.bytes+bytes, object.users+1
+	if object.bytes >= maxObjectBytes || object.tiles >= maxObjectTiles {
+		p.leave(ctx, object)
+	} else if p.open = append(p.open, object); len(p.open) > maxOpenObjects {
+		p.leave(ctx, p.takeOpen(p.open[0].run))
+	}
+	return s, nil
+}
+
+func (p *packer) takeOpen(run field.Time) *openObject {
+	for i, object := range p.open {
+		if object.run == run {
+			p.open = slices.Delete(p.open, i, i+1)
+			return object
+		}
+	}
+	return nil
+}
+
+func (s slot) put(ctx context.Context, index int, tile []byte) error {
+	return s.object.writer.Put(ctx, s.First+int64(index), tile)
+}
+
+func (p *packer) release(ctx context.Context, s slot) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.leave(ctx, s.object)
+}
+
+func (p *packer) leave(ctx context.Context, object *openObject) {
+	if object.users--; object.users == 0 {
+		writer := object.writer
+		object.writer = nil
+		p.closing.Go(func() error { return writer.Close(context.WithoutCancel(ctx)) })
+	}
+}
+
+// close makes all objects durable, and returns them. All slots must have been released.
+func (p *packer) close(ctx context.Context) ([]ObjectID, error) {
+	for _, object := range p.open {
+		p.leave(ctx, object)
+	}
+	p.open = nil
+	return p.ids(), p.closing.Wait()
+}
+
+// discard deletes all objects. Nobody may be filling a slot any more.
+func (p *packer) discard(ctx context.Context) error {
+	_ = p.closing.Wait() // whether they were closed no longer matters
+	for _, object := range p.objects {
+		if object.writer != nil {
+			object.writer.Abandon()
+		}
+	}
+	_, err := p.deleteObjects(ctx, p.ids())
+	p.open, p.objects = nil, nil
+	return err
+}
+
+func (p *packer) ids() []ObjectID {
+	ids := make([]ObjectID, len(p.objects))
+	for i, object := range p.objects {
+		ids[i] = object.id
+	}
+	return ids
+}
+
+// deleteObjects goes on after a failure and after the caller has given up, as it is how they clean up.
+func (d dataset) deleteObjects(ctx context.Context, ids []ObjectID) (freed int64, err error) {
+	for _, id := range ids {
+		bytes, failure := d.store.driver.Delete(context.WithoutCancel(ctx), d.name, id)
+		if freed += bytes; err == nil {
+			err = failure
+		}
+	}
+	return freed, err
+}
+
+// documentWriter writes documents into an object of their own, which it makes when the first one comes.
+type documentWriter struct {
+	dataset
+	next   Blob
+	writer ObjectWriter
+}
+
+func (w *Write) newDocumentWriter() *documentWriter {
+	return &documentWriter{dataset: w.dataset, next: Blob{Object: newObjectID(w.id)}}
+}
+
+func (w *documentWriter) write(ctx context.Context, kind documentKind, walk func(*coder)) (Blob, error) {
+	body, err := encode(walk)
+	if err == nil && w.writer == nil {
+		w.writer, err = w.store.driver.Create(ctx, w.name, w.next.Object)
+	}
+	if err != nil {
+		return Blob{}, err
+	}
+	at := w.next
+	w.next = at.skip(1)
+	return at, w.writer.Put(ctx, at.First, wrap(kind, body))
+}
+
+func (w *documentWriter) close(ctx context.Context) error {
+	writer := w.writer
+	w.writer = nil
+	return writer.Close(ctx)
+}
+
+// discard deletes what was written, and returns cause along with any failure to do so.
+func (w *documentWriter) discard(ctx context.Context, cause error) error {
+	if w.writer != nil {
+		w.writer.Abandon()
+		w.writer = nil
+	}
+	if _, err := w.deleteObjects(ctx, []ObjectID{w.next.Object}); err != nil {
+		return errors.Join(cause, err)
+	}
+	return cause
+}

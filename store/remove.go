@@ -1,0 +1,55 @@
+package store
+
+import (
+	"context"
+
+	"isotach/field"
+)
+
+// Remove takes runs out of a dataset; with none given, it removes the dataset. Their space comes back with
+// the first Sweep after the grace period, or with Purge.
+func (s *Store) Remove(ctx context.Context, name string, runs []field.Time) error {
+	_, err := dataset{s, name}.amend(ctx, func(c *change) (Receipt, error) {
+		if c.dirty = true; len(runs) == 0 {
+			c.next = nil
+			return Receipt{}, nil
+		}
+		return Receipt{}, c.removeRuns(ctx, runs)
+	})
+	return err
+}
+
+func (c *change) removeRuns(ctx context.Context, runs []field.Time) error {
+	runs, err := c.existingRuns(ctx, runs)
+	if err != nil {
+		return err
+	}
+	for _, t := range runs {
+		r, err := c.run(ctx, t)
+		if err != nil {
+			return err
+		}
+		c.next.totals.Runs--
+		c.next.totals.Fields -= r.fields
+		c.next.totals.Bytes -= r.bytes
+		c.events = append(c.events, Event{Run: t, Kind: Removed})
+	}
+	for _, v := range c.next.variables.all {
+		if v.fields, err = without(ctx, c.base.fieldTree(v), runs, c.out); err != nil {
+			return err
+		}
+	}
+	c.next.runs, err = without(ctx, c.base.runTree(), runs, c.out)
+	return err
+}
+
+// without returns the root of a tree that lacks some runs, given in ascending order.
+func without[T any](ctx context.Context, t *tree[T], runs []field.Time, out *documentWriter) (link, error) {
+	edit := t.edit(out)
+	for _, run := range runs {
+		if run >= t.root.first.Run && run <= t.root.lastRun {
+			edit.dropRun(ctx, run)
+		}
+	}
+	return edit.finish(ctx)
+}

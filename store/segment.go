@@ -1,0 +1,51 @@
+package store
+
+import (
+	"context"
+
+	"isotach/tiling"
+)
+
+// Segment is a piece of the series layout: one variable and level, with a stack of consecutive times for
+// each member. It is shared, and must not be changed. Compare segments by their Blob.
+type Segment struct {
+	Blob   Blob
+	Bytes  int64
+	Layout tiling.Series
+	Stacks []*tiling.Stack
+}
+
+// segmentHeader is the document that precedes a segment's tiles.
+type segmentHeader struct {
+	bytes   int64
+	layout  tiling.Series
+	codings [][]*tiling.Coding
+}
+
+func (h *segmentHeader) code(c *coder) {
+	number(c, &h.bytes)
+	for _, n := range []*int{&h.layout.Rows, &h.layout.Cols, &h.layout.Stacks, &h.layout.TileRows, &h.layout.TileCols} {
+		number(c, n)
+	}
+	list(c, &h.codings, func(stack *[]*tiling.Coding, c *coder) {
+		list(c, stack, func(row **tiling.Coding, c *coder) {
+			if c.reading {
+				*row = new(tiling.Coding)
+			}
+			c.coding(*row)
+		})
+	})
+}
+
+func (d dataset) segment(ctx context.Context, at Blob) (*Segment, error) {
+	return document(ctx, d, at, segmentDocument, nodeGrowth, func(s *Segment, c *coder) {
+		var h segmentHeader
+		if h.code(c); c.err != nil {
+			return
+		}
+		*s = Segment{Blob: at.skip(1), Bytes: h.bytes, Layout: h.layout}
+		for _, rows := range h.codings {
+			s.Stacks = append(s.Stacks, tiling.NewStack(rows))
+		}
+	})
+}

@@ -1,0 +1,164 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"isotach/field"
+)
+
+// The series layout is built and committed a batch of runs at a time, which bounds both memory and the work
+// that an interruption loses.
+const (
+	batchFields = 50_000
+	batchBytes  = 4 << 30
+)
+
+// BuildSeries builds what the sealed runs of a dataset still lack of the series layout, and commits it.
+// It is safe to repeat, to interrupt and to race. Progress, unless nil, hears of the fields done so far, in
+// one goroutine at a time.
+func (s *Store) BuildSeries(ctx context.Context, name string, progress func(done, total int64)) error {
+	var done, total int64
+	for from := field.MinTime; ; {
+		snapshot, err := s.Snapshot(ctx, name, 0)
+		if err != nil || !snapshot.Layouts().Series {
+			return err
+		}
+		runs, fields, remaining, err := nextBatch(ctx, snapshot, from, total == 0 && progress != nil)
+		if err == nil && len(runs) > 0 {
+			total = max(total, done+remaining)
+			err = buildBatch(ctx, snapshot, runs, func(share float64) {
+				if progress != nil {
+					progress(done+int64(share*float64(fields)), total)
+				}
+			})
+		}
+		if snapshot.overtaken(ctx, head{Oldest: snapshot.number}, err) {
+			continue
+		}
+		if err != nil || len(runs) == 0 {
+			return err
+		}
+		done, from = done+fields, runs[len(runs)-1].time+1
+	}
+}
+
+// nextBatch returns the next runs to build, and their fields. If asked to, it counts those of later batches too.
+func nextBatch(ctx context.Context, s *Snapshot, from field.Time, countAll bool) (runs []*runEntry, fields, all int64, err error) {
+	var bytes int64
+	for r, err := range s.runTree().scan(ctx, span{from: from, to: field.MaxTime, marks: markUnbuilt}) {
+		if err != nil {
+			return nil, 0, 0, err
+		}
+		if fields < batchFields && bytes < batchBytes {
+			runs, fields, bytes = append(runs, r), fields+int64(r.fields), bytes+r.bytes
+		} else if !countAll {
+			break
+		}
+		all += int64(r.fields)
+	}
+	return runs, fields, all, nil
+}
+
+func buildBatch(ctx context.Context, s *Snapshot, runs []*runEntry, progress func(share float64)) error {
+	plans, err := planSegments(ctx, s, runs)
+	if err != nil {
+		return err
+	}
+	w, err := s.store.Begin(ctx, s.name, WriteOptions{})
+	if err != nil {
+		return err
+	}
+	objects, err := w.buildSegments(ctx, plans, progress)
+	if err == nil {
+		_, err = w.commitChange(ctx, objects, func(c *change) (Receipt, error) {
+			if err := c.placeSegments(ctx, plans); err != nil {
+				return Receipt{}, err
+			}
+			return Receipt{}, c.markBuilt(ctx, runs)
+		})
+	}
+	if err != nil {
+		return errors.Join(err, w.Abort(ctx))
+	}
+	progress(1)
+	return nil
+}
+
+// move is a field's new place in the series layout.
+type move struct {
+	planned *entry
+	to      placement
+}
+
+// placeSegments points fields at their new segments.
+func (c *change) placeSegments(ctx context.Context, plans []*segmentPlan) error {
+	moves := map[variableID][]move{}
+	for _, plan := range plans {
+		share, rest := plan.bytes/int64(plan.fields), plan.bytes%int64(plan.fields)
+		for stack, entries := range plan.stacks {
+			for row, e := range entries {
+				moves[plan.variable] = append(moves[plan.variable], move{e, placement{plan.doc, int32(stack), int32(row), int32(plan.times), share + rest}})
+				rest = 0
+			}
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(moves)) {
+		if v := c.next.variables.byID(id); v != nil {
+			if err := c.moveFields(ctx, v, moves[id]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *change) moveFields(ctx context.Context, v *variable, moves []move) (err error) {
+	slices.SortFunc(moves, func(a, b move) int { return compareKeys(a.planned.key, b.planned.key) })
+	held := finder[entry]{tree: *c.base.fieldTree(v)}
+	edit := held.edit(c.out)
+	for _, m := range moves {
+		old, err := held.find(ctx, m.planned.key)
+		if err != nil {
+			return err
+		}
+		// It may have been removed, replaced or built by someone else since the plan was made.
+		if old == nil || old.grid != m.planned.grid || old.version != m.planned.version {
+			continue
+		}
+		e := *old
+		e.series = m.to
+		// An analysis's small segments are yet to be merged, and merging starts from the map layout.
+		if !c.base.Layouts().Map && (!c.base.Analysis() || m.to.times > settledTimes) {
+			e.tiles, e.bytes = Blob{}, 0
+		}
+		run, err := c.editRun(ctx, e.key.Run)
+		if err != nil {
+			return err
+		}
+		c.grow(run, 0, e.size()-old.size())
+		edit.put(ctx, e)
+		c.used[m.to.segment.Object] = true
+	}
+	v.fields, err = edit.finish(ctx)
+	return err
+}
+
+// markBuilt notes that runs need no more building, unless they have changed since they were planned.
+func (c *change) markBuilt(ctx context.Context, planned []*runEntry) error {
+	for _, was := range planned {
+		r, err := c.run(ctx, was.time)
+		if r != nil && r.grown == was.grown && len(r.unbuilt) > 0 {
+			if r, err = c.editRun(ctx, was.time); err == nil {
+				r.unbuilt = nil
+			}
+		}
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

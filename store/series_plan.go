@@ -1,0 +1,245 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math/bits"
+	"slices"
+
+	"isotach/field"
+	"isotach/tiling"
+)
+
+const (
+	// A segment of more than settledTimes times is never merged to make it longer.
+	settledTimes = tiling.MaxStackRows / 2
+	// mergeReach is how many runs of an analysis, on either side of new ones, are searched for segments to
+	// merge with. The unsettled ones, at most one for each power of two, span no more than this.
+	mergeReach = 3 * settledTimes
+	// maxSourceBytes bounds the size of one map tile of all of a segment's fields, which a builder holds at once.
+	maxSourceBytes = 64 << 20
+)
+
+// segmentPlan is a segment that is to be built.
+type segmentPlan struct {
+	variable variableID
+	layout   tiling.Map
+	stacks   [][]*entry
+	times    int
+	fields   int
+	mapBytes int64
+
+	// These are known once it is built.
+	doc   Blob
+	bytes int64
+}
+
+// planner works out the segments that some runs of a snapshot lack.
+type planner struct {
+	*Snapshot
+	runs  finder[runEntry]
+	plans []*segmentPlan
+}
+
+func planSegments(ctx context.Context, s *Snapshot, runs []*runEntry) ([]*segmentPlan, error) {
+	p := planner{Snapshot: s, runs: finder[runEntry]{tree: *s.runTree()}}
+	unbuilt := map[variableID][]field.Time{}
+	for _, r := range runs {
+		for _, id := range r.unbuilt {
+			unbuilt[id] = append(unbuilt[id], r.time)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(unbuilt)) {
+		fields := s.fieldTree(s.variables.byID(id))
+		for todo, done := unbuilt[id], field.MinTime; len(todo) > 0; {
+			within := span{from: todo[0], to: todo[0]}
+			var err error
+			if s.Analysis() {
+				within, err = surroundings(ctx, fields, todo, done)
+			}
+			if err == nil {
+				err = p.planSpan(ctx, id, fields, within)
+			}
+			if err != nil {
+				return nil, err
+			}
+			for done = within.to; len(todo) > 0 && todo[0] <= done; {
+				todo = todo[1:]
+			}
+		}
+	}
+	return p.plans, nil
+}
+
+// surroundings returns the span of the first of some runs, those that follow it closely, and mergeReach
+// more runs on either side. It starts after done.
+func surroundings(ctx context.Context, fields *tree[entry], runs []field.Time, done field.Time) (span, error) {
+	reach := func(direction span) (field.Time, error) {
+		last, count := runs[0], 0
+		for e, err := range fields.scan(ctx, direction) {
+			if err != nil {
+				return 0, err
+			}
+			if e.key.Run == last {
+				continue
+			}
+			if _, wanted := slices.BinarySearch(runs, e.key.Run); wanted {
+				count = 0
+			} else if count++; count > mergeReach {
+				break
+			}
+			last = e.key.Run
+		}
+		return last, nil
+	}
+	from, err := reach(span{from: done + 1, to: runs[0] - 1, backward: true})
+	if err != nil {
+		return span{}, err
+	}
+	to, err := reach(span{from: runs[0] + 1, to: field.MaxTime})
+	return span{from: from, to: to}, err
+}
+
+// track is a line of fields along time that can share segments. Where several periods end at one lead, rank
+// counts them from the longest, so that running totals make one track and buckets another.
+type track struct {
+	level field.Level
+	grid  Blob
+	rank  int
+}
+
+func (p *planner) planSpan(ctx context.Context, id variableID, fields *tree[entry], within span) error {
+	type ranked struct {
+		key  field.Key
+		rank int
+	}
+	last := map[field.Level]ranked{}
+	tracks := map[track][]*entry{}
+	var order []track
+	within.backward = true
+	for e, err := range fields.scan(ctx, within) {
+		if err != nil {
+			return err
+		}
+		if run, err := p.runs.find(ctx, field.Key{Run: e.key.Run}); err != nil {
+			return err
+		} else if !run.sealed {
+			continue
+		}
+		r, seen := last[e.key.Level]
+		if !seen || timeOf(r.key) != timeOf(e.key) {
+			r.rank = 0
+		} else if r.key.Period != e.key.Period {
+			r.rank++
+		}
+		last[e.key.Level] = ranked{e.key, r.rank}
+		t := track{e.key.Level, e.grid, r.rank}
+		if tracks[t] == nil {
+			order = append(order, t)
+		}
+		tracks[t] = append(tracks[t], e)
+	}
+	for _, t := range slices.Backward(order) {
+		g, err := p.grid(ctx, t.grid)
+		if err != nil {
+			return err
+		}
+		for _, entries := range cutByTime(toRebuild(tracks[t])) {
+			p.planStacks(id, tiling.NewMap(g.Rows(), g.Cols()), entries)
+		}
+	}
+	return nil
+}
+
+// instant is a row of a track.
+type instant struct {
+	run  field.Time
+	lead field.Seconds
+}
+
+func timeOf(k field.Key) instant { return instant{k.Run, k.Lead} }
+
+// toRebuild returns, in order, a track's fields that are in no segment, and those of the segments that they
+// should be merged with. A segment is taken in once as much again has gathered, to the nearest power of two.
+// So a field is rewritten only a few times, however it arrives, and few small segments are left.
+func toRebuild(entries []*entry) []*entry {
+	var chosen []*entry
+	loose := map[instant]bool{}
+	bySegment := map[Blob][]*entry{}
+	for _, e := range entries {
+		if e.series.segment.IsZero() {
+			chosen, loose[timeOf(e.key)] = append(chosen, e), true
+		} else {
+			bySegment[e.series.segment] = append(bySegment[e.series.segment], e)
+		}
+	}
+	segments := slices.SortedFunc(maps.Values(bySegment), func(a, b []*entry) int {
+		return cmp.Or(cmp.Compare(len(a), len(b)), compareKeys(a[0].key, b[0].key))
+	})
+	for _, segment := range segments {
+		if bits.Len(uint(len(segment))) > bits.Len(uint(len(chosen))) {
+			break
+		}
+		gains := segment[0].series.times <= settledTimes || slices.ContainsFunc(segment, func(e *entry) bool { return loose[timeOf(e.key)] })
+		if gains && !slices.ContainsFunc(segment, func(e *entry) bool { return !e.inMapLayout() }) {
+			chosen = append(chosen, segment...)
+		}
+	}
+	slices.SortFunc(chosen, func(a, b *entry) int { return compareKeys(a.key, b.key) })
+	return chosen
+}
+
+// timeStarts returns the index of the first of the ordered entries at each time.
+func timeStarts(entries []*entry) (starts []int) {
+	for i, e := range entries {
+		if i == 0 || timeOf(e.key) != timeOf(entries[i-1].key) {
+			starts = append(starts, i)
+		}
+	}
+	return starts
+}
+
+// cutByTime cuts ordered entries evenly into as few parts as the length of a stack allows.
+func cutByTime(entries []*entry) [][]*entry {
+	starts := timeStarts(entries)
+	times := len(starts)
+	starts = append(starts, len(entries))
+	parts := make([][]*entry, (times+tiling.MaxStackRows-1)/tiling.MaxStackRows)
+	for i := range parts {
+		parts[i] = entries[starts[i*times/len(parts)]:starts[(i+1)*times/len(parts)]]
+	}
+	return parts
+}
+
+// planStacks plans a segment with a stack for each member, or several if that would take too much memory.
+func (p *planner) planStacks(id variableID, layout tiling.Map, entries []*entry) {
+	byMember := map[field.Member][]*entry{}
+	var bytes int64
+	for _, e := range entries {
+		byMember[e.key.Member] = append(byMember[e.key.Member], e)
+		bytes += e.bytes
+	}
+	times := len(timeStarts(entries))
+	if bytes == 0 || times == 1 && p.Layouts().Map {
+		return
+	}
+	parts := int(sourceBytes(layout, bytes)/maxSourceBytes) + 1
+	for members := range slices.Chunk(slices.Sorted(maps.Keys(byMember)), (len(byMember)+parts-1)/parts) {
+		plan := &segmentPlan{variable: id, layout: layout, times: times}
+		for _, member := range members {
+			plan.stacks = append(plan.stacks, byMember[member])
+			for _, e := range byMember[member] {
+				plan.fields, plan.mapBytes = plan.fields+1, plan.mapBytes+e.bytes
+			}
+		}
+		p.plans = append(p.plans, plan)
+	}
+}
+
+// sourceBytes estimates how much of some fields' bytes lies in one whole map tile.
+func sourceBytes(layout tiling.Map, bytes int64) int64 {
+	const tileSide = 256
+	share := float64(min(layout.Rows, tileSide)*min(layout.Cols, tileSide)) / float64(layout.Rows*layout.Cols)
+	return int64(float64(bytes) * share)
+}

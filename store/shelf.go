@@ -1,0 +1,165 @@
+package store
+
+import (
+	"context"
+	"iter"
+	"reflect"
+	"sort"
+
+	"isotach/field"
+	"isotach/grid"
+	"isotach/tiling"
+)
+
+// Holdings yields what the runs from one time to another hold of a variable, in ascending order. Runs
+// without it are left out; so are all, if there is no variable of that full name.
+func (s *Snapshot) Holdings(ctx context.Context, fullName string, from, to field.Time) iter.Seq2[*Holding, error] {
+	return func(yield func(*Holding, error) bool) {
+		if err := holdings(ctx, s.fieldTree(s.variables.byName[fullName]), from, to, yield); err != nil {
+			yield(nil, s.explain(ctx, err))
+		}
+	}
+}
+
+// holdings walks the leaves. Each is a shelf of the runs that end within it, and then the start of a run
+// that may go on in the next leaves. Both are cached by their leaves, so they outlast commits to others.
+func holdings(ctx context.Context, t *tree[entry], from, to field.Time, yield func(*Holding, error) bool) error {
+	var room [4]link
+	started := room[:0] // the leaves of the run that the last one ended with
+	finish := func() (more bool, err error) {
+		leaves := started
+		started = started[:0]
+		if len(leaves) == 0 || leaves[0].lastRun > to {
+			return true, nil
+		}
+		h, err := lastHolding(ctx, t, leaves)
+		return err == nil && yield(h, nil), err
+	}
+	more, err := t.leaves(ctx, t.root, span{from: from, to: to}, func(leaf link) (bool, error) {
+		next := max(from, leaf.first.Run)
+		if len(started) > 0 && started[0].lastRun == leaf.first.Run {
+			if started, next = append(started, leaf), next+1; leaf.lastRun == leaf.first.Run {
+				return true, nil
+			}
+		}
+		if more, err := finish(); !more {
+			return false, err
+		}
+		if next < leaf.lastRun {
+			shelf, err := shelfOf(ctx, t, leaf)
+			if err != nil {
+				return false, err
+			}
+			for _, h := range shelf[sort.Search(len(shelf), func(i int) bool { return shelf[i].Run >= next }):] {
+				if h.Run > to || !yield(h, nil) {
+					return false, nil
+				}
+			}
+		}
+		started = append(started, leaf)
+		return true, nil
+	})
+	if more && err == nil {
+		_, err = finish()
+	}
+	return err
+}
+
+// shelfOf returns the holdings of all runs in a leaf but the last. The first is partial if its run began
+// in an earlier leaf.
+func shelfOf(ctx context.Context, t *tree[entry], leaf link) ([]*Holding, error) {
+	key := decodedKey{doc: leaf.doc, view: viewShelf}
+	if shelf, ok := cached[[]*Holding](t.store, key); ok {
+		return shelf, nil
+	}
+	return assemble(ctx, *t, key, []link{leaf}, leaf.first.Run, leaf.lastRun-1)
+}
+
+// lastHolding returns the holding of the run that the first of the leaves ends with and the others go on with.
+func lastHolding(ctx context.Context, t *tree[entry], leaves []link) (*Holding, error) {
+	key := decodedKey{doc: leaves[0].doc, view: viewHolding}
+	for _, leaf := range leaves[1:] {
+		// Serials are random, so any mixing that keeps their bits will do.
+		key.leaves = (key.leaves + leaf.doc.Object.Serial + uint64(leaf.doc.First)) * 0x9e3779b97f4a7c15
+	}
+	found, ok := cached[[]*Holding](t.store, key)
+	if !ok {
+		var err error
+		if found, err = assemble(ctx, *t, key, append([]link(nil), leaves...), leaves[0].lastRun, leaves[0].lastRun); err != nil {
+			return nil, err
+		}
+	}
+	return found[0], nil
+}
+
+var (
+	holdingBytes = int(reflect.TypeFor[Holding]().Size()) + 64
+	// A field also keeps its row of a segment's stack alive.
+	fieldBytes = int(reflect.TypeFor[Field]().Size()) + 48
+)
+
+// assemble makes and caches the holdings of the runs from..to in some leaves.
+func assemble(ctx context.Context, t tree[entry], key decodedKey, leaves []link, from, to field.Time) ([]*Holding, error) {
+	return load(ctx, t.store, key, func(ctx context.Context) (holdings []*Holding, bytes int, err error) {
+		a := assembler{dataset: t.dataset, grids: map[Blob]*grid.Grid{}, segments: map[Blob]*Segment{}}
+		for _, leaf := range leaves {
+			// A leaf that several runs share is wanted again for its other view.
+			read := t.readItems
+			if leaf.first.Run != leaf.lastRun {
+				read = t.items
+			}
+			entries, err := read(ctx, leaf)
+			for i := t.search(entries, startOf(from)); err == nil && i < len(entries) && entries[i].key.Run <= to; i++ {
+				err = a.add(ctx, &entries[i])
+			}
+			if err != nil {
+				return nil, 0, err
+			}
+		}
+		for _, h := range a.holdings {
+			h.findAxes()
+			if err := h.checkSize(); err != nil {
+				return nil, 0, err
+			}
+			h.fillCells()
+			bytes += holdingBytes + cap(h.versions)*fieldBytes + len(h.cells)*8
+		}
+		return a.holdings, bytes, nil
+	})
+}
+
+// assembler gathers entries, in the order of their keys, into holdings.
+type assembler struct {
+	dataset
+	grids    map[Blob]*grid.Grid
+	segments map[Blob]*Segment
+	holdings []*Holding
+}
+
+func (a *assembler) add(ctx context.Context, e *entry) (err error) {
+	if len(a.holdings) == 0 || a.holdings[len(a.holdings)-1].Run != e.key.Run {
+		g := a.grids[e.grid]
+		if g == nil {
+			if g, err = a.grid(ctx, e.grid); err != nil {
+				return err
+			}
+			a.grids[e.grid] = g
+		}
+		a.holdings = append(a.holdings, &Holding{Run: e.key.Run, Grid: g, Layout: tiling.NewMap(g.Rows(), g.Cols())})
+	}
+	h := a.holdings[len(a.holdings)-1]
+	h.EnsembleSize = max(h.EnsembleSize, e.ensembleSize)
+	for v := range e.versions {
+		f := Field{Key: e.key, Coding: v.coding, Available: v.available.time(), Map: v.tiles, MapBytes: v.bytes, Stack: v.series.stack, Row: v.series.row}
+		if at := v.series.segment; !at.IsZero() {
+			if f.Series = a.segments[at]; f.Series == nil {
+				if f.Series, err = a.segment(ctx, at); err != nil {
+					return err
+				}
+				a.segments[at] = f.Series
+			}
+		}
+		h.versions = append(h.versions, f)
+	}
+	return nil
+}

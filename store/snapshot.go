@@ -1,0 +1,163 @@
+package store
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+
+	"isotach/fault"
+	"isotach/field"
+)
+
+// Snapshot is a dataset as one commit left it. It never changes, and is safe for concurrent use. What its
+// methods return is shared, and must not be changed.
+type Snapshot struct {
+	dataset
+	number int64
+	time   moment
+	*root
+}
+
+// root is a catalogue as readers share it.
+type root struct {
+	catalogue
+	sorted    []field.Variable
+	sortsOnce sync.Once
+}
+
+// Snapshot returns a dataset as of a commit; 0 means the newest.
+func (s *Store) Snapshot(ctx context.Context, name string, commit int64) (*Snapshot, error) {
+	d := dataset{s, name}
+	seen, err := d.current(ctx)
+	if err == nil && commit > seen.Commit {
+		// The number may come from a gateway that has seen a commit which this one has not.
+		s.heads.Delete(name)
+		seen, err = d.current(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	snapshot := seen.snapshot
+	switch {
+	case commit == 0, commit == seen.Commit, seen.Commit == 0:
+	case commit < 0, commit > seen.Commit:
+		return nil, fault.NotFound.Keyf("snapshot", "dataset %q has no snapshot %d: its newest is %d", name, commit, seen.Commit)
+	default:
+		if snapshot, err = d.pastSnapshot(ctx, seen.head, commit); d.overtaken(ctx, seen.head, err) {
+			return s.Snapshot(ctx, name, commit)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	if !snapshot.exists() {
+		return nil, d.notFound(ctx)
+	}
+	return snapshot, nil
+}
+
+// noRoot is the root of a dataset that does not exist.
+var noRoot = &root{}
+
+// snapshot loads what a commit left. That may be nothing.
+func (d dataset) snapshot(ctx context.Context, at Blob) (*Snapshot, error) {
+	s := &Snapshot{dataset: d, root: noRoot}
+	if at.IsZero() {
+		return s, nil
+	}
+	m, err := d.commit(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	if s.number, s.time = m.number, m.time; !m.catalogue.IsZero() {
+		s.root, err = document(ctx, d, m.catalogue, catalogueDocument, nodeGrowth, (*root).code)
+	}
+	return s, err
+}
+
+func (s *Snapshot) exists() bool { return s.root != noRoot }
+
+// Name returns the dataset's name.
+func (s *Snapshot) Name() string { return s.name }
+
+// Commit returns the number that Store.Snapshot takes to return this snapshot again.
+func (s *Snapshot) Commit() int64 { return s.number }
+
+// Analysis reports whether the dataset is an analysis rather than a forecast.
+func (s *Snapshot) Analysis() bool { return s.settings.Analysis }
+
+// Layouts returns the layouts that the dataset keeps.
+func (s *Snapshot) Layouts() Layouts { return s.settings.Layouts }
+
+// Attributes returns what writers have said of the dataset.
+func (s *Snapshot) Attributes() map[string]string { return s.settings.Attributes }
+
+// Totals sums the dataset up without reading its runs.
+func (s *Snapshot) Totals() Totals {
+	totals := s.totals
+	totals.FirstRun, totals.LastRun = s.runs.first.Run, s.runs.lastRun
+	return totals
+}
+
+// LeadBounds returns a range outside which no field's lead lies.
+func (s *Snapshot) LeadBounds() (least, greatest field.Seconds) {
+	return s.leadBound[0], s.leadBound[1]
+}
+
+// Variables returns the variables that have any field, sorted by full name.
+func (s *Snapshot) Variables() []field.Variable {
+	s.sortsOnce.Do(func() {
+		for _, name := range slices.Sorted(maps.Keys(s.variables.byName)) {
+			s.sorted = append(s.sorted, s.variables.byName[name].Variable)
+		}
+	})
+	return s.sorted
+}
+
+func (s *Snapshot) runTree() *tree[runEntry] { return &tree[runEntry]{s.dataset, runSchema, s.runs} }
+
+// fieldTree returns the fields of a variable, and an empty tree for nil.
+func (d dataset) fieldTree(v *variable) *tree[entry] {
+	t := &tree[entry]{dataset: d, schema: fieldSchema}
+	if v != nil {
+		t.root = v.fields
+	}
+	return t
+}
+
+// Runs returns the runs from one time to another, both included, in ascending order.
+func (s *Snapshot) Runs(ctx context.Context, from, to field.Time) ([]Run, error) {
+	var runs []Run
+	for r, err := range s.runTree().scan(ctx, span{from: from, to: to}) {
+		if err != nil {
+			return nil, s.explain(ctx, err)
+		}
+		runs = append(runs, r.describe())
+	}
+	return runs, nil
+}
+
+// RunsBackward yields the runs at or before a time, newest first, and loads them only as they are wanted.
+func (s *Snapshot) RunsBackward(ctx context.Context, from field.Time) iter.Seq2[Run, error] {
+	return func(yield func(Run, error) bool) {
+		for r, err := range s.runTree().scan(ctx, span{from: field.MinTime, to: from, backward: true}) {
+			if err != nil {
+				yield(Run{}, s.explain(ctx, err))
+				return
+			}
+			if !yield(r.describe(), nil) {
+				return
+			}
+		}
+	}
+}
+
+// explain tells bytes that a sweep has taken from under a reader who outstayed the grace period from bytes
+// that are damaged.
+func (s *Snapshot) explain(ctx context.Context, err error) error {
+	if s.overtaken(ctx, head{Oldest: s.number}, err) {
+		return s.expired(s.number)
+	}
+	return err
+}

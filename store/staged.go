@@ -1,0 +1,217 @@
+package store
+
+import (
+	"context"
+	"math"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/grid"
+	"isotach/tiling"
+)
+
+// staged is a field in a piece.
+type staged struct {
+	variable, grid int // indexes into the manifest
+	key            field.Key
+	ensembleSize   int
+	// version has no tiles if the dataset was found to hold these values already.
+	version
+	origin string
+}
+
+func (s *staged) code(c *coder) {
+	number(c, &s.variable)
+	number(c, &s.grid)
+	c.key(&s.key)
+	number(c, &s.ensembleSize)
+	s.version.code(c)
+	c.text(&s.origin)
+}
+
+// manifest lists what a piece has staged. Its fields stay encoded, at about 100 bytes each, in pages that
+// are stored as documents of their own.
+type manifest struct {
+	variables []field.Variable
+	grids     []*grid.Grid
+	// repeats counts fields that came a second time.
+	repeats int
+	pages   [][]byte
+}
+
+const pageBytes = 256 << 10
+
+// position is where a manifest has a field.
+type position struct{ page, offset int32 }
+
+func (m *manifest) add(s *staged) (position, error) {
+	if len(m.pages) == 0 || len(m.pages[len(m.pages)-1]) >= pageBytes {
+		m.pages = append(m.pages, nil)
+	}
+	last := len(m.pages) - 1
+	c := coder{data: m.pages[last]}
+	if s.code(&c); c.err != nil {
+		return position{}, c.err
+	}
+	at := position{int32(last), int32(len(m.pages[last]))}
+	m.pages[last] = c.data
+	return at, nil
+}
+
+// read returns the field at a position, and the offset of the next one.
+func (m *manifest) read(at position) (s *staged, end int32, err error) {
+	c := coder{reading: true, data: m.pages[at.page][at.offset:]}
+	s = new(staged)
+	s.code(&c)
+	return s, int32(len(m.pages[at.page]) - len(c.data)), c.err
+}
+
+func (m *manifest) code(c *coder) {
+	c.json(&m.variables)
+	list(c, &m.grids, codeGrid)
+	number(c, &m.repeats)
+}
+
+// write stores the pages and then the rest, whose place it returns.
+func (m *manifest) write(ctx context.Context, out *documentWriter) (Blob, error) {
+	for i := range m.pages {
+		if _, err := out.write(ctx, stagedDocument, func(c *coder) { c.bytes(&m.pages[i]) }); err != nil {
+			return Blob{}, err
+		}
+	}
+	at, err := out.write(ctx, manifestDocument, m.code)
+	if err != nil {
+		return Blob{}, err
+	}
+	return at, out.close(ctx)
+}
+
+func (d dataset) readManifest(ctx context.Context, at Blob) (*manifest, error) {
+	m := &manifest{pages: make([][]byte, at.First)}
+	_, err := d.readDocument(ctx, at, manifestDocument, m.code)
+	for i := 0; err == nil && i < len(m.pages); i++ {
+		_, err = d.readDocument(ctx, Blob{at.Object, int64(i)}, stagedDocument, func(c *coder) { c.bytes(&m.pages[i]) })
+	}
+	return m, err
+}
+
+// attempt is one closing of a piece. A piece's record lists them, and the last one counts.
+type attempt struct {
+	Manifest Blob       `json:"manifest"`
+	Objects  []ObjectID `json:"objects"`
+}
+
+// arrival is a field that is on its way in, or one that it is compared with.
+type arrival struct {
+	name   string // of the variable
+	key    field.Key
+	grid   *grid.Grid
+	digest [16]byte
+	origin string
+}
+
+func (m *manifest) arrival(name string, s *staged) arrival {
+	return arrival{name, s.key, m.grids[s.grid], s.digest, s.origin}
+}
+
+func (a arrival) String() string {
+	text := a.name + " (" + a.key.String() + ")"
+	if a.origin != "" {
+		text += " from " + a.origin
+	}
+	return text
+}
+
+// fits refuses a field that cannot be in one holding with another of its variable and run.
+func (a arrival) fits(other arrival) error {
+	switch {
+	case a.grid.ID() != other.grid.ID():
+		return fault.Conflict.Errorf("%s is on the grid %s, but %s is on %s: a variable has one grid in a run, so put them in separate datasets",
+			a, a.grid, other, other.grid)
+	case (a.key.Member == field.NoMember) != (other.key.Member == field.NoMember):
+		return fault.Conflict.Errorf("of %s and %s, only one is a member of an ensemble: put them in separate datasets, or give both a member number", a, other)
+	}
+	return nil
+}
+
+// repeats refuses a field that differs from another of its identity in the same write.
+func (a arrival) repeats(other arrival) error {
+	if a.digest != other.digest {
+		return fault.Conflict.Errorf("%s has the identity of %s, but different values: put them in separate datasets, or leave one out", a, other)
+	}
+	return nil
+}
+
+// judge compares an arrival with what a dataset holds of its variable. It returns the entry of the same
+// identity, if there is one, and whether that has the same values.
+func judge(ctx context.Context, a arrival, held *finder[entry], replace bool) (old *entry, same bool, err error) {
+	if old, err = held.find(ctx, a.key); err != nil {
+		return nil, false, err
+	}
+	neighbour := old
+	if old == nil {
+		if neighbour, err = held.first(ctx, span{from: a.key.Run, to: a.key.Run}); neighbour == nil {
+			return nil, false, err
+		}
+	}
+	g, err := held.grid(ctx, neighbour.grid)
+	if err != nil {
+		return nil, false, err
+	}
+	if err := a.fits(arrival{name: "the stored " + a.name, key: neighbour.key, grid: g}); err != nil || old == nil {
+		return nil, false, err
+	}
+	if old.digest != a.digest && !replace {
+		return nil, false, fault.Conflict.Errorf("%s is in dataset %q already, with different values: ask to replace it (--replace), or use another dataset", a, held.name)
+	}
+	return old, old.digest == a.digest, nil
+}
+
+func checkLead(a arrival, analysis bool) error {
+	if analysis && a.key.Lead != 0 {
+		return fault.Invalid.Errorf("%s cannot go into an analysis, which takes only lead 0: put it in a forecast dataset", a)
+	}
+	return nil
+}
+
+// maxMember bounds member numbers and ensemble sizes.
+const maxMember = 1 << 20
+
+// checkField refuses what no dataset can hold.
+func checkField(h field.Header, g *grid.Grid, e *tiling.Encoded) error {
+	if g == nil || e == nil {
+		return fault.Invalid.Errorf("%s lacks a grid or values", h)
+	}
+	tiles := tiling.NewMap(g.Rows(), g.Cols()).Tiles()
+	if _, constant := e.Coding.Constant(); constant {
+		tiles = 0
+	}
+	var flaw string
+	switch depth := h.Level.Value + h.Level.To; {
+	case !inCalendar(h.Run):
+		flaw = "its run is outside the years 1 to 9999"
+	case h.Lead < -field.MaxSeconds || h.Lead > field.MaxSeconds:
+		flaw = "its lead is too long"
+	case h.Period < 0 || h.Period > field.MaxSeconds:
+		flaw = "its period is negative or too long"
+	case h.Member < field.NoMember || h.Member > maxMember || h.EnsembleSize < 0 || h.EnsembleSize > maxMember:
+		flaw = "its member or the size of its ensemble is negative or too large"
+	case math.IsNaN(depth) || math.IsInf(depth, 0):
+		flaw = "its level is not a finite number"
+	case !h.Level.Layer && h.Level.To != 0:
+		flaw = "its level has a second surface but is not a layer"
+	case h.Variable.SingleLevel && h.Level != field.Level{}:
+		flaw = "it has a level, but its variable has none"
+	case len(e.Tiles) != tiles:
+		flaw = "its values are not for the grid " + g.String()
+	}
+	for i := 0; flaw == "" && i < tiles; i++ {
+		if tiling.Verify(e.Tiles[i]) != nil {
+			flaw = "its values were damaged on the way"
+		}
+	}
+	if flaw != "" {
+		return fault.Invalid.Errorf("%s cannot be stored: %s", arrival{name: h.Variable.FullName(), key: h.Key, origin: h.Origin}, flaw)
+	}
+	return nil
+}

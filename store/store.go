@@ -1,0 +1,141 @@
+// Package store keeps datasets of fields: their catalogue, commits, snapshots and layouts, written once
+// over a thin Driver. docs/format.md describes the bytes.
+//
+// A dataset's catalogue is a copy-on-write tree of immutable documents, and its head, a record, points
+// at the newest commit. Swapping the head is the only step of a commit that readers can see.
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"isotach/fault"
+)
+
+// FormatVersion numbers the format of the documents, records and tiles that this build reads and writes.
+const FormatVersion = 1
+
+// The defaults of Options.
+const (
+	DefaultCacheBytes = 256 << 20
+	DefaultGrace      = time.Hour
+)
+
+// Options tune a store. The zero value is right for most uses.
+type Options struct {
+	// CacheBytes bounds the cache of tiles. The decoded catalogue may take half as much again.
+	CacheBytes int64
+	// Grace is how long a snapshot holds after the next commit, and how long a write may lie idle.
+	Grace time.Duration
+	// Now is the clock.
+	Now func() time.Time
+}
+
+// Store is a collection of datasets. It is safe for concurrent use.
+type Store struct {
+	driver Driver
+	grace  time.Duration
+	now    func() time.Time
+	shape  shape
+
+	tiles   *otter.Cache[Blob, []byte]
+	decoded *otter.Cache[decodedKey, decodedValue]
+	past    *otter.Cache[pastKey, pastCommit]
+	heads   sync.Map // dataset name to *seenHead
+	turns   sync.Map // dataset name to chan struct{}: commits of one process queue rather than race
+}
+
+// Open opens the store that a driver holds, or starts an empty one. It takes over the driver, and closes
+// it on failure.
+func Open(ctx context.Context, driver Driver, opts Options) (*Store, error) {
+	if err := checkFormat(ctx, driver); err != nil {
+		return nil, errors.Join(err, driver.Close())
+	}
+	s := &Store{driver: driver, grace: cmp.Or(opts.Grace, DefaultGrace), now: opts.Now, shape: defaultShape}
+	if s.now == nil {
+		s.now = time.Now
+	}
+	s.makeCaches(cmp.Or(max(opts.CacheBytes, 0), DefaultCacheBytes))
+	return s, nil
+}
+
+// Close closes the driver. Writes that are still open stay staged.
+func (s *Store) Close() error { return s.driver.Close() }
+
+// Grace returns how long a snapshot holds after the next commit.
+func (s *Store) Grace() time.Duration { return s.grace }
+
+func checkFormat(ctx context.Context, driver Driver) error {
+	ours := strconv.Itoa(FormatVersion)
+	for {
+		theirs, err := driver.Get(ctx, settingsTable, "format")
+		switch {
+		case err != nil, string(theirs) == ours:
+			return err
+		case theirs != nil:
+			return fault.Unsupported.Errorf("the store has format %q, and this build of isotach knows only format %s: use a newer isotach", theirs, ours)
+		}
+		if _, err := driver.Swap(ctx, settingsTable, "format", nil, []byte(ours)); err != nil {
+			return err
+		}
+	}
+}
+
+// Datasets returns the names of the datasets, sorted.
+func (s *Store) Datasets(ctx context.Context) ([]string, error) {
+	heads, err := listRecords[head](ctx, s.driver, headsTable)
+	var names []string
+	for _, h := range heads {
+		if h.value.Exists {
+			names = append(names, h.key)
+		}
+	}
+	return names, err
+}
+
+var datasetName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]{0,99}$`)
+
+// CheckName refuses a name that no dataset can have.
+func CheckName(name string) error {
+	if !datasetName.MatchString(name) {
+		return fault.Invalid.Keyf("dataset", "%.120q cannot name a dataset: use up to 100 letters, digits and underscores, with dots and hyphens after the first", name)
+	}
+	return nil
+}
+
+// dataset is a name in a store, whether or not anything is kept under it.
+type dataset struct {
+	store *Store
+	name  string
+}
+
+func (d dataset) notFound(ctx context.Context) error {
+	names, err := d.store.Datasets(ctx)
+	switch {
+	case err != nil:
+		return err
+	case len(names) == 0:
+		return fault.NotFound.Keyf("dataset", "there is no dataset %.120q: the store is empty", d.name)
+	case len(names) > 50:
+		names = append(names[:50], "and "+strconv.Itoa(len(names)-50)+" more")
+	}
+	return fault.NotFound.Keyf("dataset", "there is no dataset %.120q: the store has %s", d.name, strings.Join(names, ", "))
+}
+
+// moment is a time in microseconds since 1970.
+type moment int64
+
+func momentOf(t time.Time) moment { return moment(t.UnixMicro()) }
+
+func (m moment) time() time.Time { return time.UnixMicro(int64(m)).UTC() }
+
+// lapsed reports whether the grace period that began at m is over.
+func (s *Store) lapsed(m moment) bool { return s.now().Sub(m.time()) >= s.grace }

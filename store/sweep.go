@@ -1,0 +1,224 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+)
+
+// Sweep deletes what has been unreachable or abandoned for the grace period, and returns the bytes freed.
+// It reads the whole catalogue, and is safe beside readers, writers and other sweeps.
+func (s *Store) Sweep(ctx context.Context) (freedBytes int64, err error) {
+	heads, err := s.driver.List(ctx, headsTable)
+	if err != nil {
+		return 0, err
+	}
+	leases, err := listRecords[lease](ctx, s.driver, writesTable)
+	if err != nil {
+		return 0, err
+	}
+	names := map[string]bool{}
+	for _, h := range heads {
+		names[h.Key] = true
+	}
+	for _, l := range leases {
+		names[l.value.Dataset] = true
+	}
+	// A damaged dataset is left alone, and does not hold up the others.
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		freed, failure := dataset{s, name}.sweep(ctx, s.lapsed)
+		freedBytes, err = freedBytes+freed, errors.Join(err, failure)
+	}
+	return freedBytes, err
+}
+
+// SweepIfDue is Sweep, unless some process has called it within the last half of the grace period. So it
+// is cheap enough to call after every commit.
+func (s *Store) SweepIfDue(ctx context.Context) (freedBytes int64, err error) {
+	last, err := getRecord[moment](ctx, s.driver, settingsTable, "swept")
+	if err != nil || s.now().Sub(last.value.time()).Abs() < s.grace/2 {
+		return 0, err
+	}
+	if ours, err := last.swap(ctx, s.driver, momentOf(s.now())); !ours {
+		return 0, err
+	}
+	return s.Sweep(ctx)
+}
+
+// Purge sweeps one dataset, which may have been removed, without waiting for its older snapshots to expire.
+// Whoever still reads one gets fault.Expired. Writes under way are not harmed.
+func (s *Store) Purge(ctx context.Context, name string) (freedBytes int64, err error) {
+	d := dataset{s, name}
+	if h, err := d.readHead(ctx); err != nil || h.raw == nil {
+		return 0, err
+	}
+	return d.sweep(ctx, func(moment) bool { return true })
+}
+
+// sweep gives up the snapshots whose successors have lapsed, and deletes all that nothing else needs.
+//
+// The order matters. An object that is listed first belongs to a write whose lease is either found next, or
+// has ended. If it has ended, the write's commit is found last, or the fence keeps it from ever landing.
+func (d dataset) sweep(ctx context.Context, lapsed func(moment) bool) (int64, error) {
+	objects, err := d.store.driver.Objects(ctx, d.name)
+	if err != nil {
+		return 0, err
+	}
+	live, stale, err := d.endIdleWrites(ctx)
+	if err != nil || len(objects)+len(stale) == 0 {
+		return 0, err
+	}
+	h, err := d.giveUpSnapshots(ctx, lapsed)
+	if err != nil {
+		return 0, err
+	}
+	objects, err = d.unreachable(ctx, h, slices.DeleteFunc(objects, func(id ObjectID) bool { return live[id.Write] }))
+	if err != nil {
+		return 0, err
+	}
+	freed, err := d.deleteObjects(ctx, objects)
+	for _, l := range stale {
+		if err == nil {
+			err = d.store.driver.Drop(ctx, piecesTable(l.key))
+		}
+		if err == nil {
+			_, err = d.store.driver.Swap(ctx, l.table, l.key, l.raw, nil)
+		}
+	}
+	return freed, err
+}
+
+// endIdleWrites ends the writes that have lain idle. It returns those that go on, and the leases that ended long ago.
+func (d dataset) endIdleWrites(ctx context.Context) (live map[uint64]bool, stale []record[lease], err error) {
+	leases, err := listRecords[lease](ctx, d.store.driver, writesTable)
+	if err != nil {
+		return nil, nil, err
+	}
+	live = map[uint64]bool{}
+	for _, l := range leases {
+		if l.value.Dataset != d.name {
+			continue
+		}
+		id, err := parseWriteID(l.key)
+		lapsed := d.store.lapsed(l.value.Touched)
+		if err == nil && lapsed && !l.value.Ended {
+			l.value.Ended = true
+			if _, err = l.swap(ctx, d.store.driver, l.value); err == nil {
+				l, err = getRecord[lease](ctx, d.store.driver, l.table, l.key)
+			}
+		}
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case !l.value.Ended:
+			live[id] = true
+		case lapsed:
+			stale = append(stale, l)
+		}
+	}
+	return live, stale, nil
+}
+
+// giveUpSnapshots moves the head's oldest commit on, and fences it.
+func (d dataset) giveUpSnapshots(ctx context.Context, lapsed func(moment) bool) (head, error) {
+	var read head
+	h, err := updateRecord(ctx, d.store.driver, headsTable, d.name, func(h *head) error {
+		read = *h
+		h.Fences++
+		return d.history(ctx, read, func(_ Blob, m *commit) bool {
+			if !lapsed(m.time) {
+				return true
+			}
+			if h.Oldest = m.number; m.number == h.Commit && !h.Exists {
+				h.Doc, h.Oldest = Blob{}, h.Commit+1
+			}
+			return false
+		})
+	})
+	if d.overtaken(ctx, read, err) {
+		return d.giveUpSnapshots(ctx, lapsed)
+	}
+	return h, err
+}
+
+// unreachable returns those of some objects that no commit from the head's oldest onwards refers to.
+func (d dataset) unreachable(ctx context.Context, h head, objects []ObjectID) ([]ObjectID, error) {
+	if len(objects) == 0 {
+		return nil, nil
+	}
+	m := marker{objects: map[ObjectID]bool{}, nodes: map[Blob]bool{}}
+	var failure error
+	err := d.history(ctx, h, func(at Blob, c *commit) bool {
+		m.objects[at.Object] = true
+		failure = m.markCatalogue(ctx, d, c.catalogue)
+		return failure == nil
+	})
+	if err = errors.Join(err, failure); d.overtaken(ctx, h, err) {
+		// Another sweep is ahead of this one.
+		now, err := d.readHead(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return d.unreachable(ctx, now.value, objects)
+	} else if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(objects, func(id ObjectID) bool { return m.objects[id] }), nil
+}
+
+// marker finds the objects that catalogues refer to, and reads each of their nodes only once.
+type marker struct {
+	objects map[ObjectID]bool
+	nodes   map[Blob]bool
+}
+
+func (m *marker) markCatalogue(ctx context.Context, d dataset, at Blob) error {
+	if at.IsZero() {
+		return nil
+	}
+	var cat catalogue
+	if _, err := d.readDocument(ctx, at, catalogueDocument, cat.code); err != nil {
+		return err
+	}
+	m.objects[at.Object] = true
+	for _, g := range cat.grids {
+		m.objects[g.doc.Object] = true
+	}
+	for _, v := range cat.variables.all {
+		if err := markTree(ctx, m, d.fieldTree(v), v.fields, m.markEntry); err != nil {
+			return err
+		}
+	}
+	return markTree(ctx, m, &tree[runEntry]{d, runSchema, cat.runs}, cat.runs, nil)
+}
+
+func (m *marker) markEntry(e *entry) {
+	m.objects[e.grid.Object] = true
+	for v := range e.versions {
+		m.objects[v.tiles.Object], m.objects[v.series.segment.Object] = true, true
+	}
+}
+
+// markTree marks the nodes under a link and, unless markItem is nil, what their items refer to.
+func markTree[T any](ctx context.Context, m *marker, t *tree[T], at link, markItem func(*T)) error {
+	if at.doc.IsZero() || m.nodes[at.doc] {
+		return nil
+	}
+	m.nodes[at.doc], m.objects[at.doc.Object] = true, true
+	if at.height > 0 {
+		links, err := t.branch(ctx, at)
+		for i := 0; err == nil && i < len(links); i++ {
+			err = markTree(ctx, m, t, links[i], markItem)
+		}
+		return err
+	}
+	if markItem == nil {
+		return nil
+	}
+	items, err := t.readItems(ctx, at)
+	for i := range items {
+		markItem(&items[i])
+	}
+	return err
+}

@@ -1,0 +1,89 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"isotach/fault"
+	"isotach/tiling"
+)
+
+// TileError names a tile that is damaged or gone. It comes within a fault.Corrupt.
+type TileError struct {
+	Ref TileRef
+	Err error
+}
+
+func (e *TileError) Error() string {
+	at := e.Ref.address()
+	return fmt.Sprintf("tile %d of object %s: %v", at.First, at.Object, e.Err)
+}
+
+func (e *TileError) Unwrap() error { return e.Err }
+
+// Tiles sets into[i] to the tile refs[i], with its checksum verified. Tiles are shared through a cache,
+// so they must not be changed.
+func (s *Snapshot) Tiles(ctx context.Context, refs []TileRef, into [][]byte) error {
+	var missing []int
+	for i, ref := range refs {
+		var ok bool
+		if into[i], ok = s.store.tiles.GetIfPresent(ref.address()); !ok {
+			missing = append(missing, i)
+		}
+	}
+	if missing == nil {
+		return nil
+	}
+	if err := s.readTiles(ctx, refs, missing, into); err != nil {
+		return s.explain(ctx, err)
+	}
+	for _, i := range missing {
+		s.store.tiles.Set(refs[i].address(), into[i])
+	}
+	return nil
+}
+
+// readTiles reads and verifies refs[i] for each wanted i, past the cache and into the room of into[i].
+func (d dataset) readTiles(ctx context.Context, refs []TileRef, wanted []int, into [][]byte) error {
+	byObject := map[ObjectID][]int{}
+	for _, i := range wanted {
+		byObject[refs[i].Blob.Object] = append(byObject[refs[i].Blob.Object], i)
+	}
+	indexes, tiles := make([]int64, 0, len(wanted)), make([][]byte, 0, len(wanted))
+	for id, group := range byObject {
+		indexes, tiles = indexes[:0], tiles[:0]
+		for _, i := range group {
+			indexes, tiles = append(indexes, refs[i].address().First), append(tiles, into[i])
+		}
+		err := d.store.driver.Read(ctx, d.name, id, indexes, tiles)
+		if fault.KindOf(err) == fault.Corrupt {
+			return d.findUnreadable(ctx, refs, group, err)
+		}
+		if err != nil {
+			return err
+		}
+		for n, i := range group {
+			if err := tiling.Verify(tiles[n]); err != nil {
+				return d.damaged(refs[i], err)
+			}
+			into[i] = tiles[n]
+		}
+	}
+	return nil
+}
+
+// findUnreadable tells which tile of a batch the driver could not read.
+func (d dataset) findUnreadable(ctx context.Context, refs []TileRef, group []int, cause error) error {
+	var tile [1][]byte
+	for _, i := range group {
+		at := refs[i].address()
+		if err := d.store.driver.Read(ctx, d.name, at.Object, []int64{at.First}, tile[:]); fault.KindOf(err) == fault.Corrupt {
+			return d.damaged(refs[i], err)
+		}
+	}
+	return d.damaged(refs[group[0]], cause)
+}
+
+func (d dataset) damaged(ref TileRef, cause error) error {
+	return fault.Corrupt.Errorf("dataset %q is damaged: %w", d.name, &TileError{ref, cause})
+}

@@ -1,0 +1,97 @@
+package store
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"isotach/fault"
+	"isotach/field"
+)
+
+// EventKind says what happened to a run.
+type EventKind string
+
+// The kinds of event.
+const (
+	Grew    EventKind = "grew" // it gained fields, or some were replaced
+	Sealed  EventKind = "sealed"
+	Removed EventKind = "removed"
+)
+
+// Event tells what a commit did to a run.
+type Event struct {
+	Commit int64      `json:"commit"`
+	Run    field.Time `json:"run"`
+	Kind   EventKind  `json:"kind"`
+	// Fields is how many fields the run has afterwards.
+	Fields int `json:"fields"`
+}
+
+const watchInterval = 25 * time.Millisecond
+
+// Watch yields the events of the commits after a given one, in order, as they happen in any process; 0 means
+// after the one that is newest when Watch is called. It ends only with an error: that of ctx, NotFound if the
+// dataset does not exist or is removed, or Expired if the commits have been swept.
+func (s *Store) Watch(ctx context.Context, name string, after int64) iter.Seq2[Event, error] {
+	d := dataset{s, name}
+	start, failure := s.Snapshot(ctx, name, 0)
+	if failure == nil && after == 0 {
+		after = start.number
+	}
+	return func(yield func(Event, error) bool) {
+		ticker := time.NewTicker(watchInterval)
+		defer ticker.Stop()
+		for last, err := after, failure; ; {
+			var commits []*commit
+			if err == nil {
+				commits, err = d.commitsAfter(ctx, last)
+			}
+			for _, m := range commits {
+				for _, event := range m.events {
+					if !yield(event, nil) {
+						return
+					}
+				}
+				if last = m.number; m.catalogue.IsZero() {
+					err = fault.NotFound.Keyf("dataset", "dataset %q has been removed", name)
+					break
+				}
+			}
+			if err != nil {
+				yield(Event{}, err)
+				return
+			}
+			select {
+			case <-ticker.C:
+			case <-ctx.Done():
+				err = ctx.Err()
+			}
+		}
+	}
+}
+
+// commitsAfter returns the commits after a given one, oldest first.
+func (d dataset) commitsAfter(ctx context.Context, after int64) (commits []*commit, err error) {
+	seen, err := d.current(ctx)
+	switch {
+	case err != nil, seen.Commit <= after:
+		return nil, err
+	case seen.Oldest > seen.Commit:
+		return nil, d.notFound(ctx)
+	case seen.Oldest > after+1:
+		return nil, d.expired(after)
+	}
+	err = d.history(ctx, seen.head, func(_ Blob, m *commit) bool {
+		commits = append(commits, m)
+		return m.number > after+1
+	})
+	if d.overtaken(ctx, seen.head, err) {
+		return d.commitsAfter(ctx, after)
+	} else if err != nil {
+		return nil, err
+	}
+	slices.Reverse(commits)
+	return commits, nil
+}
