@@ -1,6 +1,7 @@
 package tiling
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
 )
@@ -8,106 +9,165 @@ import (
 const (
 	allLanes = 1<<Lanes - 1
 	maxCells = MaxStackRows * Lanes
+
+	// overread is how far past their input or output the kernels may reach.
+	overread = 128
+)
+
+// The flags in a block's first byte.
+const (
+	flagMasked = 1 << iota
+	flagWide
 )
 
 func firstLanes(n int) uint32 { return uint32(uint64(1)<<n - 1) }
 
-type plane [maxCells]uint16
+// A plane holds 16 bits for each cell of a block, row by row, with room for the kernels' overreach.
+type plane [maxCells + overread/2]uint16
 
+// A shape says which cells of a block hold a value.
+type shape struct {
+	valid [MaxStackRows]uint32 // a bit for each lane; not set while full
+	rows  int
+	lanes uint32 // the lanes that lie within the grid
+	full  bool   // all 32 lanes of every row are valid
+}
+
+// A block holds codes, each being base + high<<shift + low. The codes of most fields fit 16 bits,
+// and then base and shift are zero and low is not used. Cells that are not valid hold anything.
 type block struct {
 	high, low plane
-	valid     [MaxStackRows]uint32
-	rows      int
-	lanes     uint32
-	base      int32
-	shift     uint32
+	shape
+	base  int32
+	shift uint32
+	_     [40]byte // keeps the planes of the next block aligned with the cache's lines
 }
 
 func (b *block) isWide() bool { return b.base != 0 || b.shift != 0 }
-func (b *block) code(cell int) int32 {
-	return b.base + int32(b.high[cell])<<b.shift + int32(b.low[cell])&(1<<b.shift-1)
+
+// setEmpty makes a block in which every cell is missing.
+func (b *block) setEmpty(rows int, lanes uint32) {
+	b.rows, b.lanes, b.full, b.base, b.shift = rows, lanes, false, 0, 0
+	clear(b.valid[:rows])
 }
-func (b *block) setConstant(rows int, lanes uint32, code uint16) {
-	b.rows, b.lanes, b.base, b.shift = rows, lanes, 0, 0
+
+// setZeros makes a block in which every cell within the grid has code 0.
+func (b *block) setZeros(rows int, lanes uint32) {
+	b.rows, b.lanes, b.full, b.base, b.shift = rows, lanes, false, 0, 0
 	fill(b.valid[:rows], lanes)
-	fill(b.high[:rows*Lanes], code)
+	clear(b.high[:rows*Lanes])
 }
-func (b *block) setCodes(codes []int32) {
-	least, most := int32(math.MaxInt32), int32(math.MinInt32)
-	for i, c := range codes {
-		if b.valid[i/32]>>(i%32)&1 != 0 {
-			least, most = min(least, c), max(most, c)
-		}
-	}
+
+// setCodes splits codes into planes. The shape must be set; narrow says that all codes fit 16 bits.
+func (b *block) setCodes(codes []int32, narrow bool) {
 	b.base, b.shift = 0, 0
-	if least < 0 || most > 65535 {
-		b.base, b.shift = least, uint32(max(0, bits.Len32(uint32(most-least))-16))
-	}
-	for i, c := range codes {
-		b.high[i], b.low[i] = uint16(uint32(c-b.base)>>b.shift), uint16((c-b.base)&(1<<b.shift-1))
-	}
-}
-func (b *block) values(c *Coding, first, rows int, dst []float32, stride int) {
-	for r := range rows {
-		for l := range Lanes {
-			v := missing()
-			if b.valid[first+r]>>l&1 != 0 {
-				v = c.value(b.code((first+r)*Lanes + l))
-			}
-			dst[r*stride+l] = v
+	if !narrow {
+		least, greatest := extremes(codes, b.valid[:b.rows])
+		if least < 0 || greatest > math.MaxUint16 {
+			b.base, b.shift = least, uint32(max(bits.Len32(uint32(greatest-least)), 16)-16)
 		}
 	}
+	splitCodes(b.high[:], b.low[:], codes, b.base, b.shift)
 }
-func (b *block) valuesByRow(cs []Coding, first int, dst []float32) {
-	for r := range cs {
-		b.values(&cs[r], first+r, 1, dst[r*Lanes:], Lanes)
+
+// A blockWriter holds the scratch space for encoding blocks.
+type blockWriter struct {
+	planes  planeWriter
+	changes [MaxStackRows]uint32
+}
+
+// append appends a block whose valid masks are set. A block without a valid cell takes no bytes.
+func (w *blockWriter) append(dst []byte, b *block) []byte {
+	some, every := uint32(0), uint32(allLanes)
+	for _, valid := range b.valid[:b.rows] {
+		some, every = some|valid, every&valid
 	}
-}
-func quantize(c *Coding, values []float32, stride int, given []float32, codes []int32, valid []uint32) {
-	for r := range valid {
-		valid[r] = 0
-		for l, v := range values[r*stride:][:Lanes] {
-			given[r*Lanes+l], codes[r*Lanes+l] = missing(), 0
-			if !isMissing(v) {
-				given[r*Lanes+l], codes[r*Lanes+l] = v, c.code(v)
-				valid[r] |= 1 << l
-			}
+	if some == 0 {
+		return dst
+	}
+	b.full = every == allLanes
+
+	flags := len(dst)
+	dst = append(dst, 0)
+	if every != b.lanes {
+		dst[flags] |= flagMasked
+		above := b.lanes
+		for r, valid := range b.valid[:b.rows] {
+			w.changes[r], above = valid^above, valid
+		}
+		dst = appendBitmap(dst, w.changes[:b.rows])
+	}
+	if b.isWide() {
+		dst[flags] |= flagWide
+		dst = append(binary.LittleEndian.AppendUint32(dst, uint32(b.base)), byte(b.shift), 0, 0)
+		if start := len(dst); b.shift > 0 {
+			dst = w.planes.appendLow(dst, &b.low, &b.shape, int(b.shift))
+			binary.LittleEndian.PutUint16(dst[start-2:], uint16(len(dst)-start))
 		}
 	}
-}
-func scatter(b *block, patches *[blockPatches]block, row int) {
-	for r := range BlockSize {
-		for c := range BlockSize {
-			patches[r/PatchRows*blockPatchCols+c/PatchCols].high[row*Lanes+Lane(r, c)] = b.high[r*Lanes+c]
-		}
-	}
+	return w.planes.append(dst, &b.high, &b.shape)
 }
 
-type blockWriter struct{}
-
-func (*blockWriter) append(dst []byte, b *block) []byte {
-	dst = append(dst, asBytes([]int32{b.base, int32(b.shift)})...)
-	dst = append(dst, asBytes(b.valid[:b.rows])...)
-	dst = append(dst, asBytes(b.high[:b.rows*Lanes])...)
-	if b.shift > 0 {
-		dst = append(dst, asBytes(b.low[:b.rows*Lanes])...)
-	}
-	return dst
+// A blockReader holds the scratch space for decoding blocks.
+//
+// Within the readers, data holds the bytes yet to be read, and has capacity for overread more.
+type blockReader struct {
+	planes planeReader
+	padded []byte
+	_      [40]byte // as in block
 }
-
-type blockReader struct{}
 
 func (r *blockReader) readFromTile(b *block, tile []byte, index, rows int, lanes uint32) bool {
 	place, ok := findBlock(tile, index)
 	return ok && r.read(b, tile, place, rows, lanes)
 }
-func (*blockReader) read(b *block, buffer []byte, place span, rows int, lanes uint32) bool {
+
+// read decodes the block at a place in buffer, and reports whether it is well formed.
+func (r *blockReader) read(b *block, buffer []byte, place span, rows int, lanes uint32) bool {
 	data := buffer[place.start:place.end]
-	var head [2]int32
-	data = data[copy(asBytes(head[:]), data):]
-	b.rows, b.lanes, b.base, b.shift = rows, lanes, head[0], uint32(head[1])
-	data = data[copy(asBytes(b.valid[:rows]), data):]
-	data = data[copy(asBytes(b.high[:rows*Lanes]), data):]
-	copy(asBytes(b.low[:rows*Lanes]), data)
-	return true
+	if len(data) == 0 {
+		b.setEmpty(rows, lanes)
+		return true
+	}
+	if place.end+overread > len(buffer) {
+		r.padded = append(append(r.padded[:0], data...), make([]byte, overread)...)
+		data = r.padded[:len(data)]
+	}
+	flags, data := data[0], data[1:]
+	b.rows, b.lanes, b.base, b.shift = rows, lanes, 0, 0
+	b.full = lanes == allLanes && flags&flagMasked == 0
+
+	ok := flags <= flagMasked|flagWide
+	switch {
+	case !ok:
+	case flags&flagMasked != 0:
+		data, ok = r.planes.bitmaps.read(b.valid[:rows], data)
+		above := lanes
+		for row, change := range b.valid[:rows] {
+			above ^= change & lanes
+			b.valid[row] = above
+		}
+	case !b.full:
+		fill(b.valid[:rows], lanes)
+	}
+	if ok && flags&flagWide != 0 {
+		data, ok = r.readWide(b, data)
+	}
+	return ok && r.planes.read(&b.high, &b.shape, data)
 }
+
+func (r *blockReader) readWide(b *block, data []byte) (rest []byte, ok bool) {
+	const header = 7
+	if len(data) < header {
+		return nil, false
+	}
+	b.base, b.shift = int32(binary.LittleEndian.Uint32(data)), uint32(data[4])
+	end := header + int(binary.LittleEndian.Uint16(data[5:]))
+	if b.shift > 16 || end > len(data) {
+		return nil, false
+	}
+	return data[end:], b.shift == 0 || r.planes.readLow(&b.low, &b.shape, data[header:end], int(b.shift))
+}
+
+// overreadable returns data with the bytes that follow it, which the kernels may load.
+func overreadable(data []byte) []byte { return data[:len(data)+overread] }

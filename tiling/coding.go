@@ -23,8 +23,19 @@ const (
 // Coding says how one field's codes become values. It is comparable, and its zero value stands for
 // a field in which every cell is missing.
 type Coding struct {
+	// The vector kernels know the order of these fields.
 	base, scale, offset float64
+	single              struct{ base, scale, offset float32 } // the same, for formSingle
 	form                form
+}
+
+func newCoding(f form, base, scale, offset float64) Coding {
+	c := Coding{form: f, base: base, scale: scale, offset: offset}
+	if f == formSingle {
+		c.single.base, c.single.scale, c.single.offset = float32(base), float32(scale), float32(offset)
+		c.base, c.scale, c.offset = float64(c.single.base), float64(c.single.scale), float64(c.single.offset)
+	}
+	return c
 }
 
 // missingBits is the one NaN that decoding gives.
@@ -43,14 +54,14 @@ func (c *Coding) Constant() (float32, bool) {
 // Hint returns a hint with which Encode tries this coding first.
 func (c *Coding) Hint() Hint { return Hint{coding: *c} }
 
-// value turns a code into a value. The conversions keep the compiler from fusing a multiply-add.
+// value turns a code into a value.
 func (c *Coding) value(code int32) float32 {
 	sign, magnitude := uint32(code)&(1<<31), uint32(code^code>>31)
 	switch c.form {
 	case formSingle:
-		return float32((float32(code)+float32(c.base))*float32(c.scale)) + float32(c.offset)
+		return c.singleValue(code)
 	case formDouble:
-		return float32(float64((float64(code)+c.base)*c.scale) + c.offset)
+		return c.doubleValue(code)
 	case formSigned:
 		return math.Float32frombits(sign | math.Float32bits(float32(float64(magnitude)*c.scale)))
 	case formFloat:
@@ -61,16 +72,26 @@ func (c *Coding) value(code int32) float32 {
 	}
 }
 
-// code returns the code that comes nearest to a value, which is not NaN.
-func (c *Coding) code(value float32) int32 {
+// The conversions of the products keep the compiler from fusing a multiply-add.
+
+func (c *Coding) singleValue(code int32) float32 {
+	return float32((float32(code)+c.single.base)*c.single.scale) + c.single.offset
+}
+
+func (c *Coding) doubleValue(code int32) float32 {
+	return float32(float64((float64(code)+c.base)*c.scale) + c.offset)
+}
+
+// code returns the code that comes nearest to a value, which is not NaN. The inverse is 1 / c.scale.
+func (c *Coding) code(value float32, inverse float64) int32 {
 	sign := int32(math.Float32bits(value)) >> 31
 	switch c.form {
 	case formSigned:
-		return sign ^ nearest(math.Abs(float64(value))/c.scale)
+		return sign ^ nearest(math.Abs(float64(value))*inverse)
 	case formFloat:
 		return sign ^ int32(math.Float32bits(value)&^(1<<31)>>uint(c.base))
 	default:
-		return nearest(float64((float64(value)-c.offset)*(1/c.scale)) - c.base)
+		return nearest(float64((float64(value)-c.offset)*inverse) - c.base)
 	}
 }
 
@@ -124,7 +145,7 @@ func (c *Coding) Consume(data []byte) (rest []byte, err error) {
 		case data[0]&(0x10<<i) == 0:
 		case read.form <= formSingle && len(rest) >= 4:
 			*parameter, rest = float64(math.Float32frombits(binary.LittleEndian.Uint32(rest))), rest[4:]
-		case len(rest) >= 8:
+		case read.form > formSingle && len(rest) >= 8:
 			*parameter, rest = math.Float64frombits(binary.LittleEndian.Uint64(rest)), rest[8:]
 		default:
 			return nil, errCoding
@@ -134,7 +155,7 @@ func (c *Coding) Consume(data []byte) (rest []byte, err error) {
 		read.form == formFloat && (read.base < 0 || read.base > 31) {
 		return nil, errCoding
 	}
-	*c = read
+	*c = newCoding(read.form, read.base, read.scale, read.offset)
 	return rest, nil
 }
 

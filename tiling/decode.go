@@ -2,17 +2,55 @@ package tiling
 
 import (
 	"sync"
+	"unsafe"
 
 	"isotach/fault"
 )
 
-// Decoder holds the scratch space for decoding blocks. Its zero value works. It is large, so keep
-// one for each goroutine and reuse it.
-type Decoder struct {
-	reader  blockReader
+// Decoder holds the scratch space for decoding blocks. Its zero value works. It allocates about
+// 70 KiB at first use, so keep one for each goroutine.
+type Decoder struct{ scratch *decoder }
+
+// A decoder is allocated alone, which aligns its arrays with the cache's lines.
+type decoder struct {
 	block   block
+	reader  blockReader
+	codes   [maxCells]int32
 	clipped [BlockSize * Lanes]float32
 }
+
+func (d *Decoder) ready() *decoder {
+	if d.scratch == nil {
+		d.scratch = new(decoder)
+	}
+	return d.scratch
+}
+
+// values writes some rows of the block that was read last, with one coding for all rows or one
+// for each. The codings have one form.
+func (d *decoder) values(dst []float32, stride, first, end int, codings []Coding) {
+	b := &d.block
+	switch form := codings[0].form; {
+	case form <= formConstant:
+		for r := range codings {
+			value, _ := codings[r].Constant()
+			fill(dst[r*stride:][:Lanes], value)
+		}
+		return
+	case form <= formDouble && !b.isWide():
+		narrowValues(dst, stride, b.high[first*Lanes:end*Lanes], codings)
+	default:
+		codes := d.codes[:(end-first)*Lanes]
+		joinCodes(codes, b.high[first*Lanes:], b.low[first*Lanes:], b.base, b.shift)
+		wideValues(dst, stride, codes, codings)
+	}
+	if !b.full {
+		blank(dst, stride, b.valid[first:end])
+	}
+}
+
+// only returns a slice of one coding, without copying it.
+func only(c *Coding) []Coding { return unsafe.Slice(c, 1) }
 
 var decoders = sync.Pool{New: func() any { return new(Decoder) }}
 
@@ -55,16 +93,17 @@ func (d *Decoder) MapBlock(m Map, c *Coding, tile []byte, blockRow, blockCol int
 		}
 		return nil
 	}
-	if !d.reader.readFromTile(&d.block, tile, m.indexInTile(blockRow, blockCol), rows, firstLanes(cols)) {
+	scratch := d.ready()
+	if !scratch.reader.readFromTile(&scratch.block, tile, m.indexInTile(blockRow, blockCol), rows, firstLanes(cols)) {
 		return damagedMapBlock(blockRow, blockCol)
 	}
 	if cols == Lanes {
-		d.block.values(c, 0, rows, dst, stride)
+		scratch.values(dst, stride, 0, rows, only(c))
 		return nil
 	}
-	d.block.values(c, 0, rows, d.clipped[:], Lanes)
+	scratch.values(scratch.clipped[:], Lanes, 0, rows, only(c))
 	for r := range rows {
-		copy(dst[r*stride:][:cols], d.clipped[r*Lanes:])
+		copy(dst[r*stride:][:cols], scratch.clipped[r*Lanes:])
 	}
 	return nil
 }
@@ -80,13 +119,14 @@ func (d *Decoder) SeriesBlock(s Series, tile []byte, patchRow, patchCol, stack i
 	if rows == 0 {
 		return nil
 	}
-	if !d.reader.readFromTile(&d.block, tile, s.indexInTile(patchRow, patchCol)*s.Stacks+stack, st.Len(), lanes) {
+	scratch := d.ready()
+	if !scratch.reader.readFromTile(&scratch.block, tile, s.indexInTile(patchRow, patchCol)*s.Stacks+stack, st.Len(), lanes) {
 		return fault.Corrupt.Errorf("stack %d of series patch %d, %d is damaged", stack, patchRow, patchCol)
 	}
 	first := 0
 	for _, end := range st.formEnds {
 		if end = min(end, rows); end > first {
-			d.block.valuesByRow(st.codings[first:end], first, dst[first*Lanes:])
+			scratch.values(dst[first*Lanes:], Lanes, first, end, st.codings[first:end])
 		}
 		first = end
 	}

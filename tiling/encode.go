@@ -14,7 +14,7 @@ import (
 // An encoder holds the scratch space for encoding fields.
 type encoder struct {
 	writer  blockWriter
-	decoder Decoder
+	decoder decoder
 	block   block
 	codes   [BlockSize * Lanes]int32
 	// The block's values as given and as decoded again, with one NaN for all that is missing.
@@ -39,7 +39,7 @@ func Encode(m Map, values []float32, hint Hint) (*Encoded, error) {
 	}
 	e, _ := encoders.Get().(*encoder)
 	defer encoders.Put(e)
-	for coding := range candidates(values, hint) {
+	for coding := range e.candidates(values, hint) {
 		if encoded := e.field(m, values, coding); encoded != nil {
 			return encoded, nil
 		}
@@ -50,7 +50,7 @@ func Encode(m Map, values []float32, hint Hint) (*Encoded, error) {
 func constantCoding(values []float32) (Coding, bool) {
 	if first := values[0]; !isMissing(first) {
 		same := bytes.Equal(asBytes(values[1:]), asBytes(values[:len(values)-1]))
-		return Coding{form: formConstant, offset: float64(first)}, same
+		return newCoding(formConstant, 0, 0, float64(first)), same
 	}
 	for _, value := range values {
 		if !isMissing(value) {
@@ -93,8 +93,8 @@ func (e *encoder) appendBlock(c *Coding, values []float32, stride, rows, cols in
 	}
 	b := &e.block
 	b.rows, b.lanes = rows, firstLanes(cols)
-	quantize(c, values, stride, given, e.codes[:], b.valid[:rows])
-	b.setCodes(e.codes[:rows*Lanes])
+	union := quantize(e.codes[:], given, b.valid[:rows], values, stride, c)
+	b.setCodes(e.codes[:rows*Lanes], union>>16 == 0)
 
 	start := len(e.buffer)
 	e.buffer = e.writer.append(e.buffer, b)
@@ -105,7 +105,7 @@ func (e *encoder) appendBlock(c *Coding, values []float32, stride, rows, cols in
 	if !e.decoder.reader.read(&e.decoder.block, e.buffer[:cap(e.buffer)], place, rows, b.lanes) {
 		return false
 	}
-	e.decoder.block.values(c, 0, rows, e.decoded[:], Lanes)
+	e.decoder.values(e.decoded[:], Lanes, 0, rows, only(c))
 	return bytes.Equal(asBytes(given), asBytes(e.decoded[:rows*Lanes]))
 }
 

@@ -20,15 +20,49 @@ type Hint struct {
 	coding Coding
 }
 
-// candidates yields codings to try on values that are not all alike. The last one fits any field.
-func candidates(values []float32, hint Hint) iter.Seq[Coding] {
+// maxDecimalScale is past the range of float64.
+const maxDecimalScale = 400
+
+// codings yields the codings that the hint stands for, the faster to decode first.
+func (h Hint) codings() iter.Seq[Coding] {
 	return func(yield func(Coding) bool) {
-		if hint.Known {
-			step := math.Ldexp(1, hint.BinaryScale)
-			if !yield(Coding{form: formDouble, base: hint.Reference / step, scale: step * math.Pow10(-hint.DecimalScale)}) {
+		var all []Coding
+		if h.coding.form > formConstant {
+			all = append(all, h.coding)
+		}
+		if h.Known && h.DecimalScale > -maxDecimalScale && h.DecimalScale < maxDecimalScale {
+			step, factor := math.Ldexp(1, h.BinaryScale), decimalFactor(h.DecimalScale)
+			if h.DecimalScale <= 0 {
+				all = append(all, newCoding(formSingle, 0, step*factor, h.Reference*factor))
+			}
+			// Scaling by a power of two is exact, so this rounds just as GRIB's formula does.
+			all = append(all, newCoding(formDouble, h.Reference/step, step*factor, 0))
+		}
+		if h.Scale != 0 {
+			all = append(all, newCoding(formSingle, 0, h.Scale, h.Offset), newCoding(formDouble, 0, h.Scale, h.Offset))
+		}
+		for _, c := range all {
+			if c.isSound() && !yield(c) {
 				return
 			}
 		}
-		yield(Coding{form: formFloat})
 	}
+}
+
+// decimalFactor returns 10^-scale as ecCodes computes it, a digit at a time.
+func decimalFactor(scale int) float64 {
+	factor := 1.0
+	for range scale {
+		factor /= 10
+	}
+	for range -scale {
+		factor *= 10
+	}
+	return factor
+}
+
+// isSound reports whether the parameters are finite, so that no code gives NaN.
+func (c *Coding) isSound() bool {
+	sum := c.base + c.scale + c.offset
+	return c.form == formFloat || c.scale != 0 && !math.IsNaN(sum) && !math.IsInf(sum, 0)
 }

@@ -19,14 +19,17 @@ const blockPatches = blockPatchRows * blockPatchCols
 
 // A transposer holds the scratch space for turning map blocks into series blocks.
 type transposer struct {
-	reader  blockReader
-	writer  blockWriter
-	source  block
-	patches [blockPatches]block
+	reader blockReader
+	writer blockWriter
+	source block
+	patch  block
+	codes  [maxCells]int32
 
-	// Where the codes of a map block do not fit 16 bits, these hold them for each patch.
-	wide     [blockPatches][MaxStackRows * Lanes]int32
-	wideRows [MaxStackRows]bool
+	// The low and high halves of the codes of each patch, and its masks. The high halves are set
+	// only in the rows that are marked wide.
+	lows, highs [blockPatches * len(plane{})]uint16
+	valid       [blockPatches][MaxStackRows]uint32
+	wideRows    [MaxStackRows]bool
 
 	// The series blocks of a strip of patches, ordered by patch and stack.
 	buffer []byte
@@ -81,65 +84,65 @@ func (t *transposer) gather(m Map, blockRow, blockCol int, sources []Source) err
 	b := &t.source
 	for row, source := range sources {
 		if _, constant := source.Coding.Constant(); constant {
-			b.setConstant(rows, firstLanes(cols), 0)
+			b.setZeros(rows, firstLanes(cols))
 		} else if !t.reader.readFromTile(b, source.Tile, m.indexInTile(blockRow, blockCol), rows, firstLanes(cols)) {
 			return fmt.Errorf("row %d: %w", row, damagedMapBlock(blockRow, blockCol))
 		}
-		clear(b.valid[rows:BlockSize])
 		t.scatterValid(row)
-		if t.wideRows[row] = b.isWide(); t.wideRows[row] {
-			t.scatterWide(row)
-		} else {
-			scatter(b, &t.patches, row)
+		if t.wideRows[row] = b.isWide(); !t.wideRows[row] {
+			scatter(t.lows[row*Lanes:], len(plane{}), b.high[:])
+			continue
 		}
+		codes := t.codes[:rows*Lanes]
+		joinCodes(codes, b.high[:], b.low[:], b.base, b.shift)
+		splitCodes(b.high[:], b.low[:], codes, 0, 16)
+		scatter(t.lows[row*Lanes:], len(plane{}), b.low[:])
+		scatter(t.highs[row*Lanes:], len(plane{}), b.high[:])
 	}
 	return nil
 }
 
 func (t *transposer) scatterValid(row int) {
-	for patchRow := range blockPatchRows {
-		valid := t.source.valid[patchRow*PatchRows:][:PatchRows]
-		patches := t.patches[patchRow*blockPatchCols:][:blockPatchCols]
-		if valid[0]&valid[1]&valid[2]&valid[3] == allLanes {
-			for i := range patches {
-				patches[i].valid[row] = allLanes
+	b := &t.source
+	if b.full {
+		if b.rows == BlockSize {
+			for patch := range t.valid {
+				t.valid[patch][row] = allLanes
 			}
-			continue
+			return
 		}
-		for i := range patches {
-			part := func(r int) uint8 { return uint8(valid[r] >> (i * PatchCols)) }
-			patches[i].valid[row] = uint32(part(0)) | uint32(bits.Reverse8(part(1)))<<8 |
-				uint32(part(2))<<16 | uint32(bits.Reverse8(part(3)))<<24
-		}
+		fill(b.valid[:b.rows], allLanes)
 	}
-}
-
-func (t *transposer) scatterWide(row int) {
-	for r := range BlockSize {
-		for c := range BlockSize {
-			t.wide[r/PatchRows*blockPatchCols+c/PatchCols][row*Lanes+Lane(r, c)] = t.source.code(r*Lanes + c)
-		}
+	clear(b.valid[b.rows:BlockSize])
+	for patch := range t.valid {
+		valid := b.valid[patch/blockPatchCols*PatchRows:][:PatchRows]
+		part := func(r int) uint8 { return uint8(valid[r] >> (patch % blockPatchCols * PatchCols)) }
+		t.valid[patch][row] = uint32(part(0)) | uint32(bits.Reverse8(part(1)))<<8 |
+			uint32(part(2))<<16 | uint32(bits.Reverse8(part(3)))<<24
 	}
 }
 
 // appendPatches encodes the patches that gather has filled.
 func (t *transposer) appendPatches(s Series, strip region, blockRow, blockCol, stack, rows int) {
-	anyWide := slices.Contains(t.wideRows[:rows], true)
-	for i := range t.patches {
-		row, col := blockRow*blockPatchRows+i/blockPatchCols, blockCol*blockPatchCols+i%blockPatchCols
-		b := &t.patches[i]
+	b, anyWide := &t.patch, slices.Contains(t.wideRows[:rows], true)
+	for patch := range blockPatches {
+		row, col := blockRow*blockPatchRows+patch/blockPatchCols, blockCol*blockPatchCols+patch%blockPatchCols
 		b.rows, b.lanes, b.base, b.shift = rows, s.patchLanes(row, col), 0, 0
 		if b.lanes == 0 {
 			continue
 		}
+		copy(b.valid[:rows], t.valid[patch][:])
+		lows, highs := t.lows[patch*len(plane{}):][:rows*Lanes], t.highs[patch*len(plane{}):]
 		if anyWide {
-			codes := t.wide[i][:rows*Lanes]
-			for cell := range codes {
-				if !t.wideRows[cell/Lanes] {
-					codes[cell] = int32(b.high[cell])
+			for r, wide := range t.wideRows[:rows] {
+				if !wide {
+					clear(highs[r*Lanes:][:Lanes])
 				}
 			}
-			b.setCodes(codes)
+			joinCodes(t.codes[:len(lows)], highs, lows, 0, 16)
+			b.setCodes(t.codes[:len(lows)], false)
+		} else {
+			copy(b.high[:], lows)
 		}
 		start := len(t.buffer)
 		t.buffer = t.writer.append(t.buffer, b)

@@ -1,0 +1,287 @@
+package main
+
+import (
+	"math/bits"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+)
+
+// zeroWord makes VPSHUFB give a word of zeros.
+const zeroWord = 0x8080
+
+// wordAt makes VPSHUFB give a word of its 128-bit lane.
+func wordAt(word int) int { return 0x0100 + 0x0202*word }
+
+// eighths runs body for each 8 cells of a row, with the VPSHUFB control for their mask, and then
+// moves list past the marked ones. It stands in for VPCOMPRESSW and VPEXPANDW.
+func eighths(controls, masks, list Mem, body func(offset int, control Mem)) {
+	for i := range lanes / 8 {
+		marked, count := GP64(), GP64()
+		MOVBLZX(masks.Offset(i), marked.As32())
+		POPCNTQ(marked, count)
+		ADDQ(marked, marked)
+		body(16*i, controls.Idx(marked, 8))
+		LEAQ(list.Idx(count, 2), list.Base)
+	}
+}
+
+// skipMarked moves list past the cells that a row's mask marks.
+func skipMarked(masks, list Mem) {
+	count := GP64()
+	POPCNTL(masks, count.As32())
+	LEAQ(list.Idx(count, 2), list.Base)
+}
+
+func compress(t target) {
+	dst, cells, masks, bias := pointer("dst"), pointer("cells"), pointer("masks"), t.broadcastWord(argument("bias"))
+	row := func() {
+		kept := t.vector()
+		VPCOMPRESSW_Z(t.op(VPSUBW, bias, t.load(cells)), t.loadMask(masks, 2, 0).Op, kept)
+		VMOVUPS(kept, dst)
+		skipMarked(masks, dst)
+	}
+	if !t.is512() {
+		controls := address(table(elements(256*8, 2, func(i int) int { return wordAt(nthBit(i/8, i%8)) })))
+		row = func() {
+			eighths(controls, masks, dst, func(offset int, control Mem) {
+				x := into(XMM(), VPSUBW, bias.AsX(), into(XMM(), VMOVUPS, cells.Offset(offset)))
+				VMOVUPS(into(x, VPSHUFB, control, x), dst)
+			})
+		}
+	}
+	loop(length("masks"), 1, func() {
+		row()
+		advance(rowBytes, cells)
+		advance(4, masks)
+	})
+	SUBQ(pointer("dst").Base, dst.Base)
+	SHRQ(U8(1), dst.Base)
+	Store(dst.Base, Return("count"))
+}
+
+func expand(t target) {
+	cells, src, masks, bias := pointer("cells"), pointer("src"), pointer("masks"), t.broadcastWord(argument("bias"))
+	row := func() {
+		spread := t.vector()
+		VPEXPANDW_Z(t.op(VPADDW, src, bias), t.loadMask(masks, 2, 0).Op, spread)
+		VMOVUPS(spread, cells)
+		skipMarked(masks, src)
+	}
+	if !t.is512() {
+		controls := address(table(elements(256*8, 2, func(i int) int {
+			marked, lane := uint(i/8), i%8
+			if marked>>lane&1 == 0 {
+				return zeroWord
+			}
+			return wordAt(bits.OnesCount(marked & (1<<lane - 1)))
+		})))
+		row = func() {
+			eighths(controls, masks, src, func(offset int, control Mem) {
+				VMOVUPS(into(XMM(), VPSHUFB, control, into(XMM(), VPADDW, src, bias.AsX())), cells.Offset(offset))
+			})
+		}
+	}
+	loop(length("masks"), 1, func() {
+		row()
+		advance(rowBytes, cells)
+		advance(4, masks)
+	})
+}
+
+func markNotZero(t target) {
+	masks, cells, zeroBytes, zero := pointer("masks"), pointer("cells"), zeroed(), t.zero()
+	loop(length("masks"), 1, func() {
+		marked := GP32()
+		if row := t.loadRow(cells); t.is512() {
+			k := K()
+			VPTESTMW(row[0], row[0], k)
+			KMOVD(k, marked)
+		} else {
+			isZero := t.op(VPCMPEQB, zero, t.op(VPACKSSWB, row[1], row[0]))
+			VPMOVMSKB(t.op(VPERMQ, U8(0xd8), isZero), marked)
+			NOTL(marked)
+		}
+		MOVL(marked, masks)
+		// Adding 0x7f carries into the top bit of each byte that has any other bit set.
+		tops := GP64()
+		MOVL(marked, tops.As32())
+		ANDL(U32(0x7f7f7f7f), tops.As32())
+		ADDL(U32(0x7f7f7f7f), tops.As32())
+		ORL(marked, tops.As32())
+		ORL(U32(0x7f7f7f7f), tops.As32())
+		NOTL(tops.As32())
+		POPCNTQ(tops, tops)
+		ADDQ(tops, zeroBytes)
+		advance(rowBytes, cells)
+		advance(4, masks)
+	})
+	Store(zeroBytes, Return("zeroBytes"))
+}
+
+func repeat(t target) {
+	cells, number := pointer("cells"), t.broadcastWord(argument("number"))
+	loop(length("cells"), t.size/2, func() {
+		VMOVUPS(number, cells)
+		advance(t.size, cells)
+	})
+}
+
+func (t target) zeroRow() (row []vector) {
+	for range t.parts() {
+		row = append(row, t.zero())
+	}
+	return row
+}
+
+// eachStep runs body on each vector of steps and the one above it, and endRow after each row.
+func eachStep(t target, body func(part int, marked mask, step, above vector), endRow func()) {
+	right, left, steps, above := pointer("right"), pointer("left"), pointer("steps"), t.zeroRow()
+	loop(length("steps"), 1, func() {
+		for part := range above {
+			marked := t.loadMask(steps, 2, part)
+			step := marked.op(VPSUBW, VPSUBW_Z, left.Offset(part*t.size), t.load(right.Offset(part*t.size)))
+			body(part, marked, step, above[part])
+			VMOVUPS(step, above[part])
+		}
+		endRow()
+		advance(rowBytes, right, left)
+		advance(4, steps)
+	})
+}
+
+func scoreShares(t target) {
+	const shares = 4
+	given, ones := Mem{Base: argument("factors")}, t.splat(2, 1)
+	factors := AllocLocal(shares * t.size) // AVX2 has no registers to spare
+	var magnitudes, counts [shares]vector
+	for i := range shares {
+		magnitudes[i], counts[i] = t.zero(), t.zero()
+		VMOVUPS(t.op(VPBROADCASTW, given.Offset(2*i)), factors.Offset(i*t.size))
+	}
+	eachStep(t, func(_ int, marked mask, step, above vector) {
+		for i := range shares {
+			residual := step
+			if i > 0 {
+				residual = marked.op(VPADDW, VPADDW_Z, step, t.op(VPMULHRSW, factors.Offset(i*t.size), above))
+			}
+			size := t.op(VPABSW, residual)
+			VPADDD(t.op(VPMADDWD, ones, size), magnitudes[i], magnitudes[i])
+			VPADDW(t.op(VPMINUW, ones, residual), counts[i], counts[i])
+		}
+	}, func() {})
+	scores := Mem{Base: argument("scores")}
+	for i := range shares {
+		MOVL(t.reduce(VPADDD, magnitudes[i]).As32(), scores.Offset(8*i))
+		MOVL(t.reduce(VPADDD, t.op(VPMADDWD, ones, counts[i])).As32(), scores.Offset(8*i+4))
+	}
+}
+
+func predictSteps(t target) {
+	dst, stride, factor := pointer("dst"), argument("stride"), t.broadcastWord(argument("factor"))
+	eachStep(t, func(part int, _ mask, step, above vector) {
+		residual := t.op(VPADDW, step, t.op(VPMULHRSW, factor, above))
+		VMOVUPS(t.xor(t.op(VPADDW, residual, residual), t.op(VPSRAW, U8(15), residual)), dst.Offset(part*t.size))
+	}, func() { LEAQ(dst.Idx(stride, 2), dst.Base) })
+}
+
+// prefixSums holds the constants for adding up a row of 16-bit cells from left to right.
+type prefixSums struct {
+	t                  target
+	fourth, last       Op
+	sources, receivers [2]Op // AVX-512: for the two steps across 128-bit lanes
+}
+
+func newPrefixSums(t target) prefixSums {
+	p := prefixSums{t: t, fourth: t.constant(2, func(i int) int { return [2]int{zeroWord, wordAt(3)}[i/4%2] })}
+	if !t.is512() {
+		p.last = t.splat(2, wordAt(7))
+		return p
+	}
+	for i, receivers := range []uint32{0xff00ff00, 0xffff0000} {
+		p.sources[i], p.receivers[i] = t.constant(2, func(lane int) int { return max(lane&^(8<<i-1)-1, 0) }), K()
+		KMOVD(copied(U64(receivers)).As32(), p.receivers[i])
+	}
+	return p
+}
+
+// of returns the sums, each with start added.
+func (p prefixSums) of(row []vector, start vector) (sums []vector) {
+	t := p.t
+	for part, v := range row {
+		v = t.op(VPADDW, t.op(VPSLLQ, U8(16), v), v)
+		v = t.op(VPADDW, t.op(VPSLLQ, U8(32), v), v)
+		v = t.op(VPADDW, t.op(VPSHUFB, p.fourth, v), v)
+		if t.is512() {
+			for i, sources := range p.sources {
+				VPADDW(t.op(VPERMW, v, sources), v, p.receivers[i], v)
+			}
+		} else {
+			carried := t.op(VPSHUFB, p.last, v)
+			VPERM2I128(U8(0x08), carried, carried, carried)
+			v = t.op(VPADDW, carried, v)
+		}
+		if part > 0 {
+			start = t.op(VPERMQ, U8(0xff), t.op(VPSHUFB, p.last, sums[part-1]))
+		}
+		sums = append(sums, t.op(VPADDW, start, v))
+	}
+	return sums
+}
+
+func (t target) unzigzag(row []vector) []vector {
+	for part, v := range row {
+		row[part] = t.xor(t.op(VPSRLW, U8(1), v), t.op(VPSRAW, U8(15), t.op(VPSLLW, U8(15), v)))
+	}
+	return row
+}
+
+func integrate(t target) {
+	const maxRows = 128
+	sums, heads := newPrefixSums(t), AllocLocal(2*maxRows)
+
+	given, head, first := pointer("heads"), address(heads), t.broadcastWord(argument("first"))
+	loop(length("steps"), lanes, func() {
+		t.storeRow(sums.of(t.unzigzag(t.loadRow(given)), first), head)
+		VPBROADCASTW(head.Offset(rowBytes-2), first)
+		advance(rowBytes, given, head)
+	})
+
+	cells, residuals, steps, stride := pointer("cells"), pointer("residuals"), pointer("steps"), argument("stride")
+	head, factor, above := address(heads), t.broadcastWord(argument("factor")), t.zeroRow()
+	loop(length("steps"), 1, func() {
+		for part, residual := range t.unzigzag(t.loadRow(residuals)) {
+			predicted := t.op(VPMULHRSW, factor, above[part])
+			VMOVUPS(t.loadMask(steps, 2, part).op(VPSUBW, VPSUBW_Z, predicted, residual), above[part])
+		}
+		t.storeRow(sums.of(above, t.op(VPBROADCASTW, head)), cells)
+		LEAQ(residuals.Idx(stride, 2), residuals.Base)
+		advance(rowBytes, cells)
+		advance(4, steps)
+		advance(2, head)
+	})
+}
+
+func scatter(t target) {
+	const patchRows, patchesAcross, patchesDown = 4, 4, 8
+	dst, stride, cells := pointer("dst"), argument("stride"), pointer("cells")
+	snake := t.constant(2, func(i int) int { return wordAt((i ^ -(i / 8 % 2)) & 7) })
+	loop(copied(U32(patchesDown)), 1, func() {
+		for patch := range patchesAcross {
+			for part := range t.parts() {
+				from := cells.Offset(16*patch + part*2*rowBytes)
+				v := t.broadcast128(from)
+				for row := 1; row < t.size/16; row++ {
+					if t.is512() {
+						VINSERTI32X4(U8(row), from.Offset(row*rowBytes), v, v)
+					} else {
+						VINSERTI128(U8(row), from.Offset(row*rowBytes), v, v)
+					}
+				}
+				VMOVUPS(t.op(VPSHUFB, snake, v), dst.Offset(part*t.size))
+			}
+			LEAQ(dst.Idx(stride, 2), dst.Base)
+		}
+		advance(patchRows*rowBytes, cells)
+	})
+}

@@ -1,0 +1,227 @@
+package tiling
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"slices"
+)
+
+// A plane is stored as residuals. The first valid cell of each row, its head, is predicted by the
+// head before it. Every other valid cell is a step from the valid cell to its left, and each step is
+// predicted by a share of the step above it: none of it suits noisy fields, and all of it smooth ones.
+
+// The modes of a plane, in the low half of its first byte. The high half is the share, in eighths.
+const (
+	modeFlat   = iota // all residuals are zero
+	modeDense         // a Rice list of the residuals
+	modeSparse        // a bitmap of the residuals that are not zero, and a Rice list of those, less one
+	modeRaw           // for low planes only: the valid cells, packed without prediction
+
+	planeHeader = 3 // the mode and the first head
+	wholeShare  = 8
+)
+
+// shares are those that the encoder tries.
+var shares = [4]int{0, 4, 6, wholeShare}
+
+// shareFactor returns the negated share as a fraction of 2^15; +1 would not fit 16 bits.
+func shareFactor(share int) int16 { return int16(-share << 12) }
+
+var shareFactors = [4]int16{shareFactor(shares[0]), shareFactor(shares[1]), shareFactor(shares[2]), shareFactor(shares[3])}
+
+// The steps of a full block: all lanes but the first, and the same as seen from the second lane.
+var (
+	fullSteps        = slices.Repeat([]uint32{allLanes &^ 1}, MaxStackRows)
+	fullStepsShifted = slices.Repeat([]uint32{allLanes >> 1}, MaxStackRows)
+)
+
+// stepsOf marks the cells that are steps in a block that is not full, and counts them.
+func stepsOf(s *shape, masks *[MaxStackRows]uint32) (steps []uint32, count int) {
+	steps = masks[:s.rows]
+	for r, valid := range s.valid[:s.rows] {
+		steps[r] = valid & (valid - 1)
+		count += bits.OnesCount32(steps[r])
+	}
+	return steps, count
+}
+
+func zigzag(residual uint16) uint16 { return residual<<1 ^ uint16(int16(residual)>>15) }
+func unzigzag(number uint16) uint16 { return number>>1 ^ -(number & 1) }
+
+// A score tells how well one share predicts a plane's steps.
+type score struct{ magnitude, notZero int32 }
+
+// cost estimates the size of the residuals in an arbitrary unit.
+func (s score) cost() int64 {
+	// A float's bits are a fair logarithm, and the same on every machine.
+	const bit = 1 << 23
+	logMean := int64(math.Float32bits(float32(uint32(s.magnitude)))) - int64(math.Float32bits(float32(s.notZero)))
+	return int64(s.notZero) * (logMean + costC*bit/4)
+}
+
+var costC, gateA, gateB, gateC int64 = 10, 4, 8, 8
+
+// A planeWriter holds the scratch space for encoding planes.
+type planeWriter struct {
+	residuals, packed, spread plane
+	steps, notZero            [MaxStackRows]uint32
+	rice                      riceWriter
+}
+
+func (w *planeWriter) append(dst []byte, cells *plane, s *shape) []byte {
+	// In a full block the kernels start at the second lane, so that rows of 31 residuals abut.
+	right, left, steps, n := cells[1:], cells[:], fullStepsShifted[:s.rows], s.rows*Lanes
+	if !s.full {
+		steps, n = stepsOf(s, &w.steps)
+		n += s.rows
+		compress(w.packed[1:], cells[:], s.valid[:s.rows], 0)
+		expand(w.spread[:], w.packed[:], s.valid[:s.rows], 0)
+		right, left = cells[:], w.spread[:]
+	}
+	first, headsVary := w.predictHeads(cells, s)
+
+	var scores [len(shares)]score
+	scoreShares(&scores, right, left, steps, &shareFactors)
+	best, least := 0, scores[0].cost()
+	for i := 1; i < len(scores); i++ {
+		if cost := scores[i].cost(); cost < least {
+			best, least = i, cost
+		}
+	}
+	header := len(dst)
+	dst = binary.LittleEndian.AppendUint16(append(dst, byte(shares[best]<<4)), first)
+	if scores[best].notZero == 0 && !headsVary {
+		return dst
+	}
+
+	if s.full {
+		predictSteps(w.residuals[s.rows:], Lanes-1, right, left, steps, shareFactors[best])
+	} else {
+		predictSteps(w.packed[:], Lanes, right, left, steps, shareFactors[best])
+		compress(w.residuals[s.rows:], w.packed[:], steps, 0)
+	}
+	dst, mode := w.appendResiduals(dst, n, int(scores[best].notZero))
+	dst[header] |= mode
+	return dst
+}
+
+// predictHeads puts the heads' residuals at the start of w.residuals.
+func (w *planeWriter) predictHeads(cells *plane, s *shape) (first uint16, vary bool) {
+	valid := s.valid[:s.rows]
+	top := slices.IndexFunc(valid, func(mask uint32) bool { return mask != 0 })
+	first = cells[top*Lanes+bits.TrailingZeros32(valid[top])]
+	above, differences := first, uint16(0)
+	for r, mask := range valid {
+		head := above
+		if mask != 0 {
+			head = cells[r*Lanes+bits.TrailingZeros32(mask)]
+		}
+		w.residuals[r] = zigzag(head - above)
+		above, differences = head, differences|(head^first)
+	}
+	return first, differences != 0
+}
+
+// appendResiduals appends n residuals, of which about notZero are not zero, in the mode that suits them.
+func (w *planeWriter) appendResiduals(dst []byte, n, notZero int) (_ []byte, mode byte) {
+	if int64(notZero)*16 > int64(n)*(16-gateA) {
+		return w.rice.append(dst, &w.residuals, n), modeDense
+	}
+	masks := w.notZero[:groupsOf(n)]
+	clear(w.residuals[n : len(masks)*Lanes])
+	if zeroRuns := markNotZero(masks, w.residuals[:]); int64(zeroRuns)*64 < int64(len(masks))*4*gateB && int64(notZero)*16 > int64(n)*gateC {
+		return w.rice.append(dst, &w.residuals, n), modeDense
+	}
+	start := len(dst)
+	dst = w.rice.append(appendBitmap(dst, masks), &w.packed, compress(w.packed[:], w.residuals[:], masks, 1))
+	if notZero*4 < n {
+		return dst, modeSparse
+	}
+	// Dense planes decode faster, so they win when it is close.
+	sparse := len(dst) - start
+	dst = w.rice.append(dst, &w.residuals, n)
+	if dense := dst[start+sparse:]; len(dense) <= sparse+sparse/32 {
+		return append(dst[:start], dense...), modeDense
+	}
+	return dst[:start+sparse], modeSparse
+}
+
+// appendLow appends the low bits of wide codes. They are noise, unless the field has flat parts.
+func (w *planeWriter) appendLow(dst []byte, cells *plane, s *shape, width int) []byte {
+	n := compress(w.packed[:], cells[:], s.valid[:s.rows], 0)
+	start, rawBytes := len(dst), ceilDiv(n*width, 8)
+	dst = w.append(dst, cells, s)
+	if len(dst)-start < rawBytes-rawBytes/16 {
+		return dst
+	}
+	compress(w.packed[:], cells[:], s.valid[:s.rows], 0)
+	clear(w.packed[n : groupsOf(n)*Lanes])
+	pack(w.rice.remainders[:], w.packed[:groupsOf(n)*Lanes], width)
+	return append(append(dst[:start], modeRaw), w.rice.remainders[:rawBytes]...)
+}
+
+// A planeReader holds the scratch space for decoding planes.
+type planeReader struct {
+	residuals, packed plane
+	steps, notZero    [MaxStackRows]uint32
+	rice              riceReader
+	bitmaps           bitmapReader
+}
+
+// read decodes a plane that takes all of data.
+func (r *planeReader) read(cells *plane, s *shape, data []byte) bool {
+	if len(data) < planeHeader || data[0]>>4 > wholeShare {
+		return false
+	}
+	steps, count := fullSteps[:s.rows], s.rows*(Lanes-1)
+	if !s.full {
+		steps, count = stepsOf(s, &r.steps)
+	}
+	first, factor := binary.LittleEndian.Uint16(data[1:]), shareFactor(int(data[0]>>4))
+	switch mode, body := data[0]&15, data[planeHeader:]; {
+	case mode == modeFlat:
+		repeat(cells[:s.rows*Lanes], first)
+		return len(body) == 0
+	case mode == modeDense && r.rice.read(&r.residuals, s.rows+count, body):
+	case mode == modeSparse && r.readSparse(s.rows+count, body):
+	default:
+		return false
+	}
+	if s.full {
+		integrate(cells[:], r.residuals[:], r.residuals[s.rows-1:], Lanes-1, steps, first, factor)
+	} else {
+		expand(r.packed[:], r.residuals[s.rows:], steps, 0)
+		integrate(cells[:], r.residuals[:], r.packed[:], Lanes, steps, first, factor)
+	}
+	return true
+}
+
+func (r *planeReader) readSparse(n int, data []byte) bool {
+	masks := r.notZero[:groupsOf(n)]
+	data, ok := r.bitmaps.read(masks, data)
+	if !ok || !r.rice.read(&r.packed, countMasks(masks), data) {
+		return false
+	}
+	expand(r.residuals[:], r.packed[:], masks, 1)
+	return true
+}
+
+// readLow decodes the low bits of wide codes.
+func (r *planeReader) readLow(cells *plane, s *shape, data []byte, width int) bool {
+	if len(data) == 0 || data[0] != modeRaw {
+		return r.read(cells, s, data)
+	}
+	n, packed := s.rows*Lanes, cells
+	if !s.full {
+		n, packed = countMasks(s.valid[:s.rows]), &r.packed
+	}
+	if n == 0 || len(data)-1 != ceilDiv(n*width, 8) {
+		return false
+	}
+	unpack(packed[:groupsOf(n)*Lanes], overreadable(data[1:]), width)
+	if !s.full {
+		expand(cells[:], packed[:], s.valid[:s.rows], 0)
+	}
+	return true
+}

@@ -1,0 +1,159 @@
+package tiling
+
+import (
+	"bytes"
+	"iter"
+	"math"
+	"math/bits"
+	"slices"
+)
+
+const (
+	// witnessBatch is the most values that one round of the search adds to its witnesses.
+	witnessBatch = 4096
+	// searchRounds is ample: each round leaves a small share of the last one's misfits.
+	searchRounds = 12
+)
+
+// candidates yields codings to try on values that are not all alike. The last fits any field.
+func (e *encoder) candidates(values []float32, hint Hint) iter.Seq[Coding] {
+	return func(yield func(Coding) bool) {
+		for c := range hint.codings() {
+			if usesEveryCode(&c, values) && !yield(c) {
+				return
+			}
+		}
+		if c, found := e.search(values, hint); found && !yield(c) {
+			return
+		}
+		for c := range hint.codings() {
+			if !yield(c) {
+				return
+			}
+		}
+		yield(floatCoding(values))
+	}
+}
+
+// sample yields about count values that are not missing, or fewer, from all over a field.
+func sample(values []float32, count int) iter.Seq[float32] {
+	return func(yield func(float32) bool) {
+		for i := range min(count, len(values)) {
+			if len(values) > count {
+				// Steps of the golden ratio fall in with no period of the grid.
+				scaled, _ := bits.Mul64(uint64(i)*0x9e3779b97f4a7c15, uint64(len(values)))
+				i = int(scaled)
+			}
+			if !isMissing(values[i]) && !yield(values[i]) {
+				return
+			}
+		}
+	}
+}
+
+// usesEveryCode reports whether a glance at the field shows that its codes cannot be made smaller:
+// they have no common divisor, and none is negative.
+func usesEveryCode(c *Coding, values []float32) bool {
+	const enough = 16
+	var first, divisor int64
+	seen := 0
+	for value := range sample(values, witnessBatch) {
+		code := c.code(value, 1/c.scale)
+		if code < 0 || !c.givesBack(value) {
+			return false
+		}
+		if seen++; seen == 1 {
+			first = int64(code)
+		}
+		if divisor = gcd(divisor, int64(code)-first); divisor == 1 && seen >= enough {
+			break
+		}
+	}
+	return divisor == 1
+}
+
+func (c *Coding) givesBack(value float32) bool {
+	return math.Float32bits(c.value(c.code(value, 1/c.scale))) == math.Float32bits(value)
+}
+
+func gcd(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return max(a, -a)
+}
+
+// search looks for a coding that fits some witnesses, adds the values that it misses to those, and
+// tries again until it misses none.
+func (e *encoder) search(values []float32, hint Hint) (Coding, bool) {
+	least, greatest := valueRange(values)
+	if math.IsInf(float64(least), 0) || math.IsInf(float64(greatest), 0) {
+		return Coding{}, false
+	}
+	w := slices.AppendSeq(witnesses{least, greatest}, sample(values, witnessBatch))
+	for range searchRounds {
+		w = w.sorted()
+		c, found := w.fit(hint)
+		if !found {
+			break
+		}
+		known := len(w)
+		if w = e.appendMisfits(w, &c, values); len(w) == known {
+			return c, true
+		}
+	}
+	return Coding{}, false
+}
+
+func valueRange(values []float32) (least, greatest float32) {
+	least, greatest = float32(math.Inf(1)), float32(math.Inf(-1))
+	for _, value := range values {
+		if value < least {
+			least = value
+		}
+		if value > greatest {
+			greatest = value
+		}
+	}
+	return least, greatest
+}
+
+// appendMisfits appends some of the values that the coding does not give back, a few from each
+// part of the field.
+func (e *encoder) appendMisfits(w witnesses, c *Coding, values []float32) witnesses {
+	quota := ceilDiv(witnessBatch, ceilDiv(len(values), len(e.given)))
+	for part := range slices.Chunk(values, len(e.given)) {
+		if len(part) < len(e.given) {
+			fill(e.given[copy(e.given[:], part):], missing())
+			part = e.given[:]
+		}
+		valid := e.block.valid[:BlockSize]
+		quantize(e.codes[:], e.given[:], valid, part, Lanes, c)
+		wideValues(e.decoded[:], Lanes, e.codes[:], only(c))
+		blank(e.decoded[:], Lanes, valid)
+		if bytes.Equal(asBytes(e.given[:]), asBytes(e.decoded[:])) {
+			continue
+		}
+		limit := len(w) + quota
+		for i := 0; i < len(e.given) && len(w) < limit; i++ {
+			if math.Float32bits(e.given[i]) != math.Float32bits(e.decoded[i]) {
+				w = append(w, e.given[i])
+			}
+		}
+	}
+	return w
+}
+
+// floatCoding returns the coding that keeps every bit, but for the zeros that all values end in.
+func floatCoding(values []float32) Coding {
+	union := uint32(1 << 31)
+	for _, value := range values {
+		if !isMissing(value) {
+			union |= math.Float32bits(value)
+		}
+		if union&1 != 0 {
+			break
+		}
+	}
+	return newCoding(formFloat, float64(bits.TrailingZeros32(union)), 0, 0)
+}
