@@ -1,0 +1,147 @@
+package grib
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/grid"
+	"isotach/ingest/grib/eccodes"
+	"isotach/ingest/source"
+	"isotach/tiling"
+)
+
+// Decoder turns the parts that Split yields into fields. Its zero value works.
+type Decoder struct {
+	grids     map[geometry]*grid.Grid
+	variables map[string]field.Variable // by codes; ecCodes takes milliseconds to find a name
+	scratch   []float64
+}
+
+// message is a parsed message with what every reader of its keys needs to know.
+type message struct {
+	*eccodes.Message
+	data    []byte
+	edition int
+	centre  int
+}
+
+// Decode reads one field.
+func (d *Decoder) Decode(data []byte) (*source.Field, error) {
+	if err := eccodes.Load(); err != nil {
+		return nil, err
+	}
+	parsed, err := eccodes.Open(data)
+	if err != nil {
+		return nil, damaged("%w", err)
+	}
+	defer parsed.Close()
+	m := message{parsed, data, parsed.Int("edition"), parsed.Int("centre")}
+	f, err := d.decode(m)
+	if m.Err() != nil { // whatever else went wrong followed from this
+		return nil, damaged("%w", m.Err())
+	}
+	return f, err
+}
+
+func (d *Decoder) decode(m message) (*source.Field, error) {
+	if m.Has("directionNumber") || m.Has("waveDirectionNumber") || m.Has("waveFrequencyNumber") {
+		return nil, fault.Unsupported.Errorf("it is a wave spectrum, with directions and frequencies as further dimensions, which is not supported")
+	}
+	shape, err := readGeometry(m)
+	if err != nil {
+		return nil, err
+	}
+	f := &source.Field{Producer: "centre " + strconv.Itoa(m.centre), Hint: readHint(m)}
+	if f.Grid, err = d.grid(shape); err != nil {
+		return nil, err
+	}
+	if f.Header, err = d.header(m); err != nil {
+		return nil, err
+	}
+	f.Values, err = d.values(m, shape)
+	return f, err
+}
+
+func readHint(m message) tiling.Hint {
+	packing := m.Text("packingType")
+	if strings.Contains(packing, "ieee") || strings.Contains(packing, "log_preprocessing") || !m.Has("binaryScaleFactor") {
+		return tiling.Hint{}
+	}
+	return tiling.Hint{
+		Known:        true,
+		Reference:    m.Float("referenceValue"),
+		BinaryScale:  m.Int("binaryScaleFactor"),
+		DecimalScale: m.Int("decimalScaleFactor"),
+	}
+}
+
+// values decodes to float64, since ecCodes' float32 results differ for some packings.
+func (d *Decoder) values(m message, shape geometry) ([]float32, error) {
+	cells := shape.rows * shape.cols
+	if indicator, ok := m.Lookup("bitMapIndicator"); ok && m.edition == 2 && indicator != ownBitmap && indicator != noBitmap {
+		return nil, fault.Unsupported.Errorf("it uses its centre's predefined bitmap %d, which the file does not hold", indicator)
+	}
+	if size := m.Size("values"); size != cells || m.Size("codedValues") > cells {
+		return nil, damaged("it has %d values for a grid of %d x %d", max(size, m.Size("codedValues")), shape.cols, shape.rows)
+	}
+	d.scratch = slices.Grow(d.scratch[:0], cells)
+	wide := d.scratch[:cells]
+	m.Values(wide)
+	if m.Err() != nil {
+		return nil, m.Err()
+	}
+	// Narrowing in place saves a third of the memory, and frees the second half for turning the field.
+	halves := unsafe.Slice((*float32)(unsafe.Pointer(&wide[0])), 2*cells)
+	narrow := halves[:len(wide)]
+	for i, value := range wide {
+		narrow[i] = float32(value)
+	}
+	return shape.orient(narrow, halves[cells:]), nil
+}
+
+// Release lets go of the memory that the last field took.
+func (d *Decoder) Release() { d.scratch = nil }
+
+// remember keeps what compute returns. A full cache starts afresh.
+func remember[K comparable, V any](cache *map[K]V, limit int, key K, compute func() (V, error)) (V, error) {
+	value, ok := (*cache)[key]
+	if ok {
+		return value, nil
+	}
+	value, err := compute()
+	if err == nil {
+		if *cache == nil || len(*cache) >= limit {
+			*cache = map[K]V{}
+		}
+		(*cache)[key] = value
+	}
+	return value, err
+}
+
+func (d *Decoder) header(m message) (field.Header, error) {
+	p := readParameter(m)
+	run, err := readRun(m)
+	if err != nil {
+		return field.Header{}, err
+	}
+	when, err := readTiming(m, p, run)
+	if err != nil {
+		return field.Header{}, err
+	}
+	id := identity{parameter: p, vertical: readVertical(m, p), timing: when, product: readProduct(m)}
+	variable, err := remember(&d.variables, 10_000, id.codes(m), func() (field.Variable, error) { return id.variable(m) })
+
+	h := field.Header{Variable: variable, Key: field.Key{Run: run, Member: field.NoMember, Step: when.step}}
+	if !variable.SingleLevel {
+		h.Level = id.vertical.level
+	}
+	if !id.product.isDerived {
+		h.Member, h.EnsembleSize = readMember(m)
+	}
+	return h, cmp.Or(m.Err(), err)
+}

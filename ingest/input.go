@@ -1,0 +1,123 @@
+package ingest
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"isotach/fault"
+)
+
+const standardInput = "-"
+
+// sidecars are the endings of the indexes and checksums that lie beside model output.
+var sidecars = []string{".idx", ".index", ".inv", ".gbx9", ".ncx4", ".md5", ".sha1", ".sha256"}
+
+// input is a file or a pipe to read, or a path that is no use.
+type input struct {
+	path string
+	size int64
+	err  error
+}
+
+func (in input) name() string {
+	if in.path == standardInput {
+		return "standard input"
+	}
+	return in.path
+}
+
+func (in input) open(stdin io.Reader) (io.ReadCloser, error) {
+	switch {
+	case in.err != nil:
+		return nil, in.err
+	case in.path == standardInput:
+		return io.NopCloser(stdin), nil
+	}
+	return os.Open(in.path)
+}
+
+// readError gives the system's errors a kind, and drops the path that the origin already names.
+func readError(err error) error {
+	failure, ok := errors.AsType[*fs.PathError](err)
+	switch {
+	case !ok || fault.KindOf(err) != fault.Internal:
+		return err
+	case errors.Is(err, fs.ErrNotExist):
+		return fault.NotFound.Errorf("%w", failure.Err)
+	}
+	return fault.Invalid.Errorf("%w", failure.Err)
+}
+
+type inventory struct {
+	inputs  []input
+	skipped []string
+	bytes   int64 // -1 if an input is a pipe
+}
+
+func findInputs(paths []string) *inventory {
+	found := &inventory{skipped: []string{}}
+	for _, path := range paths {
+		if path == standardInput {
+			found.add(input{path: path}, false)
+		} else {
+			found.visit(path, nil)
+		}
+	}
+	return found
+}
+
+func (v *inventory) add(in input, hasSize bool) {
+	v.inputs = append(v.inputs, in)
+	if hasSize && v.bytes >= 0 {
+		v.bytes += in.size
+	} else {
+		v.bytes = -1
+	}
+}
+
+// visit follows symbolic links. Its parents are the folders that led here, so none for a path that the user named.
+func (v *inventory) visit(path string, parents []fs.FileInfo) {
+	isNamed := len(parents) == 0
+	if !isNamed && strings.HasPrefix(filepath.Base(path), ".") {
+		v.skipped = append(v.skipped, path)
+		return
+	}
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		v.add(input{path: path, err: err}, true)
+	case info.IsDir():
+		v.visitFolder(path, info, parents)
+	// Also when named, since a pattern such as gfs.* names them.
+	case slices.Contains(sidecars, strings.ToLower(filepath.Ext(path))), !isNamed && !info.Mode().IsRegular():
+		v.skipped = append(v.skipped, path)
+	default:
+		v.add(input{path: path, size: info.Size()}, info.Mode().IsRegular())
+	}
+}
+
+func (v *inventory) visitFolder(path string, info fs.FileInfo, parents []fs.FileInfo) {
+	if slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }) {
+		return
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		v.add(input{path: path, err: err}, true)
+		return
+	}
+	for _, entry := range entries {
+		v.visit(filepath.Join(path, entry.Name()), append(parents, info))
+	}
+}
+
+func (v *inventory) nothingError(paths []string) error {
+	if len(v.skipped) > 0 {
+		return fault.Invalid.Errorf("%s: there are only hidden files and indexes, such as %s", strings.Join(paths, ", "), v.skipped[0])
+	}
+	return fault.Invalid.Errorf("%s: there are no files to ingest", strings.Join(paths, ", "))
+}
