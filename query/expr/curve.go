@@ -10,34 +10,31 @@ import (
 // Piece k holds where k knots lie at or below x, and there y = base + slope*(x - origin), in float64.
 // Knots are rounded to float32 like every literal that is compared with data.
 type curve struct {
-	// knots is padded with NaN to one less than a power of two, for a search without branches.
+	// The tables are padded to a power of two, the knots with NaN, for a search without branches.
 	knots                  []float32
 	origins, bases, slopes []float64
-	first, last            float32
+	count                  int // of knots
 }
-
-// tablePieces is how many pieces the vector twin holds in registers. Shorter tables are padded to it.
-const tablePieces = 32
 
 func newCurve(xs, ys []float64) (*curve, error) {
 	n := len(xs)
 	if n != len(ys) || n < 2 {
 		return nil, fmt.Errorf("a curve needs as many y as x, and at least 2, but this one has %d x and %d y", n, len(ys))
 	}
-	size := tablePieces
+	size := 16 // what the vector twin reads at a time
 	for size <= n {
 		size *= 2
 	}
-	c := &curve{make([]float32, size), make([]float64, size), make([]float64, size), make([]float64, size), float32(xs[0]), float32(xs[n-1])}
+	c := &curve{make([]float32, size), make([]float64, size), make([]float64, size), make([]float64, size), n}
 	for k := range c.knots {
 		c.knots[k] = nan
 	}
-	c.bases[0] = ys[0]
+	c.bases[0] = ys[0] + 0 // never -0, to which the twins could add different zeros
 	for k, x := range xs {
 		if k > 0 && x < xs[k-1] {
 			return nil, fmt.Errorf("a curve's x must ascend, but %v follows %v", x, xs[k-1])
 		}
-		c.knots[k], c.origins[k+1], c.bases[k+1] = float32(x), float64(float32(x)), ys[k]
+		c.knots[k], c.origins[k+1], c.bases[k+1] = float32(x), float64(float32(x)), ys[k]+0
 		if width := c.origins[k+1] - c.origins[k]; k > 0 && width > 0 {
 			c.slopes[k] = (ys[k] - ys[k-1]) / width
 		}
@@ -56,7 +53,7 @@ func (c *curve) kernel(dst, xs, _, _ []float32) {
 			piece += step & -passed
 		}
 		// Held within the ends, an infinity does not meet a slope of zero.
-		offset := float64(min(max(x, c.first), c.last)) - c.origins[piece]
+		offset := float64(min(max(x, c.knots[0]), c.knots[c.count-1])) - c.origins[piece]
 		dst[i] = float32(math.FMA(c.slopes[piece], offset, c.bases[piece]))
 	}
 }

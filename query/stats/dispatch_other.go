@@ -1,3 +1,5 @@
+//go:build !amd64 || purego
+
 package stats
 
 // Without vector twins, plain Go does all the work.

@@ -1,0 +1,133 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // avo's instructions read as assembly
+	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // as above
+	"github.com/mmcloughlin/avo/reg"
+)
+
+func (s *isa) combine() {
+	const sliceBytes = 24
+	s.function("combine", "func(dst []float32, terms [][]float32, factors []float64, offset float64, from, to int)")
+	offset, dst, terms, factors, count := s.parameter("offset", VBROADCASTSD), base("dst"), base("terms"), base("factors"), length("terms")
+	s.cells(2, func(i reg.Register, vectors int) {
+		var sums []vector
+		s.split(vectors, func(_, _ int) { sums = append(sums, s.load(offset)) })
+		k, header := zeroed(), copyOf(terms)
+		s.loop(k, count, 1, func() {
+			term, factor := GP64(), s.vector()
+			MOVQ(Mem{Base: header}, term)
+			ADDQ(U8(sliceBytes), header)
+			VBROADCASTSD(Mem{Base: factors, Index: k, Scale: 8}, factor)
+			s.split(vectors, func(part, offset int) {
+				v := s.widen(Mem{Base: term, Index: i, Scale: 4, Disp: offset})
+				VMULPD(factor, v, v)
+				VADDPD(v, sums[part], sums[part])
+			})
+		})
+		s.split(vectors, func(part, offset int) { s.narrow(sums[part], Mem{Base: dst, Index: i, Scale: 4, Disp: offset}) })
+	})
+	finish()
+}
+
+// extreme picks both ways round, since the instruction takes either zero for the lesser, and lets
+// merge settle the sign.
+func (s *isa) extreme(name string, pick, merge func(...Op)) {
+	s.function(name, "func(dst, src []float32, from, to int)")
+	dst, src, nan := base("dst"), base("src"), s.constant(nanBits)
+	s.cells(1, func(i reg.Register, _ int) {
+		at := Mem{Base: dst, Index: i, Scale: 4}
+		a, b, result := s.load(at), s.load(Mem{Base: src, Index: i, Scale: 4}), s.vector()
+		missing := s.compare(a, unordered, b)
+		pick(a, b, result)
+		pick(b, a, a)
+		merge(a, result, result)
+		s.replace(result, missing, nan)
+		VMOVUPS(result, at)
+	})
+	finish()
+}
+
+// weighted loops over the arguments "values" and "weights", with a mask of the cells that count.
+func (s *isa) weighted(body func(v, weight vector, counted Op)) {
+	values, weights, i, n, zero := base("values"), base("weights"), zeroed(), length("values"), s.zero()
+	step := func(load func(Mem) vector) {
+		v, weight := load(Mem{Base: values, Index: i, Scale: 4}), load(Mem{Base: weights, Index: i, Scale: 4})
+		counted := s.compare(weight, unequal, zero)
+		VANDPS(s.compare(v, ordered, v), counted, counted)
+		body(v, weight, counted)
+	}
+	whole := copyOf(n)
+	ANDQ(I8(-s.lanes), whole)
+	s.loop(i, whole, s.lanes, func() { step(func(from Mem) vector { return s.load(from) }) })
+	s.loop(i, n, s.lanes, func() {
+		left := copyOf(n)
+		SUBQ(i, left)
+		mask := s.firstLanes(left)
+		step(func(from Mem) vector { return s.loadSome(from, mask) })
+	})
+}
+
+// upper returns the upper 128 bits of an AVX2 register.
+func (s *isa) upper(v vector) reg.Register {
+	x := s.vector().AsX()
+	VEXTRACTF128(U8(1), v, x)
+	return x
+}
+
+func (s *isa) weightedSum() {
+	s.function("weightedSum", "func(values, weights []float32) (sum, weight float64)")
+	sums, totals := [2]vector{s.zero(), s.zero()}, [2]vector{s.zero(), s.zero()}
+	s.weighted(func(v, weight vector, counted Op) {
+		VANDPS(counted, v, v)
+		VANDPS(counted, weight, weight)
+		for part, halves := range [2][2]Op{{v.AsX(), weight.AsX()}, {s.upper(v), s.upper(weight)}} {
+			s.scope(func() {
+				v, weight := s.widen(halves[0]), s.widen(halves[1])
+				VMULPD(weight, v, v)
+				VADDPD(v, sums[part], sums[part])
+				VADDPD(weight, totals[part], totals[part])
+			})
+		}
+	})
+	for k, lanes := range [2][2]vector{sums, totals} {
+		x := lanes[0].AsX()
+		VADDPD(lanes[1], lanes[0], lanes[0])
+		VADDPD(s.upper(lanes[0]), x, x)
+		VHADDPD(x, x, x)
+		VMOVSD(x, result(k))
+	}
+	finish()
+}
+
+func (s *isa) extremeKeys() {
+	s.function("extremeKeys", "func(values, weights []float32) (low, high int32)")
+	picks := [2]func(...Op){VPMINSD, VPMAXSD}
+	ends := [2]vector{s.constant(signBit - 1), s.constant(signBit)}
+	s.weighted(func(v, _ vector, counted Op) {
+		s.flipNegative(v)
+		for k, pick := range picks {
+			candidate := s.vector()
+			pick(v, ends[k], candidate)
+			s.replace(ends[k], counted, candidate)
+		}
+	})
+	for k, pick := range picks {
+		x, other := ends[k].AsX(), s.upper(ends[k])
+		pick(other, x, x)
+		for _, shuffle := range []uint8{0b01001110, 0b10110001} {
+			VPSHUFD(U8(shuffle), x, other)
+			pick(other, x, x)
+		}
+		VMOVSS(x, result(k))
+	}
+	finish()
+}
+
+func result(index int) Mem {
+	place, err := ReturnIndex(index).Resolve()
+	if err != nil {
+		panic(err)
+	}
+	return place.Addr
+}

@@ -1,0 +1,117 @@
+//go:build !purego
+
+package stats
+
+import (
+	"math"
+
+	"isotach/internal/simd"
+)
+
+// split shares n cells out: AVX-512 takes those up to wide, and AVX2 those from there up to narrow.
+func split(n int) (wide, narrow int) {
+	switch simd.Active {
+	case simd.AVX512:
+		return n &^ 15, n &^ 7
+	case simd.AVX2:
+		return 0, n &^ 7
+	}
+	return 0, 0
+}
+
+func momentsVector(means, deviations []float32, m matrix, perMember, perDivisor float64) int {
+	wide, narrow := split(m.cells)
+	if wide > 0 {
+		momentsAVX512(means, deviations, float64(m.members), perMember, perDivisor, m.values, m.stride, m.members, 0, wide)
+	}
+	if narrow > wide {
+		momentsAVX2(means, deviations, float64(m.members), perMember, perDivisor, m.values, m.stride, m.members, wide, narrow)
+	}
+	return narrow
+}
+
+func tallyVector(t tallies, m matrix, thresholds []float32) int {
+	wide, narrow := split(m.cells)
+	if wide > 0 {
+		tallyAVX512(t.below, t.above, t.present, thresholds, m.values, m.stride, m.members, 0, wide)
+	}
+	if narrow > wide {
+		tallyAVX2(t.below, t.above, t.present, thresholds, m.values, m.stride, m.members, wide, narrow)
+	}
+	return narrow
+}
+
+func distancesVector(d distances, m matrix, truth []float32) int {
+	wide, narrow := split(m.cells)
+	if wide > 0 {
+		distancesAVX512(d.offsets, d.squares, d.pairs, d.errors, truth, float64(1-m.members), m.values, m.stride, m.members, 0, wide)
+	}
+	if narrow > wide {
+		distancesAVX2(d.offsets, d.squares, d.pairs, d.errors, truth, float64(1-m.members), m.values, m.stride, m.members, wide, narrow)
+	}
+	return narrow
+}
+
+func combineVector(dst []float32, terms [][]float32, factors []float64, offset float64) int {
+	wide, narrow := split(len(dst))
+	if wide > 0 {
+		combineAVX512(dst, terms, factors, offset, 0, wide)
+	}
+	if narrow > wide {
+		combineAVX2(dst, terms, factors, offset, wide, narrow)
+	}
+	return narrow
+}
+
+func minimumVector(dst, src []float32) int {
+	wide, narrow := split(len(dst))
+	if wide > 0 {
+		minimumAVX512(dst, src, 0, wide)
+	}
+	if narrow > wide {
+		minimumAVX2(dst, src, wide, narrow)
+	}
+	return narrow
+}
+
+func maximumVector(dst, src []float32) int {
+	wide, narrow := split(len(dst))
+	if wide > 0 {
+		maximumAVX512(dst, src, 0, wide)
+	}
+	if narrow > wide {
+		maximumAVX2(dst, src, wide, narrow)
+	}
+	return narrow
+}
+
+func weightedSumVector(values, weights []float32) (sum, weight float64, ok bool) {
+	if ok = simd.Active != simd.Go; ok {
+		sum, weight = weightedSumAVX2(values, weights)
+	}
+	return sum, weight, ok
+}
+
+func extremeKeysVector(values, weights []float32) (low, high int32, ok bool) {
+	if ok = simd.Active != simd.Go; ok {
+		low, high = extremeKeysAVX2(values, weights)
+	}
+	return low, high, ok
+}
+
+func (s *Scratch) sortVector(picked, m matrix, picks []int32) bool {
+	if simd.Active == simd.Go {
+		return false
+	}
+	sort, lanes, blockRows := sortAVX2, 8, 7 // as in the generator
+	if simd.Active == simd.AVX512 {
+		sort, lanes, blockRows = sortAVX512, 16, 13
+	}
+	blocks := (m.members + blockRows - 1) / blockRows
+	keys := sized(&s.keys, blocks*blockRows*lanes)
+	for i := m.members * lanes; i < len(keys); i++ {
+		keys[i] = math.MaxInt32
+	}
+	sort(picked.values, picked.stride, picks, keys, network(blocks), m.values, m.stride, m.members, m.cells)
+	return true
+}
