@@ -15,6 +15,8 @@ const (
 	dataBodyField   protowire.Number = 1000
 )
 
+const bodyAlignment = 16
+
 // codec is gRPC's protobuf codec, and also marshals a message.
 type codec struct{ encoding.CodecV2 }
 
@@ -42,13 +44,25 @@ func (m *message) marshal() (mem.BufferSlice, error) {
 	}
 	header := m.payload.Meta()
 	defer header.Release()
-	head := make([]byte, 0, header.Len()+32)
-	head = protowire.AppendBytes(protowire.AppendTag(head, dataHeaderField, protowire.BytesType), header.Bytes())
-	if size := m.body[1:].Len(); size > 0 {
-		head = protowire.AppendVarint(protowire.AppendTag(head, dataBodyField, protowire.BytesType), uint64(size))
-	}
-	m.body[0] = mem.SliceBuffer(head)
+	m.body[0] = mem.SliceBuffer(head(header.Bytes(), m.body[1:].Len()))
 	return m.body, nil
+}
+
+// head returns all of a FlightData that precedes the bytes of its body. It pads the header, which
+// Arrow allows, so that the body is aligned in a client that uses the message where it lies.
+func head(header []byte, bodyBytes int) []byte {
+	var tail []byte
+	if bodyBytes > 0 {
+		tail = protowire.AppendVarint(protowire.AppendTag(make([]byte, 0, 16), dataBodyField, protowire.BytesType), uint64(bodyBytes))
+	}
+	padded := len(header)
+	size := func() int { return protowire.SizeTag(dataHeaderField) + protowire.SizeBytes(padded) + len(tail) }
+	for bodyBytes > 0 && size()%bodyAlignment != 0 {
+		padded++
+	}
+	out := protowire.AppendTag(make([]byte, 0, size()), dataHeaderField, protowire.BytesType)
+	out = append(protowire.AppendVarint(out, uint64(padded)), header...)
+	return append(out[:size()-len(tail)], tail...)
 }
 
 // Write adds a buffer to the body. gRPC reads it after SendMsg has returned, so it holds on to the batch.

@@ -1,0 +1,162 @@
+package flight
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/flight"
+
+	"isotach/fault"
+	"isotach/query"
+	"isotach/store"
+)
+
+// action is a DoAction call. Its body and its results are JSON.
+type action struct {
+	name, description string
+	run               func(s *service, body []byte, stream flight.FlightService_DoActionServer) error
+}
+
+var actions = []action{
+	{"explain", "Say what a request would read.", answering((*service).explain)},
+	{"save", "Store a request's result as a dataset.", answering((*service).save)},
+	{"begin", "Start a write, to which DoPut adds pieces.", answering((*service).begin)},
+	{"commit", "Make the pieces of a write visible.", answering((*service).commit)},
+	{"abort", "Drop a write.", answering((*service).abort)},
+	{"seal", "Declare runs complete.", answering((*service).seal)},
+	{"remove", "Delete runs or a dataset.", answering((*service).remove)},
+	{"subscribe", "Report runs as they grow, are sealed or are removed.", (*service).subscribe},
+}
+
+// answering makes an action of a method with one result.
+func answering[Command, Result any](method func(*service, context.Context, Command) (Result, error)) func(*service, []byte, flight.FlightService_DoActionServer) error {
+	return func(s *service, body []byte, stream flight.FlightService_DoActionServer) error {
+		command, err := decode[Command]("the action's body", body)
+		if err != nil {
+			return err
+		}
+		result, err := method(s, stream.Context(), command)
+		if err != nil {
+			return err
+		}
+		return sendResult(stream, result)
+	}
+}
+
+func sendResult(stream flight.FlightService_DoActionServer, result any) error {
+	body, err := json.Marshal(result)
+	if err != nil {
+		return err
+	}
+	return stream.Send(&flight.Result{Body: body})
+}
+
+func (s *service) DoAction(call *flight.Action, stream flight.FlightService_DoActionServer) error {
+	var names []string
+	for _, action := range actions {
+		if action.name == call.GetType() {
+			return action.run(s, call.GetBody(), stream)
+		}
+		names = append(names, action.name)
+	}
+	return fault.Unsupported.Errorf("there is no action %q; there are %s", call.GetType(), strings.Join(names, ", "))
+}
+
+func (s *service) ListActions(_ *flight.Empty, stream flight.FlightService_ListActionsServer) error {
+	for _, action := range actions {
+		if err := stream.Send(&flight.ActionType{Type: action.name, Description: action.description}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *service) explain(ctx context.Context, request json.RawMessage) (explained, error) {
+	plan, err := s.plan(ctx, request)
+	if err != nil {
+		return explained{}, err
+	}
+	details, err := plan.Explain(ctx)
+	if err != nil {
+		return explained{}, err
+	}
+	return explained{Text: details.String(), Details: details}, nil
+}
+
+func (s *service) save(ctx context.Context, command saveCommand) (store.Receipt, error) {
+	request, err := query.ParseRequest(command.Request)
+	if err != nil {
+		return store.Receipt{}, err
+	}
+	receipt, err := s.engine.Save(ctx, request, command.Dataset, command.Replace)
+	if err != nil {
+		return receipt, err
+	}
+	return receipt, s.buildSeries(ctx, command.Dataset)
+}
+
+func (s *service) start(ctx context.Context, dataset string, given writeOptions) (*store.Write, error) {
+	options, err := given.parse()
+	if err != nil {
+		return nil, err
+	}
+	return s.store.Begin(ctx, dataset, options)
+}
+
+func (s *service) begin(ctx context.Context, command beginCommand) (writeHandle, error) {
+	write, err := s.start(ctx, command.Dataset, command.Options)
+	if err != nil {
+		return writeHandle{}, err
+	}
+	return writeHandle{Dataset: command.Dataset, Write: write.ID()}, nil
+}
+
+func (s *service) commit(ctx context.Context, command commitCommand) (store.Receipt, error) {
+	write, err := s.store.Join(ctx, command.Dataset, command.Write)
+	if err != nil {
+		return store.Receipt{}, err
+	}
+	receipt, err := write.Commit(ctx, store.Sealing(command.Seal))
+	if err != nil {
+		return receipt, err
+	}
+	return receipt, s.buildSeries(ctx, command.Dataset)
+}
+
+func (s *service) abort(ctx context.Context, handle writeHandle) (struct{}, error) {
+	write, err := s.store.Join(ctx, handle.Dataset, handle.Write)
+	if err != nil {
+		return struct{}{}, err
+	}
+	return struct{}{}, write.Abort(ctx)
+}
+
+func (s *service) seal(ctx context.Context, command runsCommand) (store.Receipt, error) {
+	runs, err := command.times()
+	if err != nil {
+		return store.Receipt{}, err
+	}
+	receipt, err := s.store.Seal(ctx, command.Dataset, runs)
+	if err != nil {
+		return receipt, err
+	}
+	return receipt, s.buildSeries(ctx, command.Dataset)
+}
+
+func (s *service) remove(ctx context.Context, command runsCommand) (struct{}, error) {
+	runs, err := command.times()
+	if err != nil {
+		return struct{}{}, err
+	}
+	return struct{}{}, s.store.Remove(ctx, command.Dataset, runs)
+}
+
+// buildSeries follows every commit, so that an answer means "durable in every layout".
+func (s *service) buildSeries(ctx context.Context, dataset string) error {
+	if err := s.store.BuildSeries(ctx, dataset, func(int64, int64) {}); err != nil {
+		return fmt.Errorf("the commit is stored and readable, but its series layout is not; sealing the dataset tries again: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,209 @@
+package flight
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"time"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/grid"
+	"isotach/query"
+	"isotach/store"
+)
+
+// This file holds the JSON messages that server and client share.
+
+// decode reads one JSON object. It refuses unknown keys: a misspelt "runs" must not remove a dataset.
+func decode[T any](what string, data []byte) (T, error) {
+	var message T
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&message)
+	if err == nil && !errors.Is(decoder.Decode(new(json.RawMessage)), io.EOF) {
+		err = errors.New("more follows the object")
+	}
+	if err != nil {
+		return message, fault.Invalid.Errorf("%s is not the JSON object expected: %w", what, err)
+	}
+	return message, nil
+}
+
+// explained answers the action "explain".
+type explained struct {
+	Text    string             `json:"text"`
+	Details *query.Explanation `json:"details"`
+}
+
+type saveCommand struct {
+	Request json.RawMessage `json:"request"`
+	Dataset string          `json:"dataset"`
+	Replace bool            `json:"replace,omitempty"`
+}
+
+// runsCommand is the body of "seal" and "remove".
+type runsCommand struct {
+	Dataset string   `json:"dataset"`
+	Runs    []string `json:"runs,omitempty"`
+}
+
+func newRunsCommand(dataset string, runs []field.Time) runsCommand {
+	command := runsCommand{Dataset: dataset}
+	for _, run := range runs {
+		command.Runs = append(command.Runs, run.String())
+	}
+	return command
+}
+
+func (c runsCommand) times() ([]field.Time, error) {
+	if c.Runs != nil && len(c.Runs) == 0 {
+		return nil, fault.Invalid.Keyf("runs", "the list is empty: name some runs, or leave the key out to mean all")
+	}
+	times := make([]field.Time, len(c.Runs))
+	for i, text := range c.Runs {
+		run, err := field.ParseTime(text)
+		if err != nil {
+			return nil, fault.Invalid.Keyf("runs", "%w", err)
+		}
+		times[i] = field.TimeOf(run)
+	}
+	return times, nil
+}
+
+type subscribeCommand struct {
+	Dataset string `json:"dataset"`
+	After   int64  `json:"after,omitempty"`
+}
+
+// writeOptions is store.WriteOptions as text.
+type writeOptions struct {
+	Analysis       bool              `json:"analysis,omitempty"`
+	Layouts        string            `json:"layouts,omitempty"`
+	Replace        bool              `json:"replace,omitempty"`
+	Available      string            `json:"available,omitempty"`
+	PublishedAfter string            `json:"published_after,omitempty"`
+	Attributes     map[string]string `json:"attributes,omitempty"`
+	MustBeNew      bool              `json:"must_be_new,omitempty"`
+}
+
+func newWriteOptions(given store.WriteOptions) writeOptions {
+	options := writeOptions{
+		Analysis: given.Analysis, Layouts: given.Layouts.String(), Replace: given.Replace,
+		Attributes: given.Attributes, MustBeNew: given.MustBeNew,
+	}
+	if !given.Available.IsZero() {
+		options.Available = given.Available.Format(time.RFC3339Nano)
+	}
+	if given.PublishedAfter != 0 {
+		options.PublishedAfter = given.PublishedAfter.String()
+	}
+	return options
+}
+
+func (o writeOptions) parse() (options store.WriteOptions, err error) {
+	options = store.WriteOptions{Analysis: o.Analysis, Replace: o.Replace, Attributes: o.Attributes, MustBeNew: o.MustBeNew}
+	if options.Layouts, err = store.ParseLayouts(o.Layouts); err != nil {
+		return options, err
+	}
+	if o.Available != "" {
+		if options.Available, err = field.ParseTime(o.Available); err != nil {
+			return options, fault.Invalid.Keyf("available", "%w", err)
+		}
+	}
+	if o.PublishedAfter != "" {
+		if options.PublishedAfter, err = field.ParseSeconds(o.PublishedAfter); err != nil {
+			return options, fault.Invalid.Keyf("published_after", "%w", err)
+		}
+	}
+	return options, nil
+}
+
+// sealing is store.Sealing by name.
+type sealing store.Sealing
+
+var sealingNames = map[store.Sealing]string{store.SealComplete: "complete", store.SealNone: "none", store.SealAll: "all"}
+
+func (s sealing) MarshalText() ([]byte, error) { return []byte(sealingNames[store.Sealing(s)]), nil }
+
+func (s *sealing) UnmarshalText(text []byte) error {
+	for value, name := range sealingNames {
+		if name == string(text) {
+			*s = sealing(value)
+			return nil
+		}
+	}
+	return fault.Invalid.Keyf("seal", "%q is none of complete, none and all", text)
+}
+
+type beginCommand struct {
+	Dataset string       `json:"dataset"`
+	Options writeOptions `json:"options,omitzero"`
+}
+
+// writeHandle answers "begin", and is the body of "abort".
+type writeHandle struct {
+	Dataset string `json:"dataset"`
+	Write   string `json:"write,omitempty"`
+}
+
+type commitCommand struct {
+	writeHandle
+	Seal sealing `json:"seal,omitempty"`
+}
+
+// putCommand describes a DoPut: a piece of a write if Write is set, and otherwise a whole commit.
+type putCommand struct {
+	commitCommand
+	Piece   string        `json:"piece,omitempty"`
+	Options *writeOptions `json:"options,omitempty"`
+}
+
+// The one column of a DoPut holds either values, or the bytes of marshalled tiling.Encoded.
+const (
+	valuesColumn  = "values"
+	encodedColumn = "encoded"
+)
+
+// announcement is the application metadata of a DoPut message. It says what the values to come are.
+type announcement struct {
+	// Grid holds for these and later fields.
+	Grid   *gridMessage     `json:"grid,omitempty"`
+	Fields []announcedField `json:"fields,omitempty"`
+	// End vouches that the stream is whole. Clients also close a stream cleanly when they fail.
+	End bool `json:"end,omitempty"`
+}
+
+type announcedField struct {
+	field.Header
+	// Bytes is the length of an encoded field.
+	Bytes int `json:"bytes,omitempty"`
+}
+
+// UnmarshalJSON supplies what a field that says nothing of its member or statistic means.
+func (f *announcedField) UnmarshalJSON(data []byte) error {
+	type plain announcedField
+	f.Member, f.Variable.Statistic = field.NoMember, field.Instant
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode((*plain)(f))
+}
+
+// gridMessage holds either coordinates or a marshalled grid.
+type gridMessage struct {
+	Lat    []float64 `json:"lat,omitempty"`
+	Lon    []float64 `json:"lon,omitempty"`
+	Binary []byte    `json:"binary,omitempty"`
+}
+
+func (m *gridMessage) parse() (*grid.Grid, error) {
+	if m.Binary == nil {
+		return grid.Rectilinear(m.Lat, m.Lon)
+	}
+	g, err := grid.Unmarshal(m.Binary)
+	if err != nil {
+		return nil, fault.Invalid.Keyf("grid", "%w", err)
+	}
+	return g, nil
+}

@@ -1,0 +1,172 @@
+"""Results as arrays: the values gathered into numpy, and the axes that label them."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from isotach.connection import Connection
+from isotach.errors import InternalError, InvalidError, require
+
+if TYPE_CHECKING:
+    import xarray
+
+SPATIAL = ("lat", "lon", "y", "x")
+_STANDARD_NAMES = {"lat": "latitude", "lon": "longitude"}
+
+
+def fetch(connection: Connection, ticket: bytes) -> tuple[pa.Schema, np.ndarray]:
+    """Reads a result of shape "values" or "array" into a new array. Several columns lie along a first axis."""
+    schema, batches = connection.get(ticket)
+    try:
+        sizes = schema.metadata[b"isotach:shape"]
+        columns = len(schema)
+        shape = [*map(int, sizes.split(b","))] if sizes else []
+        values = np.empty(shape if columns == 1 else [columns, *shape], np.float32)
+        target = values.data.cast("b") if values.size else memoryview(b"")  # the format of Arrow's buffers
+        column_bytes = len(target) // columns
+        filled = 0
+        for batch in batches:
+            size = 4 * batch.num_rows
+            for column in range(columns):
+                start = column * column_bytes + filled
+                target[start : start + size] = memoryview(batch.column(column).buffers()[1])[:size]
+            filled += size
+    finally:
+        batches.close()
+    if filled != column_bytes:
+        raise InternalError(f"the server announced {column_bytes // 4} values and sent {filled // 4}")
+    return schema, values
+
+
+@dataclass(frozen=True)
+class Coordinate:
+    dims: tuple[str, ...]
+    values: np.ndarray
+    attrs: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    dims: tuple[str, ...]  # without those along which it only repeats
+    attrs: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Axes:
+    """What the schema of a result of shape "array" says."""
+
+    sizes: dict[str, int]
+    coords: dict[str, Coordinate]
+    columns: list[Column]
+    attrs: dict[str, Any]
+
+    @classmethod
+    def of(cls, schema: pa.Schema) -> "Axes":
+        described = json.loads(schema.metadata[b"isotach:axes"])
+        shape = [int(size) for size in schema.metadata[b"isotach:shape"].split(b",") if size]
+        sizes = dict(zip(described.get("dims") or [], shape, strict=True))
+        coords = {name: _coordinate(name, coord, sizes) for name, coord in (described.get("coords") or {}).items()}
+        return cls(sizes, coords, [_column(field, sizes) for field in schema], described.get("attrs") or {})
+
+    def pick(self, index: int, values: np.ndarray) -> np.ndarray:
+        """Returns one column of fetched values, without the dimensions along which it only repeats."""
+        column = self.columns[index]
+        if len(self.columns) > 1:
+            values = values[index, ...]
+        if len(column.dims) == len(self.sizes):
+            return values
+        return np.array(values[tuple(slice(None) if dim in column.dims else 0 for dim in self.sizes)])
+
+
+def _column(field: pa.Field, sizes: dict[str, int]) -> Column:
+    metadata = {key.decode(): value.decode() for key, value in (field.metadata or {}).items()}
+    lacks = metadata.get("isotach:lacks", "").split(",")
+    attrs = {key: value for key, value in metadata.items() if value and not key.startswith("isotach:")}
+    if period := metadata.get("isotach:period"):
+        attrs["period_coordinate"] = period
+    return Column(field.name, tuple(dim for dim in sizes if dim not in lacks), attrs)
+
+
+def _coordinate(name: str, described: dict[str, Any], sizes: dict[str, int]) -> Coordinate:
+    dims, flat = tuple(described.get("dims") or ()), described["values"]
+    attrs = {"units": described["units"]} if described.get("units") else {}
+    match described["type"]:
+        case "time":
+            values, attrs = _finest(np.array(flat, "datetime64[s]")), {}
+        case "duration":
+            values, attrs = _finest(np.array(flat, "timedelta64[s]")), {}
+        case "text":
+            values = np.array(flat, object if None in flat else str)
+        case "int" if None not in flat:
+            values = np.array(flat, np.int64)
+        case _:
+            values = np.array(flat, np.float64)
+    if name in _STANDARD_NAMES:
+        attrs["standard_name"] = _STANDARD_NAMES[name]
+    return Coordinate(dims, values.reshape([sizes[dim] for dim in dims]), attrs)
+
+
+def _finest(seconds: np.ndarray) -> np.ndarray:
+    """Gives times the nanoseconds that xarray's readers use, unless one lies beyond their 584 years."""
+    known = seconds[~np.isnat(seconds)].astype(np.int64)
+    if np.abs(known).max(initial=0) >= np.iinfo(np.int64).max // 10**9:
+        return seconds
+    return seconds.astype(f"{seconds.dtype.kind}8[ns]")
+
+
+def to_dataset(axes: Axes, values: np.ndarray) -> "xarray.Dataset":
+    xr = require("xarray")
+    variables = {
+        column.name: (column.dims, axes.pick(i, values), column.attrs) for i, column in enumerate(axes.columns)
+    }
+    coords = {name: (coord.dims, coord.values, coord.attrs) for name, coord in axes.coords.items()}
+    dataset: xarray.Dataset = xr.Dataset(variables, coords, axes.attrs)
+    return dataset
+
+
+def differing(first: Axes, other: Axes) -> list[str]:
+    """Names the dimensions that two results do not have alike."""
+    return [
+        dim
+        for dim in first.sizes | other.sizes
+        if first.sizes.get(dim) != other.sizes.get(dim)
+        or (dim in first.coords and not np.array_equal(first.coords[dim].values, other.coords[dim].values))
+    ]
+
+
+def stack_datasets(names: Sequence[str], results: Sequence[tuple[Axes, np.ndarray]]) -> np.ndarray:
+    """Joins the results of several datasets on a new axis, after that of the columns if there are several."""
+    first = results[0][0]
+    for name, (axes, _) in zip(names, results, strict=True):
+        unlike = differing(first, axes)
+        if [column.name for column in first.columns] != [column.name for column in axes.columns]:
+            unlike.append("variables")
+        if unlike:
+            raise InvalidError(
+                f"dataset: {names[0]} and {name} differ in {' and '.join(unlike)}, so they make no single array: "
+                "select what they share, or use to_xarray or to_arrow",
+                "dataset",
+            )
+    return np.stack([values for _, values in results], axis=int(len(first.columns) > 1))
+
+
+def concat_datasets(names: Sequence[str], results: Sequence[tuple[Axes, np.ndarray]]) -> "xarray.Dataset":
+    """Joins the results of several datasets on a first dimension, with NaN where one lacks a label."""
+    xr = require("xarray")
+    for name, (axes, _) in zip(names, results, strict=True):
+        if set(differing(results[0][0], axes)) & set(SPATIAL):
+            raise InvalidError(
+                f"dataset: {names[0]} and {name} have different grids: ask for points or areas, or use to_arrow",
+                "dataset",
+            )
+    parts = [to_dataset(*result) for result in results]
+    joined: xarray.Dataset = xr.concat(
+        parts, "dataset", data_vars="all", coords="different", compat="equals", join="outer",
+        combine_attrs="drop_conflicts",
+    )  # fmt: skip
+    return joined.assign_coords(dataset=list(names))

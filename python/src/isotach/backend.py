@@ -1,0 +1,187 @@
+"""The lazy xarray backend: xarray.open_dataset("grpc://127.0.0.1:8815/ens", engine="isotach")."""
+
+import collections
+import json
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray.backends import BackendEntrypoint
+from xarray.core import indexing
+
+from isotach import arrays
+from isotach.connection import DEFAULT_URL, Connection, Settings
+from isotach.errors import InvalidError, NotFoundError
+from isotach.lazy import Axis, Label, LazyArray, labels_of
+from isotach.request import as_list, encode
+
+# The keys under which a part of the result is the result of a part of the request.
+_KEYS = (
+    "variables", "units", "run", "member", "level", "lead", "time", "as_of", "timezone", "period", "box", "winds",
+    "ensemble", "min_members", "snapshot",
+)  # fmt: skip
+_CHUNK_VALUES = 32 << 20
+
+
+class IsotachBackend(BackendEntrypoint):
+    description = "Read a dataset of an Isotach gateway, lazily"
+    open_dataset_parameters = ("filename_or_obj", "drop_variables")
+
+    def guess_can_open(self, filename_or_obj: Any) -> bool:
+        return isinstance(filename_or_obj, str) and filename_or_obj.startswith(("grpc://", "grpc+tls://"))
+
+    def open_dataset(
+        self, filename_or_obj: Any, *, drop_variables: str | Iterable[str] | None = None, **keys: Any
+    ) -> xr.Dataset:
+        url, _, name = str(filename_or_obj).rstrip("/").rpartition("/")
+        if not url or url.endswith("/"):
+            raise InvalidError(f"{filename_or_obj!r} names no dataset: write it like {DEFAULT_URL}/ens")
+        access = {key: keys.pop(key, None) for key in ("token", "tls_root_certs", "timeout")}
+        if unknown := sorted(keys.keys() - set(_KEYS)):
+            raise InvalidError(
+                f"{unknown[0]}: a lazy dataset takes {', '.join(_KEYS)}; for other keys use Client.read", unknown[0]
+            )
+        connection = Connection(Settings(url, **access))
+        request = json.loads(encode({"dataset": name} | {key: v for key, v in keys.items() if v is not None}))
+        if "time" not in request:
+            request.setdefault("run", "all")
+        dataset = _assemble(connection, _describe(connection, request))
+        return dataset.drop_vars(drop_variables or (), errors="ignore")
+
+
+@dataclass
+class _Source:
+    """One variable or expression, as the server would answer for it alone."""
+
+    request: dict[str, Any]
+    axes: arrays.Axes
+
+    @property
+    def outer(self) -> list[str]:
+        return list(self.axes.sizes)[:-2]
+
+
+def _describe(connection: Connection, request: dict[str, Any]) -> list[_Source]:
+    asked = request.get("variables", "*")
+    if asked == "*":
+        listed = connection.table(encode({"list": "variables", "dataset": request["dataset"]})).to_pylist()
+        uses = collections.Counter(row["name"] for row in listed)
+        variables = {row["name" if uses[row["name"]] == 1 else "full_name"]: row["full_name"] for row in listed}
+    else:
+        variables = asked if isinstance(asked, dict) else {name: name for name in as_list("variables", asked)}
+
+    sources: list[_Source] = []
+    absent = NotFoundError("variables: there are none to open", "variables")
+    for name, expression in variables.items():
+        own = request | {"variables": {name: expression}}
+        if isinstance(units := request.get("units"), dict):
+            own["units"] = {key: unit for key, unit in units.items() if key == name or _mentions(expression, key)}
+        try:
+            schema = connection.schema(encode(own | {"shape": "array"}))
+        except NotFoundError as error:
+            if asked != "*":
+                raise
+            absent = error
+            continue
+        request["snapshot"] = own["snapshot"] = int(schema.metadata[b"isotach:snapshot"])
+        sources.append(_Source(own, arrays.Axes.of(schema)))
+    if not sources:
+        raise absent
+    if isinstance(units := request.get("units"), dict):
+        for key in units.keys() - {key for source in sources for key in source.request["units"]}:
+            raise InvalidError(f"units: {key} is none of the variables, which are {', '.join(variables)}", "units")
+    return sources
+
+
+def _mentions(expression: str, name: str) -> bool:
+    return name in re.findall(r"\w+", expression)
+
+
+def _assemble(connection: Connection, sources: list[_Source]) -> xr.Dataset:
+    renames = _renames(sources)
+    found: dict[str, set[Label]] = collections.defaultdict(set)
+    for source, rename in zip(sources, renames, strict=True):
+        for dim in source.outer:
+            found[rename.get(dim, dim)].update(labels_of(source.axes, dim))
+    labels = {dim: sorted(its) for dim, its in found.items()}
+
+    variables: dict[str, xr.Variable] = {}
+    coords: dict[str, xr.Variable] = {}
+    for source, rename in zip(sources, renames, strict=True):
+        axes = [Axis(dim, labels[rename.get(dim, dim)], frozenset(labels_of(source.axes, dim))) for dim in source.outer]
+        dims = [rename.get(dim, dim) for dim in source.axes.sizes]
+        names = _add_coordinates(coords, source, axes, rename)
+        grid = source.axes.coords["lat"].values, source.axes.coords["lon"].values
+        for i, column in enumerate(source.axes.columns):
+            array = LazyArray(connection, source.request, i, axes, grid)
+            attrs = {key: names[text] if key == "period_coordinate" else text for key, text in column.attrs.items()}
+            encoding = {"preferred_chunks": _chunks(dims, array.shape), "snapshot": source.request["snapshot"]}
+            variables[column.name] = _PinnedVariable(dims, indexing.LazilyIndexedArray(array), attrs, encoding)
+    if "member" in coords:
+        coords["member"] = coords["member"].astype(np.int64)  # merging went through floats
+    return xr.Dataset(variables, coords, sources[0].axes.attrs | {"snapshot": sources[0].request["snapshot"]})
+
+
+def _renames(sources: list[_Source]) -> list[dict[str, str]]:
+    """Gives each kind of level, where there are several, and each further grid dimensions of its own."""
+    kinds = [source.axes.columns[0].attrs.get("level_type", source.axes.columns[0].name) for source in sources]
+    several = len({kind for kind, source in zip(kinds, sources, strict=True) if "level" in source.axes.coords}) > 1
+    grids: dict[tuple[bytes, bytes], int] = {}
+    renames = []
+    for kind, source in zip(kinds, sources, strict=True):
+        rename = {name: f"{name}_{kind}" for name in ("level", "level_to") if several}
+        lat, lon = (source.axes.coords[name].values.tobytes() for name in ("lat", "lon"))
+        if (number := grids.setdefault((lat, lon), len(grids) + 1)) > 1:
+            rename |= {"lat": f"lat_{number}", "lon": f"lon_{number}"}
+        renames.append(rename)
+    return renames
+
+
+def _add_coordinates(
+    coords: dict[str, xr.Variable], source: _Source, axes: list[Axis], rename: dict[str, str]
+) -> dict[str, str]:
+    """Merges a source's coordinates into those of the dataset. One that contradicts them gets a name of its own."""
+    names = {}
+    for name, coord in source.axes.coords.items():
+        spread = xr.Variable(coord.dims, coord.values, coord.attrs)
+        for axis in axes:
+            if axis.dim in coord.dims:
+                own = {label: i for i, label in enumerate(labels_of(source.axes, axis.dim))}
+                positions = xr.Variable(axis.dim, [own.get(label, -1) for label in axis.labels])
+                spread = xr.DataArray(spread).isel({axis.dim: positions}).where(positions >= 0).variable
+        spread = xr.Variable([rename.get(dim, dim) for dim in coord.dims], spread.values, coord.attrs)
+        names[name] = rename.get(name, name)
+        if (known := coords.get(names[name])) is not None:
+            filled = xr.DataArray(known).fillna(spread).variable if known.dims == spread.dims else None
+            if filled is not None and ((filled == spread) | spread.isnull()).all():
+                spread = filled
+            else:
+                names[name] += f"_{source.axes.columns[0].name}"
+        coords[names[name]] = spread
+    return names
+
+
+def _chunks(dims: list[str], shape: tuple[int, ...]) -> dict[str, int]:
+    """Suggests chunks of whole fields, cutting the first dimensions until one is small enough."""
+    chunks = {}
+    for i, dim in enumerate(dims[:-2]):
+        if math.prod(shape[i:]) > _CHUNK_VALUES:
+            chunks[dim] = max(1, _CHUNK_VALUES // math.prod(shape[i + 1 :])) if dim == "valid_time" else 1
+    return chunks
+
+
+class _PinnedVariable(xr.Variable):
+    """Adds the snapshot to the name of its dask array.
+
+    xarray makes that name of the URL and the arguments alone, so that dask would take two snapshots for one.
+    """
+
+    __slots__ = ()
+
+    def chunk(self, *arguments: Any, name: str | None = None, **options: Any) -> Any:
+        plain = xr.Variable(self.dims, self._data, self.attrs, self.encoding)
+        return plain.chunk(*arguments, name=name and f"{name}-{self.encoding.get('snapshot')}", **options)  # type: ignore[misc]

@@ -1,0 +1,159 @@
+"""The calls of a gateway."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import pyarrow as pa
+
+from isotach import places
+from isotach.connection import DEFAULT_URL, Connection, Settings
+from isotach.errors import InvalidError, require
+from isotach.request import as_list, encode
+from isotach.selection import Selection
+from isotach.subscription import Subscription
+
+if TYPE_CHECKING:
+    import xarray
+
+
+def connect(
+    url: str = DEFAULT_URL,
+    *,
+    token: str | None = None,
+    tls_root_certs: bytes | None = None,
+    timeout: float | None = None,
+) -> "Client":
+    """Returns a client of the gateway at `url`. The first call connects. `timeout` bounds each call, in seconds."""
+    return Client(Connection(Settings(url, token, tls_root_certs, timeout)))
+
+
+class Client:
+    """A client of one gateway. Threads may share it, and it pickles."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def __repr__(self) -> str:
+        return f"<isotach.Client of {self._connection.url}>"
+
+    def close(self) -> None:
+        """Closes the connection, once the calls under way have ended."""
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def datasets(self) -> pa.Table:
+        """Lists the datasets."""
+        return self._list("datasets")
+
+    def runs(self, dataset: str, *, run: Any = None, variable: str | None = None) -> pa.Table:
+        """Lists a dataset's runs, with their state and gaps."""
+        return self._list("runs", dataset=dataset, run=run, variable=variable)
+
+    def variables(self, dataset: str) -> pa.Table:
+        """Lists a dataset's variables: name, full name, units, level type, statistic and more."""
+        return self._list("variables", dataset=dataset)
+
+    def fields(self, dataset: str, *, run: Any = None, variable: str | None = None) -> pa.Table:
+        """Lists a dataset's fields, or those of one run or variable."""
+        return self._list("fields", dataset=dataset, run=run, variable=variable)
+
+    def _list(self, table: str, **filters: Any) -> pa.Table:
+        if isinstance(run := filters.get("run"), slice):
+            filters["run"] = "..".join(as_list("run", [run.start or "", run.stop or ""]))
+        return self._connection.table(encode({"list": table} | _given(filters)))
+
+    def read(self, dataset: str | Sequence[str], variables: Any, **keys: Any) -> Selection:
+        """Describes a request. Nothing is fetched until a `to_*` method of the result is called.
+
+        dataset         a name, or several
+        variables       a name, a list, "*", or expressions by name: {"wind": "hypot(u10, v10)"}
+        units           "degC", or {"t2m": "degC"}
+        run             "latest", "newest", "all", "best", or times
+        member, level, lead, time
+                        one value (which drops the dimension), a list, or an inclusive slice
+        as_of           a time, or one relative to each valid time: "-1d@10:00"
+        period          the span wanted of sums, means and extremes: "6h"
+        box, stride     (west, south, east, north); keep every n-th row and column
+        points          (lat, lon) pairs, a table with lat and lon, geometries, or a file
+        interpolation   "bilinear" or "nearest"
+        areas           polygons as shapely, GeoJSON or WKT: one, a list, a dict by id, a GeoDataFrame or a file
+        reduce, weights "mean", "min", "max" or "sum" over areas or groups of points; a variable to weigh cells by
+        over            a statistic along time, "24h:max", with timezone, offset and rolling
+        ensemble        statistics over members, ["mean", "q90", "p<273.15"], with min_members
+        verify          {"against": dataset, "scores": [...]}, or {"observations": table or file, ...}
+        snapshot        a commit number, to read what an earlier result read
+        """
+        request = {"dataset": dataset, "variables": variables}
+        for key, value in keys.items():
+            if value is not None:
+                request[key] = places.READERS[key](value) if key in places.READERS else value
+        if "shape" in request:
+            raise InvalidError("shape: the method that fetches the result chooses it", "shape")
+        return Selection(self._connection, request)
+
+    def write(
+        self,
+        dataset: str,
+        data: "xarray.Dataset | xarray.DataArray",
+        *,
+        analysis: bool | None = None,
+        replace: bool = False,
+        seal: Literal["complete", "none", "all"] = "complete",
+        period: Mapping[str, Any] | None = None,
+        layouts: str | Sequence[str] | None = None,
+        available: Any = None,
+        published_after: Any = None,
+    ) -> dict[str, Any]:
+        """Stores gridded data as one commit, a part at a time, and returns the receipt.
+
+        analysis        by default, whether the data has times and no leads
+        replace         whether a different field may take the place of a stored one
+        seal            which of the runs written to seal; by default all that are not plainly incomplete
+        period          the span of a sum, mean or extreme that does not say it: {"tp": "1h"}, or {"tp": "lead"}
+        layouts         "map", "series" or both
+        available, published_after
+                        when the data became known, for `as_of`: a time, or a span after each run
+        """
+        require("xarray")
+        from isotach import upload
+
+        source = upload.Upload(data, period or {})
+        options = {
+            "analysis": source.is_analysis if analysis is None else analysis,
+            "replace": replace,
+            "layouts": layouts if layouts is None or isinstance(layouts, str) else ",".join(layouts),
+            "available": available,
+            "published_after": str(published_after) if isinstance(published_after, int | float) else published_after,
+            "attributes": source.attributes,
+        }
+        command = encode({"dataset": dataset, "seal": seal, "options": _given(options)})
+        receipt: dict[str, Any] = self._connection.put(command, upload.SCHEMA, source.messages())
+        return receipt
+
+    def seal(self, dataset: str, runs: Any = None) -> dict[str, Any]:
+        """Declares runs complete, by default every open one. Returns the receipt."""
+        receipt: dict[str, Any] = self._connection.act("seal", _runs_command(dataset, runs))
+        return receipt
+
+    def remove(self, dataset: str, runs: Any = ...) -> None:
+        """Deletes one run or a list of them or, if `runs` is left out, the whole dataset."""
+        if runs is None:  # more likely a look-up that found nothing than a wish to lose everything
+            raise InvalidError("runs: give runs, or leave the argument out to remove the whole dataset", "runs")
+        self._connection.act("remove", _runs_command(dataset, None if runs is ... else runs))
+
+    def subscribe(self, dataset: str, *, after: int = 0, timeout: float | None = None) -> Subscription:
+        """Follows a dataset from now, or from after a commit. Iteration ends after `timeout` quiet seconds."""
+        return Subscription(self._connection, dataset, after, timeout)
+
+
+def _given(keys: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def _runs_command(dataset: str, runs: Any) -> bytes:
+    return encode(_given({"dataset": dataset, "runs": None if runs is None else as_list("runs", runs)}))

@@ -1,0 +1,106 @@
+"""The exceptions of the client, one for each kind of error that the server knows."""
+
+import importlib
+import re
+from typing import Any
+
+from pyarrow import flight
+
+
+class IsotachError(Exception):
+    """Any error of Isotach. `key` is the key of the request that is at fault, if there is one."""
+
+    def __init__(self, message: str, key: str | None = None) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class InvalidError(IsotachError, ValueError):
+    """The request or the data makes no sense."""
+
+
+class NotFoundError(IsotachError, LookupError):
+    """There is no such dataset, variable, run or field."""
+
+
+class ConflictError(IsotachError):
+    """The store holds something that contradicts the write."""
+
+
+class ExpiredError(IsotachError):
+    """The snapshot is past its grace period."""
+
+
+class TooLargeError(IsotachError):
+    """The request is past a stated limit."""
+
+
+class NoSpaceError(IsotachError):
+    """The store's disk is full."""
+
+
+class CorruptError(IsotachError):
+    """Stored bytes are damaged."""
+
+
+class UnsupportedError(IsotachError):
+    """The request is valid, but not something that this version handles."""
+
+
+class UnavailableError(IsotachError, ConnectionError):
+    """The server is down or out of reach. Trying again may help."""
+
+
+class CanceledError(IsotachError):
+    """The call was cancelled, or took longer than the client's timeout."""
+
+
+class InternalError(IsotachError):
+    """A defect in Isotach."""
+
+
+_KINDS: dict[str, type[IsotachError]] = {
+    "invalid": InvalidError,
+    "not_found": NotFoundError,
+    "conflict": ConflictError,
+    "expired": ExpiredError,
+    "too_large": TooLargeError,
+    "no_space": NoSpaceError,
+    "corrupt": CorruptError,
+    "unsupported": UnsupportedError,
+    "unavailable": UnavailableError,
+    "canceled": CanceledError,
+}
+
+# pyarrow puts words of its own around the server's message, which ends in a tag with the kind and the key.
+_PREAMBLE = re.compile(r"(?:\w+ error: |Cancelled: )?(?:Flight|gRPC) [\w ]+?,? with message: ")
+_TAG = re.compile(r" \[isotach:(\w+)(?::([\w.]+))?\]")
+_POSTSCRIPT = re.compile(r"\. (?:gRPC client debug context|Client context|Detail): .*", re.DOTALL)
+
+
+def translate(error: Exception, url: str) -> IsotachError:
+    """Turns an exception of pyarrow's Flight client into one of ours."""
+    text = str(error.args[0]) if error.args else str(error)
+    if preamble := _PREAMBLE.match(text):
+        text = text[preamble.end() :]
+    if tag := _TAG.search(text):
+        return _KINDS.get(tag[1], InternalError)(text[: tag.start()], tag[2])
+    text = _POSTSCRIPT.sub("", text)
+    if isinstance(error, flight.FlightUnavailableError):
+        cause = "connection refused" if "refused" in text else text
+        return UnavailableError(f"no answer from a gateway at {url} ({cause}); is `isotach serve` running there?")
+    if isinstance(error, flight.FlightTimedOutError):
+        return CanceledError(f"the gateway at {url} took longer than the client's timeout")
+    if isinstance(error, flight.FlightCancelledError):
+        return CanceledError(f"the call to {url} was cancelled")
+    if size := re.search(r"larger than max \((\d+) vs\. (\d+)\)", text):
+        return TooLargeError(f"the request takes {size[1]} bytes, and the server accepts {size[2]}: send it in parts")
+    return InternalError(f"the call to {url} failed: {text}")
+
+
+def require(package: str) -> Any:
+    """Imports an optional package, or says how to get it."""
+    try:
+        return importlib.import_module(package)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(f"this call needs {package}: pip install {package}", name=package) from error

@@ -1,0 +1,115 @@
+"""A request that has been described, and the forms in which its result can be fetched."""
+
+import json
+import reprlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from isotach import arrays
+from isotach.connection import Connection
+from isotach.errors import InvalidError, require
+from isotach.request import encode
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+    import xarray
+
+
+class Explanation(dict[str, Any]):
+    """The layouts, tiles and bytes that a request would read. It prints as text."""
+
+    text = ""
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+class Selection:
+    """What `Client.read` returns. It holds no data: each `to_*` asks the server anew."""
+
+    __slots__ = ("_connection", "_keys", "_ticket")
+
+    def __init__(self, connection: Connection, keys: dict[str, Any]) -> None:
+        self._connection = connection
+        self._keys = keys
+        self._ticket = encode(keys)  # now, so that later changes to the caller's lists and arrays do not count
+
+    def __repr__(self) -> str:
+        brief = reprlib.Repr()
+        brief.maxlevel, brief.maxstring, brief.maxdict = 3, 60, 6
+        lines = [f"  {key}: {brief.repr(value)}" for key, value in self.request.items()]
+        hint = "Fetch it with to_xarray(), to_numpy(), to_arrow(), to_pandas(), to_polars() or batches()."
+        return "\n".join([f"<isotach.Selection from {self._connection.url}>", *lines, hint])
+
+    @property
+    def request(self) -> dict[str, Any]:
+        """The request as it is sent: its JSON is a Flight ticket."""
+        request: dict[str, Any] = json.loads(self._ticket)
+        return request
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The columns of the table. The server plans the request, and reads no values."""
+        return self._connection.schema(self._ticket)
+
+    def _shaped(self, shape: bytes) -> bytes:
+        return b'%s,"shape":"%s"}' % (self._ticket[:-1], shape)
+
+    def to_numpy(self) -> np.ndarray:
+        """Returns float32 values, NaN where missing. Several variables or statistics lie along a first axis."""
+        if isinstance(self._keys["dataset"], str):
+            return arrays.fetch(self._connection, self._shaped(b"values"))[1]
+        return arrays.stack_datasets(*self._each_dataset())
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """Returns a variable for each variable or statistic, with coordinates and units."""
+        require("xarray")
+        if isinstance(self._keys["dataset"], str):
+            return arrays.to_dataset(*self._labelled())
+        return arrays.concat_datasets(*self._each_dataset())
+
+    def _labelled(self) -> tuple[arrays.Axes, np.ndarray]:
+        schema, values = arrays.fetch(self._connection, self._shaped(b"array"))
+        return arrays.Axes.of(schema), values
+
+    def _each_dataset(self) -> tuple[list[str], list[tuple[arrays.Axes, np.ndarray]]]:
+        request = self.request
+        names = request["dataset"]
+        if not isinstance(names, list) or not names or len(set(map(str, names))) < len(names):
+            raise InvalidError(f"dataset: give a name or a list of different names, not {names!r}", "dataset")
+        return names, [Selection(self._connection, request | {"dataset": name})._labelled() for name in names]
+
+    def to_arrow(self) -> pa.Table:
+        """Returns a row for each cell, point or area, with null where a value is missing."""
+        return self._connection.table(self._ticket)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Returns the rows of `to_arrow`."""
+        require("pandas")
+        return self.to_arrow().to_pandas()
+
+    def to_polars(self) -> "polars.DataFrame":
+        """Returns the rows of `to_arrow`."""
+        frame: polars.DataFrame = require("polars").from_arrow(self.to_arrow())
+        return frame
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """Streams the rows of `to_arrow` in constant memory. Dropping the iterator stops the server's work."""
+        yield from self._connection.get(self._ticket)[1]
+
+    def explain(self) -> Explanation:
+        """Says what the server would read, without reading it."""
+        answer = self._connection.act("explain", self._ticket)
+        explanation = Explanation(answer["details"])
+        explanation.text = answer["text"]
+        return explanation
+
+    def save(self, dataset: str, *, replace: bool = False) -> dict[str, Any]:
+        """Stores the result as a dataset, in one commit, without it leaving the server. Returns the receipt."""
+        body = encode({"request": self.request, "dataset": dataset, "replace": replace})
+        receipt: dict[str, Any] = self._connection.act("save", body)
+        return receipt

@@ -1,0 +1,125 @@
+"""Cuts xarray data into the messages of a DoPut, loading a part of it at a time."""
+
+import itertools
+import math
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import xarray as xr
+
+from isotach import conventions
+from isotach.errors import InvalidError
+from isotach.request import encode
+
+SCHEMA = pa.schema([("values", pa.float32())])
+
+_PART_VALUES = 16 << 20
+_PART_FIELDS = 4096
+_BATCH_VALUES = 256 << 10
+_ATTRIBUTES = ("title", "institution", "source", "comment", "references", "license")
+
+
+class Upload:
+    """Data whose coordinates have been checked, and whose values have not been touched."""
+
+    def __init__(self, data: xr.Dataset | xr.DataArray, periods: Mapping[str, Any]) -> None:
+        dataset = _decoded(data)
+        # Cell bounds and map projections describe the other variables.
+        helpers = {v.attrs.get(key) for v in dataset.variables.values() for key in ("bounds", "grid_mapping")}
+        names = [name for name in dataset.data_vars if name not in helpers]
+        if not isinstance(periods, Mapping) or not periods.keys() <= set(names):
+            raise InvalidError(f"period: give a dict of spans by variable; the variables are {names}", "period")
+        if not names:
+            raise InvalidError("the data holds no variables")
+        self._variables = [_Variable(dataset[name], periods.get(str(name))) for name in names]
+        self.is_analysis = dataset.attrs.get("analysis") == "true" or not any(v.has_leads for v in self._variables)
+        self.attributes = {key: str(dataset.attrs[key]) for key in _ATTRIBUTES if key in dataset.attrs}
+
+    def messages(self) -> Iterator[bytes | pa.RecordBatch]:
+        for variable in self._variables:
+            yield from variable.messages()
+        yield b'{"end":true}'
+
+
+def _decoded(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
+    if isinstance(data, xr.DataArray):
+        if data.name is None:
+            raise InvalidError("the DataArray has no name to store it under: give it one with .rename('t2m')")
+        data = data.to_dataset()
+    if not isinstance(data, xr.Dataset):
+        raise InvalidError(f"write takes an xarray.Dataset or DataArray, not a {type(data).__name__}")
+    for variable in data.variables.values():
+        packed = variable.attrs.keys() & {"scale_factor", "add_offset", "_FillValue", "missing_value"}
+        if packed or " since " in str(variable.attrs.get("units")):
+            return xr.decode_cf(data, decode_timedelta=False)
+    return data
+
+
+class _Variable:
+    def __init__(self, array: xr.DataArray, period: Any) -> None:
+        if array.dtype.kind not in "fiub":
+            raise InvalidError(f"{array.name} holds {array.dtype}, and only numbers can be stored")
+        if array.size == 0:
+            raise InvalidError(f"{array.name} is empty: its sizes are {dict(array.sizes)}")
+        self._values = array.variable
+        self._grid, self._orientation = conventions.grid_of(array)
+        self._sizes = {dim: size for dim, size in array.sizes.items() if dim not in self._orientation}
+
+        run, lead = conventions.times_of(array)
+        self.has_leads = lead is not None
+        lead = xr.Variable((), 0.0) if lead is None else lead
+        statistic, periods = conventions.periods_of(array, lead, period)
+        vertical, surfaces = conventions.levels_of(array)
+        self._variable = conventions.variable_of(str(array.name), array.attrs) | vertical | {"statistic": statistic}
+        keys = {"run": run, "lead": lead, "period": periods} | surfaces
+        if (members := conventions.members_of(array)) is not None:
+            keys["member"] = members
+
+        labelled = {dim for key in keys.values() for dim in key.dims}
+        if unknown := [dim for dim, size in self._sizes.items() if size > 1 and dim not in labelled]:
+            raise InvalidError(
+                f"{array.name} has the dimension {unknown[0]}, which says nothing of its fields: select one value "
+                "along it, or make it one of run, member, level, lead and valid_time, with coordinates"
+            )
+        if labelled - self._sizes.keys():
+            raise InvalidError(f"the times, members or levels of {array.name} vary from cell to cell")
+        self._keys = {name: key.set_dims(self._sizes) for name, key in keys.items()}  # type: ignore[no-untyped-call]
+
+    def messages(self) -> Iterator[bytes | pa.RecordBatch]:
+        yield encode({"grid": self._grid})
+        cells = len(self._grid["lat"]) * len(self._grid["lon"])
+        for part in _parts(self._sizes, min(_PART_FIELDS, max(1, _PART_VALUES // cells))):
+            loaded = self._values.isel(part).compute().transpose(*self._sizes, *self._orientation)
+            values = np.ascontiguousarray(loaded.isel(self._orientation).values, np.float32).reshape(-1, cells)
+            keys = {name: key.isel(part).values.ravel() for name, key in self._keys.items()}
+            # A result pads its gaps with NaN, under labels that may be missing too.
+            gaps = np.isnan([keys[name] for name in keys if name != "to"]).any(axis=0)
+            if gaps.any():
+                if not np.isnan(values[gaps]).all():
+                    raise InvalidError(f"{self._variable['name']} has values whose time, level or period is missing")
+                values, keys = values[~gaps], {name: key[~gaps] for name, key in keys.items()}
+            rows = zip(*(key.tolist() for key in keys.values()), strict=True)
+            yield encode({"fields": [self._header(dict(zip(keys, row, strict=True))) for row in rows]})
+            column = pa.Array.from_buffers(pa.float32(), values.size, [None, pa.py_buffer(values)])
+            for start in range(0, values.size, _BATCH_VALUES):
+                yield pa.RecordBatch.from_arrays([column.slice(start, _BATCH_VALUES)], schema=SCHEMA)
+
+    def _header(self, key: dict[str, float]) -> dict[str, Any]:
+        header: dict[str, Any] = {name: int(key[name]) for name in ("run", "lead", "period", "member") if name in key}
+        if "value" in key:
+            header["level"] = {"value": key["value"]}
+            if not math.isnan(key.get("to", math.nan)):
+                header["level"] |= {"to": key["to"], "layer": True}
+        return header | {"variable": self._variable}
+
+
+def _parts(sizes: Mapping[Hashable, int], most: int) -> Iterator[dict[Hashable, slice]]:
+    """Covers an array with blocks of at most so many elements, as long as can be along its last dimensions."""
+    cuts: dict[Hashable, list[slice]] = {}
+    for dim, size in reversed(list(sizes.items())):
+        step = min(size, most)
+        cuts = {dim: [slice(start, start + step) for start in range(0, size, step)]} | cuts
+        most //= step
+    return (dict(zip(cuts, part, strict=True)) for part in itertools.product(*cuts.values()))
