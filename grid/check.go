@@ -28,10 +28,10 @@ func CheckArea(area orb.MultiPolygon) error {
 	if err := s.run(); err != nil {
 		return err
 	}
-	if !s.foundArea {
+	if s.miswound == nil && !s.foundArea {
 		return fault.Invalid.Errorf("the polygon at %s has no area", place(loops[0].points[0]))
 	}
-	return nil
+	return s.miswound
 }
 
 func place(p orb.Point) string {
@@ -84,12 +84,14 @@ func multiply(a, b int64) (high int64, low uint64) {
 // number between each edge and the next. That must be 0 or 1 everywhere.
 type sweep struct {
 	segments []segment
-	vertices []vertex
+	ends     []vertex // of the segments
 	// Every loop that reaches the longitudes from west up to east is there, so winding numbers hold there.
 	west, east int64
 	line       *node // the segments that the line meets, south to north
 	through    []*node
 	foundArea  bool
+	// miswound is the first wrong winding number. It waits, since a crossing says better what to mend.
+	miswound error
 }
 
 func newSweep(loops []loop) *sweep {
@@ -98,33 +100,70 @@ func newSweep(loops []loop) *sweep {
 		west, count = min(west, l.west), count+len(l.points)
 	}
 	lattice := func(degrees float64) int64 { return int64(math.Round(degrees * perDegree)) }
-	s := &sweep{west: lattice(west), east: lattice(west) + lattice(360), segments: make([]segment, 0, count), vertices: make([]vertex, 0, count)}
+	s := &sweep{west: lattice(west), east: lattice(west) + lattice(360), segments: make([]segment, 0, count), ends: make([]vertex, 0, count)}
 	for _, l := range loops {
-		for shift := range l.copies(west-snapTolerance, west+360) {
+		for shift := range l.copies(west-snapTolerance, west+360+snapTolerance) {
 			at := func(p orb.Point) vertex { return vertex{lattice(p.Lon()) + lattice(shift), lattice(p.Lat())} }
-			for i, p := range l.points[1:] {
-				from, to := at(l.points[i]), at(p)
-				switch from.compare(to) {
-				case -1:
-					s.segments = append(s.segments, segment{from: from, to: to, step: 1})
-				case 1:
-					s.segments = append(s.segments, segment{from: to, to: from, step: -1})
-				}
-				s.vertices = append(s.vertices, to)
+			from := at(l.points[0])
+			for _, p := range l.points[1:] {
+				s.addEdge(from, at(p))
+				from = at(p)
 			}
 		}
 	}
-	slices.SortFunc(s.segments, func(a, b segment) int { return a.from.compare(b.from) })
-	slices.SortFunc(s.vertices, vertex.compare)
+	slices.SortFunc(s.segments, func(a, b segment) int {
+		if a.from == b.from {
+			return a.to.compare(b.to)
+		}
+		return a.from.compare(b.from)
+	})
+	slices.SortFunc(s.ends, vertex.compare)
+	s.segments = withoutCuts(s.segments)
 	return s
 }
 
+func (s *sweep) addEdge(from, to vertex) {
+	edge := segment{from: from, to: to, step: 1}
+	if from.compare(to) > 0 {
+		edge = segment{from: to, to: from, step: -1}
+	}
+	// Beyond the range that counts, an edge along a meridian may be a cut whose other side is not there.
+	if from == to || (from.x == to.x && (from.x < s.west || from.x > s.east)) {
+		return
+	}
+	s.segments, s.ends = append(s.segments, edge), append(s.ends, edge.to)
+}
+
+// withoutCuts drops pairs of edges that go there and back, as where a band meets itself at the seam.
+// A hole may lie across such a cut.
+func withoutCuts(sorted []segment) []segment {
+	kept := sorted[:0]
+	for _, edge := range sorted {
+		if last := len(kept) - 1; last >= 0 && kept[last] == (segment{from: edge.from, to: edge.to, step: -edge.step}) {
+			kept = kept[:last]
+		} else {
+			kept = append(kept, edge)
+		}
+	}
+	return kept
+}
+
 func (s *sweep) run() error {
-	waiting := s.segments
-	for _, v := range slices.Compact(s.vertices) {
-		starting := 0
+	entered := false
+	for waiting, ends := s.segments, s.ends; len(ends) > 0; {
+		v, starting := ends[0], 0
+		if len(waiting) > 0 && waiting[0].from.compare(v) < 0 {
+			v = waiting[0].from
+		}
 		for starting < len(waiting) && waiting[starting].from == v {
 			starting++
+		}
+		for len(ends) > 0 && ends[0] == v {
+			ends = ends[1:]
+		}
+		if !entered && v.x >= s.west { // further west, some loops were not there to be counted
+			s.line.rewind(0)
+			entered = true
 		}
 		if err := s.visit(v, waiting[:starting]); err != nil {
 			return err
@@ -136,6 +175,13 @@ func (s *sweep) run() error {
 
 // visit replaces the segments that reach v by those that leave it.
 func (s *sweep) visit(v vertex, starting []segment) error {
+	if len(starting) == 1 { // most often one edge just follows another
+		if south, only, north := s.line.alone(v); only != nil && only.to == v && only.step == starting[0].step {
+			only.from, only.to = v, starting[0].to
+			s.checkWinding(v, only.winding)
+			return cmp.Or(crossing(south, only), crossing(only, north))
+		}
+	}
 	south, rest := s.line.split(v, 1)
 	reaching, north := rest.split(v, 0)
 	leaving := reaching.collect(s.through[:0], v)
@@ -162,26 +208,23 @@ func (s *sweep) visit(v vertex, starting []segment) error {
 		if i+1 < len(leaving) && n.side(leaving[i+1].to) == 0 {
 			continue // nothing lies between edges that coincide
 		}
-		if err := s.checkWinding(v, winding); err != nil {
-			return err
-		}
+		s.checkWinding(v, winding)
 	}
 	err := crossing(previous, north.first())
 	s.line = south.join(north)
 	return err
 }
 
-func (s *sweep) checkWinding(v vertex, winding int32) error {
+func (s *sweep) checkWinding(v vertex, winding int32) {
 	switch {
-	case v.x < s.west || v.x >= s.east:
+	case v.x < s.west || v.x >= s.east || s.miswound != nil:
 	case winding > 1:
-		return fault.Invalid.Errorf("the polygon overlaps itself near %s", place(v.point()))
+		s.miswound = fault.Invalid.Errorf("the polygon overlaps itself near %s", place(v.point()))
 	case winding < 0:
-		return fault.Invalid.Errorf("a ring crosses itself, or a hole lies outside its polygon, near %s", place(v.point()))
+		s.miswound = fault.Invalid.Errorf("a ring crosses itself, or a hole lies outside its polygon, near %s", place(v.point()))
 	case winding == 1:
 		s.foundArea = true
 	}
-	return nil
 }
 
 func crossing(a, b *node) error {

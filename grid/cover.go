@@ -76,20 +76,18 @@ func (t *tracer) crossRow(row int, x0, y0, x1, y1 float64, sign int64) {
 	if x0 > x1 {
 		x0, y0, x1, y1, sign = x1, y1, x0, y0, -sign
 	}
-	edges, top := t.x.edges, t.y.edges[row]
-	perSine := wholeCell / sineGain(top, t.y.edges[row+1])
-	depth := func(y float64) int64 { return int64(sineGain(top, y) * perSine) }
+	edges := t.x.edges
 	col := t.x.floor(edges, x0)
 	if x0 < edges[0] {
 		col = -1
 	}
-	for x, y, from := x0, y0, depth(y0); col < t.x.cells(); col++ {
+	for x, y, from := x0, y0, t.depth(row, y0); col < t.x.cells(); col++ {
 		nextX, nextY := x1, y1
 		if x1 > edges[col+1] {
 			nextX = edges[col+1]
 			nextY = y0 + float64((y1-y0)*((nextX-x0)/(x1-x0)))
 		}
-		to := depth(nextY)
+		to := t.depth(row, nextY)
 		m := mark{cell: int64(row)<<32 | int64(max(col, 0)), within: sign * (to - from), beyond: sign * (to - from)}
 		if col >= 0 {
 			centre := x + float64((nextX-x)*centroid(y, nextY))
@@ -100,6 +98,18 @@ func (t *tracer) crossRow(row int, x0, y0, x1, y1 float64, sign int64) {
 			return
 		}
 		x, y, from = nextX, nextY, to
+	}
+}
+
+// depth returns the fraction of a row's area that lies north of y.
+func (t *tracer) depth(row int, y float64) int64 {
+	switch top := t.y.edges[row]; y {
+	case top:
+		return 0
+	case t.y.edges[row+1]:
+		return wholeCell
+	default:
+		return int64(sineGain(top, y) / t.heights[row] * wholeCell)
 	}
 }
 

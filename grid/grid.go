@@ -28,8 +28,8 @@ type Grid struct {
 	id         ID
 
 	// y is the latitudes negated, so that both axes ascend. x leaves out columns that repeat a meridian.
-	y, x  axis
-	sines []float64 // of the latitudes of y's edges
+	y, x    axis
+	heights []float64 // of each row: the difference of the sines of its edges
 }
 
 // ID is a digest of a grid's coordinates, rounded to a millionth of a degree.
@@ -70,8 +70,8 @@ func Rectilinear(lats, lons []float64) (*Grid, error) {
 	}
 	g.x = longitudeAxis(g.lons, meanStep(southward, 1))
 	g.y = latitudeAxis(southward, meanStep(g.lons, 1), g.x.wraps)
-	for _, edge := range g.y.edges {
-		g.sines = append(g.sines, math.Sin(-edge*radians))
+	for row := range lats {
+		g.heights = append(g.heights, sineGain(g.y.edges[row], g.y.edges[row+1]))
 	}
 	// The odd offset keeps binary fractions such as 0.0703125 away from where the rounding tips.
 	digest := sha256.Sum256(g.encode(func(v float64) uint64 { return uint64(int64(math.Floor(float64(v*1e6) + 0.4371))) }))
@@ -100,7 +100,7 @@ func (g *Grid) CellArea(row, col int) float64 {
 	if col >= g.x.cells() {
 		return 0
 	}
-	return earthRadius * earthRadius * radians * (g.x.edges[col+1] - g.x.edges[col]) * (g.sines[row] - g.sines[row+1])
+	return earthRadius * earthRadius * radians * (g.x.edges[col+1] - g.x.edges[col]) * g.heights[row]
 }
 
 func (g *Grid) String() string {

@@ -1,6 +1,7 @@
 package grid
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -28,11 +29,14 @@ func flatten(area orb.MultiPolygon) ([]loop, error) {
 			if isHole := i > 0; isHole == (orb.Ring(points).Orientation() == orb.CCW) {
 				slices.Reverse(points)
 			}
-			bound := orb.Ring(points).Bound()
-			if bound.Right()-bound.Left() > MaxLongitude {
+			l := loop{points, points[0].Lon(), points[0].Lon()}
+			for _, p := range points {
+				l.west, l.east = min(l.west, p.Lon()), max(l.east, p.Lon())
+			}
+			if l.east-l.west > MaxLongitude {
 				return nil, fault.Invalid.Errorf("the ring that starts at %s winds round the globe more than twice", place(ring[0]))
 			}
-			loops = append(loops, loop{points, bound.Left(), bound.Right()})
+			loops = append(loops, l)
 		}
 	}
 	return loops, nil
@@ -121,7 +125,7 @@ func closeOverPole(path []orb.Point, shift float64) []orb.Point {
 }
 
 // copies yields the shifts, multiples of 360, that bring the loop into touch with [west, east].
-func (l loop) copies(west, east float64) func(yield func(shift float64) bool) {
+func (l loop) copies(west, east float64) iter.Seq[float64] {
 	return func(yield func(float64) bool) {
 		for shift := -turnsPast(l.east, west); l.west+shift <= east && yield(shift); {
 			shift += 360

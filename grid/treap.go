@@ -1,5 +1,7 @@
 package grid
 
+import "cmp"
+
 // node is a treap of the segments on a sweep line, in order from south to north. nil is an empty one.
 type node struct {
 	segment
@@ -59,4 +61,32 @@ func (n *node) collect(nodes []*node, v vertex) []*node {
 		nodes = append(nodes, n)
 	}
 	return n.north.collect(nodes, v)
+}
+
+// alone returns the one segment that meets v, with its neighbours; only is nil unless there is just one.
+func (n *node) alone(v vertex) (south, only, north *node) {
+	for n != nil {
+		switch n.side(v) {
+		case 1:
+			south, n = n, n.north
+		case -1:
+			north, n = n, n.south
+		default:
+			south, north = cmp.Or(n.south.last(), south), cmp.Or(n.north.first(), north)
+			if (south != nil && south.side(v) == 0) || (north != nil && north.side(v) == 0) {
+				return nil, nil, nil
+			}
+			return south, n, north
+		}
+	}
+	return nil, nil, nil
+}
+
+// rewind counts the winding numbers afresh from that to the south, and returns that to the north.
+func (n *node) rewind(winding int32) int32 {
+	if n == nil {
+		return winding
+	}
+	n.winding = n.south.rewind(winding) + n.step
+	return n.north.rewind(n.winding)
 }

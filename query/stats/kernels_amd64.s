@@ -970,10 +970,193 @@ TEXT ·momentsAVX512(SB), NOSPLIT, $0-128
 	VBROADCASTSD X0, Z0
 	MOVQ         from+112(FP), AX
 	MOVQ         to+120(FP), CX
-	SUBQ         $0x00000010, CX
+	SUBQ         $0x00000030, CX
 	JMP          test1
 
 loop1:
+	MOVQ      values_base+72(FP), DX
+	VCVTPS2PD (DX)(AX*4), Z1
+	VXORPS    Z2, Z2, Z2
+	VXORPS    Z3, Z3, Z3
+	VCVTPS2PD 32(DX)(AX*4), Z4
+	VXORPS    Z5, Z5, Z5
+	VXORPS    Z6, Z6, Z6
+	VCVTPS2PD 64(DX)(AX*4), Z7
+	VXORPS    Z8, Z8, Z8
+	VXORPS    Z9, Z9, Z9
+	VCVTPS2PD 96(DX)(AX*4), Z10
+	VXORPS    Z11, Z11, Z11
+	VXORPS    Z12, Z12, Z12
+	VCVTPS2PD 128(DX)(AX*4), Z13
+	VXORPS    Z14, Z14, Z14
+	VXORPS    Z15, Z15, Z15
+	VCVTPS2PD 160(DX)(AX*4), Z16
+	VXORPS    Z17, Z17, Z17
+	VXORPS    Z18, Z18, Z18
+	VCVTPS2PD 192(DX)(AX*4), Z19
+	VXORPS    Z20, Z20, Z20
+	VXORPS    Z21, Z21, Z21
+	VCVTPS2PD 224(DX)(AX*4), Z22
+	VXORPS    Z23, Z23, Z23
+	VXORPS    Z24, Z24, Z24
+	MOVQ      stride+96(FP), BX
+	MOVQ      values_base+72(FP), DX
+	LEAQ      (DX)(AX*4), DX
+	SHLQ      $0x02, BX
+	XORL      SI, SI
+	MOVQ      members+104(FP), DI
+	JMP       test2
+
+loop2:
+	VCVTPS2PD   (DX), Z25
+	VFMADD231PD Z0, Z25, Z2
+	VSUBPD      Z1, Z25, Z25
+	VFMADD231PD Z25, Z25, Z3
+	VCVTPS2PD   32(DX), Z25
+	VFMADD231PD Z0, Z25, Z5
+	VSUBPD      Z4, Z25, Z25
+	VFMADD231PD Z25, Z25, Z6
+	VCVTPS2PD   64(DX), Z25
+	VFMADD231PD Z0, Z25, Z8
+	VSUBPD      Z7, Z25, Z25
+	VFMADD231PD Z25, Z25, Z9
+	VCVTPS2PD   96(DX), Z25
+	VFMADD231PD Z0, Z25, Z11
+	VSUBPD      Z10, Z25, Z25
+	VFMADD231PD Z25, Z25, Z12
+	VCVTPS2PD   128(DX), Z25
+	VFMADD231PD Z0, Z25, Z14
+	VSUBPD      Z13, Z25, Z25
+	VFMADD231PD Z25, Z25, Z15
+	VCVTPS2PD   160(DX), Z25
+	VFMADD231PD Z0, Z25, Z17
+	VSUBPD      Z16, Z25, Z25
+	VFMADD231PD Z25, Z25, Z18
+	VCVTPS2PD   192(DX), Z25
+	VFMADD231PD Z0, Z25, Z20
+	VSUBPD      Z19, Z25, Z25
+	VFMADD231PD Z25, Z25, Z21
+	VCVTPS2PD   224(DX), Z25
+	VFMADD231PD Z0, Z25, Z23
+	VSUBPD      Z22, Z25, Z25
+	VFMADD231PD Z25, Z25, Z24
+	ADDQ        BX, DX
+	ADDQ        $0x00000001, SI
+
+test2:
+	CMPQ         SI, DI
+	JL           loop2
+	VBROADCASTSD count+48(FP), Z25
+	VBROADCASTSD perMember+56(FP), Z26
+	VBROADCASTSD perDivisor+64(FP), Z27
+	MOVQ         means_base+0(FP), DX
+	MOVQ         deviations_base+24(FP), BX
+	VMULPD       Z25, Z1, Z1
+	VSUBPD       Z1, Z2, Z1
+	VMULPD       Z1, Z1, Z1
+	VMULPD       Z26, Z1, Z1
+	VSUBPD       Z1, Z3, Z1
+	VMULPD       Z27, Z1, Z1
+	VSQRTPD      Z1, Z1
+	VDIVPD       Z25, Z2, Z2
+	VCVTPD2PS    Z2, Y2
+	VMOVUPS      Y2, (DX)(AX*4)
+	VCVTPD2PS    Z1, Y1
+	VMOVUPS      Y1, (BX)(AX*4)
+	VMULPD       Z25, Z4, Z4
+	VSUBPD       Z4, Z5, Z4
+	VMULPD       Z4, Z4, Z4
+	VMULPD       Z26, Z4, Z4
+	VSUBPD       Z4, Z6, Z4
+	VMULPD       Z27, Z4, Z4
+	VSQRTPD      Z4, Z4
+	VDIVPD       Z25, Z5, Z5
+	VCVTPD2PS    Z5, Y5
+	VMOVUPS      Y5, 32(DX)(AX*4)
+	VCVTPD2PS    Z4, Y4
+	VMOVUPS      Y4, 32(BX)(AX*4)
+	VMULPD       Z25, Z7, Z7
+	VSUBPD       Z7, Z8, Z7
+	VMULPD       Z7, Z7, Z7
+	VMULPD       Z26, Z7, Z7
+	VSUBPD       Z7, Z9, Z7
+	VMULPD       Z27, Z7, Z7
+	VSQRTPD      Z7, Z7
+	VDIVPD       Z25, Z8, Z8
+	VCVTPD2PS    Z8, Y8
+	VMOVUPS      Y8, 64(DX)(AX*4)
+	VCVTPD2PS    Z7, Y7
+	VMOVUPS      Y7, 64(BX)(AX*4)
+	VMULPD       Z25, Z10, Z10
+	VSUBPD       Z10, Z11, Z10
+	VMULPD       Z10, Z10, Z10
+	VMULPD       Z26, Z10, Z10
+	VSUBPD       Z10, Z12, Z10
+	VMULPD       Z27, Z10, Z10
+	VSQRTPD      Z10, Z10
+	VDIVPD       Z25, Z11, Z11
+	VCVTPD2PS    Z11, Y11
+	VMOVUPS      Y11, 96(DX)(AX*4)
+	VCVTPD2PS    Z10, Y10
+	VMOVUPS      Y10, 96(BX)(AX*4)
+	VMULPD       Z25, Z13, Z13
+	VSUBPD       Z13, Z14, Z13
+	VMULPD       Z13, Z13, Z13
+	VMULPD       Z26, Z13, Z13
+	VSUBPD       Z13, Z15, Z13
+	VMULPD       Z27, Z13, Z13
+	VSQRTPD      Z13, Z13
+	VDIVPD       Z25, Z14, Z14
+	VCVTPD2PS    Z14, Y14
+	VMOVUPS      Y14, 128(DX)(AX*4)
+	VCVTPD2PS    Z13, Y13
+	VMOVUPS      Y13, 128(BX)(AX*4)
+	VMULPD       Z25, Z16, Z16
+	VSUBPD       Z16, Z17, Z16
+	VMULPD       Z16, Z16, Z16
+	VMULPD       Z26, Z16, Z16
+	VSUBPD       Z16, Z18, Z16
+	VMULPD       Z27, Z16, Z16
+	VSQRTPD      Z16, Z16
+	VDIVPD       Z25, Z17, Z17
+	VCVTPD2PS    Z17, Y17
+	VMOVUPS      Y17, 160(DX)(AX*4)
+	VCVTPD2PS    Z16, Y16
+	VMOVUPS      Y16, 160(BX)(AX*4)
+	VMULPD       Z25, Z19, Z19
+	VSUBPD       Z19, Z20, Z19
+	VMULPD       Z19, Z19, Z19
+	VMULPD       Z26, Z19, Z19
+	VSUBPD       Z19, Z21, Z19
+	VMULPD       Z27, Z19, Z19
+	VSQRTPD      Z19, Z19
+	VDIVPD       Z25, Z20, Z20
+	VCVTPD2PS    Z20, Y20
+	VMOVUPS      Y20, 192(DX)(AX*4)
+	VCVTPD2PS    Z19, Y19
+	VMOVUPS      Y19, 192(BX)(AX*4)
+	VMULPD       Z25, Z22, Z22
+	VSUBPD       Z22, Z23, Z22
+	VMULPD       Z22, Z22, Z22
+	VMULPD       Z26, Z22, Z22
+	VSUBPD       Z22, Z24, Z22
+	VMULPD       Z27, Z22, Z22
+	VSQRTPD      Z22, Z22
+	VDIVPD       Z25, Z23, Z23
+	VCVTPD2PS    Z23, Y23
+	VMOVUPS      Y23, 224(DX)(AX*4)
+	VCVTPD2PS    Z22, Y22
+	VMOVUPS      Y22, 224(BX)(AX*4)
+	ADDQ         $0x00000040, AX
+
+test1:
+	CMPQ AX, CX
+	JL   loop1
+	MOVQ to+120(FP), CX
+	SUBQ $0x00000010, CX
+	JMP  test3
+
+loop3:
 	MOVQ      values_base+72(FP), DX
 	VCVTPS2PD (DX)(AX*4), Z1
 	VXORPS    Z2, Z2, Z2
@@ -993,9 +1176,9 @@ loop1:
 	SHLQ      $0x02, BX
 	XORL      SI, SI
 	MOVQ      members+104(FP), DI
-	JMP       test2
+	JMP       test4
 
-loop2:
+loop4:
 	VCVTPS2PD   (DX), Z13
 	VFMADD231PD Z0, Z13, Z2
 	VSUBPD      Z1, Z13, Z13
@@ -1015,9 +1198,9 @@ loop2:
 	ADDQ        BX, DX
 	ADDQ        $0x00000001, SI
 
-test2:
+test4:
 	CMPQ         SI, DI
-	JL           loop2
+	JL           loop4
 	VBROADCASTSD count+48(FP), Z13
 	VBROADCASTSD perMember+56(FP), Z14
 	VBROADCASTSD perDivisor+64(FP), Z15
@@ -1073,13 +1256,13 @@ test2:
 	VMOVUPS      Y10, 96(BX)(AX*4)
 	ADDQ         $0x00000020, AX
 
-test1:
+test3:
 	CMPQ AX, CX
-	JL   loop1
+	JL   loop3
 	MOVQ to+120(FP), CX
-	JMP  test3
+	JMP  test5
 
-loop3:
+loop5:
 	MOVQ      values_base+72(FP), DX
 	VCVTPS2PD (DX)(AX*4), Z1
 	VXORPS    Z2, Z2, Z2
@@ -1093,9 +1276,9 @@ loop3:
 	SHLQ      $0x02, BX
 	XORL      SI, SI
 	MOVQ      members+104(FP), DI
-	JMP       test4
+	JMP       test6
 
-loop4:
+loop6:
 	VCVTPS2PD   (DX), Z7
 	VFMADD231PD Z0, Z7, Z2
 	VSUBPD      Z1, Z7, Z7
@@ -1107,9 +1290,9 @@ loop4:
 	ADDQ        BX, DX
 	ADDQ        $0x00000001, SI
 
-test4:
+test6:
 	CMPQ         SI, DI
-	JL           loop4
+	JL           loop6
 	VBROADCASTSD count+48(FP), Z7
 	VBROADCASTSD perMember+56(FP), Z8
 	VBROADCASTSD perDivisor+64(FP), Z9
@@ -1141,9 +1324,9 @@ test4:
 	VMOVUPS      Y4, 32(BX)(AX*4)
 	ADDQ         $0x00000010, AX
 
-test3:
+test5:
 	CMPQ AX, CX
-	JL   loop3
+	JL   loop5
 	VZEROUPPER
 	RET
 

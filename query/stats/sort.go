@@ -3,7 +3,6 @@ package stats
 import (
 	"math"
 	"math/bits"
-	"slices"
 	"sync"
 )
 
@@ -25,32 +24,38 @@ const widestVector = 16
 func (s *Scratch) sort(m matrix, picks []int32) matrix {
 	stride := (m.cells + widestVector - 1) &^ (widestVector - 1)
 	picked := matrix{sized(&s.sorted, len(picks)*stride), stride, len(picks), m.cells}
-	if s.sortVector(picked, m, picks) {
-		return picked
-	}
-	const largestNetwork = 128 // beyond this, a network's extra comparisons cost more than branches do
-	keys, pairs := sized(&s.keys, m.members), network(min(m.members, largestNetwork))
-	for i := range m.cells {
-		for member := range keys {
-			keys[member] = keyOf(m.values[member*m.stride+i])
-		}
-		if m.members > largestNetwork {
-			slices.Sort(keys)
-		} else {
-			for _, p := range pairs {
-				a, b := keys[p[0]], keys[p[1]]
-				keys[p[0]], keys[p[1]] = min(a, b), max(a, b)
-			}
-		}
-		missing := keys[0] < ^infinityKey || keys[m.members-1] > infinityKey
-		for k, rank := range picks {
-			picked.values[k*stride+i] = valueOf(keys[rank])
-			if missing {
-				picked.values[k*stride+i] = nan
-			}
+	if !s.sortVector(picked, m, picks) {
+		for start := 0; start < m.cells; start += widestVector {
+			s.sortFew(picked.slice(start, widestVector), m.slice(start, widestVector), picks)
 		}
 	}
 	return picked
+}
+
+// sortFew sorts a few cells side by side, which gives the processor independent work.
+func (s *Scratch) sortFew(picked, m matrix, picks []int32) {
+	n := m.cells
+	keys := sized(&s.keys, m.members*n)
+	for member := range m.members {
+		for i, v := range m.row(member) {
+			keys[member*n+i] = keyOf(v)
+		}
+	}
+	for _, pair := range network(m.members) {
+		low, high := keys[int(pair[0])*n:][:n], keys[int(pair[1])*n:][:n]
+		for i, a := range low {
+			low[i], high[i] = min(a, high[i]), max(a, high[i])
+		}
+	}
+	for k, rank := range picks {
+		row := picked.row(k)
+		for i := range row {
+			row[i] = valueOf(keys[int(rank)*n+i])
+			if keys[i] < ^infinityKey || keys[(m.members-1)*n+i] > infinityKey {
+				row[i] = nan
+			}
+		}
+	}
 }
 
 var networks sync.Map

@@ -2,7 +2,6 @@ package units
 
 import (
 	"math"
-	"regexp"
 	"strings"
 )
 
@@ -85,7 +84,7 @@ var words = index(map[string]unit{
 })
 
 // ofWater is what ecCodes adds to depths of snow and evaporation.
-var ofWater = regexp.MustCompile(` of water( equivalent)?`)
+var ofWater = strings.NewReplacer(" of water equivalent", "", " of water", "")
 
 func index(spellings map[string]unit) map[string]unit {
 	byWord := map[string]unit{}

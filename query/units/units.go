@@ -39,7 +39,7 @@ func Conversion(from, to string) (factor, offset float64, err error) {
 	target, targetErr := parse(to)
 	switch {
 	case sourceErr == nil && targetErr == nil:
-	case strings.EqualFold(tidy(from), tidy(to)):
+	case sourceErr != nil && targetErr != nil && strings.EqualFold(tidy(from), tidy(to)):
 		return 1, 0, nil
 	case sourceErr != nil:
 		return 0, 0, fault.Invalid.Errorf("cannot convert %q to %q: %w", from, to, sourceErr)
@@ -89,29 +89,28 @@ func Difference(text string) string {
 }
 
 var (
-	notation = strings.NewReplacer("**", "", "^", "", "⁻", "-", "−", "-", "¹", "1", "²", "2", "³", "3", "·", " ", "*", " ",
-		"µ", "u", "μ", "u", "º", "°", "℃", "°C", "℉", "°F", "_", " ", " per ", "/")
-	powerOfTen = regexp.MustCompile(`\b10(?:\*\*|\^)`)
+	notation = strings.NewReplacer("10**", "1e", "10^", "1e", "**", "", "^", "", "⁻", "-", "−", "-", "¹", "1", "²", "2", "³", "3", "·", " ", "*", " ",
+		"µ", "u", "μ", "u", "º", "°", "℃", "°C", "℉", "°F", " per ", "/")
 	// A term is a number, or a name with a power.
 	term = regexp.MustCompile(`^(?:(\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)|([\pL%°]+)([-+]?\d)?)(?:[ .]+|$)`)
 )
 
 func tidy(text string) string {
-	text = powerOfTen.ReplaceAllString(strings.TrimPrefix(text, DifferencePrefix), "1e")
+	text = strings.ReplaceAll(strings.TrimPrefix(text, DifferencePrefix), "_", " ")
 	return strings.Join(strings.Fields(notation.Replace(text)), " ")
 }
 
 // parse reads a product of terms. Everything after a slash divides: kg/m2/s, W/(m2 sr), W/m2 sr.
 func parse(text string) (unit, error) {
 	text = tidy(text)
-	if text == "" {
+	if strings.Trim(text, "/() ") == "" {
 		return unit{}, fault.Invalid.Errorf("the units are not known")
 	}
 	if u, ok := lookUp(text); ok {
 		return u, nil
 	}
 	product, sign := unit{scale: 1}, 1
-	for part := range strings.SplitSeq(ofWater.ReplaceAllString(text, ""), "/") {
+	for part := range strings.SplitSeq(ofWater.Replace(text), "/") {
 		for rest := strings.Trim(part, " ()"); rest != ""; {
 			match := term.FindStringSubmatch(rest)
 			if match == nil {
@@ -132,7 +131,7 @@ func parse(text string) (unit, error) {
 		}
 		sign = -1
 	}
-	if !(product.scale > 1e-100 && product.scale < 1e100) || !strings.ContainsFunc(text, func(r rune) bool { return !strings.ContainsRune("/() ", r) }) {
+	if !(product.scale > 1e-100 && product.scale < 1e100) {
 		return unit{}, unknown(text)
 	}
 	return product, nil

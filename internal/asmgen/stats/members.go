@@ -11,7 +11,7 @@ const matrixParameters = "values []float32, stride, members, from, to int"
 func (s *isa) moments() {
 	s.function("moments", "func(means, deviations []float32, count, perMember, perDivisor float64, "+matrixParameters+")")
 	one := s.double(1)
-	s.cells(2, func(i reg.Register, vectors int) {
+	s.cells(s.registers/8, func(i reg.Register, vectors int) {
 		var firsts, sums, squares []vector
 		firstRow := element("values", i, 4)
 		s.split(vectors, func(_, offset int) {
