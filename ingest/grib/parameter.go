@@ -7,7 +7,11 @@ import (
 	"isotach/field"
 )
 
-const ecmwf = 98
+// Centres.
+const (
+	ncep  = 7
+	ecmwf = 98
+)
 
 // firstLocal is where the codes that each centre defines for itself begin, in edition 2's tables.
 const firstLocal = 192

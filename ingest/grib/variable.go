@@ -3,6 +3,7 @@ package grib
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -26,34 +27,50 @@ func (id identity) codes(m message) string {
 		code = fmt.Sprintf("%d:%s", id.parameter.owner, code)
 	}
 	codes := fmt.Sprintf("grib%d/%s/%s/%s", m.edition, code, id.vertical.codes, id.timing.statistic)
-	// ECMWF has a name for the extreme of each of these periods, such as mx2t6.
-	isExtreme := id.timing.statistic == field.Max || id.timing.statistic == field.Min
-	if period := id.timing.step.Period; m.edition == 2 && m.centre == ecmwf && isExtreme && id.vertical.label != "" &&
-		slices.Contains([]field.Seconds{3 * field.Hour, 6 * field.Hour, field.Day}, period) {
-		codes += "=" + period.String()
-	}
 	if qualifier := join(id.timing.qualifier, id.product.qualifier); qualifier != "" {
 		codes += "/" + qualifier
 	}
 	return codes
 }
 
+// variable asks ecCodes for the names. Those can depend on the period and the level (mx2t6, stl1), and a
+// variable with many must not be named after the first to arrive, so it asks about unremarkable ones.
 func (id identity) variable(m message) (field.Variable, error) {
-	// ecCodes' names can depend on the level. A variable with many must not be named after the first to arrive.
-	names, err := id.namesAtAnyLevel(m)
+	const unremarkable = 213
+	changed, err := m.Clone()
 	if err != nil {
 		return field.Variable{}, damaged("%w", err)
 	}
-	label := id.vertical.label
-	if id.vertical.isSingle {
-		own := id.names(m)
-		if own.Name != names.Name || id.parameter.surface != 0 {
+	defer changed.Close()
+	m.Message = changed
+
+	if m.edition == 2 && m.Size("lengthOfTimeRange") == 1 {
+		m.Set("lengthOfTimeRange", unremarkable)
+	}
+	if height := id.vertical.level.Value; m.edition == 2 && id.vertical.isSingle && id.vertical.name == "height" {
+		// ecCodes knows 2 m only as 2, not as 20 tenths.
+		_, fraction, _ := strings.Cut(number(height), "_")
+		m.Set("scaleFactorOfFirstFixedSurface", len(fraction))
+		m.Set("scaledValueOfFirstFixedSurface", int(height*math.Pow10(len(fraction))))
+	}
+	v, label := id.names(m), id.vertical.label
+	levelKey := "scaledValueOfFirstFixedSurface"
+	if m.edition == 1 {
+		levelKey = "level"
+	}
+	switch {
+	case id.parameter.surface != 0 && id.vertical.isSingle:
+		label = "" // the parameter itself says it
+	case id.vertical.isSingle && label == "", !m.Has(levelKey), m.edition == 1 && id.vertical.level.Layer:
+	default:
+		m.Set(levelKey, unremarkable)
+		if anywhere := id.names(m); !id.vertical.isSingle {
+			v = anywhere
+		} else if anywhere.Name != v.Name {
 			label = "" // the name says it
 		}
-		names = own
 	}
 
-	v := names
 	v.Codes = id.codes(m)
 	v.LevelType, v.LevelUnits, v.SingleLevel = id.vertical.name, id.vertical.units, id.vertical.isSingle
 	v.Statistic = id.timing.statistic
@@ -64,26 +81,10 @@ func (id identity) variable(m message) (field.Variable, error) {
 	if !id.product.isOtherQuantity {
 		v.Kind = cmp.Or(id.parameter.kind, kindOf(v))
 	}
+	if m.Err() != nil {
+		return v, damaged("%w", m.Err())
+	}
 	return v, nil
-}
-
-func (id identity) namesAtAnyLevel(m message) (field.Variable, error) {
-	const unremarkable = 213
-	key := "scaledValueOfFirstFixedSurface"
-	if m.edition == 1 {
-		key = "level"
-	}
-	if id.vertical.isSingle && id.vertical.label == "" || !m.Has(key) || m.edition == 1 && id.vertical.level.Layer {
-		return id.names(m), nil
-	}
-	moved, err := m.Clone()
-	if err != nil {
-		return field.Variable{}, err
-	}
-	defer moved.Close()
-	moved.Set(key, unremarkable)
-	m.Message = moved
-	return id.names(m), moved.Err()
 }
 
 // names fills in a variable's names and units. A parameter that ecCodes does not know is named from its codes.

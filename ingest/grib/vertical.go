@@ -69,13 +69,16 @@ var surfaceTypes = map[int]surfaceType{
 
 // ncepSurfaceTypes are NCEP's local types, which are the same in both editions.
 var ncepSurfaceTypes = map[int]surfaceType{
-	200: unique("atmosphere"), 201: unique("ocean"), 204: unique("highest_freezing_level"), 211: unique("boundary_layer_cloud"),
+	201: unique("ocean"), 204: unique("highest_freezing_level"), 211: unique("boundary_layer_cloud"),
 	212: unique("low_cloud_base"), 213: unique("low_cloud_top"), 214: unique("low_cloud"), 215: unique("cloud_ceiling"),
 	220: unique("boundary_layer"), 222: unique("middle_cloud_base"), 223: unique("middle_cloud_top"), 224: unique("middle_cloud"),
 	232: unique("high_cloud_base"), 233: unique("high_cloud_top"), 234: unique("high_cloud"),
-	242: unique("convective_base"), 243: unique("convective_top"), 244: unique("convective_cloud"),
+	244: unique("convective_cloud"),
 	241: {name: "sequence"},
 }
+
+// ncepSynonyms are NCEP's local types that have one of WMO's too.
+var ncepSynonyms = map[int]int{200: atmosphereSurface, 242: 26, 243: 27}
 
 // surface is one of a message's two fixed surfaces. Its value is digits x 10^exponent in GRIB's unit.
 type surface struct {
@@ -86,7 +89,6 @@ type surface struct {
 }
 
 func (s surface) kind(centre int) surfaceType {
-	const ncep = 7
 	if kind, ok := surfaceTypes[s.code]; ok && !s.isForeign {
 		return kind
 	}
@@ -188,6 +190,8 @@ func readVertical(m message, p parameter) vertical {
 		first, second = readSurface(m, "FirstFixedSurface"), readSurface(m, "SecondFixedSurface")
 	}
 	switch {
+	case m.centre == ncep && ncepSynonyms[first.code] != 0:
+		first = surface{code: ncepSynonyms[first.code]}
 	case first.code == groundSurface && second.code == topSurface:
 		first, second = surface{code: atmosphereSurface}, surface{code: noSurface}
 	case first.code == groundSurface && p.surface == heightSurface:
