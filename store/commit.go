@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -132,7 +133,10 @@ func (m *merger) sortFields() (map[*variable][]incoming, error) {
 			for at := (position{page: int32(page)}); int(at.offset) < len(piece.pages[page]); {
 				s, end, err := piece.read(at)
 				if err == nil && resolved[s.variable] == nil {
-					resolved[s.variable], err = m.next.variables.resolve(piece.variables[s.variable])
+					source := piece.variables[s.variable]
+					if resolved[s.variable], err = m.next.variables.resolve(source); err != nil {
+						err = fmt.Errorf("%s: %w", piece.arrival(source.FullName(), s), err)
+					}
 				}
 				if err != nil {
 					return nil, err

@@ -18,6 +18,7 @@ type documentKind byte
 const (
 	recordDocument    documentKind = 'J'
 	commitDocument    documentKind = 'C'
+	eventsDocument    documentKind = 'E'
 	catalogueDocument documentKind = 'D'
 	gridDocument      documentKind = 'G'
 	branchDocument    documentKind = 'B'

@@ -34,6 +34,10 @@ type Driver interface {
 	// Swap through this driver and, where that is cheap to know, with those of other processes.
 	Epoch() uint64
 
+	// MakeRoom gives up any space that the driver has set aside, and reports whether there was some. The
+	// store calls it when a full disk keeps it from freeing space.
+	MakeRoom() bool
+
 	Close() error
 }
 

@@ -25,7 +25,7 @@ type commit struct {
 	time      moment
 	parent    Blob
 	catalogue Blob // zero if the commit removed the dataset
-	events    []Event
+	events    Blob // zero if there are none
 }
 
 func (m *commit) code(c *coder) {
@@ -33,16 +33,11 @@ func (m *commit) code(c *coder) {
 	c.moment(&m.time)
 	c.blob(&m.parent)
 	c.blob(&m.catalogue)
-	list(c, &m.events, func(e *Event, c *coder) {
-		set(c, &e.Commit, m.number)
-		c.run(&e.Run)
-		c.text((*string)(&e.Kind))
-		number(c, &e.Fields)
-	})
+	c.blob(&m.events)
 }
 
 func (d dataset) commit(ctx context.Context, at Blob) (*commit, error) {
-	return document(ctx, d, at, commitDocument, 8, (*commit).code)
+	return document(ctx, d, at, commitDocument, nodeGrowth, (*commit).code)
 }
 
 func (d dataset) readHead(ctx context.Context) (record[head], error) {
@@ -97,6 +92,9 @@ func (d dataset) current(ctx context.Context) (*seenHead, error) {
 		return seen, nil
 	}
 }
+
+// refresh makes the next look at the head ask the driver. Writers must not act on a head that is a moment old.
+func (d dataset) refresh() { d.store.heads.Delete(d.name) }
 
 // overtaken reports whether err may only mean that what h points at has been swept since it was read.
 func (d dataset) overtaken(ctx context.Context, h head, err error) bool {

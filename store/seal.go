@@ -10,7 +10,7 @@ import (
 
 // Seal seals runs whether or not they are complete; with none given, every open run. Call BuildSeries afterwards.
 func (s *Store) Seal(ctx context.Context, name string, runs []field.Time) (Receipt, error) {
-	return dataset{s, name}.amend(ctx, func(c *change) (receipt Receipt, err error) {
+	return dataset{s, name}.amend(ctx, false, func(c *change) (receipt Receipt, err error) {
 		chosen, err := c.existingRuns(ctx, runs)
 		if err != nil {
 			return receipt, err

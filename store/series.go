@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -23,6 +22,7 @@ const (
 func (s *Store) BuildSeries(ctx context.Context, name string, progress func(done, total int64)) error {
 	var done, total int64
 	for from := field.MinTime; ; {
+		dataset{s, name}.refresh()
 		snapshot, err := s.Snapshot(ctx, name, 0)
 		if err != nil || !snapshot.Layouts().Series {
 			return err
@@ -68,7 +68,7 @@ func buildBatch(ctx context.Context, s *Snapshot, runs []*runEntry, progress fun
 	if err != nil {
 		return err
 	}
-	w, err := s.store.Begin(ctx, s.name, WriteOptions{})
+	w, err := s.begin(ctx, WriteOptions{})
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,8 @@ func (c *change) placeSegments(ctx context.Context, plans []*segmentPlan) error 
 		share, rest := plan.bytes/int64(plan.fields), plan.bytes%int64(plan.fields)
 		for stack, entries := range plan.stacks {
 			for row, e := range entries {
-				moves[plan.variable] = append(moves[plan.variable], move{e, placement{plan.doc, int32(stack), int32(row), int32(plan.times), share + rest}})
+				to := placement{plan.doc, int32(stack), int32(row), int32(plan.times), share + rest}
+				moves[plan.variable.id] = append(moves[plan.variable.id], move{e, to})
 				rest = 0
 			}
 		}
@@ -156,7 +157,7 @@ func (c *change) markBuilt(ctx context.Context, planned []*runEntry) error {
 				r.unbuilt = nil
 			}
 		}
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -110,7 +111,7 @@ func (t *transposer) run(ctx context.Context, task buildTask) error {
 		return cmp.Or(ctx.Err(), task.room.put(ctx, 1+seriesTile, data))
 	})
 	if err != nil {
-		return fmt.Errorf("building the series layout of dataset %q from run %s: %w", t.name, task.stacks[0][0].key.Run, err)
+		return fmt.Errorf("building the series layout of %s from run %s: %w", task.variable.FullName(), task.stacks[0][0].key.Run, err)
 	}
 	if task.waiting.Add(-1) > 0 {
 		return nil
@@ -145,7 +146,7 @@ func (t *transposer) readSources(ctx context.Context, task buildTask) ([][]tilin
 	}
 	t.trimBuffers()
 	if err := t.readTiles(ctx, t.refs, t.wanted, t.tiles); err != nil {
-		return nil, err
+		return nil, task.blame(err)
 	}
 	sources, tiles := make([][]tiling.Source, len(task.stacks)), t.tiles
 	for i, stack := range task.stacks {
@@ -158,6 +159,18 @@ func (t *transposer) readSources(ctx context.Context, task buildTask) ([][]tilin
 		tiles = tiles[len(stack):]
 	}
 	return sources, nil
+}
+
+// blame says which field a damaged tile belongs to, so that it can be replaced or removed.
+func (p *segmentPlan) blame(err error) error {
+	if damaged, ok := errors.AsType[*TileError](err); ok {
+		for _, e := range slices.Concat(p.stacks...) {
+			if e.tiles == damaged.Ref.Blob {
+				return fmt.Errorf("building the series layout of %s (%s): %w", p.variable.FullName(), e.key, err)
+			}
+		}
+	}
+	return err
 }
 
 // trimBuffers makes a buffer for each ref. Each grows to the largest tile that it has seen, so all are dropped

@@ -23,7 +23,7 @@ const (
 
 // segmentPlan is a segment that is to be built.
 type segmentPlan struct {
-	variable variableID
+	variable *variable
 	layout   tiling.Map
 	stacks   [][]*entry
 	times    int
@@ -226,7 +226,7 @@ func (p *planner) planStacks(id variableID, layout tiling.Map, entries []*entry)
 	}
 	parts := int(sourceBytes(layout, bytes)/maxSourceBytes) + 1
 	for members := range slices.Chunk(slices.Sorted(maps.Keys(byMember)), (len(byMember)+parts-1)/parts) {
-		plan := &segmentPlan{variable: id, layout: layout, times: times}
+		plan := &segmentPlan{variable: p.variables.byID(id), layout: layout, times: times}
 		for _, member := range members {
 			plan.stacks = append(plan.stacks, byMember[member])
 			for _, e := range byMember[member] {

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"sort"
 
+	"golang.org/x/sync/errgroup"
+
 	"isotach/field"
 	"isotach/grid"
 	"isotach/tiling"
@@ -101,7 +103,7 @@ var (
 // assemble makes and caches the holdings of the runs from..to in some leaves.
 func assemble(ctx context.Context, t tree[entry], key decodedKey, leaves []link, from, to field.Time) ([]*Holding, error) {
 	return load(ctx, t.store, key, func(ctx context.Context) (holdings []*Holding, bytes int, err error) {
-		a := assembler{dataset: t.dataset, grids: map[Blob]*grid.Grid{}, segments: map[Blob]*Segment{}}
+		a := assembler{dataset: t.dataset, grids: map[Blob]*grid.Grid{}, segments: map[Blob]*Segment{{}: nil}}
 		for _, leaf := range leaves {
 			// A leaf that several runs share is wanted again for its other view.
 			read := t.readItems
@@ -109,8 +111,8 @@ func assemble(ctx context.Context, t tree[entry], key decodedKey, leaves []link,
 				read = t.items
 			}
 			entries, err := read(ctx, leaf)
-			for i := t.search(entries, startOf(from)); err == nil && i < len(entries) && entries[i].key.Run <= to; i++ {
-				err = a.add(ctx, &entries[i])
+			if err == nil {
+				err = a.addAll(ctx, entries[t.search(entries, startOf(from)):t.search(entries, startOf(to+1))])
 			}
 			if err != nil {
 				return nil, 0, err
@@ -136,6 +138,42 @@ type assembler struct {
 	holdings []*Holding
 }
 
+func (a *assembler) addAll(ctx context.Context, entries []entry) error {
+	err := a.loadSegments(ctx, entries)
+	for i := 0; err == nil && i < len(entries); i++ {
+		err = a.add(ctx, &entries[i])
+	}
+	return err
+}
+
+// parallelReads is how many documents are fetched at once, to hide the wait for each.
+const parallelReads = 16
+
+func (a *assembler) loadSegments(ctx context.Context, entries []entry) error {
+	var wanted []Blob
+	for i := range entries {
+		for v := range entries[i].versions {
+			if _, known := a.segments[v.series.segment]; !known {
+				a.segments[v.series.segment], wanted = nil, append(wanted, v.series.segment)
+			}
+		}
+	}
+	loaded := make([]*Segment, len(wanted))
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	for i, at := range wanted {
+		group.Go(func() (err error) {
+			loaded[i], err = a.segment(ctx, at)
+			return err
+		})
+	}
+	err := group.Wait()
+	for i, at := range wanted {
+		a.segments[at] = loaded[i]
+	}
+	return err
+}
+
 func (a *assembler) add(ctx context.Context, e *entry) (err error) {
 	if len(a.holdings) == 0 || a.holdings[len(a.holdings)-1].Run != e.key.Run {
 		g := a.grids[e.grid]
@@ -150,15 +188,8 @@ func (a *assembler) add(ctx context.Context, e *entry) (err error) {
 	h := a.holdings[len(a.holdings)-1]
 	h.EnsembleSize = max(h.EnsembleSize, e.ensembleSize)
 	for v := range e.versions {
-		f := Field{Key: e.key, Coding: v.coding, Available: v.available.time(), Map: v.tiles, MapBytes: v.bytes, Stack: v.series.stack, Row: v.series.row}
-		if at := v.series.segment; !at.IsZero() {
-			if f.Series = a.segments[at]; f.Series == nil {
-				if f.Series, err = a.segment(ctx, at); err != nil {
-					return err
-				}
-				a.segments[at] = f.Series
-			}
-		}
+		f := Field{Key: e.key, Coding: v.coding, Available: v.available.time(), Map: v.tiles, MapBytes: v.bytes}
+		f.Series, f.Stack, f.Row = a.segments[v.series.segment], v.series.stack, v.series.row
 		h.versions = append(h.versions, f)
 	}
 	return nil

@@ -33,7 +33,7 @@ func (s *Store) Snapshot(ctx context.Context, name string, commit int64) (*Snaps
 	seen, err := d.current(ctx)
 	if err == nil && commit > seen.Commit {
 		// The number may come from a gateway that has seen a commit which this one has not.
-		s.heads.Delete(name)
+		d.refresh()
 		seen, err = d.current(ctx)
 	}
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
+
+	"isotach/fault"
 )
 
 // Sweep deletes what has been unreachable or abandoned for the grace period, and returns the bytes freed.
@@ -40,7 +42,7 @@ func (s *Store) SweepIfDue(ctx context.Context) (freedBytes int64, err error) {
 	if err != nil || s.now().Sub(last.value.time()).Abs() < s.grace/2 {
 		return 0, err
 	}
-	if ours, err := last.swap(ctx, s.driver, momentOf(s.now())); !ours {
+	if ours, err := last.swap(ctx, s.driver, momentOf(s.now())); !ours && fault.KindOf(err) != fault.NoSpace {
 		return 0, err
 	}
 	return s.Sweep(ctx)
@@ -56,11 +58,29 @@ func (s *Store) Purge(ctx context.Context, name string) (freedBytes int64, err e
 	return d.sweep(ctx, func(moment) bool { return true })
 }
 
-// sweep gives up the snapshots whose successors have lapsed, and deletes all that nothing else needs.
+// freeing runs work that frees space but needs a little first, which on a full disk the driver may find.
+func (s *Store) freeing(work func() error) error {
+	err := work()
+	if fault.KindOf(err) == fault.NoSpace && s.driver.MakeRoom() {
+		return work()
+	}
+	return err
+}
+
+func (d dataset) sweep(ctx context.Context, lapsed func(moment) bool) (freed int64, err error) {
+	err = d.store.freeing(func() error {
+		bytes, err := d.sweepOnce(ctx, lapsed)
+		freed += bytes
+		return err
+	})
+	return freed, err
+}
+
+// sweepOnce gives up the snapshots whose successors have lapsed, and deletes all that nothing else needs.
 //
 // The order matters. An object that is listed first belongs to a write whose lease is either found next, or
 // has ended. If it has ended, the write's commit is found last, or the fence keeps it from ever landing.
-func (d dataset) sweep(ctx context.Context, lapsed func(moment) bool) (int64, error) {
+func (d dataset) sweepOnce(ctx context.Context, lapsed func(moment) bool) (int64, error) {
 	objects, err := d.store.driver.Objects(ctx, d.name)
 	if err != nil {
 		return 0, err
@@ -150,7 +170,7 @@ func (d dataset) unreachable(ctx context.Context, h head, objects []ObjectID) ([
 	m := marker{objects: map[ObjectID]bool{}, nodes: map[Blob]bool{}}
 	var failure error
 	err := d.history(ctx, h, func(at Blob, c *commit) bool {
-		m.objects[at.Object] = true
+		m.objects[at.Object], m.objects[c.events.Object] = true, true
 		failure = m.markCatalogue(ctx, d, c.catalogue)
 		return failure == nil
 	})

@@ -29,6 +29,31 @@ type Event struct {
 	Fields int `json:"fields"`
 }
 
+func codeEvents(events *[]Event, c *coder) {
+	list(c, events, func(e *Event, c *coder) {
+		c.run(&e.Run)
+		c.text((*string)(&e.Kind))
+		number(c, &e.Fields)
+	})
+}
+
+// events returns what a commit did, or NotFound if it removed the dataset.
+func (d dataset) events(ctx context.Context, m *commit) ([]Event, error) {
+	switch {
+	case m.catalogue.IsZero():
+		return nil, fault.NotFound.Keyf("dataset", "dataset %q has been removed", d.name)
+	case m.events.IsZero():
+		return nil, nil
+	}
+	events, err := document(ctx, d, m.events, eventsDocument, nodeGrowth, codeEvents)
+	if d.overtaken(ctx, head{Oldest: m.number}, err) {
+		return nil, d.expired(m.number)
+	} else if err != nil {
+		return nil, err
+	}
+	return *events, nil
+}
+
 const watchInterval = 25 * time.Millisecond
 
 // Watch yields the events of the commits after a given one, in order, as they happen in any process; 0 means
@@ -48,16 +73,15 @@ func (s *Store) Watch(ctx context.Context, name string, after int64) iter.Seq2[E
 			if err == nil {
 				commits, err = d.commitsAfter(ctx, last)
 			}
-			for _, m := range commits {
-				for _, event := range m.events {
-					if !yield(event, nil) {
+			for i := 0; err == nil && i < len(commits); i++ {
+				var events []Event
+				events, err = d.events(ctx, commits[i])
+				for _, event := range events {
+					if event.Commit = commits[i].number; !yield(event, nil) {
 						return
 					}
 				}
-				if last = m.number; m.catalogue.IsZero() {
-					err = fault.NotFound.Keyf("dataset", "dataset %q has been removed", name)
-					break
-				}
+				last = commits[i].number
 			}
 			if err != nil {
 				yield(Event{}, err)

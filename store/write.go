@@ -21,6 +21,7 @@ type Write struct {
 	dataset
 	id      uint64
 	options WriteOptions
+	blind   bool         // see amend
 	renewed atomic.Int64 // a moment
 	ended   atomic.Bool
 
@@ -50,6 +51,7 @@ func (s *Store) Begin(ctx context.Context, name string, opts WriteOptions) (*Wri
 		return nil, err
 	}
 	d := dataset{s, name}
+	d.refresh()
 	seen, err := d.current(ctx)
 	if err != nil {
 		return nil, err
@@ -58,10 +60,14 @@ func (s *Store) Begin(ctx context.Context, name string, opts WriteOptions) (*Wri
 		return nil, err
 	}
 	opts.Attributes = maps.Clone(opts.Attributes)
-	l := lease{Dataset: name, Options: opts, Touched: momentOf(s.now())}
+	return d.begin(ctx, opts)
+}
+
+func (d dataset) begin(ctx context.Context, opts WriteOptions) (*Write, error) {
+	l := lease{Dataset: d.name, Options: opts, Touched: momentOf(d.store.now())}
 	for {
 		w := d.newWrite(rand.Uint64(), l)
-		if begun, err := (record[lease]{table: writesTable, key: w.ID()}).swap(ctx, s.driver, l); err != nil {
+		if begun, err := (record[lease]{table: writesTable, key: w.ID()}).swap(ctx, d.store.driver, l); err != nil {
 			return nil, err
 		} else if begun {
 			return w, nil
@@ -82,7 +88,9 @@ func (s *Store) Join(ctx context.Context, name, writeID string) (*Write, error) 
 	if r.raw == nil || r.value.Dataset != name {
 		return nil, fault.NotFound.Errorf("dataset %.120q has no write %s: it was never begun, or has lain idle for more than %s", name, writeID, s.grace)
 	}
-	return dataset{s, name}.newWrite(id, r.value), nil
+	d := dataset{s, name}
+	d.refresh()
+	return d.newWrite(id, r.value), nil
 }
 
 func (d dataset) newWrite(id uint64, l lease) *Write {
@@ -154,7 +162,11 @@ func (w *Write) Abort(ctx context.Context) error {
 	if w.ended.Load() {
 		return discarded
 	}
-	l, err := w.updateLease(ctx, func(l *lease) { l.Ended = true })
+	var l lease
+	err := w.store.freeing(func() (err error) {
+		l, err = w.updateLease(ctx, func(l *lease) { l.Ended = true })
+		return err
+	})
 	switch kind := fault.KindOf(err); {
 	case kind == fault.Conflict, kind == fault.Expired:
 		return discarded

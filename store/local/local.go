@@ -3,6 +3,7 @@
 package local
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -30,6 +31,7 @@ const (
 type driver struct {
 	*records
 	*objects
+	reserve
 }
 
 // Open opens the store in a folder. If the folder is missing or empty, it starts one there.
@@ -65,11 +67,24 @@ func open(folder string, create bool) (store.Driver, error) {
 			return nil, classify(err)
 		}
 	}
+	spare := reserve(filepath.Join(folder, reserveName))
 	r, err := openRecords(folder, has(objectsName))
+	if fault.KindOf(err) == fault.NoSpace && spare.MakeRoom() {
+		r, err = openRecords(folder, has(objectsName))
+	}
 	if err != nil {
 		return nil, err
 	}
-	return driver{r, &objects{folder: filepath.Join(folder, objectsName)}}, nil
+	spare.restore()
+	return driver{r, &objects{folder: filepath.Join(folder, objectsName)}, spare}, nil
+}
+
+func (d driver) Delete(_ context.Context, dataset string, id store.ObjectID) (int64, error) {
+	freed, err := d.delete(dataset, id)
+	if freed >= reserveBytes {
+		d.restore()
+	}
+	return freed, err
 }
 
 // makeFolder durably makes a folder and its missing parents.

@@ -184,7 +184,7 @@ func (o *objects) Objects(ctx context.Context, dataset string) ([]store.ObjectID
 	return ids, nil
 }
 
-func (o *objects) Delete(_ context.Context, dataset string, id store.ObjectID) (int64, error) {
+func (o *objects) delete(dataset string, id store.ObjectID) (int64, error) {
 	path := o.path(dataset, id)
 	info, err := os.Stat(path)
 	if err == nil {

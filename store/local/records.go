@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"modernc.org/sqlite"
@@ -23,18 +24,15 @@ import (
 // folderVersion numbers the arrangement of the folder and of its object files. It is SQLite's user_version.
 const folderVersion = 1
 
-const (
-	busyTimeout = time.Minute
-	// reserveBytes are set aside, and given up when the disk is full, so that a write can still be aborted
-	// and a dataset removed.
-	reserveBytes = 512 << 10
-)
+const busyTimeout = time.Minute
 
 type records struct {
 	folder string
 	db     *sql.DB
 	// epoch is a file of eight bytes that change after each swap.
 	epoch *os.File
+	// changes counts this driver's own, which it must see even if that file cannot be written.
+	changes atomic.Uint64
 	// writing queues this process's writers, which SQLite would make sleep and poll.
 	writing sync.Mutex
 }
@@ -146,14 +144,12 @@ func (r *records) change(ctx context.Context, statement string, args ...any) (bo
 		return false, err
 	}
 	result, err := r.db.Exec(statement, args...)
-	if codeOf(err) == codes.SQLITE_FULL && os.Remove(filepath.Join(r.folder, reserveName)) == nil {
-		result, err = r.db.Exec(statement, args...)
-	}
 	if err != nil {
 		return false, r.classify(err)
 	}
 	// The epoch is a hint: if this fails, others see the change a moment later.
 	_, _ = r.epoch.WriteAt(binary.LittleEndian.AppendUint64(nil, rand.Uint64()), 0)
+	r.changes.Add(1)
 	changed, err := result.RowsAffected()
 	return changed > 0, err
 }
@@ -161,15 +157,19 @@ func (r *records) change(ctx context.Context, statement string, args ...any) (bo
 func (r *records) Epoch() uint64 {
 	var epoch [8]byte
 	_, _ = r.epoch.ReadAt(epoch[:], 0) // it is empty until the first swap
-	return binary.LittleEndian.Uint64(epoch[:])
+	return binary.LittleEndian.Uint64(epoch[:]) + r.changes.Load()
 }
 
 // codeOf returns SQLite's primary result code, or 0.
 func codeOf(err error) int {
-	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
-		return failure.Code() & 0xff
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	switch {
+	case !ok:
+		return 0
+	case failure.Code() == codes.SQLITE_IOERR_SHMSIZE: // the index of the log could not grow
+		return codes.SQLITE_FULL
 	}
-	return 0
+	return failure.Code() & 0xff
 }
 
 func (r *records) classify(err error) error {

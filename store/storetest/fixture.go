@@ -3,7 +3,7 @@ package storetest
 
 import (
 	"context"
-	"math"
+	"hash/crc32"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -62,6 +62,16 @@ type Field struct {
 	Values []float32
 }
 
+// Sample returns a field whose values depend on its variable, its key and a revision.
+func Sample(g *grid.Grid, v field.Variable, key field.Key, revision int) Field {
+	seed := int(crc32.ChecksumIEEE([]byte(v.FullName()+key.String())) % 1000)
+	values := make([]float32, g.Rows()*g.Cols())
+	for i := range values {
+		values[i] = float32(seed+2000*revision+(i*i+seed)%61) / 4
+	}
+	return Field{field.Header{Variable: v, Key: key}, g, values}
+}
+
 // Add encodes fields and adds them to a piece.
 func Add(ctx context.Context, piece *store.Piece, fields ...Field) error {
 	for _, f := range fields {
@@ -100,64 +110,4 @@ func Write(t testing.TB, st *store.Store, dataset string, opts store.WriteOption
 	require.NoError(t, err)
 	require.NoError(t, st.BuildSeries(t.Context(), dataset, nil))
 	return receipt
-}
-
-// ReadMap decodes a whole field from the map layout.
-func ReadMap(ctx context.Context, s *store.Snapshot, h *store.Holding, f *store.Field) ([]float32, error) {
-	encoded := tiling.Encoded{Coding: f.Coding}
-	var err error
-	if !f.Map.IsZero() {
-		if encoded.Tiles, err = readBlob(ctx, s, f.Map, h.Layout.Tiles()); err != nil {
-			return nil, err
-		}
-	}
-	values := make([]float32, h.Layout.Rows*h.Layout.Cols)
-	return values, tiling.Decode(h.Layout, &encoded, values)
-}
-
-// ReadSeries decodes a whole field from the series layout.
-func ReadSeries(ctx context.Context, s *store.Snapshot, f *store.Field) ([]float32, error) {
-	layout, stack := f.Series.Layout, f.Series.Stacks[f.Stack]
-	tiles, err := readBlob(ctx, s, f.Series.Blob, layout.Tiles())
-	if err != nil {
-		return nil, err
-	}
-	decoder := new(tiling.Decoder)
-	block, values := make([]float32, stack.Len()*tiling.Lanes), make([]float32, layout.Rows*layout.Cols)
-	for top := 0; top < layout.Rows; top += tiling.PatchRows {
-		for left := 0; left < layout.Cols; left += tiling.PatchCols {
-			patchRow, patchCol := top/tiling.PatchRows, left/tiling.PatchCols
-			err := decoder.SeriesBlock(layout, tiles[layout.TileOf(patchRow, patchCol)], patchRow, patchCol, int(f.Stack), stack, int(f.Row)+1, block)
-			if err != nil {
-				return nil, err
-			}
-			for row := top; row < min(top+tiling.PatchRows, layout.Rows); row++ {
-				for col := left; col < min(left+tiling.PatchCols, layout.Cols); col++ {
-					values[row*layout.Cols+col] = block[int(f.Row)*tiling.Lanes+tiling.Lane(row, col)]
-				}
-			}
-		}
-	}
-	return values, nil
-}
-
-func readBlob(ctx context.Context, s *store.Snapshot, blob store.Blob, count int) ([][]byte, error) {
-	refs, tiles := make([]store.TileRef, count), make([][]byte, count)
-	for i := range refs {
-		refs[i] = store.TileRef{Blob: blob, Index: int32(i)}
-	}
-	return tiles, s.Tiles(ctx, refs, tiles)
-}
-
-// Same reports whether two lists of values are equal bit for bit, all NaNs being alike.
-func Same(a, b []float32) bool {
-	if len(a) != len(b) {
-		return false
-	}
-	for i := range a {
-		if math.Float32bits(a[i]) != math.Float32bits(b[i]) && (a[i] == a[i] || b[i] == b[i]) {
-			return false
-		}
-	}
-	return true
 }

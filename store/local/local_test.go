@@ -1,0 +1,96 @@
+package local_test
+
+import (
+	"database/sql"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/store"
+	"isotach/store/local"
+	"isotach/store/storetest"
+)
+
+func TestSuite(t *testing.T) {
+	storetest.Suite(t, func(t *testing.T) storetest.Connect {
+		folder := filepath.Join(t.TempDir(), "new", "a store? 100% #1")
+		return func() (store.Driver, error) { return local.Open(folder) }
+	})
+}
+
+func TestOnlyAnEmptyFolderBecomesAStore(t *testing.T) {
+	folder := t.TempDir()
+	notes := filepath.Join(folder, "notes.txt")
+	require.NoError(t, os.WriteFile(notes, []byte("mine"), 0o600))
+	for path, want := range map[string]string{folder: "notes.txt", notes: "not a directory", "": "no name"} {
+		_, err := local.Open(path)
+		require.Equal(t, fault.Invalid, fault.KindOf(err))
+		require.ErrorContains(t, err, want)
+	}
+	for _, path := range []string{folder, filepath.Join(folder, "mistyped")} {
+		_, err := local.OpenExisting(path)
+		require.Equal(t, fault.NotFound, fault.KindOf(err))
+	}
+	entries, err := os.ReadDir(folder)
+	require.NoError(t, err)
+	require.Len(t, entries, 1)
+
+	volume := t.TempDir()
+	require.NoError(t, os.Mkdir(filepath.Join(volume, "lost+found"), 0o700))
+	storetest.OpenFolder(t, volume, store.Options{})
+}
+
+func TestManyStartOneStore(t *testing.T) {
+	for range 5 {
+		folder := filepath.Join(t.TempDir(), "store")
+		var group errgroup.Group
+		for range 6 {
+			group.Go(func() error {
+				driver, err := local.Open(folder)
+				if err != nil {
+					return err
+				}
+				st, err := store.Open(t.Context(), driver, store.Options{})
+				if err != nil {
+					return err
+				}
+				return st.Close()
+			})
+		}
+		require.NoError(t, group.Wait())
+	}
+}
+
+func TestUnusableDatabases(t *testing.T) {
+	for name, test := range map[string]struct {
+		spoil func(path string) error
+		kind  fault.Kind
+	}{
+		"newer": {kind: fault.Unsupported, spoil: func(path string) error {
+			db, err := sql.Open("sqlite", path)
+			require.NoError(t, err)
+			defer db.Close()
+			_, err = db.Exec("PRAGMA user_version = 2")
+			return err
+		}},
+		"emptied":     {kind: fault.Corrupt, spoil: func(path string) error { return os.Truncate(path, 0) }},
+		"overwritten": {kind: fault.Corrupt, spoil: func(path string) error { return os.WriteFile(path, make([]byte, 8192), 0o600) }},
+		"deleted":     {kind: fault.Invalid, spoil: os.Remove},
+	} {
+		t.Run(name, func(t *testing.T) {
+			folder := t.TempDir()
+			st := storetest.OpenFolder(t, folder, store.Options{})
+			storetest.Write(t, st, "gfs", store.WriteOptions{}, storetest.Sample(storetest.Grid(t, 3, 4), storetest.Surface("t2m", "K"), field.Key{}, 0))
+			require.NoError(t, st.Close())
+			require.NoError(t, test.spoil(filepath.Join(folder, "isotach.db")))
+			_, err := local.Open(folder)
+			require.Equal(t, test.kind, fault.KindOf(err), err)
+			require.ErrorContains(t, err, folder)
+		})
+	}
+}
