@@ -18,6 +18,7 @@ const (
 const (
 	flagMasked = 1 << iota
 	flagWide
+	flagPalette
 )
 
 func firstLanes(n int) uint32 { return uint32(uint64(1)<<n - 1) }
@@ -73,6 +74,7 @@ func (b *block) setCodes(codes []int32, narrow bool) {
 // A blockWriter holds the scratch space for encoding blocks.
 type blockWriter struct {
 	planes  planeWriter
+	palette paletteWriter
 	changes [MaxStackRows]uint32
 }
 
@@ -97,15 +99,41 @@ func (w *blockWriter) append(dst []byte, b *block) []byte {
 		}
 		dst = appendBitmap(dst, w.changes[:b.rows])
 	}
-	if b.isWide() {
-		dst[flags] |= flagWide
-		dst = append(binary.LittleEndian.AppendUint32(dst, uint32(b.base)), byte(b.shift), 0, 0)
-		if start := len(dst); b.shift > 0 {
-			dst = w.planes.appendLow(dst, &b.low, &b.shape, int(b.shift))
-			binary.LittleEndian.PutUint16(dst[start-2:], uint16(len(dst)-start))
+	if !b.isWide() {
+		return w.planes.append(dst, &b.high, &b.shape)
+	}
+	start := len(dst)
+	dst = w.planes.append(w.appendWide(dst, b), &b.high, &b.shape)
+	flag, end := byte(flagWide), len(dst)
+	if b.shift > 0 {
+		if palette := w.palette.rank(b); palette != nil {
+			var shorter bool
+			dst = w.planes.append(appendPalette(dst, palette), &w.palette.ranks, &b.shape)
+			if dst, shorter = keepSecond(dst, start, end, end-start); shorter {
+				flag = flagPalette
+			}
 		}
 	}
-	return w.planes.append(dst, &b.high, &b.shape)
+	dst[flags] |= flag
+	return dst
+}
+
+func (w *blockWriter) appendWide(dst []byte, b *block) []byte {
+	dst = append(binary.LittleEndian.AppendUint32(dst, uint32(b.base)), byte(b.shift), 0, 0)
+	if start := len(dst); b.shift > 0 {
+		dst = w.planes.appendLow(dst, &b.low, &b.shape, int(b.shift))
+		binary.LittleEndian.PutUint16(dst[start-2:], uint16(len(dst)-start))
+	}
+	return dst
+}
+
+// keepSecond chooses between two encodings that end dst, from first and from second on. It keeps
+// the second if that is shorter than limit.
+func keepSecond(dst []byte, first, second, limit int) (_ []byte, kept bool) {
+	if len(dst)-second < limit {
+		return append(dst[:first], dst[second:]...), true
+	}
+	return dst[:second], false
 }
 
 // A blockReader holds the scratch space for decoding blocks.
@@ -137,36 +165,41 @@ func (r *blockReader) read(b *block, buffer []byte, place span, rows int, lanes 
 	b.rows, b.lanes, b.base, b.shift = rows, lanes, 0, 0
 	b.full = lanes == allLanes && flags&flagMasked == 0
 
-	ok := flags <= flagMasked|flagWide
-	switch {
-	case !ok:
-	case flags&flagMasked != 0:
-		data, ok = r.planes.bitmaps.read(b.valid[:rows], data)
+	if flags&flagMasked != 0 {
+		var ok bool
+		if data, ok = r.planes.bitmaps.read(b.valid[:rows], data); !ok {
+			return false
+		}
 		above := lanes
 		for row, change := range b.valid[:rows] {
 			above ^= change & lanes
 			b.valid[row] = above
 		}
-	case !b.full:
+	} else if !b.full {
 		fill(b.valid[:rows], lanes)
 	}
-	if ok && flags&flagWide != 0 {
-		data, ok = r.readWide(b, data)
+	switch flags &^ flagMasked {
+	case 0:
+		return r.planes.read(&b.high, &b.shape, data)
+	case flagWide:
+		return r.readWide(b, data)
+	case flagPalette:
+		return r.readRanked(b, data)
+	default:
+		return false
 	}
-	return ok && r.planes.read(&b.high, &b.shape, data)
 }
 
-func (r *blockReader) readWide(b *block, data []byte) (rest []byte, ok bool) {
+func (r *blockReader) readWide(b *block, data []byte) bool {
 	const header = 7
 	if len(data) < header {
-		return nil, false
+		return false
 	}
 	b.base, b.shift = int32(binary.LittleEndian.Uint32(data)), uint32(data[4])
 	end := header + int(binary.LittleEndian.Uint16(data[5:]))
-	if b.shift > 16 || end > len(data) {
-		return nil, false
-	}
-	return data[end:], b.shift == 0 || r.planes.readLow(&b.low, &b.shape, data[header:end], int(b.shift))
+	return b.shift <= 16 && end <= len(data) &&
+		(b.shift == 0 || r.planes.readLow(&b.low, &b.shape, data[header:end], int(b.shift))) &&
+		r.planes.read(&b.high, &b.shape, data[end:])
 }
 
 // overreadable returns data with the bytes that follow it, which the kernels may load.

@@ -177,19 +177,19 @@ func expand(cells, src []uint16, masks []uint32, bias uint16) {
 }
 
 //go:noescape
-func markNotZeroAVX2(masks []uint32, cells []uint16) (zeroBytes int)
+func markNotZeroAVX2(masks []uint32, cells []uint16)
 
 //go:noescape
-func markNotZeroAVX512(masks []uint32, cells []uint16) (zeroBytes int)
+func markNotZeroAVX512(masks []uint32, cells []uint16)
 
-func markNotZero(masks []uint32, cells []uint16) (zeroBytes int) {
+func markNotZero(masks []uint32, cells []uint16) {
 	switch simd.Active {
 	case simd.AVX2:
-		return markNotZeroAVX2(masks, cells)
+		markNotZeroAVX2(masks, cells)
 	case simd.AVX512:
-		return markNotZeroAVX512(masks, cells)
+		markNotZeroAVX512(masks, cells)
 	default:
-		return markNotZeroGo(masks, cells)
+		markNotZeroGo(masks, cells)
 	}
 }
 

@@ -44,8 +44,8 @@ func expand(cells, src []uint16, masks []uint32, bias uint16) {
 	expandGo(cells, src, masks, bias)
 }
 
-func markNotZero(masks []uint32, cells []uint16) (zeroBytes int) {
-	return markNotZeroGo(masks, cells)
+func markNotZero(masks []uint32, cells []uint16) {
+	markNotZeroGo(masks, cells)
 }
 
 func repeat(cells []uint16, number uint16) {

@@ -36,7 +36,9 @@ func (h Hint) codings() iter.Seq[Coding] {
 				all = append(all, newCoding(formSingle, 0, step*factor, h.Reference*factor))
 			}
 			// Scaling by a power of two is exact, so this rounds just as GRIB's formula does.
-			all = append(all, newCoding(formDouble, h.Reference/step, step*factor, 0))
+			// Codes are signed, so those of 32 bits need another base.
+			base := h.Reference / step
+			all = append(all, newCoding(formDouble, base, step*factor, 0), newCoding(formDouble, base+1<<31, step*factor, 0))
 		}
 		if h.Scale != 0 {
 			all = append(all, newCoding(formSingle, 0, h.Scale, h.Offset), newCoding(formDouble, 0, h.Scale, h.Offset))

@@ -25,19 +25,15 @@ func expandGo(cells, src []uint16, masks []uint32, bias uint16) {
 	}
 }
 
-// markNotZeroGo marks the cells that are not zero, and counts the zero bytes in the masks.
-func markNotZeroGo(masks []uint32, cells []uint16) (zeroBytes int) {
+// markNotZeroGo marks the cells that are not zero.
+func markNotZeroGo(masks []uint32, cells []uint16) {
 	for r := range masks {
 		mask := uint32(0)
 		for lane, cell := range cells[r*Lanes:][:Lanes] {
 			mask |= uint32(min(cell, 1)) << lane
 		}
 		masks[r] = mask
-		for shift := 0; shift < Lanes; shift += 8 {
-			zeroBytes += int(1 - min(uint8(mask>>shift), 1))
-		}
 	}
-	return zeroBytes
 }
 
 // repeatGo fills whole rows with one number.
@@ -54,21 +50,29 @@ func laneMask(mask uint32, lane int) uint16 { return -uint16(mask >> lane & 1) }
 // scoreSharesGo scores the residuals that predictSteps would give with each factor, the first of
 // which is zero.
 func scoreSharesGo(scores *[4]score, right, left []uint16, steps []uint32, factors *[4]int16) {
-	for i, factor := range factors {
-		var above [Lanes]uint16
-		var sum score
-		for r, mask := range steps {
-			rights, lefts := (*[Lanes]uint16)(right[r*Lanes:]), (*[Lanes]uint16)(left[r*Lanes:])
-			for lane := range above {
-				step := (rights[lane] - lefts[lane]) & laneMask(mask, lane)
-				residual := int16((step + scaled(above[lane], factor)) & laneMask(mask, lane))
-				sum.magnitude += int32(max(residual, -residual))
-				sum.notZero += int32(min(uint16(residual), 1))
+	var (
+		above                [Lanes]uint16
+		none, low, high, all score
+	)
+	for r, mask := range steps {
+		rights, lefts := (*[Lanes]uint16)(right[r*Lanes:]), (*[Lanes]uint16)(left[r*Lanes:])
+		for lane := range Lanes {
+			before := above[lane]
+			if above[lane] = 0; mask>>lane&1 != 0 {
+				step := rights[lane] - lefts[lane]
+				none, low = none.add(step), low.add(step+scaled(before, factors[1]))
+				high, all = high.add(step+scaled(before, factors[2])), all.add(step+scaled(before, factors[3]))
 				above[lane] = step
 			}
 		}
-		scores[i] = sum
 	}
+	*scores = [4]score{none, low, high, all}
+}
+
+// add counts a residual. As in the twins, the magnitude of -2^15 wraps round to itself.
+func (s score) add(residual uint16) score {
+	sign := uint16(int16(residual) >> 15)
+	return score{s.magnitude + int32(int16(residual^sign-sign)), s.notZero + (int32(residual)+0xffff)>>16}
 }
 
 // predictStepsGo writes a row of zigzagged residuals at each multiple of stride, in ascending order.
@@ -77,7 +81,7 @@ func predictStepsGo(dst []uint16, stride int, right, left []uint16, steps []uint
 	for r, mask := range steps {
 		rights, lefts := (*[Lanes]uint16)(right[r*Lanes:]), (*[Lanes]uint16)(left[r*Lanes:])
 		residuals := (*[Lanes]uint16)(dst[r*stride:])
-		for lane := range above {
+		for lane := range Lanes {
 			step := (rights[lane] - lefts[lane]) & laneMask(mask, lane)
 			residuals[lane] = zigzag(step + scaled(above[lane], factor))
 			above[lane] = step
@@ -91,7 +95,7 @@ func integrateGo(cells, heads, residuals []uint16, stride int, steps []uint32, f
 	for r, mask := range steps {
 		first += unzigzag(heads[r])
 		cell, row, given := first, (*[Lanes]uint16)(cells[r*Lanes:]), (*[Lanes]uint16)(residuals[r*stride:])
-		for lane := range above {
+		for lane := range Lanes {
 			above[lane] = (unzigzag(given[lane]) - scaled(above[lane], factor)) & laneMask(mask, lane)
 			cell += above[lane]
 			row[lane] = cell

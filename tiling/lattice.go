@@ -206,11 +206,12 @@ func (l lattice) double() Coding {
 // single proposes NetCDF's packing of 16-bit integers, unpacked in float32. The product's rounding
 // depends on which index was the integer 0, so it tries every one that is possible.
 func (l lattice) single() Coding {
-	origin, step := l.regression()
+	const worthwhile = 64 // witnesses; this takes milliseconds, and fewer values take little room anyway
 	first, last := l.indexes[0], l.indexes[len(l.indexes)-1]
-	if last-first > math.MaxUint16 {
+	if len(l.w) < worthwhile || last-first > math.MaxUint16 {
 		return Coding{}
 	}
+	origin, step := l.regression()
 	for _, scale := range neighbours(float32(step)) {
 		for zero := last - math.MaxUint16; zero <= first-math.MinInt16; zero++ {
 			for _, offset := range neighbours(float32(origin + float64(zero*step))) {

@@ -23,7 +23,7 @@ const (
 )
 
 // shares are those that the encoder tries.
-var shares = [4]int{0, 4, 6, wholeShare}
+var shares = [4]int{0, 3, 6, wholeShare}
 
 // shareFactor returns the negated share as a fraction of 2^15; +1 would not fit 16 bits.
 func shareFactor(share int) int16 { return int16(-share << 12) }
@@ -52,15 +52,15 @@ func unzigzag(number uint16) uint16 { return number>>1 ^ -(number & 1) }
 // A score tells how well one share predicts a plane's steps.
 type score struct{ magnitude, notZero int32 }
 
-// cost estimates the size of the residuals in an arbitrary unit.
-func (s score) cost() int64 {
-	// A float's bits are a fair logarithm, and the same on every machine.
-	const bit = 1 << 23
-	logMean := int64(math.Float32bits(float32(uint32(s.magnitude)))) - int64(math.Float32bits(float32(s.notZero)))
-	return int64(s.notZero) * (logMean + costC*bit/4)
+// bit is the unit of the estimates, which are integers so that every machine makes the same choices.
+const bit = 1 << 23
+
+// bitsEach estimates the size of a residual that is not zero. A float's bits are a fair logarithm.
+func (s score) bitsEach() int64 {
+	return int64(math.Float32bits(float32(uint32(s.magnitude)))) - int64(math.Float32bits(float32(s.notZero))) + 5*bit/2
 }
 
-var costC, gateA, gateB, gateC int64 = 10, 4, 8, 8
+func (s score) cost() int64 { return int64(s.notZero) * s.bitsEach() }
 
 // A planeWriter holds the scratch space for encoding planes.
 type planeWriter struct {
@@ -101,7 +101,7 @@ func (w *planeWriter) append(dst []byte, cells *plane, s *shape) []byte {
 		predictSteps(w.packed[:], Lanes, right, left, steps, shareFactors[best])
 		compress(w.residuals[s.rows:], w.packed[:], steps, 0)
 	}
-	dst, mode := w.appendResiduals(dst, n, int(scores[best].notZero))
+	dst, mode := w.appendResiduals(dst, n, scores[best])
 	dst[header] |= mode
 	return dst
 }
@@ -123,16 +123,16 @@ func (w *planeWriter) predictHeads(cells *plane, s *shape) (first uint16, vary b
 	return first, differences != 0
 }
 
-// appendResiduals appends n residuals, of which about notZero are not zero, in the mode that suits them.
-func (w *planeWriter) appendResiduals(dst []byte, n, notZero int) (_ []byte, mode byte) {
-	if int64(notZero)*16 > int64(n)*(16-gateA) {
+// appendResiduals appends n residuals, whose steps have the given score, in the mode that suits them.
+func (w *planeWriter) appendResiduals(dst []byte, n int, s score) (_ []byte, mode byte) {
+	// The bitmap takes over a bit for each residual, which the zeros must save.
+	notZero := int(s.notZero)
+	if int64(n-notZero)*s.bitsEach() < int64(n)*3*bit/2 {
 		return w.rice.append(dst, &w.residuals, n), modeDense
 	}
 	masks := w.notZero[:groupsOf(n)]
 	clear(w.residuals[n : len(masks)*Lanes])
-	if zeroRuns := markNotZero(masks, w.residuals[:]); int64(zeroRuns)*64 < int64(len(masks))*4*gateB && int64(notZero)*16 > int64(n)*gateC {
-		return w.rice.append(dst, &w.residuals, n), modeDense
-	}
+	markNotZero(masks, w.residuals[:])
 	start := len(dst)
 	dst = w.rice.append(appendBitmap(dst, masks), &w.packed, compress(w.packed[:], w.residuals[:], masks, 1))
 	if notZero*4 < n {
@@ -140,16 +140,16 @@ func (w *planeWriter) appendResiduals(dst []byte, n, notZero int) (_ []byte, mod
 	}
 	// Dense planes decode faster, so they win when it is close.
 	sparse := len(dst) - start
-	dst = w.rice.append(dst, &w.residuals, n)
-	if dense := dst[start+sparse:]; len(dense) <= sparse+sparse/32 {
-		return append(dst[:start], dense...), modeDense
+	dst, dense := keepSecond(w.rice.append(dst, &w.residuals, n), start, start+sparse, sparse+sparse/32+1)
+	if dense {
+		return dst, modeDense
 	}
-	return dst[:start+sparse], modeSparse
+	return dst, modeSparse
 }
 
 // appendLow appends the low bits of wide codes. They are noise, unless the field has flat parts.
 func (w *planeWriter) appendLow(dst []byte, cells *plane, s *shape, width int) []byte {
-	n := compress(w.packed[:], cells[:], s.valid[:s.rows], 0)
+	n := countMasks(s.valid[:s.rows])
 	start, rawBytes := len(dst), ceilDiv(n*width, 8)
 	dst = w.append(dst, cells, s)
 	if len(dst)-start < rawBytes-rawBytes/16 {

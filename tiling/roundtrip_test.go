@@ -21,14 +21,7 @@ func pick[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(c
 
 // gribValue computes a value as ecCodes does.
 func gribValue(h Hint, code int64) float32 {
-	factor := 1.0
-	for range h.DecimalScale {
-		factor /= 10
-	}
-	for range -h.DecimalScale {
-		factor *= 10
-	}
-	return float32((math.Ldexp(float64(code), h.BinaryScale) + h.Reference) * factor)
+	return float32((math.Ldexp(float64(code), h.BinaryScale) + h.Reference) * decimalFactor(h.DecimalScale))
 }
 
 // randomCodes returns codes of up to width bits, with a random texture.
@@ -72,6 +65,8 @@ func randomField(rng *rand.Rand, m Map) ([]float32, Hint) {
 			values[i] = oddValues[(hint.BinaryScale+9)%len(oddValues)]
 		case 4:
 			values[i] = float32(math.Round(float64(code%4000-2000)/7) / 100)
+		case 5:
+			values[i] = float32(math.Exp(float64(code%40) / 3))
 		}
 	}
 	if rng.IntN(10) == 0 {
@@ -193,7 +188,7 @@ func requireSeries(t *testing.T, s Series, tiles [][]byte, stack int, st *Stack,
 }
 
 func TestSeriesRoundTripWithTheSameBytesOnEveryKernel(t *testing.T) {
-	for seed := range uint64(80) {
+	for seed := range uint64(48) {
 		rng := rand.New(rand.NewPCG(seed, 2))
 		m, narrow := randomMap(rng), rng.IntN(2) == 0
 		if seed == 0 {

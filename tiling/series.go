@@ -45,6 +45,11 @@ func (s Series) TileOf(patchRow, patchCol int) int {
 	return top*across + left*height + (patchRow>>rowShift-top)*width + patchCol>>colShift - left
 }
 
+// nests reports whether each tile lies under one map tile.
+func (s Series) nests() bool {
+	return s.TileRows > 0 && s.TileCols > 0 && tilePatchRows%s.TileRows == 0 && tilePatchCols%s.TileCols == 0
+}
+
 func (s Series) tileCounts() (down, across int) {
 	return (s.patchesDown() + s.TileRows - 1) >> log2(s.TileRows), (s.patchesAcross() + s.TileCols - 1) >> log2(s.TileCols)
 }

@@ -84,7 +84,7 @@ func findBlock(tile []byte, index int) (span, bool) {
 	}
 	width := int(tile[widthAt])
 	at := offsetsAt + index*width
-	if width < 1 || width > 4 || at+2*width > len(tile) {
+	if index < 0 || width < 1 || width > 4 || at+2*width > len(tile) {
 		return span{}, false
 	}
 	var both uint64

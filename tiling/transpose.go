@@ -45,7 +45,7 @@ var transposers = sync.Pool{New: func() any { return new(transposer) }}
 // tile of every field. The data is valid only during emit. It is safe for concurrent use, and
 // does not verify the sources' checksums.
 func Transpose(m Map, s Series, mapTile int, stacks [][]Source, emit func(seriesTile int, data []byte) error) error {
-	if m.Rows != s.Rows || m.Cols != s.Cols || len(stacks) != s.Stacks || mapTile < 0 || mapTile >= m.Tiles() ||
+	if !s.nests() || m.Rows != s.Rows || m.Cols != s.Cols || len(stacks) != s.Stacks || mapTile < 0 || mapTile >= m.Tiles() ||
 		slices.ContainsFunc(stacks, func(stack []Source) bool { return len(stack) > MaxStackRows }) {
 		return fault.Internal.Errorf("%d stacks of tile %d of map %+v do not fit the series layout %+v", len(stacks), mapTile, m, s)
 	}

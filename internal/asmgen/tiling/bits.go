@@ -2,6 +2,7 @@ package main
 
 import (
 	"math/bits"
+	"slices"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
@@ -51,7 +52,13 @@ func widthTable() Mem {
 		}
 		data = append(data, entry...)
 	}
-	return address(table(data))
+	// The linker aligns data to 32 bytes, and loads that straddle two cache lines count twice.
+	// Of two copies 32 bytes out of step, one is aligned.
+	entries := address(table(slices.Concat(data, make([]byte, 32), data)))
+	second := address(entries.Offset(len(data) + 32))
+	TESTB(U8(32), entries.Base.(scalar).As8())
+	CMOVQNE(second.Base, entries.Base)
+	return entries
 }
 
 // entryOf turns a selector into the address of its entry.
@@ -68,8 +75,8 @@ func entryOfWidth() Mem {
 }
 
 // unpackGroup reads 32 numbers and advances src.
-func unpackGroup(t target, src, entry Mem) (row []vector) {
-	width, mask := copied(entry.Offset(widthAt)), t.op(VPBROADCASTD, entry.Offset(maskAt))
+func unpackGroup(t target, src, entry Mem, mask vector) (row []vector) {
+	width := copied(entry.Offset(widthAt))
 	if t.is512() {
 		words := t.op(VPERMB, src, t.load(entry.Offset(gatherAt)))
 		LEAQ(src.Idx(width, 4), src.Base)
@@ -129,7 +136,7 @@ func (t target) storeRow(row []vector, to Mem) {
 func unpack(t target) {
 	dst, src, entry := pointer("dst"), pointer("src"), entryOfWidth()
 	loop(length("dst"), lanes, func() {
-		t.storeRow(unpackGroup(t, src, entry), dst)
+		t.storeRow(unpackGroup(t, src, entry, t.op(VPBROADCASTD, entry.Offset(maskAt))), dst)
 		advance(rowBytes, dst)
 	})
 }
@@ -160,7 +167,7 @@ func findOnes(t target) {
 	if t.is512() {
 		positions, step := t.constant(1, func(i int) int { return i }), t.splat(1, 64)
 		emit = func(word scalar) {
-			k, found := K(), t.vector()
+			k, found := K(), t.fresh()
 			KMOVQ(word, k)
 			VPCOMPRESSB_Z(positions, k, found)
 			VMOVUPS(found, dst)
@@ -208,7 +215,7 @@ func findOnes(t target) {
 
 func joinRice(t target) {
 	dst, selectors, remainders, ends := pointer("dst"), pointer("selectors"), pointer("remainders"), pointer("ends")
-	entries, minusOne := widthTable(), t.load(t.splat(1, -1))
+	entries, minusOne, ones := widthTable(), t.load(t.splat(1, -1)), t.splat(2, 1)
 	loop(length("selectors"), 1, func() {
 		second := GP64()
 		MOVBLZX(selectors, second.As32())
@@ -217,7 +224,8 @@ func joinRice(t target) {
 		SHRL(U8(4), second.As32())
 		for i, selector := range []scalar{first, second} {
 			entry := entryOf(entries, selector)
-			row, scale := unpackGroup(t, remainders, entry), t.op(VPBROADCASTD, entry.Offset(scaleAt))
+			scale := t.op(VPBROADCASTD, entry.Offset(scaleAt))
+			row := unpackGroup(t, remainders, entry, t.op(VPSUBUSW, ones, scale)) // loads are scarcer than sums
 			for part := range row {
 				at := ends.Offset(part * t.size / 2)
 				gaps := into(t.half(), VPSUBB, at, into(t.half(), VMOVUPS, at.Offset(1)))

@@ -36,7 +36,7 @@ func skipMarked(masks, list Mem) {
 func compress(t target) {
 	dst, cells, masks, bias := pointer("dst"), pointer("cells"), pointer("masks"), t.broadcastWord(argument("bias"))
 	row := func() {
-		kept := t.vector()
+		kept := t.fresh()
 		VPCOMPRESSW_Z(t.op(VPSUBW, bias, t.load(cells)), t.loadMask(masks, 2, 0).Op, kept)
 		VMOVUPS(kept, dst)
 		skipMarked(masks, dst)
@@ -63,7 +63,7 @@ func compress(t target) {
 func expand(t target) {
 	cells, src, masks, bias := pointer("cells"), pointer("src"), pointer("masks"), t.broadcastWord(argument("bias"))
 	row := func() {
-		spread := t.vector()
+		spread := t.fresh()
 		VPEXPANDW_Z(t.op(VPADDW, src, bias), t.loadMask(masks, 2, 0).Op, spread)
 		VMOVUPS(spread, cells)
 		skipMarked(masks, src)
@@ -90,7 +90,7 @@ func expand(t target) {
 }
 
 func markNotZero(t target) {
-	masks, cells, zeroBytes, zero := pointer("masks"), pointer("cells"), zeroed(), t.zero()
+	masks, cells, zero := pointer("masks"), pointer("cells"), t.zero()
 	loop(length("masks"), 1, func() {
 		marked := GP32()
 		if row := t.loadRow(cells); t.is512() {
@@ -103,20 +103,9 @@ func markNotZero(t target) {
 			NOTL(marked)
 		}
 		MOVL(marked, masks)
-		// Adding 0x7f carries into the top bit of each byte that has any other bit set.
-		tops := GP64()
-		MOVL(marked, tops.As32())
-		ANDL(U32(0x7f7f7f7f), tops.As32())
-		ADDL(U32(0x7f7f7f7f), tops.As32())
-		ORL(marked, tops.As32())
-		ORL(U32(0x7f7f7f7f), tops.As32())
-		NOTL(tops.As32())
-		POPCNTQ(tops, tops)
-		ADDQ(tops, zeroBytes)
 		advance(rowBytes, cells)
 		advance(4, masks)
 	})
-	Store(zeroBytes, Return("zeroBytes"))
 }
 
 func repeat(t target) {
@@ -229,20 +218,30 @@ func (p prefixSums) of(row []vector, start vector) (sums []vector) {
 	return sums
 }
 
-func (t target) unzigzag(row []vector) []vector {
-	for part, v := range row {
-		row[part] = t.xor(t.op(VPSRLW, U8(1), v), t.op(VPSRAW, U8(15), t.op(VPSLLW, U8(15), v)))
+// unzigzagger returns what undoes the zigzag of a row. It spares the shifter, which the prefix sums keep busy.
+func (t target) unzigzagger() func(row []vector) []vector {
+	ones, zero := t.splat(2, 1), t.zero()
+	return func(row []vector) []vector {
+		for part, v := range row {
+			if t.is512() {
+				odd, half := K(), t.op(VPAVGW, zero, v)
+				VPTESTMW(ones, v, odd)
+				row[part] = into(half, VPSUBW, half, zero, odd)
+			} else {
+				row[part] = t.xor(t.op(VPSRLW, U8(1), v), t.op(VPCMPEQW, ones, t.and(ones, v)))
+			}
+		}
+		return row
 	}
-	return row
 }
 
 func integrate(t target) {
 	const maxRows = 128
-	sums, heads := newPrefixSums(t), AllocLocal(2*maxRows)
+	sums, unzigzag, heads := newPrefixSums(t), t.unzigzagger(), AllocLocal(2*maxRows)
 
 	given, head, first := pointer("heads"), address(heads), t.broadcastWord(argument("first"))
 	loop(length("steps"), lanes, func() {
-		t.storeRow(sums.of(t.unzigzag(t.loadRow(given)), first), head)
+		t.storeRow(sums.of(unzigzag(t.loadRow(given)), first), head)
 		VPBROADCASTW(head.Offset(rowBytes-2), first)
 		advance(rowBytes, given, head)
 	})
@@ -250,7 +249,7 @@ func integrate(t target) {
 	cells, residuals, steps, stride := pointer("cells"), pointer("residuals"), pointer("steps"), argument("stride")
 	head, factor, above := address(heads), t.broadcastWord(argument("factor")), t.zeroRow()
 	loop(length("steps"), 1, func() {
-		for part, residual := range t.unzigzag(t.loadRow(residuals)) {
+		for part, residual := range unzigzag(t.loadRow(residuals)) {
 			predicted := t.op(VPMULHRSW, factor, above[part])
 			VMOVUPS(t.loadMask(steps, 2, part).op(VPSUBW, VPSUBW_Z, predicted, residual), above[part])
 		}

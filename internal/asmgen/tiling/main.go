@@ -37,7 +37,7 @@ var kernels = []kernel{
 
 	{"compress", "dst, cells []uint16, masks []uint32, bias uint16", "(count int)", compress},
 	{"expand", "cells, src []uint16, masks []uint32, bias uint16", "", expand},
-	{"markNotZero", "masks []uint32, cells []uint16", "(zeroBytes int)", markNotZero},
+	{"markNotZero", "masks []uint32, cells []uint16", "", markNotZero},
 	{"repeat", "cells []uint16, number uint16", "", repeat},
 	{"scoreShares", "scores *[4]score, right, left []uint16, steps []uint32, factors *[4]int16", "", scoreShares},
 	{"predictSteps", "dst []uint16, stride int, right, left []uint16, steps []uint32, factor int16", "", predictSteps},

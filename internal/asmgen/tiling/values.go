@@ -129,43 +129,68 @@ func wideValues(t target)   { values(t, 4, []int{formSingle, formDouble, formSig
 // values converts codes of size bytes.
 func values(t target, size int, forms []int) {
 	dst, stride, codes, cells := pointer("dst"), argument("stride"), pointer("codes"), length("codes")
-	coding, step := pointer("codings"), zeroed()
-	next := copied(U32(codingSize))
-	CMPQ(length("codings"), U8(1))
-	CMOVQGT(next, step)
-	load := func(into32 vector, cell int) vector {
-		if size == 2 {
-			return into(into32, VPMOVZXWD, codes.Offset(2*cell))
-		}
-		return into(into32, VMOVUPS, codes.Offset(4*cell))
-	}
+	coding := pointer("codings")
 	byForm(coding, forms, func(form int) {
-		loop(cells, lanes, func() {
-			if form == formDouble {
-				doubleRow(t, dst, coding, load)
-			} else {
-				toValues := converter(t, form, coding)
-				for cell := 0; cell < lanes; cell += t.size / 4 {
-					VMOVUPS(toValues(load(t.vector(), cell)), dst.Offset(4*cell))
-				}
-			}
-			LEAQ(dst.Idx(stride, 4), dst.Base)
-			ADDQ(step, coding.Base)
-			advance(size*lanes, codes)
+		rows := func(row func()) {
+			loop(cells, lanes, func() {
+				row()
+				LEAQ(dst.Idx(stride, 4), dst.Base)
+				advance(size*lanes, codes)
+			})
+		}
+		each, done := newLabel(), newLabel()
+		CMPQ(length("codings"), U8(1))
+		JG(LabelRef(each))
+		rows(rowConverter(t, form, size, coding, codes, dst))
+		JMP(LabelRef(done))
+		Label(each)
+		rows(func() {
+			rowConverter(t, form, size, coding, codes, dst)()
+			advance(codingSize, coding)
 		})
+		Label(done)
 	})
 }
 
-// doubleRow loads and stores half vectors, which saves taking whole ones apart.
-func doubleRow(t target, dst, coding Mem, load func(vector, int) vector) {
-	narrow := VCVTPD2PSY
-	if t.is512() {
-		narrow = VCVTPD2PS
+// rowConverter loads a coding's parameters, and returns what converts a row with them.
+func rowConverter(t target, form, size int, coding, codes, dst Mem) func() {
+	load := func(v vector, cell int) vector {
+		if size == 2 {
+			return into(v, VPMOVZXWD, codes.Offset(2*cell))
+		}
+		return into(v, VMOVUPS, codes.Offset(4*cell))
 	}
+	if form != formDouble {
+		toValues := converter(t, form, coding)
+		return func() {
+			for cell := 0; cell < lanes; cell += t.size / 4 {
+				VMOVUPS(toValues(load(t.vector(), cell)), dst.Offset(4*cell))
+			}
+		}
+	}
+	// Loading and storing half vectors saves taking whole ones apart.
 	base, scale, offset := t.doubles(coding)
-	for cell := 0; cell < lanes; cell += t.size / 8 {
-		v := t.op(VADDPD, offset, t.op(VMULPD, scale, t.op(VADDPD, base, t.op(VCVTDQ2PD, load(t.half(), cell)))))
-		VMOVUPS(into(t.half(), narrow, v), dst.Offset(4*cell))
+	if !t.is512() {
+		return func() {
+			for cell := 0; cell < lanes; cell += t.size / 8 {
+				v := t.op(VMULPD, scale, t.op(VADDPD, base, t.op(VCVTDQ2PD, load(t.half(), cell))))
+				VMOVUPS(into(t.half(), VCVTPD2PSY, t.op(VADDPD, offset, v)), dst.Offset(4*cell))
+			}
+		}
+	}
+	one := t.splat(8, int(math.Float64bits(1)))
+	return func() {
+		for cell := 0; cell < lanes; cell += t.size / 8 {
+			var v vector
+			if size == 2 {
+				v = t.op(VCVTQQ2PD, t.op(VPMOVZXWQ, codes.Offset(2*cell)))
+			} else {
+				v = t.op(VCVTDQ2PD, codes.Offset(4*cell))
+			}
+			v = t.op(VMULPD, scale, t.op(VADDPD, base, v))
+			VFMADD213PD(offset, one, v) // v*1 + offset rounds as a plain sum does, and leaves the adders to the conversions
+			VMOVUPS(into(t.half(), VCVTPD2PS, v), dst.Offset(4*cell))
+		}
 	}
 }
 

@@ -70,6 +70,10 @@ func (t target) zero() vector {
 	return into(v, VXORPS, v, v)
 }
 
+// fresh returns a destination for compressing or expanding, which on Zen waits for its old content
+// even when it zeroes.
+func (t target) fresh() vector { return t.zero() }
+
 // broadcast128 repeats 16 bytes of memory.
 func (t target) broadcast128(from Mem) vector {
 	if t.is512() {
