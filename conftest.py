@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ def environment(extra):
         for name, value in os.environ.items()
         if not name.startswith("ISOTACH_") or name in SETTINGS_THAT_TESTS_INHERIT
     }
+    inherited["VIRTUAL_ENV"] = sys.prefix  # where ingest finds ecCodes
     return inherited | {name: str(value) for name, value in (extra or {}).items()}
 
 

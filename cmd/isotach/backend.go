@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+
+	"github.com/alecthomas/kong"
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/query"
+	"isotach/query/catalog"
+	"isotach/store"
+)
+
+// backend is what a command works on: a store that this process opens, or a running gateway.
+type backend interface {
+	List(ctx context.Context, listing catalog.Listing, to receiver) error
+	Read(ctx context.Context, request *query.Request, to receiver) error
+	Explain(ctx context.Context, request *query.Request) (*query.Explanation, error)
+	Save(ctx context.Context, request *query.Request, dataset string, replace bool) (store.Receipt, error)
+	Begin(ctx context.Context, dataset string, options store.WriteOptions) (write, error)
+	// Seal returns once the runs are in every layout. No runs means every open one.
+	Seal(ctx context.Context, dataset string, runs []field.Time) (store.Receipt, error)
+	// Remove deletes runs. No runs means the whole dataset.
+	Remove(ctx context.Context, dataset string, runs []field.Time) error
+	Close() error
+}
+
+// receiver takes a table: its schema, then batches that are only valid during the call.
+type receiver interface {
+	Start(*arrow.Schema) error
+	Write(arrow.RecordBatch) error
+}
+
+func drain(reader array.RecordReader, to receiver) error {
+	defer reader.Release()
+	if err := to.Start(reader.Schema()); err != nil {
+		return err
+	}
+	for reader.Next() {
+		if err := to.Write(reader.RecordBatch()); err != nil {
+			return err
+		}
+	}
+	return reader.Err()
+}
+
+// opening says what to do about a store that does not exist.
+type opening bool
+
+const (
+	mustExist       opening = false
+	createIfMissing opening = true
+)
+
+// target holds the flags that say where a command works.
+type target struct {
+	Store  string `placeholder:"FOLDER" help:"The store to work on."`
+	Server string `placeholder:"URL" help:"A running gateway to work through in place of a store, such as grpc://127.0.0.1:8815."`
+}
+
+// AfterApply lets a flag on the command line displace the other one's value from the environment.
+func (t *target) AfterApply(parsed *kong.Context) error {
+	typed := map[string]bool{}
+	for _, step := range parsed.Path {
+		if step.Flag != nil {
+			typed[step.Flag.Name] = true
+		}
+	}
+	switch {
+	case typed["store"] && !typed["server"]:
+		t.Server = ""
+	case typed["server"] && !typed["store"]:
+		t.Store = ""
+	}
+	return nil
+}
+
+func (t *target) open(ctx context.Context, how opening) (backend, error) {
+	switch {
+	case t.Store != "" && t.Server != "":
+		return nil, fault.Invalid.Errorf("both a store (%s) and a server (%s) are named: give one of --store and --server", t.Store, t.Server)
+	case t.Server != "":
+		return dialGateway(t.Server)
+	case t.Store == "":
+		return nil, fault.Invalid.Errorf("name a store with --store FOLDER, or a running gateway with --server URL")
+	}
+	opened, err := openStore(ctx, t.Store, how)
+	if err != nil {
+		return nil, err
+	}
+	return &storeBackend{opened, query.New(opened)}, nil
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"isotach/flight"
+	"isotach/query"
+	"isotach/query/catalog"
+	"isotach/store"
+)
+
+// gatewayBackend works through a running gateway.
+type gatewayBackend struct{ *flight.Client }
+
+func dialGateway(url string) (backend, error) {
+	client, err := flight.Dial(url)
+	if err != nil {
+		return nil, err
+	}
+	return gatewayBackend{client}, nil
+}
+
+func (b gatewayBackend) List(ctx context.Context, listing catalog.Listing, to receiver) error {
+	reader, err := b.Client.List(ctx, listing)
+	if err != nil {
+		return err
+	}
+	return drain(reader, to)
+}
+
+func (b gatewayBackend) Read(ctx context.Context, request *query.Request, to receiver) error {
+	reader, err := b.Client.Read(ctx, request)
+	if err != nil {
+		return err
+	}
+	return drain(reader, to)
+}
+
+func (b gatewayBackend) Begin(ctx context.Context, dataset string, options store.WriteOptions) (write, error) {
+	begun, err := b.Client.Begin(ctx, dataset, options)
+	if err != nil {
+		return nil, err
+	}
+	piece, err := begun.Piece(ctx, pieceName)
+	if err != nil {
+		return nil, errors.Join(err, begun.Abort(context.WithoutCancel(ctx)))
+	}
+	return &singlePiece{piece: piece, staged: begun}, nil
+}

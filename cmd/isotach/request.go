@@ -1,0 +1,154 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"isotach/fault"
+	"isotach/query"
+	"isotach/query/places"
+)
+
+// values is a flag that may be repeated. query.RequestFromText, not kong, knows where its commas divide.
+type values []string
+
+// Decode stands in for kong's own for slices, which takes the value in "--box -10,35,30,60" for a flag.
+func (v *values) Decode(ctx *kong.DecodeContext) error {
+	var text string
+	err := ctx.Scan.PopValueInto("value", &text)
+	*v = append(*v, text)
+	return err
+}
+
+// requestFlags has a flag for each key of a request, named by the tag "key".
+type requestFlags struct {
+	Dataset   values `key:"dataset" group:"What" required:"" placeholder:"NAME" help:"The dataset, or several to compare."`
+	Variables values `key:"variables" group:"What" required:"" placeholder:"LIST" help:"Names, * for all, or NAME=EXPRESSION."`
+	Units     values `key:"units" group:"What" placeholder:"LIST" help:"A unit such as degC, or VARIABLE=UNIT."`
+	Member    values `key:"member" group:"What" placeholder:"N" help:"A member, a list or a range."`
+	Level     values `key:"level" group:"What" placeholder:"LEVEL" help:"A level (pressure in hPa), a layer such as 0.1-0.4, a list or a range."`
+	Winds     values `key:"winds" group:"What" placeholder:"grid" help:"Give wind components as stored, not eastward and northward."`
+
+	Runs     values `key:"run" name:"run" group:"When" placeholder:"RUN" help:"latest, newest, all, best, a time, a list or a range."`
+	Lead     values `key:"lead" group:"When" placeholder:"SPAN" help:"A lead such as 72h, a list or a range."`
+	Time     values `key:"time" group:"When" placeholder:"TIME" help:"A valid time, a list or a range."`
+	AsOf     values `key:"as_of" group:"When" placeholder:"TIME" help:"See only what was available by a time, or by -36h or -1d@10:00 from each valid time."`
+	Period   values `key:"period" group:"When" placeholder:"SPAN" help:"The span that sums, means and extremes should cover."`
+	Over     values `key:"over" group:"When" placeholder:"SPAN:STAT" help:"Reduce along time, such as 24h:max."`
+	Timezone values `key:"timezone" group:"When" placeholder:"ZONE" help:"Where the days of --over and --as-of begin, such as Asia/Shanghai."`
+	Offset   values `key:"offset" group:"When" placeholder:"SPAN" help:"Begin the spans of --over this long after midnight."`
+	Rolling  bool   `key:"rolling" group:"When" help:"End a span of --over at every time."`
+
+	Box           values `key:"box" group:"Where" placeholder:"W,S,E,N" help:"The cells within these bounds."`
+	Stride        values `key:"stride" group:"Where" placeholder:"N" help:"Every Nth row and column."`
+	Points        values `key:"points" group:"Where" xor:"points" placeholder:"LAT,LON" help:"A point, or several with semicolons between."`
+	PointsFile    string `group:"Where" xor:"points" placeholder:"FILE" help:"Points from CSV (lat, lon, and optionally id, weight, group) or GeoJSON."`
+	Interpolation values `key:"interpolation" group:"Where" placeholder:"METHOD" help:"bilinear or nearest."`
+	Areas         values `key:"areas" group:"Where" xor:"areas" placeholder:"WKT" help:"A polygon as WKT, or GeoJSON."`
+	AreasFile     string `group:"Where" xor:"areas" placeholder:"FILE" help:"Areas from GeoJSON or WKT."`
+	Reduce        values `key:"reduce" group:"Where" placeholder:"STAT" help:"mean, min, max or sum, over each area or group of points."`
+	Weights       values `key:"weights" group:"Where" placeholder:"VARIABLE" help:"A field that weights the cells of areas."`
+
+	Ensemble   values `key:"ensemble" group:"Across members" placeholder:"LIST" help:"mean, std, std_pop, min, max, count, qNN, p>X, p>=X, p<X or p<=X."`
+	MinMembers values `key:"min_members" group:"Across members" placeholder:"N" help:"Give a statistic wherever this many members are present."`
+
+	Verify           string   `group:"Verification" placeholder:"DATASET" help:"Score against this analysis. The whole key as JSON also works."`
+	ObservationsFile string   `group:"Verification" placeholder:"FILE" help:"Score against CSV of lat, lon, time and a column for each variable."`
+	ObservationUnits []string `group:"Verification" placeholder:"VARIABLE=UNIT" help:"The units of the observations."`
+	Scores           []string `group:"Verification" placeholder:"SCORE" help:"bias, mae, rmse, crps, crps_fair, spread or rank_histogram."`
+
+	Shape    values `key:"shape" group:"Output" placeholder:"SHAPE" help:"table, or for Arrow array or values."`
+	Layout   values `key:"layout" group:"Output" placeholder:"LAYOUT" help:"Prefer map or series to the planner's choice. It changes no result."`
+	Snapshot values `key:"snapshot" group:"Output" placeholder:"N" help:"Read the dataset as of this commit."`
+}
+
+func (f *requestFlags) parse() (*query.Request, error) {
+	keys := map[string][]string{}
+	for flag, value := range reflect.ValueOf(*f).Fields() {
+		key := flag.Tag.Get("key")
+		if key == "" || value.IsZero() {
+			continue
+		}
+		texts, isList := value.Interface().(values)
+		if !isList {
+			texts = values{fmt.Sprint(value)}
+		}
+		// An unset shell variable must not widen a request to everything.
+		if slices.Contains(texts, "") {
+			return nil, fault.Invalid.Keyf(key, "the value is empty")
+		}
+		keys[key] = texts
+	}
+	if verify, err := f.verifyKey(); err != nil {
+		return nil, err
+	} else if verify != "" {
+		keys["verify"] = values{verify}
+	}
+
+	request, err := query.RequestFromText(keys)
+	if err == nil && f.PointsFile != "" {
+		request.Points, err = readFile(f.PointsFile, places.ReadPoints)
+	}
+	if err == nil && f.AreasFile != "" {
+		request.Areas, err = readFile(f.AreasFile, places.ReadAreas)
+	}
+	return request, err
+}
+
+// verifyKey gathers the flags of verification into the JSON of their one key.
+func (f *requestFlags) verifyKey() (string, error) {
+	verify := map[string]any{}
+	if strings.HasPrefix(strings.TrimSpace(f.Verify), "{") {
+		if err := json.Unmarshal([]byte(f.Verify), &verify); err != nil {
+			return "", fault.Invalid.Keyf("verify", "%w", err)
+		}
+	} else if f.Verify != "" {
+		verify["against"] = f.Verify
+	}
+	if f.ObservationsFile != "" {
+		observations, err := readFile(f.ObservationsFile, places.ReadObservations)
+		if err != nil {
+			return "", err
+		}
+		verify["observations"] = observations
+	}
+	if len(f.ObservationUnits) > 0 {
+		units, err := query.RequestFromText(map[string][]string{"units": f.ObservationUnits})
+		if err != nil {
+			return "", err
+		}
+		verify["units"] = units.Units
+	}
+	if len(f.Scores) > 0 {
+		verify["scores"] = f.Scores
+	}
+	if len(verify) == 0 {
+		return "", nil
+	}
+	text, err := json.Marshal(verify)
+	return string(text), err
+}
+
+// readFile reads a file, or standard input for "-".
+func readFile[T any](path string, read func(io.Reader) (*T, error)) (*T, error) {
+	file := os.Stdin
+	if path != "-" {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			return nil, fault.Invalid.Errorf("%w", err)
+		}
+		defer file.Close()
+	}
+	value, err := read(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return value, nil
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"isotach/fault"
+	"isotach/flight"
+	"isotach/query"
+	"isotach/store"
+)
+
+const (
+	upkeepInterval = 10 * time.Minute
+	drainTimeout   = 10 * time.Second
+)
+
+func init() { register("serve", "Serve a store over Arrow Flight.", &serveCommand{}) }
+
+type serveCommand struct {
+	Store        string `required:"" placeholder:"FOLDER" help:"The store to serve. It is created if it does not exist."`
+	Flight       string `default:"127.0.0.1:8815" help:"The address to listen on. Port 0 picks a free one."`
+	OpenToAnyone bool   `help:"Accept an address beyond loopback, where anyone who can reach it may read, write and remove everything."`
+}
+
+func (*serveCommand) Help() string {
+	return `The first line of output holds the gateway's URL. Other commands may use the same store meanwhile.
+An interrupt or SIGTERM stops it, once the requests under way have had ten seconds to finish.
+
+Examples:
+
+  isotach serve --store data
+  isotach serve --store data --flight 127.0.0.1:0`
+}
+
+func (c *serveCommand) Run(ctx context.Context) error {
+	address, err := listenAddress(c.Flight, c.OpenToAnyone)
+	if err != nil {
+		return err
+	}
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return fault.Unavailable.Errorf("%w; --flight chooses another address", err)
+	}
+	defer listener.Close()
+	st, err := openStore(ctx, c.Store, createIfMissing)
+	if err != nil {
+		return err
+	}
+	defer st.Close()
+
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	server := flight.NewServer(st, query.New(st), flight.Options{Log: log})
+	fmt.Printf("Serving %s on grpc://%s\n", c.Store, listener.Addr())
+
+	ctx, stop := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stop()
+	background.Go(func() { keepUp(ctx, st, log) })
+	background.Go(func() {
+		<-ctx.Done()
+		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+		defer cancel()
+		server.Shutdown(draining)
+	})
+	return server.Serve(listener)
+}
+
+// listenAddress resolves an address once, so that what is checked is what is bound.
+func listenAddress(text string, openToAnyone bool) (*net.TCPAddr, error) {
+	address, err := net.ResolveTCPAddr("tcp", text)
+	if err != nil {
+		return nil, fault.Invalid.Errorf("--flight takes HOST:PORT, such as %s: %w", flight.DefaultAddress, err)
+	}
+	if !address.IP.IsLoopback() && !openToAnyone {
+		return nil, fault.Invalid.Errorf("%q is not a loopback address, and the gateway has no access control: anyone who can reach it "+
+			"could read, write and remove everything. Use %s, or accept that with --open-to-anyone", text, flight.DefaultAddress)
+	}
+	return address, nil
+}
+
+// keepUp finishes series layouts that were interrupted and frees dead space, at once and then at intervals.
+func keepUp(ctx context.Context, st *store.Store, log *slog.Logger) {
+	report := func(job string, err error, attributes ...any) {
+		if err != nil && ctx.Err() == nil {
+			log.Error(job+" failed", append(attributes, "error", err)...)
+		}
+	}
+	for {
+		freed, err := st.SweepIfDue(ctx)
+		report("sweeping the store", err)
+		if freed > 0 {
+			log.Info("swept the store", "freed", humanize.Bytes(uint64(freed)))
+		}
+		datasets, err := st.Datasets(ctx)
+		report("listing the datasets", err)
+		for _, dataset := range datasets {
+			report("building the series layout", st.BuildSeries(ctx, dataset, nil), "dataset", dataset)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(upkeepInterval):
+		}
+	}
+}
