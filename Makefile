@@ -11,7 +11,8 @@ VERSION       := $(shell git describe --tags --always --dirty 2>/dev/null || ech
 KERNEL_PACKAGES     := ./tiling/... ./query/stats/... ./query/expr/...
 CONCURRENT_PACKAGES := ./store/... ./ingest/... ./query ./flight/...
 
-export PATH := $(CURDIR)/.venv/bin:$(PATH)
+# Ingest looks here for ecCodes.
+export VIRTUAL_ENV := $(CURDIR)/.venv
 BIN := .venv/bin
 PYTEST := ISOTACH_BIN=bin/isotach $(BIN)/python -m pytest
 
@@ -54,11 +55,14 @@ lint-python: .venv/test.installed
 
 test-go: .venv/test.installed
 	@scripts/check-tools.sh go
-	@scripts/check-tools.sh cc
 	go test ./...
 	go test -tags purego -short $(KERNEL_PACKAGES)
-	go test -race -short $(CONCURRENT_PACKAGES)
 	GOARCH=arm64 go build -o /dev/null ./cmd/isotach
+ifeq ($(CI)$(shell go env CGO_ENABLED 2>/dev/null),0)
+	@echo 'Skipped the race detector, which needs a C compiler such as gcc.'
+else
+	go test -race -short $(CONCURRENT_PACKAGES)
+endif
 
 test-python: build .venv/test.installed
 	$(PYTEST)
@@ -66,7 +70,8 @@ test-python: build .venv/test.installed
 generate:
 	cd internal/asmgen && go generate ./...
 
-bench: build .venv/bench.installed
+bench: .venv/bench.installed
+	@scripts/check-tools.sh go
 	$(BIN)/python -m bench $(ARGS)
 
 clean:

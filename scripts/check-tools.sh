@@ -1,5 +1,5 @@
 #!/bin/sh
-# Says what a fresh machine lacks. Usage: check-tools.sh go | python INTERPRETER | cc
+# Says what a fresh machine lacks. Usage: check-tools.sh go | python INTERPRETER
 set -eu
 
 lacks() {
@@ -18,9 +18,5 @@ python)
 		lacks "Isotach needs Python 3.11 or newer, which $2 is not. Install one, and name it: make PYTHON=python3.12"
 	"$2" -c 'import ensurepip, venv' 2>/dev/null ||
 		lacks "$2 cannot make virtual environments. On Debian and Ubuntu, install the package python3-venv."
-	;;
-cc)
-	[ "$(go env CGO_ENABLED)" = 1 ] ||
-		lacks "Go's race detector needs cgo and a C compiler. On Debian and Ubuntu, install gcc and libc6-dev."
 	;;
 esac

@@ -1,0 +1,121 @@
+"""Generates the data, runs the jobs and prints the table. docs/development.md describes the method."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import traceback
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from bench.common import CORES, ROOT, Array, say
+from bench.ingest import ingest
+from bench.jobs import JOBS, Job
+from bench.programs import MemoryWatch, Programs
+from bench.race import Case, Contender, check, race
+from bench.report import ISOTACH, Row, duration, judge, memory_row, table
+from bench.studies import STUDIES
+from bench.weather import Weather
+from bench.workspace import Workspace
+
+READING = {job.name: job for job in (*JOBS, *STUDIES)}
+JOB_NAMES = (*READING, "ingest", "codec")
+PEERS = ("zarr", "tiledb", "om", "xarray")
+
+
+def some_of(names: Sequence[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        chosen = [] if text == "none" else text.split(",")
+        if unknown := set(chosen) - set(names):
+            raise argparse.ArgumentTypeError(f"there is no {min(unknown)}; there are {', '.join(names)}")
+        return chosen
+
+    return parse
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m bench", description=__doc__)
+    parser.add_argument("--work", type=Path, default=ROOT / "bench/work", help="where data and copies are kept")
+    parser.add_argument("--jobs", type=some_of(JOB_NAMES), default=JOB_NAMES, help=",".join(JOB_NAMES))
+    parser.add_argument("--peers", type=some_of(PEERS), default=PEERS, help=",".join(PEERS) + ", or none")
+    parser.add_argument("--rebuild", action="store_true", help="ingest into Isotach's store afresh")
+    parser.add_argument("--seconds", type=float, default=1, help="how long each contender runs, about")
+    parser.add_argument("--seed", type=int, default=0, help="draws other points, boxes and leads")
+    return parser.parse_args()
+
+
+def read(job: Job, programs: Programs, memory: MemoryWatch, options: argparse.Namespace) -> list[Row]:
+    for forecast in job.forecasts:
+        programs.load(forecast)
+    cases = job.cases(np.random.default_rng(options.seed))
+    client, dataset = programs.client, job.forecasts[0].name
+
+    def answer(case: Case) -> Array:
+        return job.compared(client.read(dataset, **job.request(case)).to_numpy())
+
+    # Sampling takes time from the job, so memory is watched on passes that are not timed.
+    def watch_a_pass() -> None:
+        with memory.watching():
+            for case in cases:
+                answer(case)
+
+    watch_a_pass()
+    contenders = [Contender(ISOTACH, ISOTACH, answer), *job.rivals(job, programs, options.peers)]
+    check(contenders, cases, job.tolerance)
+    race(contenders, cases, options.seconds)
+    watch_a_pass()
+    for contender in contenders:
+        say(f"  {duration(contender.median):>10}  {contender.name}")
+    return judge(job.name, contenders, job.targets)
+
+
+def run_jobs(names: Collection[str], programs: Programs, options: argparse.Namespace) -> tuple[list[Row], bool]:
+    rows: list[Row] = []
+    memory = None
+    failed = False
+    for name in names:
+        say(name)
+        try:
+            if name == "ingest":
+                rows += ingest(programs, options.peers)
+            else:
+                memory = memory or MemoryWatch(programs.gateway.pid)
+                rows += read(READING[name], programs, memory, options)
+        except Exception:  # the other jobs' figures are still wanted
+            traceback.print_exc()
+            rows.append(Row(name, verdict="FAILED"))
+            failed = True
+    if memory:
+        rows.append(memory_row("the gateway", memory.peak))
+    return rows, failed
+
+
+def main() -> int:
+    options = arguments()
+    corpus = os.environ.get("ISOTACH_CORPUS")
+    weather = Weather(Path(corpus, "timing/aifs_0p25_2t.grib2") if corpus else None)
+    workspace = Workspace(options.work, weather)
+    if options.rebuild:
+        shutil.rmtree(workspace.store, ignore_errors=True)
+
+    failed = False
+    if names := [name for name in options.jobs if name != "codec"]:
+        with Programs(workspace) as programs:
+            version = ", ".join(programs.command("version").decode().splitlines())
+            rows, failed = run_jobs(names, programs, options)
+        print(f"\n{version}; {CORES} cores")
+        print(f"Data drawn from {weather.source.name if weather.source else 'a synthetic field'}.")
+        if missing := set(PEERS) - set(options.peers):
+            print(f"Neither times nor answers were compared with {', '.join(sorted(missing))}.")
+        print(f"\n{table(rows)}\n", flush=True)
+    if "codec" in options.jobs and not corpus:
+        print("The codec table is left out: it is judged on real fields, and ISOTACH_CORPUS names none.")
+    elif "codec" in options.jobs:
+        failed |= subprocess.run([sys.executable, "bench/codec.py"], cwd=ROOT, check=False).returncode != 0
+    return int(failed)
+
+
+sys.exit(main())

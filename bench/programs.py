@@ -1,0 +1,146 @@
+"""Builds and runs the Go programs: the command and its gateway, the wire, and the engine in-process."""
+
+import json
+import re
+import subprocess
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+from pyarrow import flight
+
+import isotach
+from bench.common import ROOT, Array, say
+from bench.weather import Forecast
+from bench.workspace import Workspace
+from isotach.arrays import fetch
+from isotach.connection import Connection, Settings
+
+
+class MemoryWatch:
+    """Keeps the peak of the anonymous resident memory of a process and its children together."""
+
+    INTERVAL = 0.02
+    # Looking for children reads all of /proc, which would slow the work that is being watched.
+    SAMPLES_BETWEEN_SEARCHES = 10
+
+    def __init__(self, pid: int) -> None:
+        self.root = psutil.Process(pid)
+        self.peak = 0
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        done = threading.Event()
+        sampler = threading.Thread(target=self._sample_until, args=(done,))
+        sampler.start()
+        try:
+            yield
+        finally:
+            done.set()
+            sampler.join()
+
+    def _sample_until(self, done: threading.Event) -> None:
+        with suppress(psutil.NoSuchProcess):
+            while True:
+                family = [self.root, *self.root.children(recursive=True)]
+                for _ in range(self.SAMPLES_BETWEEN_SEARCHES):
+                    is_last = done.wait(self.INTERVAL)
+                    self.peak = max(self.peak, sum(map(anonymous_memory, family)))
+                    if is_last:
+                        return
+
+
+def anonymous_memory(process: Any) -> int:
+    with suppress(psutil.NoSuchProcess):
+        memory = process.memory_info()
+        return int(memory.rss - memory.shared)
+    return 0
+
+
+class Programs(ExitStack):
+    """Starts each program when it is first needed, and stops them all on leaving."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace = workspace
+
+    def build(self, package: str) -> Path:
+        program = self.workspace.folder / "bin" / Path(package).name
+        subprocess.run(["go", "build", "-o", program, f"./{package}"], cwd=ROOT, check=True)
+        return program
+
+    @cached_property
+    def binary(self) -> Path:
+        return self.build("cmd/isotach")
+
+    def command(self, *args: str | Path) -> bytes:
+        return subprocess.run([self.binary, *args], stdout=subprocess.PIPE, check=True).stdout
+
+    def start(self, *command: str | Path) -> subprocess.Popen[str]:
+        process = self.enter_context(
+            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        )
+        self.callback(process.terminate)
+        return process
+
+    def ingest_command(self, forecast: Forecast, store: Path) -> list[str | Path]:
+        files = self.workspace.grib(forecast)
+        return [self.binary, "ingest", "--store", store, "--dataset", forecast.name, *forecast.ingest_flags, files]
+
+    def load(self, forecast: Forecast) -> None:
+        """Ingests a forecast into the gateway's store, unless it is there."""
+        if forecast.name not in self.client.datasets()["name"].to_pylist():
+            say(f"ingesting {forecast.name}")
+            subprocess.run(self.ingest_command(forecast, self.workspace.store), stdout=subprocess.DEVNULL, check=True)
+
+    @cached_property
+    def gateway(self) -> subprocess.Popen[str]:
+        return self.start(self.binary, "serve", "--store", self.workspace.store, "--flight", "127.0.0.1:0")
+
+    @cached_property
+    def client(self) -> isotach.Client:
+        return isotach.connect(url_of(self.gateway))
+
+    @cached_property
+    def wire_url(self) -> str:
+        return url_of(self.start(self.build("bench/wire")))
+
+    def ways_over_the_wire(self, count: int) -> dict[str, Callable[[object], Array]]:
+        """Fetches that many values with bare pyarrow, and with the client's loop in case that is quicker."""
+        ticket = b'{"values":%d}' % count
+        bare = flight.connect(self.wire_url, generic_options=[("grpc.enable_retries", 0)])
+        connection = Connection(Settings(self.wire_url))
+
+        def with_pyarrow(_: object) -> Array:
+            values = np.empty(count, np.float32)
+            rest = values.data.cast("b")
+            for chunk in bare.do_get(flight.Ticket(ticket)):
+                size = 4 * chunk.data.num_rows
+                rest[:size] = memoryview(chunk.data.column(0).buffers()[1])[:size]
+                rest = rest[size:]
+            return values
+
+        return {"bare pyarrow": with_pyarrow, "the client's loop": lambda _: fetch(connection, ticket)[1]}
+
+    @cached_property
+    def engine(self) -> subprocess.Popen[str]:
+        return self.start(self.build("bench/inprocess"), self.workspace.store)
+
+    def in_process(self, requests: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        """Returns the seconds that each request took in the Go API, and the last one's values."""
+        assert self.engine.stdin and self.engine.stdout
+        print(json.dumps(requests), file=self.engine.stdin, flush=True)
+        reply: dict[str, Any] = json.loads(self.engine.stdout.readline())
+        return reply
+
+
+def url_of(server: subprocess.Popen[str]) -> str:
+    found = server.stdout and re.search(r"grpc://\S+", server.stdout.readline())
+    if not found:
+        raise RuntimeError(f"{server.args!r} did not start")
+    return found.group()
