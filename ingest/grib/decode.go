@@ -2,10 +2,8 @@ package grib
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
-	"unsafe"
 
 	"isotach/fault"
 	"isotach/field"
@@ -20,6 +18,7 @@ type Decoder struct {
 	grids     map[geometry]*grid.Grid
 	variables map[string]field.Variable // by codes; ecCodes takes milliseconds to find a name
 	scratch   []float64
+	table     []float32 // the value of each code
 }
 
 // message is a parsed message with what every reader of its keys needs to know.
@@ -63,7 +62,7 @@ func (d *Decoder) decode(m message) (*source.Field, error) {
 	if f.Header, err = d.header(m); err != nil {
 		return nil, err
 	}
-	f.Values, err = d.values(m, shape)
+	f.Values, err = d.values(m, shape, f.Hint)
 	return f, err
 }
 
@@ -78,30 +77,6 @@ func readHint(m message) tiling.Hint {
 		BinaryScale:  m.Int("binaryScaleFactor"),
 		DecimalScale: m.Int("decimalScaleFactor"),
 	}
-}
-
-// values decodes to float64, since ecCodes' float32 results differ for some packings.
-func (d *Decoder) values(m message, shape geometry) ([]float32, error) {
-	cells := shape.rows * shape.cols
-	if indicator, ok := m.Lookup("bitMapIndicator"); ok && m.edition == 2 && indicator != ownBitmap && indicator != noBitmap {
-		return nil, fault.Unsupported.Errorf("it uses its centre's predefined bitmap %d, which the file does not hold", indicator)
-	}
-	if size := m.Size("values"); size != cells || m.Size("codedValues") > cells {
-		return nil, damaged("it has %d values for a grid of %d x %d", max(size, m.Size("codedValues")), shape.cols, shape.rows)
-	}
-	d.scratch = slices.Grow(d.scratch[:0], cells)
-	wide := d.scratch[:cells]
-	m.Values(wide)
-	if m.Err() != nil {
-		return nil, m.Err()
-	}
-	// Narrowing in place saves a third of the memory, and frees the second half for turning the field.
-	halves := unsafe.Slice((*float32)(unsafe.Pointer(&wide[0])), 2*cells)
-	narrow := halves[:len(wide)]
-	for i, value := range wide {
-		narrow[i] = float32(value)
-	}
-	return shape.orient(narrow, halves[cells:]), nil
 }
 
 // Release lets go of the memory that the last field took.

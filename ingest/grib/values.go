@@ -1,0 +1,127 @@
+package grib
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+	"unsafe"
+
+	"isotach/fault"
+	"isotach/ingest/grib/ccsds"
+	"isotach/tiling"
+)
+
+// values returns the field in the grid's order.
+func (d *Decoder) values(m message, shape geometry, hint tiling.Hint) ([]float32, error) {
+	cells := shape.rows * shape.cols
+	if indicator, ok := m.Lookup("bitMapIndicator"); ok && m.edition == 2 && indicator != ownBitmap && indicator != noBitmap {
+		return nil, fault.Unsupported.Errorf("it uses its centre's predefined bitmap %d, which the file does not hold", indicator)
+	}
+	if size, coded := m.Size("values"), m.Size("codedValues"); size != cells || coded > cells {
+		return nil, damaged("it has %d values for a grid of %d x %d", max(size, coded), shape.cols, shape.rows)
+	}
+	// The scratch holds the field once as float64 or twice as float32.
+	d.scratch = slices.Grow(d.scratch[:0], cells)[:cells]
+	halves := unsafe.Slice((*float32)(unsafe.Pointer(&d.scratch[0])), 2*cells)
+	values := halves[:len(d.scratch)]
+
+	if format := ccsdsFormat(m); format.IsSupported() {
+		if err := d.unpackCCSDS(m, format, hint, values); err != nil {
+			return nil, err
+		}
+	} else {
+		// As float64, since ecCodes' float32 results differ for some packings.
+		if m.Values(d.scratch); m.Err() != nil {
+			return nil, m.Err()
+		}
+		for i, value := range d.scratch {
+			values[i] = float32(value)
+		}
+	}
+	return shape.orient(values, halves[cells:]), nil
+}
+
+// ccsdsFormat is zero for other packings.
+func ccsdsFormat(m message) ccsds.Format {
+	if m.edition != 2 || !m.Has("ccsdsFlags") {
+		return ccsds.Format{}
+	}
+	return ccsds.Format{Bits: m.Int("bitsPerValue"), BlockSize: m.Int("ccsdsBlockSize"), Interval: m.Int("ccsdsRsi"), Flags: m.Int("ccsdsFlags")}
+}
+
+// scaling turns codes into values with ecCodes' arithmetic, so that they are equal bit for bit.
+func scaling(hint tiling.Hint) func(code uint32) float32 {
+	step, factor := math.Ldexp(1, hint.BinaryScale), 1.0
+	for range hint.DecimalScale {
+		factor /= 10
+	}
+	for range -hint.DecimalScale {
+		factor *= 10
+	}
+	return func(code uint32) float32 { return float32((float64(float64(code)*step) + hint.Reference) * factor) }
+}
+
+func (d *Decoder) unpackCCSDS(m message, format ccsds.Format, hint tiling.Hint, values []float32) error {
+	fields, err := edition2Fields(m.data)
+	if err != nil {
+		return err
+	}
+	sections := fields[0].pieces
+	// The values that are present go at the end, from where a bitmap can spread them in place.
+	present := values[len(values)-m.Size("codedValues"):]
+
+	scale := scaling(hint)
+	table := d.table[:0]
+	if format.Bits <= 16 && 1<<format.Bits < len(present) {
+		for code := range uint32(1) << format.Bits {
+			table = append(table, scale(code))
+		}
+		d.table = table
+	}
+	rest := present
+	err = ccsds.Decode(sections[dataSection][5:], format, len(present), func(codes []uint32) {
+		dst := rest[:len(codes)]
+		rest = rest[len(codes):]
+		if len(table) > 0 {
+			lookUp(dst, codes, table)
+			return
+		}
+		for i, code := range codes {
+			dst[i] = scale(code)
+		}
+	})
+	switch {
+	case err != nil:
+		return damaged("%w", err)
+	case sections[bitmapSection][5] == ownBitmap:
+		return spread(values, present, sections[bitmapSection][6:])
+	}
+	return nil
+}
+
+func lookUp(dst []float32, codes []uint32, table []float32) {
+	dst = dst[:len(codes)]
+	for i, code := range codes {
+		dst[i] = table[code]
+	}
+}
+
+// spread moves the values that are present to the cells that the bitmap marks.
+func spread(values, present []float32, bitmap []byte) error {
+	marked := 0
+	for i, marks := range bitmap[:min(len(bitmap), (len(values)+7)/8)] {
+		marked += bits.OnesCount8(marks >> max(0, 8*i+8-len(values)))
+	}
+	if 8*len(bitmap) < len(values) || marked != len(present) {
+		return damaged("its bitmap marks %d cells, and it has %d values", marked, len(present))
+	}
+	missing := float32(math.NaN())
+	for i := range values {
+		if bitmap[i/8]<<(i%8)&0x80 != 0 {
+			values[i], present = present[0], present[1:]
+		} else {
+			values[i] = missing
+		}
+	}
+	return nil
+}
