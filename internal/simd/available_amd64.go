@@ -7,7 +7,7 @@ import "github.com/klauspost/cpuid/v2"
 // Available lists the kernels that this processor runs, slowest first.
 func Available() []Kernel {
 	kernels := []Kernel{Go}
-	if !cpuid.CPU.Supports(cpuid.AVX2, cpuid.BMI1, cpuid.BMI2, cpuid.POPCNT, cpuid.LZCNT) {
+	if !cpuid.CPU.Supports(cpuid.AVX2, cpuid.FMA3, cpuid.BMI1, cpuid.BMI2, cpuid.POPCNT, cpuid.LZCNT) {
 		return kernels
 	}
 	kernels = append(kernels, AVX2)

@@ -1,0 +1,137 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"isotach/fault"
+	"isotach/grid"
+	"isotach/query/places"
+	"isotach/tiling"
+)
+
+// areaSpace is a list of polygons. A chunk is what they cover of one block.
+type areaSpace struct {
+	scattered
+	areas   *places.Areas
+	byArea  bool // a cell counts by its area, and not only by how much of it is inside
+	weights *weightField
+	sizes   []float32 // of the areas, on the first grid
+}
+
+// maxCoveredCells bounds the cells of all areas together.
+const maxCoveredCells = 1 << 26
+
+func newAreaSpace(areas *places.Areas, reduce string, weights *weightField) (*areaSpace, error) {
+	if areas.ID != nil && len(areas.ID) != len(areas.Shapes) {
+		return nil, fault.Invalid.Keyf("areas", "there are %d ids for %d shapes", len(areas.ID), len(areas.Shapes))
+	}
+	a := &areaSpace{areas: areas, byArea: reduce == reduceMean, weights: weights}
+	a.places = geography{size: len(areas.Shapes), dimension: "area", ids: areas.ID}
+	return a, nil
+}
+
+func (a *areaSpace) weigh(weights []float32, _ interval) { copy(weights, a.sizes) }
+
+// coveredSpan is the part of an area in one row of one block.
+type coveredSpan struct {
+	place int
+	grid.Span
+}
+
+type blockKey struct{ tile, row, col int }
+
+func (a *areaSpace) on(ctx context.Context, g *grid.Grid, _ bool) (sampling, error) {
+	return a.remember(g, false, func() ([]chunk, error) {
+		layout := tiling.NewMap(g.Rows(), g.Cols())
+		byBlock, err := a.cover(ctx, g, layout)
+		if err != nil {
+			return nil, blame("areas", err)
+		}
+		sizes := make([]float32, a.places.size)
+		chunks := make([]chunk, 0, len(byBlock))
+		for _, key := range slices.SortedFunc(maps.Keys(byBlock), func(a, b blockKey) int {
+			return cmp.Or(a.tile-b.tile, a.row-b.row, a.col-b.col)
+		}) {
+			chunks = append(chunks, a.newChunk(g, layout, key, byBlock[key], sizes))
+		}
+		if a.sizes == nil {
+			a.sizes = sizes
+		}
+		if a.weights != nil {
+			err = a.weights.apply(ctx, g, chunks)
+		}
+		return chunks, blame("weights", err)
+	})
+}
+
+// cover returns the areas' spans by block, each list in order of area and row.
+func (a *areaSpace) cover(ctx context.Context, g *grid.Grid, layout tiling.Map) (map[blockKey][]coveredSpan, error) {
+	byBlock, cells := map[blockKey][]coveredSpan{}, 0
+	for place, shape := range a.areas.Shapes {
+		spans, err := g.Cover(shape)
+		if err = cmp.Or(ctx.Err(), err); err != nil {
+			return nil, fmt.Errorf("area %d: %w", place, err)
+		}
+		for _, s := range spans {
+			if cells += len(s.Overlap); cells > maxCoveredCells {
+				return nil, fault.TooLarge.Errorf("together they cover more than the limit of %d cells", maxCoveredCells)
+			}
+			for len(s.Overlap) > 0 {
+				n := min(len(s.Overlap), int(blockSize-s.Col%blockSize))
+				row, col := int(s.Row/blockSize), int(s.Col/blockSize)
+				key := blockKey{layout.TileOf(row, col), row, col}
+				byBlock[key] = append(byBlock[key], coveredSpan{place, grid.Span{Row: s.Row, Col: s.Col, Overlap: s.Overlap[:n]}})
+				s.Col, s.Overlap = s.Col+int32(n), s.Overlap[n:]
+			}
+		}
+	}
+	return byBlock, nil
+}
+
+func (a *areaSpace) newChunk(g *grid.Grid, layout tiling.Map, key blockKey, spans []coveredSpan, sizes []float32) chunk {
+	top, left, bottom, right := spans[0].Row, spans[0].Col, int32(0), int32(0)
+	for _, s := range spans {
+		top, bottom = min(top, s.Row), max(bottom, s.Row+1)
+		left, right = min(left, s.Col), max(right, s.Col+int32(len(s.Overlap)))
+	}
+	// Past this size, decoding the block in place is quicker than cutting it.
+	if (bottom-top)*(right-left) > blockSize*blockSize/4 {
+		top, left = int32(key.row*blockSize), int32(key.col*blockSize)
+		bottom, right = top+int32(blockExtent(key.row, layout.Rows)), left+int32(blockExtent(key.col, layout.Cols))
+	}
+	var c chunk
+	c.setRectangle(layout, countFrom(top, bottom), countFrom(left, right))
+	offset := func(s coveredSpan) int { return int((s.Row-top)*(right-left) + s.Col - left) }
+	for len(spans) > 0 {
+		n := 1
+		for n < len(spans) && spans[n].place == spans[0].place {
+			n++
+		}
+		next := share{place: spans[0].place, first: offset(spans[0])}
+		next.weights = make([]float32, offset(spans[n-1])+len(spans[n-1].Overlap)-next.first)
+		for _, s := range spans[:n] {
+			weights := next.weights[offset(s)-next.first:]
+			for i, overlap := range s.Overlap {
+				size := float32(float64(overlap) * g.CellArea(int(s.Row), int(s.Col)+i))
+				sizes[s.place] += size
+				if weights[i] = overlap; a.byArea {
+					weights[i] = size
+				}
+			}
+		}
+		c.shares, spans = append(c.shares, next), spans[n:]
+	}
+	return c
+}
+
+func countFrom(from, to int32) []int32 {
+	numbers := make([]int32, to-from)
+	for i := range numbers {
+		numbers[i] = from + int32(i)
+	}
+	return numbers
+}

@@ -1,0 +1,75 @@
+package query
+
+import (
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // time zones must not depend on the host
+
+	"isotach/fault"
+	"isotach/field"
+)
+
+// asOf says what a request may know. The zero value knows everything.
+type asOf struct {
+	fixed time.Time
+	// relative gives the cutoff for each valid time; nil if there is one for all.
+	relative func(valid field.Time) time.Time
+}
+
+// cutoff returns the latest time of availability that counts, or the zero time if all do.
+func (a *asOf) cutoff(valid field.Time) time.Time {
+	if a.relative != nil {
+		return a.relative(valid)
+	}
+	return a.fixed
+}
+
+// knows reports whether something that became available at t is within a fixed cutoff.
+func (a *asOf) knows(t time.Time) bool { return a.fixed.IsZero() || !t.After(a.fixed) }
+
+func parseAsOf(text string, zone *time.Location) (asOf, error) {
+	text = strings.TrimSpace(text)
+	if text == "" || text == "now" {
+		return asOf{}, nil
+	}
+	if days, clock, hasClock := strings.Cut(text, "d@"); hasClock {
+		shift, err := strconv.ParseInt(days, 10, 16)
+		at, clockErr := time.Parse("15:04", clock)
+		if err != nil || clockErr != nil || shift > 0 {
+			return asOf{}, fault.Invalid.Keyf("as_of", "%q is not understood; -1d@10:00 means 10:00 on the day before each valid time", text)
+		}
+		return asOf{relative: func(valid field.Time) time.Time {
+			year, month, day := valid.UTC().In(zone).Date()
+			return time.Date(year, month, day+int(shift), at.Hour(), at.Minute(), 0, 0, zone)
+		}}, nil
+	}
+	if strings.HasPrefix(text, "-") {
+		shift, err := field.ParseSeconds(text)
+		return asOf{relative: func(valid field.Time) time.Time { return valid.Add(shift).UTC() }}, blame("as_of", err)
+	}
+	fixed, err := field.ParseTime(text)
+	if err != nil {
+		return asOf{}, fault.Invalid.Keyf("as_of", "%w; or relative to each valid time, like -36h or -1d@10:00", err)
+	}
+	// The zero time stands for no cutoff, and must not be reachable by asking for it.
+	if fixed.IsZero() {
+		fixed = fixed.Add(time.Second)
+	}
+	return asOf{fixed: fixed}, nil
+}
+
+func parseZone(name string) (*time.Location, error) {
+	if name == "" {
+		return time.UTC, nil
+	}
+	if offset, err := time.Parse("Z07:00", strings.TrimPrefix(name, "UTC")); err == nil {
+		_, seconds := offset.Zone()
+		return time.FixedZone(name, seconds), nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil || zone == time.Local {
+		return nil, fault.Invalid.Keyf("timezone", "%q is not a time zone; write it like Europe/Berlin or +08:00", name)
+	}
+	return zone, nil
+}

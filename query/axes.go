@@ -1,0 +1,129 @@
+package query
+
+import (
+	"math"
+	"slices"
+
+	"isotach/fault"
+	"isotach/field"
+)
+
+// chooseMembers returns the member axis: {NoMember} if no variable has members.
+func chooseMembers(v *view, wanted *choice[field.Member]) ([]field.Member, error) {
+	var members []field.Member
+	for _, s := range v.sources {
+		if s.hasMembers() {
+			members = union(members, s.members, compareMembers)
+		}
+	}
+	switch {
+	case members != nil:
+		return wanted.pick("member", members)
+	case wanted.form != everything:
+		return nil, fault.NotFound.Keyf("member", "%s is not an ensemble, so it has no members", v.sources[0].fullName)
+	}
+	return []field.Member{field.NoMember}, nil
+}
+
+// verticalAxis returns a variable that has the request's vertical axis, or nil if all are single-level.
+func verticalAxis(v *view) (*source, error) {
+	var first *source
+	for _, s := range v.sources {
+		switch {
+		case s.SingleLevel:
+		case first == nil:
+			first = s
+		case s.LevelType != first.LevelType:
+			return nil, fault.Invalid.Keyf("variables", "%s and %s are on different vertical axes, and a result has one; ask for each on its own",
+				first.fullName, s.fullName)
+		}
+	}
+	return first, nil
+}
+
+// chooseLevels returns the level axis: the zero Level alone if all variables are single-level.
+func chooseLevels(v *view, vertical *source, wanted Selector) ([]field.Level, error) {
+	if vertical == nil {
+		if !wanted.IsZero() {
+			return nil, fault.NotFound.Keyf("level", "%s is a single-level variable; leave level out", v.sources[0].fullName)
+		}
+		return []field.Level{{}}, nil
+	}
+	var levels []field.Level
+	for _, s := range v.sources {
+		if !s.SingleLevel {
+			levels = union(levels, s.levels, field.Level.Compare)
+		}
+	}
+	if wanted.IsZero() {
+		return levels, nil
+	}
+	chosen, lack, err := pickLevels(levels, wanted)
+	if err == nil && lack != "" {
+		err = fault.NotFound.Errorf("there is %s; %s has %s %s", lack, vertical.fullName, summarise(levels), vertical.LevelUnits)
+	}
+	return chosen, blame("level", err)
+}
+
+func pickLevels(levels []field.Level, wanted Selector) (chosen []field.Level, lack string, err error) {
+	if wanted.form == between {
+		return pickLevelRange(levels, wanted)
+	}
+	if len(wanted.values) == 0 {
+		return nil, "", emptyList("level")
+	}
+	for _, text := range wanted.values {
+		level, err := field.ParseLevel(string(text))
+		if err != nil {
+			return nil, "", err
+		}
+		switch found := matchLevel(levels, level); {
+		case len(found) == 0:
+			return nil, "no level " + level.String(), nil
+		case len(found) > 1:
+			return nil, "", fault.Invalid.Errorf("%s fits several layers; choose from %s", level, summarise(found))
+		case slices.Contains(chosen, found[0]):
+			return nil, "", fault.Invalid.Errorf("%s is listed twice", level)
+		default:
+			chosen = append(chosen, found[0])
+		}
+	}
+	return chosen, "", nil
+}
+
+// matchLevel finds a level even if it went through float32. A number also fits the layers that begin there.
+func matchLevel(levels []field.Level, wanted field.Level) (found []field.Level) {
+	if slices.Contains(levels, wanted) {
+		return []field.Level{wanted}
+	}
+	for _, level := range levels {
+		if nearly(level.Value, wanted.Value) && (!wanted.Layer || level.Layer && nearly(level.To, wanted.To)) {
+			found = append(found, level)
+		}
+	}
+	return found
+}
+
+func nearly(a, b float64) bool { return math.Abs(a-b) <= 2e-7*math.Abs(a) }
+
+// pickLevelRange takes the ends in either order, since pressure is often listed from the ground up.
+func pickLevelRange(levels []field.Level, wanted Selector) (chosen []field.Level, lack string, err error) {
+	ends := [2]field.Level{{Value: math.Inf(-1)}, {Value: math.Inf(1)}}
+	for i, text := range [2]Text{wanted.from, wanted.to} {
+		if text != "" {
+			if ends[i], err = field.ParseLevel(string(text)); err != nil {
+				return nil, "", err
+			}
+		}
+	}
+	low, high := min(ends[0].Value, ends[1].Value), max(ends[0].Value, ends[1].Value)
+	for _, level := range levels {
+		if low <= level.Value && level.Value <= high || nearly(level.Value, low) || nearly(level.Value, high) {
+			chosen = append(chosen, level)
+		}
+	}
+	if chosen == nil {
+		lack = "no level in that range"
+	}
+	return chosen, lack, nil
+}

@@ -1,0 +1,102 @@
+package query
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"isotach/field"
+)
+
+// fitness says how well a run serves a valid time. An older run wins only by being fitter.
+type fitness uint8
+
+const (
+	unfit       fitness = iota
+	someColumns         // it lacks some variables
+	someMembers         // it has every variable, but lacks members or levels: it is still arriving
+	complete
+)
+
+// findBest takes, for each valid time, the newest run that has it.
+func (t *ticker) findBest(ctx context.Context, runs []field.Time) error {
+	type candidate struct {
+		run     field.Time
+		fitness fitness
+		periods int // index into periods
+	}
+	chosen, settled := map[field.Time]candidate{}, 0
+	var periods []field.Seconds
+	for _, run := range slices.Backward(runs) {
+		if err := t.loadRun(ctx, run, field.MaxTime); err != nil {
+			return err
+		}
+		for _, end := range t.storedEnds(max(t.times.from, run.Add(t.leads.from)), min(t.times.to, run.Add(t.leads.to))) {
+			before := chosen[end].fitness
+			if before == complete || !t.times.has(end) || !t.leads.has(field.Seconds(end-run)) {
+				continue
+			}
+			if err := t.loadRun(ctx, run, end); err != nil {
+				return err
+			}
+			if fit := t.fitnessAt(end); fit > before {
+				chosen[end] = candidate{run, fit, len(periods)}
+				periods = append(periods, t.periods...)
+				t.noteSources(end)
+				if fit == complete {
+					settled++
+				}
+			}
+		}
+		if t.times.names() && settled == len(t.times.values) {
+			break
+		}
+	}
+	for _, end := range slices.Sorted(maps.Keys(chosen)) {
+		best := chosen[end]
+		t.add(tick{best.run, field.Seconds(end - best.run)}, periods[best.periods:])
+	}
+	t.series = []series{{end: len(t.ticks)}}
+	return nil
+}
+
+func (t *ticker) fitnessAt(end field.Time) fitness {
+	given := 0
+	for i, period := range t.periodsAt(end) {
+		if c := t.columns[i]; period != absent && c.canGive(t.tracksOf(c), end, period, t.rule) {
+			given++
+		}
+	}
+	switch {
+	case given == 0:
+		return unfit
+	case given < len(t.columns):
+		return someColumns
+	}
+	for _, s := range t.view.sources {
+		if !t.hasEveryField(&s.last.endingAt(end)[0]) {
+			return someMembers
+		}
+	}
+	return complete
+}
+
+// hasEveryField reports whether a step has the selected members on all of its run's levels.
+func (t *ticker) hasEveryField(s *span) bool {
+	holding, wanted := s.holding, len(t.members.values)
+	if t.members.form == everything {
+		wanted = holding.EnsembleSize
+	}
+	for i, member := range holding.Members {
+		if member != field.NoMember && !t.members.has(member) {
+			continue
+		}
+		for level := range holding.Levels {
+			if holding.Field(i, level, s.step) == nil {
+				return false
+			}
+		}
+		wanted--
+	}
+	return wanted <= 0 || holding.Members[len(holding.Members)-1] == field.NoMember
+}

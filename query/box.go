@@ -1,0 +1,124 @@
+package query
+
+import (
+	"context"
+
+	"isotach/fault"
+	"isotach/grid"
+	"isotach/tiling"
+)
+
+// boxSpace is a map: a window on one grid. A chunk is its part of a block, and a band a row of those.
+type boxSpace struct {
+	grid       *grid.Grid
+	window     grid.Window
+	places     geography
+	rows, cols []interval // of the window, by block
+	extent     reach
+}
+
+func newBoxSpace(g *grid.Grid, edges []float64, stride int) (*boxSpace, error) {
+	var box *grid.Box
+	if edges != nil {
+		box = &grid.Box{West: edges[0], South: edges[1], East: edges[2], North: edges[3]}
+	}
+	window, err := g.Window(box, max(1, stride))
+	if err != nil {
+		return nil, blame("box", err)
+	}
+	b := &boxSpace{
+		grid: g, window: window, rows: cutAtMultiples(window.Rows, blockSize), cols: cutAtMultiples(window.Cols, blockSize),
+		places: geography{size: len(window.Rows) * len(window.Cols), lats: window.Lats, lons: window.Lons},
+	}
+	layout := tiling.NewMap(g.Rows(), g.Cols())
+	blocks := len(b.rows) * len(b.cols)
+	allBlocks := ceilDiv(g.Rows(), blockSize) * ceilDiv(g.Cols(), blockSize)
+	b.extent = reach{
+		layout: layout, cells: b.places.size, blocks: blocks, tiles: ceilDiv(blocks*layout.Tiles(), allBlocks),
+		patches: countMultiples(window.Rows, tiling.PatchRows) * countMultiples(window.Cols, tiling.PatchCols),
+		widest:  min(len(window.Rows), blockSize) * min(len(window.Cols), blockSize),
+	}
+	return b, nil
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+// cutAtMultiples groups consecutive indexes that lie between the same multiples of size.
+func cutAtMultiples(indexes []int32, size int32) []interval {
+	groups := make([]interval, 0, len(indexes)/int(size)+3)
+	for i, index := range indexes {
+		if i == 0 || index/size != indexes[i-1]/size {
+			groups = append(groups, interval{from: i})
+		}
+		groups[len(groups)-1].to = i + 1
+	}
+	return groups
+}
+
+func countMultiples(indexes []int32, size int32) int { return len(cutAtMultiples(indexes, size)) }
+
+func (b *boxSpace) geography() *geography { return &b.places }
+func (b *boxSpace) bands() int            { return len(b.rows) }
+func (b *boxSpace) reach() *reach         { return &b.extent }
+
+func (b *boxSpace) bandStart(band int) int {
+	if band == len(b.rows) {
+		return b.places.size
+	}
+	return b.rows[band].from * len(b.window.Cols)
+}
+
+func (b *boxSpace) weigh(weights []float32, places interval) {
+	width := len(b.window.Cols)
+	for row := places.from / width; row < places.to/width; row, weights = row+1, weights[width:] {
+		for i, col := range b.window.Cols {
+			weights[i] = float32(b.grid.CellArea(int(b.window.Rows[row]), int(col)))
+		}
+	}
+}
+
+func (b *boxSpace) on(_ context.Context, g *grid.Grid, _ bool) (sampling, error) {
+	if !sameGrid(g, b.grid) {
+		return nil, fault.Invalid.Errorf("a map has one grid, and the request spans two: %s and %s; "+
+			"ask for each on its own, or use points or areas", b.grid, g)
+	}
+	return b, nil
+}
+
+func (b *boxSpace) count(bands interval) int { return bands.len() * len(b.cols) }
+
+// chunk counts down the bands first, so that neighbouring chunks lie in one tile.
+func (b *boxSpace) chunk(i int, bands interval, scratch *chunk) *chunk {
+	down, across := b.rows[bands.from+i%bands.len()], b.cols[i/bands.len()]
+	scratch.setRectangle(b.extent.layout, b.window.Rows[down.from:down.to], b.window.Cols[across.from:across.to])
+	scratch.pitch, scratch.places = len(b.window.Cols), scratch.places[:0]
+	for row := range down.len() {
+		scratch.places = append(scratch.places,
+			run{int32(row * across.len()), int32((down.from+row)*scratch.pitch + across.from), int32(across.len())})
+	}
+	return scratch
+}
+
+// setRectangle makes the chunk some rows by some columns of the grid, all within one block.
+func (c *chunk) setRectangle(layout tiling.Map, rows, cols []int32) {
+	if c.blocks == nil {
+		c.blocks = make([]blockCut, 1)
+	}
+	cut := &c.blocks[0]
+	*cut = blockCut{row: int(rows[0] / blockSize), col: int(cols[0] / blockSize), runs: cut.runs[:0]}
+	c.cells = len(rows) * len(cols)
+
+	var room [4]run
+	across := room[:0]
+	for i, col := range cols {
+		across = appendRun(across, run{col % blockSize, int32(i), 1})
+	}
+	for i, row := range rows {
+		for _, r := range across {
+			cut.runs = append(cut.runs, run{row%blockSize*blockSize + r.from, int32(i*len(cols)) + r.to, r.length})
+		}
+	}
+	if len(across) == 1 && len(rows) == blockExtent(cut.row, layout.Rows) && len(cols) == blockExtent(cut.col, layout.Cols) {
+		cut.width = len(cols)
+	}
+}

@@ -1,0 +1,286 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/grid"
+	"isotach/query/stats"
+)
+
+// cube is a request resolved against one dataset: a hypercube of planes, and how to make them.
+type cube struct {
+	outline
+	view    *view
+	columns []*column
+	space   space
+	reduce  string // empty unless the space is reduced
+	layout  string
+	// pooled lists the members that are reduced away, by ensemble statistics or by scores.
+	pooled     []field.Member
+	statistics []stats.Statistic
+}
+
+// outline is all that a result's schema and coordinates need.
+type outline struct {
+	dataset    string
+	attributes map[string]string
+	analysis   bool
+	outputs    []output
+
+	calendar              *calendar
+	members               []field.Member // {NoMember} if there is no such axis
+	levels                []field.Level
+	vertical              *source // nil if there is no level axis
+	dropMember, dropLevel bool
+	geography             *geography
+	// scored is set for scores, which are of all runs together and so have a lead but no run.
+	scored bool
+}
+
+// output is a float32 column of the result.
+type output struct {
+	name, units, longName string
+	column                *column
+	// statistic is of the output's period. It is empty where periods must not be combined.
+	statistic field.Statistic
+	kind      field.Kind
+}
+
+func (o *outline) hasMembers() bool { return len(o.members) > 1 || o.members[0] != field.NoMember }
+
+func (o *outline) hasLayers() bool {
+	return slices.ContainsFunc(o.levels, func(level field.Level) bool { return level.Layer })
+}
+
+func (o *outline) lengths() [planeAxes]int {
+	return [planeAxes]int{o.calendar.outer, len(o.members), len(o.levels), o.calendar.inner}
+}
+
+func (o *outline) planes() int {
+	return o.calendar.outer * len(o.members) * len(o.levels) * o.calendar.inner
+}
+
+// newCube resolves a request. units, if given, are those that its columns must come in.
+func newCube(ctx context.Context, r *Request, v *view, o *over, weights *weightField, units []string) (*cube, error) {
+	c := &cube{view: v, layout: r.Layout}
+	c.dataset, c.attributes, c.analysis = v.Name(), v.Attributes(), v.Analysis()
+	var err error
+	if c.columns, err = bindColumns(v, r.Variables, r.Units); err != nil {
+		return nil, err
+	}
+	for i, wanted := range units {
+		if err := c.columns[i].convertTo(wanted); err != nil {
+			return nil, fault.Invalid.Keyf("dataset", "%q cannot be compared with the first: %w", c.dataset, err)
+		}
+	}
+	if err := c.chooseAxes(ctx, r, o); err != nil {
+		return nil, err
+	}
+	if err := c.chooseSpace(ctx, r, weights); err != nil {
+		return nil, err
+	}
+	for _, column := range c.columns {
+		if err := c.checkColumn(column); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.bindEnsemble(r); err != nil {
+		return nil, err
+	}
+	return c, c.nameOutputs()
+}
+
+func (c *cube) chooseAxes(ctx context.Context, r *Request, o *over) error {
+	selected, err := parseWhen(r, c.view)
+	if err != nil {
+		return err
+	}
+	if selected.rule.asked != 0 && !slices.ContainsFunc(c.columns, (*column).spanned) {
+		return fault.Invalid.Keyf("period", "applies to sums, means, maxima and minima, and %s is an instant; over=\"%s:mean\" averages instants",
+			c.view.sources[0].fullName, selected.rule.asked)
+	}
+	members, err := parseMembers(r.Member)
+	if err != nil {
+		return err
+	}
+	if c.vertical, err = verticalAxis(c.view); err != nil {
+		return err
+	}
+	if c.calendar, err = newCalendar(ctx, &ticker{when: &selected, view: c.view, columns: c.columns, members: &members}, o); err != nil {
+		return err
+	}
+	if err := c.dropAbsentColumns(r); err != nil {
+		return err
+	}
+	if c.members, err = chooseMembers(c.view, &members); err != nil {
+		return err
+	}
+	c.levels, err = chooseLevels(c.view, c.vertical, r.Level)
+	c.dropMember, c.dropLevel = r.Member.form == one, r.Level.form == one
+	return err
+}
+
+// dropAbsentColumns refuses a variable that the selected runs lack, unless it came of "*".
+func (c *cube) dropAbsentColumns(r *Request) (err error) {
+	lacking := func(s *source) bool { return s.noted == nil }
+	i := slices.IndexFunc(c.view.sources, lacking)
+	if i < 0 {
+		return nil
+	}
+	if r.Variables[0].Expression != "*" {
+		return notInRuns(c.view.sources[i])
+	}
+	c.columns = slices.DeleteFunc(c.columns, func(column *column) bool { return column.anyInput(lacking) })
+	c.view.sources = slices.DeleteFunc(c.view.sources, lacking)
+	c.vertical, err = verticalAxis(c.view)
+	return err
+}
+
+func (c *cube) chooseSpace(ctx context.Context, r *Request, weights *weightField) (err error) {
+	switch c.reduce = r.Reduce; {
+	case r.Points != nil:
+		c.space, err = newPointSpace(r.Points, r.Interpolation == "nearest", c.reduce != "")
+	case r.Areas != nil:
+		c.reduce = cmp.Or(c.reduce, reduceMean)
+		c.space, err = newAreaSpace(r.Areas, c.reduce, weights)
+	default:
+		c.space, err = newBoxSpace(c.view.sources[0].grids[0], r.Box, r.Stride)
+	}
+	if err != nil {
+		return err
+	}
+	c.geography = c.space.geography()
+	return c.layOnGrids(ctx, c.view)
+}
+
+// layOnGrids finds now, and not in mid-stream, a grid on which the space cannot lie.
+func (c *cube) layOnGrids(ctx context.Context, v *view) error {
+	for _, s := range v.sources {
+		for _, g := range s.grids {
+			if _, err := c.space.on(ctx, g, false); err != nil {
+				return blame("variables", err)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *cube) checkColumn(column *column) error {
+	first := column.inputs[0]
+	for _, in := range column.inputs[1:] {
+		if !slices.ContainsFunc(in.grids, func(g *grid.Grid) bool { return sameGrid(g, first.grids[0]) }) {
+			return fault.Invalid.Keyf("variables", "%s mixes variables on different grids: %s is on %s, and %s on %s",
+				column.Name, first.fullName, first.grids[0], in.fullName, in.grids[0])
+		}
+	}
+	switch o := c.calendar.over; {
+	case column.kind != field.Direction:
+	case c.reduce != "" && c.reduce != reduceMean:
+		return fault.Invalid.Keyf("reduce", "%s is a direction, which has a mean but no %s", column.Name, c.reduce)
+	case o != nil && o.statistic != field.Mean:
+		return fault.Invalid.Keyf("over", "%s is a direction, which has a mean but no %s", column.Name, o.statistic)
+	}
+	return nil
+}
+
+func (c *cube) bindEnsemble(r *Request) error {
+	if r.Ensemble == nil {
+		if r.MinMembers != 0 {
+			return fault.Invalid.Keyf("min_members", "applies to ensemble statistics, and ensemble is not given")
+		}
+		return nil
+	}
+	if len(r.Ensemble) == 0 {
+		return emptyList("ensemble")
+	}
+	if len(r.Ensemble)*len(c.columns) > maxColumns {
+		return fault.TooLarge.Keyf("ensemble", "the result would have more than the limit of %d columns", maxColumns)
+	}
+	for _, text := range r.Ensemble {
+		statistic, err := stats.Parse(text)
+		if err != nil {
+			return blame("ensemble", err)
+		}
+		c.statistics = append(c.statistics, statistic)
+	}
+	if r.MinMembers < 0 || r.MinMembers > len(c.members) {
+		return fault.Invalid.Keyf("min_members", "%d is not between 1 and the %d members selected", r.MinMembers, len(c.members))
+	}
+	for _, column := range c.columns {
+		if !column.hasMembers() || len(c.members) < 2 {
+			return fault.Invalid.Keyf("ensemble", "a statistic across members needs at least two, and %s has one in this selection", column.Name)
+		}
+		var err error
+		if column.ensemble, err = stats.NewEnsemble(c.statistics, len(c.members), r.MinMembers, column.kind == field.Direction); err != nil {
+			return blame("ensemble", err)
+		}
+	}
+	return c.poolMembers("ensemble", r)
+}
+
+// poolMembers takes the member axis out of the result.
+func (c *cube) poolMembers(key string, r *Request) error {
+	for _, s := range c.view.sources {
+		if s.hasMembers() && !s.whole && r.Member.IsZero() && r.MinMembers == 0 {
+			return fault.Invalid.Keyf(key, "the files of %s announce %d members, and no lead has them all (%d are stored); "+
+				"choose members with member, or accept fewer with min_members", s.fullName, s.announced, len(s.members))
+		}
+	}
+	c.pooled, c.members = c.members, []field.Member{field.NoMember}
+	return nil
+}
+
+// coordinateNames are taken by the columns and dimensions of results.
+var coordinateNames = []string{
+	"dataset", "run", "member", "level", "level_to", "lead", "lead_hours", "valid_time", "period", "period_hours",
+	"point", "area", "lat", "lon",
+}
+
+func (c *cube) nameOutputs() error {
+	for _, column := range c.columns {
+		own := output{name: column.Name, units: column.units, longName: column.longName(), column: column, kind: column.kind}
+		switch {
+		case c.calendar.over != nil:
+			own.statistic = c.calendar.over.statistic
+		case column.program == nil || !column.spanned():
+			own.statistic = column.inputs[0].Statistic
+		}
+		if c.statistics == nil {
+			c.outputs = append(c.outputs, own)
+		}
+		for _, statistic := range c.statistics {
+			pooled := own.derived(statistic.Suffix(), statistic.Units(own.units))
+			if statistic.Suffix() == "mean" && own.kind == field.Direction {
+				pooled.kind = own.kind
+			}
+			// Quantiles and probabilities of two periods do not add up to those of both.
+			if own.statistic == field.Instant || statistic.Suffix() == "mean" && (own.statistic == field.Sum || own.statistic == field.Mean) {
+				pooled.statistic = own.statistic
+			}
+			c.outputs = append(c.outputs, pooled)
+		}
+	}
+	return c.checkNames()
+}
+
+func (o output) derived(suffix, units string) output {
+	return output{name: o.name + "_" + suffix, units: units, longName: cmp.Or(o.longName, o.name) + ", " + suffix, column: o.column}
+}
+
+func (o *outline) checkNames() error {
+	names := make(map[string]bool, len(o.outputs))
+	for _, out := range o.outputs {
+		if slices.Contains(coordinateNames, out.name) {
+			return fault.Invalid.Keyf("variables", "%q is the name of a coordinate; give the variable another, as in my_%s=%s", out.name, out.name, out.column.Expression)
+		}
+		if names[out.name] {
+			return fault.Invalid.Keyf("variables", "two columns would be named %q", out.name)
+		}
+		names[out.name] = true
+	}
+	return nil
+}

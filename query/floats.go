@@ -1,0 +1,28 @@
+package query
+
+import (
+	"math"
+	"slices"
+)
+
+var missing = float32(math.NaN())
+
+func isMissing(value float32) bool { return math.IsNaN(float64(value)) }
+
+func fill[T any](values []T, value T) {
+	if len(values) == 0 {
+		return
+	}
+	values[0] = value
+	for done := 1; done < len(values); done *= 2 {
+		copy(values[done:], values[:done])
+	}
+}
+
+// resize sets the length of a scratch slice, whose contents are then undefined, and returns it.
+func resize[T any](scratch *[]T, n int) []T {
+	*scratch = slices.Grow((*scratch)[:0], n)[:n]
+	return *scratch
+}
+
+func radians(degrees float32) float64 { return float64(degrees) * (math.Pi / 180) }

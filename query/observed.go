@@ -1,0 +1,78 @@
+package query
+
+import (
+	"cmp"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/query/places"
+)
+
+// observed is a table of observations, indexed by time.
+type observed struct {
+	*places.Observations
+	stations places.Points // each place once
+	byTime   map[field.Time][]report
+}
+
+// report is a row of the table.
+type report struct{ row, station int }
+
+func newObserved(table *places.Observations) (*observed, error) {
+	if n := len(table.Lat); n == 0 || len(table.Lon) != n || len(table.Time) != n || table.Weight != nil && len(table.Weight) != n {
+		return nil, fault.Invalid.Keyf("verify", "observations need at least one row, and columns of one length")
+	}
+	type visit struct {
+		station int
+		time    field.Time
+	}
+	o := &observed{Observations: table, byTime: map[field.Time][]report{}}
+	stations, visits := map[[2]float64]int{}, make(map[visit]int, len(table.Time))
+	for row, time := range table.Time {
+		place := [2]float64{table.Lat[row], table.Lon[row]}
+		station, known := stations[place]
+		if !known {
+			station, stations[place] = len(stations), len(stations)
+			o.stations.Lat, o.stations.Lon = append(o.stations.Lat, place[0]), append(o.stations.Lon, place[1])
+		}
+		if other, twice := visits[visit{station, time}]; twice {
+			return nil, fault.Invalid.Keyf("verify", "observations %d and %d are both of %g, %g at %s", other+1, row+1, place[0], place[1], time)
+		}
+		visits[visit{station, time}] = row
+		o.byTime[time] = append(o.byTime[time], report{row, station})
+	}
+	return o, nil
+}
+
+// valuesFor returns the observed values of a column, in its units.
+func (o *observed) valuesFor(c *column, given Units) ([]float32, error) {
+	values, err := o.Column(c.Name)
+	if err != nil {
+		return nil, err
+	}
+	if len(values) != len(o.Time) {
+		return nil, fault.Invalid.Errorf("the observations have %d values of %s for %d rows", len(values), c.Name, len(o.Time))
+	}
+	from := cmp.Or(given[c.Name], given[allColumns])
+	if from == "" {
+		return values, nil
+	}
+	if c.units == "" {
+		return nil, fault.Invalid.Errorf("the units of %s are not known, so observations in %s cannot be converted to them", c.Name, from)
+	}
+	change, err := newConversion(c.Name, from, c.units)
+	values = append([]float32{}, values...)
+	change.apply(values)
+	return values, err
+}
+
+// at sets the truth and the weight of each station at a time.
+func (o *observed) at(time field.Time, values, truth, weights []float32) {
+	fill(truth, missing)
+	fill(weights, 1)
+	for _, r := range o.byTime[time] {
+		if truth[r.station] = values[r.row]; o.Weight != nil {
+			weights[r.station] = float32(o.Weight[r.row])
+		}
+	}
+}

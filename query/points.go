@@ -1,0 +1,208 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/grid"
+	"isotach/query/places"
+	"isotach/query/stats"
+	"isotach/tiling"
+)
+
+// stencil weighs consecutive cells of a chunk into the value at a point. It has none outside the grid.
+type stencil struct {
+	first, count int32
+	weights      [4]float64
+}
+
+// pointSpace is a list of points, or groups of them.
+type pointSpace struct {
+	scattered
+	points  *places.Points
+	nearest bool
+	groups  []int32 // of each point; nil unless they are reduced
+	// members lists the points of each chunk. All grids share them, so that their chunks match.
+	members [][]int32
+}
+
+// A chunk ends with a block once it has minChunkPoints, and in any case at maxChunkPoints.
+const minChunkPoints, maxChunkPoints = 32, 1024
+
+func newPointSpace(points *places.Points, nearest, reduced bool) (*pointSpace, error) {
+	n := len(points.Lat)
+	for _, length := range []int{len(points.Weight), len(points.ID), len(points.Group)} {
+		if length != 0 && length != n || len(points.Lon) != n {
+			return nil, fault.Invalid.Keyf("points", "the columns differ in length")
+		}
+	}
+	p := &pointSpace{points: points, nearest: nearest}
+	p.places = geography{size: n, dimension: "point", ids: points.ID, lats: points.Lat, lons: points.Lon}
+	if !reduced {
+		return p, nil
+	}
+	p.places, p.groups = geography{size: 1, dimension: "point"}, make([]int32, n)
+	index := map[string]int32{}
+	for i, name := range points.Group {
+		group, known := index[name]
+		if !known {
+			group = int32(len(index))
+			index[name], p.places.ids = group, append(p.places.ids, name)
+		}
+		p.groups[i], p.places.size = group, len(index)
+	}
+	return p, nil
+}
+
+func (p *pointSpace) weigh(weights []float32, _ interval) {
+	fill(weights, 1)
+	for i := 0; p.groups == nil && i < len(p.points.Weight); i++ {
+		weights[i] = float32(p.points.Weight[i])
+	}
+}
+
+func (p *pointSpace) on(_ context.Context, g *grid.Grid, nearest bool) (sampling, error) {
+	nearest = nearest || p.nearest
+	return p.remember(g, nearest, func() ([]chunk, error) {
+		if p.members == nil {
+			p.gatherNeighbours(g)
+		}
+		locate := g.Bilinear
+		if nearest {
+			locate = g.Nearest
+		}
+		chunks := make([]chunk, len(p.members))
+		for i, members := range p.members {
+			chunks[i] = p.newChunk(members, locate)
+		}
+		return chunks, nil
+	})
+}
+
+// gatherNeighbours puts points of one tile and block together, so that each block is decoded about once.
+func (p *pointSpace) gatherNeighbours(g *grid.Grid) {
+	const indexBits, blockBits = 24, 24
+	layout, across := tiling.NewMap(g.Rows(), g.Cols()), ceilDiv(g.Cols(), blockSize)
+	keys := make([]uint64, len(p.points.Lat))
+	for i := range keys {
+		keys[i] = uint64(i)
+		if len(keys) <= minChunkPoints {
+			continue
+		}
+		if at := g.Nearest(p.points.Lat[i], p.points.Lon[i]); at.N > 0 {
+			row, col := int(at.Cells[0].Row/blockSize), int(at.Cells[0].Col/blockSize)
+			keys[i] |= (uint64(layout.TileOf(row, col))<<blockBits | uint64(row*across+col)) << indexBits
+		}
+	}
+	slices.Sort(keys)
+	order, first := make([]int32, len(keys)), 0
+	for i, key := range keys {
+		order[i] = int32(key & (1<<indexBits - 1))
+		size := i + 1 - first
+		if i+1 == len(keys) || size == maxChunkPoints || size >= minChunkPoints && key>>indexBits != keys[i+1]>>indexBits {
+			p.members, first = append(p.members, order[first:i+1]), i+1
+		}
+	}
+	if p.groups != nil {
+		for _, members := range p.members {
+			slices.SortStableFunc(members, func(a, b int32) int { return cmp.Compare(p.groups[a], p.groups[b]) })
+		}
+	}
+}
+
+func (p *pointSpace) newChunk(members []int32, locate func(lat, lon float64) grid.Stencil) chunk {
+	c := chunk{stencils: make([]stencil, len(members))}
+	for i, point := range members {
+		at := locate(p.points.Lat[point], p.points.Lon[point])
+		c.stencils[i] = stencil{int32(c.cells), int32(at.N), at.Weights}
+		for _, cell := range at.Cells[:at.N] {
+			c.addCell(cell)
+		}
+		if p.groups == nil {
+			c.places = appendRun(c.places, run{int32(i), point, 1})
+			continue
+		}
+		if group := int(p.groups[point]); i == 0 || c.shares[len(c.shares)-1].place != group {
+			c.shares = append(c.shares, share{place: group, first: i})
+		}
+		weight, last := float32(1), &c.shares[len(c.shares)-1]
+		if p.points.Weight != nil {
+			weight = float32(p.points.Weight[point])
+		}
+		last.weights = append(last.weights, weight)
+	}
+	return c
+}
+
+func (c *chunk) addCell(cell grid.Cell) {
+	row, col := int(cell.Row/blockSize), int(cell.Col/blockSize)
+	i := len(c.blocks) - 1
+	for i >= 0 && (c.blocks[i].row != row || c.blocks[i].col != col) {
+		i--
+	}
+	if i < 0 {
+		i, c.blocks = len(c.blocks), append(c.blocks, blockCut{row: row, col: col, runs: make([]run, 0, 2)})
+	}
+	c.blocks[i].runs = appendRun(c.blocks[i].runs, run{cell.Row%blockSize*blockSize + cell.Col%blockSize, int32(c.cells), 1})
+	c.cells++
+}
+
+// interpolate turns rows of a chunk's cells into rows of its points.
+func (c *chunk) interpolate(dst, cells []float32, rows int, kind field.Kind) {
+	n := len(c.stencils)
+	for i := range c.stencils {
+		s := &c.stencils[i]
+		if s.count == 4 && kind != field.Direction {
+			s.bilinear(dst[i:], n, cells[s.first:], c.cells, rows)
+			continue
+		}
+		for row := range rows {
+			dst[row*n+i] = s.weigh(cells[row*c.cells+int(s.first):], kind)
+		}
+	}
+}
+
+// bilinear is weigh for the common case. The conversions keep the compiler from fusing operations.
+func (s *stencil) bilinear(dst []float32, dstPitch int, cells []float32, pitch, rows int) {
+	w0, w1, w2, w3 := s.weights[0], s.weights[1], s.weights[2], s.weights[3]
+	for row := range rows {
+		v := cells[row*pitch : row*pitch+4]
+		sum := float64(w0*float64(v[0])) + float64(w1*float64(v[1])) + (float64(w2*float64(v[2])) + float64(w3*float64(v[3])))
+		if math.IsNaN(sum) {
+			dst[row*dstPitch] = s.weigh(v, field.Continuous)
+		} else {
+			dst[row*dstPitch] = float32(sum)
+		}
+	}
+}
+
+// weigh leaves missing corners out of the weights, and averages directions as vectors.
+func (s *stencil) weigh(cells []float32, kind field.Kind) float32 {
+	if s.count == 1 {
+		return cells[0]
+	}
+	var sum, cosines, total float64
+	for k, value := range cells[:s.count] {
+		switch {
+		case isMissing(value):
+			continue
+		case kind == field.Direction:
+			sine, cosine := math.Sincos(radians(value))
+			sum, cosines = sum+float64(s.weights[k]*sine), cosines+float64(s.weights[k]*cosine)
+		default:
+			sum += float64(s.weights[k] * float64(value))
+		}
+		total += s.weights[k]
+	}
+	switch {
+	case total == 0:
+		return missing
+	case kind == field.Direction:
+		return stats.Bearing(sum, cosines)
+	}
+	return float32(sum / total)
+}

@@ -1,0 +1,133 @@
+package query
+
+import (
+	"context"
+
+	"isotach/fault"
+)
+
+const (
+	// batchValues is the size of a batch on the wire, and of a slab that needs to be no larger.
+	batchValues = 64 << 10
+	// seriesSlabValues lets a slab hold whole stacks of the series layout.
+	seriesSlabValues = 2 << 20
+	// maxSlabSlots bounds the fields that a slab holds on to.
+	maxSlabSlots = 64 << 10
+	// maxReducedValues bounds members times times times areas for one value of the result.
+	maxReducedValues = 64 << 20
+)
+
+// producer makes the planes of a result.
+type producer interface {
+	shape() *outline
+	// units is the number of consecutive parts in which the result can be made.
+	units() int
+	// rowsBefore returns the number of values in the first units.
+	rowsBefore(unit int) int64
+	// produce delivers the slabs of some units in order. With sparse, they say which planes are present.
+	produce(ctx context.Context, units interval, sparse bool, deliver func(*slab) error) error
+	// visitJobs shows what produce would read.
+	visitJobs(ctx context.Context, units interval, visit func(*job)) error
+}
+
+func (c *cube) shape() *outline { return &c.outline }
+func (c *cube) units() int      { return c.planes() * c.space.bands() }
+
+func (c *cube) rowsBefore(unit int) int64 {
+	return int64(unit/c.space.bands())*int64(c.geography.size) + int64(c.space.bandStart(unit%c.space.bands()))
+}
+
+// newCutter sizes slabs for a result of which each plane takes width planes of memory.
+func (c *cube) newCutter(ctx context.Context, units interval, width int) (*cutter, error) {
+	on, err := c.space.on(ctx, c.view.sources[0].grids[0], false)
+	if err != nil {
+		return nil, err
+	}
+	places, members := c.geography.size, max(1, len(c.pooled))
+	slots := members * c.calendar.widest()
+	values := batchValues
+	switch {
+	case c.geography.isMap() && !c.view.Layouts().Map && !c.scored:
+		values = 4 * seriesSlabValues
+	case !c.geography.isMap() || places <= 4*blockSize*blockSize:
+		values = seriesSlabValues
+	}
+	planes := min(values/(places*width), max(1, maxSlabSlots/(slots*len(c.columns))))
+	switch {
+	case c.reduce != "" && slots*places > maxReducedValues:
+		return nil, fault.TooLarge.Keyf("over", "one span takes %d fields in each of %d places, more than the limit of %d values; ask for fewer places at a time",
+			slots, places, maxReducedValues)
+	case c.reduce != "":
+		planes = max(1, min(planes, seriesSlabValues/(slots*places)))
+	case c.pooled != nil || c.calendar.over != nil:
+		// A chunk keeps all its members and moments, which should stay in the cache.
+		planes = min(planes, max(1, frameValues/(members*max(1, on.reach().widest))))
+	}
+	bands := max(1, values*c.space.bands()/(places*width))
+	if slots > maxPassFields/8 {
+		// So many fields' tiles may not stay cached until the next band.
+		bands = max(bands, 8)
+	}
+	return &cutter{lengths: c.lengths(), space: c.space, maxPlanes: planes, maxBands: bands, units: units}, nil
+}
+
+func (c *cube) produce(ctx context.Context, units interval, sparse bool, deliver func(*slab) error) error {
+	cut, err := c.newCutter(ctx, units, len(c.outputs))
+	if err != nil {
+		return err
+	}
+	return runSlabs(ctx, func() (*slab, error) {
+		s := cut.next()
+		if s == nil {
+			return nil, nil
+		}
+		if sparse {
+			s.present = make([]bool, s.planes())
+		}
+		members, rest := s.axes[memberAxis].len(), s.axes[levelAxis].len()*s.axes[innerAxis].len()
+		for _, j := range c.jobs(s) {
+			j.mapPlanes(members, func(member, outer, within int) int { return (outer*members+member)*rest + within })
+			for range max(1, len(c.statistics)) {
+				j.out = append(j.out, s.allocate(s.planes()*s.places.len()))
+			}
+			if err := j.start(ctx); err != nil {
+				return nil, err
+			}
+		}
+		return s, nil
+	}, deliver)
+}
+
+func (c *cube) jobs(s *slab) []*job {
+	members := c.pooled
+	if members == nil {
+		members = c.members[s.axes[memberAxis].from:s.axes[memberAxis].to]
+	}
+	jobs := make([]*job, len(c.columns))
+	for i, column := range c.columns {
+		jobs[i] = c.newJob(s, column, members)
+	}
+	return jobs
+}
+
+func (c *cube) visitJobs(ctx context.Context, units interval, visit func(*job)) error {
+	cut, err := c.newCutter(ctx, units, len(c.outputs))
+	if err != nil {
+		return err
+	}
+	return visitJobs(ctx, cut, c.jobs, visit)
+}
+
+func visitJobs(ctx context.Context, cut *cutter, jobs func(*slab) []*job, visit func(*job)) error {
+	// Every band of a plane reads the same fields, so one visit stands for them all.
+	cut.maxPlanes, cut.maxBands = max(1, cut.maxPlanes), cut.space.bands()
+	for s := cut.next(); s != nil && ctx.Err() == nil; s = cut.next() {
+		for _, j := range jobs(s) {
+			if err := j.makePasses(ctx); err != nil {
+				return err
+			}
+			visit(j)
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,157 @@
+package query
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"isotach/store"
+	"isotach/tiling"
+)
+
+// reader is a worker's scratch for one input.
+type reader struct {
+	cells, points, combined []float32
+
+	// The map tiles last fetched. Neighbouring chunks mostly need the same ones.
+	feed  *feed
+	tile  int
+	tiles [][]byte
+}
+
+// read returns a row for each of the feed's fields, of its values in a chunk.
+func (w *worker) read(r *reader, f *feed, c *chunk) ([]float32, error) {
+	cells := resize(&r.cells, len(f.fields)*c.cells)
+	for _, row := range f.flat {
+		value := missing
+		if stored := f.fields[row]; stored != nil {
+			value, _ = stored.Coding.Constant()
+		}
+		fill(cells[int(row)*c.cells:][:c.cells], value)
+	}
+	for i := 0; i < len(c.blocks) && len(f.fromMap) > 0; i++ {
+		if err := w.readBlock(r, f, &c.blocks[i], cells, c.cells); err != nil {
+			return nil, err
+		}
+	}
+	if len(f.stacks) > 0 {
+		if err := w.readPatches(f, c, cells); err != nil {
+			return nil, err
+		}
+	}
+	if c.stencils == nil {
+		return cells, nil
+	}
+	points := resize(&r.points, len(f.fields)*len(c.stencils))
+	c.interpolate(points, cells, len(f.fields), f.Kind)
+	return points, nil
+}
+
+func (w *worker) readBlock(r *reader, f *feed, cut *blockCut, frame []float32, pitch int) error {
+	if cut.width > 0 {
+		return w.decodeBlocks(r, f, cut, cut.width, func(row int) []float32 { return frame[row*pitch:] }, nil)
+	}
+	return w.decodeBlocks(r, f, cut, blockSize,
+		func(int) []float32 { return w.block[:] },
+		func(row int) { copyRuns(frame[row*pitch:], w.block[:], cut.runs) })
+}
+
+// decodeBlocks decodes one block of each field that comes from the map layout, and then calls done.
+func (w *worker) decodeBlocks(r *reader, f *feed, cut *blockCut, stride int, into func(row int) []float32, done func(row int)) error {
+	layout := f.sampling.reach().layout
+	if tile := layout.TileOf(cut.row, cut.col); r.feed != f || r.tile != tile {
+		refs := resize(&w.refs, len(f.fromMap))
+		for i, row := range f.fromMap {
+			refs[i] = store.TileRef{Blob: f.fields[row].Map, Index: int32(tile)}
+		}
+		r.feed = nil
+		if err := f.view.Tiles(w.ctx, refs, resize(&r.tiles, len(refs))); err != nil {
+			return f.nameField(err)
+		}
+		r.feed, r.tile = f, tile
+	}
+	for i, row := range f.fromMap {
+		stored := f.fields[row]
+		if err := w.decoder.MapBlock(layout, &stored.Coding, r.tiles[i], cut.row, cut.col, into(int(row)), stride); err != nil {
+			return f.nameField(&store.TileError{Ref: store.TileRef{Blob: stored.Map, Index: int32(r.tile)}, Err: err})
+		}
+		if done != nil {
+			done(int(row))
+		}
+	}
+	return nil
+}
+
+// tilesPerFetch is how many series tiles are asked for at once, so that a remote store can overlap them.
+const tilesPerFetch = 256
+
+func (w *worker) readPatches(f *feed, c *chunk, frame []float32) error {
+	patches := w.patches.of(c)
+	for stacks := f.stacks; len(stacks) > 0 && len(patches) > 0; {
+		w.refs = w.refs[:0]
+		fetched := 0
+		for fetched < len(stacks) && len(w.refs) < tilesPerFetch {
+			segment := stacks[fetched].segment
+			for _, patch := range patches {
+				w.refs = append(w.refs, store.TileRef{Blob: segment.Blob, Index: int32(segment.Layout.TileOf(patch.row, patch.col))})
+			}
+			fetched += sameSegment(stacks[fetched:])
+		}
+		if err := f.view.Tiles(w.ctx, w.refs, resize(&w.tiles, len(w.refs))); err != nil {
+			return f.nameField(err)
+		}
+		for next := 0; next < len(w.refs); {
+			n := sameSegment(stacks)
+			for i := range patches {
+				if err := w.readPatch(stacks[:n], &patches[i], w.tiles[next], frame, c.cells); err != nil {
+					return f.nameField(&store.TileError{Ref: w.refs[next], Err: err})
+				}
+				next++
+			}
+			stacks = stacks[n:]
+		}
+	}
+	return nil
+}
+
+// sameSegment counts the leading reads that share a segment.
+func sameSegment(stacks []stackRead) int {
+	n := 1
+	for n < len(stacks) && stacks[n].segment.Blob == stacks[0].segment.Blob {
+		n++
+	}
+	return n
+}
+
+func (w *worker) readPatch(stacks []stackRead, patch *patchCut, tile []byte, frame []float32, pitch int) error {
+	for i := range stacks {
+		read := &stacks[i]
+		segment := read.segment
+		err := w.decoder.SeriesBlock(segment.Layout, tile, patch.row, patch.col, read.stack, segment.Stacks[read.stack], read.depth, w.stack[:])
+		if err != nil {
+			return err
+		}
+		for _, p := range patch.picks {
+			dst, src := frame[p.cell:], w.stack[p.lane:]
+			for _, row := range read.rows {
+				dst[int(row.frame)*pitch] = src[row.stack*tiling.Lanes]
+			}
+		}
+	}
+	return nil
+}
+
+// nameField adds to a tile's error which field it belongs to.
+func (f *feed) nameField(err error) error {
+	damaged, ok := errors.AsType[*store.TileError](err)
+	if !ok {
+		return err
+	}
+	i := slices.IndexFunc(f.fields, func(stored *store.Field) bool {
+		return stored != nil && (stored.Map == damaged.Ref.Blob || stored.Series != nil && stored.Series.Blob == damaged.Ref.Blob)
+	})
+	if i < 0 {
+		return err
+	}
+	return fmt.Errorf("dataset %q, %s (%s): %w", f.view.Name(), f.fullName, f.fields[i].Key, err)
+}

@@ -1,0 +1,153 @@
+package query
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"isotach/fault"
+	"isotach/query/places"
+)
+
+// Request says what to read. Every front builds one; docs/requests.md explains the keys.
+type Request struct {
+	Dataset   OneOrMany[string] `json:"dataset,omitzero"`
+	Variables Variables         `json:"variables,omitzero"`
+	Units     Units             `json:"units,omitzero"`
+
+	Run    Selector `json:"run,omitzero"`
+	AsOf   string   `json:"as_of,omitzero"`
+	Member Selector `json:"member,omitzero"`
+	Level  Selector `json:"level,omitzero"`
+	Lead   Selector `json:"lead,omitzero"`
+	Time   Selector `json:"time,omitzero"`
+	Period Text     `json:"period,omitzero"`
+
+	Box           []float64      `json:"box,omitzero"`
+	Stride        int            `json:"stride,omitzero"`
+	Points        *places.Points `json:"points,omitzero"`
+	Interpolation string         `json:"interpolation,omitzero"`
+	Areas         *places.Areas  `json:"areas,omitzero"`
+	Reduce        string         `json:"reduce,omitzero"`
+	Weights       string         `json:"weights,omitzero"`
+	Winds         string         `json:"winds,omitzero"`
+
+	Over     string `json:"over,omitzero"`
+	Timezone string `json:"timezone,omitzero"`
+	Offset   Text   `json:"offset,omitzero"`
+	Rolling  bool   `json:"rolling,omitzero"`
+
+	Ensemble   OneOrMany[string] `json:"ensemble,omitzero"`
+	MinMembers int               `json:"min_members,omitzero"`
+	Verify     *Verify           `json:"verify,omitzero"`
+
+	Shape Shape `json:"shape,omitzero"`
+	// Layout, "map" or "series", overrules the planner wherever that layout exists. It changes no result.
+	Layout string `json:"layout,omitzero"`
+	// Snapshot holds a commit number for each dataset, then for those that Verify and Weights name.
+	Snapshot OneOrMany[int64] `json:"snapshot,omitzero"`
+	Part     *Part            `json:"part,omitzero"`
+}
+
+// Shape is the form of a result.
+type Shape string
+
+// The shapes.
+const (
+	Table  Shape = "table"  // a row per value, with its coordinates; the default
+	Array  Shape = "array"  // values in row-major order, with the axes in the schema
+	Values Shape = "values" // as Array, without the axes
+)
+
+// Part picks one of several consecutive parts of a result, counting from 0.
+type Part struct {
+	Index int64 `json:"index"`
+	Of    int64 `json:"of"`
+}
+
+// requestKeys maps each key to the index of its field in Request.
+var requestKeys = func() map[string]int {
+	keys := map[string]int{}
+	for member := range reflect.TypeFor[Request]().Fields() {
+		name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
+		keys[name] = member.Index[0]
+	}
+	return keys
+}()
+
+// target returns a pointer to the field that holds key.
+func (r *Request) target(key string) (any, error) {
+	index, ok := requestKeys[key]
+	if !ok {
+		return nil, fault.Invalid.Keyf(key, "not a key of a request; the keys are %s",
+			strings.Join(slices.Sorted(maps.Keys(requestKeys)), ", "))
+	}
+	return reflect.ValueOf(r).Elem().Field(index).Addr().Interface(), nil
+}
+
+// ParseRequest reads a request from JSON. A key whose value is null counts as left out.
+func ParseRequest(text []byte) (*Request, error) {
+	var keys map[string]json.RawMessage
+	if err := json.Unmarshal(text, &keys); err != nil {
+		return nil, fault.Invalid.Errorf(`a request is a JSON object such as {"dataset": "gfs", "variables": "t2m"}: %w`, plainJSONError(err))
+	}
+	request := &Request{}
+	for key, value := range keys {
+		target, err := request.target(key)
+		if err != nil {
+			return nil, err
+		}
+		if string(value) == "null" {
+			continue
+		}
+		if err := json.Unmarshal(value, target); err != nil {
+			return nil, blame(key, plainJSONError(err))
+		}
+	}
+	return request, nil
+}
+
+// decodeStrictly is json.Unmarshal for objects in which an unknown key is a mistake.
+func decodeStrictly(text []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into)
+}
+
+// plainJSONError words a type mismatch without the names of Go types.
+func plainJSONError(err error) error {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok || fault.KindOf(err) != fault.Internal {
+		return err
+	}
+	wanted := "an object"
+	switch mismatch.Type.Kind() {
+	case reflect.String:
+		wanted = "text"
+	case reflect.Int, reflect.Int64:
+		wanted = "a whole number"
+	case reflect.Float64:
+		wanted = "a number"
+	case reflect.Bool:
+		wanted = "true or false"
+	case reflect.Slice:
+		wanted = "a list"
+	}
+	return fault.Invalid.Errorf("expected %s, found %s", wanted, mismatch.Value)
+}
+
+// blame attaches a request key to an error that came of its value.
+func blame(key string, err error) error {
+	if err == nil || fault.KeyOf(err) != "" {
+		return err
+	}
+	kind := fault.KindOf(err)
+	if kind == fault.Internal {
+		kind = fault.Invalid
+	}
+	return &fault.Error{Kind: kind, Key: key, Err: err}
+}

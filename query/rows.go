@@ -1,0 +1,112 @@
+package query
+
+import (
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+// This file builds the columns of a table's batch.
+
+// perPart builds a buffer, having write fill the rows of each part.
+func perPart[T arrow.FixedWidthType](r *rows, write func(dst []T, part *planePart)) *memory.Buffer {
+	buffer := newBuffer(r.count * int(unsafe.Sizeof(*new(T))))
+	dst := arrow.GetData[T](buffer.Bytes())
+	for i := range r.parts {
+		n := r.parts[i].places.len()
+		write(dst[:n], &r.parts[i])
+		dst = dst[n:]
+	}
+	return buffer
+}
+
+// validity is a bitmap that is only made once there is a null.
+type validity struct {
+	bitmap *memory.Buffer
+	nulls  int
+}
+
+func (v *validity) clear(rows, first, n int) {
+	if v.bitmap == nil {
+		v.bitmap = newBuffer(int(bitutil.BytesForBits(int64(rows))))
+		fill(v.bitmap.Bytes(), 0xff)
+	}
+	if v.nulls += n; n == 1 {
+		bitutil.ClearBit(v.bitmap.Bytes(), first)
+	} else {
+		bitutil.SetBitsTo(v.bitmap.Bytes(), int64(first), int64(n), false)
+	}
+}
+
+func perPlane[T arrow.FixedWidthType](r *rows, kind arrow.DataType, of func(*rows, *planePart) (T, bool)) arrow.ArrayData {
+	var valid validity
+	done := 0
+	buffer := perPart(r, func(dst []T, part *planePart) {
+		value, present := of(r, part)
+		if fill(dst, value); !present {
+			valid.clear(r.count, done, len(dst))
+		}
+		done += len(dst)
+	})
+	return newData(kind, r.count, valid.nulls, valid.bitmap, buffer)
+}
+
+func (r *rows) values(output int) arrow.ArrayData {
+	all, places := r.slab.output(output), r.slab.places
+	buffer := perPart(r, func(dst []float32, part *planePart) {
+		copy(dst, all[part.plane*places.len()+part.places.from-places.from:])
+	})
+	var valid validity
+	for i, value := range arrow.GetData[float32](buffer.Bytes()) {
+		if isMissing(value) {
+			valid.clear(r.count, i, 1)
+		}
+	}
+	return newData(arrow.PrimitiveTypes.Float32, r.count, valid.nulls, valid.bitmap, buffer)
+}
+
+func (r *rows) placeNumbers() arrow.ArrayData {
+	return newData(arrow.PrimitiveTypes.Int32, r.count, 0, nil, perPart(r, func(dst []int32, part *planePart) {
+		for i := range dst {
+			dst[i] = int32(part.places.from + i)
+		}
+	}))
+}
+
+func (r *rows) lats() arrow.ArrayData {
+	return r.coordinates(r.geography.lats, func(dst []float64, row, _ int) { fill(dst, r.geography.lats[row]) })
+}
+
+func (r *rows) lons() arrow.ArrayData {
+	return r.coordinates(r.geography.lons, func(dst []float64, _, col int) { copy(dst, r.geography.lons[col:]) })
+}
+
+// coordinates copies those of points, or has alongRow write those of each row of a map.
+func (r *rows) coordinates(ofPoints []float64, alongRow func(dst []float64, row, col int)) arrow.ArrayData {
+	return newData(float64Type, r.count, 0, nil, perPart(r, func(dst []float64, part *planePart) {
+		if !r.geography.isMap() {
+			copy(dst, ofPoints[part.places.from:])
+			return
+		}
+		width := len(r.geography.lons)
+		for row, col := part.places.from/width, part.places.from%width; len(dst) > 0; row, col = row+1, 0 {
+			n := min(len(dst), width-col)
+			alongRow(dst[:n], row, col)
+			dst = dst[n:]
+		}
+	}))
+}
+
+func (r *rows) texts(of func(place int) string) arrow.ArrayData {
+	offsets := make([]int32, 1, r.count+1)
+	var letters []byte
+	for _, part := range r.parts {
+		for place := part.places.from; place < part.places.to; place++ {
+			letters = append(letters, of(place)...)
+			offsets = append(offsets, int32(len(letters)))
+		}
+	}
+	return newData(arrow.BinaryTypes.String, r.count, 0, nil, memory.NewBufferBytes(arrow.GetBytes(offsets)), memory.NewBufferBytes(letters))
+}

@@ -1,0 +1,134 @@
+package query
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"isotach/fault"
+	"isotach/query/places"
+	"isotach/query/stats"
+	"isotach/query/units"
+)
+
+// Verify asks for scores by lead in place of values. The truth is an analysis or observations.
+type Verify struct {
+	Against      Truth                `json:"against,omitzero"`
+	Observations *places.Observations `json:"observations,omitzero"`
+	// Units are those of the observations, where they differ from the forecast's.
+	Units  Units             `json:"units,omitzero"`
+	Scores OneOrMany[string] `json:"scores,omitzero"`
+}
+
+// UnmarshalJSON reads an object, or the name of an analysis.
+func (v *Verify) UnmarshalJSON(text []byte) error {
+	if text[0] != '{' {
+		return json.Unmarshal(text, &v.Against)
+	}
+	type plain Verify
+	return decodeStrictly(text, (*plain)(v))
+}
+
+// Truth is an analysis to verify against.
+type Truth struct {
+	Dataset string `json:"dataset"`
+	// Variables gives, by column, what the analysis calls it. By default that is the same.
+	Variables map[string]string `json:"variables,omitzero"`
+}
+
+// UnmarshalJSON reads an object, or a dataset's name.
+func (t *Truth) UnmarshalJSON(text []byte) error {
+	if text[0] != '{' {
+		return json.Unmarshal(text, &t.Dataset)
+	}
+	type plain Truth
+	return decodeStrictly(text, (*plain)(t))
+}
+
+// score is one figure of a verification.
+type score struct {
+	name          string
+	needsEnsemble bool
+	of            func(sums *stats.Scores, members int) float64
+}
+
+const rankHistogram = "rank_histogram"
+
+var knownScores = []score{
+	{"bias", false, func(s *stats.Scores, _ int) float64 { return s.Bias() }},
+	{"mae", false, func(s *stats.Scores, _ int) float64 { return s.MAE() }},
+	{"rmse", false, func(s *stats.Scores, _ int) float64 { return s.RMSE() }},
+	{"crps", false, (*stats.Scores).CRPS},
+	{"crps_fair", true, (*stats.Scores).FairCRPS},
+	{"spread", true, func(s *stats.Scores, _ int) float64 { return s.Spread() }},
+	{rankHistogram, true, nil},
+}
+
+// chooseScores returns the figures to give for each variable, ending with the count.
+func chooseScores(names []string, members int) (scores []score, err error) {
+	if names == nil {
+		if names = []string{"bias", "mae", "rmse"}; members > 1 {
+			names = append(names, "crps", "crps_fair", "spread")
+		}
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(knownScores, func(s score) bool { return s.name == name })
+		switch {
+		case i < 0:
+			return nil, fault.Invalid.Keyf("verify", "%q is not a score; choose from %s", name, summarise(collect(knownScores, func(s score) string { return s.name })))
+		case knownScores[i].needsEnsemble && members < 2:
+			return nil, fault.Invalid.Keyf("verify", "%s needs at least two members, and the selection has one", name)
+		case name != rankHistogram:
+			scores = append(scores, knownScores[i])
+			continue
+		}
+		for rank := range members + 1 {
+			scores = append(scores, score{"rank_" + strconv.Itoa(rank), true, func(s *stats.Scores, _ int) float64 {
+				if s.Count == 0 {
+					return float64(missing)
+				}
+				return s.RankHistogram()[rank]
+			}})
+		}
+	}
+	return append(scores, score{"count", false, func(s *stats.Scores, _ int) float64 { return s.Count }}), nil
+}
+
+func (s *score) units(of string) string {
+	if slices.ContainsFunc(knownScores, func(known score) bool { return known.name == s.name }) {
+		return units.Difference(of)
+	}
+	return "1"
+}
+
+// scoring is what the verifications of a request's datasets share.
+type scoring struct {
+	*Verify
+	observed *observed // nil against an analysis
+}
+
+// newScoring also returns the request whose values are to be scored.
+func newScoring(r *Request) (*scoring, *Request, error) {
+	s := &scoring{Verify: r.Verify}
+	switch {
+	case (s.Against.Dataset == "") == (s.Observations == nil):
+		return nil, nil, fault.Invalid.Keyf("verify", "give either against (an analysis dataset) or observations")
+	case r.Ensemble != nil || r.MinMembers != 0:
+		return nil, nil, fault.Invalid.Keyf("verify", "scores are of the members themselves, so ensemble and min_members do not apply; member chooses among them")
+	case s.Scores != nil && len(s.Scores) == 0:
+		return nil, nil, emptyList("verify")
+	case s.Observations == nil && len(s.Units) > 0:
+		return nil, nil, fault.Invalid.Keyf("verify", "units are those of observations; an analysis is converted by itself")
+	case s.Observations == nil:
+		return s, r, nil
+	case r.Points != nil || r.Areas != nil || r.Box != nil || r.Stride != 0:
+		return nil, nil, fault.Invalid.Keyf("verify", "observations say where to verify, so box, points and areas do not apply")
+	}
+	var err error
+	if s.observed, err = newObserved(s.Observations); err != nil {
+		return nil, nil, err
+	}
+	atStations := *r
+	atStations.Points = &s.observed.stations
+	return s, &atStations, nil
+}

@@ -1,0 +1,109 @@
+package query
+
+import (
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+// The dimensions of a result's planes, outermost first.
+const (
+	outerAxis = iota
+	memberAxis
+	levelAxis
+	innerAxis
+	planeAxes
+)
+
+// slab is a consecutive part of a result that is also a box in its hypercube: some whole planes, or
+// some bands of one.
+type slab struct {
+	axes   [planeAxes]interval
+	bands  interval
+	places interval
+	// values holds planes by places for each output.
+	values []*memory.Buffer
+	// present says which planes exist in the store. It is nil where nobody asks.
+	present []bool
+
+	tasks   []task
+	finish  task // run after the last of them
+	cost    int  // roughly, in blocks to decode
+	pending atomic.Int32
+	done    chan struct{}
+}
+
+type task func(*worker) error
+
+func (s *slab) planes() int {
+	return s.axes[outerAxis].len() * s.axes[memberAxis].len() * s.axes[levelAxis].len() * s.axes[innerAxis].len()
+}
+
+// position returns where one of the slab's planes lies in the whole result.
+func (s *slab) position(plane int) (at [planeAxes]int) {
+	for axis := innerAxis; axis >= 0; axis-- {
+		at[axis] = s.axes[axis].from + plane%s.axes[axis].len()
+		plane /= s.axes[axis].len()
+	}
+	return at
+}
+
+// allocate adds an output of n values.
+func (s *slab) allocate(n int) []float32 {
+	s.values = append(s.values, newBuffer(n*arrow.Float32SizeBytes))
+	return s.output(len(s.values) - 1)
+}
+
+func (s *slab) output(i int) []float32 { return arrow.GetData[float32](s.values[i].Bytes()) }
+
+func (s *slab) bytes() (total int) {
+	for _, buffer := range s.values {
+		total += buffer.Len()
+	}
+	return total
+}
+
+func (s *slab) release() {
+	for _, buffer := range s.values {
+		buffer.Release()
+	}
+	s.values = nil
+}
+
+// cutter cuts a result into slabs. It counts in units: a unit is one band of one plane.
+type cutter struct {
+	lengths [planeAxes]int
+	space   space
+	// A slab has at most this many planes, or if that is none, bands.
+	maxPlanes, maxBands int
+	units               interval // still to cut
+}
+
+func (c *cutter) next() *slab {
+	if c.units.len() <= 0 {
+		return nil
+	}
+	bands := c.space.bands()
+	plane, band := c.units.from/bands, c.units.from%bands
+	s := &slab{bands: interval{0, bands}}
+	for axis, rest := innerAxis, plane; axis >= 0; axis-- {
+		s.axes[axis] = interval{rest % c.lengths[axis], rest%c.lengths[axis] + 1}
+		rest /= c.lengths[axis]
+	}
+	if room := min(c.maxPlanes, c.units.len()/bands); room > 0 && band == 0 {
+		// Grow from the innermost axis outwards, for as long as each is taken whole.
+		for axis := innerAxis; axis >= 0 && room > 0; axis-- {
+			along := &s.axes[axis]
+			along.to = min(along.from+room, c.lengths[axis])
+			if room /= along.len(); along.len() < c.lengths[axis] {
+				break
+			}
+		}
+	} else {
+		s.bands = interval{band, min(bands, band+c.maxBands, band+c.units.len())}
+	}
+	s.places = interval{c.space.bandStart(s.bands.from), c.space.bandStart(s.bands.to)}
+	c.units.from += s.planes() * s.bands.len()
+	return s
+}

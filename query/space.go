@@ -1,0 +1,215 @@
+package query
+
+import (
+	"context"
+
+	"isotach/fault"
+	"isotach/grid"
+	"isotach/tiling"
+)
+
+// interval is a half-open range of indexes.
+type interval struct{ from, to int }
+
+func (i interval) len() int { return i.to - i.from }
+
+// geography describes the places of a result: the values of one plane.
+type geography struct {
+	size int
+	// dimension is "point" or "area". It is empty for a map, and for scores, which have no place.
+	dimension string
+	ids       []string
+	// lats and lons are a map's axes, or each point's position.
+	lats, lons []float64
+}
+
+func (g *geography) isMap() bool { return g.dimension == "" && g.lats != nil }
+
+// space is where a request reads: a box, points or areas.
+type space interface {
+	geography() *geography
+	// bands is the number of consecutive parts in which a plane can be made.
+	bands() int
+	// bandStart returns the first place of a band, or the size for the band after the last.
+	bandStart(band int) int
+	// weigh sets how much some places count in a score.
+	weigh(weights []float32, places interval)
+	// on returns how the space lies on a grid.
+	on(ctx context.Context, g *grid.Grid, nearest bool) (sampling, error)
+}
+
+// sampling cuts a space on one grid into chunks. The cuts follow from the geometry alone, so sums
+// over chunks are taken in the same order whatever the layout or the number of threads.
+type sampling interface {
+	reach() *reach
+	count(bands interval) int
+	// chunk returns a read-only chunk, which it may build in scratch.
+	chunk(i int, bands interval, scratch *chunk) *chunk
+}
+
+// reach sums up what a sampling touches in one field.
+type reach struct {
+	layout                        tiling.Map
+	cells, patches, blocks, tiles int
+	widest                        int // the cells of the largest chunk
+}
+
+// chunk is a few cells that go through every step together, and fit the processor's cache.
+type chunk struct {
+	cells  int
+	blocks []blockCut
+	// stencils turn the cells into values at points. Without them, the cells are the values.
+	stencils []stencil
+	places   []run   // where the values go in a plane
+	shares   []share // or, if the space is reduced, what they count for
+	// pitch is the distance between the rows of a map's chunk in a plane.
+	pitch int
+}
+
+func (c *chunk) values() int {
+	if c.stencils != nil {
+		return len(c.stencils)
+	}
+	return c.cells
+}
+
+// blockCut picks cells of one block for a chunk.
+type blockCut struct {
+	row, col int
+	runs     []run
+	// width is set if the chunk is this block, whole: it can then be decoded in place.
+	width int
+}
+
+// run is a stretch of values to copy.
+type run struct{ from, to, length int32 }
+
+func copyRuns(dst, src []float32, runs []run) {
+	for _, r := range runs {
+		if r.length == 1 {
+			dst[r.to] = src[r.from]
+		} else {
+			copy(dst[r.to:r.to+r.length], src[r.from:r.from+r.length])
+		}
+	}
+}
+
+// appendRun appends a run, or lengthens the last if it carries on from it.
+func appendRun(runs []run, next run) []run {
+	if n := len(runs) - 1; n >= 0 && runs[n].from+runs[n].length == next.from && runs[n].to+runs[n].length == next.to {
+		runs[n].length += next.length
+		return runs
+	}
+	return append(runs, next)
+}
+
+// share is the weight that consecutive values of a chunk have in one area or group.
+type share struct {
+	place   int
+	first   int
+	weights []float32
+}
+
+const blockSize = tiling.BlockSize
+
+// blockExtent returns how many rows or columns a block has, given those of the grid.
+func blockExtent(block, cells int) int { return min(blockSize, cells-block*blockSize) }
+
+// listed is a sampling whose chunks are made beforehand.
+type listed struct {
+	extent reach
+	chunks []chunk
+}
+
+func newListed(g *grid.Grid, chunks []chunk) *listed {
+	l := &listed{reach{layout: tiling.NewMap(g.Rows(), g.Cols())}, chunks}
+	lastTile := -1
+	for i := range chunks {
+		l.extent.cells += chunks[i].cells
+		l.extent.widest = max(l.extent.widest, chunks[i].cells)
+		for _, cut := range chunks[i].blocks {
+			l.extent.blocks++
+			l.extent.patches += countPatches(cut.runs)
+			if tile := l.extent.layout.TileOf(cut.row, cut.col); tile != lastTile {
+				l.extent.tiles, lastTile = l.extent.tiles+1, tile
+			}
+		}
+	}
+	l.extent.tiles = min(l.extent.tiles, l.extent.layout.Tiles())
+	return l
+}
+
+func (l *listed) reach() *reach                            { return &l.extent }
+func (l *listed) count(interval) int                       { return len(l.chunks) }
+func (l *listed) chunk(i int, _ interval, _ *chunk) *chunk { return &l.chunks[i] }
+
+// scattered is what points and areas have in common: one band, and a sampling for each grid.
+type scattered struct {
+	places    geography
+	samplings []onGrid
+}
+
+type onGrid struct {
+	grid    *grid.Grid
+	nearest bool
+	*listed
+}
+
+func (s *scattered) geography() *geography  { return &s.places }
+func (s *scattered) bands() int             { return 1 }
+func (s *scattered) bandStart(band int) int { return band * s.places.size }
+
+func (s *scattered) remember(g *grid.Grid, nearest bool, cut func() ([]chunk, error)) (sampling, error) {
+	for _, known := range s.samplings {
+		if known.nearest == nearest && sameGrid(known.grid, g) {
+			return known.listed, nil
+		}
+	}
+	chunks, err := cut()
+	if err != nil {
+		return nil, err
+	}
+	made := newListed(g, chunks)
+	s.samplings = append(s.samplings, onGrid{g, nearest, made})
+	return made, nil
+}
+
+// The ways to reduce areas and groups of points.
+const (
+	reduceMean = "mean"
+	reduceSum  = "sum"
+	reduceMin  = "min"
+	reduceMax  = "max"
+)
+
+// checkSpaceKeys refuses keys about space that do not go together.
+func checkSpaceKeys(r *Request) error {
+	points, areas, box := r.Points != nil, r.Areas != nil, r.Box != nil || r.Stride != 0
+	switch {
+	case points && areas:
+		return fault.Invalid.Keyf("areas", "give points or areas, not both")
+	case box && (points || areas):
+		return fault.Invalid.Keyf("box", "box and stride cut a map, so they do not go with points or areas")
+	case r.Box != nil && len(r.Box) != 4:
+		return fault.Invalid.Keyf("box", "give four numbers (west, south, east, north), not %d", len(r.Box))
+	case r.Stride < 0:
+		return fault.Invalid.Keyf("stride", "%d is not 1 or more", r.Stride)
+	case r.Reduce != "" && !points && !areas:
+		return fault.Invalid.Keyf("reduce", "needs areas or points to reduce")
+	case r.Weights != "" && !areas:
+		return fault.Invalid.Keyf("weights", "a weight field goes with areas; points have a weight column")
+	case points && len(r.Points.Lat) == 0:
+		return emptyList("points")
+	case areas && len(r.Areas.Shapes) == 0:
+		return emptyList("areas")
+	}
+	if _, err := oneOf("interpolation", r.Interpolation, "bilinear", "nearest"); err != nil {
+		return err
+	}
+	if _, err := oneOf("reduce", r.Reduce, reduceMean, reduceSum, reduceMin, reduceMax); err != nil {
+		return err
+	}
+	// On latitude-longitude grids the two are the same.
+	_, err := oneOf("winds", r.Winds, "earth", "grid")
+	return err
+}

@@ -1,0 +1,61 @@
+package query
+
+import (
+	"context"
+	"sync"
+
+	"isotach/query/expr"
+	"isotach/query/stats"
+	"isotach/store"
+	"isotach/tiling"
+)
+
+// worker is one goroutine's scratch space.
+type worker struct {
+	ctx context.Context
+
+	decoder tiling.Decoder
+	block   [blockSize * blockSize]float32
+	stack   [tiling.MaxStackRows * tiling.Lanes]float32
+	chunk   chunk
+	patches patchCuts
+	readers []*reader
+	refs    []store.TileRef
+	tiles   [][]byte
+
+	expression expr.Scratch
+	statistics stats.Scratch
+	inputs     [][]float32
+	operands   [][]float32
+	derived    []float32
+	reduced    []float32
+	states     []state
+	totals     []total
+	vectors    []float32
+}
+
+var workers = sync.Pool{New: func() any { return new(worker) }}
+
+func newWorker(ctx context.Context) *worker {
+	w, _ := workers.Get().(*worker)
+	w.ctx = ctx
+	return w
+}
+
+// recycle lets go of tiles and fields, and keeps the scratch space for the next request.
+func (w *worker) recycle() {
+	w.ctx = nil
+	clear(w.tiles[:cap(w.tiles)])
+	for _, r := range w.readers {
+		r.feed = nil
+		clear(r.tiles[:cap(r.tiles)])
+	}
+	workers.Put(w)
+}
+
+func (w *worker) reader(input int) *reader {
+	for len(w.readers) <= input {
+		w.readers = append(w.readers, new(reader))
+	}
+	return w.readers[input]
+}
