@@ -100,7 +100,10 @@ func (d *Decoder) unpackCCSDS(m message, format ccsds.Format, hint tiling.Hint, 
 }
 
 func lookUp(dst []float32, codes []uint32, table []float32) {
-	dst = dst[:len(codes)]
+	for len(codes) > 4 && len(dst) > 4 {
+		dst[0], dst[1], dst[2], dst[3] = table[codes[0]], table[codes[1]], table[codes[2]], table[codes[3]]
+		dst, codes = dst[4:], codes[4:]
+	}
 	for i, code := range codes {
 		dst[i] = table[code]
 	}

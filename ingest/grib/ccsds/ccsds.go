@@ -54,24 +54,52 @@ func Decode(data []byte, f Format, count int, emit func(samples []uint32)) error
 
 // restore undoes the prediction. A residual alternates in sign while both signs would stay in range,
 // and past that counts from the nearer end of the range.
-func restore(samples []uint32, most uint64) (isInRange bool) {
-	value := uint64(samples[0])
-	samples = samples[1:]
-	for i, residual := range samples {
-		step := uint64(residual>>1) ^ -uint64(residual&1)
-		switch {
-		case (value+step)|(value-step) <= most:
-			value += step
-		case uint64(residual) > most:
-			return false
-		case value > most/2:
-			value = most - uint64(residual)
-		default:
-			value = uint64(residual)
+func restore(samples []uint32, most uint32) (isInRange bool) {
+	value := samples[0]
+	for rest := samples[1:]; len(rest) > 0; {
+		if value, rest = restoreMidRange(value, rest, most); len(rest) == 0 {
+			break
 		}
-		samples[i] = uint32(value)
+		group := rest[:min(8, len(rest))]
+		for i, residual := range group {
+			switch {
+			case residual > most:
+				return false
+			case residual <= 2*min(value, most-value):
+				value += signed(residual)
+			case value > most/2:
+				value = most - residual
+			default:
+				value = residual
+			}
+			group[i] = value
+		}
+		rest = rest[len(group):]
 	}
 	return true
+}
+
+func signed(residual uint32) uint32 { return residual>>1 ^ -(residual & 1) }
+
+// restoreMidRange takes eight samples at a time for as long as they cannot get near an end of the range.
+func restoreMidRange(value uint32, rest []uint32, most uint32) (uint32, []uint32) {
+	for len(rest) > 8 {
+		s := (*[8]uint32)(rest)
+		reach := 4 * (uint64(s[0]|s[1]|s[2]|s[3]|s[4]|s[5]|s[6]|s[7]) + 1)
+		if (uint64(value)+reach)|(uint64(value)-reach) > uint64(most) {
+			break
+		}
+		s[0] = value + signed(s[0])
+		s[1] = s[0] + signed(s[1])
+		s[2] = s[1] + signed(s[2])
+		s[3] = s[2] + signed(s[3])
+		s[4] = s[3] + signed(s[4])
+		s[5] = s[4] + signed(s[5])
+		s[6] = s[5] + signed(s[6])
+		s[7] = s[6] + signed(s[7])
+		value, rest = s[7], rest[8:]
+	}
+	return value, rest
 }
 
 // reader reads bits, the highest first. Past the end there are zeros, which interval notices.
@@ -223,13 +251,25 @@ func (r *reader) split(dst []uint32, k uint) {
 		}
 		return
 	}
-	k &= 15
-	at, mask := r.at+uint(ends[len(dst)]), uint32(1)<<k-1
+	at := r.at + uint(ends[len(dst)])
 	r.at = at + k*uint(len(dst))
-	for i := 0; i < len(dst); i += 4 {
+	if r.at/8+16 <= uint(len(r.data)) {
+		join(dst[:(len(dst)+3)&^3], &ends, r.data, at, k)
+		return
+	}
+	var padded [maxBlockSize*14/8 + 16]byte
+	copy(padded[:], r.data[min(at/8, uint(len(r.data))):])
+	join(dst[:(len(dst)+3)&^3], &ends, padded[:], at%8, k)
+}
+
+// join puts together the high parts, which are the gaps between ends, and the k low bits each from at on.
+func join(dst []uint32, ends *[256 + 8]byte, data []byte, at, k uint) {
+	k &= 15
+	mask := uint32(1)<<k - 1
+	for i := 0; i+4 <= len(dst) && i < maxBlockSize; i += 4 {
 		// The ends ascend, so four subtract at once without a borrow.
-		high := binary.LittleEndian.Uint32(ends[i+1:]) - binary.LittleEndian.Uint32(ends[i:]) - eachByte>>32
-		low, out := r.window(at), dst[i:i+4]
+		high := binary.LittleEndian.Uint32(ends[i+1:i+5]) - binary.LittleEndian.Uint32(ends[i:i+4]) - eachByte>>32
+		low, out := binary.BigEndian.Uint64(data[at/8:at/8+8])<<(at%8), (*[4]uint32)(dst[i:i+4])
 		low = bits.RotateLeft64(low, int(k))
 		out[0] = high&0xff<<k | uint32(low)&mask
 		low = bits.RotateLeft64(low, int(k))
