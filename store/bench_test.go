@@ -76,7 +76,7 @@ func BenchmarkEnsemble(b *testing.B) {
 	var encoded [leads]*tiling.Encoded
 	for lead := range encoded {
 		for i := range values {
-			values[i] = float32(math.Round(900*math.Sin(float64(i/cols+lead)/60)*math.Cos(float64(i%cols)/80)+2*random.NormFloat64())) / 32
+			values[i] = float32(math.Round(9000+900*math.Sin(float64(i/cols+lead)/60)*math.Cos(float64(i%cols)/80)+2*random.NormFloat64())) / 32
 		}
 		var err error
 		encoded[lead], err = tiling.Encode(tiling.NewMap(rows, cols), values, tiling.Hint{})

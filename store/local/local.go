@@ -114,6 +114,8 @@ func syncFolder(path string) error {
 // classify gives a kind to the errors of the file system that users can do something about.
 func classify(err error) error {
 	switch {
+	case fault.KindOf(err) != fault.Internal:
+		return err
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
 		return fault.NoSpace.Errorf("the store's disk is full: %w", err)
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):

@@ -64,7 +64,7 @@ func (o *objects) Create(ctx context.Context, dataset string, id store.ObjectID)
 	if err != nil {
 		return nil, classify(err)
 	}
-	return newWriter(id, file), nil
+	return &writer{id: id, file: file}, nil
 }
 
 // prepare makes a dataset's folder. It syncs the parents even if it is there, as whoever made it may not have yet.

@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// startWriteback asks the kernel to start writing the first bytes of a file to disk, and does not wait.
+// startWriteback asks the kernel to start writing part of a file to disk, and does not wait.
 // A failure shows in the final sync.
-func startWriteback(file *os.File, bytes int64) {
-	_ = unix.SyncFileRange(int(file.Fd()), 0, bytes, unix.SYNC_FILE_RANGE_WRITE)
+func startWriteback(file *os.File, offset, bytes int64) {
+	_ = unix.SyncFileRange(int(file.Fd()), offset, bytes, unix.SYNC_FILE_RANGE_WRITE)
 }

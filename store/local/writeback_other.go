@@ -4,4 +4,4 @@ package local
 
 import "os"
 
-func startWriteback(*os.File, int64) {}
+func startWriteback(*os.File, int64, int64) {}

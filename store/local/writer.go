@@ -1,7 +1,6 @@
 package local
 
 import (
-	"bufio"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -13,28 +12,30 @@ import (
 )
 
 const (
-	bufferBytes = 256 << 10
+	// chunkBytes is the size and alignment of writes, which lets the kernel use large pages.
+	chunkBytes = 512 << 10
 	// After this many bytes the disk is told to start writing, so that little is left for the final sync.
 	writebackBytes = 8 << 20
 )
 
-// writer appends to an object file.
+var buffers = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
+
+// writer appends to an object file. Whoever fills a chunk writes it, while others go on filling the next.
 type writer struct {
 	id   store.ObjectID
 	file *os.File
 
-	mutex  sync.Mutex
-	buffer *bufio.Writer // keeps its first error
-	index  []byte
-	size   int64
+	mutex   sync.Mutex
+	filling chunk
+	index   []byte
+	failure error
 }
 
-var buffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, bufferBytes) }}
-
-func newWriter(id store.ObjectID, file *os.File) *writer {
-	w := &writer{id: id, file: file, buffer: buffers.Get().(*bufio.Writer)}
-	w.buffer.Reset(file)
-	return w
+// chunk is a part of the file that is still in memory.
+type chunk struct {
+	offset int64
+	size   int
+	buffer *[chunkBytes]byte
 }
 
 func (w *writer) Put(_ context.Context, index int64, tile []byte) error {
@@ -42,38 +43,61 @@ func (w *writer) Put(_ context.Context, index int64, tile []byte) error {
 	if short := int(index+1)*indexEntryBytes - len(w.index); short > 0 {
 		w.index = append(w.index, make([]byte, short)...)
 	}
-	start, end := w.size, w.size+int64(len(tile))
-	binary.LittleEndian.PutUint64(w.index[index*indexEntryBytes:], uint64(start))
+	binary.LittleEndian.PutUint64(w.index[index*indexEntryBytes:], uint64(w.size()))
 	binary.LittleEndian.PutUint32(w.index[index*indexEntryBytes+8:], uint32(len(tile)))
-	_, err := w.buffer.Write(tile)
-	w.size = end
-	written := end - int64(w.buffer.Buffered())
+	full := w.append(tile)
 	w.mutex.Unlock()
+	return w.write(full)
+}
 
-	if start/writebackBytes != end/writebackBytes {
-		startWriteback(w.file, written)
+func (w *writer) size() int64 { return w.filling.offset + int64(w.filling.size) }
+
+// append adds to the file, and returns the chunks that this filled.
+func (w *writer) append(data []byte) (full []chunk) {
+	for c := &w.filling; len(data) > 0; {
+		if c.buffer == nil {
+			c.buffer = buffers.Get().(*[chunkBytes]byte)
+		}
+		copied := copy(c.buffer[c.size:], data)
+		if data, c.size = data[copied:], c.size+copied; c.size == chunkBytes {
+			full, *c = append(full, *c), chunk{offset: w.size()}
+		}
 	}
-	return classify(err)
+	return full
+}
+
+func (w *writer) write(chunks []chunk) error {
+	for _, c := range chunks {
+		if c.size == 0 {
+			continue
+		}
+		_, err := w.file.WriteAt(c.buffer[:c.size], c.offset)
+		if buffers.Put(c.buffer); err != nil {
+			w.mutex.Lock()
+			w.failure = err // the chunk held the tiles of other calls too
+			w.mutex.Unlock()
+			return classify(err)
+		}
+		if end := c.offset + int64(c.size); end%writebackBytes == 0 {
+			startWriteback(w.file, end-writebackBytes, writebackBytes)
+		}
+	}
+	return nil
 }
 
 func (w *writer) Close(context.Context) error {
-	_, err := w.buffer.Write(append(w.index, footer(w.id, int64(len(w.index)/indexEntryBytes), w.size)...))
+	err := w.failure
 	if err == nil {
-		err = w.buffer.Flush()
+		full := w.append(append(w.index, footer(w.id, int64(len(w.index)/indexEntryBytes), w.size())...))
+		err = w.write(append(full, w.filling))
 	}
 	if err == nil {
 		err = w.file.Sync()
 	}
-	if err = errors.Join(err, w.end()); err == nil {
+	if err = errors.Join(err, w.file.Close()); err == nil {
 		err = syncFolder(filepath.Dir(w.file.Name()))
 	}
 	return classify(err)
 }
 
-func (w *writer) Abandon() { _ = w.end() }
-
-func (w *writer) end() error {
-	buffers.Put(w.buffer)
-	w.buffer, w.index = nil, nil
-	return w.file.Close()
-}
+func (w *writer) Abandon() { _ = w.file.Close() }

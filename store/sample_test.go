@@ -1,0 +1,99 @@
+package store_test
+
+import (
+	"flag"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"isotach/field"
+	"isotach/store"
+	"isotach/store/storetest"
+)
+
+var rewriteSample = flag.Bool("rewrite-sample", false, "write testdata/format1 anew; never once format 1 has been released")
+
+const sampleFolder = "testdata/format1"
+
+var samplePublished = time.Date(2026, 12, 1, 5, 0, 0, 0, time.UTC)
+
+// sampleFields returns an ensemble with every kind of field and of document, and a field that replaced its first.
+func sampleFields(t *testing.T) (fields []storetest.Field, replacement storetest.Field) {
+	g, run := storetest.Grid(t, 5, 35), field.TimeOf(samplePublished)-5*hour
+	soil := field.Variable{Codes: "grib2/2.0.25/106/mean", Name: "vsw", Units: "m**3 m**-3", LevelType: "depth", LevelUnits: "m", Statistic: field.Mean}
+	for i := range 12 {
+		key := field.Key{
+			Run: run, Member: field.Member(i % 2), Level: field.Level{Value: 0.1, To: 0.4, Layer: true},
+			Step: field.Step{Lead: field.Seconds(i/2+1) * field.Hour, Period: field.Hour},
+		}
+		values := make([]float32, 5*35)
+		for cell := range values {
+			whole := float32(cell*cell%61 + i)
+			values[cell] = [...]float32{
+				whole / 4,
+				whole * 70001,
+				math.Float32frombits(0x3f000000 + uint32(cell*cell*cell*7919+i)%(1<<27)),
+				float32(cell%3) * 12.5,
+				273.15,
+				float32(math.NaN()),
+			}[i/2]
+			if i%4 == 1 && cell%7 == 0 {
+				values[cell] = float32(math.NaN())
+			}
+		}
+		fields = append(fields, storetest.Field{Header: field.Header{Variable: soil, Key: key, EnsembleSize: 2}, Grid: g, Values: values})
+	}
+	replacement = fields[0]
+	replacement.Values = fields[1].Values
+	return fields, replacement
+}
+
+func writeSample(t *testing.T) {
+	require.NoError(t, os.RemoveAll(sampleFolder))
+	st := storetest.OpenFolder(t, sampleFolder, store.Options{})
+	st.UseSmallNodes()
+	fields, replacement := sampleFields(t)
+	storetest.Write(t, st, name, store.WriteOptions{Available: samplePublished, Attributes: map[string]string{"title": "sample"}}, fields...)
+	storetest.Write(t, st, name, store.WriteOptions{Available: samplePublished.Add(time.Hour), Replace: true}, replacement)
+	_, err := st.Purge(t.Context(), name)
+	require.NoError(t, err)
+	require.NoError(t, st.Close())
+	require.NoError(t, os.Remove(filepath.Join(sampleFolder, "reserve")))
+	require.NoError(t, os.Remove(filepath.Join(sampleFolder, "epoch")))
+}
+
+// TestFormat1 fails if a change would leave users' stores unreadable.
+func TestFormat1(t *testing.T) {
+	if *rewriteSample {
+		writeSample(t)
+	}
+	folder := t.TempDir()
+	require.NoError(t, os.CopyFS(folder, os.DirFS(sampleFolder)))
+	st := storetest.OpenFolder(t, folder, store.Options{})
+	original, replacement := sampleFields(t)
+	fields := slices.Concat([]storetest.Field{replacement}, original[1:])
+	storetest.RequireHolds(t, st, name, fields...)
+
+	s := newest(t, st)
+	require.Equal(t, []field.Variable{fields[0].Variable}, s.Variables())
+	require.Equal(t, map[string]string{"title": "sample"}, s.Attributes())
+	runs, err := s.Runs(t.Context(), field.MinTime, field.MaxTime)
+	require.NoError(t, err)
+	require.Equal(t, samplePublished, runs[0].SealedAt)
+	h := storetest.Holdings(t, s, "vsw_depth_mean", field.MinTime, field.MaxTime)[0].AsOf(samplePublished)
+	require.Equal(t, fields[0].Grid.ID(), h.Grid.ID())
+	require.NotNil(t, h.Field(1, 0, 0).Series)
+	values, err := storetest.ReadMap(t.Context(), s, h, h.Field(0, 0, 0))
+	require.NoError(t, err)
+	require.Equal(t, original[0].Values, values)
+
+	require.Equal(t, len(fields), commit(t, st, store.SealAll, fields...).Unchanged, "digests are part of the format")
+	later := forecast(t, day, 0, 6)
+	storetest.Write(t, st, name, store.WriteOptions{}, later...)
+	storetest.RequireHolds(t, st, name, slices.Concat(fields, later)...)
+}
