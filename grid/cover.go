@@ -30,16 +30,22 @@ func (g *Grid) Cover(area orb.MultiPolygon) ([]Span, error) {
 		for shift := range l.copies(g.x.edges[0], g.x.edges[g.x.cells()]) {
 			for i, to := range l.points[1:] {
 				t.edge(l.points[i].Lon()+shift, -l.points[i].Lat(), to.Lon()+shift, -to.Lat())
+				if len(t.marks) > 2*t.gathered+marksUngathered {
+					t.gather()
+				}
 			}
 		}
 	}
-	slices.SortFunc(t.marks, func(a, b mark) int { return cmp.Compare(a.cell, b.cell) })
+	t.gather()
 	return spansOf(t.runs()), nil
 }
 
 // wholeCell is 1 in the fixed point in which fractions of a cell are summed. Integers make the sums
 // independent of order, and exactly zero outside the area. They may wrap on the way.
 const wholeCell = 1 << 56
+
+// marksUngathered bounds the memory of an outline that passes through the same cells again and again.
+const marksUngathered = 1 << 16
 
 // mark is what the outline does within one cell.
 type mark struct {
@@ -51,7 +57,8 @@ type mark struct {
 // tracer follows outlines through a grid. Like the grid's axes, x runs east and y south.
 type tracer struct {
 	*Grid
-	marks []mark
+	marks    []mark
+	gathered int // how many marks the last gather left
 }
 
 func (t *tracer) edge(x0, y0, x1, y1 float64) {
@@ -122,6 +129,17 @@ func (t *tracer) add(m mark) {
 	t.marks = append(t.marks, m)
 }
 
+// gather sorts the marks, and leaves one for each cell.
+func (t *tracer) gather() {
+	all := t.marks
+	slices.SortFunc(all, func(a, b mark) int { return cmp.Compare(a.cell, b.cell) })
+	t.marks = all[:0]
+	for _, m := range all {
+		t.add(m)
+	}
+	t.gathered = len(t.marks)
+}
+
 // sineGain returns sin b - sin a, without the cancellation that would spoil it near a pole.
 func sineGain(a, b float64) float64 {
 	return 2 * math.Cos((a+b)/2*radians) * math.Sin((b-a)/2*radians)
@@ -143,22 +161,18 @@ type run struct {
 	overlap         int64
 }
 
-// runs sums the sorted marks along each row.
+// runs sums the gathered marks along each row.
 func (t *tracer) runs() []run {
 	runs := make([]run, 0, 2*len(t.marks))
 	var carried int64
-	for i := 0; i < len(t.marks); {
-		cell, overlap := t.marks[i].cell, carried
-		for ; i < len(t.marks) && t.marks[i].cell == cell; i++ {
-			overlap += t.marks[i].within
-			carried += t.marks[i].beyond
-		}
-		row, col, next := int32(cell>>32), int32(cell), int32(t.x.cells())
-		rowGoesOn := i < len(t.marks) && int32(t.marks[i].cell>>32) == row
+	for i, m := range t.marks {
+		row, col, next := int32(m.cell>>32), int32(m.cell), int32(t.x.cells())
+		rowGoesOn := i+1 < len(t.marks) && int32(t.marks[i+1].cell>>32) == row
 		if rowGoesOn {
-			next = int32(t.marks[i].cell)
+			next = int32(t.marks[i+1].cell)
 		}
-		runs = append(runs, run{row, col, 1, overlap}, run{row, col + 1, next - col - 1, carried})
+		runs = append(runs, run{row, col, 1, carried + m.within}, run{row, col + 1, next - col - 1, carried + m.beyond})
+		carried += m.beyond
 		if !rowGoesOn {
 			carried = 0
 		}

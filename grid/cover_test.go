@@ -156,6 +156,11 @@ func TestCoverOfSmallAndAlignedAreas(t *testing.T) {
 	assert.Len(t, overlaps(t, tenths, orb.MultiPolygon{{box(-180, -90, 180, 90)}}), 300*500)
 }
 
+func TestCoverOfAnOutlineThatKeepsComingBack(t *testing.T) {
+	spikes := star(rand.New(rand.NewPCG(5, 5)), 0, 20, 1, 20, 3000)
+	assert.InEpsilon(t, ringArea(spikes), coveredArea(t, quarter, orb.MultiPolygon{{spikes}}), 1e-7)
+}
+
 func TestCheckAreaNamesTheFault(t *testing.T) {
 	for want, area := range map[string]orb.MultiPolygon{
 		"crosses itself at longitude 5, latitude 5":   polygon(0, 0, 10, 10, 10, 0, 0, 10),
@@ -190,46 +195,65 @@ func TestRingsMayTouch(t *testing.T) {
 	}
 }
 
+func sideOf(a, b, p orb.Point) float64 { return (b[0]-a[0])*(p[1]-a[1]) - (b[1]-a[1])*(p[0]-a[0]) }
+
+// bruteForce tests every pair of edges, and counts the windings about many points of [0, 3] x [0, 3].
+func bruteForce(area orb.MultiPolygon) (crosses, woundOnce bool) {
+	var edges [][2]orb.Point
+	for _, part := range area.Clone() {
+		for i, r := range part {
+			if (r.Orientation() == orb.CCW) == (i > 0) {
+				r.Reverse()
+			}
+			for k := 1; k < len(r); k++ {
+				edges = append(edges, [2]orb.Point{r[k-1], r[k]})
+			}
+		}
+	}
+	for _, e := range edges {
+		for _, f := range edges {
+			crosses = crosses || (sideOf(e[0], e[1], f[0])*sideOf(e[0], e[1], f[1]) < 0 && sideOf(f[0], f[1], e[0])*sideOf(f[0], f[1], e[1]) < 0)
+		}
+	}
+	for k := range 40 * 40 {
+		p, winding := orb.Point{float64(k%40)*0.075 + 0.01234, float64(k/40)*0.075 + 0.03456}, 0.0
+		for _, e := range edges {
+			if rise := e[1][1] - e[0][1]; (e[0][1] < p[1]) != (e[1][1] < p[1]) && sideOf(e[0], e[1], p)*rise > 0 {
+				winding += math.Copysign(1, rise)
+			}
+		}
+		if winding < 0 || winding > 1 {
+			return crosses, false
+		}
+		woundOnce = woundOnce || winding == 1
+	}
+	return crosses, woundOnce
+}
+
 // On a coarse lattice, random rings are full of the cases that trouble a sweep: vertical, collinear
 // and touching edges.
 func TestCheckAreaAgreesWithBruteForce(t *testing.T) {
-	r, valid := rand.New(rand.NewPCG(2, 2)), 0
-	side := func(a, b, p orb.Point) float64 { return (b[0]-a[0])*(p[1]-a[1]) - (b[1]-a[1])*(p[0]-a[0]) }
-	for range 4000 {
-		var lonLats []float64
-		for range 2 * (3 + r.IntN(5)) {
-			lonLats = append(lonLats, float64(r.IntN(4)))
+	r, accepted := rand.New(rand.NewPCG(2, 2)), [4]int{}
+	random := func(most int) (points orb.Ring) {
+		for _, k := range r.Perm(16)[:3+r.IntN(most-2)] {
+			points = append(points, orb.Point{float64(k % 4), float64(k / 4)})
 		}
-		points := ring(lonLats...)
-		crosses, windings := false, map[int]bool{}
-		for i := 1; i < len(points); i++ {
-			for j := 1; j < i; j++ {
-				a, b, c, d := points[i-1], points[i], points[j-1], points[j]
-				crosses = crosses || (side(a, b, c)*side(a, b, d) < 0 && side(c, d, a)*side(c, d, b) < 0)
-			}
-		}
-		for k := 0; k < 40*40 && !crosses; k++ {
-			p, winding := orb.Point{float64(k%40)*0.075 + 0.01234, float64(k/40)*0.075 + 0.03456}, 0
-			for i := 1; i < len(points); i++ {
-				if a, b := points[i-1], points[i]; (a[1] < p[1]) != (b[1] < p[1]) && side(a, b, p)*(b[1]-a[1]) > 0 {
-					winding += int(math.Copysign(1, b[1]-a[1]))
-				}
-			}
-			windings[winding] = true
-		}
-		delete(windings, 0)
-		err := CheckArea(orb.MultiPolygon{{points}})
-		switch simple := len(windings) == 1 && (windings[1] || windings[-1]); {
-		case !crosses:
-			require.Equal(t, simple, err == nil, "%v: %v", points, err)
-		case err == nil: // only where a crossing falls on a vertex and encloses nothing
-			require.InEpsilon(t, ringArea(points), coveredArea(t, quarter, orb.MultiPolygon{{points}}), 1e-6, "%v", points)
-		}
+		return append(points, points[0])
+	}
+	for round := range 12000 {
+		area := []orb.MultiPolygon{
+			{{random(7)}}, {{random(4), random(3)}}, {{random(4)}, {random(4)}}, {{box(0, 0, 3, 3), random(3), random(4)}},
+		}[round%4]
+		crosses, woundOnce := bruteForce(area)
+		err := CheckArea(area)
 		if err == nil {
-			valid++
+			accepted[round%4]++
+		}
+		if !woundOnce || !crosses { // a crossing that encloses nothing wrongly may pass or not
+			require.Equal(t, woundOnce, err == nil, "%v: %v", area, err)
 		}
 	}
-	assert.Greater(t, valid, 1000)
+	assert.Greater(t, slices.Min(accepted[:]), 50)
 }
 
 func FuzzArea(f *testing.F) {

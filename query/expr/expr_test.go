@@ -115,27 +115,28 @@ func TestInputs(t *testing.T) {
 
 func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                          "ends too early",
-		"a +":                       "ends too early",
-		"hypot(a, b":                "ends too early",
-		"a + * b":                   `"a + ▸* b", at character 5`,
-		"a b":                       "character 3",
-		"a // 2":                    "character 4",
-		"a = 2":                     "write ==",
-		"温度 $ 2":                    "character 4",
-		"a and or":                  `"or" was not expected`,
-		"hypot(10u, 10v)":           "backquotes",
-		"1 + hypo(a, b)":            `character 5: there is no function "hypo"; there are abs, acos`,
-		"hypot(a)":                  "write hypot(x, y)",
-		"abs([1, 2])":               "write abs(x)",
-		"curve(a, b, [1])":          "write curve(",
-		"curve(a, [1, 2], [1])":     "2 x and 1 y",
-		"curve(a, [2, 1], [1, 2])":  "must ascend",
-		"curve(a, [1,, 2], [1, 2])": "not a number",
-		"a * 1e99":                  "float32",
-		"1 + 2":                     "no variable",
-		"k + u":                     `character 3: cannot convert "m s**-1" to "K"`,
-		"sin(dir)":                  "radians()",
+		"":                              "ends too early",
+		"a +":                           "ends too early",
+		"hypot(a, b":                    "ends too early",
+		"a + * b":                       `"a + ▸* b", at character 5`,
+		"a b":                           "character 3",
+		"a // 2":                        "character 4",
+		"a = 2":                         "write ==",
+		"温度 $ 2":                        "character 4",
+		"a and or":                      `"or" was not expected`,
+		"hypot(10u, 10v)":               "backquotes",
+		"1 + hypo(a, b)":                `character 5: there is no function "hypo"; there are abs, acos`,
+		"hypot(a)":                      "write hypot(x, y)",
+		"abs([1, 2])":                   "write abs(x)",
+		"curve(a, b, [1])":              "write curve(",
+		"curve(a, [1, 2], [1])":         "2 x and 1 y",
+		"curve(a, [2, 1], [1, 2])":      "must ascend",
+		"curve(a, [1,, 2], [1, 2])":     "not a number",
+		"a * 1e99":                      "float32",
+		strings.Repeat("a^", 100) + "a": "nested more than",
+		"1 + 2":                         "no variable",
+		"k + u":                         `character 3: cannot convert "m s**-1" to "K"`,
+		"sin(dir)":                      "radians()",
 		strings.Repeat("(", 100) + "a" + strings.Repeat(")", 100): "nested more than",
 	} {
 		_, _, err := bind(text)
@@ -154,11 +155,11 @@ type term struct {
 
 func randomTerm(r *rand.Rand, depth int) term {
 	if depth == 0 {
-		constant := float32(r.IntN(7)) / 2
+		constant := float32(r.IntN(7)) / 2 // within a call, so that no arithmetic is done early in float64
 		return []term{
 			{"x", func(x, _ float32) float32 { return x }},
 			{"y", func(_, y float32) float32 { return y }},
-			{fmt.Sprint(constant), func(_, _ float32) float32 { return constant }},
+			{fmt.Sprintf("max(%v, 0)", constant), func(_, _ float32) float32 { return constant }},
 		}[r.IntN(3)]
 	}
 	truth := func(a, b float32, holds bool) float32 {
@@ -174,9 +175,9 @@ func randomTerm(r *rand.Rand, depth int) term {
 		{"(%s + %s)", func(a, b, _ float32) float32 { return a + b }},
 		{"(%s - %s)", func(a, b, _ float32) float32 { return a - b }},
 		{"(%s * %s)", func(a, b, _ float32) float32 { return a * b }},
-		{"(%s / (%s + x))", nil},
+		{"(%s / %s)", func(a, b, _ float32) float32 { return a / b }},
 		{"(-%s ** 2)", func(a, _, _ float32) float32 { return -(a * a) }},
-		{"sqrt(abs(%s + y))", nil},
+		{"sqrt(abs(%s))", func(a, _, _ float32) float32 { return float32(math.Sqrt(math.Abs(float64(a)))) }},
 		{"hypot(%s, %s)", func(a, b, _ float32) float32 {
 			return float32(math.Sqrt(math.Pow(float64(a), 2) + math.Pow(float64(b), 2)))
 		}},
@@ -197,13 +198,7 @@ func randomTerm(r *rand.Rand, depth int) term {
 	a, b, c := randomTerm(r, depth-1), randomTerm(r, r.IntN(depth)), randomTerm(r, r.IntN(depth))
 	texts := []any{a.text, b.text, c.text}[:strings.Count(form.format, "%s")]
 	return term{fmt.Sprintf(form.format, texts...), func(x, y float32) float32 {
-		switch {
-		case form.value != nil:
-			return form.value(a.value(x, y), b.value(x, y), c.value(x, y))
-		case len(texts) == 2:
-			return a.value(x, y) / (b.value(x, y) + x)
-		}
-		return float32(math.Sqrt(math.Abs(float64(a.value(x, y) + y))))
+		return form.value(a.value(x, y), b.value(x, y), c.value(x, y))
 	}}
 }
 

@@ -25,6 +25,8 @@ const (
 	MaxDepth  = 64    // of parentheses, calls and powers within each other
 )
 
+const tooDeep = "the expression is nested more than %d deep"
+
 // Program is a parsed expression. It is immutable.
 type Program struct {
 	text   string
@@ -61,6 +63,19 @@ func Parse(text string) (*Program, error) {
 	if _, err := strconv.ParseFloat(name, 64); err != nil && bareName.MatchString(name) {
 		p.root = p.variable(name, 0)
 		return p.Program, nil
+	}
+	// The grammar takes kilobytes of stack for each level, so it must not be the one to find out.
+	open := 0
+	for at, r := range text {
+		switch r {
+		case '(':
+			open++
+		case ')':
+			open--
+		}
+		if open > MaxDepth {
+			return nil, p.errorAt(at, tooDeep, MaxDepth)
+		}
 	}
 	tree, err := grammar().ParseString("", text)
 	if err != nil {
@@ -196,7 +211,7 @@ func (p *parser) product(s *product) *node {
 func (p *parser) power(w *power) *node {
 	at := w.Pos.Offset
 	if p.depth > MaxDepth {
-		return p.fail(at, "the expression is nested more than %d deep", MaxDepth)
+		return p.fail(at, tooDeep, MaxDepth)
 	}
 	p.depth++
 	defer func() { p.depth-- }()

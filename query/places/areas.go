@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"io"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/paulmach/orb"
 	"github.com/paulmach/orb/encoding/wkt"
@@ -86,9 +89,9 @@ func (r *areaReader) finish(err error) (*Areas, error) {
 		return nil, fault.Invalid.Errorf("there are no polygons")
 	}
 	named := slices.ContainsFunc(r.ID, func(id string) bool { return id != "" })
-	for i, shape := range r.Shapes {
+	for i, shapeErr := range checkAll(r.Shapes) {
 		id, idErr := parseLabel(cmp.Or(r.ID[i], strconv.Itoa(i)))
-		if err := cmp.Or(idErr, grid.CheckArea(shape)); err != nil {
+		if err := cmp.Or(idErr, shapeErr); err != nil {
 			return nil, fault.Invalid.Errorf("area %s: %w", excerpt(id), err)
 		}
 		r.ID[i] = id
@@ -97,6 +100,22 @@ func (r *areaReader) finish(err error) (*Areas, error) {
 		r.ID = nil
 	}
 	return &r.Areas, nil
+}
+
+// checkAll checks the shapes on all cores, since that takes as long as reading them.
+func checkAll(shapes []orb.MultiPolygon) []error {
+	errs := make([]error, len(shapes))
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(len(shapes), runtime.GOMAXPROCS(0)) {
+		workers.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(shapes)); i = next.Add(1) - 1 {
+				errs[i] = grid.CheckArea(shapes[i])
+			}
+		})
+	}
+	workers.Wait()
+	return errs
 }
 
 func (r *areaReader) count(vertices int) error {
@@ -134,12 +153,12 @@ func (r *areaReader) add(value gjson.Result) error {
 func (r *areaReader) shapeOf(geometry *object, outermost bool) (orb.MultiPolygon, error) {
 	switch {
 	case geometry.kind == "Polygon":
-		polygon, err := listOf(geometry.coordinates, r.ringOf)
+		polygon, err := listOf(gjson.Parse(geometry.coordinates), r.ringOf)
 		return orb.MultiPolygon{polygon}, err
 	case geometry.kind == "MultiPolygon":
-		return listOf(geometry.coordinates, func(rings gjson.Result) (orb.Polygon, error) { return listOf(rings, r.ringOf) })
+		return listOf(gjson.Parse(geometry.coordinates), func(rings gjson.Result) (orb.Polygon, error) { return listOf(rings, r.ringOf) })
 	case geometry.kind == "GeometryCollection" && outermost:
-		parts, err := listOf(geometry.members, func(part gjson.Result) (orb.MultiPolygon, error) { return r.shapeOf(objectOf(part), false) })
+		parts, err := listOf(gjson.Parse(geometry.members), func(part gjson.Result) (orb.MultiPolygon, error) { return r.shapeOf(objectOf(part), false) })
 		return slices.Concat(parts...), err
 	}
 	return nil, fault.Invalid.Errorf("it has %s, not a Polygon or MultiPolygon", geometry.describe())

@@ -23,8 +23,8 @@ func newReader(text string, separator rune) *csv.Reader {
 }
 
 // readCSV reads from the header on: the first line that, with some separator, names a latitude and
-// a longitude.
-func readCSV(text string) (*table, error) {
+// a longitude. It fills only the columns that are wanted.
+func readCSV(text string, wanted func(column) bool) (*table, error) {
 	if strings.ContainsRune(text, 0) {
 		return nil, fault.Invalid.Errorf("the file is not text: save it as CSV in UTF-8")
 	}
@@ -35,7 +35,7 @@ func readCSV(text string) (*table, error) {
 	for line := range strings.Lines(text) {
 		for _, separator := range ",;\t| " {
 			if t := headerOf(line, separator); t != nil {
-				return t, t.readRows(newReader(rest, separator), skipped)
+				return t, t.readRows(newReader(rest, separator), skipped, wanted)
 			}
 		}
 		if skipped, rest = skipped+1, rest[len(line):]; skipped == headerSearch {
@@ -59,15 +59,20 @@ func headerOf(line string, separator rune) *table {
 		t.columns = append(t.columns, newColumn(strings.TrimSpace(name)))
 	}
 	// Any sentence has words between spaces, so such a header must hold nothing but known names.
-	known := slices.Concat(latRole, lonRole, idRole, weightRole, groupRole)
-	isProse := separator == ' ' && slices.ContainsFunc(t.columns, func(c column) bool { return c.name != "" && !slices.Contains(known, c.simple) })
+	isProse := separator == ' ' && slices.ContainsFunc(t.columns, func(c column) bool { return c.name != "" && !describesPoint(c) })
 	if t.find(latRole) == nil || t.find(lonRole) == nil || isProse {
 		return nil
 	}
 	return t
 }
 
-func (t *table) readRows(r *csv.Reader, skipped int) error {
+func (t *table) readRows(r *csv.Reader, skipped int, wanted func(column) bool) error {
+	var kept []int
+	for i, c := range t.columns {
+		if wanted(c) {
+			kept = append(kept, i)
+		}
+	}
 	lat := t.find(latRole)
 	latIndex := slices.IndexFunc(t.columns, func(c column) bool { return c.name == lat.name })
 	for {
@@ -96,9 +101,11 @@ func (t *table) readRows(r *csv.Reader, skipped int) error {
 				skipped+line, len(record), len(t.columns), r.Comma)
 		case len(t.lines) == MaxPoints:
 			return errTooManyRows
+		case (len(t.lines)+1)*len(kept) > maxCells:
+			return errTooManyCells
 		}
 		t.lines = append(t.lines, skipped+line)
-		for i := range t.columns {
+		for _, i := range kept {
 			cell := ""
 			if i < filled {
 				cell = record[i]

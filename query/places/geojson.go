@@ -35,10 +35,10 @@ func isGeoJSON(object gjson.Result) bool {
 	return kind.Type == gjson.String && !strings.Contains(kind.Str, "(")
 }
 
-// object is the members that matter of any GeoJSON object, found in one pass.
+// object is the members that matter of any GeoJSON object, found in one pass. All but kind are JSON.
 type object struct {
 	kind                                           string
-	id, properties, coordinates, geometry, members gjson.Result
+	id, properties, coordinates, geometry, members string
 }
 
 func objectOf(value gjson.Result) *object {
@@ -48,15 +48,15 @@ func objectOf(value gjson.Result) *object {
 		case "type":
 			o.kind = member.Str
 		case "id":
-			o.id = member
+			o.id = member.Raw
 		case "properties":
-			o.properties = member
+			o.properties = member.Raw
 		case "coordinates":
-			o.coordinates = member
+			o.coordinates = member.Raw
 		case "geometry":
-			o.geometry = member
+			o.geometry = member.Raw
 		case "features", "geometries":
-			o.members = member
+			o.members = member.Raw
 		}
 	}
 	return &o
@@ -72,10 +72,10 @@ func (o *object) describe() string {
 type feature struct {
 	geometry *object
 	// labels holds the id, and the properties that have a role, by their simplified names.
-	labels map[string]string
+	labels []label
 }
 
-var labelNames = slices.Concat(idRole, weightRole, groupRole)
+type label struct{ name, value string }
 
 // featuresOf lists the features of a collection, or makes one of a lone feature or geometry.
 func featuresOf(value gjson.Result) ([]feature, error) {
@@ -84,7 +84,7 @@ func featuresOf(value gjson.Result) ([]feature, error) {
 		return []feature{featureOf(root)}, nil
 	}
 	var features []feature
-	for _, member := range root.members.ForEach {
+	for _, member := range gjson.Parse(root.members).ForEach {
 		if features = append(features, featureOf(objectOf(member))); len(features) > MaxPoints {
 			return nil, fault.TooLarge.Errorf("there are more than %d features: split them over several requests", MaxPoints)
 		}
@@ -99,16 +99,25 @@ func featureOf(o *object) feature {
 	if o.kind != "Feature" {
 		return feature{geometry: o}
 	}
-	f := feature{objectOf(o.geometry), map[string]string{}}
-	if o.id.Type != gjson.Null {
-		f.labels["id"] = cellOf(o.id)
-	}
-	for key, value := range o.properties.ForEach {
+	f := feature{geometry: objectOf(gjson.Parse(o.geometry))}
+	for key, value := range gjson.Parse(o.properties).ForEach {
 		if name := simplify(key.Str); value.Type != gjson.Null && slices.Contains(labelNames, name) {
-			f.labels[name] = cellOf(value)
+			f.labels = append(f.labels, label{name, cellOf(value)})
 		}
 	}
+	if id := gjson.Parse(o.id); id.Type != gjson.Null { // second to a property: some tools number the features
+		f.labels = append(f.labels, label{"id", cellOf(id)})
+	}
 	return f
+}
+
+func (f feature) label(name string) (value string, ok bool) {
+	for _, l := range f.labels {
+		if l.name == name {
+			return l.value, true
+		}
+	}
+	return "", false
 }
 
 // property returns each feature's value for a role, under the name that most of them use, or nil if
@@ -118,7 +127,7 @@ func property(features []feature, r role) []string {
 	for _, name := range r {
 		count := 0
 		for _, f := range features {
-			if _, ok := f.labels[name]; ok {
+			if _, ok := f.label(name); ok {
 				count++
 			}
 		}
@@ -131,7 +140,7 @@ func property(features []feature, r role) []string {
 	}
 	values := make([]string, len(features))
 	for i, f := range features {
-		values[i] = f.labels[best]
+		values[i], _ = f.label(best)
 	}
 	return values
 }

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -71,7 +70,7 @@ func observationsOfText(text string) (*Observations, error) {
 	if looksLikeJSON(text) {
 		return parseJSON(text, observationsOfJSON)
 	}
-	t, err := readCSV(text)
+	t, err := readCSV(text, func(c column) bool { return c.name != "" })
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +97,7 @@ func (t *table) observations() (*Observations, error) {
 	if err := cmp.Or(t.checkNames(latRole, lonRole, timeRole, dateRole, weightRole), placeErr, timeErr, weightErr); err != nil {
 		return nil, err
 	}
-	reserved := slices.Concat(latRole, lonRole, timeRole, dateRole, labelNames)
+	reserved := slices.Concat(pointNames, timeRole, dateRole)
 	for _, c := range t.columns {
 		if c.name == "" || slices.Contains(reserved, c.simple) {
 			continue
@@ -118,44 +117,6 @@ func (t *table) observations() (*Observations, error) {
 		return nil, fault.Invalid.Errorf("no column holds observed numbers; the columns are: %s", t.names())
 	}
 	return &o, nil
-}
-
-// times reads the column of times, which may have its dates in another.
-func (t *table) times() ([]field.Time, error) {
-	date, clock := t.find(dateRole), t.find(timeRole)
-	c := cmp.Or(clock, date)
-	if c == nil {
-		return nil, fault.Invalid.Errorf("a column called time is needed, but there are only: %s", t.names())
-	}
-	if date != nil && clock != nil {
-		c = &column{name: date.name + " and " + clock.name, cells: slices.Clone(clock.cells)}
-		for i, cell := range clock.cells {
-			if colon := strings.IndexByte(cell, ':'); colon == 1 || colon == 2 || (cell != "" && len(cell) <= 4) {
-				c.cells[i] = date.cells[i] + " " + cell
-			}
-		}
-	}
-	known := map[string]field.Time{}
-	return convert(t, c, func(cell string) (field.Time, error) {
-		if moment, ok := known[cell]; ok {
-			return moment, nil
-		}
-		moment, err := parseTime(cell)
-		known[cell] = moment
-		return moment, err
-	})
-}
-
-func parseTime(cell string) (field.Time, error) {
-	if cell == "" {
-		return 0, errEmpty
-	}
-	moment, err := field.ParseTime(strings.ReplaceAll(excerpt(cell), "/", "-"))
-	// Seconds since 1970 have as many digits as YYYYMMDDHH, and would pass for a year before 1900.
-	if _, numberErr := strconv.Atoi(cell); err != nil || (numberErr == nil && moment.Year() < 1900) {
-		return 0, fmt.Errorf("%q is not a time with the year first, such as 2027-01-31 12:00 (UTC unless it has an offset)", excerpt(cell))
-	}
-	return field.TimeOf(moment), nil
 }
 
 var missingMarks = []string{"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--"}

@@ -221,11 +221,26 @@ func TestObservations(t *testing.T) {
 	refuses(t, observationsOfText, map[string]string{
 		"lat,lon,t2m\n1,2,3\n":                                    "a column called time",
 		"lat,lon,time\n1,2,2027-01-01\n":                          "no column holds",
-		"lat,lon,time,t\n1,2,01/02/2027,3\n":                      `line 2, time: "01/02/2027" is not a time with the year first`,
+		"lat,lon,time,t\n1,2,01/02/2027,3\n":                      `line 2, time: "01/02/2027" could have the day or the month first`,
+		"lat,lon,time,t\n1,2,13/02/2027,3\n1,2,02/13/2027,3\n":    "line 3, time",
 		"lat,lon,time,t\n1,2,1701010100,3\n":                      "not a time",
 		"lat,lon,time,t\n1,2,2027-01-01,3\n1,2,2027-01-01,warm\n": `line 3, t: "warm" is not a number`,
 		"lat,lon,time,t,t\n1,2,2027-01-01,3,4\n":                  "two columns",
 	})
+}
+
+func TestTimesAsSpreadsheetsWriteThem(t *testing.T) {
+	for _, cells := range [][]string{
+		{"2027/2/1 6:00", "2027/2/13 18:00"},
+		{"01/02/2027 06:00:00", "13/02/2027 18:00:00"},
+		{"2/1/2027 6:00 AM", "2/13/2027 6:00:00 pm"},
+		{"1.2.2027 06:00", "2027-02-13T19:00+01:00"},
+		{"1 Feb 2027 06:00", "13-FEB-2027 18:00"},
+	} {
+		times, err := (&table{columns: []column{{"time", "time", cells}}}).times()
+		require.NoError(t, err)
+		assert.Equal(t, "[2027-02-01T06:00:00Z 2027-02-13T18:00:00Z]", fmt.Sprint(times), cells)
+	}
 }
 
 func TestLimits(t *testing.T) {
@@ -238,6 +253,7 @@ func TestLimits(t *testing.T) {
 	for _, err := range []error{
 		new(Points).UnmarshalJSON(embedded("lat,lon\n" + strings.Repeat("1,2\n", MaxPoints+1))),
 		new(Points).UnmarshalJSON([]byte("[" + strings.Repeat("[1,2],", MaxPoints) + "[1,2]]")),
+		new(Observations).UnmarshalJSON(embedded("lat,lon" + strings.Repeat(",t", 900) + strings.Repeat("\n1,2", 20_000))),
 		new(Areas).UnmarshalJSON([]byte(`"POLYGON((` + strings.Repeat("1 2,", MaxVertices) + `1 2))"`)),
 	} {
 		assert.Equal(t, fault.TooLarge, fault.KindOf(err))

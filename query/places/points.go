@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -33,11 +34,13 @@ func (p Points) MarshalJSON() ([]byte, error) {
 	return json.Marshal(columns(p))
 }
 
+func describesPoint(c column) bool { return slices.Contains(pointNames, c.simple) }
+
 func pointsOfText(text string) (*Points, error) {
 	if looksLikeJSON(text) {
 		return parseJSON(text, pointsOfJSON)
 	}
-	t, err := readCSV(text)
+	t, err := readCSV(text, describesPoint)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +110,7 @@ func tableOfFeatures(value gjson.Result) (*table, error) {
 	t := &table{columns: []column{newColumn("lat"), newColumn("lon")}, noun: "point", decimalMark: '.'}
 	var owners []feature // of each point
 	for i, f := range features {
-		positions := f.geometry.coordinates
+		positions := gjson.Parse(f.geometry.coordinates)
 		switch f.geometry.kind {
 		case "Point":
 			positions = gjson.Parse("[" + positions.Raw + "]")

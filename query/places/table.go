@@ -23,9 +23,13 @@ const (
 	MaxVertices  = 5_000_000 // in all areas together
 	MaxFileBytes = 256 << 20
 	maxColumns   = 1000
+	maxCells     = 16_000_000 // in the columns that are read
 )
 
-var errTooManyRows = fault.TooLarge.Errorf("there are more than %d rows: split them over several requests", MaxPoints)
+var (
+	errTooManyRows  = fault.TooLarge.Errorf("there are more than %d rows: split them over several requests", MaxPoints)
+	errTooManyCells = fault.TooLarge.Errorf("there are more than %d values: leave out columns, or split the rows over several requests", maxCells)
+)
 
 // role is the names that a column may have, best first, in the form that simplify gives them.
 type role []string
@@ -38,6 +42,9 @@ var (
 	groupRole  = role{"group", "groups"}
 	timeRole   = role{"validtime", "datetime", "timestamp", "time", "timeutc"}
 	dateRole   = role{"date"}
+
+	labelNames = slices.Concat(idRole, weightRole, groupRole)
+	pointNames = slices.Concat(latRole, lonRole, labelNames)
 )
 
 var decoration = regexp.MustCompile(`\(.*\)|\[.*\]|[^\pL\d]`)
@@ -141,7 +148,9 @@ func tableOfColumns(object gjson.Result, noun string) (*table, error) {
 				return nil, errTooManyRows
 			}
 		}
-		t.columns = append(t.columns, c)
+		if t.columns = append(t.columns, c); len(t.columns)*len(c.cells) > maxCells {
+			return nil, errTooManyCells
+		}
 		if first := t.columns[0]; len(first.cells) != len(c.cells) {
 			return nil, fault.Invalid.Errorf("%q has %d values, but %q has %d", first.name, len(first.cells), c.name, len(c.cells))
 		}

@@ -5,7 +5,7 @@ package main
 import (
 	"flag"
 
-	. "github.com/mmcloughlin/avo/build" //nolint:staticcheck // avo's instructions read as assembly
+	. "github.com/mmcloughlin/avo/build"
 )
 
 //go:generate go run . -pkg stats -out ../../../query/stats/kernels_amd64.s -stubs ../../../query/stats/kernels_amd64.go

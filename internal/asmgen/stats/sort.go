@@ -3,8 +3,8 @@ package main
 import (
 	"slices"
 
-	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // avo's instructions read as assembly
-	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // as above
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
 

@@ -1,0 +1,81 @@
+package places
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"isotach/fault"
+	"isotach/field"
+)
+
+// times reads the column of times, which may have its dates in another.
+func (t *table) times() ([]field.Time, error) {
+	date, clock := t.find(dateRole), t.find(timeRole)
+	c := cmp.Or(clock, date)
+	if c == nil {
+		return nil, fault.Invalid.Errorf("a column called time is needed, but there are only: %s", t.names())
+	}
+	if date != nil && clock != nil {
+		c = &column{name: date.name + " and " + clock.name, cells: slices.Clone(clock.cells)}
+		for i, cell := range clock.cells {
+			if colon := strings.IndexByte(cell, ':'); colon == 1 || colon == 2 || (cell != "" && len(cell) <= 4) {
+				c.cells[i] = date.cells[i] + " " + cell
+			}
+		}
+	}
+	known, order := map[string]field.Time{}, dateOrder(c.cells)
+	return convert(t, c, func(cell string) (field.Time, error) {
+		if moment, ok := known[cell]; ok {
+			return moment, nil
+		}
+		moment, err := parseTime(cell, order)
+		known[cell] = moment
+		return moment, err
+	})
+}
+
+var yearLast = regexp.MustCompile(`^(\d\d?)[/-](\d\d?)[/-]\d{4}`)
+
+// dateOrder returns the layout of dates such as 01/02/2027, if a day past the 12th gives it away.
+func dateOrder(cells []string) string {
+	for _, cell := range cells {
+		if parts := yearLast.FindStringSubmatch(cell); parts != nil {
+			for i, layout := range []string{"2-1-2006", "1-2-2006"} {
+				if number, _ := strconv.Atoi(parts[1+i]); number > 12 {
+					return layout
+				}
+			}
+		}
+	}
+	return ""
+}
+
+// parseTime reads ISO 8601, and what spreadsheets make of it.
+func parseTime(cell, order string) (field.Time, error) {
+	if cell == "" {
+		return 0, errEmpty
+	}
+	cell = excerpt(cell)
+	// Seconds since 1970 have as many digits as YYYYMMDDHH, and would pass for a year before 1900.
+	_, notNumber := strconv.Atoi(cell)
+	text := strings.ToUpper(strings.ReplaceAll(cell, "/", "-"))
+	if moment, err := field.ParseTime(text); err == nil && (notNumber != nil || moment.Year() >= 1900) {
+		return field.TimeOf(moment), nil
+	}
+	if order == "" && yearLast.MatchString(cell) {
+		return 0, fmt.Errorf("%q could have the day or the month first: write the year first, as in 2027-01-31", cell)
+	}
+	for _, date := range []string{cmp.Or(order, time.DateOnly), "2006-1-2", "2.1.2006", "2 Jan 2006", "2-Jan-2006"} {
+		for _, clock := range []string{"", " 15:04", " 15:04:05", " 3:04 PM", " 3:04:05 PM"} {
+			if moment, err := time.Parse(date+clock, text); err == nil {
+				return field.TimeOf(moment), nil
+			}
+		}
+	}
+	return 0, fmt.Errorf("%q is not a time such as 2027-01-31 12:00 (UTC unless it has an offset)", cell)
+}
