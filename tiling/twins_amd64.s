@@ -488,7 +488,7 @@ DATA table2<>+56(SB)/8, $0x4040404040404040
 GLOBL table2<>(SB), RODATA|NOPTR, $64
 
 // func joinRiceAVX2(dst []uint16, selectors []byte, remainders []byte, ends []byte)
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·joinRiceAVX2(SB), NOSPLIT, $0-96
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    selectors_base+24(FP), CX
@@ -499,13 +499,57 @@ TEXT ·joinRiceAVX2(SB), NOSPLIT, $0-96
 	TESTB   $0x20, SI
 	CMOVQNE DI, SI
 	VMOVUPS table4<>+0(SB), Y0
-	MOVQ    selectors_len+32(FP), DI
+	LEAQ    256(DX), DI
+	MOVQ    selectors_len+32(FP), R8
 
 label5:
-	MOVBLZX        (CX), R8
-	MOVQ           R8, R9
-	ANDL           $0x0f, R9
-	SHRL           $0x04, R8
+	PREFETCHT1     (DI)
+	ADDQ           $0x00000040, DI
+	MOVBLZX        (CX), R9
+	MOVQ           R9, R10
+	ANDL           $0x0f, R10
+	SHRL           $0x04, R9
+	SHLQ           $0x08, R10
+	ADDQ           SI, R10
+	VPBROADCASTD   236(R10), Y1
+	VPSUBUSW       table5<>+0(SB), Y1, Y2
+	MOVQ           208(R10), R11
+	VBROADCASTI128 128(R10), Y3
+	VBROADCASTI128 144(R10), Y4
+	VBROADCASTI128 160(R10), Y5
+	VBROADCASTI128 (DX), Y6
+	VINSERTI128    $0x01, (DX)(R11*1), Y6, Y6
+	LEAQ           (DX)(R11*2), DX
+	VPSHUFB        Y3, Y6, Y7
+	VPMULHUW       Y5, Y7, Y7
+	VPSHUFB        Y4, Y6, Y6
+	VPMULLW        Y5, Y6, Y6
+	VORPS          Y7, Y6, Y6
+	VANDPS         Y2, Y6, Y6
+	VBROADCASTI128 (DX), Y7
+	VINSERTI128    $0x01, (DX)(R11*1), Y7, Y7
+	LEAQ           (DX)(R11*2), DX
+	VPSHUFB        Y3, Y7, Y3
+	VPMULHUW       Y5, Y3, Y3
+	VPSHUFB        Y4, Y7, Y4
+	VPMULLW        Y5, Y4, Y4
+	VORPS          Y3, Y4, Y3
+	VANDPS         Y2, Y3, Y2
+	VMOVUPS        1(BX), X3
+	VPSUBB         (BX), X3, X3
+	VPADDB         X0, X3, X3
+	VPMOVZXBW      X3, Y3
+	VPMULLW        Y1, Y3, Y3
+	VORPS          Y6, Y3, Y3
+	VMOVUPS        17(BX), X4
+	VPSUBB         16(BX), X4, X4
+	VPADDB         X0, X4, X4
+	VPMOVZXBW      X4, Y4
+	VPMULLW        Y1, Y4, Y1
+	VORPS          Y2, Y1, Y1
+	VMOVUPS        Y3, (AX)
+	VMOVUPS        Y1, 32(AX)
+	ADDQ           224(R10), BX
 	SHLQ           $0x08, R9
 	ADDQ           SI, R9
 	VPBROADCASTD   236(R9), Y1
@@ -544,53 +588,12 @@ label5:
 	VPMOVZXBW      X4, Y4
 	VPMULLW        Y1, Y4, Y1
 	VORPS          Y2, Y1, Y1
-	VMOVUPS        Y3, (AX)
-	VMOVUPS        Y1, 32(AX)
-	ADDQ           224(R9), BX
-	SHLQ           $0x08, R8
-	ADDQ           SI, R8
-	VPBROADCASTD   236(R8), Y1
-	VPSUBUSW       table5<>+0(SB), Y1, Y2
-	MOVQ           208(R8), R9
-	VBROADCASTI128 128(R8), Y3
-	VBROADCASTI128 144(R8), Y4
-	VBROADCASTI128 160(R8), Y5
-	VBROADCASTI128 (DX), Y6
-	VINSERTI128    $0x01, (DX)(R9*1), Y6, Y6
-	LEAQ           (DX)(R9*2), DX
-	VPSHUFB        Y3, Y6, Y7
-	VPMULHUW       Y5, Y7, Y7
-	VPSHUFB        Y4, Y6, Y6
-	VPMULLW        Y5, Y6, Y6
-	VORPS          Y7, Y6, Y6
-	VANDPS         Y2, Y6, Y6
-	VBROADCASTI128 (DX), Y7
-	VINSERTI128    $0x01, (DX)(R9*1), Y7, Y7
-	LEAQ           (DX)(R9*2), DX
-	VPSHUFB        Y3, Y7, Y3
-	VPMULHUW       Y5, Y3, Y3
-	VPSHUFB        Y4, Y7, Y4
-	VPMULLW        Y5, Y4, Y4
-	VORPS          Y3, Y4, Y3
-	VANDPS         Y2, Y3, Y2
-	VMOVUPS        1(BX), X3
-	VPSUBB         (BX), X3, X3
-	VPADDB         X0, X3, X3
-	VPMOVZXBW      X3, Y3
-	VPMULLW        Y1, Y3, Y3
-	VORPS          Y6, Y3, Y3
-	VMOVUPS        17(BX), X4
-	VPSUBB         16(BX), X4, X4
-	VPADDB         X0, X4, X4
-	VPMOVZXBW      X4, Y4
-	VPMULLW        Y1, Y4, Y1
-	VORPS          Y2, Y1, Y1
 	VMOVUPS        Y3, 64(AX)
 	VMOVUPS        Y1, 96(AX)
-	ADDQ           224(R8), BX
+	ADDQ           224(R9), BX
 	ADDQ           $0x00000080, AX
 	ADDQ           $0x00000001, CX
-	SUBQ           $0x00000001, DI
+	SUBQ           $0x00000001, R8
 	JG             label5
 	VZEROUPPER
 	RET
@@ -1766,7 +1769,7 @@ DATA table5<>+24(SB)/8, $0x0001000100010001
 GLOBL table5<>(SB), RODATA|NOPTR, $32
 
 // func joinRiceAVX512(dst []uint16, selectors []byte, remainders []byte, ends []byte)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VBMI, CMOV
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VBMI, CMOV, MMX+
 TEXT ·joinRiceAVX512(SB), NOSPLIT, $0-96
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    selectors_base+24(FP), CX
@@ -1779,13 +1782,35 @@ TEXT ·joinRiceAVX512(SB), NOSPLIT, $0-96
 	VMOVUPS table6<>+0(SB), Z0
 	VMOVUPS Z0, Z0
 	VMOVUPS table7<>+0(SB), Z1
-	MOVQ    selectors_len+32(FP), DI
+	LEAQ    256(DX), DI
+	MOVQ    selectors_len+32(FP), R8
 
 label6:
-	MOVBLZX        (CX), R8
-	MOVQ           R8, R9
-	ANDL           $0x0f, R9
-	SHRL           $0x04, R8
+	PREFETCHT1     (DI)
+	ADDQ           $0x00000040, DI
+	MOVBLZX        (CX), R9
+	MOVQ           R9, R10
+	ANDL           $0x0f, R10
+	SHRL           $0x04, R9
+	SHLQ           $0x08, R10
+	ADDQ           SI, R10
+	VPBROADCASTD   236(R10), Z2
+	VPSUBUSW       Z1, Z2, Z3
+	MOVQ           208(R10), R11
+	VMOVUPS        (R10), Z4
+	VPERMB         (DX), Z4, Z4
+	LEAQ           (DX)(R11*4), DX
+	VMOVUPS        64(R10), Z5
+	VPMULTISHIFTQB Z4, Z5, Z4
+	VANDPS         Z3, Z4, Z3
+	VMOVUPS        1(BX), Y4
+	VPSUBB         (BX), Y4, Y4
+	VPADDB         Y0, Y4, Y4
+	VPMOVZXBW      Y4, Z4
+	VPMULLW        Z2, Z4, Z2
+	VORPS          Z3, Z2, Z2
+	VMOVUPS        Z2, (AX)
+	ADDQ           224(R10), BX
 	SHLQ           $0x08, R9
 	ADDQ           SI, R9
 	VPBROADCASTD   236(R9), Z2
@@ -1803,30 +1828,11 @@ label6:
 	VPMOVZXBW      Y4, Z4
 	VPMULLW        Z2, Z4, Z2
 	VORPS          Z3, Z2, Z2
-	VMOVUPS        Z2, (AX)
-	ADDQ           224(R9), BX
-	SHLQ           $0x08, R8
-	ADDQ           SI, R8
-	VPBROADCASTD   236(R8), Z2
-	VPSUBUSW       Z1, Z2, Z3
-	MOVQ           208(R8), R9
-	VMOVUPS        (R8), Z4
-	VPERMB         (DX), Z4, Z4
-	LEAQ           (DX)(R9*4), DX
-	VMOVUPS        64(R8), Z5
-	VPMULTISHIFTQB Z4, Z5, Z4
-	VANDPS         Z3, Z4, Z3
-	VMOVUPS        1(BX), Y4
-	VPSUBB         (BX), Y4, Y4
-	VPADDB         Y0, Y4, Y4
-	VPMOVZXBW      Y4, Z4
-	VPMULLW        Z2, Z4, Z2
-	VORPS          Z3, Z2, Z2
 	VMOVUPS        Z2, 64(AX)
-	ADDQ           224(R8), BX
+	ADDQ           224(R9), BX
 	ADDQ           $0x00000080, AX
 	ADDQ           $0x00000001, CX
-	SUBQ           $0x00000001, DI
+	SUBQ           $0x00000001, R8
 	JG             label6
 	VZEROUPPER
 	RET

@@ -216,7 +216,11 @@ func findOnes(t target) {
 func joinRice(t target) {
 	dst, selectors, remainders, ends := pointer("dst"), pointer("selectors"), pointer("remainders"), pointer("ends")
 	entries, minusOne, ones := widthTable(), t.load(t.splat(1, -1)), t.splat(2, 1)
+	// Readers take the next block soon, but between those of many other tiles, which hides the pattern from the processor.
+	ahead := address(remainders.Offset(256))
 	loop(length("selectors"), 1, func() {
+		PREFETCHT1(ahead)
+		advance(64, ahead)
 		second := GP64()
 		MOVBLZX(selectors, second.As32())
 		first := copied(second)

@@ -121,12 +121,12 @@ func writeDispatch(path, constraint string, targets []target) error {
 		}
 		body := call("Go")
 		if len(targets) > 0 {
-			cases := ""
+			var cases strings.Builder
 			for _, t := range targets {
-				cases += fmt.Sprintf("case simd.%s:\n%s", t.name, call(t.name))
+				fmt.Fprintf(&cases, "case simd.%s:\n%s", t.name, call(t.name))
 				fmt.Fprintf(&b, "\n//go:noescape\nfunc %s%s(%s) %s\n", k.name, t.name, k.parameters, k.results)
 			}
-			body = fmt.Sprintf("switch simd.Active {\n%sdefault:\n%s}\n", cases, body)
+			body = fmt.Sprintf("switch simd.Active {\n%sdefault:\n%s}\n", cases.String(), body)
 		}
 		fmt.Fprintf(&b, "\nfunc %s(%s) %s {\n%s}\n", k.name, k.parameters, k.results, body)
 	}
