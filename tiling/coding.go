@@ -51,6 +51,9 @@ func (c *Coding) Constant() (float32, bool) {
 	return float32(c.offset), c.form == formConstant
 }
 
+// IsFloat reports whether the field is kept as floats, for want of integers behind its values.
+func (c *Coding) IsFloat() bool { return c.form == formFloat }
+
 // Hint returns a hint with which Encode tries this coding first.
 func (c *Coding) Hint() Hint { return Hint{coding: *c} }
 

@@ -67,6 +67,7 @@ func TestGoldenBytes(t *testing.T) {
 			stored := new(Encoded)
 			require.NoError(t, stored.UnmarshalBinary(golden(t, f.name, written)))
 			assert.Equal(t, f.form, stored.Coding.form, f.name)
+			assert.Equal(t, f.form == formFloat, stored.Coding.IsFloat(), f.name)
 			require.NoError(t, Decode(m, stored, got))
 			requireSame(t, values, got)
 			stack, all = append(stack, stored), append(all, values)

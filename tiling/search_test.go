@@ -96,7 +96,7 @@ func TestPackedFieldsAreAsSmallAsTheirIntegersWhateverTheHint(t *testing.T) {
 				digest := roundTrip(t, m, values, p.hint).Digest
 				for _, hint := range append(wrong, p.hint) {
 					e := roundTrip(t, m, values, hint)
-					assert.NotEqual(t, formFloat, e.Coding.form, "hint %+v", hint)
+					assert.False(t, e.Coding.IsFloat(), "hint %+v", hint)
 					assert.InEpsilon(t, sizeOf(integers), sizeOf(e), 0.03, "hint %+v", hint)
 					assert.Equal(t, digest, e.Digest)
 					assert.Equal(t, e.Coding, roundTrip(t, m, values, e.Coding.Hint()).Coding)
@@ -118,7 +118,7 @@ func TestRandomPackingsAreFoundWithoutAHint(t *testing.T) {
 			p = netCDF64(math.Ldexp(1+rng.Float64(), scale), math.Ldexp(reference, 16-bits))
 		}
 		e := roundTrip(t, m, valuesOf(terrain(rng, m, p.top), p.value), Hint{})
-		assert.NotEqual(t, formFloat, e.Coding.form, "seed %d, packed with %+v", seed, p.hint)
+		assert.False(t, e.Coding.IsFloat(), "seed %d, packed with %+v", seed, p.hint)
 	}
 }
 
@@ -126,7 +126,7 @@ func TestCodesWiderThanFloatsKeepTheirHint(t *testing.T) {
 	m := NewMap(70, 70)
 	for _, p := range []packing{grib(24, 225.4473, -17, 0), grib(24, -3000.5, -11, 2), grib(31, 1234.5, -20, 1), grib(32, -40.25, -25, 1)} {
 		e := roundTrip(t, m, valuesOf(terrain(rand.New(rand.NewPCG(1, 6)), m, p.top), p.value), p.hint)
-		assert.NotEqual(t, formFloat, e.Coding.form, "hint %+v", p.hint)
+		assert.False(t, e.Coding.IsFloat(), "hint %+v", p.hint)
 	}
 }
 
@@ -139,7 +139,7 @@ func TestHiddenMultiplesAreDividedOut(t *testing.T) {
 		assert.Equal(t, sizeOf(plain), sizeOf(roundTrip(t, m, values, p.hint)))
 
 		values[12345] = p.value(3)
-		assert.NotEqual(t, formFloat, roundTrip(t, m, values, p.hint).Coding.form, "one value off the multiples")
+		assert.False(t, roundTrip(t, m, values, p.hint).Coding.IsFloat(), "one value off the multiples")
 	}
 }
 
