@@ -103,6 +103,8 @@ func (o *outline) describe(out output) map[string]string {
 	on := out.column.inputs[0].source
 	if out.column.hasLevels() {
 		on = o.vertical
+	} else {
+		about["single_level"] = "true"
 	}
 	about["level_type"], about["level_units"] = on.LevelType, on.LevelUnits
 	return about

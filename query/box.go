@@ -35,7 +35,7 @@ func newBoxSpace(g *grid.Grid, edges []float64, stride int) (*boxSpace, error) {
 	allBlocks := ceilDiv(g.Rows(), blockSize) * ceilDiv(g.Cols(), blockSize)
 	b.extent = reach{
 		layout: layout, cells: b.places.size, blocks: blocks, tiles: ceilDiv(blocks*layout.Tiles(), allBlocks),
-		patches: countMultiples(window.Rows, tiling.PatchRows) * countMultiples(window.Cols, tiling.PatchCols),
+		patches: len(cutAtMultiples(window.Rows, tiling.PatchRows)) * len(cutAtMultiples(window.Cols, tiling.PatchCols)),
 		widest:  min(len(window.Rows), blockSize) * min(len(window.Cols), blockSize),
 	}
 	return b, nil
@@ -43,19 +43,16 @@ func newBoxSpace(g *grid.Grid, edges []float64, stride int) (*boxSpace, error) {
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
-// cutAtMultiples groups consecutive indexes that lie between the same multiples of size.
+// cutAtMultiples groups consecutive indexes that lie between the same multiples of size, a power of two.
 func cutAtMultiples(indexes []int32, size int32) []interval {
-	groups := make([]interval, 0, len(indexes)/int(size)+3)
-	for i, index := range indexes {
-		if i == 0 || index/size != indexes[i-1]/size {
-			groups = append(groups, interval{from: i})
+	groups, first := make([]interval, 0, len(indexes)/int(size)+3), 0
+	for i := 1; i < len(indexes); i++ {
+		if indexes[i]^indexes[i-1] >= size {
+			groups, first = append(groups, interval{first, i}), i
 		}
-		groups[len(groups)-1].to = i + 1
 	}
-	return groups
+	return append(groups, interval{first, len(indexes)})
 }
-
-func countMultiples(indexes []int32, size int32) int { return len(cutAtMultiples(indexes, size)) }
 
 func (b *boxSpace) geography() *geography { return &b.places }
 func (b *boxSpace) bands() int            { return len(b.rows) }
@@ -87,15 +84,17 @@ func (b *boxSpace) on(_ context.Context, g *grid.Grid, _ bool) (sampling, error)
 
 func (b *boxSpace) count(bands interval) int { return bands.len() * len(b.cols) }
 
-// chunk counts down the bands first, so that neighbouring chunks lie in one tile.
+// blocksInTile is the width of a map tile.
+const blocksInTile = 8
+
+// chunk counts through strips as wide as a tile, row by row, which is how blocks lie in memory.
 func (b *boxSpace) chunk(i int, bands interval, scratch *chunk) *chunk {
-	down, across := b.rows[bands.from+i%bands.len()], b.cols[i/bands.len()]
+	left := i / (bands.len() * blocksInTile) * blocksInTile
+	i -= left * bands.len()
+	width := min(blocksInTile, len(b.cols)-left)
+	down, across := b.rows[bands.from+i/width], b.cols[left+i%width]
 	scratch.setRectangle(b.extent.layout, b.window.Rows[down.from:down.to], b.window.Cols[across.from:across.to])
-	scratch.pitch, scratch.places = len(b.window.Cols), scratch.places[:0]
-	for row := range down.len() {
-		scratch.places = append(scratch.places,
-			run{int32(row * across.len()), int32((down.from+row)*scratch.pitch + across.from), int32(across.len())})
-	}
+	scratch.destination = destination{origin: down.from*len(b.window.Cols) + across.from, width: across.len(), pitch: len(b.window.Cols)}
 	return scratch
 }
 
@@ -105,20 +104,32 @@ func (c *chunk) setRectangle(layout tiling.Map, rows, cols []int32) {
 		c.blocks = make([]blockCut, 1)
 	}
 	cut := &c.blocks[0]
-	*cut = blockCut{row: int(rows[0] / blockSize), col: int(cols[0] / blockSize), runs: cut.runs[:0]}
-	c.cells = len(rows) * len(cols)
-
+	cut.row, cut.col, cut.width, c.cells = int(rows[0]/blockSize), int(cols[0]/blockSize), 0, len(rows)*len(cols)
+	height, width := blockExtent(cut.row, layout.Rows), blockExtent(cut.col, layout.Cols)
+	if len(rows) == height && len(cols) == width && int(cols[width-1]-cols[0]) == width-1 {
+		cut.width, cut.runs = width, wholeBlockRuns[width][:height]
+		return
+	}
 	var room [4]run
 	across := room[:0]
 	for i, col := range cols {
 		across = appendRun(across, run{col % blockSize, int32(i), 1})
 	}
+	c.ownRuns = c.ownRuns[:0]
 	for i, row := range rows {
 		for _, r := range across {
-			cut.runs = append(cut.runs, run{row%blockSize*blockSize + r.from, int32(i*len(cols)) + r.to, r.length})
+			c.ownRuns = append(c.ownRuns, run{row%blockSize*blockSize + r.from, int32(i*len(cols)) + r.to, r.length})
 		}
 	}
-	if len(across) == 1 && len(rows) == blockExtent(cut.row, layout.Rows) && len(cols) == blockExtent(cut.col, layout.Cols) {
-		cut.width = len(cols)
-	}
+	cut.runs = c.ownRuns
 }
+
+// wholeBlockRuns has, for each width, the runs that take all of a block.
+var wholeBlockRuns = func() (runs [blockSize + 1][blockSize]run) {
+	for width := range int32(len(runs)) {
+		for row := range int32(blockSize) {
+			runs[width][row] = run{row * blockSize, row * width, width}
+		}
+	}
+	return runs
+}()

@@ -35,7 +35,7 @@ func (w *worker) runChunk(j *job, passIndex, chunkIndex int, kept *state) error 
 	p := &j.passes[passIndex]
 	c := p.sampling().chunk(chunkIndex, j.slab.bands, &w.chunk)
 	if j.isPlainCopy(p, c) {
-		origin := int(c.places[0].to) - j.slab.places.from
+		origin := c.origin - j.slab.places.from
 		return w.decodeBlocks(w.reader(0), &p.feeds[0], &c.blocks[0], c.pitch, func(row int) []float32 {
 			return j.out[0][int(j.planeOf[j.firstSlot(p)+row])*j.slab.places.len()+origin:]
 		}, nil)
@@ -47,7 +47,7 @@ func (w *worker) runChunk(j *job, passIndex, chunkIndex int, kept *state) error 
 	n := c.values()
 	switch {
 	case !j.holdsState():
-		j.place(j.out[0], j.planeOf[j.firstSlot(p):][:p.slots()], values, n, c.places)
+		j.place(j.out[0], j.planeOf[j.firstSlot(p):][:p.slots()], values, n, &c.destination)
 		return nil
 	case j.calendar.over != nil:
 		if passIndex == 0 {
@@ -62,7 +62,7 @@ func (w *worker) runChunk(j *job, passIndex, chunkIndex int, kept *state) error 
 		if j.calendar.over != nil {
 			values = kept.result(j, n)
 		}
-		w.conclude(j, values, n, c.places)
+		w.conclude(j, values, n, &c.destination)
 	}
 	return nil
 }
@@ -140,7 +140,7 @@ func keepExtreme(statistic field.Statistic, dst, src []float32) {
 }
 
 // conclude reduces layers by moments by n values over the members, and puts them in their planes.
-func (w *worker) conclude(j *job, values []float32, n int, places []run) {
+func (w *worker) conclude(j *job, values []float32, n int, places *destination) {
 	if j.column.ensemble == nil {
 		j.place(j.out[0], j.planeOf, values, n, places)
 		return
@@ -157,17 +157,19 @@ func (w *worker) conclude(j *job, values []float32, n int, places []run) {
 }
 
 // place copies rows of n values into their planes.
-func (j *job) place(out []float32, planes []int32, values []float32, n int, places []run) {
-	size, skipped := j.slab.places.len(), j.slab.places.from
-	for _, r := range places {
-		to := int(r.to) - skipped
+func (j *job) place(out []float32, planes []int32, values []float32, n int, to *destination) {
+	size := j.slab.places.len()
+	if to.pitch > 0 {
 		for i, plane := range planes {
-			if r.length == 1 {
-				out[int(plane)*size+to] = values[i*n+int(r.from)]
-			} else {
-				copy(out[int(plane)*size+to:][:r.length], values[i*n+int(r.from):])
+			dst := out[int(plane)*size+to.origin-j.slab.places.from:]
+			for row, from := 0, i*n; from < (i+1)*n; row, from = row+1, from+to.width {
+				copy(dst[row*to.pitch:], values[from:from+to.width])
 			}
 		}
+		return
+	}
+	for i, plane := range planes {
+		copyRuns(out[int(plane)*size:], values[i*n:], to.places)
 	}
 }
 

@@ -162,7 +162,7 @@ func (j *job) start(ctx context.Context) error {
 }
 
 func (j *job) chunksPerTask(chunks, cost int) int {
-	const maxStateBytes, chunksInTile = 16 << 20, 64
+	const maxStateBytes, chunksInTile = 16 << 20, blocksInTile * blocksInTile
 	step := max(1, chunks*costWorthSharing/max(1, cost))
 	if len(j.passes) == 1 || !j.holdsState() {
 		return step

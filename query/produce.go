@@ -66,7 +66,7 @@ func (c *cube) newCutter(ctx context.Context, units interval, width int) (*cutte
 	bands := max(1, values*c.space.bands()/(places*width))
 	if slots > maxPassFields/8 {
 		// So many fields' tiles may not stay cached until the next band.
-		bands = max(bands, 8)
+		bands = max(bands, blocksInTile)
 	}
 	return &cutter{lengths: c.lengths(), space: c.space, maxPlanes: planes, maxBands: bands, units: units}, nil
 }

@@ -46,7 +46,7 @@ func (w *worker) reducePass(j *job, p *pass) error {
 		kept.fold(j, interval{0, j.layers()}, interval{0, len(j.samples)}, values, places)
 		values = kept.result(j, places)
 	}
-	w.conclude(j, values, places, []run{{0, 0, int32(places)}})
+	w.conclude(j, values, places, &destination{width: places, pitch: places})
 	return nil
 }
 

@@ -60,10 +60,15 @@ type chunk struct {
 	blocks []blockCut
 	// stencils turn the cells into values at points. Without them, the cells are the values.
 	stencils []stencil
-	places   []run   // where the values go in a plane
-	shares   []share // or, if the space is reduced, what they count for
-	// pitch is the distance between the rows of a map's chunk in a plane.
-	pitch int
+	destination
+	shares  []share // what the values count for, if the space is reduced
+	ownRuns []run   // room for a cut's runs
+}
+
+// destination says where a chunk's values go in a plane: along runs, or else into a rectangle.
+type destination struct {
+	places               []run
+	origin, width, pitch int
 }
 
 func (c *chunk) values() int {
