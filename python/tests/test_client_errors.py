@@ -122,6 +122,53 @@ def test_numpy_and_pyarrow_suffice_and_a_proxy_is_not_used_for_loopback(gateway,
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         monkeypatch.setenv("grpc_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
         monkeypatch.setenv("no_grpc_proxy", "")
-        command = [sys.executable, "-c", program, gateway.url]
-        done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=30)
-    assert done.stdout.splitlines() == ["(5, 1) 5 False", "this call needs xarray: pip install xarray"]
+        assert run(program, gateway.url) == ["(5, 1) 5 False", "this call needs xarray: pip install xarray"]
+
+
+def test_forked_workers_read_or_say_why_not(gateway, sample):
+    program = """if True:
+        import multiprocessing, sys
+        import isotach
+        client = isotach.connect(sys.argv[1])
+        selection = client.read("sample", "t2m", member=0, points=[(30, 115)])
+
+        def fork():
+            with multiprocessing.get_context("fork").Pool(2) as pool:
+                try:
+                    print(pool.map_async(isotach.Selection.to_numpy, [selection] * 2).get(20)[1].shape)
+                except isotach.UnsupportedError as error:
+                    print(str(error)[:23])
+
+        fork()
+        selection.to_numpy()
+        fork()
+        print(selection.to_numpy().shape)
+    """
+    assert run(program, gateway.url) == ["(5, 1)", "this process was forked", "(5, 1)"]
+
+
+def test_closing_lets_a_stream_finish(gateway, sample):
+    with isotach.connect(gateway.url) as client:
+        batches = client.read("sample", {f"c{i}": f"t + {i}" for i in range(50)}, run="all").batches()
+        rows = len(next(batches))
+    assert rows + sum(map(len, batches)) == sample.t.size
+
+
+def test_ctrl_c_ends_a_wait(gateway, sample):
+    program = """if True:
+        import os, signal, sys, threading
+        import isotach
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        events = isotach.connect(sys.argv[1]).subscribe("sample")
+        try:
+            threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+            next(events)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run(program, gateway.url) == ["interrupted"]
+
+
+def run(program, url):
+    command = [sys.executable, "-c", program, url]
+    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout.splitlines()

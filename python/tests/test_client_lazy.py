@@ -28,8 +28,8 @@ def fetched(monkeypatch):
     return sizes
 
 
-def test_it_equals_a_read(gateway, client, sample):
-    lazy = xr.open_dataset(f"{gateway.url}/sample")
+def test_it_equals_a_read(open_lazily, client, sample):
+    lazy = open_lazily("sample")
     eager = client.read("sample", "*", run="all").to_xarray()
     xr.testing.assert_equal(lazy, eager)
     assert lazy.member.dtype == eager.member.dtype
@@ -87,9 +87,7 @@ def test_gaps_levels_and_grids_that_differ(client, open_lazily, dataset):
     assert_same(lazy.t.rename(level_isobaric="level"), data.t.where(data.run == RUNS[0]))
     assert_same(lazy.st.isel(level_depth=1), soil.isel(level=1))
     assert lazy.level_to_depth.values.tolist() == [0.1, 0.4]
-    name = next(name for name in ("t2m", "coarse") if "lat_2" in lazy[name].dims)
-    assert lazy[name].shape[-2:] == {"t2m": t2m, "coarse": coarse}[name].shape[-2:]
-    np.testing.assert_array_equal(lazy.coarse, coarse)
+    assert_same(lazy.coarse.rename(lat_2="lat", lon_2="lon"), coarse)
 
 
 def test_keys_of_a_request(client, open_lazily, sample):

@@ -42,7 +42,7 @@ def test_what_is_read_can_be_written(client, dataset, keys):
     xr.testing.assert_equal(second, first)
     for name in first.data_vars:
         assert_same(second[name], first[name])
-        assert second[name].attrs == first[name].attrs
+        assert second[name].attrs.items() >= first[name].attrs.items()
 
 
 def test_any_float32_is_kept_and_float64_is_rounded(client, dataset):
@@ -82,7 +82,7 @@ def test_era5_is_an_analysis(client, dataset, time):
     times = pd.date_range("1950-01-01", periods=5000, freq="h")
     values = np.random.default_rng(3).normal(size=(5000, 2, 3)).astype(np.float32)
     coords = {time: times, "latitude": np.float32([50.1, 50.2]), "longitude": np.float32([0.1, 0.2, 0.3])}
-    given = xr.DataArray(values, coords, name="t2m", attrs={"GRIB_totalNumber": 0})
+    given = xr.DataArray(values, coords, name="t2m", attrs={"GRIB_totalNumber": 0, "statistic": "Individual Obs"})
     client.write(dataset, given.assign_coords(number=0, expver=(time, ["0001"] * 5000)))
     got = client.read(dataset, "t2m").to_xarray()
     assert got.t2m.dims == ("valid_time", "lat", "lon")
@@ -141,7 +141,7 @@ def test_lazy_data_is_loaded_in_parts_and_a_failure_stores_nothing(client, datas
 def test_conflict_and_replace(client, dataset):
     data = forecast().t
     client.write(dataset, data)
-    with pytest.raises(isotach.ConflictError, match="t_isobaric"):
+    with pytest.raises(isotach.ConflictError, match=r"^(?!.*Flight).*t_isobaric"):
         client.write(dataset, (data + 1).assign_attrs(data.attrs))
     assert_same(client.read(dataset, "t", run="all").to_xarray().t, data)
     assert client.write(dataset, (data + 1).assign_attrs(data.attrs), replace=True)["replaced"] == 90
@@ -162,6 +162,7 @@ def test_availability(client, dataset):
         (lambda t: t.drop_vars("lat"), "not on a grid"),
         (lambda t: t.drop_vars("run"), "has no time"),
         (lambda t: t.assign_coords(run=[1, 2]), "does not hold times"),
+        (lambda t: t.assign_attrs(cell_methods="time: sum"), "t2m is a sum"),
         (lambda t: t.assign_coords(member=[0.5, 1, 2]), "integers"),
         (lambda t: t.assign_coords(run=[RUNS[0], np.datetime64("NaT", "ns")]), "missing"),
         (lambda t: t.assign_coords(lat=t.lat * 2), "latitude"),

@@ -31,9 +31,6 @@ class IsotachBackend(BackendEntrypoint):
     description = "Read a dataset of an Isotach gateway, lazily"
     open_dataset_parameters = ("filename_or_obj", "drop_variables")
 
-    def guess_can_open(self, filename_or_obj: Any) -> bool:
-        return isinstance(filename_or_obj, str) and filename_or_obj.startswith(("grpc://", "grpc+tls://"))
-
     def open_dataset(
         self, filename_or_obj: Any, *, drop_variables: str | Iterable[str] | None = None, **keys: Any
     ) -> xr.Dataset:
@@ -127,15 +124,15 @@ def _assemble(connection: Connection, sources: list[_Source]) -> xr.Dataset:
 
 
 def _renames(sources: list[_Source]) -> list[dict[str, str]]:
-    """Gives each kind of level, where there are several, and each further grid dimensions of its own."""
+    """Gives each kind of level, where there are several, and each rarer grid dimensions of its own."""
     kinds = [source.axes.columns[0].attrs.get("level_type", source.axes.columns[0].name) for source in sources]
     several = len({kind for kind, source in zip(kinds, sources, strict=True) if "level" in source.axes.coords}) > 1
-    grids: dict[tuple[bytes, bytes], int] = {}
+    grids = [tuple(source.axes.coords[name].values.tobytes() for name in ("lat", "lon")) for source in sources]
+    commonest = [grid for grid, _ in collections.Counter(grids).most_common()]
     renames = []
-    for kind, source in zip(kinds, sources, strict=True):
+    for kind, grid in zip(kinds, grids, strict=True):
         rename = {name: f"{name}_{kind}" for name in ("level", "level_to") if several}
-        lat, lon = (source.axes.coords[name].values.tobytes() for name in ("lat", "lon"))
-        if (number := grids.setdefault((lat, lon), len(grids) + 1)) > 1:
+        if (number := commonest.index(grid) + 1) > 1:
             rename |= {"lat": f"lat_{number}", "lon": f"lon_{number}"}
         renames.append(rename)
     return renames
@@ -182,6 +179,8 @@ class _PinnedVariable(xr.Variable):
 
     __slots__ = ()
 
-    def chunk(self, *arguments: Any, name: str | None = None, **options: Any) -> Any:
-        plain = xr.Variable(self.dims, self._data, self.attrs, self.encoding)
-        return plain.chunk(*arguments, name=name and f"{name}-{self.encoding.get('snapshot')}", **options)  # type: ignore[misc]
+    def chunk(self, *arguments: Any, from_array_kwargs: Any = None, **options: Any) -> Any:
+        if from_array_kwargs and (name := from_array_kwargs.get("name")):
+            from_array_kwargs = from_array_kwargs | {"name": f"{name}-{self.encoding.get('snapshot')}"}
+        plain: Any = xr.Variable(self.dims, self._data, self.attrs, self.encoding)
+        return plain.chunk(*arguments, from_array_kwargs=from_array_kwargs, **options)

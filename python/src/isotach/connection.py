@@ -3,15 +3,16 @@
 import contextlib
 import functools
 import json
+import os
 import re
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 from pyarrow import flight
 
-from isotach.errors import InternalError, InvalidError, IsotachError, UnavailableError, translate
+from isotach.errors import InternalError, InvalidError, IsotachError, UnavailableError, UnsupportedError, translate
 
 DEFAULT_URL = "grpc://127.0.0.1:8815"
 
@@ -41,6 +42,8 @@ class Settings:
 class Connection:
     """A channel that opens at the first call. Threads may share it, and it pickles."""
 
+    _owner: ClassVar[int | None] = None  # the process in which gRPC has started
+
     def __init__(self, settings: Settings) -> None:
         parts = _URL.fullmatch(settings.url.strip())
         if not parts or int(parts[3] or 0) > 0xFFFF:
@@ -62,8 +65,14 @@ class Connection:
         self._channel = None
 
     def _open(self) -> flight.FlightClient:
+        if Connection._owner not in (None, os.getpid()):  # gRPC would hang, for want of its threads
+            raise UnsupportedError(
+                "this process was forked from one that had already connected, and gRPC does not survive that: "
+                "use threads, or multiprocessing.get_context('spawn')"
+            )
         channel = self._channel
         if channel is None:
+            Connection._owner = os.getpid()
             channel = self._channel = flight.FlightClient(
                 self.url, tls_root_certs=self.settings.tls_root_certs, generic_options=self._channel_options
             )
@@ -78,12 +87,14 @@ class Connection:
     def get(self, ticket: bytes) -> tuple[pa.Schema, Batches]:
         """Starts a DoGet. Closing the batches early cancels it."""
         try:
-            reader = self._open().do_get(flight.Ticket(ticket), self._options)
-            return reader.schema, self._batches(reader)
+            channel = self._open()
+            reader = channel.do_get(flight.Ticket(ticket), self._options)
+            return reader.schema, self._batches(reader, channel)
         except _FAILURES as error:
             raise self._failure(error) from None
 
-    def _batches(self, reader: flight.FlightStreamReader) -> Batches:
+    def _batches(self, reader: flight.FlightStreamReader, _channel: flight.FlightClient) -> Batches:
+        """Holds on to the channel for as long as the call lasts."""
         try:
             for chunk in reader:
                 batch = chunk.data
@@ -116,7 +127,8 @@ class Connection:
 
     def _results(self, action: str, body: bytes, options: flight.FlightCallOptions) -> Generator[Any, None, None]:
         try:
-            for result in self._open().do_action(flight.Action(action, body), options):
+            channel = self._open()
+            for result in channel.do_action(flight.Action(action, body), options):
                 yield json.loads(result.body.to_pybytes() or b"null")
         except _FAILURES as error:
             raise self._failure(error) from None
@@ -124,7 +136,8 @@ class Connection:
     def put(self, command: bytes, schema: pa.Schema, messages: Iterable[bytes | pa.RecordBatch]) -> Any:
         """Sends metadata and batches, and returns the server's answer. An error of `messages` passes unchanged."""
         descriptor = flight.FlightDescriptor.for_command(command)
-        writer, answers = self._attempt(self._open().do_put, descriptor, schema, self._options)
+        channel = self._open()
+        writer, answers = self._attempt(channel.do_put, descriptor, schema, self._options)
         try:
             for message in messages:
                 self._attempt(writer.write_metadata if isinstance(message, bytes) else writer.write_batch, message)

@@ -58,7 +58,7 @@ def grid_of(array: xr.DataArray) -> tuple[dict[str, np.ndarray], dict[Hashable, 
     if lat is None or lon is None or lat.ndim == 0 or lon.ndim == 0:
         raise InvalidError(
             f"{array.name} is not on a grid: it needs the dimensions lat and lon, or latitude and longitude, with "
-            f"coordinates, and has {', '.join(map(str, array.dims)) or 'none'}"
+            f"coordinates, and has {', '.join(map(str, array.dims)) or 'none'}. Leave it out with drop_vars"
         )
     if lat.ndim > 1 or lon.ndim > 1 or lat.dims == lon.dims:
         raise UnsupportedError(f"{array.name} is not on a latitude-longitude grid, the only kind that can be written")
@@ -101,6 +101,8 @@ def _moments(coordinate: xr.DataArray) -> xr.Variable:
     try:
         if values.dtype.kind not in "MOU":
             raise ValueError(f"it holds {values.dtype}")
+        if (calendar := getattr(values.flat[0], "calendar", "standard")) not in ("standard", "proleptic_gregorian"):
+            raise ValueError(f"its calendar is {calendar}; see xarray's convert_calendar")
         moments = pd.to_datetime(values.ravel(), utc=True, format="ISO8601").tz_localize(None).to_numpy()
     except (TypeError, ValueError) as error:
         raise InvalidError(f"the coordinate {coordinate.name} does not hold times: {error}") from None
@@ -183,7 +185,7 @@ def _level_type(name: Hashable) -> str:
 def periods_of(array: xr.DataArray, lead: xr.Variable, given: Any) -> tuple[str, xr.Variable]:
     """Returns the statistic, and the span in seconds that it covers."""
     attrs = array.attrs
-    statistic = attrs.get("statistic") or _GRIB_STATISTICS.get(attrs.get("GRIB_stepType", ""))
+    statistic = _statistic(attrs)
     if given is not None:
         period = lead if isinstance(given, str) and given == "lead" else xr.Variable((), _span(array.name, given))
         if period.ndim == 0 and period == 0:
@@ -207,6 +209,16 @@ def periods_of(array: xr.DataArray, lead: xr.Variable, given: Any) -> tuple[str,
     return statistic, spans(coordinate)
 
 
+def _statistic(attrs: Mapping[Hashable, Any]) -> str | None:
+    if "period_coordinate" in attrs:
+        return str(attrs.get("statistic", "span"))  # as `save` calls what adds up with nothing, such as a quantile
+    if attrs.get("statistic") in ("instant", *_GRIB_STATISTICS.values()):  # NCEP's files use the name for prose
+        return str(attrs["statistic"])
+    if "time: sum" in attrs.get("cell_methods", ""):
+        return "sum"
+    return _GRIB_STATISTICS.get(attrs.get("GRIB_stepType", ""))
+
+
 def _span(name: Hashable, given: Any) -> float:
     try:
         is_hours = np.asarray(given).dtype.kind in "iuf"
@@ -219,6 +231,6 @@ def variable_of(name: str, attrs: Mapping[Hashable, Any]) -> dict[str, Any]:
     """Returns the descriptive part of a variable, as the server takes it."""
     described = {key: attrs.get(key) for key in ("units", "long_name", "kind", "qualifier", "short_name")}
     described["short_name"] = described["short_name"] or attrs.get("GRIB_shortName")
-    if described["kind"] is None and ("flag_values" in attrs or "flag_masks" in attrs):
-        described["kind"] = "category"
+    if described["kind"] not in ("category", "direction"):
+        described["kind"] = "category" if "flag_values" in attrs or "flag_masks" in attrs else None
     return {"name": name} | {key: str(value) for key, value in described.items() if value is not None}

@@ -73,7 +73,7 @@ _KINDS: dict[str, type[IsotachError]] = {
 }
 
 # pyarrow puts words of its own around the server's message, which ends in a tag with the kind and the key.
-_PREAMBLE = re.compile(r"(?:\w+ error: |Cancelled: )?(?:Flight|gRPC) [\w ]+?,? with message: ")
+_PREAMBLE = re.compile(r"(?:[\w ]+: )?(?:Flight|gRPC) [\w ]+?,? with message: ")
 _TAG = re.compile(r" \[isotach:(\w+)(?::([\w.]+))?\]")
 _POSTSCRIPT = re.compile(r"\. (?:gRPC client debug context|Client context|Detail): .*", re.DOTALL)
 

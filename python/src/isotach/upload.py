@@ -59,12 +59,12 @@ def _decoded(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
 
 class _Variable:
     def __init__(self, array: xr.DataArray, period: Any) -> None:
-        if array.dtype.kind not in "fiub":
-            raise InvalidError(f"{array.name} holds {array.dtype}, and only numbers can be stored")
         if array.size == 0:
             raise InvalidError(f"{array.name} is empty: its sizes are {dict(array.sizes)}")
         self._values = array.variable
         self._grid, self._orientation = conventions.grid_of(array)
+        if array.dtype.kind not in "fiub":
+            raise InvalidError(f"{array.name} holds {array.dtype}, and only numbers can be stored")
         self._sizes = {dim: size for dim, size in array.sizes.items() if dim not in self._orientation}
 
         run, lead = conventions.times_of(array)
