@@ -42,7 +42,8 @@ func (s *Store) makeCaches(bytes int64) {
 	})
 	s.decoded = otter.Must(&otter.Options[decodedKey, decodedValue]{
 		MaximumWeight: uint64(bytes+1) / 2,
-		Weigher:       func(_ decodedKey, v decodedValue) uint32 { return weight(v.bytes) },
+		// A holding that is larger than the cache still gets in, as each of its readers would load a copy.
+		Weigher: func(_ decodedKey, v decodedValue) uint32 { return weight(min(v.bytes, int(bytes/3))) },
 	})
 	s.past = otter.Must(&otter.Options[pastKey, pastCommit]{MaximumSize: 4096})
 }

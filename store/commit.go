@@ -25,7 +25,7 @@ func (w *Write) Commit(ctx context.Context, sealing Sealing) (Receipt, error) {
 			return Receipt{}, nil, err
 		}
 		return w.publishReceipt(ctx, objects, func(c *change) (Receipt, error) {
-			m := merger{change: c, options: &w.options, pieces: pieces, grids: map[grid.ID]Blob{}, touched: map[field.Time]int{}}
+			m := merger{change: c, options: &w.options, pieces: pieces, grids: map[grid.ID]Blob{}}
 			err := m.merge(ctx, sealing)
 			return m.receipt, err
 		})
@@ -68,8 +68,8 @@ type merger struct {
 	options *WriteOptions
 	pieces  []*manifest
 	grids   map[grid.ID]Blob
-	// touched has the runs that the write names, with the number of fields that it changes in each.
-	touched map[field.Time]int
+	// touched lists the runs that the write names, once for each variable.
+	touched []field.Time
 	receipt Receipt
 }
 
@@ -94,6 +94,7 @@ func (m *merger) merge(ctx context.Context, sealing Sealing) error {
 	}
 	for _, v := range m.next.variables.all {
 		if fields := byVariable[v]; fields != nil {
+			delete(byVariable, v)
 			if err := m.mergeVariable(ctx, v, fields); err != nil {
 				return err
 			}
@@ -101,10 +102,12 @@ func (m *merger) merge(ctx context.Context, sealing Sealing) error {
 		}
 	}
 	slices.Sort(m.receipt.Variables)
-	runs := slices.Sorted(maps.Keys(m.touched))
+	slices.Sort(m.touched)
+	runs := slices.Compact(m.touched)
+	m.events = make([]Event, 0, 2*len(m.runs))
 	for _, run := range runs {
-		if m.touched[run] > 0 {
-			m.events = append(m.events, Event{Run: run, Kind: Grew, Fields: m.runs[run].fields})
+		if r := m.runs[run]; r != nil {
+			m.events = append(m.events, Event{Run: run, Kind: Grew, Fields: r.fields})
 		}
 	}
 	m.receipt.Runs, err = m.sealRuns(ctx, runs, sealing, m.options)
@@ -168,10 +171,10 @@ func (m *merger) mergeVariable(ctx context.Context, v *variable, fields []incomi
 			return err
 		}
 		a := piece.arrival(name, s)
-		if i > 0 && previous.key.Run == a.key.Run {
-			if err := a.fits(previous); err != nil {
-				return err
-			}
+		if i == 0 || previous.key.Run != a.key.Run {
+			m.touched = append(m.touched, a.key.Run)
+		} else if err := a.fits(previous); err != nil {
+			return err
 		}
 		if i > 0 && previous.key == a.key {
 			m.receipt.Unchanged++
@@ -198,7 +201,6 @@ func (m *merger) mergeField(ctx context.Context, id variableID, a arrival, s *st
 		return err
 	case same:
 		m.receipt.Unchanged++
-		m.touched[a.key.Run] += 0
 		return nil
 	case !s.inMapLayout():
 		return fault.Conflict.Errorf("%s was removed or replaced in dataset %q while this write was under way: write it again", a, m.base.name)
@@ -224,7 +226,6 @@ func (m *merger) mergeField(ctx context.Context, id variableID, a arrival, s *st
 	}
 	run.note(id, &e, m.number)
 	edit.put(ctx, e)
-	m.touched[a.key.Run]++
 	m.used[s.tiles.Object] = true
 	m.receipt.Bytes += s.bytes
 	return nil

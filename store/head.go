@@ -86,7 +86,7 @@ func (d dataset) current(ctx context.Context) (*seenHead, error) {
 			}
 			return nil, err
 		}
-		if r.raw != nil {
+		if r.raw != nil || last != nil {
 			d.store.heads.Store(d.name, seen)
 		}
 		return seen, nil
@@ -94,7 +94,17 @@ func (d dataset) current(ctx context.Context) (*seenHead, error) {
 }
 
 // refresh makes the next look at the head ask the driver. Writers must not act on a head that is a moment old.
-func (d dataset) refresh() { d.store.heads.Delete(d.name) }
+func (d dataset) refresh() {
+	if _, known := d.store.heads.Load(d.name); known {
+		d.remember()
+	}
+}
+
+// remember is refresh, and also has the head kept in memory while the dataset does not exist yet. Readers do
+// not ask for that, as their mistyped names would pile up.
+func (d dataset) remember() {
+	d.store.heads.Store(d.name, &seenHead{snapshot: &Snapshot{dataset: d, root: noRoot}})
+}
 
 // overtaken reports whether err may only mean that what h points at has been swept since it was read.
 func (d dataset) overtaken(ctx context.Context, h head, err error) bool {

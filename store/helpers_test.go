@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -22,6 +23,17 @@ const (
 )
 
 var t2m = storetest.Surface("t2m", "K")
+
+// quickFolder returns a temporary folder, in memory if the system has such a place, for tests that would
+// otherwise spend their time waiting for thousands of syncs.
+func quickFolder(t *testing.T) string {
+	folder, err := os.MkdirTemp("/dev/shm", "isotach-test-")
+	if err != nil {
+		return t.TempDir()
+	}
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(folder)) })
+	return folder
+}
 
 // forecast returns fields of t2m at some leads, in hours.
 func forecast(t testing.TB, run field.Time, leads ...int) (fields []storetest.Field) {
@@ -108,8 +120,8 @@ func objectFiles(t testing.TB, folder string) []string {
 // watched is a driver that counts its work, and lets a test step in around each call that changes anything.
 type watched struct {
 	store.Driver
-	reads, readBytes, writtenBytes atomic.Int64
-	around                         func(call string, do func() error) error
+	gets, reads, readBytes, writtenBytes atomic.Int64
+	around                               func(call string, do func() error) error
 }
 
 func openWatched(t testing.TB, folder string, opts store.Options) (*store.Store, *watched) {
@@ -126,6 +138,11 @@ func (w *watched) Read(ctx context.Context, dataset string, id store.ObjectID, i
 		w.readBytes.Add(int64(len(tile)))
 	}
 	return err
+}
+
+func (w *watched) Get(ctx context.Context, table, key string) ([]byte, error) {
+	w.gets.Add(1)
+	return w.Driver.Get(ctx, table, key)
 }
 
 func (w *watched) Swap(ctx context.Context, table, key string, old, value []byte) (swapped bool, err error) {

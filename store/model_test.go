@@ -15,13 +15,13 @@ import (
 	"isotach/store/storetest"
 )
 
-var seeds = flag.Uint64("seeds", 4, "how many seeds the model test tries")
+var seeds = flag.Uint64("seeds", 6, "how many seeds the model test tries")
 
 func TestModel(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			folder := t.TempDir()
+			folder := quickFolder(t)
 			storetest.Model(t, seed, func() (store.Driver, error) { return local.Open(folder) }, (*store.Store).UseSmallNodes)
 		})
 	}
@@ -48,7 +48,7 @@ func connectDistant(folder string) storetest.Connect {
 }
 
 func TestSuiteWithoutASharedEpoch(t *testing.T) {
-	storetest.Suite(t, func(t *testing.T) storetest.Connect { return connectDistant(t.TempDir()) })
+	storetest.Suite(t, func(t *testing.T) storetest.Connect { return connectDistant(quickFolder(t)) })
 }
 
 func TestCommitShowsWithoutASharedEpoch(t *testing.T) {
@@ -59,7 +59,5 @@ func TestCommitShowsWithoutASharedEpoch(t *testing.T) {
 	commit(t, writer, store.SealAll, forecast(t, 0, 0)...)
 	require.EqualValues(t, 1, newest(t, reader).Commit())
 	commit(t, writer, store.SealAll, forecast(t, 0, 1)...)
-	for newest(t, reader).Commit() != 2 {
-		time.Sleep(10 * time.Millisecond)
-	}
+	require.Eventually(t, func() bool { return newest(t, reader).Commit() == 2 }, time.Minute, 10*time.Millisecond)
 }

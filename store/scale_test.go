@@ -63,6 +63,12 @@ func TestAddingToALargeSealedRunWritesLittle(t *testing.T) {
 	require.Len(t, allFields(t, st), count+100)
 }
 
+func TestAddingToANewDatasetDoesNotAskForItsHeadEachTime(t *testing.T) {
+	st, driver := openWatched(t, t.TempDir(), store.Options{})
+	fill(t, st, store.WriteOptions{}, 2000, oneRun)
+	require.Less(t, driver.gets.Load(), int64(200))
+}
+
 func TestWarmReadsAllocateNothingForEachHolding(t *testing.T) {
 	st := storetest.Open(t)
 	fill(t, st, analysis, 5000, hourly)

@@ -51,7 +51,7 @@ func (s *Store) Begin(ctx context.Context, name string, opts WriteOptions) (*Wri
 		return nil, err
 	}
 	d := dataset{s, name}
-	d.refresh()
+	d.remember()
 	seen, err := d.current(ctx)
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (s *Store) Join(ctx context.Context, name, writeID string) (*Write, error) 
 		return nil, fault.NotFound.Errorf("dataset %.120q has no write %s: it was never begun, or has lain idle for more than %s", name, writeID, s.grace)
 	}
 	d := dataset{s, name}
-	d.refresh()
+	d.remember()
 	return d.newWrite(id, r.value), nil
 }
 
