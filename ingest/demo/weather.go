@@ -70,8 +70,8 @@ func climateAt(lat float64) climate {
 		geostrophic: float32(0.03 * sine / (sine*sine + 0.08)),
 		stretch:     float32(1 / max(cosine, 0.3)),
 		poleward:    float32(math.Tanh(lat / 15)),
-		wetness:     float32(1.2*tropics - 0.8*bell(away, 24, 9) - 0.6),
-		rainRate:    float32((0.8 + 1.6*cosine*cosine + 1.5*tropics) * fade),
+		wetness:     float32(0.8*tropics - 0.9*bell(away, 24, 9) - 0.3),
+		rainRate:    float32((1 + 3.5*bell(away, 45, 18) + 2*tropics) * fade),
 		fade:        float32(fade),
 	}
 }

@@ -1,0 +1,45 @@
+package ingest
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"isotach/fault"
+	"isotach/ingest/grib/gribtest"
+)
+
+func TestNoPackedFieldOfTheCorpusIsKeptAsFloats(t *testing.T) {
+	corpus := os.Getenv("ISOTACH_CORPUS")
+	if corpus == "" || testing.Short() {
+		t.Skip("it takes seconds, and needs ISOTACH_CORPUS to name a folder of real files")
+	}
+	gribtest.Need(t)
+	var paths []string
+	for _, folder := range []string{"timing", "formats", "formats/derived"} {
+		found, err := filepath.Glob(filepath.Join(corpus, folder, "*.grib*"))
+		require.NoError(t, err)
+		paths = append(paths, found...)
+	}
+	// Through the dispatcher, since Files would refuse this mixture of models.
+	workers := newPool(plainWorker, 2, time.Minute)
+	defer workers.close()
+	tasks := make(chan *task, 4)
+	go (&dispatcher{workers: workers, tasks: tasks}).run(t.Context(), findInputs(paths).inputs)
+	fields := 0
+	for task := range tasks {
+		if <-task.done; task.err != nil {
+			assert.Equal(t, fault.Unsupported, fault.KindOf(task.err), "%s: %v", task.origin, task.err)
+			continue
+		}
+		fields++
+		assert.False(t, task.result.encoded.Coding.IsFloat() && !strings.Contains(task.origin, "ieee"), task.origin)
+		task.result.release()
+	}
+	assert.Greater(t, fields, 1500)
+}
