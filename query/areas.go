@@ -5,7 +5,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"isotach/fault"
 	"isotach/grid"
@@ -23,7 +27,7 @@ type areaSpace struct {
 }
 
 // maxCoveredCells bounds the cells of all areas together.
-const maxCoveredCells = 1 << 26
+const maxCoveredCells = 1 << 25
 
 func newAreaSpace(areas *places.Areas, reduce string, weights *weightField) (*areaSpace, error) {
 	if areas.ID != nil && len(areas.ID) != len(areas.Shapes) {
@@ -70,16 +74,13 @@ func (a *areaSpace) on(ctx context.Context, g *grid.Grid, _ bool) (sampling, err
 
 // cover returns the areas' spans by block, each list in order of area and row.
 func (a *areaSpace) cover(ctx context.Context, g *grid.Grid, layout tiling.Map) (map[blockKey][]coveredSpan, error) {
-	byBlock, cells := map[blockKey][]coveredSpan{}, 0
-	for place, shape := range a.areas.Shapes {
-		spans, err := g.Cover(shape)
-		if err = cmp.Or(ctx.Err(), err); err != nil {
-			return nil, fmt.Errorf("area %d: %w", place, err)
-		}
+	covers, err := a.coverEach(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	byBlock := map[blockKey][]coveredSpan{}
+	for place, spans := range covers {
 		for _, s := range spans {
-			if cells += len(s.Overlap); cells > maxCoveredCells {
-				return nil, fault.TooLarge.Errorf("together they cover more than the limit of %d cells", maxCoveredCells)
-			}
 			for len(s.Overlap) > 0 {
 				n := min(len(s.Overlap), int(blockSize-s.Col%blockSize))
 				row, col := int(s.Row/blockSize), int(s.Col/blockSize)
@@ -90,6 +91,30 @@ func (a *areaSpace) cover(ctx context.Context, g *grid.Grid, layout tiling.Map) 
 		}
 	}
 	return byBlock, nil
+}
+
+func (a *areaSpace) coverEach(ctx context.Context, g *grid.Grid) ([][]grid.Span, error) {
+	covers := make([][]grid.Span, len(a.areas.Shapes))
+	var next, cells atomic.Int64
+	group, ctx := errgroup.WithContext(ctx)
+	for range min(len(covers), runtime.GOMAXPROCS(0)) {
+		group.Go(func() (err error) {
+			for i := int(next.Add(1) - 1); i < len(covers) && ctx.Err() == nil; i = int(next.Add(1) - 1) {
+				if covers[i], err = g.Cover(a.areas.Shapes[i]); err != nil {
+					return fmt.Errorf("area %d: %w", i, err)
+				}
+				covered := 0
+				for _, s := range covers[i] {
+					covered += len(s.Overlap)
+				}
+				if cells.Add(int64(covered)) > maxCoveredCells {
+					return fault.TooLarge.Errorf("together they cover more than the limit of %d cells", maxCoveredCells)
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return covers, group.Wait()
 }
 
 func (a *areaSpace) newChunk(g *grid.Grid, layout tiling.Map, key blockKey, spans []coveredSpan, sizes []float32) chunk {

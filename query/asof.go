@@ -28,7 +28,7 @@ func (a *asOf) cutoff(valid field.Time) time.Time {
 // knows reports whether something that became available at t is within a fixed cutoff.
 func (a *asOf) knows(t time.Time) bool { return a.fixed.IsZero() || !t.After(a.fixed) }
 
-func parseAsOf(text string, zone *time.Location) (asOf, error) {
+func parseAsOf(text string, zone *time.Location, o *over) (asOf, error) {
 	text = strings.TrimSpace(text)
 	if text == "" || text == "now" {
 		return asOf{}, nil
@@ -41,6 +41,11 @@ func parseAsOf(text string, zone *time.Location) (asOf, error) {
 		}
 		return asOf{relative: func(valid field.Time) time.Time {
 			year, month, day := valid.UTC().In(zone).Date()
+			if o != nil && !o.rolling {
+				// A span includes its end, which must not see a forecast that is a day fresher than the rest.
+				_, ahead := valid.UTC().In(zone).Zone()
+				year, month, day = valid.Add(field.Seconds(ahead) - o.offset - 1).UTC().Date()
+			}
 			return time.Date(year, month, day+int(shift), at.Hour(), at.Minute(), 0, 0, zone)
 		}}, nil
 	}

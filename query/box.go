@@ -94,7 +94,12 @@ func (b *boxSpace) chunk(i int, bands interval, scratch *chunk) *chunk {
 	width := min(blocksInTile, len(b.cols)-left)
 	down, across := b.rows[bands.from+i/width], b.cols[left+i%width]
 	scratch.setRectangle(b.extent.layout, b.window.Rows[down.from:down.to], b.window.Cols[across.from:across.to])
-	scratch.destination = destination{origin: down.from*len(b.window.Cols) + across.from, width: across.len(), pitch: len(b.window.Cols)}
+	scratch.destination = destination{origin: down.from*len(b.window.Cols) + across.from, width: across.len(), height: down.len(), pitch: len(b.window.Cols)}
+	// Rows that lie exactly 4 KiB apart compete for the same few lines of the cache.
+	if scratch.padding = 0; scratch.cells == blockSize*blockSize {
+		scratch.padding = 16
+	}
+	scratch.cells += scratch.padding
 	return scratch
 }
 

@@ -21,7 +21,7 @@ type column struct {
 	view       *view
 	inputs     []input
 	program    *expr.Bound // nil if the column is its only input
-	conversion conversion  // of the result
+	conversion conversion  // of the program's result
 	units      string
 	kind       field.Kind
 	ensemble   *stats.Ensemble
@@ -144,10 +144,14 @@ func (c *column) convertTo(wanted string) error {
 		return nil
 	}
 	next, err := newConversion(c.Name, c.units, wanted)
-	if c.units = wanted; c.conversion.factor == 0 {
-		c.conversion = next
+	last := &c.conversion
+	if c.program == nil {
+		last = &c.inputs[0].conversion
+	}
+	if c.units = wanted; last.factor == 0 {
+		*last = next
 	} else if next.factor != 0 {
-		c.conversion = conversion{c.conversion.factor * next.factor, float64(c.conversion.offset*next.factor) + next.offset}
+		*last = conversion{last.factor * next.factor, float64(last.offset*next.factor) + next.offset}
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"math"
 
 	"isotach/field"
@@ -10,15 +11,13 @@ import (
 // This file takes a chunk through the steps of a request: derive, reduce over time, reduce over members.
 
 // runChunks makes some chunks of a job whose space is not reduced.
-func (w *worker) runChunks(j *job, chunks interval) error {
+func (w *worker) runChunks(j *job, passes, chunks interval) error {
 	states := 1
 	if len(j.passes) > 1 && j.holdsState() {
 		states = chunks.len()
 	}
-	if len(w.states) < states {
-		w.states = make([]state, states)
-	}
-	for i := range j.passes {
+	resize(&w.states, states)
+	for i := passes.from; i < passes.to; i++ {
 		for k := range chunks.len() {
 			if err := w.ctx.Err(); err != nil {
 				return err
@@ -73,7 +72,7 @@ func (j *job) firstSlot(p *pass) int { return p.layers.from*len(j.samples) + p.s
 func (j *job) isPlainCopy(p *pass, c *chunk) bool {
 	f := &p.feeds[0]
 	return c.pitch > 0 && c.blocks[0].width > 0 && len(f.fromMap) == len(f.fields) && f.recipes.direct && !j.holdsState() &&
-		j.column.program == nil && j.column.conversion.factor == 0 && f.conversion.factor == 0
+		j.column.program == nil && f.conversion.factor == 0
 }
 
 // derive returns the column's values for a pass's slots in a chunk.
@@ -91,20 +90,21 @@ func (w *worker) derive(j *job, p *pass, chunkIndex int, c *chunk) ([]float32, e
 		}
 		if !f.recipes.direct {
 			values = w.combine(resize(&r.combined, p.slots()*c.values()), f, values, p, c.values())
+		} else {
+			f.conversion.apply(values)
 		}
-		f.conversion.apply(values)
 		inputs[i] = values
 	}
 	values := inputs[0]
 	if j.column.program != nil {
 		values = resize(&w.derived, len(values))
 		j.column.program.Eval(&w.expression, inputs, values)
+		j.column.conversion.apply(values)
 	}
-	j.column.conversion.apply(values)
 	return values, nil
 }
 
-// combine makes the periods that were asked for from those that are stored.
+// combine makes the periods that were asked for from those that are stored, in the units asked for.
 func (w *worker) combine(dst []float32, f *feed, stored []float32, p *pass, n int) []float32 {
 	r := f.recipes
 	for layer := range p.layers.len() {
@@ -119,12 +119,17 @@ func (w *worker) combine(dst []float32, f *feed, stored []float32, p *pass, n in
 			case len(operands) == 0:
 				fill(out, missing)
 			case f.additive() && (len(operands) > 1 || r.factors[own.from] != 1):
-				stats.Combine(out, operands, r.factors[own.from:own.to], 0)
+				factors := resize(&w.factors, len(operands))
+				for k, factor := range r.factors[own.from:own.to] {
+					factors[k] = factor * cmp.Or(f.conversion.factor, 1)
+				}
+				stats.Combine(out, operands, factors, f.conversion.offset)
 			default:
 				copy(out, operands[0])
 				for _, operand := range operands[1:] {
 					keepExtreme(f.Statistic, out, operand)
 				}
+				f.conversion.apply(out)
 			}
 		}
 	}
@@ -162,8 +167,8 @@ func (j *job) place(out []float32, planes []int32, values []float32, n int, to *
 	if to.pitch > 0 {
 		for i, plane := range planes {
 			dst := out[int(plane)*size+to.origin-j.slab.places.from:]
-			for row, from := 0, i*n; from < (i+1)*n; row, from = row+1, from+to.width {
-				copy(dst[row*to.pitch:], values[from:from+to.width])
+			for row := range to.height {
+				copy(dst[row*to.pitch:], values[i*n+row*to.width:][:to.width])
 			}
 		}
 		return

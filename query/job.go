@@ -79,7 +79,7 @@ func (j *job) collectPieces(at func(int) *moment) {
 	o, c := j.calendar.over, j.column
 	// Two running totals give the span's sum at once, and the steps between them cancel.
 	whole := !j.calendar.timeline && c.program == nil && c.inputs[0].additive() && c.inputs[0].Statistic == o.statistic &&
-		j.rule.asked == 0 && c.conversion.offset == 0 && c.inputs[0].conversion.offset == 0 && j.reduce != reduceMin && j.reduce != reduceMax
+		j.rule.asked == 0 && c.inputs[0].conversion.offset == 0 && j.reduce != reduceMin && j.reduce != reduceMax
 	var all []placed
 	var pieces []piece
 	j.complete = make([]bool, j.moments)
@@ -136,17 +136,15 @@ func (j *job) start(ctx context.Context) error {
 	if j.slab.present != nil {
 		j.markPresent()
 	}
-	fields, cost := 0, 0
+	cost := 0
 	for i := range j.passes {
 		for k := range j.passes[i].feeds {
-			f := &j.passes[i].feeds[k]
-			fields += len(f.fields)
-			cost += f.cost() * j.slab.bands.len() / j.space.bands()
+			cost += j.passes[i].feeds[k].cost() * j.slab.bands.len() / j.space.bands()
 		}
 	}
 	j.slab.cost += cost
 	if j.reduce != "" {
-		j.reduced = make([]float32, j.layers()*len(j.samples)*j.slab.places.len())
+		j.reduced = j.slab.borrow(j.layers() * len(j.samples) * j.slab.places.len())
 		j.pending.Store(int32(len(j.passes)))
 		for i := range j.passes {
 			j.slab.tasks = append(j.slab.tasks, func(w *worker) error { return w.reducePass(j, &j.passes[i]) })
@@ -154,11 +152,24 @@ func (j *job) start(ctx context.Context) error {
 		return nil
 	}
 	chunks := j.passes[0].sampling().count(j.slab.bands)
-	step := j.chunksPerTask(chunks, cost)
-	for first := 0; first < chunks; first += step {
-		j.slab.tasks = append(j.slab.tasks, func(w *worker) error { return w.runChunks(j, interval{first, min(chunks, first+step)}) })
+	passStep, chunkStep := len(j.passes), j.chunksPerTask(chunks, cost)
+	if j.splitsByPass() {
+		passStep, chunkStep = 1, chunks
+	}
+	for pass := 0; pass < len(j.passes); pass += passStep {
+		for first := 0; first < chunks; first += chunkStep {
+			j.slab.tasks = append(j.slab.tasks, func(w *worker) error {
+				return w.runChunks(j, interval{pass, pass + passStep}, interval{first, min(chunks, first+chunkStep)})
+			})
+		}
 	}
 	return nil
+}
+
+// splitsByPass reports whether threads share the passes and not the chunks. A sum over chunks must stay
+// on one thread, and threads that scatter points into the same planes would fight over the cache.
+func (j *job) splitsByPass() bool {
+	return j.reduce != "" || !j.geography.isMap() && !j.holdsState() && j.layers() >= passesToShare && j.geography.size > minChunkPoints
 }
 
 func (j *job) chunksPerTask(chunks, cost int) int {

@@ -187,8 +187,13 @@ func newRhythm(c *column, cal *calendar, index int) *rhythm {
 	}
 	for i, earlier := 1, none; i < n; i++ {
 		usual := max(earlier, later[i])
-		if usual == none {
-			usual = min(earlier, later[i])
+		// The first and the last interval have one side, on which the step may have changed further off.
+		switch {
+		case n == 2:
+		case i == 1:
+			usual = r.interval(2)
+		case i == n-1:
+			usual = r.steps[i-1]
 		}
 		r.steps[i], r.holes[i] = r.interval(i), r.holes[i-1]
 		// Months and radar scans vary a little in length.

@@ -15,6 +15,8 @@ const (
 	frameValues = 1 << 18
 	// maxPassFields bounds the tiles that a worker holds.
 	maxPassFields = 2048
+	// passesToShare is how many passes a job is cut into, at least, if they are what threads share.
+	passesToShare = 8
 	// maxTerms bounds the fields that make one period.
 	maxTerms = 2048
 )
@@ -207,8 +209,8 @@ func (j *job) addPasses(ctx context.Context, s *stretch, limit int) error {
 	step := 1
 	if s.count == len(j.samples) {
 		step = max(1, limit/size)
-		if j.reduce != "" {
-			step = min(step, ceilDiv(j.layers(), 8))
+		if j.splitsByPass() {
+			step = min(step, ceilDiv(j.layers(), passesToShare))
 		}
 	}
 	for first := 0; first < j.layers(); first += step {

@@ -98,11 +98,11 @@ func (p *Plan) resolve(ctx context.Context, st *store.Store) error {
 	if err != nil {
 		return err
 	}
-	known, err := parseAsOf(r.AsOf, zone)
+	o, err := parseOver(r, zone)
 	if err != nil {
 		return err
 	}
-	o, err := parseOver(r, zone)
+	known, err := parseAsOf(r.AsOf, zone, o)
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,8 @@ func (c *cube) newCutter(ctx context.Context, units interval, width int) (*cutte
 	slots := members * c.calendar.widest()
 	values := batchValues
 	switch {
-	case c.geography.isMap() && !c.view.Layouts().Map && !c.scored:
+	case c.geography.isMap() && !c.scored && (!c.view.Layouts().Map || c.calendar.over != nil && c.calendar.over.rolling):
+		// Neighbouring planes come from the same stacks or fields, which a slab decodes once.
 		values = 4 * seriesSlabValues
 	case !c.geography.isMap() || places <= 4*blockSize*blockSize:
 		values = seriesSlabValues

@@ -22,6 +22,9 @@ type reader struct {
 // read returns a row for each of the feed's fields, of its values in a chunk.
 func (w *worker) read(r *reader, f *feed, c *chunk) ([]float32, error) {
 	cells := resize(&r.cells, len(f.fields)*c.cells)
+	for row := 1; c.padding > 0 && row <= len(f.fields); row++ {
+		clear(cells[row*c.cells-c.padding : row*c.cells])
+	}
 	for _, row := range f.flat {
 		value := missing
 		if stored := f.fields[row]; stored != nil {

@@ -10,7 +10,7 @@ import (
 // total gathers one slot's values in one area or group.
 type total struct {
 	sum, cosines, weight float64
-	seen, spoilt         bool
+	seen, lacking        bool
 }
 
 // reducePass reduces a pass's slots over each area or group. It takes the chunks in order, on one
@@ -28,29 +28,32 @@ func (w *worker) reducePass(j *job, p *pass) error {
 		if err != nil {
 			return err
 		}
-		for slot := range p.slots() {
-			w.addShares(j, totals[slot*places:], values[slot*c.values():][:c.values()], c)
-		}
+		w.addShares(j, totals, values, p.slots(), c)
 	}
 	reduced := j.reduced[j.firstSlot(p)*places:]
-	for i := range totals {
-		reduced[i] = totals[i].result(j)
+	_, groups := j.space.(*pointSpace)
+	for place := range places {
+		for slot := range p.slots() {
+			reduced[slot*places+place] = totals[place*p.slots()+slot].result(j, groups)
+		}
 	}
 	if j.pending.Add(-1) > 0 {
 		return nil
 	}
 	values := j.reduced
 	if j.calendar.over != nil {
-		var kept state
+		kept := &resize(&w.states, 1)[0]
 		kept.reset(j, places)
 		kept.fold(j, interval{0, j.layers()}, interval{0, len(j.samples)}, values, places)
 		values = kept.result(j, places)
 	}
-	w.conclude(j, values, places, &destination{width: places, pitch: places})
+	w.conclude(j, values, places, &destination{width: places, height: 1, pitch: places})
 	return nil
 }
 
-func (w *worker) addShares(j *job, totals []total, values []float32, c *chunk) {
+// addShares adds rows of a chunk's values to totals, which are places by rows.
+func (w *worker) addShares(j *job, totals []total, values []float32, rows int, c *chunk) {
+	n := c.values()
 	var cosines []float32
 	if j.column.kind == field.Direction {
 		cosines = resize(&w.vectors, len(values))
@@ -59,24 +62,71 @@ func (w *worker) addShares(j *job, totals []total, values []float32, c *chunk) {
 			values[i], cosines[i] = float32(sine), float32(cosine)
 		}
 	}
+	extremes := j.reduce == reduceMin || j.reduce == reduceMax
 	for i := range c.shares {
 		s := &c.shares[i]
-		t, own := &totals[s.place], values[s.first:s.first+len(s.weights)]
-		// An area leaves out its missing cells, but a group that lacks a point would be another group.
-		for k := 0; c.stencils != nil && k < len(own); k++ {
-			t.spoilt = t.spoilt || isMissing(own[k]) && s.weights[k] != 0
-		}
-		if j.reduce == reduceMin || j.reduce == reduceMax {
-			t.addExtreme(j.reduce, own, s.weights)
+		own := totals[s.place*rows:][:rows]
+		if s.few != nil && !extremes && cosines == nil {
+			s.addFew(own, values, n)
 			continue
 		}
-		sum, weight := stats.WeightedSum(own, s.weights)
-		t.sum, t.weight, t.seen = t.sum+sum, t.weight+weight, t.seen || weight != 0 || c.stencils != nil
-		if cosines != nil {
-			sum, _ = stats.WeightedSum(cosines[s.first:s.first+len(s.weights)], s.weights)
-			t.cosines += sum
+		for row := range own {
+			t, cells := &own[row], values[row*n+s.first:][:len(s.weights)]
+			for k := 0; c.stencils != nil && k < len(cells); k++ {
+				t.lacking = t.lacking || isMissing(cells[k]) && s.weights[k] != 0
+			}
+			if extremes {
+				t.addExtreme(j.reduce, cells, s.weights)
+				continue
+			}
+			t.add(stats.WeightedSum(cells, s.weights))
+			if cosines != nil {
+				sum, _ := stats.WeightedSum(cosines[row*n+s.first:][:len(cells)], s.weights)
+				t.cosines += sum
+			}
 		}
 	}
+}
+
+// addFew sums four rows at a time, which keeps the processor busy. The products are exact, so it does
+// not matter whether a compiler fuses them, and each row gets the sum that addRow would give it.
+func (s *share) addFew(totals []total, values []float32, n int) {
+	for ; len(totals) >= 4; totals, values = totals[4:], values[4*n:] {
+		a, b, c, d := values[:n], values[n:][:n], values[2*n:][:n], values[3*n:][:n]
+		var sumA, sumB, sumC, sumD float64
+		for _, f := range s.few {
+			sumA += f.weight * float64(a[f.cell])
+			sumB += f.weight * float64(b[f.cell])
+			sumC += f.weight * float64(c[f.cell])
+			sumD += f.weight * float64(d[f.cell])
+		}
+		for row, sum := range [4]float64{sumA, sumB, sumC, sumD} {
+			if math.IsNaN(sum) {
+				s.addRow(&totals[row], values[row*n:])
+			} else {
+				totals[row].add(sum, s.total)
+			}
+		}
+	}
+	for row := range totals {
+		s.addRow(&totals[row], values[row*n:])
+	}
+}
+
+func (s *share) addRow(t *total, values []float32) {
+	var sum, weight float64
+	for _, f := range s.few {
+		if isMissing(values[f.cell]) {
+			t.lacking = true
+		} else {
+			sum, weight = sum+f.weight*float64(values[f.cell]), weight+f.weight
+		}
+	}
+	t.add(sum, weight)
+}
+
+func (t *total) add(sum, weight float64) {
+	t.sum, t.weight, t.seen = t.sum+sum, t.weight+weight, t.seen || weight != 0
 }
 
 func (t *total) addExtreme(reduce string, values, weights []float32) {
@@ -93,9 +143,12 @@ func (t *total) addExtreme(reduce string, values, weights []float32) {
 	t.seen = true
 }
 
-func (t *total) result(j *job) float32 {
+// result leaves out an area's missing cells, but a group that lacks a point would be another group.
+func (t *total) result(j *job, group bool) float32 {
 	switch {
-	case !t.seen || t.spoilt || j.reduce == reduceMean && t.weight == 0:
+	case group && !t.lacking && j.reduce == reduceSum:
+		return float32(t.sum)
+	case !t.seen || group && t.lacking || j.reduce == reduceMean && t.weight == 0:
 		return missing
 	case j.column.kind == field.Direction:
 		return stats.Bearing(t.sum, t.cosines)

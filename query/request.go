@@ -104,7 +104,20 @@ func ParseRequest(text []byte) (*Request, error) {
 		if string(value) == "null" {
 			continue
 		}
-		if err := json.Unmarshal(value, target); err != nil {
+		switch target.(type) {
+		case **places.Points:
+			request.Points = new(places.Points)
+			target = request.Points
+		case **places.Areas:
+			request.Areas = new(places.Areas)
+			target = request.Areas
+		}
+		if own, ok := target.(json.Unmarshaler); ok {
+			err = own.UnmarshalJSON(value) // the text is known to be valid, and may be long
+		} else {
+			err = json.Unmarshal(value, target)
+		}
+		if err != nil {
 			return nil, blame(key, plainJSONError(err))
 		}
 	}

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -23,7 +24,8 @@ type slab struct {
 	bands  interval
 	places interval
 	// values holds planes by places for each output.
-	values []*memory.Buffer
+	values   []*memory.Buffer
+	borrowed []*memory.Buffer
 	// present says which planes exist in the store. It is nil where nobody asks.
 	present []bool
 
@@ -55,20 +57,26 @@ func (s *slab) allocate(n int) []float32 {
 	return s.output(len(s.values) - 1)
 }
 
+// borrow returns room for n values, until the slab is released.
+func (s *slab) borrow(n int) []float32 {
+	s.borrowed = append(s.borrowed, newBuffer(n*arrow.Float32SizeBytes))
+	return arrow.GetData[float32](s.borrowed[len(s.borrowed)-1].Bytes())
+}
+
 func (s *slab) output(i int) []float32 { return arrow.GetData[float32](s.values[i].Bytes()) }
 
 func (s *slab) bytes() (total int) {
-	for _, buffer := range s.values {
+	for _, buffer := range slices.Concat(s.values, s.borrowed) {
 		total += buffer.Len()
 	}
 	return total
 }
 
 func (s *slab) release() {
-	for _, buffer := range s.values {
+	for _, buffer := range slices.Concat(s.values, s.borrowed) {
 		buffer.Release()
 	}
-	s.values = nil
+	s.values, s.borrowed = nil, nil
 }
 
 // cutter cuts a result into slabs. It counts in units: a unit is one band of one plane.

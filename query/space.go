@@ -56,8 +56,10 @@ type reach struct {
 
 // chunk is a few cells that go through every step together, and fit the processor's cache.
 type chunk struct {
-	cells  int
-	blocks []blockCut
+	cells int
+	// padding is how many of the cells, at the end, are there only to space the rows of a frame.
+	padding int
+	blocks  []blockCut
 	// stencils turn the cells into values at points. Without them, the cells are the values.
 	stencils []stencil
 	destination
@@ -67,8 +69,8 @@ type chunk struct {
 
 // destination says where a chunk's values go in a plane: along runs, or else into a rectangle.
 type destination struct {
-	places               []run
-	origin, width, pitch int
+	places                       []run
+	origin, width, height, pitch int
 }
 
 func (c *chunk) values() int {
@@ -113,6 +115,32 @@ type share struct {
 	place   int
 	first   int
 	weights []float32
+	// few lists the weights that are not zero, if they are too few to be worth a vector's work.
+	few   []weighted
+	total float64 // of few
+}
+
+type weighted struct {
+	cell   int
+	weight float64
+}
+
+func (s *share) listFew() {
+	count := 0
+	for _, weight := range s.weights {
+		if weight != 0 {
+			count++
+		}
+	}
+	if count > 16+len(s.weights)/3 {
+		return
+	}
+	s.few = make([]weighted, 0, count)
+	for i, weight := range s.weights {
+		if weight != 0 {
+			s.few, s.total = append(s.few, weighted{s.first + i, float64(weight)}), s.total+float64(weight)
+		}
+	}
 }
 
 const blockSize = tiling.BlockSize
@@ -173,6 +201,11 @@ func (s *scattered) remember(g *grid.Grid, nearest bool, cut func() ([]chunk, er
 	chunks, err := cut()
 	if err != nil {
 		return nil, err
+	}
+	for _, c := range chunks {
+		for i := range c.shares {
+			c.shares[i].listFew()
+		}
 	}
 	made := newListed(g, chunks)
 	s.samplings = append(s.samplings, onGrid{g, nearest, made})

@@ -112,7 +112,7 @@ func TestBestTakesTheNewestRunThatHasIt(t *testing.T) {
 	f.requireAtOrigin(keys+`"run": "all", "lead": 6`, 6, 1206)
 	f.requireAtOrigin(keys+`"run": "all", "time": "2027-01-01T18"`, 18, 1206)
 	f.requireAtOrigin(keys+`"as_of": "2027-01-01T16:59"`, 0, 6, 12, 18)
-	f.requireAtOrigin(keys+`"as_of": "-1h"`, 6, 12, 18, 1212, 1218)
+	f.requireAtOrigin(keys+`"as_of": "-1h"`, 6, 12, 1206, 1212, 1218)
 	f.requireAtOrigin(keys+`"as_of": "-1d@17:00"`, 1212, 1218)
 	f.requireAtOrigin(`"dataset": "d", "variables": "tp", "run": "best", "over": "24h:sum"`, 6+6+78+78, nan)
 	require.Equal(t, `

@@ -27,6 +27,7 @@ type worker struct {
 	statistics stats.Scratch
 	inputs     [][]float32
 	operands   [][]float32
+	factors    []float64
 	derived    []float32
 	reduced    []float32
 	states     []state
