@@ -101,12 +101,13 @@ def main() -> int:
     if options.rebuild:
         shutil.rmtree(workspace.store, ignore_errors=True)
 
+    load = os.getloadavg()[0]
     failed = False
     if names := [name for name in options.jobs if name != "codec"]:
         with Programs(workspace) as programs:
             version = ", ".join(programs.command("version").decode().splitlines())
             rows, failed = run_jobs(names, programs, options)
-        print(f"\n{version}; {CORES} cores")
+        print(f"\n{version}; {CORES} cores, with a load of {load:.1f} beforehand")
         print(f"Data drawn from {weather.source.name if weather.source else 'a synthetic field'}.")
         if missing := set(PEERS) - set(options.peers):
             print(f"Neither times nor answers were compared with {', '.join(sorted(missing))}.")

@@ -111,7 +111,8 @@ def write_om(values: Array, chunks: tuple[int, ...], folder: Path) -> None:
 
 
 def open_om(folder: Path) -> Reader:
-    return omfiles.OmFileReader(str(folder / "array.om")).read_array
+    read: Reader = omfiles.OmFileReader(str(folder / "array.om")).read_array
+    return read
 
 
 WRITERS = {"zarr": write_zarr, "tiledb": write_tiledb, "om": write_om}

@@ -12,7 +12,7 @@ from bench.common import Array
 
 Case = Any
 LEAST_ROUNDS, MOST_ROUNDS = 3, 30
-# A contender this much slower than the best of its group gets no further round.
+# A contender whose best time is this many times the best median of its group gets no further round.
 HOPELESS = 2
 
 
@@ -90,7 +90,7 @@ def race(contenders: Sequence[Contender], cases: Sequence[Case], seconds: float)
         running = [
             c
             for c in running
-            if c.median <= HOPELESS * fastest(contenders, [c.group]).median
+            if min(c.seconds) <= HOPELESS * fastest(contenders, [c.group]).median
             and (rounds < LEAST_ROUNDS or sum(c.seconds) < seconds)
         ]
 

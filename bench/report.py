@@ -53,18 +53,18 @@ def judge(job: str, contenders: Sequence[Timing], targets: Sequence[Target]) -> 
     """Makes a row for each target whose peers took part, and another where tuning made them quicker."""
     groups = {contender.group for contender in contenders}
     rows = []
-    for target in targets:
-        if target.subject not in groups:
+    for subject, label in ((ISOTACH, job), (IN_PROCESS, f"{job}, Go API")):
+        if subject not in groups:
             continue
-        ours = fastest(contenders, [target.subject]).median
-        label = job if target.subject == ISOTACH else f"{job}, Go API"
-        if target.against not in groups:
+        ours = fastest(contenders, [subject]).median
+        contested = [target for target in targets if target.subject == subject and target.against in groups]
+        if not contested:
             rows.append(Row(label, duration(ours)))
-            continue
-        usual = fastest(contenders, [target.against])
-        best = fastest(contenders, [target.against, tuned(target.against)])
-        rows += [row_of(label, ours, rival, target) for rival in ([usual] if best is usual else [usual, best])]
-    return list(dict.fromkeys(rows))
+        for target in contested:
+            usual = fastest(contenders, [target.against])
+            best = fastest(contenders, [target.against, tuned(target.against)])
+            rows += [row_of(label, ours, rival, target) for rival in ([usual] if best is usual else [usual, best])]
+    return rows
 
 
 def row_of(job: str, ours: float, rival: Timing, target: Target) -> Row:

@@ -38,5 +38,4 @@ def test_verdicts_are_against_the_fastest():
         ("5 x", "met"),
         ("4 x", "MISSED"),
         ("1.33 x its time", "MISSED"),
-        ("", ""),
     ]
