@@ -16,12 +16,14 @@ import (
 // action is a DoAction call. Its body and its results are JSON.
 type action struct {
 	name, description string
-	run               func(s *service, body []byte, stream flight.FlightService_DoActionServer) error
+	run               actionHandler
 }
+
+type actionHandler func(s *service, body []byte, stream flight.FlightService_DoActionServer) error
 
 var actions = []action{
 	{"explain", "Say what a request would read.", answering((*service).explain)},
-	{"save", "Store a request's result as a dataset.", answering((*service).save)},
+	{"save", "Store a request's result as a dataset.", beating(answering((*service).save))},
 	{"begin", "Start a write, to which DoPut adds pieces.", answering((*service).begin)},
 	{"commit", "Make the pieces of a write visible.", answering((*service).commit)},
 	{"abort", "Drop a write.", answering((*service).abort)},
@@ -31,7 +33,7 @@ var actions = []action{
 }
 
 // answering makes an action of a method with one result.
-func answering[Command, Result any](method func(*service, context.Context, Command) (Result, error)) func(*service, []byte, flight.FlightService_DoActionServer) error {
+func answering[Command, Result any](method func(*service, context.Context, Command) (Result, error)) actionHandler {
 	return func(s *service, body []byte, stream flight.FlightService_DoActionServer) error {
 		command, err := decode[Command]("the action's body", body)
 		if err != nil {

@@ -54,7 +54,7 @@ func serve(t *testing.T, st *store.Store, options Options) gateway {
 }
 
 const (
-	rows, cols            = 181, 360 // whole degrees
+	rows, cols            = 181, 360   // whole degrees
 	firstRun   field.Time = 1798761600 // 2027-01-01
 )
 
@@ -244,6 +244,27 @@ func TestSaveMakesADataset(t *testing.T) {
 	assert.Equal(t, want, g.read(t, request(t, `, "dataset": "double"`)))
 }
 
+// recorder keeps the bodies of an action's results.
+type recorder struct {
+	flight.FlightService_DoActionServer
+	bodies chan string
+}
+
+func (r recorder) Send(result *flight.Result) error {
+	r.bodies <- string(result.GetBody())
+	return nil
+}
+
+func TestSlowActionBeatsBeforeItsResult(t *testing.T) {
+	stream := recorder{bodies: make(chan string, 100)}
+	slow := func(_ *service, _ []byte, out flight.FlightService_DoActionServer) error {
+		assert.Empty(t, <-stream.bodies)
+		return sendResult(out, "done")
+	}
+	require.NoError(t, beating(slow)(nil, nil, stream))
+	assert.Equal(t, `"done"`, <-stream.bodies)
+}
+
 func TestPanicIsAnError(t *testing.T) {
 	var log strings.Builder
 	g := serve(t, nil, Options{Log: slog.New(slog.NewTextHandler(&log, nil))}) // every use of the store panics
@@ -329,12 +350,13 @@ func TestWatchReportsGrowthSealAndRemoval(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, firstRun, event.Run)
 		kinds = append(kinds, string(event.Kind))
-		if event.Kind == "grew" {
-			_, err = g.Seal(t.Context(), "gfs", nil)
-		} else if event.Kind == "sealed" {
-			err = g.Remove(t.Context(), "gfs", []field.Time{firstRun})
-		} else {
+		if event.Kind == store.Removed {
 			break
+		}
+		if event.Kind == store.Grew {
+			_, err = g.Seal(t.Context(), "gfs", nil)
+		} else {
+			err = g.Remove(t.Context(), "gfs", []field.Time{firstRun})
 		}
 		require.NoError(t, err)
 	}

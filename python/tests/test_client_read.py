@@ -2,8 +2,10 @@ import datetime as dt
 import gc
 import json
 import pickle
+import re
 import zoneinfo
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -208,6 +210,11 @@ def test_several_datasets(client, sample, dataset):
     shared = client.read(both, "t2m", member=0, points=[(30, 115)], lead=slice(0, 12)).to_numpy()
     np.testing.assert_array_equal(shared[..., 0], [want[0][:3], want[1]])
 
+    commits = [client.read(name, "t2m", lead=0).to_xarray().snapshot for name in both]
+    client.write(dataset, forecast(seed=2).isel(lead=slice(0, 3)), replace=True)
+    pinned = client.read(both, "t2m", member=0, points=[(30, 115)], lead=slice(0, 12), snapshot=commits)
+    np.testing.assert_array_equal(pinned.to_numpy(), shared)
+
 
 def test_catalogue(client, sample):
     assert "sample" in client.datasets()["name"].to_pylist()
@@ -248,3 +255,13 @@ def test_bare_pyarrow(gateway, client, sample):
     assert info.schema == want.schema
     assert pa.concat_tables(bare.do_get(part.ticket).read_all() for part in info.endpoints).equals(want)
     assert [b"sample", b"t_isobaric"] in [listed.descriptor.path for listed in bare.list_flights(b"sample")]
+
+
+def test_the_examples_of_the_protocol_page_run(gateway, client, sample, dataset):
+    page = (Path(__file__).parents[2] / "docs/flight.md").read_text()
+    program = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)).replace(
+        "grpc://127.0.0.1:8815", gateway.url
+    )
+    exec(program.replace('"ens"', '"sample"').replace("blend", dataset), made := {})
+    assert (len(made["table"]), made["receipt"]["added"]) == (5, 1)
+    assert client.read(dataset, "t2m", lead=6).to_numpy().tolist() == [[280.5, 281], [282, 283.25]]

@@ -148,6 +148,13 @@ def test_conflict_and_replace(client, dataset):
     assert_same(client.read(dataset, "t", run="all").to_xarray().t, data + 1)
 
 
+def test_a_refusal_stops_a_long_write_with_its_cause(client, dataset):
+    coords = {"valid_time": np.repeat(RUNS[0], 4000), "lat": np.linspace(90, -90, 500), "lon": np.arange(1000) / 4}
+    endless = dask.array.arange(4000, dtype="f4", chunks=8)[:, None, None] + np.zeros((500, 1000), "f4")
+    with pytest.raises(isotach.ConflictError, match=r"^(?!.*Flight).*t2m_surface"):
+        client.write(dataset, xr.DataArray(endless, coords, name="t2m"))
+
+
 def test_availability(client, dataset):
     client.write(dataset, forecast().t2m, published_after=dt.timedelta(hours=5))
     assert client.read(dataset, "t2m", as_of=RUNS[1] + np.timedelta64(4, "h")).to_xarray().run == RUNS[0]

@@ -69,9 +69,11 @@ class Axes:
     def of(cls, schema: pa.Schema) -> "Axes":
         described = json.loads(schema.metadata[b"isotach:axes"])
         shape = [int(size) for size in schema.metadata[b"isotach:shape"].split(b",") if size]
-        sizes = dict(zip(described.get("dims") or [], shape, strict=True))
-        coords = {name: _coordinate(name, coord, sizes) for name, coord in (described.get("coords") or {}).items()}
-        return cls(sizes, coords, [_column(field, sizes) for field in schema], described.get("attrs") or {})
+        sizes = dict(zip(described["dims"], shape, strict=True))
+        coords = {name: _coordinate(name, coord, sizes) for name, coord in described["coords"].items()}
+        snapshots = [int(commit) for commit in schema.metadata[b"isotach:snapshot"].split(b",")]
+        attrs = described["attrs"] | {"snapshot": snapshots if len(snapshots) > 1 else snapshots[0]}
+        return cls(sizes, coords, [_column(field, sizes) for field in schema], attrs)
 
     def pick(self, index: int, values: np.ndarray) -> np.ndarray:
         """Returns one column of fetched values, without the dimensions along which it only repeats."""
@@ -93,7 +95,7 @@ def _column(field: pa.Field, sizes: dict[str, int]) -> Column:
 
 
 def _coordinate(name: str, described: dict[str, Any], sizes: dict[str, int]) -> Coordinate:
-    dims, flat = tuple(described.get("dims") or ()), described["values"]
+    dims, flat = tuple(described["dims"]), described["values"]
     attrs = {"units": described["units"]} if described.get("units") else {}
     match described["type"]:
         case "time":

@@ -120,7 +120,7 @@ def _assemble(connection: Connection, sources: list[_Source]) -> xr.Dataset:
             variables[column.name] = _PinnedVariable(dims, indexing.LazilyIndexedArray(array), attrs, encoding)
     if "member" in coords:
         coords["member"] = coords["member"].astype(np.int64)  # merging went through floats
-    return xr.Dataset(variables, coords, sources[0].axes.attrs | {"snapshot": sources[0].request["snapshot"]})
+    return xr.Dataset(variables, coords, sources[0].axes.attrs)
 
 
 def _renames(sources: list[_Source]) -> list[dict[str, str]]:

@@ -86,7 +86,7 @@ class Client:
         over            a statistic along time, "24h:max", with timezone, offset and rolling
         ensemble        statistics over members, ["mean", "q90", "p<273.15"], with min_members
         verify          {"against": dataset, "scores": [...]}, or {"observations": table or file, ...}
-        snapshot        a commit number, to read what an earlier result read
+        snapshot        a commit number, such as an earlier result's attrs["snapshot"]
         """
         request = {"dataset": dataset, "variables": variables}
         for key, value in keys.items():

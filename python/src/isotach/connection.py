@@ -118,7 +118,7 @@ class Connection:
 
     def act(self, action: str, body: bytes) -> Any:
         """Runs an action, and returns its one result."""
-        (result,) = self._results(action, body, self._options)
+        (result,) = (result for result in self._results(action, body, self._options) if result is not None)
         return result
 
     def follow(self, action: str, body: bytes) -> Generator[Any, None, None]:
