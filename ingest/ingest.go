@@ -7,10 +7,8 @@ package ingest
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"runtime"
 	"time"
 
 	"isotach/fault"
@@ -28,7 +26,8 @@ type Sink interface {
 type Options struct {
 	// Worker is the command line of a process that calls Work.
 	Worker []string
-	// Workers is the most processes to run at once: by default one for each core, as far as memory allows.
+	// Workers is the most processes to run at once: by default one for each core, as far as 1 GiB
+	// allows. Asking for more raises that bound.
 	Workers int
 	// Patience is how long a worker may take over one field before it counts as hung: by default two minutes.
 	Patience time.Duration
@@ -79,7 +78,7 @@ func Files(ctx context.Context, paths []string, sink Sink, opts Options) (Report
 	}
 
 	ctx, cancel := context.WithCancel(ctx)
-	workers := newPool(opts.Worker, cmp.Or(opts.Workers, runtime.GOMAXPROCS(0)), cmp.Or(opts.Patience, 2*time.Minute))
+	workers := newPool(opts.Worker, opts.Workers, cmp.Or(opts.Patience, 2*time.Minute))
 	defer workers.close()
 	defer cancel()
 
@@ -176,72 +175,4 @@ func (r *reading) deliver(ctx context.Context, t *task) (isOwnFault bool, err er
 func mixed(h field.Header, what, here, there, origin string) error {
 	return fault.Conflict.Errorf("the input mixes %s: %s of run %s has %s here, but %s in %s. Put each in a dataset of its own",
 		what, h.Variable.FullName(), h.Run, here, there, origin)
-}
-
-// dispatcher cuts the inputs into parts, and starts a task for each.
-type dispatcher struct {
-	workers *pool
-	tasks   chan<- *task
-	stdin   io.Reader
-	before  int64 // bytes of the earlier inputs
-}
-
-func (d *dispatcher) run(ctx context.Context, inputs []input) {
-	defer close(d.tasks)
-	for _, in := range inputs {
-		if err := d.read(ctx, in); err != nil {
-			d.fail(ctx, in.name(), err)
-		}
-		if ctx.Err() != nil {
-			return
-		}
-	}
-}
-
-func (d *dispatcher) read(ctx context.Context, in input) error {
-	file, err := in.open(d.stdin)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	kind, content, err := recognise(file)
-	if err != nil {
-		return err
-	}
-	end := d.before
-	defer func() { d.before = max(end, d.before+in.size) }()
-	for part, err := range formats[kind].split(content) {
-		if err != nil {
-			d.fail(ctx, in.name(), err)
-		} else if w, err := d.workers.acquire(ctx, part.Memory); err != nil {
-			return err
-		} else {
-			end = d.before + part.End
-			t := &task{origin: in.name() + ", " + part.Place, end: end, done: make(chan struct{})}
-			go func() {
-				t.result, t.err = d.workers.run(ctx, w, kind, part)
-				close(t.done)
-			}()
-			d.queue(ctx, t)
-		}
-		if ctx.Err() != nil {
-			break
-		}
-	}
-	return nil
-}
-
-func (d *dispatcher) fail(ctx context.Context, origin string, err error) {
-	if !errors.Is(err, context.Canceled) {
-		t := &task{origin: origin, err: readError(err), done: make(chan struct{})}
-		close(t.done)
-		d.queue(ctx, t)
-	}
-}
-
-func (d *dispatcher) queue(ctx context.Context, t *task) {
-	select {
-	case d.tasks <- t:
-	case <-ctx.Done():
-	}
 }

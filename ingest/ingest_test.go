@@ -250,7 +250,7 @@ func TestPoolKeepsToItsBudget(t *testing.T) {
 		w, err := p.acquire(t.Context(), megabytes<<20)
 		require.NoError(t, err)
 		p.mu.Lock()
-		assert.True(t, p.memory <= memoryBudget || p.busy == 1 && len(p.idle) == 0, "%d bytes for %d workers", p.memory, p.busy)
+		assert.True(t, p.memory <= defaultBudget || p.busy == 1 && len(p.idle) == 0, "%d bytes for %d workers", p.memory, p.busy)
 		p.mu.Unlock()
 		running.Go(func() {
 			r, err := p.run(t.Context(), w, 0, source.Part{Data: data, Memory: megabytes << 20})

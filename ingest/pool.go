@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
@@ -10,10 +11,10 @@ import (
 )
 
 const (
-	// memoryBudget is for all workers together. It leaves this process a quarter of a GiB.
-	memoryBudget = 768 << 20
+	// defaultBudget is the memory for all workers together. It leaves this process a quarter of a GiB.
+	defaultBudget = 768 << 20
 	// idleMemory is what a worker takes once ecCodes has read its tables.
-	idleMemory = 56 << 20
+	idleMemory = 72 << 20
 	// largePart is the size from which a worker gives a part's memory back, in place of keeping it for the next.
 	largePart = 128 << 20
 )
@@ -23,6 +24,7 @@ const (
 type pool struct {
 	command  []string
 	limit    int
+	budget   int64
 	patience time.Duration
 
 	mu       sync.Mutex
@@ -33,8 +35,12 @@ type pool struct {
 	isClosed bool
 }
 
+// newPool takes a limit of 0 for the default.
 func newPool(command []string, limit int, patience time.Duration) *pool {
-	p := &pool{command: command, limit: min(limit, memoryBudget/idleMemory), patience: patience}
+	p := &pool{command: command, limit: limit, budget: max(defaultBudget, int64(limit)*largePart), patience: patience}
+	if limit == 0 {
+		p.limit = min(runtime.GOMAXPROCS(0), defaultBudget/idleMemory)
+	}
 	p.changed.L = &p.mu
 	return p
 }
@@ -52,7 +58,7 @@ func (p *pool) acquire(ctx context.Context, memory int64) (*worker, error) {
 			w = p.idle[len(p.idle)-1]
 			more = max(0, memory-w.memory)
 		}
-		fits := p.memory+more <= memoryBudget
+		fits := p.memory+more <= p.budget
 		switch {
 		case !fits && len(p.idle) > 1:
 			p.retire(p.idle[0])

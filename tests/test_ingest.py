@@ -8,14 +8,13 @@ import resource
 import shutil
 import signal
 import subprocess
-import time
 
 import eccodes
 import numpy as np
 import pytest
-from conftest import environment
 
 import isotach
+from conftest import environment
 
 
 def message(lead=0, values=None, **keys):
@@ -170,6 +169,23 @@ def test_eccodes_is_found_in_the_checkout_or_an_active_environment(binary, tmp_p
     named = run(ISOTACH_ECCODES="/no/such/libeccodes.so")
     assert named.returncode == 10
     assert b"pip install eccodeslib" in named.stderr
+
+
+def test_an_old_eccodes_is_refused(cli, tmp_path):
+    source = "long codes_get_api_version(void) { return 22800; }"
+    library = tmp_path / "libeccodes.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", library], input=source, text=True, check=True)
+    (tmp_path / "file").write_bytes(message())
+    flags = ["--store", tmp_path / "store", "--dataset", "d", tmp_path / "file"]
+    said = cli("ingest", *flags, env={"ISOTACH_ECCODES": library}, code=10).stderr
+    assert "version 2.28" in said
+    assert "2.48 or newer" in said
+
+
+def test_the_demo_stays_out_of_real_data(ingest, cli, gateway, client, dataset):
+    ingest(message())
+    assert "not synthetic" in cli("demo", "--store", gateway.store, "--dataset", dataset, code=4).stderr
+    assert client.fields(dataset).num_rows == 1
 
 
 @pytest.mark.slow

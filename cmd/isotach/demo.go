@@ -4,8 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"isotach/fault"
 	"isotach/ingest/demo"
+	"isotach/query/catalog"
 	"isotach/store"
 )
 
@@ -34,11 +39,31 @@ func (c *demoCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer b.Close()
+	analysis := c.Dataset + "_analysis"
+	for _, dataset := range []string{c.Dataset, analysis} {
+		err := b.List(ctx, catalog.Listing{List: "datasets", Dataset: dataset}, onlySynthetic(dataset))
+		if err != nil && fault.KindOf(err) != fault.NotFound {
+			return err
+		}
+	}
 	fmt.Println("generating synthetic data, which is not real weather")
 	if err := generate(ctx, b, c.Dataset, demo.Options{}); err != nil {
 		return err
 	}
-	return generate(ctx, b, c.Dataset+"_analysis", demo.Options{Analysis: true})
+	return generate(ctx, b, analysis, demo.Options{Analysis: true})
+}
+
+// onlySynthetic is a receiver of a dataset's row in the catalogue. It keeps made-up fields out of real data.
+type onlySynthetic string
+
+func (onlySynthetic) Start(*arrow.Schema) error { return nil }
+
+func (dataset onlySynthetic) Write(batch arrow.RecordBatch) error {
+	attributes := batch.Column(batch.Schema().FieldIndices("attributes")[0])
+	if attributes.Len() > 0 && !strings.Contains(attributes.ValueStr(0), "synthetic=true") {
+		return fault.Conflict.Errorf("the dataset %s exists and is not synthetic: give the demo another name with --dataset", dataset)
+	}
+	return nil
 }
 
 func generate(ctx context.Context, b backend, dataset string, options demo.Options) error {

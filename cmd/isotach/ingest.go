@@ -67,8 +67,8 @@ func (c *ingestCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.Workers < 0 {
-		return fault.Invalid.Keyf("--workers", "%d is negative", c.Workers)
+	if c.Workers < 0 || c.Workers > 1024 {
+		return fault.Invalid.Keyf("--workers", "%d is not between 1 and 1024", c.Workers)
 	}
 	b, err := c.open(ctx, createIfMissing)
 	if err != nil {

@@ -49,6 +49,7 @@ func TestVariablesAndLevels(t *testing.T) {
 		{2, "centre=7 template=8 process=2 param=4 " + twoMetres, "tmax_height_max_2m", ""},
 		{2, "template=8 process=2 length=3 " + twoMetres, "mx2t_height_max", ""},
 		{2, "template=8 process=2 length=6 " + twoMetres, "mx2t_height_max", ""},
+		{1, "table=128 code=139 kind=112 topLevel=0 bottomLevel=7", "stl1_surface", ""},
 		{1, "table=128 code=151", "msl_sea_level", ""},
 		{2, "category=3 param=0 type1=101", "msl_sea_level", ""},
 

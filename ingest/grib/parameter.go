@@ -32,7 +32,7 @@ type traits struct {
 	heights []float64
 	// isOwnLayer is set where each layer is a variable of its own, as low cloud is.
 	isOwnLayer bool
-	// surface is where it really is when ECMWF's edition 1 says "surface". Its height is heights[0].
+	// surface is where a parameter of ECMWF's edition 1 is by its very name. Its height is heights[0].
 	surface int
 	// statistic is what it really is when a message calls it an instant, or gives only a range.
 	statistic field.Statistic
@@ -97,6 +97,7 @@ var knownParameters = func() map[string]traits {
 	add(at(10, field.Max, 6), "98:128", 123)
 	add(traits{statistic: field.Max}, "98:228", 222, 224, 226)
 	add(traits{statistic: field.Min}, "98:228", 223, 225, 227)
+	add(traits{surface: groundSurface}, "98:128", 35, 36, 37, 38, 39, 40, 41, 42, 139, 170, 183, 236) // a parameter for each layer
 	add(traits{surface: seaLevelSurface}, "98:128", 151)
 	add(traits{surface: atmosphereSurface}, "98:128", 136, 137, 164)
 	add(sum, "98:128", 8, 9, 19, 20, 44, 45, 47, 48, 50, 57, 58, 142, 143, 144, 145, 146, 147, 169,

@@ -37,6 +37,7 @@ func patchwork(random *rand.Rand, n, bits int) []float64 {
 
 func TestCCSDSEqualsECCodes(t *testing.T) {
 	const cols, rows = 301, 41
+	var d Decoder
 	for seed := range 256 {
 		random := rand.New(rand.NewPCG(uint64(seed), 5))
 		bits := 1 + seed%32
@@ -59,7 +60,7 @@ func TestCCSDSEqualsECCodes(t *testing.T) {
 		require.NoError(t, m.Err())
 		m.Close()
 
-		f, err := new(Decoder).Decode(data)
+		f, err := d.Decode(data)
 		require.NoError(t, err, keys)
 		assertValues(t, values, f.Values)
 	}

@@ -196,8 +196,8 @@ func readVertical(m message, p parameter) vertical {
 		first, second = surface{code: atmosphereSurface}, surface{code: noSurface}
 	case first.code == groundSurface && p.surface == heightSurface:
 		first = surface{code: heightSurface, digits: int(p.heights[0])}
-	case first.code == groundSurface && p.surface != 0:
-		first = surface{code: p.surface}
+	case first.code == groundSurface && p.surface != 0, p.surface == groundSurface:
+		first, second = surface{code: p.surface}, surface{code: noSurface}
 	}
 
 	kind := first.kind(m.centre)
