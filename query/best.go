@@ -27,10 +27,14 @@ func (t *ticker) findBest(ctx context.Context, runs []field.Time) error {
 	}
 	chosen, settled := map[field.Time]candidate{}, 0
 	var periods []field.Seconds
+	t.unseenLeads = slices.Clone(t.leads.values)
 	for _, run := range slices.Backward(runs) {
 		if err := t.loadRun(ctx, run, field.MaxTime); err != nil {
 			return err
 		}
+		t.unseenLeads = slices.DeleteFunc(t.unseenLeads, func(lead field.Seconds) bool {
+			return len(t.storedEnds(run.Add(lead), run.Add(lead))) > 0
+		})
 		for _, end := range t.storedEnds(max(t.times.from, run.Add(t.leads.from)), min(t.times.to, run.Add(t.leads.to))) {
 			before := chosen[end].fitness
 			if before == complete || !t.times.has(end) || !t.leads.has(field.Seconds(end-run)) {
@@ -48,7 +52,7 @@ func (t *ticker) findBest(ctx context.Context, runs []field.Time) error {
 				}
 			}
 		}
-		if t.times.names() && settled == len(t.times.values) {
+		if t.times.names() && settled == len(t.times.values) && len(t.unseenLeads) == 0 {
 			break
 		}
 	}

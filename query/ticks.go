@@ -31,6 +31,8 @@ type ticker struct {
 
 	ticks  []tick
 	series []series
+	// unseenLeads are those that were named for best, and that none of its runs has.
+	unseenLeads []field.Seconds
 	// Scratch.
 	ends    []field.Time
 	tracks  []*track
@@ -173,7 +175,14 @@ func (t *ticker) noteSources(end field.Time) {
 // checkFound refuses a selection that is empty, or that names a lead or time which does not exist.
 func (t *ticker) checkFound(ctx context.Context, runs []field.Time) error {
 	key, lack := "lead", "no lead in that range"
-	switch lead, noLead := absentFrom(&t.leads, t.ticks, func(t tick) field.Seconds { return t.lead }); {
+	lead, noLead := absentFrom(&t.leads, t.ticks, func(t tick) field.Seconds { return t.lead })
+	if t.word == bestRun {
+		// A lead may exist and yet lose to a newer run's at every time.
+		if noLead = len(t.unseenLeads) > 0; noLead {
+			lead = t.unseenLeads[0]
+		}
+	}
+	switch {
 	case noLead && t.times.form == everything:
 		lack = "no lead " + lead.String()
 	case noLead:
@@ -191,6 +200,9 @@ func (t *ticker) checkFound(ctx context.Context, runs []field.Time) error {
 	if t.view.asOf.relative != nil {
 		return fault.NotFound.Keyf("as_of", "dataset %q has nothing that was available that early for the times asked for; "+
 			"an archived run counts as available from its ingest, unless ingest is told when it was published", t.view.Name())
+	}
+	if t.word == bestRun && t.rule.asked != 0 && !noLead {
+		lack += " for which a run can give the period " + t.rule.asked.String()
 	}
 	if len(runs) == 0 || t.view.Analysis() && t.leads.has(0) {
 		if key == "lead" {
