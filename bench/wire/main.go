@@ -55,7 +55,7 @@ func (s *server) batch(schema *arrow.Schema, rows int) arrow.RecordBatch {
 
 func main() {
 	address := flag.String("listen", "127.0.0.1:0", "address to listen on")
-	batchKiB := flag.Int("batch", 256, "size of a batch in KiB")
+	batchKiB := flag.Int("batch", 512, "size of a batch in KiB")
 	flag.Parse()
 
 	values := make([]float32, max(1, *batchKiB<<10/arrow.Float32SizeBytes))
