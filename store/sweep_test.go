@@ -108,6 +108,8 @@ func TestAStalledCommitIsFencedOff(t *testing.T) {
 		st, driver := openWatched(t, folder, store.Options{Now: clock.Now})
 		other := storetest.OpenFolder(t, folder, store.Options{Now: clock.Now})
 		commit(t, st, store.SealAll, forecast(t, 0, 0)...)
+		_, err := st.Purge(t.Context(), name) // so that the next sweep has no other reason to change the head
+		require.NoError(t, err)
 		w := stage(t, st, store.WriteOptions{}, forecast(t, 0, 6))
 		driver.around = func(call string, do func() error) error {
 			if call == "swap heads" && by == "sweep" {
@@ -120,7 +122,7 @@ func TestAStalledCommitIsFencedOff(t *testing.T) {
 			}
 			return do()
 		}
-		_, err := w.Commit(t.Context(), store.SealAll)
+		_, err = w.Commit(t.Context(), store.SealAll)
 		requireFault(t, fault.Expired, err)
 		storetest.RequireHolds(t, other, name, forecast(t, 0, 0)...)
 	}
