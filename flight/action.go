@@ -22,6 +22,7 @@ type action struct {
 type actionHandler func(s *service, body []byte, stream flight.FlightService_DoActionServer) error
 
 var actions = []action{
+	{"parse", "Turn keys that are given as text into a request.", answering((*service).parse)},
 	{"explain", "Say what a request would read.", answering((*service).explain)},
 	{"save", "Store a request's result as a dataset.", beating(answering((*service).save))},
 	{"begin", "Start a write, to which DoPut adds pieces.", answering((*service).begin)},
@@ -73,6 +74,10 @@ func (s *service) ListActions(_ *flight.Empty, stream flight.FlightService_ListA
 		}
 	}
 	return nil
+}
+
+func (*service) parse(_ context.Context, keys map[string][]string) (*query.Request, error) {
+	return query.RequestFromText(keys)
 }
 
 func (s *service) explain(ctx context.Context, request json.RawMessage) (explained, error) {

@@ -116,6 +116,11 @@ class Connection:
         except _FAILURES as error:
             raise self._failure(error) from None
 
+    def endpoints(self, ticket: bytes) -> list[bytes]:
+        """Returns the tickets of a result's consecutive parts, all on one snapshot."""
+        info = self._attempt(self._open().get_flight_info, flight.FlightDescriptor.for_command(ticket), self._options)
+        return [endpoint.ticket.ticket for endpoint in info.endpoints]
+
     def act(self, action: str, body: bytes) -> Any:
         """Runs an action, and returns its one result."""
         (result,) = (result for result in self._results(action, body, self._options) if result is not None)
@@ -148,6 +153,8 @@ class Connection:
         self._attempt(writer.done_writing)
         answer = self._attempt(answers.read)
         self._attempt(writer.close)
+        if answer is None and "piece" in json.loads(command):
+            return None  # the stream's status is all that a piece gets
         if answer is None:
             raise InternalError(f"the gateway at {self.url} did not confirm the write")
         return json.loads(answer.to_pybytes())
