@@ -8,7 +8,7 @@ import (
 
 const (
 	// batchValues is the size of a batch on the wire, and of a slab that needs to be no larger.
-	batchValues = 64 << 10
+	batchValues = 128 << 10
 	// seriesSlabValues lets a slab hold whole stacks of the series layout.
 	seriesSlabValues = 2 << 20
 	// maxSlabSlots bounds the fields that a slab holds on to.
