@@ -11,10 +11,12 @@ import (
 )
 
 const (
-	// defaultBudget is the memory for all workers together. It leaves this process a quarter of a GiB.
-	defaultBudget = 768 << 20
-	// idleMemory is what a worker takes once ecCodes has read its tables.
-	idleMemory = 72 << 20
+	// defaultBudget is the memory for all workers together. The rest of a GiB is for this process.
+	defaultBudget = 864 << 20
+	// idleMemory is what a worker takes once ecCodes has read WMO's tables and a centre's.
+	idleMemory = 112 << 20
+	// usualPart is enough for a global field at a quarter of a degree.
+	usualPart = 32 << 20
 	// largePart is the size from which a worker gives a part's memory back, in place of keeping it for the next.
 	largePart = 128 << 20
 )
@@ -37,7 +39,7 @@ type pool struct {
 
 // newPool takes a limit of 0 for the default.
 func newPool(command []string, limit int, patience time.Duration) *pool {
-	p := &pool{command: command, limit: limit, budget: max(defaultBudget, int64(limit)*largePart), patience: patience}
+	p := &pool{command: command, limit: limit, budget: max(defaultBudget, int64(limit)*(idleMemory+usualPart)), patience: patience}
 	if limit == 0 {
 		p.limit = min(runtime.GOMAXPROCS(0), defaultBudget/idleMemory)
 	}

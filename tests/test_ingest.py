@@ -8,6 +8,7 @@ import resource
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import eccodes
 import numpy as np
@@ -155,7 +156,7 @@ def test_a_disk_that_takes_no_more_leaves_the_store_as_it_was(cli, tmp_path):
 
 def test_eccodes_is_found_in_the_checkout_or_an_active_environment(binary, tmp_path):
     eccodeslib = pytest.importorskip("eccodeslib")
-    venv = os.path.abspath(os.path.join(eccodeslib.__file__, *[".."] * 5))
+    venv = Path(eccodeslib.__file__).parents[4]
     (tmp_path / "bin").mkdir()
     program = shutil.copy(binary, tmp_path / "bin")
 
