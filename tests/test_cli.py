@@ -19,7 +19,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-INVALID, NOT_FOUND, CONFLICT, UNAVAILABLE, CANCELED = 2, 3, 4, 10, 130
+INVALID, NOT_FOUND, CONFLICT, NO_SPACE, CORRUPT, UNAVAILABLE, CANCELED = 2, 3, 4, 7, 8, 10, 130
 COMMANDS = ["ls", "read", "rm", "seal", "serve", "version"]
 LATS, LONS = np.arange(50, 39, -1), np.arange(-10, 11)
 DAY1, DAY2, DAY3 = (f"2027-01-0{day}T00:00:00Z" for day in (1, 2, 3))
@@ -281,6 +281,11 @@ def test_a_refused_request_prints_no_table(cli, ens, read):
         assert not done.stdout
 
 
+def test_a_full_disk_fails_the_command(binary, ens):
+    with Path("/dev/full").open("w") as full:
+        assert subprocess.call([binary, "read", *ens, "--variables", "t2m"], stdout=full, env={}) == NO_SPACE
+
+
 def test_seal(cli, ens, tmp_path):
     cli("ingest", *ens, "--open", write_grib(tmp_path / "rest.grib2", 3))
     assert "no run at" in cli("seal", *ens, "--run", "2027-02-01", code=NOT_FOUND).stderr
@@ -316,6 +321,23 @@ def test_rm_now_frees_the_space(cli, tmp_path, files):
     before = set(tmp_path.rglob("*"))
     assert re.search(r"freed [1-9]", cli("rm", *flags, "--all", "--yes", "--now").stdout)
     assert set(tmp_path.rglob("*")) < before
+
+
+def test_a_damaged_dataset_can_be_removed(cli, tmp_path, files):
+    store = "--store", tmp_path
+    cli("ingest", *store, "--dataset", "whole", files)
+    before = set(tmp_path.rglob("*"))
+    cli("ingest", *store, "--dataset", "damaged", files)
+    for path in set(tmp_path.rglob("*")) - before:
+        if path.is_file():
+            path.write_bytes(bytes(path.stat().st_size))
+    cli("ls", *store, "--dataset", "damaged", code=CORRUPT)
+    assert [(d["name"], d["kind"]) for d in json.loads(cli("ls", *store, "--json").stdout)] == [
+        ("damaged", "damaged"),
+        ("whole", "forecast"),
+    ]
+    cli("rm", *store, "--dataset", "damaged", "--all", "--yes")
+    assert "damaged" not in cli("ls", *store).stdout
 
 
 def test_serve_refuses_what_it_cannot_guard_or_bind(cli, gateway, tmp_path):

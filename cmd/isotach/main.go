@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 
 	"isotach/fault"
+	"isotach/internal/render"
 )
 
 const description = `Isotach stores weather-model output exactly, and answers maps, time series and ensemble statistics as Arrow.
@@ -49,10 +51,15 @@ func main() {
 
 	if err := run(ctx, os.Args[1:]); err != nil {
 		kind := fault.KindOf(err)
-		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-			kind = fault.Canceled
+		if errors.Is(err, syscall.ENOSPC) {
+			kind = fault.NoSpace
 		}
-		fmt.Fprintln(os.Stderr, "isotach:", err)
+		// Errors quote files and servers, whose text must not steer the terminal.
+		lines := strings.Split(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted"), "\n")
+		for i, line := range lines {
+			lines[i] = render.Printable(line)
+		}
+		fmt.Fprintln(os.Stderr, "isotach:", strings.Join(lines, "\n"))
 		os.Exit(max(exitCodes[kind], 1))
 	}
 }

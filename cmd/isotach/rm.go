@@ -36,10 +36,7 @@ Examples:
 }
 
 func (c *rmCommand) Run(ctx context.Context) error {
-	selections := c.Runs
-	if c.All {
-		selections = []string{"all"}
-	} else if len(selections) == 0 {
+	if !c.All && len(c.Runs) == 0 {
 		return fault.Invalid.Errorf("say what to remove: --run for some runs, or --all for the whole dataset")
 	}
 	b, err := c.open(ctx, mustExist)
@@ -52,17 +49,9 @@ func (c *rmCommand) Run(ctx context.Context) error {
 		return fault.Invalid.Errorf("--now works on a store, not through a server")
 	}
 
-	runs, err := findRuns(ctx, b, c.Dataset, selections)
+	what, times, err := c.choose(ctx, b)
 	if err != nil {
 		return err
-	}
-	what := fmt.Sprintf("the dataset %s (%s)", c.Dataset, runs)
-	var times []field.Time // none stands for the dataset
-	if !c.All {
-		if times = runs.times(); len(times) == 0 {
-			return fault.NotFound.Errorf("%s has no runs", c.Dataset)
-		}
-		what = fmt.Sprintf("from %s: %s", c.Dataset, runs)
 	}
 	if !c.Yes {
 		if err := confirm(ctx, "remove "+what); err != nil {
@@ -81,6 +70,22 @@ func (c *rmCommand) Run(ctx context.Context) error {
 		fmt.Println("freed", humanize.Bytes(uint64(freed)))
 	}
 	return nil
+}
+
+// choose describes what would go, and lists its runs. Only the whole dataset has an empty list.
+func (c *rmCommand) choose(ctx context.Context, b backend) (what string, times []field.Time, err error) {
+	if c.All {
+		runs, err := findRuns(ctx, b, c.Dataset, []string{"all"})
+		if fault.KindOf(err) == fault.Corrupt {
+			return "the damaged dataset " + c.Dataset, nil, nil
+		}
+		return fmt.Sprintf("the dataset %s (%s)", c.Dataset, runs), nil, err
+	}
+	runs, err := findRuns(ctx, b, c.Dataset, c.Runs)
+	if err == nil && len(runs) == 0 {
+		err = fault.NotFound.Errorf("%s has no runs", c.Dataset)
+	}
+	return fmt.Sprintf("from %s: %s", c.Dataset, runs), runs.times(), err
 }
 
 func confirm(ctx context.Context, action string) error {

@@ -48,32 +48,54 @@ func List(ctx context.Context, st *store.Store, listing Listing) (array.RecordRe
 	return table(ctx, selected), nil
 }
 
-type datasetRow = *store.Snapshot
+// datasetRow has no snapshot if the dataset's catalogue is damaged, which must not hide the other datasets.
+type datasetRow struct {
+	name     string
+	snapshot *store.Snapshot
+}
 
-var datasetColumns = []column[datasetRow]{
-	text("name", datasetRow.Name),
+var datasetColumns = slices.Concat([]column[datasetRow]{
+	text("name", func(d datasetRow) string { return d.name }),
 	text("kind", func(d datasetRow) string {
-		if d.Analysis() {
+		switch {
+		case d.snapshot == nil:
+			return "damaged"
+		case d.snapshot.Analysis():
 			return "analysis"
 		}
 		return "forecast"
 	}),
-	text("layouts", func(d datasetRow) string { return layoutNames(d.Layouts().Map, d.Layouts().Series) }),
-	count("variables", func(d datasetRow) int { return len(d.Variables()) }),
-	count("runs", func(d datasetRow) int { return d.Totals().Runs }),
-	timestamp("first_run", func(d datasetRow) (int64, bool) { return micros(d.Totals().FirstRun), d.Totals().Runs > 0 }),
-	timestamp("last_run", func(d datasetRow) (int64, bool) { return micros(d.Totals().LastRun), d.Totals().Runs > 0 }),
-	count("fields", func(d datasetRow) int { return d.Totals().Fields }),
-	count("bytes", func(d datasetRow) int64 { return d.Totals().Bytes }),
-	count("snapshot", datasetRow.Commit),
-	text("attributes", func(d datasetRow) string {
-		attributes := d.Attributes()
+}, ofSnapshot(
+	text("layouts", func(s *store.Snapshot) string { return layoutNames(s.Layouts().Map, s.Layouts().Series) }),
+	count("variables", func(s *store.Snapshot) int { return len(s.Variables()) }),
+	count("runs", func(s *store.Snapshot) int { return s.Totals().Runs }),
+	timestamp("first_run", func(s *store.Snapshot) (int64, bool) { return micros(s.Totals().FirstRun), s.Totals().Runs > 0 }),
+	timestamp("last_run", func(s *store.Snapshot) (int64, bool) { return micros(s.Totals().LastRun), s.Totals().Runs > 0 }),
+	count("fields", func(s *store.Snapshot) int { return s.Totals().Fields }),
+	count("bytes", func(s *store.Snapshot) int64 { return s.Totals().Bytes }),
+	count("snapshot", (*store.Snapshot).Commit),
+	text("attributes", func(s *store.Snapshot) string {
+		attributes := s.Attributes()
 		var pairs []string
 		for _, name := range slices.Sorted(maps.Keys(attributes)) {
 			pairs = append(pairs, name+"="+attributes[name])
 		}
 		return strings.Join(pairs, "; ")
 	}),
+))
+
+// ofSnapshot makes columns that are null for a dataset without a snapshot.
+func ofSnapshot(columns ...column[*store.Snapshot]) (wrapped []column[datasetRow]) {
+	for _, c := range columns {
+		wrapped = append(wrapped, column[datasetRow]{c.name, c.kind, func(builder array.Builder, d datasetRow) {
+			if d.snapshot == nil {
+				builder.AppendNull()
+			} else {
+				c.append(builder, d.snapshot)
+			}
+		}})
+	}
+	return wrapped
 }
 
 func datasets(ctx context.Context, st *store.Store, listing Listing) (array.RecordReader, error) {
@@ -89,14 +111,15 @@ func datasets(ctx context.Context, st *store.Store, listing Listing) (array.Reco
 	}
 	var rows []datasetRow
 	for _, name := range names {
-		snapshot, err := st.Snapshot(ctx, name, 0)
-		if fault.KindOf(err) == fault.NotFound && listing.Dataset == "" {
-			continue // removed a moment ago
-		}
-		if err != nil {
+		switch snapshot, err := st.Snapshot(ctx, name, 0); {
+		case err == nil:
+			rows = append(rows, datasetRow{name, snapshot})
+		case fault.KindOf(err) == fault.Corrupt:
+			rows = append(rows, datasetRow{name: name})
+		case fault.KindOf(err) == fault.NotFound && listing.Dataset == "": // removed a moment ago
+		default:
 			return nil, err
 		}
-		rows = append(rows, snapshot)
 	}
 	return stream(ctx, datasetColumns, func(emit func(datasetRow) error) error { return each(rows, emit) }), nil
 }
