@@ -10,6 +10,7 @@ VERSION       := $(shell git describe --tags --always --dirty 2>/dev/null || ech
 
 KERNEL_PACKAGES     := ./tiling/... ./query/stats/... ./query/expr/...
 CONCURRENT_PACKAGES := ./store/... ./ingest/... ./query ./flight/...
+PORTABLE_PACKAGES   := ./tiling/... ./query/... ./store/... ./ingest/...
 
 # Ingest looks here for ecCodes.
 export VIRTUAL_ENV := $(CURDIR)/.venv
@@ -57,7 +58,7 @@ test-go: .venv/test.installed
 	@scripts/check-tools.sh go
 	go test ./...
 	go test -tags purego -short $(KERNEL_PACKAGES)
-	GOARCH=arm64 go build -o /dev/null ./cmd/isotach
+	GOARCH=arm64 go build $(PORTABLE_PACKAGES)
 ifeq ($(CI)$(shell go env CGO_ENABLED 2>/dev/null),0)
 	@echo 'Skipped the race detector, which needs a C compiler such as gcc.'
 else
