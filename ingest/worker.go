@@ -26,8 +26,8 @@ var workerSettings = []string{
 	// time, and the page faults cost as much as the decoding.
 	"MALLOC_MMAP_THRESHOLD_=33554432", "MALLOC_TRIM_THRESHOLD_=67108864", "MALLOC_ARENA_MAX=1",
 	"GLIBC_TUNABLES=glibc.malloc.hugetlb=1",
-	// The other cores have workers of their own, so more threads would only wait for each other.
-	"GOMAXPROCS=1",
+	// The other cores have workers of their own.
+	"GOMAXPROCS=2",
 }
 
 // worker is the parent's end of a worker process.

@@ -14,6 +14,7 @@ import (
 	"isotach/ingest/grib/ccsds"
 	"isotach/ingest/grib/eccodes"
 	"isotach/ingest/grib/gribtest"
+	"isotach/internal/simd"
 )
 
 // patchwork has stretches for every code option: flat, nearly flat, rough to any degree, spiky, and at the range's ends.
@@ -60,9 +61,11 @@ func TestCCSDSEqualsECCodes(t *testing.T) {
 		require.NoError(t, m.Err())
 		m.Close()
 
-		f, err := d.Decode(data)
-		require.NoError(t, err, keys)
-		assertValues(t, values, f.Values)
+		simd.Each(func(simd.Kernel) {
+			f, err := d.Decode(data)
+			require.NoError(t, err, keys)
+			assertValues(t, values, f.Values)
+		})
 	}
 }
 
@@ -89,12 +92,17 @@ func FuzzCCSDS(f *testing.F) {
 		if !format.IsSupported() {
 			return
 		}
-		count := 0
-		err := ccsds.Decode(data, format, 2501, func(samples []uint32) {
-			count += len(samples)
-			require.Less(t, uint64(slices.Max(samples)), uint64(1)<<bits)
+		var results [][]uint32
+		simd.Each(func(simd.Kernel) {
+			var all []uint32
+			err := ccsds.Decode(data, format, 2501, func(samples []uint32) {
+				all = append(all, samples...)
+				require.Less(t, uint64(slices.Max(samples)), uint64(1)<<bits)
+			})
+			require.Equal(t, err == nil, len(all) == 2501)
+			results = append(results, all)
+			require.True(t, slices.Equal(results[0], all))
 		})
-		require.Equal(t, err == nil, count == 2501)
 	})
 }
 

@@ -20,7 +20,11 @@ type Format struct {
 	Flags     int // libaec's, as in GRIB's options mask
 }
 
-const maxBlockSize = 64
+const (
+	maxBlockSize = 64
+	// maxLowBits is the most for which split has a quick way: four samples' fit one window.
+	maxLowBits = 14
+)
 
 // IsSupported reports whether Decode can read the format.
 func (f Format) IsSupported() bool {
@@ -37,7 +41,7 @@ var (
 // Decode passes count samples to emit, in consecutive pieces that are valid only during the call.
 func Decode(data []byte, f Format, count int, emit func(samples []uint32)) error {
 	r := &reader{data: data, Format: f, optionBits: max(3, bits.Len(uint(f.Bits-1)))}
-	buffer := make([]uint32, f.Interval*f.BlockSize+4) // split writes whole groups of four
+	buffer := make([]uint32, f.Interval*f.BlockSize+8) // split writes whole groups
 	for count > 0 {
 		samples := buffer[:min(count, f.Interval*f.BlockSize)]
 		if err := r.interval(buffer, len(samples)); err != nil {
@@ -55,51 +59,31 @@ func Decode(data []byte, f Format, count int, emit func(samples []uint32)) error
 // restore undoes the prediction. A residual alternates in sign while both signs would stay in range,
 // and past that counts from the nearer end of the range.
 func restore(samples []uint32, most uint32) (isInRange bool) {
-	value := samples[0]
-	for rest := samples[1:]; len(rest) > 0; {
-		if value, rest = restoreMidRange(value, rest, most); len(rest) == 0 {
-			break
+	for at := 1; at < len(samples); {
+		done := restoreVector(samples[at:], samples[at-1], most)
+		at += done
+		// Where the twin stops at once, the samples are likely to stay at an end of the range.
+		stretch := 8
+		if done == 0 {
+			stretch = 64
 		}
-		group := rest[:min(8, len(rest))]
+		value, group := uint64(samples[at-1]), samples[at:min(at+stretch, len(samples))]
 		for i, residual := range group {
-			switch {
+			switch step := uint64(residual>>1) ^ -uint64(residual&1); {
+			case (value+step)|(value-step) <= uint64(most):
+				value += step
 			case residual > most:
 				return false
-			case residual <= 2*min(value, most-value):
-				value += signed(residual)
-			case value > most/2:
-				value = most - residual
+			case value > uint64(most/2):
+				value = uint64(most - residual)
 			default:
-				value = residual
+				value = uint64(residual)
 			}
-			group[i] = value
+			group[i] = uint32(value)
 		}
-		rest = rest[len(group):]
+		at += len(group)
 	}
 	return true
-}
-
-func signed(residual uint32) uint32 { return residual>>1 ^ -(residual & 1) }
-
-// restoreMidRange takes eight samples at a time for as long as they cannot get near an end of the range.
-func restoreMidRange(value uint32, rest []uint32, most uint32) (uint32, []uint32) {
-	for len(rest) > 8 {
-		s := (*[8]uint32)(rest)
-		reach := 4 * (uint64(s[0]|s[1]|s[2]|s[3]|s[4]|s[5]|s[6]|s[7]) + 1)
-		if (uint64(value)+reach)|(uint64(value)-reach) > uint64(most) {
-			break
-		}
-		s[0] = value + signed(s[0])
-		s[1] = s[0] + signed(s[1])
-		s[2] = s[1] + signed(s[2])
-		s[3] = s[2] + signed(s[3])
-		s[4] = s[3] + signed(s[4])
-		s[5] = s[4] + signed(s[5])
-		s[6] = s[5] + signed(s[6])
-		s[7] = s[6] + signed(s[7])
-		value, rest = s[7], rest[8:]
-	}
-	return value, rest
 }
 
 // reader reads bits, the highest first. Past the end there are zeros, which interval notices.
@@ -206,13 +190,11 @@ func (r *reader) pairs(dst []uint32) {
 const eachByte = 0x0101010101010101
 
 // onesOf lists, for each byte, the positions just past its set bits, a byte each.
-var onesOf = func() (table [256]struct{ ends, count uint64 }) {
+var onesOf = func() (table [256]uint64) {
 	for value := range table {
-		entry := &table[value]
-		for bit := range uint64(8) {
-			if value&(0x80>>bit) != 0 {
-				entry.ends |= (bit + 1) << (8 * entry.count)
-				entry.count++
+		for end := uint64(8); end > 0; end-- {
+			if value&(0x100>>end) != 0 {
+				table[value] = table[value]<<8 | end
 			}
 		}
 	}
@@ -226,9 +208,8 @@ func (r *reader) findEnds(ends *[256 + 8]byte, n int) bool {
 		window := r.window(at)
 		for range 7 {
 			window = bits.RotateLeft64(window, 8)
-			entry := &onesOf[byte(window)]
-			binary.LittleEndian.PutUint64(ends[1+int(byte(found)):], entry.ends+base)
-			found += entry.count
+			binary.LittleEndian.PutUint64(ends[1+int(byte(found)):], onesOf[byte(window)]+base)
+			found += uint64(bits.OnesCount8(byte(window)))
 			base += 8 * eachByte
 		}
 		if found >= uint64(n) {
@@ -239,10 +220,13 @@ func (r *reader) findEnds(ends *[256 + 8]byte, n int) bool {
 }
 
 // split reads a block whose residuals have their high parts in unary, and then k low bits each.
-// It may write up to three values past the end of dst.
+// It may write up to seven values past the end of dst.
 func (r *reader) split(dst []uint32, k uint) {
+	if k <= maxLowBits && r.splitVector(dst, k) {
+		return
+	}
 	var ends [256 + 8]byte
-	if k > 14 || !r.findEnds(&ends, len(dst)) {
+	if k > maxLowBits || !r.findEnds(&ends, len(dst)) {
 		for i := range dst {
 			dst[i] = r.unary() << k
 		}
@@ -257,7 +241,7 @@ func (r *reader) split(dst []uint32, k uint) {
 		join(dst[:(len(dst)+3)&^3], &ends, r.data, at, k)
 		return
 	}
-	var padded [maxBlockSize*14/8 + 16]byte
+	var padded [maxBlockSize*maxLowBits/8 + 16]byte
 	copy(padded[:], r.data[min(at/8, uint(len(r.data))):])
 	join(dst[:(len(dst)+3)&^3], &ends, padded[:], at%8, k)
 }
