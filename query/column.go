@@ -156,6 +156,18 @@ func (c *column) convertTo(wanted string) error {
 	return err
 }
 
+// inputUnits returns the units of an expression's inputs. Its constants mean the same in another dataset
+// only if the inputs have these units there.
+func (c *column) inputUnits() Units {
+	known := Units{}
+	for _, in := range c.inputs {
+		if c.program != nil && in.units != "" {
+			known[in.name] = in.units
+		}
+	}
+	return known
+}
+
 func (c *column) anyInput(test func(*source) bool) bool {
 	for _, in := range c.inputs {
 		if test(in.source) {

@@ -64,16 +64,19 @@ func (o *outline) planes() int {
 	return o.calendar.outer * len(o.members) * len(o.levels) * o.calendar.inner
 }
 
-// newCube resolves a request. units, if given, are those that its columns must come in.
-func newCube(ctx context.Context, r *Request, v *view, o *over, weights *weightField, units []string) (*cube, error) {
+// newCube resolves a request. like, if given, are another dataset's columns, whose units it takes.
+func newCube(ctx context.Context, r *Request, v *view, o *over, weights *weightField, like []*column) (*cube, error) {
 	c := &cube{view: v, layout: r.Layout}
 	c.dataset, c.attributes, c.analysis = v.Name(), v.Attributes(), v.Analysis()
 	var err error
 	if c.columns, err = bindColumns(v, r.Variables, r.Units); err != nil {
 		return nil, err
 	}
-	for i, wanted := range units {
-		if err := c.columns[i].convertTo(wanted); err != nil {
+	for i, other := range like {
+		if c.columns[i], err = bindColumn(v, other.Variable, other.inputUnits()); err == nil {
+			err = c.columns[i].convertTo(other.units)
+		}
+		if err != nil {
 			return nil, fault.Invalid.Keyf("dataset", "%q cannot be compared with the first: %w", c.dataset, err)
 		}
 	}

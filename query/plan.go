@@ -79,7 +79,9 @@ func checkKeys(r *Request) error {
 		return fault.Invalid.Keyf("dataset", "name the dataset to read")
 	case len(r.Dataset) > maxDatasets:
 		return fault.TooLarge.Keyf("dataset", "%d are more than the limit of %d", len(r.Dataset), maxDatasets)
-	case len(r.Dataset) > 1 && shape != Table:
+	case r.Only != "" && !slices.Contains(r.Dataset, r.Only):
+		return fault.Invalid.Keyf("only", "%q is not among the datasets, which are %s", r.Only, summarise(r.Dataset))
+	case len(r.Dataset) > 1 && shape != Table && r.Only == "":
 		return fault.Invalid.Keyf("shape", "several datasets have axes of their own, so together they make a table and no array")
 	case len(r.Dataset) > 1 && len(r.Variables) == 1 && r.Variables[0].Expression == "*":
 		return fault.Invalid.Keyf("variables", "name the variables to compare between datasets")
@@ -116,20 +118,25 @@ func (p *Plan) resolve(ctx context.Context, st *store.Store) error {
 			return err
 		}
 	}
-	var units []string
+	var like []*column
 	for i, name := range r.Dataset {
+		if i == 1 {
+			if like, err = bindColumns(&view{Snapshot: snapshots[r.Dataset[0]]}, r.Variables, r.Units); err != nil {
+				return err
+			}
+		}
+		if r.Only != "" && name != r.Only {
+			continue
+		}
 		var weights *weightField
 		if dataset, variable := splitWeights(r.Weights); r.Weights != "" {
 			if weights, err = findWeightField(ctx, &view{Snapshot: snapshots[cmp.Or(dataset, name)]}, variable); err != nil {
 				return blame("weights", err)
 			}
 		}
-		c, err := newCube(ctx, r, &view{Snapshot: snapshots[name], asOf: known}, o, weights, units)
+		c, err := newCube(ctx, r, &view{Snapshot: snapshots[name], asOf: known}, o, weights, like)
 		if err != nil {
 			return err
-		}
-		for k := 0; i == 0 && len(r.Dataset) > 1 && k < len(c.columns); k++ {
-			units = append(units, c.columns[k].units)
 		}
 		var next producer = c
 		if scoring != nil {

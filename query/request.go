@@ -51,6 +51,8 @@ type Request struct {
 	// Snapshot holds a commit number for each dataset, then for those that Verify and Weights name.
 	Snapshot OneOrMany[int64] `json:"snapshot,omitzero"`
 	Part     *Part            `json:"part,omitzero"`
+	// Only picks one of several datasets. It comes in the units of the first, and may be an array.
+	Only string `json:"only,omitzero"`
 }
 
 // Shape is the form of a result.

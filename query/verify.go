@@ -118,14 +118,9 @@ func (v *verification) bindAnalysis(ctx context.Context, truth *view) error {
 
 // bindLike binds the truth of a column, in the same units.
 func bindLike(truth *view, like *column, expression string) (*column, error) {
-	wanted := Units{}
-	if like.program != nil && expression == like.Expression {
-		// The expression's constants mean the same only if its inputs have the same units.
-		for _, in := range like.inputs {
-			if in.units != "" {
-				wanted[in.name] = in.units
-			}
-		}
+	var wanted Units
+	if expression == like.Expression {
+		wanted = like.inputUnits()
 	}
 	own, err := bindColumn(truth, Variable{like.Name, expression}, wanted)
 	if err != nil {

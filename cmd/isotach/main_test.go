@@ -21,7 +21,7 @@ import (
 // The commands as a whole are tested in tests/test_cli.py.
 
 func TestEveryKeyOfARequestIsAFlag(t *testing.T) {
-	flags := []string{"verify", "part"} // one is made of several flags, and only the planner sets the other
+	flags := []string{"verify", "part", "only"} // one is made of several flags, and programs set the others
 	for flag := range reflect.TypeFor[requestFlags]().Fields() {
 		if key := flag.Tag.Get("key"); key != "" {
 			flags = append(flags, key)

@@ -166,9 +166,23 @@ def concat_datasets(names: Sequence[str], results: Sequence[tuple[Axes, np.ndarr
                 f"dataset: {names[0]} and {name} have different grids: ask for points or areas, or use to_arrow",
                 "dataset",
             )
+        if ("valid_time" in axes.sizes) != ("valid_time" in results[0][0].sizes):
+            raise InvalidError(
+                f"dataset: of {names[0]} and {name}, one goes by valid time and one by lead: select by time, "
+                "or use to_arrow",
+                "dataset",
+            )
     parts = [to_dataset(*result) for result in results]
+    # An analysis has no run and lead to set beside those of a forecast.
+    times = {name: c.dtype for part in parts for name, c in part.coords.items() if c.dtype.kind in "Mm"}
+    parts = [
+        part.assign_coords({name: np.array("NaT", dtype) for name, dtype in times.items() if name not in part.coords})
+        for part in parts
+    ]
+    parts = xr.align(*parts, join="outer")
+    # xarray's own coords="different" stops looking at a coordinate that only the first has, such as `member`.
+    own = [name for name in times if not all(part[name].variable.equals(parts[0][name].variable) for part in parts)]
     joined: xarray.Dataset = xr.concat(
-        parts, "dataset", data_vars="all", coords="different", compat="equals", join="outer",
-        combine_attrs="drop_conflicts",
-    )  # fmt: skip
+        parts, "dataset", data_vars="all", coords=own, compat="equals", join="exact", combine_attrs="drop_conflicts"
+    )
     return joined.assign_coords(dataset=list(names))

@@ -81,13 +81,7 @@ class Selection:
         names = request["dataset"]
         if not isinstance(names, list) or not names or len(set(map(str, names))) < len(names):
             raise InvalidError(f"dataset: give a name or a list of different names, not {names!r}", "dataset")
-        results = []
-        for i, name in enumerate(names):
-            own = {"dataset": name}
-            if isinstance(commits := request.get("snapshot"), list):  # one for each dataset, then the truth's
-                own["snapshot"] = commits[i : i + 1] + commits[len(names) :]
-            results.append(Selection(self._connection, request | own)._labelled())
-        return names, results
+        return names, [Selection(self._connection, request | {"only": name})._labelled() for name in names]
 
     def to_arrow(self) -> pa.Table:
         """Returns a row for each cell, point or area, with null where a value is missing."""
