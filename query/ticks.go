@@ -78,22 +78,36 @@ func (t *ticker) findInAnalysis(ctx context.Context, runs []field.Time) error {
 	if t.scattered() {
 		size = 1
 	}
+	// Taking a running total apart, or matching the periods of an expression's inputs, needs the runs since they began.
+	combines := t.rule.disjoint || slices.ContainsFunc(t.columns, func(c *column) bool { return len(c.inputs) > 1 })
 	for batch := range slices.Chunk(runs, size) {
 		from, to := batch[0], batch[len(batch)-1]
-		for _, s := range t.view.sources {
-			loaded, err := s.inAnalysis(ctx, from, to, to)
-			if err == nil && t.rule.disjoint && len(loaded.spans) > 0 {
-				// Taking a running total apart needs the runs since it began.
-				_, err = s.inAnalysis(ctx, min(from, loaded.spans[0].start), to, to)
-			}
-			if err != nil {
-				return err
-			}
+		earliest, err := t.loadAnalysis(ctx, from, to)
+		if err == nil && combines && earliest < from {
+			_, err = t.loadAnalysis(ctx, earliest, to)
+		}
+		if err != nil {
+			return err
 		}
 		t.addAll(func(end field.Time) tick { return tick{run: end} }, from, to)
 	}
 	t.series = []series{{end: len(t.ticks)}}
 	return nil
+}
+
+// loadAnalysis loads every source's track, and returns the earliest start of a period that ends in the range.
+func (t *ticker) loadAnalysis(ctx context.Context, from, to field.Time) (field.Time, error) {
+	earliest := from
+	for _, s := range t.view.sources {
+		loaded, err := s.inAnalysis(ctx, from, to, to)
+		if err != nil {
+			return 0, err
+		}
+		for _, stored := range loaded.spans[loaded.search(from):] {
+			earliest = min(earliest, stored.start)
+		}
+	}
+	return earliest, nil
 }
 
 // scattered reports whether the selected times may lie far apart.
