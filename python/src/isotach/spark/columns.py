@@ -1,0 +1,152 @@
+"""What the columns of a DataFrame say of the fields to write."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from pyspark.sql import types
+
+from isotach.errors import InvalidError
+from isotach.spark.options import Options
+
+# The metadata by which a DataFrame remembers where it was read from.
+AXIS = "isotach:axis"
+ANALYSIS = "isotach:analysis"
+
+# The values of the key columns in one row: times in seconds since 1970, and None for null.
+Key = tuple[float | None, ...]
+
+TIMES = ("run", "valid_time")
+_KEYS = (*TIMES, "lead_hours", "member", "level", "level_to")
+_TIME_TYPES = (types.TimestampType, types.TimestampNTZType, types.DateType)
+_STATISTICS = ("instant", "sum", "mean", "max", "min", "span")
+_DESCRIPTIONS = ("units", "long_name", "kind")
+_HOUR = 3600
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    description: dict[str, Any]  # as the server takes it
+    period: str | None  # the column of its periods
+
+
+class Columns:
+    def __init__(self, schema: types.StructType, options: Options) -> None:
+        _check(schema)
+        self._notes = {field.name: field.metadata or {} for field in schema.fields}
+        self.keys = [name for name in schema.names if _is_key(name)]
+        names = [name for name in schema.names if name not in (*self.keys, "lat", "lon")]
+        if not names:
+            raise InvalidError("the DataFrame has coordinates, and no column of values")
+        given = {option: options.by_column(option) for option in ("units", "statistic")}
+        for option, values in given.items():
+            if unknown := values.keys() - {"*", *names}:
+                raise InvalidError(f"{option}: there is no column {min(unknown)}; there are {', '.join(names)}", option)
+        self.variables = [self._variable(name, given, options.texts.get("level_type")) for name in names]
+
+        times = [name for name in (*TIMES, "lead_hours") if name in self.keys]
+        was_analysis = any(self._notes[name].get(ANALYSIS) == "true" for name in times)
+        said = options.flag("analysis")
+        self.is_analysis = (was_analysis or len(times) == 1) if said is None else said
+
+    def axes(self) -> tuple[list[float], list[float]]:
+        """Returns the latitudes and longitudes that the DataFrame is expected to have, or none."""
+        lats, lons = (json.loads(self._notes[name].get(AXIS, "[]")) for name in ("lat", "lon"))
+        return lats, lons
+
+    def _variable(self, name: str, given: dict[str, dict[str, str]], level_type: str | None) -> Variable:
+        notes = self._notes[name] | {
+            option: value for option, values in given.items() if (value := values.get(name, values.get("*")))
+        }
+        description = {"name": name} | {key: str(notes[key]) for key in _DESCRIPTIONS if key in notes}
+        period = self._period_column(name)
+        # What was read with a level type but no statistic covers a period, yet adds up with nothing: a quantile.
+        statistic = notes.get("statistic", "span" if "level_type" in notes else None) if period else "instant"
+        if not period and notes.get("statistic", "instant") != "instant":
+            raise InvalidError(f"{name} is a {notes['statistic']} over a period: add the column period_hours")
+        if statistic not in _STATISTICS:
+            raise InvalidError(
+                f"statistic: the DataFrame has {period}, so say what {name} is of that period, "
+                f"with an option such as statistic='{name}=sum'; there are {', '.join(_STATISTICS)}",
+                "statistic",
+            )
+        description |= {"statistic": statistic} | self._vertical(notes, level_type)
+        return Variable(name, description, None if statistic == "instant" else period)
+
+    def _period_column(self, name: str) -> str | None:
+        """`tp_period_hours` is for `tp`, and for its statistics such as `tp_q90`."""
+        fitting = [
+            key
+            for key in self.keys
+            if key.endswith("period_hours") and f"{name}_".startswith(key.removesuffix("period_hours"))
+        ]
+        return max(fitting, key=len, default=None)
+
+    def _vertical(self, notes: dict[str, Any], given: str | None) -> dict[str, Any]:
+        if "level" not in self.keys or "single_level" in notes:
+            return {"level_type": given or notes.get("level_type", "surface"), "single_level": True}
+        level = self._notes["level"]
+        level_type = given or notes.get("level_type") or level.get("level_type")
+        if not level_type:
+            raise InvalidError(
+                "level_type: say what the column level holds, such as isobaric (in hPa), height or hybrid", "level_type"
+            )
+        usual = {"isobaric": "hPa", "height": "m"}.get(level_type, "")
+        return {"level_type": level_type, "level_units": level.get("units") or notes.get("level_units") or usual}
+
+    def header(self, key: Key, variable: Variable) -> dict[str, Any] | None:
+        """Identifies a field. There is none where its period is null, as in a row that only other variables have."""
+        row = dict(zip(self.keys, key, strict=True))
+        header: dict[str, Any] = {"variable": variable.description} | self._times(row)
+        if variable.period:
+            if (hours := row[variable.period]) is None:
+                return None
+            header["period"] = round(hours * _HOUR)
+        if (member := row.get("member")) is not None:
+            if member < 0 or not member.is_integer():
+                raise InvalidError(f"member must number the members with integers from 0, and holds {member:g}")
+            header["member"] = int(member)
+        if "single_level" not in variable.description:
+            header["level"] = {"value": _needed(row, "level")}
+            if (to := row.get("level_to")) is not None:
+                header["level"] |= {"to": to, "layer": True}
+        return header
+
+    def _times(self, row: dict[str, float | None]) -> dict[str, int]:
+        run, valid = (round(_needed(row, name)) if name in row else None for name in TIMES)
+        lead = round(_needed(row, "lead_hours") * _HOUR) if "lead_hours" in row else None
+        if run is None:
+            run = (valid or 0) - (lead or 0)
+        if lead is None:
+            lead = 0 if valid is None else valid - run
+        if valid not in (None, run + lead):
+            raise InvalidError("valid_time is not run plus lead_hours: drop the one of the three that is out of date")
+        return {"run": run + lead, "lead": 0} if self.is_analysis else {"run": run, "lead": lead}
+
+
+def _is_key(name: str) -> bool:
+    return name in _KEYS or name == "period_hours" or name.endswith("_period_hours")
+
+
+def _needed(row: dict[str, float | None], name: str) -> float:
+    if (value := row[name]) is None:
+        raise InvalidError(f"{name} is null in some rows")
+    return value
+
+
+def _check(schema: types.StructType) -> None:
+    names = schema.names
+    if "point" in names or "area" in names:
+        raise InvalidError("a dataset holds maps, so rows of points or areas cannot be written: keep those as Parquet")
+    if not {"lat", "lon"} <= set(names) or not set(TIMES) & set(names):
+        raise InvalidError(
+            "a DataFrame needs the columns lat and lon, and either run and lead_hours or valid_time; "
+            f"this one has {', '.join(names)}"
+        )
+    for field in schema.fields:
+        if names.count(field.name) > 1:
+            raise InvalidError(f"two columns are named {field.name}")
+        wanted, kinds = ("timestamps", _TIME_TYPES) if field.name in TIMES else ("numbers", (types.NumericType,))
+        if not isinstance(field.dataType, kinds):
+            raise InvalidError(f"{field.name} holds {field.dataType.simpleString()}: cast it to {wanted}, or drop it")
