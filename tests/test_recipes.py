@@ -1,0 +1,165 @@
+"""Runs the code of docs/recipes.md, and holds its results to the reference."""
+
+import contextlib
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import shapely
+from reference import compare, worlds
+from reference.archive import HOUR, iso
+from reference.model import Model
+
+import isotach
+
+PAGE = Path(__file__).parent.parent / "docs" / "recipes.md"
+LATS, LONS = np.arange(56, 45.9, -0.5), np.arange(4, 16.1, 0.5)
+BERLIN = [[52.52, 13.4]]
+
+random = np.random.default_rng(6)
+FARMS = pd.DataFrame(random.uniform([47, 5, 2], [55, 15, 90], (300, 3)).round(3), columns=["lat", "lon", "weight"])
+CATCHMENTS = {
+    f"basin {n}": shapely.Point(lon, lat).buffer(radius, quad_segs=2)
+    for n, (lat, lon, radius) in enumerate(random.uniform([47, 5, 0.1], [55, 15, 0.6], (500, 3)))
+}
+STATIONS = pd.DataFrame(
+    {"lat": lat, "lon": lon, "time": iso(worlds.START + hours * HOUR), "t2m": round(random.normal(7, 4), 1)}
+    for lat, lon in zip(FARMS.lat[:5], FARMS.lon, strict=False)
+    for hours in range(0, 140, 6)
+)
+
+
+@pytest.fixture(scope="module")
+def archives():
+    made = [
+        worlds.regular("ens", LATS, LONS, ["t2m", "u100", "v100", "tp", "t"], range(0, 121, 6), 11, runs=(0, 12)),
+        worlds.regular("gfs", LATS[::2], LONS[::2], ["t2m"], range(0, 61, 3), runs=range(0, 200 * 12, 12)),
+        worlds.regular("era5", LATS, LONS, ["t2m"], [0], runs=range(0, 140, 3), analysis=True),
+    ]
+    return {archive.name: archive for archive in made}
+
+
+@pytest.fixture(scope="module")
+def page(archives, serve, tmp_path_factory):
+    """The names that the page's code defines."""
+    folder = tmp_path_factory.mktemp("recipes")
+    FARMS.to_csv(folder / "farms.csv", index=False)
+    STATIONS.to_csv(folder / "stations.csv", index=False)
+    features = [
+        {"type": "Feature", "properties": {"name": name}, "geometry": shape.__geo_interface__}
+        for name, shape in CATCHMENTS.items()
+    ]
+    (folder / "catchments.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    with serve(folder / "store") as gateway, isotach.connect(gateway.url) as client, contextlib.chdir(folder):
+        for archive in archives.values():
+            archive.upload(gateway.url, "map,series")
+        names = {"client": client}
+        for block in re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL):
+            exec(block, names)
+    return names
+
+
+def table_of(frame):
+    return pa.Table.from_pandas(frame, preserve_index=False)
+
+
+def assert_as_expected(array, archives, request, column):
+    """For an array of one run, whose dimensions besides lead and level are its places."""
+    with compare.quietly():
+        cells = Model(archives, request).cells()[column]
+    for (run, _, level, valid), cell in cells.items():
+        labels = {"lead": np.timedelta64(valid - run, "s"), "level": level}
+        values = array.sel({dim: label for dim, label in labels.items() if dim in array.dims}).values.ravel()
+        compare.check_cell(values, cell, f"{column} at {labels}")
+    assert array.count() == sum(np.isfinite(cell.values).sum() for cell in cells.values()) > 0
+
+
+def test_wind_portfolio(page, archives):
+    request = {
+        "dataset": "ens",
+        "variables": {"power": "curve(hypot(u100, v100), [3, 6, 9, 12], [0, 0.2, 0.7, 1]) * (hypot(u100, v100) < 25)"},
+        "points": FARMS.to_dict("list"),
+        "reduce": "sum",
+        "ensemble": ["q10", "q50", "q90"],
+    }
+    portfolio = page["portfolio"]
+    assert compare.check_answer(table_of(portfolio), archives, request) == 1
+    assert len(portfolio) == 21
+    assert ((portfolio.power_q10 < portfolio.power_q90) & (portfolio.power_q90 < FARMS.weight.sum())).all()
+
+
+def test_rain_in_catchments(page, archives):
+    request = {"dataset": "ens", "variables": "tp", "areas": {name: shape.wkt for name, shape in CATCHMENTS.items()}}
+    chance = page["flood"].tp_p_gt_100
+    assert_as_expected(
+        chance, archives, request | {"over": "72h:sum", "rolling": True, "ensemble": "p>100"}, "tp_p_gt_100"
+    )
+    assert 0.1 < chance.mean() < 0.9
+    assert chance.dropna("lead").lead[0] == np.timedelta64(72, "h")
+    assert page["worst"].area.values.tolist() == list(CATCHMENTS)
+
+
+def test_day_ahead_backtest(page, archives):
+    request = {
+        "dataset": "gfs",
+        "variables": "t2m",
+        "units": {"t2m": "degC"},
+        "points": {"id": ["Berlin", "Munich"], "lat": [52.52, 48.14], "lon": [13.4, 11.58]},
+        "time": {"from": "2026-03-28", "to": "2026-07-04"},
+        "as_of": "-1d@10:00",
+        "timezone": "Europe/Berlin",
+    }
+    backtest = page["backtest"]
+    assert compare.check_answer(table_of(backtest), archives, request) == 1
+    assert len(backtest) == 2 * (98 * 8 + 1)
+    # The run of 00 UTC is the last to be published by 10:00 in Berlin.
+    day = backtest.valid_time.dt.tz_convert("Europe/Berlin").dt.tz_localize(None).dt.floor("D")
+    assert (backtest.run.dt.tz_localize(None) == day - pd.Timedelta(days=1)).all()
+
+
+def test_crps_by_lead(page, archives):
+    request = {"dataset": "ens", "variables": "t2m", "run": "all"}
+    analysed = request | {"box": [5, 47, 15, 55], "verify": {"against": "era5"}}
+    assert compare.check_answer(table_of(page["skill"]), archives, analysed) == 21 * 4
+    observed = request | {"verify": {"observations": STATIONS.to_dict("list"), "units": {"t2m": "degC"}}}
+    assert compare.check_answer(table_of(page["at_stations"]), archives, observed) == 21 * 3
+
+
+@pytest.mark.parametrize(
+    ("result", "column", "keys"),
+    [
+        ("plume", "t2m_q90", {"variables": "t2m", "units": {"t2m": "degC"}, "points": BERLIN, "ensemble": "q90"}),
+        ("profile", "t_std", {"variables": "t", "points": BERLIN, "lead": 48, "ensemble": "std"}),
+        (
+            "frost",
+            "t2m_p_lt_273_15",
+            {
+                "variables": "t2m",
+                "box": [5, 47, 15, 55],
+                "over": "1d:min",
+                "timezone": "Europe/Berlin",
+                "ensemble": "p<273.15",
+            },
+        ),
+        (
+            "warning",
+            "wind_p_gt_12",
+            {"variables": {"wind": "hypot(u100, v100)"}, "lead": 60, "over": "24h:max", "ensemble": "p>12"},
+        ),
+    ],
+)
+def test_smaller_recipes(page, archives, result, column, keys):
+    assert_as_expected(page[result][column], archives, keys | {"dataset": "ens"}, column)
+
+
+def test_comparing_models(page, archives):
+    request = {"variables": "t2m", "points": BERLIN, "time": {"from": "2026-03-28", "to": "2026-03-30"}}
+    gfs, era5 = (
+        np.concatenate([cell.values for cell in Model(archives, request | {"dataset": name}).cells()["t2m"].values()])
+        for name in ("gfs", "era5")
+    )
+    np.testing.assert_allclose(page["error"].values.ravel(), gfs - era5, atol=1e-4)
