@@ -30,6 +30,9 @@ var actions = []action{
 	{"abort", "Drop a write.", answering((*service).abort)},
 	{"seal", "Declare runs complete.", answering((*service).seal)},
 	{"remove", "Delete runs or a dataset.", answering((*service).remove)},
+	{"export", "Start a job that writes a request's result as Parquet.", exporting(startExport)},
+	{"export_status", "Say how far an export is.", exporting(exportStatus)},
+	{"export_cancel", "Stop an export.", exporting(cancelExport)},
 	{"subscribe", "Report runs as they grow, are sealed or are removed.", (*service).subscribe},
 }
 

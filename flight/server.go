@@ -28,6 +28,8 @@ type Options struct {
 	Log *slog.Logger
 	// PartBytes is about the size of one endpoint of GetFlightInfo. The default is 64 MiB.
 	PartBytes int64
+	// Exporter runs export jobs. Without one, they are refused.
+	Exporter Exporter
 }
 
 // Server answers Flight calls from a store.

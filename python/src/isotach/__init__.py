@@ -4,6 +4,9 @@ client = isotach.connect("grpc://127.0.0.1:8815")
 client.read("ens", "t2m", points=[(30.6, 114.3)], ensemble=["mean", "q10", "q90"]).to_pandas()
 """
 
+import importlib
+from types import ModuleType
+
 from isotach.client import Client, connect
 from isotach.errors import (
     CanceledError,
@@ -19,6 +22,7 @@ from isotach.errors import (
     UnavailableError,
     UnsupportedError,
 )
+from isotach.exports import ExportJob
 from isotach.selection import Explanation, Selection
 from isotach.subscription import Event, Subscription
 
@@ -30,6 +34,7 @@ __all__ = [
     "Event",
     "ExpiredError",
     "Explanation",
+    "ExportJob",
     "InternalError",
     "InvalidError",
     "IsotachError",
@@ -42,3 +47,10 @@ __all__ = [
     "UnsupportedError",
     "connect",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Imports `isotach.spark`, and so pyspark, when it is first used."""
+    if name != "spark":
+        raise AttributeError(f"module 'isotach' has no attribute {name!r}")
+    return importlib.import_module("isotach.spark")

@@ -8,6 +8,7 @@ import pyarrow as pa
 from isotach import places
 from isotach.connection import DEFAULT_URL, Connection, Settings
 from isotach.errors import InvalidError, require
+from isotach.exports import ExportJob
 from isotach.request import as_list, encode
 from isotach.selection import Selection
 from isotach.subscription import Subscription
@@ -145,6 +146,10 @@ class Client:
         if runs is None:  # more likely a look-up that found nothing than a wish to lose everything
             raise InvalidError("runs: give runs, or leave the argument out to remove the whole dataset", "runs")
         self._connection.act("remove", _runs_command(dataset, None if runs is ... else runs))
+
+    def export_job(self, job: str) -> ExportJob:
+        """Returns the export with this id, whichever client started it."""
+        return ExportJob(self._connection, job)
 
     def subscribe(self, dataset: str, *, after: int = 0, timeout: float | None = None) -> Subscription:
         """Follows a dataset from now, or from after a commit. Iteration ends after `timeout` quiet seconds."""

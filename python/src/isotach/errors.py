@@ -78,13 +78,18 @@ _TAG = re.compile(r" \[isotach:(\w+)(?::([\w.]+))?\]")
 _POSTSCRIPT = re.compile(r"\. (?:gRPC client debug context|Client context|Detail): .*", re.DOTALL)
 
 
+def of_kind(kind: str) -> type[IsotachError]:
+    """Returns the exception for a kind of error as the server names it."""
+    return _KINDS.get(kind, InternalError)
+
+
 def translate(error: Exception, url: str) -> IsotachError:
     """Turns an exception of pyarrow's Flight client into one of ours."""
     text = str(error.args[0]) if error.args else str(error)
     if preamble := _PREAMBLE.match(text):
         text = text[preamble.end() :]
     if tag := _TAG.search(text):
-        return _KINDS.get(tag[1], InternalError)(text[: tag.start()], tag[2])
+        return of_kind(tag[1])(text[: tag.start()], tag[2])
     text = _POSTSCRIPT.sub("", text)
     if isinstance(error, flight.FlightUnavailableError):
         cause = "connection refused" if "refused" in text else text

@@ -1,14 +1,15 @@
 """A request that has been described, and the forms in which its result can be fetched."""
 
 import json
+import os
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from isotach import arrays
+from isotach import arrays, exports, files
 from isotach.connection import Connection
 from isotach.errors import InvalidError, require
 from isotach.request import encode
@@ -100,6 +101,32 @@ class Selection:
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Streams the rows of `to_arrow` in constant memory. Dropping the iterator stops the server's work."""
         yield from self._connection.get(self._ticket)[1]
+
+    def to_netcdf(self, path: str | os.PathLike[str]) -> None:
+        """Writes what `to_xarray` returns to a new NetCDF-4 file on this machine, without holding it all."""
+        self._to_file(files.NETCDF, path)
+
+    def to_zarr(self, path: str | os.PathLike[str]) -> None:
+        """Writes what `to_xarray` returns to a new Zarr 3 folder on this machine, without holding it all."""
+        self._to_file(files.ZARR, path)
+
+    def _to_file(self, form: files.Format, path: str | os.PathLike[str]) -> None:
+        with files.creating(path, form) as hidden:
+            if isinstance(self._keys["dataset"], str):
+                files.stream(form, hidden, *self._connection.get(self._shaped(b"array")))
+            else:
+                form.save(self.to_xarray(), hidden)
+
+    def export(
+        self, to: str | os.PathLike[str], *, partition_by: str | Sequence[str] = (), file_size: int | str | None = None
+    ) -> exports.ExportJob:
+        """Has the gateway write the rows of `to_arrow` as Parquet, and returns the job at once.
+
+        to              a folder on the gateway's machine or "s3://bucket/prefix", below one that its operator allows
+        partition_by    the keys of Hive partitions, such as ["run", "lead_hours"]
+        file_size       the size that files stay below, in bytes or as "256MB"
+        """
+        return exports.start(self._connection, self.request, to, partition_by, file_size)
 
     def explain(self) -> Explanation:
         """Says what the server would read, without reading it."""

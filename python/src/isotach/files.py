@@ -1,0 +1,155 @@
+"""Writes a result as NetCDF or Zarr on the client's machine, a block at a time."""
+
+import contextlib
+import itertools
+import math
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from isotach.arrays import Axes, Column
+from isotach.errors import ConflictError, InternalError, InvalidError, require
+
+if TYPE_CHECKING:
+    import xarray
+
+# A block is what is held at a time, and is a chunk in the file. One global field of 0.25 degrees fits.
+_BLOCK_CELLS = 1 << 20
+_CELLS_OF_ALL_COLUMNS = 32 << 20
+
+Create = Callable[[Column, tuple[int, ...], tuple[int, ...], dict[str, Any]], Any]
+"""Adds a variable, given its shape, chunks and attributes, and returns something to assign blocks to."""
+
+
+@dataclass(frozen=True)
+class Format:
+    package: str
+    save: Callable[["xarray.Dataset", Path], object]
+    extend: Callable[[Path], contextlib.AbstractContextManager[Create]]
+
+
+@contextlib.contextmanager
+def _extend_netcdf(path: Path) -> Iterator[Create]:
+    with require("netCDF4").Dataset(path, "a") as file:
+
+        def create(column: Column, shape: tuple[int, ...], chunks: tuple[int, ...], attrs: dict[str, Any]) -> Any:
+            for dim, size in zip(column.dims, shape, strict=True):
+                if dim not in file.dimensions:
+                    file.createDimension(dim, size)
+            storage = {"compression": "zlib", "complevel": 1, "chunksizes": chunks} if chunks else {}
+            variable = file.createVariable(column.name, "f4", column.dims, fill_value=np.nan, **storage)
+            variable.set_var_chunk_cache(size=0)  # whole chunks are written, and each variable would keep its own
+            variable.setncatts(attrs)
+            return variable
+
+        yield create
+
+
+def _save_zarr(dataset: "xarray.Dataset", path: Path) -> None:
+    """Keeps to what Zarr 3 specifies, which is neither text of a fixed width nor consolidated metadata."""
+    texts = {name: coord.variable.astype(object) for name, coord in dataset.coords.items() if coord.dtype.kind == "U"}
+    dataset.assign_coords(texts).to_zarr(path, zarr_format=3, consolidated=False)
+
+
+@contextlib.contextmanager
+def _extend_zarr(path: Path) -> Iterator[Create]:
+    group = require("zarr").open_group(path, mode="r+")
+
+    def create(column: Column, shape: tuple[int, ...], chunks: tuple[int, ...], attrs: dict[str, Any]) -> Any:
+        return group.create_array(
+            column.name, shape=shape, chunks=chunks, dtype="f4", fill_value=np.nan, dimension_names=column.dims,
+            attributes=attrs,
+        )  # fmt: skip
+
+    yield create
+
+
+NETCDF = Format("netCDF4", lambda dataset, path: dataset.to_netcdf(path, engine="netcdf4"), _extend_netcdf)
+ZARR = Format("zarr", _save_zarr, _extend_zarr)
+
+
+@contextlib.contextmanager
+def creating(path: str | os.PathLike[str], form: Format) -> Iterator[Path]:
+    """Yields a hidden path, and moves what was written there into place if all went well."""
+    require("xarray")
+    require(form.package)
+    if "://" in os.fspath(path):
+        raise InvalidError(f"{path} is no path on this machine; for a bucket, use to_xarray().to_zarr(url), or export")
+    final = Path(path).expanduser()
+
+    def check_free() -> None:
+        if os.path.lexists(final):
+            raise ConflictError(f"{final} exists, and nothing is ever overwritten: delete it, or choose another name")
+
+    check_free()
+    final.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{final.name}.", suffix=".tmp", dir=final.parent) as hidden:
+        yield Path(hidden, final.name)
+        check_free()
+        Path(hidden, final.name).rename(final)
+
+
+def stream(form: Format, path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+    """Writes a result of shape "array". xarray encodes the coordinates, and the values are added to its file."""
+    axes = Axes.of(schema)
+    coords = {name: (coord.dims, coord.values, coord.attrs) for name, coord in axes.coords.items()}
+    form.save(require("xarray").Dataset(coords=coords, attrs=axes.attrs), path)
+    chunks = _chunks(axes.sizes, min(_BLOCK_CELLS, _CELLS_OF_ALL_COLUMNS // len(axes.columns)))
+    with form.extend(path) as create:
+        variables = [
+            create(
+                column,
+                tuple(axes.sizes[dim] for dim in column.dims),
+                tuple(chunks[dim] for dim in column.dims),
+                column.attrs | _coordinates_attribute(axes, column),
+            )
+            for column in axes.columns
+        ]
+        for region, block in _blocks(axes, chunks, batches):
+            for column, variable, values in zip(axes.columns, variables, block, strict=True):
+                # A column only repeats along the dimensions that it lacks.
+                if all(part.start == 0 for dim, part in region.items() if dim not in column.dims):
+                    own = values[tuple(slice(None) if dim in column.dims else 0 for dim in region)]
+                    variable[tuple(region[dim] for dim in column.dims) or ...] = own
+
+
+def _coordinates_attribute(axes: Axes, column: Column) -> dict[str, str]:
+    names = [name for name, coord in axes.coords.items() if name not in axes.sizes and {*coord.dims} <= {*column.dims}]
+    return {"coordinates": " ".join(names)} if names else {}
+
+
+def _chunks(sizes: dict[str, int], cells: int) -> dict[str, int]:
+    """Takes dimensions whole from the last backwards, so that a block is consecutive in the stream."""
+    chunks = {}
+    for dim, size in reversed(sizes.items()):
+        chunks[dim] = max(1, min(size, cells))
+        cells //= size
+    return chunks
+
+
+def _blocks(
+    axes: Axes, chunks: dict[str, int], batches: Iterable[pa.RecordBatch]
+) -> Iterator[tuple[dict[str, slice], np.ndarray]]:
+    """Yields where each block lies, and its values by column."""
+    cuts = [
+        [slice(start, min(size, start + chunks[dim])) for start in range(0, size, chunks[dim])]
+        for dim, size in axes.sizes.items()
+    ]
+    source = iter(batches)
+    rest = np.empty((len(axes.columns), 0), np.float32)
+    for region in itertools.product(*cuts):
+        shape = [part.stop - part.start for part in region]
+        cells, parts, held = math.prod(shape), [rest], rest.shape[1]
+        while held < cells:
+            if (batch := next(source, None)) is None:
+                raise InternalError("the gateway sent fewer values than it announced")
+            parts.append(np.stack([column.to_numpy() for column in batch.columns]))
+            held += batch.num_rows
+        block, rest = np.split(np.concatenate(parts, axis=1) if len(parts) > 1 else rest, [cells], axis=1)
+        yield dict(zip(axes.sizes, region, strict=True)), block.reshape(len(axes.columns), *shape)
