@@ -26,6 +26,7 @@ type settings struct {
 	Analysis   bool              `json:"analysis,omitempty"`
 	Layouts    Layouts           `json:"layouts"`
 	Attributes map[string]string `json:"attributes,omitempty"`
+	Retention  policy            `json:"retention,omitzero"`
 }
 
 // Totals sums up a dataset.

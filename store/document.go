@@ -127,12 +127,18 @@ func difference[T integer](c *coder, n, last *T) {
 func (c *coder) run(t *field.Time) { difference(c, t, &c.lastRun) }
 func (c *coder) moment(m *moment)  { difference(c, m, &c.lastMoment) }
 
-func (c *coder) flag(b *bool) {
-	var bit uint64
-	if *b {
-		bit = 1
+// flags codes bit i of one number for each bits[i].
+func (c *coder) flags(bits ...*bool) {
+	var word uint64
+	for i, b := range bits {
+		if *b {
+			word |= 1 << i
+		}
 	}
-	set(c, b, c.uvarint(bit) != 0)
+	word = c.uvarint(word)
+	for i, b := range bits {
+		set(c, b, word>>i&1 != 0)
+	}
 }
 
 // float reverses the bytes, which makes round numbers short.
@@ -246,7 +252,7 @@ func (c *coder) key(k *field.Key) {
 	number(c, &k.Lead)
 	number(c, &k.Period)
 	c.float(&k.Level.Value)
-	if c.flag(&k.Level.Layer); k.Level.Layer {
+	if c.flags(&k.Level.Layer); k.Level.Layer {
 		c.float(&k.Level.To)
 	}
 	number(c, &k.Member)

@@ -76,6 +76,14 @@ func (e *entry) versions(yield func(*version) bool) {
 	yield(&e.version)
 }
 
+// equal reports whether two entries, which may be nil, say the same.
+func (e *entry) equal(other *entry) bool {
+	if e == nil || other == nil {
+		return e == other
+	}
+	return e.key == other.key && e.grid == other.grid && e.version == other.version && slices.Equal(e.replaced, other.replaced)
+}
+
 // size returns the bytes that all versions take in all layouts.
 func (e *entry) size() (bytes int64) {
 	for v := range e.versions {

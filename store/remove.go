@@ -17,6 +17,9 @@ func (s *Store) Remove(ctx context.Context, name string, runs []field.Time) erro
 			}
 			return Receipt{}, c.removeRuns(ctx, runs)
 		})
+		if err == nil && len(runs) == 0 {
+			_ = s.driver.Drop(ctx, readsTable(name)) // what is left counts for no later run
+		}
 		return err
 	})
 }

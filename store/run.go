@@ -14,6 +14,8 @@ import (
 type Run struct {
 	Time   field.Time
 	Sealed bool
+	// Pinned runs never expire.
+	Pinned bool
 	// Arrived is when its first field became available, and SealedAt when its seal did.
 	Arrived, SealedAt time.Time
 	// Stored is the time of the first commit to the run, whatever was said of its availability.
@@ -27,6 +29,9 @@ type Run struct {
 type runEntry struct {
 	time   field.Time
 	sealed bool
+	pinned bool
+	// mapsDropped is set while the run has no map that the series layout could do without.
+	mapsDropped bool
 	// arrived and latest bound the times at which its fields became available.
 	arrived, latest  moment
 	sealedAt, stored moment
@@ -77,7 +82,7 @@ func (r *runEntry) code(c *coder) {
 	c.moment(&r.stored)
 	c.moment(&r.arrived)
 	c.moment(&r.latest)
-	if c.flag(&r.sealed); r.sealed {
+	if c.flags(&r.sealed, &r.pinned, &r.mapsDropped); r.sealed {
 		c.moment(&r.sealedAt)
 	}
 	number(c, &r.fields)
@@ -94,7 +99,7 @@ func (r *runEntry) code(c *coder) {
 }
 
 func (r *runEntry) describe() Run {
-	run := Run{Time: r.time, Sealed: r.sealed, Arrived: r.arrived.time(), Stored: r.stored.time(), Fields: r.fields, Bytes: r.bytes}
+	run := Run{Time: r.time, Sealed: r.sealed, Pinned: r.pinned, Arrived: r.arrived.time(), Stored: r.stored.time(), Fields: r.fields, Bytes: r.bytes}
 	if r.sealed {
 		run.SealedAt = r.sealedAt.time()
 	}
@@ -120,7 +125,7 @@ func (r *runEntry) note(variable variableID, e *entry, commit int64) {
 		r.arrived, r.latest = e.available, e.available
 	}
 	r.arrived, r.latest, r.grown = min(r.arrived, e.available), max(r.latest, e.available), commit
-	r.unbuilt = include(r.unbuilt, variable, cmp.Compare)
+	r.unbuilt, r.mapsDropped = include(r.unbuilt, variable, cmp.Compare), false
 
 	i, found := r.findLead(e.key.Lead)
 	if !found {

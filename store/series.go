@@ -141,6 +141,7 @@ func (c *change) moveFields(ctx context.Context, v *variable, moves []move) (err
 			return err
 		}
 		c.grow(run, 0, e.size()-old.size())
+		run.mapsDropped = false
 		edit.put(ctx, e)
 		c.used[m.to.segment.Object] = true
 	}

@@ -1,5 +1,5 @@
-// Package store keeps datasets of fields: their catalogue, commits, snapshots and layouts, written once
-// over a thin Driver. docs/format.md describes the bytes.
+// Package store keeps datasets of fields: their catalogue, commits, snapshots, layouts and retention, written
+// once over a thin Driver. docs/format.md describes the bytes.
 //
 // A dataset's catalogue is a copy-on-write tree of immutable documents, and its head, a record, points
 // at the newest commit. Swapping the head is the only step of a commit that readers can see.
@@ -31,7 +31,8 @@ const (
 
 // Options tune a store. The zero value is right for most uses.
 type Options struct {
-	// CacheBytes bounds the cache of tiles. The decoded catalogue may take half as much again.
+	// CacheBytes bounds the cache of tiles. The decoded catalogue may take half as much again. If it is
+	// negative, no tile is kept, and the catalogue has its default.
 	CacheBytes int64
 	// Grace is how long a snapshot holds after the next commit, and how long a write may lie idle.
 	Grace time.Duration
@@ -46,11 +47,14 @@ type Store struct {
 	now    func() time.Time
 	shape  shape
 
+	keepsTiles bool
+
 	tiles   *otter.Cache[Blob, []byte]
 	decoded *otter.Cache[decodedKey, decodedValue]
 	past    *otter.Cache[pastKey, pastCommit]
 	heads   sync.Map // dataset name to *seenHead
 	turns   sync.Map // dataset name to chan struct{}: commits of one process queue rather than race
+	reads   readCounter
 }
 
 // Open opens the store that a driver holds, or starts an empty one. It takes over the driver, and closes
@@ -63,12 +67,15 @@ func Open(ctx context.Context, driver Driver, opts Options) (*Store, error) {
 	if s.now == nil {
 		s.now = time.Now
 	}
+	s.keepsTiles = opts.CacheBytes >= 0
 	s.makeCaches(cmp.Or(max(opts.CacheBytes, 0), DefaultCacheBytes))
 	return s, nil
 }
 
-// Close closes the driver. Writes that are still open stay staged.
-func (s *Store) Close() error { return s.driver.Close() }
+// Close records the last reads, and closes the driver. Writes that are still open stay staged.
+func (s *Store) Close() error {
+	return errors.Join(s.recordReads(context.Background(), true), s.driver.Close())
+}
 
 // Grace returns how long a snapshot holds after the next commit.
 func (s *Store) Grace() time.Duration { return s.grace }

@@ -1,0 +1,206 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"isotach/fault"
+	"isotach/field"
+)
+
+// Damage is a tile, or a document of the catalogue, that cannot be read.
+type Damage struct {
+	Dataset string `json:"dataset"`
+	// Layout is "map", "series" or "catalogue".
+	Layout string `json:"layout"`
+	// Variable is a full name. It is empty for the part of the catalogue that lists runs.
+	Variable string `json:"variable,omitempty"`
+	// Field is the first of the Fields that the tile has a part of, if that is known.
+	Field    *field.Key `json:"field,omitempty"`
+	Fields   int        `json:"fields,omitempty"`
+	Replaced bool       `json:"replaced,omitempty"`
+	Cause    string     `json:"cause"`
+}
+
+func (d Damage) String() string {
+	text := d.Dataset
+	if d.Variable != "" {
+		text += ", " + d.Variable
+	}
+	if d.Field != nil {
+		text += fmt.Sprintf(" (%s)", d.Field)
+	}
+	if d.Replaced {
+		text += " before it was replaced"
+	}
+	if d.Fields > 1 {
+		text += fmt.Sprintf(" and the %d other fields of its segment", d.Fields-1)
+	}
+	return fmt.Sprintf("%s, %s: %s", text, d.Layout, d.Cause)
+}
+
+// Checked counts what Check has read.
+type Checked struct {
+	Fields  int64 `json:"fields"`
+	Tiles   int64 `json:"tiles"`
+	Bytes   int64 `json:"bytes"`
+	Damaged int64 `json:"damaged"`
+}
+
+// Check reads a dataset's catalogue, and every tile in both layouts and of replaced fields too, and verifies
+// their checksums. It reports each damage and goes on. An error means that it could not finish.
+func (s *Store) Check(ctx context.Context, name string, report func(Damage)) (Checked, error) {
+	c := checker{dataset: dataset{s, name}, report: report, segments: map[Blob]bool{}}
+	for {
+		var err error
+		if c.snapshot, err = c.newest(ctx); err != nil {
+			return c.Checked, c.catalogue(ctx, "", err)
+		}
+		// A long check outlasts its snapshot, and goes on in the next.
+		if err = c.walk(ctx); fault.KindOf(err) != fault.Expired {
+			return c.Checked, err
+		}
+	}
+}
+
+type checker struct {
+	dataset
+	Checked
+	snapshot *Snapshot
+	report   func(Damage)
+
+	// All is checked up to this field, which is nil at the start of a variable.
+	variable variableID
+	last     *entry
+	segments map[Blob]bool
+}
+
+// catalogue reports an error that is damage, and returns any other.
+func (c *checker) catalogue(ctx context.Context, variable string, err error) error {
+	if c.snapshot != nil {
+		err = c.snapshot.explain(ctx, err)
+	}
+	if fault.KindOf(err) != fault.Corrupt {
+		return err
+	}
+	c.Damaged++
+	c.report(Damage{Dataset: c.name, Layout: "catalogue", Variable: variable, Cause: err.Error()})
+	return nil
+}
+
+func (c *checker) walk(ctx context.Context) error {
+	for _, v := range c.snapshot.variables.all {
+		if v.id < c.variable {
+			continue
+		}
+		within := everyRun(0)
+		if v.id == c.variable && c.last != nil {
+			within.from = c.last.key.Run
+		} else {
+			c.variable, c.last = v.id, nil
+			clear(c.segments)
+		}
+		err := checkLeaves(ctx, c, v.FullName(), c.fieldTree(v), within, func(entries []entry) error { return c.checkFields(ctx, v, entries) })
+		if err != nil {
+			return err
+		}
+	}
+	return checkLeaves(ctx, c, "", c.snapshot.runTree(), everyRun(0), func([]runEntry) error { return nil })
+}
+
+func checkLeaves[T any](ctx context.Context, c *checker, variable string, t *tree[T], within span, check func([]T) error) error {
+	_, err := t.leaves(ctx, t.root, within, func(leaf link) (bool, error) {
+		items, err := t.readItems(ctx, leaf)
+		if err != nil {
+			return true, c.catalogue(ctx, variable, err)
+		}
+		return true, check(items)
+	})
+	return c.catalogue(ctx, variable, err)
+}
+
+// blobCheck is the check of one field's map, or of the segment that starts with it.
+type blobCheck struct {
+	storedField
+	layout string
+	extent extent
+	found  []Damage
+}
+
+func (c *checker) checkFields(ctx context.Context, variable *variable, entries []entry) error {
+	if c.last != nil {
+		entries = slices.DeleteFunc(entries, func(e entry) bool { return compareKeys(e.key, c.last.key) <= 0 })
+	}
+	var checks []*blobCheck
+	begun := map[Blob]bool{{}: true}
+	for i := range entries {
+		for v := range entries[i].versions {
+			f := storedField{c.dataset, variable, &entries[i], v}
+			if !v.tiles.IsZero() {
+				checks = append(checks, &blobCheck{storedField: f, layout: "map"})
+			}
+			if at := v.series.segment; !begun[at] && !c.segments[at] {
+				checks, begun[at] = append(checks, &blobCheck{storedField: f, layout: "series"}), true
+			}
+		}
+	}
+	group, working := errgroup.WithContext(ctx)
+	group.SetLimit(parallelBlobs)
+	for _, check := range checks {
+		group.Go(func() error { return check.run(working) })
+	}
+	if err := group.Wait(); err != nil || len(entries) == 0 {
+		return err
+	}
+	if slices.ContainsFunc(checks, func(b *blobCheck) bool { return b.found != nil }) {
+		// What a sweep has taken is not damaged.
+		if err := c.snapshot.explain(ctx, fault.Corrupt.Errorf("damage")); fault.KindOf(err) == fault.Expired {
+			return err
+		}
+	}
+	for _, check := range checks {
+		c.Tiles, c.Bytes, c.Damaged = c.Tiles+int64(check.extent.tiles), c.Bytes+check.extent.bytes, c.Damaged+int64(len(check.found))
+		if check.layout == "series" {
+			c.segments[check.version.series.segment] = true
+		}
+		for _, damage := range check.found {
+			c.report(damage)
+		}
+	}
+	c.Fields, c.last = c.Fields+int64(len(entries)), &entries[len(entries)-1]
+	return nil
+}
+
+func (b *blobCheck) run(ctx context.Context) (err error) {
+	fields := 0
+	note := func(_ int, _ []byte, err error) error {
+		if fault.KindOf(err) != fault.Corrupt {
+			return err
+		}
+		if tile, ok := errors.AsType[*TileError](err); ok {
+			err = tile
+		}
+		b.found = append(b.found, Damage{
+			Dataset: b.name, Layout: b.layout, Variable: b.variable.FullName(), Field: &b.entry.key, Fields: max(fields, 1),
+			Replaced: b.version != &b.entry.version, Cause: err.Error(),
+		})
+		return nil
+	}
+	var header *segmentHeader
+	if b.layout == "map" {
+		b.extent, err = b.mapExtent(ctx)
+	} else if b.extent, header, err = b.seriesExtent(ctx); err == nil {
+		for _, stack := range header.codings {
+			fields += len(stack)
+		}
+		_, err = b.grid(ctx, b.entry.grid)
+	}
+	if err != nil {
+		return note(0, nil, err)
+	}
+	return b.readExtent(ctx, b.extent, note)
+}

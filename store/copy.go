@@ -1,0 +1,284 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/grid"
+)
+
+// CopyOptions tune Copy. The zero value is right for most uses.
+type CopyOptions struct {
+	// CommitBytes is about how much is copied between commits, and so what an interruption loses.
+	CommitBytes int64
+	// Progress hears how many of the source's bytes have been copied or were found in place.
+	Progress func(done, total int64)
+}
+
+// Copied counts what Copy has committed.
+type Copied struct {
+	// Fields were added or gained a version or a segment. Unchanged ones were there already.
+	Fields    int64 `json:"fields"`
+	Unchanged int64 `json:"unchanged"`
+	Bytes     int64 `json:"bytes"`
+}
+
+// errStale means that the destination changed under a batch, which is then planned again.
+var errStale = fault.Conflict.Errorf("the destination keeps changing under the copy: try again")
+
+const maxReplans = 5
+
+// Copy adds to a dataset of this store what it lacks of the one with that name in another: fields with their
+// replaced versions and availability, segments, seals and pins. It decodes no tile, and removes nothing. It
+// commits as it goes, so a second call goes on where the first one ended. The policy is not copied, and a
+// run's age counts from the copy.
+func (s *Store) Copy(ctx context.Context, from *Store, name string, opts CopyOptions) (Copied, error) {
+	opts.CommitBytes = cmp.Or(opts.CommitBytes, 1<<30)
+	c := copier{CopyOptions: opts, from: dataset{from, name}, to: dataset{s, name}, at: copyCursor{run: field.MinTime}}
+	for replans := 0; !c.at.ended; {
+		switch err := c.copyBatch(ctx); {
+		case err == nil:
+			replans = 0
+		case replans < maxReplans && (errors.Is(err, errStale) || fault.KindOf(err) == fault.Expired):
+			c.segments, replans = nil, replans+1
+		default:
+			return c.at.Copied, err
+		}
+	}
+	return c.at.Copied, nil
+}
+
+type copier struct {
+	CopyOptions
+	from, to dataset
+	at       copyCursor // as of the last commit
+	// An analysis's segments span batches. This says where they went, and holds for as long as no one else
+	// has committed since lastCommit.
+	segments   map[Blob]Blob
+	lastCommit int64
+}
+
+// copyCursor says how far a copy has come: all is done before a run, and in it up to a variable.
+type copyCursor struct {
+	Copied
+	run      field.Time
+	variable variableID
+	// grown tells whether the run is still as it was when its first variables were copied.
+	grown  int64
+	passed int64
+	ended  bool
+}
+
+// copyBatch is one commit of a copy.
+type copyBatch struct {
+	*copier
+	source, target *Snapshot
+	mover          *mover
+	next           copyCursor
+	names          variableTable
+	targetRuns     finder[runEntry]
+	earlier        map[Blob]Blob // copier.segments
+	moved          map[Blob]Blob
+	leansOnEarlier bool
+
+	arrivals map[*variable][]copiedField // by the source's variable
+	fields   int
+	// whole has the source's runs that are complete with this batch, if there is anything to say of them.
+	whole []*runEntry
+}
+
+// copiedField is an entry for the destination, whose tiles are there.
+type copiedField struct {
+	entry
+	on  *grid.Grid
+	old *entry
+	// grown is unset if it only gained a segment.
+	grown bool
+}
+
+func (c *copier) copyBatch(ctx context.Context) error {
+	source, err := c.from.newest(ctx)
+	if err != nil {
+		return err
+	}
+	c.to.remember()
+	seen, err := c.to.current(ctx)
+	if err != nil {
+		return err
+	}
+	b := &copyBatch{
+		copier: c, source: source, target: seen.snapshot, next: c.at, names: seen.snapshot.variables.clone(),
+		targetRuns: finder[runEntry]{tree: *seen.snapshot.runTree()}, moved: map[Blob]Blob{}, arrivals: map[*variable][]copiedField{},
+	}
+	if seen.Commit == c.lastCommit {
+		b.earlier = c.segments
+	}
+	if err := b.suits(b.target); err != nil {
+		return err
+	}
+	if b.mover, err = c.to.newMover(ctx); err != nil {
+		return err
+	}
+	var landed *change
+	err = b.mover.finish(ctx, b.plan(ctx), func(change *change) error {
+		landed = change
+		return b.apply(ctx, change)
+	})
+	if err != nil {
+		return b.target.explain(ctx, source.explain(ctx, err))
+	}
+	b.next.Bytes += b.mover.bytes
+	c.at, c.segments = b.next, nil
+	if source.Analysis() {
+		c.segments, c.lastCommit = b.moved, landed.number
+	}
+	return nil
+}
+
+func (b *copyBatch) suits(target *Snapshot) error {
+	if target.exists() && target.Analysis() != b.source.Analysis() {
+		return fault.Conflict.Keyf("dataset", "%q is a forecast in one store and an analysis in the other", target.name)
+	}
+	return nil
+}
+
+// plan goes through the source, a variable of a run at a time, until the batch is full.
+func (b *copyBatch) plan(ctx context.Context) error {
+	at := &b.next
+	for r, err := range b.source.runTree().scan(ctx, span{from: at.run, to: field.MaxTime}) {
+		if err != nil {
+			return err
+		}
+		if r.time != at.run || r.grown != at.grown {
+			at.run, at.variable, at.grown = r.time, 0, r.grown
+		}
+		touched, before := at.variable > 0, b.fields
+		for _, v := range b.source.variables.all {
+			if v.id <= at.variable {
+				continue
+			}
+			if b.mover.bytes >= b.CommitBytes || b.fields >= batchFields {
+				return nil
+			}
+			if err := cmp.Or(b.mover.keepAlive(ctx), b.planFields(ctx, v, r.time)); err != nil {
+				return err
+			}
+			at.variable = v.id
+		}
+		held, err := b.targetRuns.find(ctx, field.Key{Run: r.time})
+		if err != nil {
+			return err
+		}
+		if touched || b.fields > before || held != nil && (r.sealed && !held.sealed || r.pinned && !held.pinned) {
+			b.whole = append(b.whole, r)
+		}
+	}
+	at.ended = true
+	return nil
+}
+
+func (b *copyBatch) planFields(ctx context.Context, v *variable, run field.Time) error {
+	var held *finder[entry]
+	for e, err := range b.source.fieldTree(v).scan(ctx, span{from: run, to: run}) {
+		if err != nil {
+			return err
+		}
+		if held == nil {
+			ours, err := b.names.resolve(v.Variable)
+			if err != nil {
+				return err
+			}
+			held = &finder[entry]{tree: *b.target.fieldTree(ours)}
+		}
+		f := copiedField{entry: entry{key: e.key, ensembleSize: e.ensembleSize}}
+		if f.on, err = b.source.grid(ctx, e.grid); err != nil {
+			return err
+		}
+		if f.old, err = f.predecessor(ctx, v, held); err != nil {
+			return err
+		}
+		if err := b.reconcile(&f, storedField{b.from, v, e, &e.version}); err != nil {
+			return err
+		}
+		if f.equal(f.old) {
+			b.next.Unchanged++
+		} else {
+			b.arrivals[v] = append(b.arrivals[v], f)
+			b.fields++
+			b.next.Fields++
+		}
+		if b.next.passed += e.size(); b.Progress != nil {
+			b.Progress(b.next.passed, max(b.next.passed, b.source.totals.Bytes))
+		}
+	}
+	return nil
+}
+
+// predecessor returns the destination's entry of that identity, and refuses a field that does not fit its run.
+func (f *copiedField) predecessor(ctx context.Context, v *variable, held *finder[entry]) (*entry, error) {
+	old, _, err := judge(ctx, arrival{name: v.FullName(), key: f.key, grid: f.on}, held, true)
+	return old, err
+}
+
+// reconcile makes f the destination's entry with what it lacks of the source's.
+func (b *copyBatch) reconcile(f *copiedField, source storedField) (err error) {
+	theirs := slices.Collect(source.entry.versions)
+	var ours []*version
+	if f.old != nil {
+		f.entry, ours = *f.old, slices.Collect(f.old.versions)
+	}
+	shared := 0
+	for shared < min(len(ours), len(theirs)) && ours[shared].digest == theirs[shared].digest {
+		shared++
+	}
+	switch {
+	case shared == len(ours) && shared < len(theirs):
+		f.grown = true
+		for i := shared; i < len(theirs); i++ {
+			source.version = theirs[i]
+			next := *theirs[i]
+			if !next.tiles.IsZero() {
+				next.tiles, err = b.mover.moveMap(source)
+			}
+			if err == nil && !next.series.segment.IsZero() {
+				next.series.segment, err = b.moveSegment(source)
+			}
+			if err != nil {
+				return err
+			}
+			if i == 0 {
+				f.version = next
+			} else {
+				f.replace(next)
+			}
+		}
+	case f.digest == source.version.digest:
+		// The source may have built or merged its segments since. The size of a share tells them apart.
+		place := source.version.series
+		if place.segment = f.series.segment; place != f.series && !source.version.series.segment.IsZero() && f.coding == source.version.coding {
+			place.segment, err = b.moveSegment(source)
+			f.series = place
+		}
+	case shared < len(theirs):
+		return fault.Conflict.Errorf("%s has different values in the two stores, and neither replaced the other: remove its run from the destination, and copy again", source)
+	}
+	return err
+}
+
+func (b *copyBatch) moveSegment(f storedField) (to Blob, err error) {
+	at := f.version.series.segment
+	to, known := b.moved[at]
+	if !known {
+		if to, known = b.earlier[at]; known {
+			b.leansOnEarlier = true
+		} else if to, err = b.mover.moveSegment(f); err != nil {
+			return to, err
+		}
+		b.moved[at] = to
+	}
+	return to, nil
+}

@@ -1,0 +1,121 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"isotach/fault"
+	"isotach/grid"
+)
+
+// apply adds the batch to the destination's newest commit.
+func (b *copyBatch) apply(ctx context.Context, c *change) error {
+	if err := b.suits(c.base); err != nil {
+		return err
+	}
+	if b.leansOnEarlier && c.base.number != b.lastCommit {
+		return errStale
+	}
+	from := b.source.settings
+	m := merger{change: c, grids: map[grid.ID]Blob{}, options: &WriteOptions{Analysis: from.Analysis, Layouts: from.Layouts, Attributes: from.Attributes}}
+	m.applySettings()
+	taken := map[*variable]bool{}
+	for _, theirs := range b.source.variables.all {
+		if b.arrivals[theirs] == nil {
+			continue
+		}
+		ours, err := c.next.variables.adopt(theirs)
+		if err == nil && taken[ours] {
+			err = fault.Conflict.Errorf("two variables of the source are both %s in the destination", ours.FullName())
+		}
+		if err == nil {
+			err = m.takeFields(ctx, ours, b.arrivals[theirs])
+		}
+		if err != nil {
+			return err
+		}
+		taken[ours] = true
+	}
+	for _, t := range slices.Sorted(maps.Keys(c.runs)) {
+		if r := c.runs[t]; r.grown == c.number {
+			c.events = append(c.events, Event{Run: t, Kind: Grew, Fields: r.fields})
+		}
+	}
+	for _, theirs := range b.whole {
+		if err := b.takeState(ctx, c, theirs); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// adopt resolves another dataset's variable, and learns its aliases.
+func (t *variableTable) adopt(theirs *variable) (*variable, error) {
+	ours, err := t.resolve(theirs.Variable)
+	for i := 0; err == nil && i < len(theirs.aliases); i++ {
+		alias := ours.Variable
+		alias.Codes = theirs.aliases[i]
+		_, err = t.resolve(alias)
+	}
+	return ours, err
+}
+
+func (m *merger) takeFields(ctx context.Context, v *variable, fields []copiedField) (err error) {
+	held := &finder[entry]{tree: *m.base.fieldTree(v)}
+	edit := held.edit(m.out)
+	for _, f := range fields {
+		old, err := f.predecessor(ctx, v, held)
+		if err != nil {
+			return err
+		}
+		if !old.equal(f.old) {
+			return errStale
+		}
+		run, err := m.editRun(ctx, f.key.Run)
+		if err != nil {
+			return err
+		}
+		if old != nil {
+			m.grow(run, 0, f.size()-old.size())
+		} else {
+			if f.grid, err = m.storeGrid(ctx, f.on); err != nil {
+				return err
+			}
+			m.boundLead(f.key.Lead)
+			m.grow(run, 1, f.size())
+		}
+		if run.mapsDropped = false; f.grown {
+			run.note(v.id, &f.entry, m.number)
+		}
+		for version := range f.versions {
+			run.arrived, run.latest = min(run.arrived, version.available), max(run.latest, version.available)
+			m.used[version.tiles.Object], m.used[version.series.segment.Object] = true, true
+		}
+		edit.put(ctx, f.entry)
+	}
+	v.fields, err = edit.finish(ctx)
+	return err
+}
+
+// takeState gives a run that has all its fields the source's seal and pin.
+func (b *copyBatch) takeState(ctx context.Context, c *change, theirs *runEntry) error {
+	if r, err := c.run(ctx, theirs.time); err != nil {
+		return err
+	} else if r == nil || r.fields < theirs.fields {
+		b.copier.at.variable = 0 // it was removed meanwhile, and so were the variables that came before
+		return errStale
+	}
+	r, err := c.editRun(ctx, theirs.time)
+	if err != nil {
+		return err
+	}
+	if r.pinned = r.pinned || theirs.pinned; r.fields == theirs.fields && len(theirs.unbuilt) == 0 {
+		r.unbuilt = nil
+	}
+	if theirs.sealed && !r.sealed {
+		r.sealed, r.sealedAt = true, theirs.sealedAt
+		c.events = append(c.events, Event{Run: r.time, Kind: Sealed, Fields: r.fields})
+	}
+	return nil
+}
