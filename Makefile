@@ -11,13 +11,14 @@ VERSION       := $(shell git describe --tags --always --dirty 2>/dev/null || ech
 KERNEL_PACKAGES     := ./tiling/... ./query/stats/... ./query/expr/... ./ingest/grib/ccsds
 CONCURRENT_PACKAGES := ./store/... ./ingest/... ./query ./flight/...
 PORTABLE_PACKAGES   := ./tiling/... ./query/... ./store/... ./ingest/...
+CASSANDRA_SUITES    := python/tests/test_client_read.py python/tests/test_client_write.py tests/test_query_cases.py
 
 # Ingest looks here for ecCodes.
 export VIRTUAL_ENV := $(CURDIR)/.venv
 BIN := .venv/bin
 PYTEST := ISOTACH_BIN=bin/isotach $(BIN)/python -m pytest
 
-.PHONY: help build run test quick lint lint-python test-go test-python generate bench clean
+.PHONY: help build run test quick lint lint-python test-go test-python test-cassandra generate bench clean
 .DELETE_ON_ERROR:
 
 help:
@@ -39,7 +40,7 @@ else
 endif
 	exec bin/isotach serve --store "$(STORE)"
 
-test: lint test-go test-python
+test: lint test-go test-python test-cassandra
 
 quick: build lint-python
 	go test -short ./...
@@ -56,7 +57,7 @@ lint-python: .venv/test.installed
 
 test-go: .venv/test.installed
 	@scripts/check-tools.sh go
-	go test ./...
+	go test $$(go list ./... | grep -vx isotach/store/cassandra)
 	go test -tags purego -short $(KERNEL_PACKAGES)
 	GOARCH=arm64 go build $(PORTABLE_PACKAGES)
 ifeq ($(CI)$(shell go env CGO_ENABLED 2>/dev/null),0)
@@ -67,6 +68,11 @@ endif
 
 test-python: build .venv/test.installed
 	$(PYTEST)
+
+# On its own, as three nodes need the whole machine.
+test-cassandra: build .venv/test.installed
+	go test -timeout 30m ./store/cassandra
+	ISOTACH_TEST_CASSANDRA=$${ISOTACH_TEST_CASSANDRA:-new} $(PYTEST) -m 'not slow' $(CASSANDRA_SUITES)
 
 generate:
 	cd internal/asmgen && go generate ./...

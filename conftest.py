@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import os
 import re
+import secrets
 import subprocess
 import sys
 from pathlib import Path
@@ -56,7 +57,7 @@ def cli(binary):
 @dataclasses.dataclass
 class Gateway:
     url: str
-    store: Path
+    store: Path | str
     process: subprocess.Popen
     log: Path
 
@@ -78,7 +79,7 @@ def serve(binary, tmp_path_factory):
             try:
                 url = re.search(r"grpc://\S+", process.stdout.readline())
                 assert url, log.read_text()
-                yield Gateway(url.group(), Path(store), process, log)
+                yield Gateway(url.group(), store, process, log)
                 if process.returncode is None:  # a test that ends the gateway itself waits for it
                     process.terminate()
                     assert process.wait(timeout=30) == 0, log.read_text()
@@ -89,9 +90,30 @@ def serve(binary, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def gateway(serve, tmp_path_factory):
+def shared_store(tmp_path_factory):
+    """An empty store: a folder, or a keyspace if ISOTACH_TEST_CASSANDRA is "new" or a cluster's cassandra://HOSTS."""
+    folder, hosts = tmp_path_factory.mktemp("store"), os.environ.get("ISOTACH_TEST_CASSANDRA")
+    keyspace = f"test_{secrets.token_hex(8)}"
+    if hosts != "new":
+        yield f"{hosts}/{keyspace}" if hosts else folder
+        return
+    settings = {
+        "CASSANDRA_DIR": folder,
+        "CASSANDRA_PORT": 31000 + 11 * secrets.randbelow(150),
+        "CASSANDRA_OWNER": os.getpid(),
+        "CASSANDRA_JVM": "-XX:TieredStopAtLevel=1",
+    }
+    script, env = ROOT / "deploy/cassandra.sh", environment(settings)
+    try:
+        yield f"{subprocess.check_output([script, 'start'], env=env, text=True).strip()}/{keyspace}"
+    finally:
+        subprocess.run([script, "kill"], env=env, check=True)
+
+
+@pytest.fixture(scope="session")
+def gateway(serve, shared_store):
     """One gateway on a temporary store, shared by all tests. Each test writes datasets of its own."""
-    with serve(tmp_path_factory.mktemp("store")) as running:
+    with serve(shared_store) as running:
         yield running
 
 

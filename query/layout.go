@@ -23,6 +23,7 @@ type feed struct {
 	flat    []int32 // rows that have no tiles: gaps and constant fields
 	fromMap []int32
 	stacks  []stackRead
+	ahead   []fetched // for each of fromMap, if they are fetched ahead
 }
 
 // stackRead takes some rows of a frame from one stack of a series segment.

@@ -67,7 +67,7 @@ func (c *cube) newCutter(ctx context.Context, units interval, width int) (*cutte
 	bands := max(1, values*c.space.bands()/(places*width))
 	if slots > maxPassFields/8 {
 		// So many fields' tiles may not stay cached until the next band.
-		bands = max(bands, blocksInTile)
+		bands = max(bands, min(blocksInTile, 4*seriesSlabValues*c.space.bands()/(places*width)))
 	}
 	return &cutter{lengths: c.lengths(), space: c.space, maxPlanes: planes, maxBands: bands, units: units}, nil
 }
@@ -77,7 +77,9 @@ func (c *cube) produce(ctx context.Context, units interval, sparse bool, deliver
 	if err != nil {
 		return err
 	}
+	ahead := c.newLookahead()
 	return runSlabs(ctx, func() (*slab, error) {
+		ahead.nextSlab()
 		s := cut.next()
 		if s == nil {
 			return nil, nil
@@ -94,6 +96,7 @@ func (c *cube) produce(ctx context.Context, units interval, sparse bool, deliver
 			if err := j.start(ctx); err != nil {
 				return nil, err
 			}
+			ahead.start(ctx, j)
 		}
 		return s, nil
 	}, deliver)

@@ -63,12 +63,8 @@ func (w *worker) readBlock(r *reader, f *feed, cut *blockCut, frame []float32, p
 func (w *worker) decodeBlocks(r *reader, f *feed, cut *blockCut, stride int, into func(row int) []float32, done func(row int)) error {
 	layout := f.sampling.reach().layout
 	if tile := layout.TileOf(cut.row, cut.col); r.feed != f || r.tile != tile {
-		refs := resize(&w.refs, len(f.fromMap))
-		for i, row := range f.fromMap {
-			refs[i] = store.TileRef{Blob: f.fields[row].Map, Index: int32(tile)}
-		}
 		r.feed = nil
-		if err := f.view.Tiles(w.ctx, refs, resize(&r.tiles, len(refs))); err != nil {
+		if err := w.mapTiles(f, int32(tile), resize(&r.tiles, len(f.fromMap))); err != nil {
 			return f.nameField(err)
 		}
 		r.feed, r.tile = f, tile

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
+
 	"isotach/fault"
 	"isotach/tiling"
 )
@@ -37,6 +39,9 @@ func (s *Snapshot) Tiles(ctx context.Context, refs []TileRef, into [][]byte) err
 	if err := s.readTiles(ctx, refs, missing, into); err != nil {
 		return s.explain(ctx, err)
 	}
+	if !s.store.keepsTiles {
+		return nil
+	}
 	for _, i := range missing {
 		s.store.tiles.Set(refs[i].address(), into[i])
 	}
@@ -49,25 +54,40 @@ func (d dataset) readTiles(ctx context.Context, refs []TileRef, wanted []int, in
 	for _, i := range wanted {
 		byObject[refs[i].Blob.Object] = append(byObject[refs[i].Blob.Object], i)
 	}
-	indexes, tiles := make([]int64, 0, len(wanted)), make([][]byte, 0, len(wanted))
-	for id, group := range byObject {
-		indexes, tiles = indexes[:0], tiles[:0]
-		for _, i := range group {
-			indexes, tiles = append(indexes, refs[i].address().First), append(tiles, into[i])
+	if len(byObject) > 1 && d.remote() {
+		reads, reading := errgroup.WithContext(ctx)
+		reads.SetLimit(parallelReads)
+		for _, group := range byObject {
+			reads.Go(func() error { return d.readOfObject(reading, refs, group, into) })
 		}
-		err := d.store.driver.Read(ctx, d.name, id, indexes, tiles)
-		if fault.KindOf(err) == fault.Corrupt {
-			return d.findUnreadable(ctx, refs, group, err)
-		}
-		if err != nil {
+		return reads.Wait()
+	}
+	for _, group := range byObject {
+		if err := d.readOfObject(ctx, refs, group, into); err != nil {
 			return err
 		}
-		for n, i := range group {
-			if err := tiling.Verify(tiles[n]); err != nil {
-				return d.damaged(refs[i], err)
-			}
-			into[i] = tiles[n]
+	}
+	return nil
+}
+
+// readOfObject is readTiles for a group of refs that lie in one object.
+func (d dataset) readOfObject(ctx context.Context, refs []TileRef, group []int, into [][]byte) error {
+	indexes, tiles := make([]int64, len(group)), make([][]byte, len(group))
+	for n, i := range group {
+		indexes[n], tiles[n] = refs[i].address().First, into[i]
+	}
+	err := d.store.driver.Read(ctx, d.name, refs[group[0]].Blob.Object, indexes, tiles)
+	if fault.KindOf(err) == fault.Corrupt {
+		return d.findUnreadable(ctx, refs, group, err)
+	}
+	if err != nil {
+		return err
+	}
+	for n, i := range group {
+		if err := tiling.Verify(tiles[n]); err != nil {
+			return d.damaged(refs[i], err)
 		}
+		into[i] = tiles[n]
 	}
 	return nil
 }

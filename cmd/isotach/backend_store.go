@@ -11,22 +11,30 @@ import (
 	"isotach/query"
 	"isotach/query/catalog"
 	"isotach/store"
+	"isotach/store/cassandra"
 	"isotach/store/local"
 )
 
 func openStore(ctx context.Context, location string, how opening) (*store.Store, error) {
-	if strings.Contains(location, "://") {
-		return nil, fault.Invalid.Errorf("--store takes a folder, not %s; for a running gateway, use --server", location)
-	}
-	open := local.OpenExisting
-	if how == createIfMissing {
-		open = local.Open
-	}
-	driver, err := open(location)
+	driver, err := openDriver(ctx, location, how)
 	if err != nil {
 		return nil, err
 	}
 	return store.Open(ctx, driver, store.Options{})
+}
+
+func openDriver(ctx context.Context, location string, how opening) (store.Driver, error) {
+	switch {
+	case cassandra.IsURL(location) && how == createIfMissing:
+		return cassandra.Open(ctx, location)
+	case cassandra.IsURL(location):
+		return cassandra.OpenExisting(ctx, location)
+	case strings.Contains(location, "://"):
+		return nil, fault.Invalid.Errorf("--store takes a folder or cassandra://HOSTS/KEYSPACE, not %s; for a running gateway, use --server", cassandra.Redact(location))
+	case how == createIfMissing:
+		return local.Open(location)
+	}
+	return local.OpenExisting(location)
 }
 
 // storeBackend works on a store in this process.
