@@ -1,0 +1,29 @@
+//go:build !cgo
+
+package duck
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"isotach/fault"
+)
+
+var errAbsent = fault.Unsupported.Errorf("this build has no SQL, because it was made without cgo; build it where there are C and C++ compilers")
+
+// DB cannot be opened without cgo.
+type DB struct{}
+
+// Query cannot be prepared without cgo.
+type Query struct {
+	Schema     *arrow.Schema
+	Parameters map[string]arrow.DataType
+}
+
+func Open(int64) (*DB, error)                                              { return nil, errAbsent }
+func (*DB) Close()                                                         {}
+func (*DB) Text(string) (string, error)                                    { return "", errAbsent }
+func (*DB) Prepare(context.Context, string, []Table) (*Query, error)       { return nil, errAbsent }
+func (*Query) Stream(context.Context, func(arrow.RecordBatch) error) error { return errAbsent }
+func (*Query) Close()                                                      {}

@@ -1,0 +1,43 @@
+// Package duck runs SELECT statements in an embedded DuckDB, over tables that Go streams to it.
+//
+// It works on duckdb-go's mapping of the C API and not on its database/sql driver, which fills a table
+// function value by value and holds a whole result in memory.
+package duck
+
+import (
+	"context"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"isotach/fault"
+)
+
+// ScanFunction is the table function that reads a query's tables: isotach_scan(0) is the first.
+const ScanFunction = "isotach_scan"
+
+// Table is rows that a query can read, any number of times and concurrently.
+type Table interface {
+	// Fields are of the types int32, int64, float32, float64, text, and timestamps in microseconds.
+	Fields() []arrow.Field
+	// Rows estimates the size, for the order of joins.
+	Rows() int64
+	// Stream emits batches of some of the fields, perhaps of none.
+	Stream(ctx context.Context, columns []int, emit func(arrow.RecordBatch) error) error
+}
+
+// Quote returns text as a string literal.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+// failure gives DuckDB's message a kind. It drops the excerpt, which is not of the text that the user wrote.
+func failure(message string) error {
+	message, _, _ = strings.Cut(message, "\n\nLINE ")
+	switch class, _, _ := strings.Cut(message, " Error: "); class {
+	case "Out of Memory":
+		return fault.TooLarge.Errorf("the statements under way need more memory than SQL is allowed; " +
+			"narrow the selection, or raise --sql-memory")
+	case "INTERNAL", "FATAL":
+		return fault.Internal.Errorf("%s", message)
+	}
+	return fault.Invalid.Errorf("%s", strings.TrimSpace(message))
+}

@@ -1,0 +1,160 @@
+// Package sql answers SELECT statements over a store. docs/sql.md describes the tables.
+//
+// DuckDB parses a statement. The planner then takes from its syntax tree what the query engine does
+// better: conditions, statistics across members, and whole queries that only filter and pick columns.
+// DuckDB runs what is left, if anything is, over the rows that the engine streams to it.
+package sql
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/maypok86/otter/v2"
+
+	"isotach/query"
+	"isotach/sql/duck"
+	"isotach/sql/statement"
+	"isotach/sql/tables"
+	"isotach/store"
+)
+
+// The default limits.
+const (
+	DefaultMemoryBytes = 1 << 30
+	DefaultTimeout     = 10 * time.Minute
+)
+
+// Options configure an Engine. The zero value is right for most uses.
+type Options struct {
+	// MemoryBytes is shared by all that DuckDB works on at one time.
+	MemoryBytes int64
+	// Timeout bounds a statement that needs DuckDB. One that only streams is as free as a request.
+	Timeout time.Duration
+	// NoPushdown hands DuckDB whole tables and all the work. It is there to check the planner against.
+	NoPushdown bool
+}
+
+// Engine is a statement.Engine.
+type Engine struct {
+	Options
+	store      *store.Store
+	engine     *query.Engine
+	datasets   *tables.Cache
+	statements *otter.Cache[string, *parsed]
+	functions  func() map[string]functionKind
+
+	// DuckDB starts with the first statement.
+	starting sync.Once
+	db       *duck.DB
+	dbErr    error
+}
+
+// New returns an engine that reads st. The caller closes it.
+func New(st *store.Store, engine *query.Engine, options Options) *Engine {
+	// A tree takes up to a few hundred times the room of its text.
+	const cachedTextBytes = 256 << 10
+	options.MemoryBytes, options.Timeout = cmp.Or(options.MemoryBytes, DefaultMemoryBytes), cmp.Or(options.Timeout, DefaultTimeout)
+	e := &Engine{Options: options, store: st, engine: engine, datasets: tables.NewCache()}
+	e.statements = otter.Must(&otter.Options[string, *parsed]{
+		MaximumWeight: cachedTextBytes,
+		Weigher:       func(text string, _ *parsed) uint32 { return uint32(len(text)) },
+	})
+	e.functions = sync.OnceValue(e.loadFunctions)
+	return e
+}
+
+// Close frees DuckDB. No statement may be under way.
+func (e *Engine) Close() {
+	if e.db != nil {
+		e.db.Close()
+	}
+}
+
+func (e *Engine) database() (*duck.DB, error) {
+	e.starting.Do(func() { e.db, e.dbErr = duck.Open(e.MemoryBytes) })
+	return e.db, e.dbErr
+}
+
+// ask runs a query of the planner's own.
+func (e *Engine) ask(text string) (string, error) {
+	db, err := e.database()
+	if err != nil {
+		return "", err
+	}
+	return db.Text(text)
+}
+
+// Plan checks a statement and resolves it against one snapshot of each dataset. It reads no values.
+func (e *Engine) Plan(ctx context.Context, s statement.Statement) (statement.Plan, error) {
+	written, err := e.parse(s.Text)
+	if err != nil {
+		return nil, err
+	}
+	tree := written.query.copy()
+	if err := bind(tree, written.parameters, s.Parameters); err != nil {
+		return nil, err
+	}
+	p := &planner{session: e.newSession(ctx, s.Snapshots)}
+	planned, err := p.plan(tree, nil)
+	if err != nil {
+		return nil, err
+	}
+	if !written.explain {
+		return planned, nil
+	}
+	defer planned.Close()
+	explanation, err := p.explain(planned, tree)
+	if err != nil {
+		return nil, err
+	}
+	return p.direct(newRelation(explanation))
+}
+
+// Describe says what a statement takes and gives. A parameter whose type the statement leaves open is text.
+func (e *Engine) Describe(ctx context.Context, text string) (statement.Description, error) {
+	written, err := e.parse(text)
+	if err != nil {
+		return statement.Description{}, err
+	}
+	var d statement.Description
+	var implied map[string]arrow.DataType
+	switch planned, err := (&planner{session: e.newSession(ctx, nil)}).plan(written.query.copy(), nil); {
+	case errors.Is(err, errUnbound):
+	case err != nil:
+		return d, err
+	default:
+		if d.Columns = planned.schema; planned.query != nil {
+			implied = planned.query.Parameters
+		}
+		planned.Close()
+	}
+	if written.explain {
+		d.Columns = arrow.NewSchema(newExplanation().columns, nil)
+	}
+	parameters := make([]arrow.Field, len(written.parameters))
+	for i, name := range written.parameters {
+		parameters[i] = arrow.Field{Name: "$" + name, Type: cmp.Or[arrow.DataType](implied[name], arrow.BinaryTypes.String), Nullable: true}
+		if parameters[i].Type.ID() == arrow.FLOAT32 {
+			parameters[i].Type = arrow.PrimitiveTypes.Float64 // thresholds are rounded here
+		}
+	}
+	d.Parameters = arrow.NewSchema(parameters, nil)
+	return d, nil
+}
+
+// Tables lists the tables of a dataset, in order of name.
+func (e *Engine) Tables(ctx context.Context, name string) ([]statement.Table, error) {
+	dataset, err := e.newSession(ctx, nil).dataset(name)
+	if err != nil {
+		return nil, err
+	}
+	list := make([]statement.Table, len(dataset.Tables))
+	for i, t := range dataset.Tables {
+		list[i] = statement.Table{Name: t.Name, Columns: arrow.NewSchema(t.Fields(), nil)}
+	}
+	return list, nil
+}

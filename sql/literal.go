@@ -1,0 +1,207 @@
+package sql
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+	"math/big"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"isotach/fault"
+	"isotach/sql/statement"
+)
+
+// literalNode writes a value as a user would, so that it means the same as a parameter and in the text.
+func literalNode(v statement.Value) (node, error) {
+	switch v.Type {
+	case "":
+		return constantNode("NULL", nil), nil
+	case statement.Text:
+		return constantNode(string(v.Type), v.Text), nil
+	case statement.Integer:
+		if number, err := strconv.ParseInt(v.Text, 10, 64); err == nil {
+			return constantNode(string(v.Type), json.Number(strconv.FormatInt(number, 10))), nil
+		}
+		return castNode(constantNode("VARCHAR", v.Text), "HUGEINT"), nil
+	case statement.Double:
+		if number, err := strconv.ParseFloat(v.Text, 64); err == nil && !math.IsNaN(number) && !math.IsInf(number, 0) {
+			return constantNode(string(v.Type), json.Number(formatDouble(number))), nil
+		}
+	case statement.Boolean, statement.Bytes, statement.Date, statement.Time, statement.Timestamp, statement.Interval:
+	default:
+		return nil, fault.Invalid.Errorf("%q is not the type of a parameter", v.Type)
+	}
+	return castNode(constantNode("VARCHAR", v.Text), string(v.Type)), nil
+}
+
+func formatDouble(number float64) string { return strconv.FormatFloat(number, 'e', -1, 64) }
+
+func doubleNode(number float64) node {
+	return castNode(constantNode("VARCHAR", formatDouble(number)), "DOUBLE")
+}
+
+// bind puts the values of parameters in their places.
+func bind(query node, names []string, values []statement.Value) (err error) {
+	if len(values) != len(names) {
+		return fault.Invalid.Errorf("the statement takes %d parameters, and %d were given", len(names), len(values))
+	}
+	literals := make(map[string]node, len(names))
+	for i, name := range names {
+		if literals[name], err = literalNode(values[i]); err != nil {
+			return err
+		}
+	}
+	walk(query, func(n node) bool {
+		if n.class() == "PARAMETER" {
+			n.become(literals[n.text("identifier")].copy())
+		}
+		return len(names) > 0
+	})
+	return nil
+}
+
+// constantType returns the type of a literal, or "" for another expression.
+func (n node) constantType() string {
+	if n.class() != "CONSTANT" {
+		return ""
+	}
+	return n.child("value").child("type").text("id")
+}
+
+func (n node) isNull() bool { return n.class() == "CONSTANT" && n.child("value").has("is_null") }
+
+// string returns the text of a string literal.
+func (n node) string() (string, bool) {
+	return n.child("value").text("value"), n.constantType() == "VARCHAR" && !n.isNull()
+}
+
+// number returns the float64 that is nearest to a numeric literal. With plain, DuckDB makes the same of it,
+// as a float32 too.
+func (n node) number() (value float64, plain, ok bool) {
+	kind := n.constantType()
+	if !slices.Contains([]string{"INTEGER", "BIGINT", "DECIMAL", "DOUBLE"}, kind) || n.isNull() {
+		return 0, false, false
+	}
+	content := n.child("value")
+	digits, _ := content["value"].(json.Number)
+	if halves := content.child("value"); halves != nil {
+		upper, _ := new(big.Int).SetString(string(halves["upper"].(json.Number)), 10)
+		lower, _ := new(big.Int).SetString(string(halves["lower"].(json.Number)), 10)
+		digits = json.Number(upper.Add(upper.Lsh(upper, 64), lower).String())
+	}
+	text, plain := digits.String(), kind != "DOUBLE"
+	if kind == "DECIMAL" {
+		scale, _ := content.child("type").child("type_info")["scale"].(json.Number)
+		whole, err := digits.Int64()
+		// Both the digits and the power of ten are then exact as float32.
+		text, plain = text+"e-0"+scale.String(), err == nil && max(whole, -whole) < 1<<24 && len(scale) < 2
+	}
+	value, err := strconv.ParseFloat(text, 64)
+	return value, plain, err == nil
+}
+
+// position returns the index of the column that a number stands for, as in GROUP BY 1.
+func (n node) position(columns int) (int, bool) {
+	value, _, _ := n.number()
+	return int(value) - 1, n.constantType() == "INTEGER" && 1 <= value && int(value) <= columns
+}
+
+var timeText = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?:(:\d\d(?:\.\d{1,6})?)(Z|[+-]\d\d(?::\d\d)?)?)?)?$`)
+
+// parseTime reads the usual ways to write a time, and leaves the others to DuckDB.
+func parseTime(text string) (t time.Time, ok bool) {
+	parts := timeText.FindStringSubmatch(text)
+	if parts == nil {
+		return t, false
+	}
+	zone := parts[4]
+	if len(zone) == len("+08") {
+		zone += ":00"
+	}
+	t, err := time.Parse(time.RFC3339, parts[1]+"T"+cmp.Or(parts[2], "00:00")+cmp.Or(parts[3], ":00")+cmp.Or(zone, "Z"))
+	return t, err == nil
+}
+
+func hasOffset(t time.Time) bool {
+	_, offset := t.Zone()
+	return offset != 0
+}
+
+// seconds returns a literal as the time that it stands for beside a timestamp.
+func (n node) seconds() (float64, bool) {
+	kind := n.child("cast_type").text("id")
+	if kind != "" {
+		n = n.child("child")
+	}
+	text, _ := n.string()
+	t, ok := parseTime(text)
+	switch kind {
+	case "", timestampWithZone:
+	case "TIMESTAMP":
+		ok = ok && !hasOffset(t)
+	default:
+		ok = ok && kind == "DATE" && len(text) == len(time.DateOnly)
+	}
+	return float64(t.UnixMicro()) / 1e6, ok
+}
+
+const timestampWithZone = "TIMESTAMP WITH TIME ZONE"
+
+// asFloat32 rounds a threshold as requests do.
+func asFloat32(value float64) float64 {
+	if math.Abs(value) > math.MaxFloat32 {
+		return value
+	}
+	return float64(float32(value))
+}
+
+// settleLiterals makes DuckDB read literals as the conditions that the engine takes do.
+func settleLiterals(query node) {
+	walk(query, func(n node) bool {
+		switch {
+		case n.class() == "COMPARISON":
+			settleAgainst(n.child("left"), n.child("right"))
+			settleAgainst(n.child("right"), n.child("left"))
+		case n.class() == "BETWEEN":
+			settleAgainst(n.child("input"), n.child("lower"), n.child("upper"))
+		case n.kind() == "COMPARE_IN", n.kind() == "COMPARE_NOT_IN":
+			settleAgainst(n.list("children")[0], n.list("children")[1:]...)
+		case n.constantType() == "DOUBLE":
+			// As text, it would come back a decimal.
+			value, _, _ := n.number()
+			n.become(doubleNode(value))
+		}
+		return true
+	})
+}
+
+// settleAgainst rewrites the literals that an expression is compared with. DuckDB would drop the offset of a
+// time, and compare a float32 with 2.7315e2 or a parameter as a float64, so that it equals none.
+func settleAgainst(subject node, literals ...node) {
+	const mostCopied = 64
+	size := 0
+	unfit := contains(subject, func(n node) bool {
+		size++
+		return ofClass("COMPARISON", "BETWEEN", "SUBQUERY", "STAR", "PARAMETER")(n) || n.kind() == "COMPARE_IN" || n.kind() == "COMPARE_NOT_IN"
+	})
+	round := !unfit && size <= mostCopied && subject.class() != "CONSTANT" && slices.ContainsFunc(literals, func(n node) bool {
+		_, plain, ok := n.number()
+		return ok && !plain
+	})
+	for _, literal := range literals {
+		text, _ := literal.string()
+		if t, ok := parseTime(text); ok && hasOffset(t) {
+			literal.become(castNode(literal.copy(), timestampWithZone))
+		}
+		if value, _, ok := literal.number(); ok && round {
+			isFloat := node{"class": "COMPARISON", "type": "COMPARE_EQUAL", "left": callNode("typeof", subject.copy()), "right": constantNode("VARCHAR", "FLOAT")}
+			literal.become(node{
+				"class": "CASE", "type": "CASE_EXPR", "else_expr": doubleNode(value),
+				"case_checks": items(node{"when_expr": isFloat, "then_expr": doubleNode(asFloat32(value))}),
+			})
+		}
+	}
+}

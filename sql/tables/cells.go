@@ -1,0 +1,146 @@
+package tables
+
+import (
+	"slices"
+	"sort"
+
+	"isotach/grid"
+	"isotach/query/places"
+)
+
+// cells is the part of a grid that is read, in row-major order: a box, or a few cells that lie far apart.
+type cells struct {
+	grid *grid.Grid
+	size int
+	// exact is set if every one of them meets the conditions on lat and lon.
+	exact bool
+	// lats and lons are the axes of the box, or the position of each point.
+	lats, lons []float64
+	box        []float64 // nil for the whole grid, and for points
+	points     *places.Points
+}
+
+const (
+	// A point costs about as much to read as this many cells of a box.
+	cellsPerPoint = 16
+	// mostPairs bounds the cells that are tested one by one.
+	mostPairs = 1 << 16
+)
+
+func (p *picker) cellsOf(g *grid.Grid) *cells {
+	for _, known := range p.grids {
+		if known.grid.ID() == g.ID() {
+			return known
+		}
+	}
+	c := p.selectCells(g)
+	p.grids = append(p.grids, c)
+	return c
+}
+
+func (p *picker) selectCells(g *grid.Grid) *cells {
+	lat, lon := p.column(Lat), p.column(Lon)
+	if !slices.Contains(p.tested, lat) && !slices.Contains(p.tested, lon) {
+		return &cells{grid: g, size: g.Rows() * g.Cols(), exact: true, lats: g.Lats(), lons: g.Lons()}
+	}
+	rows, cols := p.along(lat, g.Lats(), -1), p.along(lon, g.Lons(), 1)
+	if len(rows) == 0 || len(cols) == 0 {
+		return &cells{grid: g, exact: true}
+	}
+	c := enclose(g, rows, cols)
+	wanted, known := len(rows)*len(cols), !p.pairsLatWithLon()
+	if wanted > mostPairs || known && wanted == c.size {
+		c.exact = known && wanted == c.size
+		return c
+	}
+	points, reachable := &places.Points{}, true
+	for _, row := range rows {
+		p.row.Set(lat, g.Lats()[row])
+		for _, col := range cols {
+			if p.row.Set(lon, g.Lons()[col]); p.where.MayHold(&p.row) {
+				points.Lat, points.Lon = append(points.Lat, g.Lats()[row]), append(points.Lon, g.Lons()[col])
+				reachable = reachable && g.Nearest(g.Lats()[row], g.Lons()[col]).Cells[0] == grid.Cell{Row: int32(row), Col: int32(col)}
+			}
+		}
+	}
+	if reachable && len(points.Lat)*cellsPerPoint <= c.size || len(points.Lat) == 0 {
+		return &cells{grid: g, size: len(points.Lat), exact: true, lats: points.Lat, lons: points.Lon, points: points}
+	}
+	c.exact = len(points.Lat) == c.size
+	return c
+}
+
+// pairsLatWithLon reports whether a condition looks at both, so that its cells may not form a box.
+func (p *picker) pairsLatWithLon() bool {
+	for _, c := range p.where.Conjuncts() {
+		if columns := c.Columns(); slices.Contains(columns, p.column(Lat)) && slices.Contains(columns, p.column(Lon)) {
+			return true
+		}
+	}
+	return false
+}
+
+// along returns the indexes of the coordinates that may meet the conditions. They ascend once multiplied by sign.
+func (p *picker) along(column int, coordinates []float64, sign float64) (indexes []int) {
+	from, to := p.where.Bounds(column)
+	if sign < 0 {
+		from, to = -to, -from
+	}
+	p.row.Forget()
+	first := sort.Search(len(coordinates), func(i int) bool { return sign*coordinates[i] >= from })
+	for i := first; i < len(coordinates) && sign*coordinates[i] <= to; i++ {
+		if p.row.Set(column, coordinates[i]); p.where.MayHold(&p.row) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
+// enclose returns the smallest box around some rows and columns.
+func enclose(g *grid.Grid, rows, cols []int) *cells {
+	c := &cells{grid: g, lats: g.Lats()[rows[0] : rows[len(rows)-1]+1], lons: g.Lons()[cols[0] : cols[len(cols)-1]+1]}
+	box := grid.Box{West: c.lons[0], South: c.lats[len(c.lats)-1], East: c.lons[len(c.lons)-1], North: c.lats[0]}
+	// No box has the last column of a grid that ends with its first meridian again.
+	if window, err := g.Window(&box, 1); err == nil && spans(window.Rows, rows) && spans(window.Cols, cols) {
+		c.box = []float64{box.West, box.South, box.East, box.North}
+	} else {
+		c.lats, c.lons = g.Lats(), g.Lons()
+	}
+	c.size = len(c.lats) * len(c.lons)
+	return c
+}
+
+// spans reports whether a window has just the indexes from the first that is wanted to the last.
+func spans(window []int32, wanted []int) bool {
+	first, last := wanted[0], wanted[len(wanted)-1]
+	return len(window) == last-first+1 && int(window[0]) == first && int(window[len(window)-1]) == last
+}
+
+// fill writes the latitudes or longitudes of consecutive cells.
+func (c *cells) fill(dst []float64, role Role, first int) {
+	switch {
+	case c.points != nil && role == Lat:
+		copy(dst, c.lats[first:])
+	case c.points != nil:
+		copy(dst, c.lons[first:])
+	default:
+		width := len(c.lons)
+		for row, col := first/width, first%width; len(dst) > 0; row, col = row+1, 0 {
+			n := min(len(dst), width-col)
+			if role == Lat {
+				repeat(dst[:n], c.lats[row])
+			} else {
+				copy(dst[:n], c.lons[col:])
+			}
+			dst = dst[n:]
+		}
+	}
+}
+
+// repeat fills dst by doubling, which copy does with vector instructions.
+func repeat[T any](dst []T, value T) {
+	dst[0] = value
+	for done := 1; done < len(dst); done *= 2 {
+		copy(dst[done:], dst[:done])
+	}
+}
