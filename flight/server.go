@@ -14,8 +14,10 @@ import (
 	"google.golang.org/grpc"
 
 	"isotach/fault"
+	"isotach/flight/sqlfront"
 	"isotach/flight/transport"
 	"isotach/query"
+	"isotach/sql/statement"
 	"isotach/store"
 )
 
@@ -30,6 +32,8 @@ type Options struct {
 	PartBytes int64
 	// Exporter runs export jobs. Without one, they are refused.
 	Exporter Exporter
+	// SQL answers Flight SQL on the same port. Without it there is none.
+	SQL statement.Engine
 }
 
 // Server answers Flight calls from a store.
@@ -59,7 +63,11 @@ func NewServer(st *store.Store, engine *query.Engine, options Options) *Server {
 		grpc.ChainStreamInterceptor(s.interceptStream),
 		grpc.ChainUnaryInterceptor(s.interceptUnary),
 	)...)
-	flight.RegisterFlightServiceServer(rpc, s)
+	var front flight.FlightServer = s
+	if options.SQL != nil {
+		front = sqlfront.Beside(s, st, options.SQL)
+	}
+	flight.RegisterFlightServiceServer(rpc, front)
 	return &Server{rpc: rpc, drain: drain}
 }
 
