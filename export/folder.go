@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
@@ -136,15 +137,20 @@ func (f folder) Create(ctx context.Context, name string, content io.Reader) erro
 	})
 }
 
+type copyBuffer [256 << 10]byte
+
+var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}
+
 // writeDurably syncs as it goes, so that little is left to wait for at the end.
 func writeDurably(file *os.File, content io.Reader) error {
-	const bufferBytes, syncBytes = 256 << 10, 4 << 20
+	const syncBytes = 4 << 20
 	var syncs errgroup.Group
 	syncs.SetLimit(1)
-	buffer := make([]byte, bufferBytes)
+	buffer, _ := copyBuffers.Get().(*copyBuffer)
+	defer copyBuffers.Put(buffer)
 	for {
 		// As a plain writer, the file does not swap the buffer for a small one of its own.
-		n, err := io.CopyBuffer(struct{ io.Writer }{file}, io.LimitReader(content, syncBytes), buffer)
+		n, err := io.CopyBuffer(struct{ io.Writer }{file}, io.LimitReader(content, syncBytes), buffer[:])
 		if err != nil {
 			return cmp.Or(err, syncs.Wait())
 		} else if n < syncBytes {

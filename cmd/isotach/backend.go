@@ -25,6 +25,7 @@ type backend interface {
 	Seal(ctx context.Context, dataset string, runs []field.Time) (store.Receipt, error)
 	// Remove deletes runs. No runs means the whole dataset.
 	Remove(ctx context.Context, dataset string, runs []field.Time) error
+	exporter
 	Close() error
 }
 

@@ -28,6 +28,7 @@ type serveCommand struct {
 	Store        string `required:"" placeholder:"FOLDER" help:"The store to serve. It is created if it does not exist."`
 	Flight       string `default:"127.0.0.1:8815" help:"The address to listen on. Port 0 picks a free one."`
 	OpenToAnyone bool   `help:"Accept an address beyond loopback, where anyone who can reach it may read, write and remove everything."`
+	exportFlags
 }
 
 func (*serveCommand) Help() string {
@@ -57,7 +58,12 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	defer st.Close()
 
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	server := flight.NewServer(st, query.New(st), flight.Options{Log: log})
+	jobs, err := c.startJobs(ctx, st, log)
+	if err != nil {
+		return err
+	}
+	defer jobs.Close()
+	server := flight.NewServer(st, query.New(st), flight.Options{Log: log, Exporter: jobs})
 	fmt.Printf("Serving %s on grpc://%s\n", c.Store, listener.Addr())
 
 	ctx, stop := context.WithCancel(ctx)

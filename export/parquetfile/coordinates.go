@@ -69,8 +69,8 @@ func newTexts() column {
 }
 
 func (c *coordinates[T]) memory() int {
-	const perEntry = 48 // in the list and the map
-	return perEntry*len(c.dictionary) + c.keptBytes + int(unsafe.Sizeof(stretch{}))*cap(c.stretches)
+	const perMapEntry = 40
+	return int(unsafe.Sizeof(*new(T)))*cap(c.dictionary) + perMapEntry*len(c.indexOf) + c.keptBytes + int(unsafe.Sizeof(stretch{}))*cap(c.stretches)
 }
 
 func (c *coordinates[T]) append(a arrow.Array, from, to int) {
@@ -88,13 +88,10 @@ func (c *coordinates[T]) append(a arrow.Array, from, to int) {
 
 func (c *coordinates[T]) appendValues(values []T) {
 	for len(values) > 0 {
-		index, known := c.indexOf[values[0]]
-		if !known {
-			index = c.define(values[0])
-		}
+		index := c.index(values[0])
 		next := stretch{index: index, count: int32(leadingRun(values))}
 		if next.count == 1 {
-			next.count = int32(commonPrefix(values, c.dictionary[index:]))
+			next.count += int32(commonPrefix(values[1:], c.dictionary[index+1:]))
 			next.climbs = next.count > 1
 		}
 		c.push(next)
@@ -102,13 +99,25 @@ func (c *coordinates[T]) appendValues(values []T) {
 	}
 }
 
-func (c *coordinates[T]) define(value T) int32 {
+// index finds a value in the dictionary, or adds it.
+func (c *coordinates[T]) index(value T) int32 {
+	// A search is quicker and smaller than a map, of which there would be thousands with many partitions.
+	const shortDictionary = 64
 	if c.indexOf == nil {
-		c.indexOf = map[T]int32{}
+		if index := slices.Index(c.dictionary, value); index >= 0 {
+			return int32(index)
+		}
+	} else if index, known := c.indexOf[value]; known {
+		return index
 	}
 	value, size := c.keep(value)
-	c.indexOf[value] = int32(len(c.dictionary))
 	c.dictionary, c.keptBytes = append(c.dictionary, value), c.keptBytes+size
+	if len(c.dictionary) == shortDictionary {
+		c.indexOf = map[T]int32{}
+	}
+	for i := len(c.indexOf); c.indexOf != nil && i < len(c.dictionary); i++ {
+		c.indexOf[c.dictionary[i]] = int32(i)
+	}
 	return int32(len(c.dictionary) - 1)
 }
 
