@@ -20,13 +20,20 @@ type Connect func() (store.Driver, error)
 // Suite tests a driver, alone and under a store. Each call of empty makes storage that holds nothing.
 func Suite(t *testing.T, empty func(t *testing.T) Connect) {
 	for name, test := range map[string]func(*testing.T, Connect){
-		"Records":       testRecords,
-		"RacingSwaps":   testRacingSwaps,
-		"Objects":       testObjects,
-		"Cancellation":  testCancellation,
-		"RacingWriters": testRacingWriters,
-		"RacingRivals":  testRacingRivals,
-		"Model":         func(t *testing.T, connect Connect) { Model(t, 1, connect, nil) },
+		"Records":        testRecords,
+		"RacingSwaps":    testRacingSwaps,
+		"Objects":        testObjects,
+		"Cancellation":   testCancellation,
+		"RacingWriters":  testRacingWriters,
+		"RacingRivals":   testRacingRivals,
+		"Lifetimes":      testLifetimes,
+		"Rewards":        testRewards,
+		"MapsGoFirst":    testMapsGoFirst,
+		"PinsBeatExpiry": testPinsBeatExpiry,
+		"Copy":           testCopy,
+		"CopyResumes":    testCopyResumes,
+		"Check":          testCheck,
+		"Model":          func(t *testing.T, connect Connect) { Model(t, 1, connect, nil) },
 	} {
 		t.Run(name, func(t *testing.T) { test(t, empty(t)) })
 	}
