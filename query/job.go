@@ -133,6 +133,7 @@ func (j *job) start(ctx context.Context) error {
 	if err := j.makePasses(ctx); err != nil {
 		return err
 	}
+	j.countReads()
 	if j.slab.present != nil {
 		j.markPresent()
 	}

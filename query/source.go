@@ -17,6 +17,7 @@ type view struct {
 	*store.Snapshot
 	asOf    asOf
 	sources []*source
+	visit   store.Visit
 }
 
 // source is a stored variable that a request reads.

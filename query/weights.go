@@ -60,6 +60,7 @@ func (f *weightField) apply(ctx context.Context, g *grid.Grid, chunks []chunk) e
 	if !sameGrid(g, f.grid) {
 		return fault.Invalid.Errorf("%s is on another grid (%s) than the data (%s)", f.source.fullName, f.grid, g)
 	}
+	f.source.view.CountRead(&store.Visit{}, f.field.Run)
 	w := newWorker(ctx)
 	defer w.recycle()
 	feed := &feed{input: input{source: f.source}, sampling: newListed(g, chunks), fields: []*store.Field{f.field}}
