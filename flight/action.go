@@ -33,6 +33,10 @@ var actions = []action{
 	{"export", "Start a job that writes a request's result as Parquet.", exporting(startExport)},
 	{"export_status", "Say how far an export is.", exporting(exportStatus)},
 	{"export_cancel", "Stop an export.", exporting(cancelExport)},
+	{"retain", "Say how long a dataset keeps its runs.", answering((*service).retain)},
+	{"pin", "Keep runs from expiring.", pinning(true)},
+	{"unpin", "Let runs expire again.", pinning(false)},
+	{"expire", "Apply a dataset's policy, or say what that would do.", beating(answering((*service).expire))},
 	{"subscribe", "Report runs as they grow, are sealed or are removed.", (*service).subscribe},
 }
 

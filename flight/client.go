@@ -6,109 +6,65 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"net"
-	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/status"
 
 	"isotach/fault"
 	"isotach/field"
-	"isotach/flight/transport"
 	"isotach/query"
 	"isotach/query/catalog"
 	"isotach/store"
 )
 
-// Client calls a gateway. It is safe for concurrent use, and its errors have the kinds of package fault.
+// Client calls one of a store's gateways. It is safe for concurrent use, and its errors have the kinds of
+// package fault.
 type Client struct {
-	address string
-	rpc     flight.Client
+	// Patience is how long a call goes on trying once no gateway is available, as during a restart. A client
+	// that has never had an answer does not wait. Set it before the first call.
+	Patience time.Duration
+
+	channels []*channel
+	current  atomic.Int32
+	answered atomic.Bool
 }
 
-// Dial returns a client of the gateway at "grpc://host:port" or "host:port". The first call connects.
-func Dial(url string) (*Client, error) {
-	address := strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(url, "grpc://"), "grpc+tcp://"), "/")
-	_, port, err := net.SplitHostPort(address)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
+// Dial returns a client of the gateway at "grpc://host:port" or "host:port", or of several gateways of one
+// store, with commas between them. It stays with one until that fails. The first call connects.
+func Dial(urls string) (*Client, error) {
+	c := &Client{Patience: DefaultPatience}
+	for url := range strings.SplitSeq(urls, ",") {
+		to, err := dialChannel(strings.TrimSpace(url), strings.Contains(urls, ","))
+		if err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+		c.channels = append(c.channels, to)
 	}
-	if err != nil {
-		return nil, fault.Invalid.Errorf("%q is not the address of a gateway: write it like grpc://%s", url, DefaultAddress)
-	}
-	options := append(transport.DialOptions(), grpc.WithTransportCredentials(insecure.NewCredentials()))
-	connection, err := grpc.NewClient("passthrough:///"+address, options...)
-	if err != nil {
-		return nil, fault.Invalid.Errorf("%q: %w", url, err)
-	}
-	return &Client{address: address, rpc: flight.NewClientFromConn(connection, nil)}, nil
+	return c, nil
 }
 
-// Close ends the connection and any calls on it.
-func (c *Client) Close() error { return c.rpc.Close() }
-
-// failure gives the error of a call its kind.
-func (c *Client) failure(err error) error {
-	known := fromStatus(err)
-	if fault.KindOf(known) == fault.Unavailable && !statusTag.MatchString(status.Convert(err).Message()) {
-		return fault.Unavailable.Errorf("no answer from a gateway at grpc://%s; is `isotach serve` running there? (%w)", c.address, known)
+// Close ends the connections and any calls on them.
+func (c *Client) Close() (err error) {
+	for _, to := range c.channels {
+		err = errors.Join(err, to.rpc.Close())
 	}
-	return known
+	return err
 }
 
-// Read streams the result of a request. Check the reader's Err, and Release it, which also cancels the call.
+// Read streams the result of a request, and goes on at another gateway if one fails. Check the reader's Err,
+// and Release it, which also cancels the call.
 func (c *Client) Read(ctx context.Context, request *query.Request) (array.RecordReader, error) {
 	return c.get(ctx, request)
 }
 
-// List streams a table of the catalogue, as Read does.
+// List streams a table of the catalogue, as Read does, but cannot go on in mid-stream.
 func (c *Client) List(ctx context.Context, listing catalog.Listing) (array.RecordReader, error) {
 	return c.get(ctx, listing)
-}
-
-func (c *Client) get(ctx context.Context, message any) (array.RecordReader, error) {
-	ticket, err := json.Marshal(message)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	result := &reader{client: c, cancel: cancel}
-	result.references.Store(1)
-	stream, err := c.rpc.DoGet(ctx, &flight.Ticket{Ticket: ticket})
-	if err == nil {
-		result.RecordReader, err = flight.NewRecordReader(stream)
-	}
-	if err != nil {
-		cancel()
-		return nil, c.failure(err)
-	}
-	return result, nil
-}
-
-// reader ends its call when it is released.
-type reader struct {
-	array.RecordReader
-	client     *Client
-	cancel     context.CancelFunc
-	references atomic.Int64
-}
-
-func (r *reader) Err() error { return r.client.failure(r.RecordReader.Err()) }
-
-func (r *reader) Retain() { r.references.Add(1) }
-
-func (r *reader) Release() {
-	if r.references.Add(-1) == 0 {
-		r.cancel()
-		r.RecordReader.Release()
-	}
 }
 
 func commandOf(message any) (*flight.FlightDescriptor, error) {
@@ -122,9 +78,13 @@ func (c *Client) Schema(ctx context.Context, request *query.Request) (*arrow.Sch
 	if err != nil {
 		return nil, err
 	}
-	result, err := c.rpc.GetSchema(ctx, descriptor)
+	var result *flight.SchemaResult
+	err = c.persist(ctx, func(to *channel) (err error) {
+		result, err = to.rpc.GetSchema(ctx, descriptor)
+		return err
+	})
 	if err != nil {
-		return nil, c.failure(err)
+		return nil, err
 	}
 	return flight.DeserializeSchema(result.GetSchema(), memory.DefaultAllocator)
 }
@@ -135,9 +95,13 @@ func (c *Client) Split(ctx context.Context, request *query.Request) ([]*query.Re
 	if err != nil {
 		return nil, err
 	}
-	info, err := c.rpc.GetFlightInfo(ctx, descriptor)
+	var info *flight.FlightInfo
+	err = c.persist(ctx, func(to *channel) (err error) {
+		info, err = to.rpc.GetFlightInfo(ctx, descriptor)
+		return err
+	})
 	if err != nil {
-		return nil, c.failure(err)
+		return nil, err
 	}
 	parts := make([]*query.Request, len(info.GetEndpoint()))
 	for i, endpoint := range info.GetEndpoint() {
@@ -160,7 +124,7 @@ func (c *Client) Save(ctx context.Context, request *query.Request, dataset strin
 	if err != nil {
 		return store.Receipt{}, err
 	}
-	return call[store.Receipt](ctx, c, "save", saveCommand{Request: ticket, Dataset: dataset, Replace: replace})
+	return callOnce[store.Receipt](ctx, c, "save", saveCommand{Request: ticket, Dataset: dataset, Replace: replace})
 }
 
 // Seal returns once the runs are in every layout. No runs means every open one.
@@ -170,33 +134,62 @@ func (c *Client) Seal(ctx context.Context, dataset string, runs []field.Time) (s
 
 // Remove deletes runs. No runs means the whole dataset.
 func (c *Client) Remove(ctx context.Context, dataset string, runs []field.Time) error {
-	_, err := call[struct{}](ctx, c, "remove", newRunsCommand(dataset, runs))
+	_, err := callOnce[struct{}](ctx, c, "remove", newRunsCommand(dataset, runs))
 	return err
 }
 
 // Watch yields what the commits after the given one do to a dataset's runs; 0 means from now on.
-// It ends with an error when ctx or the server does.
+// It ends with an error when ctx or its gateway does.
 func (c *Client) Watch(ctx context.Context, dataset string, after int64) iter.Seq2[store.Event, error] {
-	return results[store.Event](ctx, c, "subscribe", subscribeCommand{Dataset: dataset, After: after})
+	return func(yield func(store.Event, error) bool) {
+		to, err := c.living(ctx)
+		if err != nil {
+			yield(store.Event{}, err)
+			return
+		}
+		for event, err := range results[store.Event](ctx, to, "subscribe", subscribeCommand{Dataset: dataset, After: after}) {
+			if !yield(event, to.failure(err)) {
+				return
+			}
+		}
+	}
 }
 
-// call runs an action that has one result.
+// call runs an action that has one result and is safe to repeat.
 func call[Result any](ctx context.Context, c *Client, name string, command any) (result Result, err error) {
-	for result, err = range results[Result](ctx, c, name, command) {
+	err = c.persist(ctx, func(to *channel) (err error) {
+		result, err = onlyResult[Result](ctx, to, name, command)
+		return err
+	})
+	return result, err
+}
+
+// callOnce is call for an action whose repetition would fail, or undo another's work.
+func callOnce[Result any](ctx context.Context, c *Client, name string, command any) (result Result, err error) {
+	to, err := c.living(ctx)
+	if err != nil {
+		return result, err
+	}
+	result, err = onlyResult[Result](ctx, to, name, command)
+	return result, to.failure(err)
+}
+
+func onlyResult[Result any](ctx context.Context, to *channel, name string, command any) (result Result, err error) {
+	for result, err = range results[Result](ctx, to, name, command) {
 		return result, err
 	}
 	return result, fault.Internal.Errorf("the server gave no answer to %q", name)
 }
 
 // results runs an action, and yields its results other than heartbeats.
-func results[Result any](ctx context.Context, c *Client, name string, command any) iter.Seq2[Result, error] {
+func results[Result any](ctx context.Context, to *channel, name string, command any) iter.Seq2[Result, error] {
 	return func(yield func(Result, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		var stream flight.FlightService_DoActionClient
 		body, err := json.Marshal(command)
 		if err == nil {
-			stream, err = c.rpc.DoAction(ctx, &flight.Action{Type: name, Body: body})
+			stream, err = to.rpc.DoAction(ctx, &flight.Action{Type: name, Body: body})
 		}
 		for err == nil {
 			var message *flight.Result
@@ -209,7 +202,7 @@ func results[Result any](ctx context.Context, c *Client, name string, command an
 			}
 		}
 		if !errors.Is(err, io.EOF) {
-			yield(*new(Result), c.failure(err))
+			yield(*new(Result), err)
 		}
 	}
 }

@@ -45,6 +45,7 @@ func serve(t *testing.T, st *store.Store, options Options) gateway {
 	go func() { served <- server.Serve(listener) }()
 	client, err := Dial("grpc://" + listener.Addr().String())
 	require.NoError(t, err)
+	client.Patience = 0
 	t.Cleanup(func() {
 		assert.NoError(t, client.Close())
 		server.Shutdown(context.Background())
@@ -171,7 +172,7 @@ func TestEndpointsReadOneSnapshot(t *testing.T) {
 func TestListedFlightsCanBeFetched(t *testing.T) {
 	g := startGateway(t, Options{})
 	g.put(t, firstRun, store.SealComplete, 0)
-	flights, err := g.rpc.ListFlights(t.Context(), &flight.Criteria{})
+	flights, err := g.channels[0].rpc.ListFlights(t.Context(), &flight.Criteria{})
 	require.NoError(t, err)
 	info, err := flights.Recv()
 	require.NoError(t, err)

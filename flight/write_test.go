@@ -113,7 +113,7 @@ func TestTilesAreNotTrusted(t *testing.T) {
 
 // putValues runs a DoPut of one commit as a bare client would. A message is metadata, or values with NaN for null.
 func (g gateway) putValues(t *testing.T, messages ...any) (receipt store.Receipt, err error) {
-	stream, err := g.rpc.DoPut(t.Context())
+	stream, err := g.channels[0].rpc.DoPut(t.Context())
 	require.NoError(t, err)
 	require.NoError(t, stream.Send(&flight.FlightData{FlightDescriptor: &flight.FlightDescriptor{Type: flight.DescriptorPATH, Path: []string{"gfs"}}}))
 	schema := arrow.NewSchema([]arrow.Field{{Name: valuesColumn, Type: arrow.PrimitiveTypes.Float32, Nullable: true}}, nil)
@@ -136,7 +136,7 @@ func (g gateway) putValues(t *testing.T, messages ...any) (receipt store.Receipt
 	require.NoError(t, stream.CloseSend())
 	result, err := stream.Recv()
 	if err != nil {
-		return receipt, g.failure(err)
+		return receipt, g.channels[0].failure(err)
 	}
 	return receipt, json.Unmarshal(result.GetAppMetadata(), &receipt)
 }

@@ -57,7 +57,7 @@ func (w *Write) Abort(ctx context.Context) error {
 
 // Writer streams one piece of a write. It is an ingest.Sink, and safe for concurrent use.
 type Writer struct {
-	client *Client
+	to     *channel
 	stream flight.FlightService_DoPutClient
 	cancel context.CancelFunc
 
@@ -78,13 +78,17 @@ func (w *Write) Piece(ctx context.Context, name string) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	to, err := w.client.living(ctx)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancel(ctx)
-	stream, err := w.client.rpc.DoPut(ctx)
+	stream, err := to.rpc.DoPut(ctx)
 	if err != nil {
 		cancel()
-		return nil, w.client.failure(err)
+		return nil, to.failure(err)
 	}
-	writer := &Writer{client: w.client, stream: stream, cancel: cancel, batches: flight.NewRecordWriter(stream, ipc.WithSchema(encodedSchema))}
+	writer := &Writer{to: to, stream: stream, cancel: cancel, batches: flight.NewRecordWriter(stream, ipc.WithSchema(encodedSchema))}
 	if err := writer.attempt(ctx, func() error { return stream.Send(&flight.FlightData{FlightDescriptor: descriptor}) }); err != nil {
 		return nil, err
 	}
@@ -158,7 +162,7 @@ func (w *Writer) attempt(ctx context.Context, send func() error) error {
 		_, err = w.stream.Recv()
 	}
 	if err != nil {
-		w.err = w.client.failure(err)
+		w.err = w.to.failure(err)
 		w.cancel()
 		return w.err
 	}

@@ -1,0 +1,108 @@
+package flight
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+
+	"isotach/fault"
+	"isotach/flight/transport"
+)
+
+// DefaultPatience is a new Client's Patience.
+const DefaultPatience = 10 * time.Second
+
+const pauseBetweenRounds = 200 * time.Millisecond
+
+// channel is a client's connection to one gateway.
+type channel struct {
+	address string
+	rpc     flight.Client
+}
+
+func dialChannel(url string, several bool) (*channel, error) {
+	address := strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(url, "grpc://"), "grpc+tcp://"), "/")
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return nil, fault.Invalid.Errorf("%q is not the address of a gateway: write it like grpc://%s", url, DefaultAddress)
+	}
+	options := append(transport.DialOptions(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if several { // a gateway that has gone silent is not worth a long wait
+		options = append(options, grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 10 * time.Second}))
+	}
+	connection, err := grpc.NewClient("passthrough:///"+address, options...)
+	if err != nil {
+		return nil, fault.Invalid.Errorf("%q: %w", url, err)
+	}
+	return &channel{address, flight.NewClientFromConn(connection, nil)}, nil
+}
+
+// failure gives the error of a call its kind.
+func (c *channel) failure(err error) error {
+	known := fromStatus(err)
+	if fault.KindOf(known) == fault.Unavailable && !statusTag.MatchString(status.Convert(err).Message()) {
+		return fault.Unavailable.Errorf("no answer from a gateway at grpc://%s; is `isotach serve` running there? (%w)", c.address, known)
+	}
+	return known
+}
+
+// persist makes a call that is safe to repeat, on one gateway after another until one is available.
+func (c *Client) persist(ctx context.Context, call func(*channel) error) error {
+	var deadline time.Time
+	for {
+		var failures []error
+		for i, first := 0, int(c.current.Load()); i < len(c.channels); i++ {
+			index := (first + i) % len(c.channels)
+			err := c.channels[index].failure(call(c.channels[index]))
+			if fault.KindOf(err) == fault.Unavailable {
+				failures = append(failures, err)
+				continue
+			}
+			if fault.KindOf(err) != fault.Canceled {
+				c.current.Store(int32(index))
+				c.answered.Store(true)
+			}
+			return err
+		}
+		if deadline.IsZero() {
+			deadline = time.Now().Add(c.Patience)
+		}
+		if !c.answered.Load() || time.Until(deadline) <= 0 {
+			return errors.Join(failures...)
+		}
+		select {
+		case <-time.After(pauseBetweenRounds):
+		case <-ctx.Done():
+			return errors.Join(failures...)
+		}
+	}
+}
+
+// living finds a gateway for a call that must not be repeated.
+func (c *Client) living(ctx context.Context) (found *channel, err error) {
+	err = c.persist(ctx, func(to *channel) error {
+		found = to
+		stream, err := to.rpc.ListActions(ctx, &flight.Empty{})
+		for err == nil {
+			_, err = stream.Recv()
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		return err
+	})
+	return found, err
+}

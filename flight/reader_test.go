@@ -1,0 +1,114 @@
+package flight
+
+import (
+	"context"
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"isotach/fault"
+	"isotach/query"
+	"isotach/store"
+)
+
+// scripted sends the numbers below count in batches of a size of its own, and may then break off.
+// python/tests kills real gateways under this client.
+type scripted struct {
+	flight.BaseFlightServer
+	size, count int64
+	breaks      bool
+	snapshot    string
+	ticket      atomic.Value
+}
+
+func (s *scripted) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGetServer) error {
+	s.ticket.Store(string(ticket.GetTicket()))
+	schema := arrow.NewSchema([]arrow.Field{{Name: "v", Type: arrow.PrimitiveTypes.Int64}}, new(arrow.MetadataFrom(map[string]string{query.SnapshotKey: s.snapshot})))
+	writer, builder := flight.NewRecordWriter(stream, ipc.WithSchema(schema)), array.NewRecordBuilder(memory.DefaultAllocator, schema)
+	for n := range s.count {
+		if builder.Field(0).(*array.Int64Builder).Append(n); (n+1)%s.size == 0 || n+1 == s.count {
+			if err := writer.Write(builder.NewRecordBatch()); err != nil {
+				return err
+			}
+		}
+	}
+	if s.breaks {
+		return status.Error(codes.Unavailable, "gone")
+	}
+	return writer.Close()
+}
+
+func (s *scripted) start(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	server := grpc.NewServer()
+	flight.RegisterFlightServiceServer(server, s)
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+	return listener.Addr().String()
+}
+
+func readScripts(t *testing.T, first, second *scripted) (numbers []int64, err error) {
+	client, err := Dial(first.start(t) + ", grpc://" + second.start(t))
+	require.NoError(t, err)
+	defer client.Close()
+	client.Patience = 0
+	reader, err := client.Read(t.Context(), &query.Request{})
+	require.NoError(t, err)
+	defer reader.Release()
+	for reader.Next() {
+		numbers = append(numbers, reader.RecordBatch().Column(0).(*array.Int64).Int64Values()...)
+	}
+	require.False(t, reader.Next())
+	return numbers, reader.Err()
+}
+
+func TestAStreamGoesOnWhereItBroke(t *testing.T) {
+	for had := range int64(8) {
+		second := &scripted{size: 4, count: 7, snapshot: "3,4"}
+		numbers, err := readScripts(t, &scripted{size: 3, count: had, breaks: true, snapshot: "3,4"}, second)
+		require.NoError(t, err)
+		require.Equal(t, []int64{0, 1, 2, 3, 4, 5, 6}, numbers)
+		if had > 0 {
+			require.Equal(t, `{"snapshot":[3,4]}`, second.ticket.Load())
+		}
+	}
+}
+
+func TestAStreamThatCannotGoOnFails(t *testing.T) {
+	for second, kind := range map[*scripted]fault.Kind{
+		{size: 4, count: 2, snapshot: "3"}:               fault.Conflict,
+		{size: 4, count: 7, snapshot: "5"}:               fault.Conflict,
+		{size: 4, count: 3, snapshot: "3", breaks: true}: fault.Unavailable,
+	} {
+		numbers, err := readScripts(t, &scripted{size: 3, count: 3, breaks: true, snapshot: "3"}, second)
+		require.Equal(t, kind, fault.KindOf(err))
+		require.Equal(t, []int64{0, 1, 2}, numbers)
+	}
+}
+
+func TestAClientSitsOutARestart(t *testing.T) {
+	g := startGateway(t, Options{})
+	g.put(t, firstRun, store.SealNone, 0)
+	g.server.Shutdown(context.Background())
+	g.Patience = time.Minute
+	again := NewServer(g.store, query.New(g.store), Options{})
+	defer again.Shutdown(context.Background())
+	time.AfterFunc(300*time.Millisecond, func() {
+		if listener, err := net.Listen("tcp", g.channels[0].address); err == nil {
+			_ = again.Serve(listener)
+		}
+	})
+	require.NoError(t, g.Remove(t.Context(), "gfs", nil))
+}
