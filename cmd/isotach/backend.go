@@ -12,6 +12,8 @@ import (
 	"isotach/query"
 	"isotach/query/catalog"
 	"isotach/store"
+	"isotach/store/cassandra"
+	"isotach/store/retention"
 )
 
 // backend is what a command works on: a store that this process opens, or a running gateway.
@@ -25,6 +27,9 @@ type backend interface {
 	Seal(ctx context.Context, dataset string, runs []field.Time) (store.Receipt, error)
 	// Remove deletes runs. No runs means the whole dataset.
 	Remove(ctx context.Context, dataset string, runs []field.Time) error
+	SetPolicy(ctx context.Context, dataset string, policy retention.Policy) (retention.Policy, error)
+	Pin(ctx context.Context, dataset string, runs []field.Time, pinned bool) error
+	Expire(ctx context.Context, dataset string, options store.ExpireOptions) (store.Expiry, error)
 	exporter
 	Close() error
 }
@@ -58,8 +63,8 @@ const (
 
 // target holds the flags that say where a command works.
 type target struct {
-	Store  string `placeholder:"FOLDER" help:"The store to work on."`
-	Server string `placeholder:"URL" help:"A running gateway to work through in place of a store, such as grpc://127.0.0.1:8815."`
+	Store  string `placeholder:"STORE" help:"The store to work on: a folder, or cassandra://HOST,HOST/KEYSPACE."`
+	Server string `placeholder:"URL" help:"A running gateway to work through in place of a store, such as grpc://127.0.0.1:8815; or several, with commas."`
 }
 
 // AfterApply lets a flag on the command line displace the other one's value from the environment.
@@ -82,7 +87,7 @@ func (t *target) AfterApply(parsed *kong.Context) error {
 func (t *target) open(ctx context.Context, how opening) (backend, error) {
 	switch {
 	case t.Store != "" && t.Server != "":
-		return nil, fault.Invalid.Errorf("both a store (%s) and a server (%s) are named: give one of --store and --server", t.Store, t.Server)
+		return nil, fault.Invalid.Errorf("both a store (%s) and a server (%s) are named: give one of --store and --server", cassandra.Redact(t.Store), t.Server)
 	case t.Server != "":
 		return dialGateway(t.Server)
 	case t.Store == "":

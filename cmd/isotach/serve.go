@@ -15,6 +15,7 @@ import (
 	"isotach/flight"
 	"isotach/query"
 	"isotach/store"
+	"isotach/store/cassandra"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 func init() { register("serve", "Serve a store over Arrow Flight.", &serveCommand{}) }
 
 type serveCommand struct {
-	Store        string `required:"" placeholder:"FOLDER" help:"The store to serve. It is created if it does not exist."`
+	Store        string `required:"" placeholder:"STORE" help:"The store to serve: a folder, or cassandra://HOST,HOST/KEYSPACE. It is created if it does not exist."`
 	Flight       string `default:"127.0.0.1:8815" help:"The address to listen on. Port 0 picks a free one."`
 	OpenToAnyone bool   `help:"Accept an address beyond loopback, where anyone who can reach it may read, write and remove everything."`
 	exportFlags
@@ -64,7 +65,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	}
 	defer jobs.Close()
 	server := flight.NewServer(st, query.New(st), flight.Options{Log: log, Exporter: jobs})
-	fmt.Printf("Serving %s on grpc://%s\n", c.Store, listener.Addr())
+	fmt.Printf("Serving %s on grpc://%s\n", cassandra.Redact(c.Store), listener.Addr())
 
 	ctx, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
@@ -93,7 +94,8 @@ func listenAddress(text string, openToAnyone bool) (*net.TCPAddr, error) {
 	return address, nil
 }
 
-// keepUp finishes series layouts that were interrupted and frees dead space, at once and then at intervals.
+// keepUp finishes series layouts that were interrupted, applies retention policies and frees dead space, at once
+// and then at intervals.
 func keepUp(ctx context.Context, st *store.Store, log *slog.Logger) {
 	report := func(job string, err error, attributes ...any) {
 		if err != nil && ctx.Err() == nil {
@@ -110,6 +112,11 @@ func keepUp(ctx context.Context, st *store.Store, log *slog.Logger) {
 		report("listing the datasets", err)
 		for _, dataset := range datasets {
 			report("building the series layout", st.BuildSeries(ctx, dataset, nil), "dataset", dataset)
+			expiry, err := st.Expire(ctx, dataset, store.ExpireOptions{})
+			report("applying the retention policy", err, "dataset", dataset)
+			for _, v := range expiry.Verdicts {
+				log.Info("applied the retention policy", "dataset", dataset, "run", v.Run, "fate", v.Fate, "why", v.Why)
+			}
 		}
 		select {
 		case <-ctx.Done():

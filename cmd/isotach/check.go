@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/dustin/go-humanize"
+
+	"isotach/fault"
+	"isotach/store"
+)
+
+func init() {
+	register("check", "Verify every tile of a store, and name the damaged ones.", &checkCommand{})
+}
+
+type checkCommand struct {
+	Store    string   `required:"" placeholder:"STORE" help:"The store to check: a folder, or cassandra://HOST,HOST/KEYSPACE."`
+	Datasets []string `name:"dataset" env:"-" placeholder:"NAME" help:"The datasets to check. The default is all."`
+	JSON     bool     `help:"Print a line of JSON for each damage, and nothing else."`
+}
+
+func (*checkCommand) Help() string {
+	return `It reads all that the store holds and changes nothing. The store may be in use. Damage gives the exit code 8; to
+mend it, remove the runs that it names, and copy or ingest them again.
+
+Examples:
+
+  isotach check --store data
+  isotach check --store data --dataset ens --json`
+}
+
+func (c *checkCommand) Run(ctx context.Context) error {
+	st, err := openStore(ctx, c.Store, mustExist)
+	if err != nil {
+		return err
+	}
+	defer st.Close()
+	names, err := chooseDatasets(ctx, st, c.Datasets)
+	if err != nil {
+		return err
+	}
+	var failures error
+	report := func(damage store.Damage) { fmt.Println(damage) }
+	if c.JSON {
+		report = func(damage store.Damage) { _ = json.NewEncoder(os.Stdout).Encode(damage) } // the exit code tells in any case
+	}
+	for _, name := range names {
+		checked, err := st.Check(ctx, name, report)
+		if err != nil {
+			return errors.Join(failures, err)
+		}
+		if checked.Damaged > 0 {
+			failures = errors.Join(failures, fault.Corrupt.Errorf("dataset %q is damaged in %s", name, count(checked.Damaged, "place")))
+		}
+		if !c.JSON {
+			fmt.Printf("%s: checked %s in %s (%s), %s damaged\n", name,
+				count(checked.Fields, "field"), count(checked.Tiles, "tile"), humanize.Bytes(uint64(checked.Bytes)), humanize.Comma(checked.Damaged))
+		}
+	}
+	return failures
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"isotach/query"
+	"isotach/store"
+)
+
+func init() { register("copy", "Copy datasets from one store to another.", &copyCommand{}) }
+
+type copyCommand struct {
+	From     string   `required:"" placeholder:"STORE" help:"The store to read: a folder, or cassandra://HOST,HOST/KEYSPACE."`
+	To       string   `required:"" placeholder:"STORE" help:"The store to add to. It is created if it does not exist."`
+	Datasets []string `name:"dataset" env:"-" placeholder:"NAME" help:"The datasets to copy. The default is all."`
+	JSON     bool     `help:"Print what was copied as JSON, by dataset."`
+}
+
+func (*copyCommand) Help() string {
+	return `It copies only what the destination lacks, and removes nothing there. So run it again to resume, or to bring a
+backup up to date. Both stores may be in use. Retention policies are not copied.
+
+Examples:
+
+  isotach copy --from data --to /backup/data
+  isotach copy --from data --to cassandra://db1,db2/weather --dataset ens,era5`
+}
+
+func (c *copyCommand) Run(ctx context.Context) error {
+	from, err := openStore(ctx, c.From, mustExist)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	names, err := chooseDatasets(ctx, from, c.Datasets)
+	if err != nil {
+		return err
+	}
+	to, err := openStore(ctx, c.To, createIfMissing)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+
+	// One dataset's trouble does not keep the others out of a backup.
+	all, failures := map[string]store.Copied{}, error(nil)
+	for i := 0; i < len(names) && ctx.Err() == nil; i++ {
+		bar := progressBar{label: names[i], countsBytes: true}
+		copied, err := to.Copy(ctx, from, names[i], store.CopyOptions{Progress: bar.set})
+		bar.clear()
+		if err == nil {
+			err = (&storeBackend{to, query.New(to)}).settle(ctx, names[i], nil)
+		}
+		if all[names[i]] = copied; !c.JSON {
+			fmt.Printf("%s: copied %s (%s), found %s already there\n",
+				names[i], count(copied.Fields, "field"), humanize.Bytes(uint64(copied.Bytes)), humanize.Comma(copied.Unchanged))
+		}
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("the copy of %s is not whole: %w", names[i], err))
+		}
+	}
+	if failures == nil && len(all) < len(names) {
+		failures = ctx.Err()
+	}
+	if c.JSON {
+		return errors.Join(failures, printJSON(all))
+	}
+	return failures
+}
+
+// chooseDatasets returns all of a store's datasets if none is named, and refuses a name that it lacks.
+func chooseDatasets(ctx context.Context, st *store.Store, named []string) ([]string, error) {
+	all, err := st.Datasets(ctx)
+	if err != nil || len(named) == 0 {
+		return all, err
+	}
+	for _, name := range named {
+		if !slices.Contains(all, name) {
+			if _, err := st.Snapshot(ctx, name, 0); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return named, nil
+}
