@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/term"
 
+	"isotach/fault"
 	"isotach/internal/render"
 	"isotach/store"
 )
@@ -75,6 +77,20 @@ type printer struct {
 	limit   int64
 	rows    int64
 	encoder render.Encoder
+}
+
+// terminalRows is how much of an answer a terminal gets unless a format is asked for.
+const terminalRows = 200
+
+// newPrinter takes the value of --format, which may be empty.
+func newPrinter(format render.Format) (*printer, error) {
+	switch terminal := isTerminal(os.Stdout); {
+	case terminal && format == render.Arrow:
+		return nil, fault.Invalid.Errorf("Arrow is not text: redirect the output to a file or a program")
+	case terminal && format == "":
+		return &printer{format: render.Table, limit: terminalRows}, nil
+	}
+	return &printer{format: cmp.Or(format, render.CSV)}, nil
 }
 
 // print writes the table that produce sends.

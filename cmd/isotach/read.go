@@ -10,9 +10,6 @@ import (
 	"isotach/query"
 )
 
-// terminalRows is how much of an answer a terminal gets unless a format is asked for.
-const terminalRows = 200
-
 func init() {
 	register("read", "Answer a request: maps, points, areas and ensemble statistics.", &readCommand{})
 }
@@ -42,8 +39,9 @@ func (c *readCommand) Run(ctx context.Context) error {
 	if c.Replace && c.Save == "" {
 		return fault.Invalid.Errorf("--replace only applies to --save")
 	}
-	if c.Format == render.Arrow && isTerminal(os.Stdout) {
-		return fault.Invalid.Errorf("Arrow is not text: redirect the output to a file or a program")
+	out, err := newPrinter(c.Format)
+	if err != nil {
+		return err
 	}
 	request, err := c.Request.parse()
 	if err != nil {
@@ -60,12 +58,6 @@ func (c *readCommand) Run(ctx context.Context) error {
 		return c.explain(ctx, b, request)
 	case c.Save != "":
 		return c.save(ctx, b, request)
-	}
-	out := printer{format: c.Format}
-	if c.Format == "" {
-		if out.format = render.CSV; isTerminal(os.Stdout) {
-			out = printer{format: render.Table, limit: terminalRows}
-		}
 	}
 	return out.print(func(to receiver) error { return b.Read(ctx, request, to) })
 }

@@ -23,12 +23,13 @@ const (
 	drainTimeout   = 10 * time.Second
 )
 
-func init() { register("serve", "Serve a store over Arrow Flight.", &serveCommand{}) }
+func init() { register("serve", "Serve a store over Arrow Flight and Flight SQL.", &serveCommand{}) }
 
 type serveCommand struct {
-	Store        string `required:"" placeholder:"STORE" help:"The store to serve: a folder, or cassandra://HOST,HOST/KEYSPACE. It is created if it does not exist."`
-	Flight       string `default:"127.0.0.1:8815" help:"The address to listen on. Port 0 picks a free one."`
-	OpenToAnyone bool   `help:"Accept an address beyond loopback, where anyone who can reach it may read, write and remove everything."`
+	Store        string    `required:"" placeholder:"STORE" help:"The store to serve: a folder, or cassandra://HOST,HOST/KEYSPACE. It is created if it does not exist."`
+	Flight       string    `default:"127.0.0.1:8815" help:"The address to listen on. Port 0 picks a free one."`
+	OpenToAnyone bool      `help:"Accept an address beyond loopback, where anyone who can reach it may read, write and remove everything."`
+	SQL          sqlLimits `embed:""`
 	exportFlags
 }
 
@@ -58,13 +59,19 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	}
 	defer st.Close()
 
+	statements, err := c.SQL.engine(st)
+	if err != nil {
+		return err
+	}
+	defer statements.Close()
+
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	jobs, err := c.startJobs(ctx, st, log)
 	if err != nil {
 		return err
 	}
 	defer jobs.Close()
-	server := flight.NewServer(st, query.New(st), flight.Options{Log: log, Exporter: jobs})
+	server := flight.NewServer(st, query.New(st), flight.Options{Log: log, SQL: statements, Exporter: jobs})
 	fmt.Printf("Serving %s on grpc://%s\n", cassandra.Redact(c.Store), listener.Addr())
 
 	ctx, stop := context.WithCancel(ctx)
