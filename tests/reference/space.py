@@ -7,10 +7,8 @@ import shapely
 def weighted_mean(values, weights, kind=None):
     """Along the last axis. Directions are averaged as unit vectors."""
     if kind == "direction":
-        angle = np.radians(values)
-        return (
-            np.degrees(np.arctan2(weighted_mean(np.sin(angle), weights), weighted_mean(np.cos(angle), weights))) % 360
-        )
+        east, north = (weighted_mean(part(np.radians(values)), weights) for part in (np.sin, np.cos))
+        return np.degrees(np.arctan2(east, north)).round(9) % 360  # rounded, so that due north is 0 and not 360
     weights = np.broadcast_to(weights, values.shape)
     return np.where(weights > 0, values * weights, 0).sum(-1) / weights.sum(-1)
 
