@@ -74,13 +74,11 @@ func (v *view) source(name string) (*source, error) {
 	if len(found) == 0 {
 		return nil, fault.NotFound.Errorf("dataset %q has no variable %q; it has %s", v.Name(), name, v.suggest(name))
 	}
-	fullName := found[0].FullName()
 	if len(found) > 1 {
-		for _, other := range found[1:] {
-			fullName += ", " + other.FullName()
-		}
-		return nil, fault.Invalid.Errorf("%q fits several variables of dataset %q; choose from %s", name, v.Name(), fullName)
+		return nil, fault.Invalid.Errorf("%q fits several variables of dataset %q; choose from %s",
+			name, v.Name(), strings.Join(collect(found, field.Variable.FullName), ", "))
 	}
+	fullName := found[0].FullName()
 	for _, known := range v.sources {
 		if known.fullName == fullName {
 			return known, nil
