@@ -14,6 +14,7 @@ import numpy as np
 from bench.common import CORES, ROOT, Array, say
 from bench.ingest import ingest
 from bench.jobs import JOBS, Job
+from bench.parquet import parquet
 from bench.programs import MemoryWatch, Programs
 from bench.race import Case, Contender, check, race
 from bench.report import ISOTACH, Row, duration, judge, memory_row, table
@@ -22,7 +23,7 @@ from bench.weather import Weather
 from bench.workspace import Workspace
 
 READING = {job.name: job for job in (*JOBS, *STUDIES)}
-JOB_NAMES = (*READING, "ingest", "codec")
+JOB_NAMES = (*READING, "ingest", "parquet", "codec")
 PEERS = ("zarr", "tiledb", "om", "xarray")
 
 
@@ -81,6 +82,8 @@ def run_jobs(names: Collection[str], programs: Programs, options: argparse.Names
         try:
             if name == "ingest":
                 rows += ingest(programs, options.peers)
+            elif name == "parquet":
+                rows += parquet(programs)
             else:
                 memory = memory or MemoryWatch(programs.gateway.pid)
                 rows += read(READING[name], programs, memory, options)

@@ -42,6 +42,7 @@ func TestEveryKindOfRequestReadsBack(t *testing.T) {
 		{`"areas": {"box": "POLYGON((0 0,40 0,40 40,0 40,0 0))"}`, "area"},
 		{`"dataset": ["ens", "det"], ` + sites, ""},
 		{`"dataset": ["ens", "det"]`, "dataset lead_hours"},
+		{`"dataset": ["ens", "det"], "only": "det"`, "lead_hours"},
 		{`"verify": {"observations": {"lat": [1], "lon": [2], "time": ["2027-01-01T18:00"], "t2m": [3]}}`, "lead_hours"},
 	} {
 		t.Run(c.keys+" by "+c.by, func(t *testing.T) {

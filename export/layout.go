@@ -116,10 +116,8 @@ type axis struct {
 func axesOf(ctx context.Context, engine *query.Engine, pinned *query.Request) (axes []axis, err error) {
 	request := *pinned
 	request.Shape, request.Part = query.Array, nil
-	if len(request.Dataset) > 1 {
-		axes = append(axes, axis{"dataset", len(request.Dataset)})
-		// The order of the other snapshots depends on the datasets, and they do not shape the result.
-		request.Dataset, request.Snapshot = request.Dataset[:1], request.Snapshot[:1]
+	if len(request.Dataset) > 1 && request.Only == "" {
+		axes, request.Only = append(axes, axis{"dataset", len(request.Dataset)}), request.Dataset[0]
 	}
 	plan, err := engine.Plan(ctx, &request)
 	if err != nil {

@@ -49,7 +49,7 @@ func newManifest(request *query.Request, partitionBy []string) (*manifest, error
 // pin records the snapshot of a request that names one.
 func (m *manifest) pin(ctx context.Context, st *store.Store, pinned *query.Request, plan *query.Plan) error {
 	facts := []any{pinned.Snapshot, plan.Rows(), plan.Schema().Fingerprint()}
-	for i, dataset := range pinned.Dataset {
+	for i, dataset := range pinned.Reads() {
 		snapshot, err := st.Snapshot(ctx, dataset, pinned.Snapshot[i])
 		if err != nil {
 			return err
