@@ -139,16 +139,35 @@ func (c *Client) Remove(ctx context.Context, dataset string, runs []field.Time) 
 }
 
 // Watch yields what the commits after the given one do to a dataset's runs; 0 means from now on.
-// It ends with an error when ctx or its gateway does.
+// It goes on at another gateway if one fails, and ends only with an error.
 func (c *Client) Watch(ctx context.Context, dataset string, after int64) iter.Seq2[store.Event, error] {
 	return func(yield func(store.Event, error) bool) {
-		to, err := c.living(ctx)
-		if err != nil {
-			yield(store.Event{}, err)
-			return
-		}
-		for event, err := range results[store.Event](ctx, to, "subscribe", subscribeCommand{Dataset: dataset, After: after}) {
-			if !yield(event, to.failure(err)) {
+		command, had := subscribeCommand{Dataset: dataset, After: after, Resumable: true}, 0 // events since After
+		for wanted := true; wanted; {
+			err := c.persist(ctx, func(to *channel) error {
+				skip, started := had, false
+				for event, err := range results[store.Event](ctx, to, "subscribe", command) {
+					switch {
+					case err != nil && started && fault.KindOf(to.failure(err)) == fault.Unavailable:
+						return nil // the client's patience starts anew
+					case err != nil:
+						return err
+					case event.Kind == store.Reached && started:
+						command.After, had = event.Commit, 0
+					case event.Kind == store.Reached:
+						command.After, started = event.Commit, true
+					case skip > 0:
+						skip--
+					default:
+						if had, wanted = had+1, yield(event, nil); !wanted {
+							return nil
+						}
+					}
+				}
+				return fault.Internal.Errorf("the server ended the subscription without a reason")
+			})
+			if err != nil {
+				yield(store.Event{}, err)
 				return
 			}
 		}

@@ -75,6 +75,8 @@ func (c runsCommand) times() ([]field.Time, error) {
 type subscribeCommand struct {
 	Dataset string `json:"dataset"`
 	After   int64  `json:"after,omitempty"`
+	// Resumable asks for the events of kind store.Reached too.
+	Resumable bool `json:"resumable,omitempty"`
 }
 
 // writeOptions is store.WriteOptions as text.

@@ -1,6 +1,7 @@
 package flight
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"sync/atomic"
@@ -49,6 +50,19 @@ func (s *scripted) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGe
 	return writer.Close()
 }
 
+// DoAction follows commits of three events each, and breaks off after count events.
+func (s *scripted) DoAction(action *flight.Action, stream flight.FlightService_DoActionServer) error {
+	command, err := decode[subscribeCommand]("the body", action.GetBody())
+	first := 3 * max(command.After, 1)
+	for n := first; err == nil && n < first+s.count; n++ {
+		if n%3 == 0 {
+			err = sendResult(stream, store.Event{Commit: n / 3, Kind: store.Reached})
+		}
+		err = cmp.Or(err, sendResult(stream, store.Event{Commit: n/3 + 1, Kind: store.Grew, Fields: int(n)}))
+	}
+	return cmp.Or(err, status.Error(codes.Unavailable, "gone"))
+}
+
 func (s *scripted) start(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -95,6 +109,20 @@ func TestAStreamThatCannotGoOnFails(t *testing.T) {
 		numbers, err := readScripts(t, &scripted{size: 3, count: 3, breaks: true, snapshot: "3"}, second)
 		require.Equal(t, kind, fault.KindOf(err))
 		require.Equal(t, []int64{0, 1, 2}, numbers)
+	}
+}
+
+func TestAWatchMayBreakWithinACommit(t *testing.T) {
+	client, err := Dial((&scripted{count: 5}).start(t))
+	require.NoError(t, err)
+	defer client.Close()
+	want := 3
+	for event, err := range client.Watch(t.Context(), "gfs", 0) {
+		require.NoError(t, err)
+		require.Equal(t, want, event.Fields)
+		if want++; want == 23 {
+			break
+		}
 	}
 }
 

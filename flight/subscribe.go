@@ -20,7 +20,11 @@ func (s *service) subscribe(body []byte, stream flight.FlightService_DoActionSer
 	if _, err := s.store.Snapshot(ctx, command.Dataset, 0); err != nil {
 		return err
 	}
-	events := s.store.Watch(ctx, command.Dataset, command.After)
+	watch := s.store.Watch
+	if command.Resumable {
+		watch = s.store.Follow
+	}
+	events := watch(ctx, command.Dataset, command.After)
 	if err := stream.Send(&flight.Result{}); err != nil {
 		return err
 	}

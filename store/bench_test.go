@@ -10,9 +10,24 @@ import (
 
 	"isotach/field"
 	"isotach/store"
+	"isotach/store/retention"
 	"isotach/store/storetest"
 	"isotach/tiling"
 )
+
+// BenchmarkCountRead is what a point query pays under a policy that rewards use.
+func BenchmarkCountRead(b *testing.B) {
+	st := storetest.Open(b)
+	storetest.Write(b, st, name, store.WriteOptions{}, forecast(b, 0, 0, 1)...)
+	_, err := st.SetPolicy(b.Context(), name, retention.Policy{Lifetime: field.Day, MaxReward: field.Day})
+	require.NoError(b, err)
+	s, err := st.Snapshot(b.Context(), name, 0)
+	require.NoError(b, err)
+	b.ReportAllocs()
+	for b.Loop() {
+		s.CountRead(&store.Visit{}, 0)
+	}
+}
 
 func BenchmarkWarm(b *testing.B) {
 	ensemble, year := storetest.Open(b), storetest.Open(b)

@@ -18,6 +18,8 @@ const (
 	Grew    EventKind = "grew" // it gained fields, or some were replaced
 	Sealed  EventKind = "sealed"
 	Removed EventKind = "removed"
+	// Reached concerns no run. It says that all events up to its commit have come, and only Follow yields it.
+	Reached EventKind = "reached"
 )
 
 // Event tells what a commit did to a run.
@@ -60,12 +62,27 @@ const watchInterval = 25 * time.Millisecond
 // after the one that is newest when Watch is called. It ends only with an error: that of ctx, NotFound if the
 // dataset does not exist or is removed, or Expired if the commits have been swept.
 func (s *Store) Watch(ctx context.Context, name string, after int64) iter.Seq2[Event, error] {
+	events := s.Follow(ctx, name, after)
+	return func(yield func(Event, error) bool) {
+		for event, err := range events {
+			if event.Kind != Reached && !yield(event, err) {
+				return
+			}
+		}
+	}
+}
+
+// Follow is Watch for those who may have to resume. It also yields Reached, at the start and after each commit.
+func (s *Store) Follow(ctx context.Context, name string, after int64) iter.Seq2[Event, error] {
 	d := dataset{s, name}
 	start, failure := s.Snapshot(ctx, name, 0)
 	if failure == nil && after == 0 {
 		after = start.number
 	}
 	return func(yield func(Event, error) bool) {
+		if failure == nil && !yield(Event{Commit: after, Kind: Reached}, nil) {
+			return
+		}
 		ticker := time.NewTicker(watchInterval)
 		defer ticker.Stop()
 		for last, err := after, failure; ; {
@@ -81,7 +98,9 @@ func (s *Store) Watch(ctx context.Context, name string, after int64) iter.Seq2[E
 						return
 					}
 				}
-				last = commits[i].number
+				if last = commits[i].number; err == nil && !yield(Event{Commit: last, Kind: Reached}, nil) {
+					return
+				}
 			}
 			if err != nil {
 				yield(Event{}, err)
