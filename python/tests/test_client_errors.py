@@ -57,10 +57,10 @@ def test_too_large_a_request(client):
 
 def test_no_server_and_then_one(serve, tmp_path):
     with serve(tmp_path) as first:
-        client = isotach.connect(first.url)
+        client = isotach.connect(first.url, patience=0)
         client.write("d", forecast().t2m)
         events = client.subscribe("d")
-    with pytest.raises(isotach.UnavailableError, match="shutting down"):
+    with pytest.raises(isotach.UnavailableError, match="no answer"):
         next(events)
     for call in (client.datasets, client.read("d", "t2m").to_numpy, lambda: client.write("d", forecast())):
         with pytest.raises(isotach.UnavailableError) as raised:
@@ -74,7 +74,7 @@ def test_no_server_and_then_one(serve, tmp_path):
 
 def test_a_killed_server_gives_no_short_result(serve, tmp_path):
     with serve(tmp_path) as gateway:
-        client = isotach.connect(gateway.url)
+        client = isotach.connect(gateway.url, patience=0)
         client.write("d", forecast().t)
         batches = client.read("d", {f"c{i}": f"t + {i}" for i in range(200)}, run="all").batches()
         next(batches)

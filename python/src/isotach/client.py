@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import pyarrow as pa
 
 from isotach import places
-from isotach.connection import DEFAULT_URL, Connection, Settings
+from isotach.connection import DEFAULT_PATIENCE, DEFAULT_URL, Connection, Settings
 from isotach.errors import InvalidError, require
 from isotach.exports import ExportJob
 from isotach.request import as_list, encode
@@ -18,18 +18,25 @@ if TYPE_CHECKING:
 
 
 def connect(
-    url: str = DEFAULT_URL,
+    url: str | Sequence[str] = DEFAULT_URL,
     *,
     token: str | None = None,
     tls_root_certs: bytes | None = None,
     timeout: float | None = None,
+    patience: float = DEFAULT_PATIENCE,
 ) -> "Client":
-    """Returns a client of the gateway at `url`. The first call connects. `timeout` bounds each call, in seconds."""
-    return Client(Connection(Settings(url, token, tls_root_certs, timeout)))
+    """Returns a client of the gateway at `url`. The first call connects.
+
+    url         one gateway, or several of one store as a list or with commas: when one fails, the next takes over
+    timeout     bounds each call to a gateway, in seconds
+    patience    how many seconds a call goes on trying once no gateway answers any more, as during a restart
+    """
+    urls = url if isinstance(url, str) else ",".join(url)
+    return Client(Connection(Settings(urls, token, tls_root_certs, timeout, patience)))
 
 
 class Client:
-    """A client of one gateway. Threads may share it, and it pickles."""
+    """A client of a store's gateways. Threads may share it, and it pickles."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -66,7 +73,7 @@ class Client:
     def _list(self, table: str, **filters: Any) -> pa.Table:
         if isinstance(run := filters.get("run"), slice):
             filters["run"] = "..".join(as_list("run", [run.start or "", run.stop or ""]))
-        return self._connection.table(encode({"list": table} | _given(filters)))
+        return self._connection.listing(encode({"list": table} | _given(filters)))
 
     def read(self, dataset: str | Sequence[str], variables: Any, **keys: Any) -> Selection:
         """Describes a request. Nothing is fetched until a `to_*` method of the result is called.
@@ -133,7 +140,7 @@ class Client:
             "attributes": source.attributes,
         }
         command = encode({"dataset": dataset, "seal": seal, "options": _given(options)})
-        receipt: dict[str, Any] = self._connection.put(command, upload.SCHEMA, source.messages())
+        receipt: dict[str, Any] = self._connection.put(command, upload.SCHEMA, source.messages)
         return receipt
 
     def seal(self, dataset: str, runs: Any = None) -> dict[str, Any]:

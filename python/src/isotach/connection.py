@@ -1,58 +1,59 @@
-"""The Flight calls under the client. They take JSON, and raise our own exceptions."""
+"""The Flight calls under the client. They take JSON, raise our own exceptions, and move on when a gateway fails."""
 
 import contextlib
+import dataclasses
 import functools
 import json
-import os
-import re
+import math
+import time
 from collections.abc import Callable, Generator, Iterable
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import flight
 
-from isotach.errors import InternalError, InvalidError, IsotachError, UnavailableError, UnsupportedError, translate
+from isotach.channel import DEFAULT_URL, Channel
+from isotach.errors import ConflictError, InternalError, UnavailableError
 
-DEFAULT_URL = "grpc://127.0.0.1:8815"
+__all__ = ["DEFAULT_PATIENCE", "DEFAULT_URL", "Batches", "Connection", "Settings"]
 
-_URL = re.compile(r"(?:(grpc|grpc\+tcp|grpc\+tls)://)?([\w.-]+|\[[0-9a-fA-F:.]+\])(?::(\d{1,5}))?/?")
-_LOOPBACK = re.compile(r"localhost|127\.[\d.]+|\[::1\]")
+DEFAULT_PATIENCE = 10.0
+
+_PAUSE_BETWEEN_ROUNDS = 0.2
 # pyarrow raises a plain OSError for some statuses.
 _FAILURES = (pa.ArrowException, OSError)
-
-_CHANNEL_OPTIONS = [
-    ("grpc.enable_retries", 0),  # the machinery costs every call, and no retry policy is set
-    ("grpc.keepalive_time_ms", 60_000),  # so that a call to a vanished server ends
-]
+# Other actions are sent once: repeating them would fail, or undo another's work.
+_REPEATABLE = {"parse", "explain", "begin", "commit", "abort", "seal"}
 
 Batches = Generator[pa.RecordBatch, None, None]
+Messages = Iterable[bytes | pa.RecordBatch]
+Result = TypeVar("Result")
+# A call holds on to its client for as long as it lasts.
+_Stream = tuple[Channel, flight.FlightClient, flight.FlightStreamReader]
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Settings:
     """All that another process needs to open the same connection."""
 
-    url: str
-    token: str | None = field(default=None, repr=False)
-    tls_root_certs: bytes | None = field(default=None, repr=False)
+    url: str  # of one gateway, or of several with commas between them
+    token: str | None = dataclasses.field(default=None, repr=False)
+    tls_root_certs: bytes | None = dataclasses.field(default=None, repr=False)
     timeout: float | None = None
+    patience: float = DEFAULT_PATIENCE
 
 
 class Connection:
-    """A channel that opens at the first call. Threads may share it, and it pickles."""
-
-    _owner: ClassVar[int | None] = None  # the process in which gRPC has started
+    """The gateways of one store. It stays with one until that fails. Threads may share it, and it pickles."""
 
     def __init__(self, settings: Settings) -> None:
-        parts = _URL.fullmatch(settings.url.strip())
-        if not parts or int(parts[3] or 0) > 0xFFFF:
-            raise InvalidError(f"{settings.url!r} is not the address of a gateway: write it like {DEFAULT_URL}")
+        urls = settings.url.split(",")
+        self._channels = [Channel(url, settings.tls_root_certs, alone=len(urls) == 1) for url in urls]
+        self._current = self._channels[0]
+        self._answered = False
         self.settings = settings
-        self.url = f"{parts[1] or 'grpc'}://{parts[2]}:{parts[3] or 8815}"
-        self._channel: flight.FlightClient | None = None
-        # gRPC would send even a loopback call to the proxy that the environment names.
-        self._channel_options = [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(parts[2])))]
+        self.url = ",".join(channel.url for channel in self._channels)
         headers = [(b"authorization", f"Bearer {settings.token}".encode())] if settings.token else []
         self._options = flight.FlightCallOptions(timeout=settings.timeout, headers=headers)
         self._patient_options = flight.FlightCallOptions(headers=headers)
@@ -61,47 +62,101 @@ class Connection:
         return _shared, (self.settings,)
 
     def close(self) -> None:
-        """Lets go of the channel, which closes when the calls on it have ended. A later call opens another."""
-        self._channel = None
+        """Lets go of the channels, which close when the calls on them have ended. A later call opens others."""
+        for channel in self._channels:
+            channel.close()
 
-    def _open(self) -> flight.FlightClient:
-        if Connection._owner not in (None, os.getpid()):  # gRPC would hang, for want of its threads
-            raise UnsupportedError(
-                "this process was forked from one that had already connected, and gRPC does not survive that: "
-                "use threads, or multiprocessing.get_context('spawn')"
-            )
-        channel = self._channel
-        if channel is None:
-            Connection._owner = os.getpid()
-            channel = self._channel = flight.FlightClient(
-                self.url, tls_root_certs=self.settings.tls_root_certs, generic_options=self._channel_options
-            )
-        return channel
+    def _persist(self, call: Callable[..., Result], *arguments: Any) -> Result:
+        """Makes call(channel, *arguments), which is safe to repeat, on one gateway after another."""
+        channel, failures, deadline = self._current, [], math.inf
+        while True:
+            try:
+                result = _attempt(channel, call, channel, *arguments)
+            except UnavailableError as failure:
+                failures.append(str(failure))
+            else:
+                self._current, self._answered = channel, True
+                return result
+            if len(failures) == len(self._channels):
+                # Whoever has never had an answer more likely has the wrong address than a restart to sit out.
+                patience = min(self.settings.patience, self.settings.timeout or math.inf) if self._answered else 0
+                deadline = min(deadline, time.monotonic() + patience)
+                if time.monotonic() >= deadline:
+                    raise UnavailableError("\n".join(failures))
+                failures.clear()
+                time.sleep(_PAUSE_BETWEEN_ROUNDS)
+            channel = self._channels[(self._channels.index(channel) + 1) % len(self._channels)]
 
-    def _failure(self, error: Exception) -> IsotachError:
-        failure = translate(error, self.url)
-        if isinstance(failure, UnavailableError):
-            self.close()  # a failed channel backs off, and would go on failing after the server is back
-        return failure
+    def _living(self) -> Channel:
+        """Finds a gateway for a call that must not be repeated."""
+
+        def probe(channel: Channel) -> Channel:
+            channel.open().list_actions(self._options)
+            return channel
+
+        return self._persist(probe)
+
+    def alone(self) -> "Connection":
+        """Returns a connection to one gateway that answers, for work that only that gateway knows of."""
+        if len(self._channels) == 1:
+            return self
+        return Connection(dataclasses.replace(self.settings, url=self._living().url))
 
     def get(self, ticket: bytes) -> tuple[pa.Schema, Batches]:
         """Starts a DoGet. Closing the batches early cancels it."""
-        try:
-            channel = self._open()
-            reader = channel.do_get(flight.Ticket(ticket), self._options)
-            return reader.schema, self._batches(reader, channel)
-        except _FAILURES as error:
-            raise self._failure(error) from None
+        stream, schema = self._persist(self._start, ticket)
+        return schema, self._batches(stream, ticket, schema)
 
-    def _batches(self, reader: flight.FlightStreamReader, _channel: flight.FlightClient) -> Batches:
-        """Holds on to the channel for as long as the call lasts."""
+    def _start(self, channel: Channel, ticket: bytes) -> tuple[_Stream, pa.Schema]:
+        client = channel.open()
+        reader = client.do_get(flight.Ticket(ticket), self._options)
+        return (channel, client, reader), reader.schema
+
+    def _batches(self, stream: _Stream, ticket: bytes, schema: pa.Schema) -> Batches:
+        """After a break, it asks for the same snapshot, whose rows are the same everywhere, and skips those it had."""
+        rows, resumed = 0, None
+        while True:
+            channel, _, reader = stream
+            try:
+                if resumed is not None:
+                    rows += resumed.num_rows
+                    yield resumed
+                for chunk in reader:
+                    batch = chunk.data
+                    if count := batch.num_rows:  # an empty batch is a heartbeat, which lets Python see Ctrl-C
+                        rows += count
+                        yield batch
+                return
+            except _FAILURES as error:
+                failure = channel.failure(error)
+            except BaseException:
+                reader.cancel()
+                raise
+            commits = (schema.metadata or {}).get(b"isotach:snapshot")
+            if not isinstance(failure, UnavailableError) or commits is None:
+                raise failure
+            pinned = json.loads(ticket) | {"snapshot": [int(commit) for commit in commits.split(b",")]}
+            stream, resumed = self._persist(self._resume, json.dumps(pinned).encode(), schema, rows)
+            if resumed is None:
+                return
+
+    def _resume(self, channel: Channel, ticket: bytes, schema: pa.Schema, skip: int) -> tuple[_Stream, Any]:
+        """Succeeds only with new rows or the end, so a request that kills every gateway is not sent for ever."""
+        stream, found = self._start(channel, ticket)
+        reader = stream[2]
         try:
-            for chunk in reader:
-                batch = chunk.data
-                if batch.num_rows:  # an empty batch is a heartbeat, which lets Python see Ctrl-C
-                    yield batch
-        except _FAILURES as error:
-            raise self._failure(error) from None
+            if found.equals(schema, check_metadata=True):
+                for chunk in reader:
+                    batch = chunk.data
+                    if skip < batch.num_rows:  # a slice would keep the skipped values at the start of its buffers
+                        return stream, batch.take(np.arange(skip, batch.num_rows)) if skip else batch
+                    skip -= batch.num_rows
+                if skip == 0:
+                    return stream, None
+            raise ConflictError(
+                f"the gateway at {channel.url} has another result than the one that broke off: "
+                "do all gateways serve one store?"
+            )
         except BaseException:
             reader.cancel()
             raise
@@ -110,63 +165,116 @@ class Connection:
         schema, batches = self.get(ticket)
         return pa.Table.from_batches(batches, schema)
 
+    def listing(self, ticket: bytes) -> pa.Table:
+        """Reads a table of the catalogue. It has no snapshot, so after a break it starts again."""
+
+        def read(channel: Channel) -> pa.Table:
+            stream, schema = self._start(channel, ticket)
+            return pa.Table.from_batches(self._batches(stream, ticket, schema), schema)
+
+        return self._persist(read)
+
     def schema(self, ticket: bytes) -> pa.Schema:
-        try:
-            return self._open().get_schema(flight.FlightDescriptor.for_command(ticket), self._options).schema
-        except _FAILURES as error:
-            raise self._failure(error) from None
+        descriptor = flight.FlightDescriptor.for_command(ticket)
+        return self._persist(lambda channel: channel.open().get_schema(descriptor, self._options).schema)
 
     def endpoints(self, ticket: bytes) -> list[bytes]:
         """Returns the tickets of a result's consecutive parts, all on one snapshot."""
-        info = self._attempt(self._open().get_flight_info, flight.FlightDescriptor.for_command(ticket), self._options)
+        descriptor = flight.FlightDescriptor.for_command(ticket)
+        info = self._persist(lambda channel: channel.open().get_flight_info(descriptor, self._options))
         return [endpoint.ticket.ticket for endpoint in info.endpoints]
 
     def act(self, action: str, body: bytes) -> Any:
         """Runs an action, and returns its one result."""
-        (result,) = (result for result in self._results(action, body, self._options) if result is not None)
-        return result
 
-    def follow(self, action: str, body: bytes) -> Generator[Any, None, None]:
-        """Runs an action that does not end. It yields None for a heartbeat."""
-        return self._results(action, body, self._patient_options)
+        def run(channel: Channel) -> Any:
+            (result,) = (result for result in _results(channel, action, body, self._options) if result is not None)
+            return result
 
-    def _results(self, action: str, body: bytes, options: flight.FlightCallOptions) -> Generator[Any, None, None]:
-        try:
-            channel = self._open()
-            for result in channel.do_action(flight.Action(action, body), options):
-                yield json.loads(result.body.to_pybytes() or b"null")
-        except _FAILURES as error:
-            raise self._failure(error) from None
+        return self._persist(run) if action in _REPEATABLE else run(self._living())
 
-    def put(self, command: bytes, schema: pa.Schema, messages: Iterable[bytes | pa.RecordBatch]) -> Any:
-        """Sends metadata and batches, and returns the server's answer. An error of `messages` passes unchanged."""
+    def follow(self, action: str, body: bytes) -> tuple[Any, Generator[Any, None, None]]:
+        """Starts an action that ends only with its gateway. Returns its first result, and the others or heartbeats."""
+
+        def start(channel: Channel) -> tuple[Any, Generator[Any, None, None]]:
+            results = _results(channel, action, body, self._patient_options)
+            return next(result for result in results if result is not None), results
+
+        return self._persist(start)
+
+    def put(self, command: bytes, schema: pa.Schema, messages: Messages | Callable[[], Messages]) -> Any:
+        """Sends metadata and batches, and returns the server's answer. An error of `messages` passes unchanged.
+
+        Given a function that makes the messages, it sends them again after a break.
+        """
+        if not callable(messages):
+            return self._put(self._living(), command, schema, messages)
+
+        def send(channel: Channel) -> tuple[Any, Exception | None]:
+            try:
+                return self._put(channel, command, schema, _marked(messages())), None
+            except _SourceError as marked:
+                return None, marked.args[0]
+
+        answer, error = self._persist(send)
+        if error:
+            raise error
+        return answer
+
+    def _put(self, channel: Channel, command: bytes, schema: pa.Schema, messages: Messages) -> Any:
         descriptor = flight.FlightDescriptor.for_command(command)
-        channel = self._open()
-        writer, answers = self._attempt(channel.do_put, descriptor, schema, self._options)
+        client = channel.open()
+        writer, answers = _attempt(channel, client.do_put, descriptor, schema, self._options)
         try:
             for message in messages:
-                self._attempt(writer.write_metadata if isinstance(message, bytes) else writer.write_batch, message)
+                _attempt(channel, writer.write_metadata if isinstance(message, bytes) else writer.write_batch, message)
         except BaseException:
             with contextlib.suppress(*_FAILURES):
                 writer.close()  # the server refuses a stream that lacks its last message
             raise
-        self._attempt(writer.done_writing)
-        answer = self._attempt(answers.read)
-        self._attempt(writer.close)
+        _attempt(channel, writer.done_writing)
+        answer = _attempt(channel, answers.read)
+        _attempt(channel, writer.close)
         if answer is None and "piece" in json.loads(command):
             return None  # the stream's status is all that a piece gets
         if answer is None:
-            raise InternalError(f"the gateway at {self.url} did not confirm the write")
+            raise InternalError(f"the gateway at {channel.url} did not confirm the write")
         return json.loads(answer.to_pybytes())
 
-    def _attempt(self, call: Callable[..., Any], *arguments: Any) -> Any:
-        try:
-            return call(*arguments)
-        except _FAILURES as error:
-            raise self._failure(error) from None
+
+class _SourceError(Exception):
+    """Carries an error of the data being written, which must not pass for one of the gateway."""
+
+
+def _marked(messages: Messages) -> Messages:
+    try:
+        yield from messages
+    except Exception as error:
+        raise _SourceError(error) from None
+
+
+def _attempt(channel: Channel, call: Callable[..., Result], *arguments: Any) -> Result:
+    try:
+        return call(*arguments)
+    except UnavailableError:  # an OSError too, and translated already
+        raise
+    except _FAILURES as error:
+        raise channel.failure(error) from None
+
+
+def _results(
+    channel: Channel, action: str, body: bytes, options: flight.FlightCallOptions
+) -> Generator[Any, None, None]:
+    """Yields None for a heartbeat."""
+    try:
+        client = channel.open()
+        for result in client.do_action(flight.Action(action, body), options):
+            yield json.loads(result.body.to_pybytes() or b"null")
+    except _FAILURES as error:
+        raise channel.failure(error) from None
 
 
 @functools.lru_cache(maxsize=32)
 def _shared(settings: Settings) -> Connection:
-    """Gives all the tasks that a worker unpickles one channel."""
+    """Gives all the tasks that a worker unpickles one channel to each gateway."""
     return Connection(settings)

@@ -86,15 +86,17 @@ def of_kind(kind: str) -> type[IsotachError]:
 def translate(error: Exception, url: str) -> IsotachError:
     """Turns an exception of pyarrow's Flight client into one of ours."""
     text = str(error.args[0]) if error.args else str(error)
+    # For GetSchema, pyarrow raises a plain OSError, and only its first words give the status.
+    status = text.partition(", with message")[0]
     if preamble := _PREAMBLE.match(text):
         text = text[preamble.end() :]
     if tag := _TAG.search(text):
         return of_kind(tag[1])(text[: tag.start()], tag[2])
     text = _POSTSCRIPT.sub("", text)
-    if isinstance(error, flight.FlightUnavailableError):
+    if isinstance(error, flight.FlightUnavailableError) or status == "Flight returned unavailable error":
         cause = "connection refused" if "refused" in text else text
         return UnavailableError(f"no answer from a gateway at {url} ({cause}); is `isotach serve` running there?")
-    if isinstance(error, flight.FlightTimedOutError):
+    if isinstance(error, flight.FlightTimedOutError) or status == "Flight returned timeout error":
         return CanceledError(f"the gateway at {url} took longer than the client's timeout")
     if isinstance(error, flight.FlightCancelledError):
         return CanceledError(f"the call to {url} was cancelled")

@@ -65,4 +65,5 @@ def start(
 ) -> ExportJob:
     keys = [partition_by] if isinstance(partition_by, str) else partition_by
     command = {"request": request, "to": os.fspath(to), "partition_by": keys, "file_size": file_size or ""}
+    connection = connection.alone()  # a job lives in one gateway
     return ExportJob(connection, connection.act("export", encode(command))["job"])
