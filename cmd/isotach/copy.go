@@ -15,8 +15,8 @@ import (
 func init() { register("copy", "Copy datasets from one store to another.", &copyCommand{}) }
 
 type copyCommand struct {
-	From     string   `required:"" placeholder:"STORE" help:"The store to read: a folder, or cassandra://HOST,HOST/KEYSPACE."`
-	To       string   `required:"" placeholder:"STORE" help:"The store to add to. It is created if it does not exist."`
+	From     string   `required:"" env:"-" placeholder:"STORE" help:"The store to read: a folder, or cassandra://HOST,HOST/KEYSPACE."`
+	To       string   `required:"" env:"-" placeholder:"STORE" help:"The store to add to. It is created if it does not exist."`
 	Datasets []string `name:"dataset" env:"-" placeholder:"NAME" help:"The datasets to copy. The default is all."`
 	JSON     bool     `help:"Print what was copied as JSON, by dataset."`
 }
