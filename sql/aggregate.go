@@ -55,7 +55,7 @@ type summary struct {
 // isPlainCall reports whether an expression calls one of some functions, without FILTER, ORDER BY and the like.
 func isPlainCall(n node, names ...string) bool {
 	return n.class() == "FUNCTION" && slices.Contains(names, strings.ToLower(n.text("function_name"))) &&
-		!n.has("filter") && !n.has("export_state") && !n.has("schema") && !n.child("order_bys").has("orders")
+		!n.has("filter") && !n.has("export_state") && (!n.has("schema") || n.text("schema") == "main") && !n.child("order_bys").has("orders")
 }
 
 func countsRows(n node) bool {

@@ -136,6 +136,9 @@ func (t *translator) compare(left node, operator string, right node, wanted bool
 }
 
 func (t *translator) among(subject node, list []node, wanted bool) (filter.Condition, bool) {
+	if wanted && isPlainCall(subject, "row") {
+		return t.amongRows(subject.list("children"), list)
+	}
 	column, ok := t.numeric(subject)
 	values := make([]float64, len(list))
 	for i := 0; ok && i < len(list); i++ {
@@ -150,6 +153,28 @@ func (t *translator) among(subject node, list []node, wanted bool) (filter.Condi
 		return never, true
 	}
 	return filter.Outside(column, values...), true
+}
+
+// amongRows translates a condition such as (lat, lon) IN ((30, 114), (51.5, 0)). DuckDB is left to test it too.
+func (t *translator) amongRows(subjects, list []node) (filter.Condition, bool) {
+	rows := make([]filter.Condition, len(list))
+	for i, row := range list {
+		literals := row.list("children")
+		if !isPlainCall(row, "row") || len(literals) != len(subjects) {
+			return always, false
+		}
+		var parts []filter.Condition
+		for k, literal := range literals {
+			// Within a row, DuckDB rounds no threshold, and takes null for equal to null.
+			value, plain, isNumber := literal.number()
+			column, ok := t.numeric(subjects[k])
+			if ok && isNumber && (plain || literal.constantType() == "DOUBLE") && t.table.source.fields()[column].Type.ID() == arrow.FLOAT64 {
+				parts = append(parts, filter.Among(column, value))
+			}
+		}
+		rows[i] = filter.All(parts...)
+	}
+	return filter.Some(rows...), false
 }
 
 // numeric returns the column of the source that an expression names, unless it is text.

@@ -80,12 +80,12 @@ func (e *Engine) database() (*duck.DB, error) {
 }
 
 // ask runs a query of the planner's own.
-func (e *Engine) ask(text string) (string, error) {
+func (e *Engine) ask(text string, arguments ...string) (string, error) {
 	db, err := e.database()
 	if err != nil {
 		return "", err
 	}
-	return db.Text(text)
+	return db.Text(text, arguments...)
 }
 
 // Plan checks a statement and resolves it against one snapshot of each dataset. It reads no values.

@@ -39,6 +39,7 @@ func TestWhatRunsWhere(t *testing.T) {
 		"SELECT lead_hours, avg(t2m) FROM ens.surface WHERE run < now() - INTERVAL 100 YEAR OR lat * 2 = 60 AND lat < 35 GROUP BY 1": {
 			"engine narrow by", `avg(t2m)`, "GROUP BY", "!across members", "!tp_",
 		},
+		"SELECT t2m FROM ens.surface WHERE (lat, lon) IN ((60, -10), (20, 60), (21, 0))":                          {`"points":{"lat":[60,20],"lon":[-10,60]}`},
 		"SELECT max(valid_time), count(*) FROM ens.surface WHERE lat > 30":                                        {"at most 48 rows", "no values are read"},
 		"SELECT * FROM (SELECT * FROM ens.surface WHERE t2m > 0) SPARK_GEN_SUBQ_0 WHERE 1=0":                      {"at most 0 rows", "no values are read", "!duckdb"},
 		`SELECT "c" FROM (SELECT lat AS y, t2m AS c FROM ens.surface) s WHERE ("y" IS NOT NULL) AND ("y" = 30.0)`: {`"box":[-10,30,60,30]`, "!duckdb"},
@@ -71,11 +72,15 @@ func TestAnswers(t *testing.T) {
 		"WITH RECURSIVE r(n) AS (SELECT 1 UNION SELECT member + n FROM r, ens.surface WHERE n < 3) SELECT max(n) FROM r":                                      "[[5]]",
 		"SELECT count(*) FROM ens.surface JOIN era.surface USING (run, member, lat, lon) WHERE ens.surface.lead_hours = 0 AND era.surface.run = '2027-01-01'": "[[80]]",
 		"SELECT count(*) FROM (PIVOT ens.isobaric ON level IN (500, 850) USING avg(t) GROUP BY run)":                                                          "[[3]]",
-		"SELECT count(*) FROM ens.surface USING SAMPLE 7":                                                                                                     "[[7]]",
-		"SELECT count(*) FROM ens.surface s(a, b) WHERE b = 9":                                                                                                "[[0]]",
-		"SELECT column_name, column_type FROM (DESCRIBE era.surface) LIMIT 2":                                                                                 "[[run TIMESTAMP] [member INTEGER]]",
-		"SELECT table_name FROM (SHOW TABLES) WHERE table_schema = 'mixed'":                                                                                   "[[soil] [surface]]",
-		"SELECT units, long_name FROM information_schema.columns WHERE column_name = 'st'":                                                                    "[[K <nil>]]",
+		"FROM (SELECT lat FROM ens.surface LIMIT 1) JOIN (SELECT lat, lon FROM era.surface LIMIT 1) USING (lat)":                                              "[[60 -10]]",
+		`SELECT count(*) FROM read('{"dataset": "era", "variables": "t2m", "member": 0, "time": "2027-01-01"}')
+			JOIN read('{"dataset": "ens", "variables": "t2m", "member": 0, "lead": 0, "run": "2027-01-01"}') USING (lat, lon)`: "[[40]]",
+		"SELECT count(*) FROM era.surface a WHERE run = '2027-01-01' AND lat = (SELECT max(lat) FROM ens.surface b WHERE b.lon = a.lon)": "[[16]]",
+		"SELECT count(*) FROM ens.surface USING SAMPLE 7":                                  "[[7]]",
+		"SELECT count(*) FROM ens.surface s(a, b) WHERE b = 9":                             "[[0]]",
+		"SELECT column_name, column_type FROM (DESCRIBE era.surface) LIMIT 2":              "[[run TIMESTAMP] [member INTEGER]]",
+		"SELECT table_name FROM (SHOW TABLES) WHERE table_schema = 'mixed'":                "[[soil] [surface]]",
+		"SELECT units, long_name FROM information_schema.columns WHERE column_name = 'st'": "[[K <nil>]]",
 		`SELECT point FROM read('{"dataset": "era", "variables": "t2m", "member": 0, "time": "2027-01-01",
 			"points": {"lat": [30, 40], "lon": [0, 0], "id": ["it''s", "b"]}}') WHERE lat < 35`: "[[it's]]",
 	} {
@@ -169,6 +174,8 @@ func TestRefusals(t *testing.T) {
 		"SELECT error('late') FROM range(1000000) WHERE range = 900000":                     "late",
 		"SELECT CASE WHEN range < 900000 THEN 1 ELSE error('late') END FROM range(1000000)": "late",
 		"SELECT " + strings.Repeat("1 + ", 5000) + "1":                                      "depth",
+		"SELECT " + strings.Repeat("1, ", maxColumns+1):                                     "limit of 8192 columns",
+		"FROM " + strings.Repeat("(FROM era.surface), ", maxScans) + "era.surface":          "limit of 256 times",
 		"SELECT '" + strings.Repeat("x", maxStatementBytes) + "'":                           "more than the limit",
 	} {
 		_, err := try(t.Context(), w.engine, text)
@@ -181,7 +188,7 @@ func TestRefusals(t *testing.T) {
 	assert.Len(t, entries, 1)
 
 	// The database refuses the same, should the planner ever let something by.
-	for _, text := range []string{"SELECT content FROM read_text('" + file + "')", "SET enable_external_access = true; SELECT ''"} {
+	for _, text := range []string{"SELECT content FROM read_text('" + file + "')", "SET threads = 1"} {
 		_, err := w.engine.ask(text)
 		assert.Regexp(t, "disabled by configuration|configuration has been locked", err, text)
 	}

@@ -9,12 +9,15 @@ import (
 	"unicode/utf8"
 
 	"isotach/fault"
-	"isotach/sql/duck"
 	"isotach/sql/statement"
 )
 
-// maxStatementBytes leaves room for a request with many thousands of points.
-const maxStatementBytes = 1 << 20
+const (
+	// maxStatementBytes leaves room for a request with many thousands of points.
+	maxStatementBytes = 1 << 20
+	// maxColumns bounds the select lists of a statement together.
+	maxColumns = 8192
+)
 
 // parsed is a statement as it was written. It is shared, and never changed.
 type parsed struct {
@@ -53,7 +56,11 @@ func (e *Engine) parse(text string) (*parsed, error) {
 		return nil, err
 	}
 	p := &parsed{query: tree.child("node"), explain: prefix != "", parameters: parameterNames(tree)}
+	columns := 0
 	walk(p.query, func(n node) bool {
+		if columns += len(n.list("select_list")); columns > maxColumns {
+			err = fault.TooLarge.Errorf("the statement selects more than the limit of %d columns", maxColumns)
+		}
 		if name := strings.ToLower(n.text("function_name")); slices.Contains(refusedFunctions, name) {
 			err = fault.Invalid.Errorf("the function %s is not available: statements have no access to settings, files or extensions", name)
 		}
@@ -71,7 +78,7 @@ func (e *Engine) parse(text string) (*parsed, error) {
 
 // syntaxTree parses exactly one SELECT, and runs nothing.
 func (e *Engine) syntaxTree(text string) (node, error) {
-	serialized, err := e.ask("SELECT json_serialize_sql(" + duck.Quote(text) + ", skip_default := true)")
+	serialized, err := e.ask("SELECT json_serialize_sql($1::VARCHAR, skip_default := true)", text)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +122,7 @@ func (e *Engine) render(query node) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return e.ask("SELECT json_deserialize_sql(" + duck.Quote(string(serialized)) + ")")
+	return e.ask("SELECT json_deserialize_sql($1::VARCHAR)", string(serialized))
 }
 
 func (e *Engine) renderExpression(expression node) (string, error) {

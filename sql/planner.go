@@ -5,10 +5,15 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
+	"isotach/fault"
 	"isotach/sql/duck"
 )
+
+// maxScans bounds the tables of a statement, each of which reads ahead into memory of its own.
+const maxScans = 256
 
 // planner takes from a query what the engine can do, and rewrites the rest in place for DuckDB.
 type planner struct {
@@ -97,11 +102,15 @@ func (p *planner) substitute(q node, r *relation) error {
 
 // hand lets DuckDB read a relation in the place of its reference.
 func (p *planner) hand(r *reference) error {
+	if len(p.scans) == maxScans {
+		return fault.TooLarge.Errorf("the statement names tables more often than the limit of %d times", maxScans)
+	}
 	opened, err := p.open(r.relation)
 	if err != nil {
 		return err
 	}
 	call := node{"type": "TABLE_FUNCTION", "function": callNode(duck.ScanFunction, integerNode(len(p.scans)))}
+	call["alias"] = "table " + strconv.Itoa(len(p.scans)) // unless it has one
 	for _, key := range []string{"sample", "column_name_alias"} {
 		if r.node.has(key) {
 			call[key] = r.node[key]

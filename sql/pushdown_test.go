@@ -128,17 +128,24 @@ func (a *author) condition(columns []string, depth int) string {
 	case kind == 8 && slices.Contains(columns, "lat") && slices.Contains(columns, "lon"):
 		return one(a, "1 = 1", "1 = 0", "true", "abs("+a.prefix+"lon) < 25", a.prefix+"lat > "+a.prefix+"lon",
 			fmt.Sprintf("((%[1]slat = 60 AND %[1]slon = -10) OR (%[1]slat = 20 AND %[1]slon = 60))", a.prefix),
+			fmt.Sprintf("(%[1]slat, %[1]slon) IN ((%[2]s, %[3]s), (20, 60), (50.1, -1e1))", a.prefix, one(a, "60", "NULL", "30"), one(a, "10.1", "120")),
 			fmt.Sprintf("((%[1]slat = 30 AND %[1]slon = 360) OR (%[1]slat = 90 AND %[1]slon = 0))", a.prefix))
 	}
 	return name + one(a, " = ", " <> ", " < ", " <= ", " > ", " >= ", " >= ", " <= ") + a.constant(column)
 }
 
 func (a *author) where(columns []string) string {
-	text := ""
-	for i := range a.IntN(4) {
-		text += []string{" WHERE ", " AND "}[min(i, 1)] + a.condition(columns, 2)
+	var parts []string
+	for range a.IntN(4) {
+		parts = append(parts, a.condition(columns, 2))
 	}
-	return text
+	if slices.Contains(columns, "lat") && slices.Contains(columns, "lon") && a.IntN(8) == 0 {
+		parts = append(parts, one(a, "(lat = 60 AND lon = -10 OR lat = 20 AND lon = 60)", "(lat, lon) IN ((20, -10), (60, 6e1), (NULL, 7))"))
+	}
+	if parts == nil {
+		return ""
+	}
+	return " WHERE " + strings.Join(parts, " AND ")
 }
 
 func (a *author) aggregate() string {

@@ -68,7 +68,16 @@ func (r *router) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGetS
 			return r.commands.stream(query.GetStatementHandle(), stream)
 		}
 	}
+	if isStatement(ticket.GetTicket()) {
+		return r.commands.stream(ticket.GetTicket(), stream)
+	}
 	return r.serverOf(ticket.GetTicket()).DoGet(ticket, stream)
+}
+
+// isStatement reports whether a ticket is JSON that starts with the key "sql". It spares a client Flight SQL's other calls.
+func isStatement(ticket []byte) bool {
+	members, isObject := bytes.CutPrefix(bytes.TrimSpace(ticket), []byte("{"))
+	return isObject && bytes.HasPrefix(bytes.TrimSpace(members), []byte(`"sql"`))
 }
 
 func (r *router) DoPut(stream flight.FlightService_DoPutServer) error {

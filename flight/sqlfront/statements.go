@@ -1,6 +1,7 @@
 package sqlfront
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -26,8 +27,9 @@ type commands struct {
 }
 
 func decode(handle []byte) (s statement.Statement, err error) {
-	if json.Unmarshal(handle, &s) != nil {
-		err = fault.Invalid.Errorf("the statement's handle is not one that a gateway gave")
+	decoder := json.NewDecoder(bytes.NewReader(handle))
+	if decoder.DisallowUnknownFields(); decoder.Decode(&s) != nil {
+		err = fault.Invalid.Errorf(`a statement's ticket or handle is JSON such as {"sql": "SELECT ?", "parameters": [{"type": "DOUBLE", "text": "1.5"}]}`)
 	}
 	return s, err
 }

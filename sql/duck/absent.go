@@ -23,7 +23,7 @@ type Query struct {
 
 func Open(int64) (*DB, error)                                              { return nil, errAbsent }
 func (*DB) Close()                                                         {}
-func (*DB) Text(string) (string, error)                                    { return "", errAbsent }
+func (*DB) Text(string, ...string) (string, error)                         { return "", errAbsent }
 func (*DB) Prepare(context.Context, string, []Table) (*Query, error)       { return nil, errAbsent }
 func (*Query) Stream(context.Context, func(arrow.RecordBatch) error) error { return errAbsent }
 func (*Query) Close()                                                      {}

@@ -6,6 +6,7 @@ package duck
 
 // The parts of DuckDB's C API that duckdb-go maps only under a build tag, or not at all. Handles are pointers.
 typedef struct { uint64_t counts[3]; void *pointers[3]; } duckdb_result;
+int duckdb_execute_prepared(void *prepared, void *result);
 int duckdb_execute_prepared_streaming(void *prepared, void *result);
 void *duckdb_fetch_chunk(duckdb_result result);
 void duckdb_connection_get_arrow_options(void *connection, void **options);
@@ -38,6 +39,10 @@ var arrowTypes = map[mapping.Type]arrow.DataType{
 	mapping.TypeVarchar:   arrow.BinaryTypes.String,
 	mapping.TypeDate:      arrow.FixedWidthTypes.Date32,
 	mapping.TypeTimestamp: batches.Timestamp,
+}
+
+func execute(prepared mapping.PreparedStatement, result *mapping.Result) (ok bool) {
+	return C.duckdb_execute_prepared(prepared.Ptr, unsafe.Pointer(result)) == 0
 }
 
 func executeStreaming(prepared mapping.PreparedStatement, result *mapping.Result) (ok bool) {

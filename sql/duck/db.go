@@ -6,7 +6,6 @@ import (
 	"context"
 	"runtime"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,7 +19,7 @@ import (
 type DB struct {
 	database mapping.Database
 	queries  sync.Map // *Query by the id of its connection
-	idle     chan mapping.Connection
+	idle     chan *clerk
 }
 
 // Open starts a database whose queries share so many bytes of memory.
@@ -43,26 +42,37 @@ func Open(memoryBytes int64) (*DB, error) {
 			return nil, fault.Internal.Errorf("DuckDB refuses %s=%q", setting[0], setting[1])
 		}
 	}
-	db := &DB{idle: make(chan mapping.Connection, 4)}
+	db := &DB{idle: make(chan *clerk, 4)}
 	var message string
 	if mapping.OpenExt(":memory:", &db.database, config, &message) == mapping.StateError {
 		return nil, fault.Internal.Errorf("DuckDB does not start: %s", message)
 	}
-	err := db.registerScan()
-	if err == nil {
-		_, err = db.Text("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET lock_configuration = true; SELECT ''")
-	}
-	if err != nil {
+	if err := db.setUp(); err != nil {
 		db.Close()
 		return nil, err
 	}
 	return db, nil
 }
 
+func (db *DB) setUp() error {
+	connection, err := db.connect()
+	if err != nil {
+		return err
+	}
+	defer mapping.Disconnect(&connection)
+	var result mapping.Result
+	defer mapping.DestroyResult(&result)
+	const last = "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET lock_configuration = true"
+	if mapping.Query(connection, last, &result) == mapping.StateError {
+		return fault.Internal.Errorf("DuckDB does not start: %s", mapping.ResultError(&result))
+	}
+	return db.registerScan(connection)
+}
+
 // Close frees the database. Its queries must be closed first.
 func (db *DB) Close() {
 	for len(db.idle) > 0 {
-		mapping.Disconnect(new(<-db.idle))
+		(<-db.idle).close()
 	}
 	mapping.Close(&db.database)
 }
@@ -72,33 +82,6 @@ func (db *DB) connect() (connection mapping.Connection, err error) {
 		err = fault.Internal.Errorf("DuckDB refuses a connection")
 	}
 	return connection, err
-}
-
-// Text runs a quick query of the program's own, whose result is one string.
-func (db *DB) Text(query string) (text string, err error) {
-	var connection mapping.Connection
-	select {
-	case connection = <-db.idle:
-	default:
-		if connection, err = db.connect(); err != nil {
-			return "", err
-		}
-	}
-	defer func() {
-		select {
-		case db.idle <- connection:
-		default:
-			mapping.Disconnect(&connection)
-		}
-	}()
-	var result mapping.Result
-	defer mapping.DestroyResult(&result)
-	if mapping.Query(connection, query, &result) == mapping.StateError {
-		return "", failure(mapping.ResultError(&result))
-	}
-	chunk := fetchChunk(&result)
-	defer mapping.DestroyDataChunk(&chunk)
-	return strings.Clone(mapping.StringTData((*mapping.StringT)(mapping.VectorGetData(mapping.DataChunkGetVector(chunk, 0))))), nil
 }
 
 // Query is a prepared statement, on a connection of its own.

@@ -26,9 +26,6 @@ type Table interface {
 	Stream(ctx context.Context, columns []int, emit func(arrow.RecordBatch) error) error
 }
 
-// Quote returns text as a string literal.
-func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
-
 // failure gives DuckDB's message a kind. It drops the excerpt, which is not of the text that the user wrote.
 func failure(message string) error {
 	message, _, _ = strings.Cut(message, "\n\nLINE ")

@@ -28,12 +28,7 @@ import (
 
 // This file is the table function. DuckDB calls it on threads of its own.
 
-func (db *DB) registerScan() error {
-	connection, err := db.connect()
-	if err != nil {
-		return err
-	}
-	defer mapping.Disconnect(&connection)
+func (db *DB) registerScan(connection mapping.Connection) error {
 	function, index := mapping.CreateTableFunction(), mapping.CreateLogicalType(mapping.TypeBigInt)
 	defer mapping.DestroyTableFunction(&function)
 	defer mapping.DestroyLogicalType(&index)

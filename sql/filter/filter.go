@@ -127,6 +127,29 @@ func (c *Condition) MayHold(row *Row) bool {
 	return !decisive
 }
 
+// Given returns what is left of the condition where a column has a value.
+func (c Condition) Given(column int, value float64) Condition {
+	if c.operator != all && c.operator != some {
+		switch {
+		case c.column != column:
+			return c
+		case c.accepts(value):
+			return All()
+		}
+		return Some()
+	}
+	left := Condition{operator: c.operator}
+	for _, part := range c.parts {
+		switch part = part.Given(column, value); {
+		case len(part.parts) > 0 || part.operator != all && part.operator != some:
+			left.parts = append(left.parts, part)
+		case part.operator != c.operator:
+			return part
+		}
+	}
+	return left
+}
+
 func (c *Condition) accepts(value float64) bool {
 	switch {
 	case c.operator == between:

@@ -41,7 +41,7 @@ type Plan interface {
 
 // Statement is all that it takes to give the same answer again, on any gateway.
 type Statement struct {
-	Text       string  `json:"text"`
+	Text       string  `json:"sql"`
 	Parameters []Value `json:"parameters,omitempty"`
 	// Snapshots pins datasets to commits. The others are read at their newest.
 	Snapshots map[string]int64 `json:"snapshots,omitempty"`

@@ -6,6 +6,7 @@ import (
 
 	"isotach/grid"
 	"isotach/query/places"
+	"isotach/sql/filter"
 )
 
 // cells is the part of a grid that is read, in row-major order: a box, or a few cells that lie far apart.
@@ -20,12 +21,8 @@ type cells struct {
 	points     *places.Points
 }
 
-const (
-	// A point costs about as much to read as this many cells of a box.
-	cellsPerPoint = 16
-	// mostPairs bounds the cells that are tested one by one.
-	mostPairs = 1 << 16
-)
+// cellsPerPoint is about how many cells of a box cost as much to read as one point.
+const cellsPerPoint = 16
 
 func (p *picker) cellsOf(g *grid.Grid) *cells {
 	for _, known := range p.grids {
@@ -43,31 +40,24 @@ func (p *picker) selectCells(g *grid.Grid) *cells {
 	if !slices.Contains(p.tested, lat) && !slices.Contains(p.tested, lon) {
 		return &cells{grid: g, size: g.Rows() * g.Cols(), exact: true, lats: g.Lats(), lons: g.Lons()}
 	}
-	rows, cols := p.along(lat, g.Lats(), -1), p.along(lon, g.Lons(), 1)
+	rows, cols := along(p.where, lat, g.Lats(), -1), along(p.where, lon, g.Lons(), 1)
 	if len(rows) == 0 || len(cols) == 0 {
 		return &cells{grid: g, exact: true}
 	}
 	c := enclose(g, rows, cols)
-	wanted, known := len(rows)*len(cols), !p.pairsLatWithLon()
-	if wanted > mostPairs || known && wanted == c.size {
-		c.exact = known && wanted == c.size
+	if c.exact = len(rows)*len(cols) == c.size && !p.pairsLatWithLon(); c.exact {
 		return c
 	}
-	points, reachable := &places.Points{}, true
+	points := &places.Points{}
 	for _, row := range rows {
-		p.row.Set(lat, g.Lats()[row])
-		for _, col := range cols {
-			if p.row.Set(lon, g.Lons()[col]); p.where.MayHold(&p.row) {
-				points.Lat, points.Lon = append(points.Lat, g.Lats()[row]), append(points.Lon, g.Lons()[col])
-				reachable = reachable && g.Nearest(g.Lats()[row], g.Lons()[col]).Cells[0] == grid.Cell{Row: int32(row), Col: int32(col)}
+		for _, col := range along(p.where.Given(lat, g.Lats()[row]), lon, g.Lons(), 1) {
+			points.Lat, points.Lon = append(points.Lat, g.Lats()[row]), append(points.Lon, g.Lons()[col])
+			if len(points.Lat)*cellsPerPoint > c.size || g.Nearest(g.Lats()[row], g.Lons()[col]).Cells[0] != (grid.Cell{Row: int32(row), Col: int32(col)}) {
+				return c
 			}
 		}
 	}
-	if reachable && len(points.Lat)*cellsPerPoint <= c.size || len(points.Lat) == 0 {
-		return &cells{grid: g, size: len(points.Lat), exact: true, lats: points.Lat, lons: points.Lon, points: points}
-	}
-	c.exact = len(points.Lat) == c.size
-	return c
+	return &cells{grid: g, size: len(points.Lat), exact: true, lats: points.Lat, lons: points.Lon, points: points}
 }
 
 // pairsLatWithLon reports whether a condition looks at both, so that its cells may not form a box.
@@ -81,15 +71,15 @@ func (p *picker) pairsLatWithLon() bool {
 }
 
 // along returns the indexes of the coordinates that may meet the conditions. They ascend once multiplied by sign.
-func (p *picker) along(column int, coordinates []float64, sign float64) (indexes []int) {
-	from, to := p.where.Bounds(column)
+func along(where filter.Condition, column int, coordinates []float64, sign float64) (indexes []int) {
+	from, to := where.Bounds(column)
 	if sign < 0 {
 		from, to = -to, -from
 	}
-	p.row.Forget()
+	row := filter.NewRow(column + 1)
 	first := sort.Search(len(coordinates), func(i int) bool { return sign*coordinates[i] >= from })
 	for i := first; i < len(coordinates) && sign*coordinates[i] <= to; i++ {
-		if p.row.Set(column, coordinates[i]); p.where.MayHold(&p.row) {
+		if row.Set(column, coordinates[i]); where.MayHold(&row) {
 			indexes = append(indexes, i)
 		}
 	}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pyarrow as pa
 
-from isotach import places
+from isotach import places, statement
 from isotach.connection import DEFAULT_PATIENCE, DEFAULT_URL, Connection, Settings
 from isotach.errors import InvalidError, require
 from isotach.exports import ExportJob
@@ -103,6 +103,10 @@ class Client:
         if "shape" in request:
             raise InvalidError("shape: the method that fetches the result chooses it", "shape")
         return Selection(self._connection, request)
+
+    def sql(self, text: str, *parameters: Any) -> pa.Table:
+        """Runs one SELECT. Each `?` in it takes the next parameter."""
+        return self._connection.listing(statement.ticket(text, parameters))
 
     def write(
         self,

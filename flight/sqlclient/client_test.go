@@ -1,0 +1,122 @@
+//go:build cgo
+
+package sqlclient
+
+import (
+	"context"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/flight"
+	"isotach/query"
+	"isotach/sql"
+	"isotach/store"
+	"isotach/store/storetest"
+)
+
+const point = "SELECT valid_time, t2m FROM d.surface WHERE lat = 30 AND lon = "
+
+// gateway has 120 leads of one variable, and a client of each kind.
+type gateway struct {
+	*Client
+	plain   *flight.Client
+	request *query.Request
+}
+
+func startGateway(t testing.TB) gateway {
+	st, g := storetest.Open(t), storetest.Grid(t, 37, 72)
+	var fields []storetest.Field
+	for lead := range field.Seconds(120) {
+		fields = append(fields, storetest.Sample(g, storetest.Surface("t2m", "K"), field.Key{Member: field.NoMember, Step: field.Step{Lead: lead * field.Hour}}, 0))
+	}
+	storetest.Write(t, st, "d", store.WriteOptions{}, fields...)
+	statements := sql.New(st, query.New(st), sql.Options{})
+	server := flight.NewServer(st, query.New(st), flight.Options{SQL: statements})
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	go func() { assert.NoError(t, server.Serve(listener)) }()
+	stopped, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, stopped.Close())
+
+	client, err := Dial(t.Context(), "grpc://"+stopped.Addr().String()+", "+listener.Addr().String())
+	require.NoError(t, err)
+	plain, err := flight.Dial(listener.Addr().String())
+	require.NoError(t, err)
+	request, err := query.ParseRequest([]byte(`{"dataset": "d", "variables": "t2m", "points": [[30, 20]]}`))
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		assert.NoError(t, client.Close())
+		assert.NoError(t, plain.Close())
+		server.Shutdown(context.Background())
+		statements.Close()
+	})
+	return gateway{client, plain, request}
+}
+
+func lastColumn(reader array.RecordReader) (values []float32, err error) {
+	for reader.Next() {
+		batch := reader.RecordBatch()
+		values = append(values, batch.Column(int(batch.NumCols()-1)).(*array.Float32).Float32Values()...)
+	}
+	return values, reader.Err()
+}
+
+func (g gateway) read(t testing.TB) []float32 {
+	reader, err := g.plain.Read(t.Context(), g.request)
+	require.NoError(t, err)
+	defer reader.Release()
+	values, err := lastColumn(reader)
+	require.NoError(t, err)
+	return values
+}
+
+func (g gateway) query(ctx context.Context, text string, parameters arrow.RecordBatch) (values []float32, err error) {
+	err = g.Query(ctx, text, parameters, func(reader array.RecordReader) (err error) {
+		values, err = lastColumn(reader)
+		return err
+	})
+	return values, err
+}
+
+func TestADBCGivesWhatReadDoes(t *testing.T) {
+	g := startGateway(t)
+	want := g.read(t)
+	require.Len(t, want, 120)
+	schema := arrow.NewSchema([]arrow.Field{{Name: "lon", Type: arrow.PrimitiveTypes.Int16}}, nil)
+	lon, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(`[{"lon": 20}]`))
+	require.NoError(t, err)
+	for text, parameters := range map[string]arrow.RecordBatch{point + "20": nil, point + "?": lon, point + "20 AND abs(t2m) >= 0": nil} {
+		got, err := g.query(t.Context(), text, parameters)
+		require.NoError(t, err)
+		assert.Equal(t, want, got, text)
+	}
+
+	_, err = g.query(t.Context(), "FROM d.height", nil)
+	assert.Equal(t, fault.NotFound, fault.KindOf(err))
+	assert.EqualError(t, err, `dataset "d" has no table "height"; it has surface`)
+}
+
+func BenchmarkPoint(b *testing.B) {
+	g := startGateway(b)
+	b.Run("read", func(b *testing.B) {
+		for b.Loop() {
+			g.read(b)
+		}
+	})
+	b.Run("ADBC", func(b *testing.B) {
+		for b.Loop() {
+			_, err := g.query(b.Context(), point+"20", nil)
+			require.NoError(b, err)
+		}
+	})
+}
