@@ -1,0 +1,124 @@
+package grid
+
+import (
+	"math"
+	"sort"
+
+	"github.com/paulmach/orb"
+)
+
+// Region is a part of the globe that picks cells by their centres. Its edge belongs to it.
+type Region interface {
+	// Box returns a box round the region.
+	Box() Box
+	// Mask says, row by row, which centres of a window of that box are in the region.
+	Mask(lats, lons []float64) []bool
+}
+
+// onEdge is how near to a region's edge, in degrees, a centre counts as on it.
+const onEdge = 1e-7
+
+// Circle is the places within a distance of a centre, along the sphere.
+type Circle struct{ Lat, Lon, Kilometres float64 }
+
+// angle is the radius in radians.
+func (c Circle) angle() float64 { return min(math.Pi, c.Kilometres/earthRadius+onEdge*radians) }
+
+// Box implements Region.
+func (c Circle) Box() Box {
+	reach, halfWidth := c.angle()/radians, 180.0
+	if math.Abs(c.Lat)+reach < 90 {
+		halfWidth = math.Asin(min(1, math.Sin(c.angle())/math.Cos(c.Lat*radians))) / radians
+	}
+	return Box{West: c.Lon - halfWidth, South: max(-90, c.Lat-reach), East: c.Lon + halfWidth, North: min(90, c.Lat+reach)}
+}
+
+// Mask implements Region.
+func (c Circle) Mask(lats, lons []float64) []bool {
+	across := make([]float64, len(lons))
+	for col, lon := range lons {
+		across[col] = haversine((lon - c.Lon) * radians)
+	}
+	mask, limit := make([]bool, 0, len(lats)*len(lons)), haversine(c.angle())
+	for _, lat := range lats {
+		along, scale := haversine((lat-c.Lat)*radians), math.Cos(lat*radians)*math.Cos(c.Lat*radians)
+		for col := range lons {
+			mask = append(mask, min(1, along+scale*across[col]) <= limit)
+		}
+	}
+	return mask
+}
+
+func haversine(angle float64) float64 {
+	sine := math.Sin(angle / 2)
+	return sine * sine
+}
+
+type polygons []loop
+
+// Polygons returns the region of an area that has passed CheckArea. Its edges run as they do for Cover.
+func Polygons(area orb.MultiPolygon) (Region, error) {
+	loops, err := flatten(area)
+	return polygons(loops), err
+}
+
+func (p polygons) Box() Box {
+	box, middle := Box{West: p[0].west, South: 90, East: p[0].east, North: -90}, (p[0].west+p[0].east)/2
+	for _, l := range p {
+		// The copy nearest to the first keeps the box small where an area is cut at a seam.
+		shift := 360 * math.Round((middle-(l.west+l.east)/2)/360)
+		bound := orb.Ring(l.points).Bound()
+		box = Box{min(box.West, l.west+shift), min(box.South, bound.Bottom()), max(box.East, l.east+shift), max(box.North, bound.Top())}
+	}
+	box.East = min(box.East, box.West+360)
+	return box
+}
+
+func (p polygons) Mask(lats, lons []float64) []bool {
+	s := scan{lats, lons, make([]bool, len(lats)*len(lons)), make([]int32, len(lats)*len(lons))}
+	for _, l := range p {
+		for shift := range l.copies(lons[0]-onEdge, lons[len(lons)-1]+onEdge) {
+			for i, to := range l.points[1:] {
+				s.edge(l.points[i].Lon()+shift, l.points[i].Lat(), to.Lon()+shift, to.Lat())
+			}
+		}
+	}
+	var winding int32
+	for i, change := range s.changes {
+		if i%len(lons) == 0 {
+			winding = 0
+		}
+		winding += change
+		s.mask[i] = s.mask[i] || winding > 0
+	}
+	return s.mask
+}
+
+// scan notes the centres that edges touch, and where along each row the winding number changes.
+type scan struct {
+	lats, lons []float64
+	mask       []bool
+	changes    []int32
+}
+
+func (s *scan) edge(x0, y0, x1, y1 float64) {
+	change := int32(1) // going south, the area lies to the east
+	if y0 < y1 {
+		x0, y0, x1, y1, change = x1, y1, x0, y0, -1
+	}
+	first := sort.Search(len(s.lats), func(row int) bool { return s.lats[row] <= y0+onEdge })
+	for row := first; row < len(s.lats) && s.lats[row] >= y1-onEdge; row++ {
+		lat, west, east := s.lats[row], min(x0, x1), max(x0, x1)
+		if y0 != y1 {
+			west = x0 + (x1-x0)*min(1, max(0, (y0-lat)/(y0-y1)))
+			east = west
+		}
+		col := sort.SearchFloat64s(s.lons, west-onEdge)
+		if y1 < lat && lat <= y0 && col < len(s.lons) {
+			s.changes[row*len(s.lons)+col] += change
+		}
+		for ; col < len(s.lons) && s.lons[col] <= east+onEdge; col++ {
+			s.mask[row*len(s.lons)+col] = true
+		}
+	}
+}

@@ -1,0 +1,184 @@
+package edr
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/gofiber/fiber/v2"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/sql/tables"
+)
+
+// source is a table of one snapshot.
+type source struct {
+	*tables.Table
+	dataset  string
+	commit   int64
+	analysis bool
+	title    string
+}
+
+// collection is what a query reads: one run of a forecast's table, or all of an analysis's. It never changes.
+type collection struct {
+	source
+	run       field.Time
+	variables variables
+}
+
+type variable struct {
+	*tables.Content
+	// key and parameter are JSON: the name with its colon, and the description in a coverage.
+	key, parameter []byte
+}
+
+type variables []*variable
+
+func (v *variable) about(key string) string {
+	value, _ := v.Metadata.GetValue(key)
+	return value
+}
+
+func (vs variables) names() []string {
+	return each(vs, func(v *variable) string { return v.Name })
+}
+
+func (vs variables) members() []field.Member {
+	return merge(each(vs, func(v *variable) []field.Member { return v.Members }), cmp.Compare)
+}
+
+func (vs variables) levels() []field.Level {
+	return merge(each(vs, func(v *variable) []field.Level { return v.Levels }), field.Level.Compare)
+}
+
+func (vs variables) times() []field.Time {
+	return merge(each(vs, func(v *variable) []field.Time { return v.Times }), cmp.Compare)
+}
+
+// merge joins ascending lists, which are mostly alike, and changes none.
+func merge[T comparable](lists [][]T, compare func(T, T) int) []T {
+	if lists = slices.CompactFunc(lists, slices.Equal); len(lists) == 1 {
+		return lists[0]
+	}
+	all := slices.Concat(lists...)
+	slices.SortFunc(all, compare)
+	return slices.Compact(all)
+}
+
+func each[T, U any](items []T, of func(T) U) []U {
+	results := make([]U, len(items))
+	for i, item := range items {
+		results[i] = of(item)
+	}
+	return results
+}
+
+// at returns a run of a forecast. An analysis has all its times whatever the run.
+func (s source) at(run field.Time) *collection {
+	from, to := run, run
+	if s.analysis {
+		from, to = field.MinTime, field.MaxTime
+	}
+	return &collection{source: s, run: run, variables: each(s.Contents(from, to), newVariable)}
+}
+
+func (s source) levelUnits() (units string) {
+	for _, column := range s.Columns {
+		if column.Role == tables.Level {
+			units, _ = column.Metadata.GetValue("units")
+		}
+	}
+	return units
+}
+
+func (s *service) sources(ctx context.Context, dataset string) ([]source, error) {
+	snapshot, err := s.store.Snapshot(ctx, dataset, 0)
+	if err != nil {
+		return nil, err
+	}
+	d, err := s.tables.Dataset(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	return each(d.Tables, func(t *tables.Table) source {
+		return source{t, dataset, snapshot.Commit(), snapshot.Analysis(), cmp.Or(snapshot.Attributes()["title"], dataset)}
+	}), nil
+}
+
+// pathPart returns a copy, since Fiber reuses the bytes of a request.
+func pathPart(c *fiber.Ctx, name string) (string, error) {
+	text, err := url.PathUnescape(strings.Clone(c.Params(name)))
+	if err != nil {
+		return "", fault.NotFound.Errorf("there is no such %s: %w", name, err)
+	}
+	return text, nil
+}
+
+func (s *service) findSource(c *fiber.Ctx) (source, error) {
+	id, err := pathPart(c, "collection")
+	if err != nil {
+		return source{}, err
+	}
+	dot := strings.LastIndexByte(id, '.')
+	if dot < 0 {
+		return source{}, fault.NotFound.Errorf("there is no collection %q; they are named like gfs.surface, and %s/collections lists them", id, root(c))
+	}
+	sources, err := s.sources(c.UserContext(), id[:dot])
+	if kind := fault.KindOf(err); kind == fault.NotFound || kind == fault.Invalid {
+		err = fault.NotFound.Errorf("there is no collection %q: %w", id, err)
+	}
+	if err != nil {
+		return source{}, err
+	}
+	for _, found := range sources {
+		if found.Name == id[dot+1:] {
+			return found, nil
+		}
+	}
+	return source{}, fault.NotFound.Errorf("there is no collection %q; that dataset has %v", id, each(sources, source.FullName))
+}
+
+// find returns the collection or the instance that a path names.
+func (s *service) find(c *fiber.Ctx) (*collection, error) {
+	src, err := s.findSource(c)
+	if err != nil {
+		return nil, err
+	}
+	instance, err := pathPart(c, "instance")
+	if err != nil {
+		return nil, err
+	}
+	if found := s.collection(src, instance); found != nil {
+		return found, nil
+	}
+	if src.analysis {
+		return nil, fault.NotFound.Errorf("%s is an analysis, which has times but no instances; use datetime", src.FullName())
+	}
+	return nil, fault.NotFound.Errorf("%s has no instance %q; its latest is %s, and %s/instances lists them all",
+		src.FullName(), instance, src.LatestRun(), src.href(root(c)))
+}
+
+// collection returns an instance, the latest if none is named, or nil.
+func (s *service) collection(src source, instance string) *collection {
+	key := src.FullName() + "/" + instance
+	if known, ok := s.collections.GetIfPresent(key); ok && known.Table == src.Table {
+		return known
+	}
+	run := src.LatestRun()
+	if instance != "" {
+		named, err := field.ParseTime(instance)
+		if run = field.TimeOf(named); err != nil || src.analysis {
+			return nil
+		}
+	}
+	made := src.at(run)
+	if len(made.variables) == 0 {
+		return nil
+	}
+	s.collections.Set(key, made)
+	return made
+}

@@ -1,0 +1,87 @@
+// Package edr serves OGC API - Environmental Data Retrieval 1.1. It turns each query into a request for
+// the engine, and lays the values out as CoverageJSON. Its collections are the SQL tables.
+package edr
+
+import (
+	"errors"
+	"log/slog"
+
+	"github.com/gofiber/fiber/v2"
+	"github.com/maypok86/otter/v2"
+	"golang.org/x/sync/semaphore"
+
+	"isotach/fault"
+	"isotach/query"
+	"isotach/sql/tables"
+	"isotach/store"
+)
+
+const prefix = "/edr"
+
+type service struct {
+	store  *store.Store
+	engine *query.Engine
+	tables *tables.Cache
+	// collections are those last asked for, by their path.
+	collections *otter.Cache[string, *collection]
+	// room counts the values of the large answers that are on their way.
+	room *semaphore.Weighted
+}
+
+// Mount serves /edr and all below it.
+func Mount(router fiber.Router, st *store.Store, engine *query.Engine) {
+	s := &service{
+		store: st, engine: engine, tables: tables.NewCache(), room: semaphore.NewWeighted(valuesInFlight),
+		collections: otter.Must(&otter.Options[string, *collection]{MaximumSize: 256}),
+	}
+	get := func(path string, handler fiber.Handler) {
+		router.Get(prefix+path, func(c *fiber.Ctx) error { return report(c, handler(c)) })
+	}
+	get("/collections/:collection/instances", document(s.listInstances))
+	for _, path := range []string{"/collections/:collection", "/collections/:collection/instances/:instance"} {
+		get(path+"/:query", s.answer)
+		get(path, document(s.describeCollection))
+	}
+	get("/collections", document(s.listCollections))
+	get("/conformance", document(conformance))
+	get("/api", func(c *fiber.Ctx) error { return c.JSON(openAPI(root(c)), openAPIType) })
+	get("", document(landingPage))
+	get("/*", func(c *fiber.Ctx) error {
+		return fault.NotFound.Errorf("there is nothing at %s; %s/api lists the paths", c.Path(), root(c))
+	})
+}
+
+func root(c *fiber.Ctx) string { return c.BaseURL() + prefix }
+
+// errNoData says that a sound query matches nothing.
+var errNoData = errors.New("no data")
+
+const statusClientLeft = 499
+
+var statuses = map[fault.Kind]int{
+	fault.Invalid:     fiber.StatusBadRequest,
+	fault.Unsupported: fiber.StatusBadRequest,
+	fault.NotFound:    fiber.StatusNotFound,
+	fault.TooLarge:    fiber.StatusRequestEntityTooLarge,
+	fault.Expired:     fiber.StatusServiceUnavailable,
+	fault.Unavailable: fiber.StatusServiceUnavailable,
+	fault.Canceled:    statusClientLeft,
+}
+
+// report answers with an error, if there is one, in the form that EDR gives it.
+func report(c *fiber.Ctx, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errNoData):
+		c.Status(fiber.StatusNoContent)
+		return nil
+	}
+	kind := fault.KindOf(err)
+	status, expected := statuses[kind]
+	if !expected {
+		status = fiber.StatusInternalServerError
+		slog.Error("an EDR request failed", "path", c.Path(), "error", err)
+	}
+	return c.Status(status).JSON(object{"code": kind, "description": err.Error()})
+}

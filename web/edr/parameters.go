@@ -1,0 +1,191 @@
+package edr
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gofiber/fiber/v2"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/query"
+)
+
+// parameters are those of a query, less the empty ones.
+type parameters map[string]string
+
+func readParameters(c *fiber.Ctx, kind queryKind) (parameters, error) {
+	p, keys := parameters{}, kind.keys()
+	var given [][2]string
+	c.Context().QueryArgs().VisitAll(func(key, value []byte) { given = append(given, [2]string{string(key), string(value)}) })
+	for _, pair := range given {
+		key, value := pair[0], strings.TrimSpace(pair[1])
+		if key == "parameter_names" { // as OWSLib spells it
+			key = "parameter-name"
+		}
+		switch {
+		case value == "":
+		case !slices.Contains(keys, key):
+			return nil, fault.Invalid.Keyf(key, "not a parameter of %s, which takes %s", kind.name, strings.Join(keys, ", "))
+		case p[key] != "":
+			return nil, fault.Invalid.Keyf(key, "given twice; separate several values with commas")
+		default:
+			p[key] = value
+		}
+	}
+	for _, key := range kind.required {
+		if p[key] == "" {
+			return nil, fault.Invalid.Keyf(key, "%s needs it, as in %s", kind.name, kind.example)
+		}
+	}
+	if err := checkWord("crs", p["crs"], crs84, "CRS84", "OGC:CRS84"); err != nil {
+		return nil, err
+	}
+	// A plus that was not escaped arrives as a space.
+	return p, checkWord("f", strings.ReplaceAll(p["f"], " ", "+"), coverageFormat, "covjson", "json", coverageType, "application/vnd.cov+json")
+}
+
+// checkWord refuses a value that is none of the words, in any letter case.
+func checkWord(key, value string, words ...string) error {
+	if value == "" || slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(word, value) }) {
+		return nil
+	}
+	return fault.Invalid.Keyf(key, "%q is not offered; choose from %s", value, strings.Join(words, ", "))
+}
+
+func (vs variables) named(text string) (chosen variables, err error) {
+	if text == "" {
+		return vs, nil
+	}
+	for name := range strings.SplitSeq(text, ",") {
+		name = strings.TrimSpace(name)
+		i := slices.IndexFunc(vs, func(v *variable) bool { return v.Name == name })
+		if i < 0 {
+			return nil, fault.Invalid.Keyf("parameter-name", "there is no %q; there are %s", name, strings.Join(vs.names(), ", "))
+		}
+		if !slices.Contains(chosen, vs[i]) {
+			chosen = append(chosen, vs[i])
+		}
+	}
+	return chosen, nil
+}
+
+// stretch is the numbers from low to high, or with a step, every so many of them.
+type stretch struct{ low, high, step float64 }
+
+// choice is what a parameter picks along an axis. Nil picks everything.
+type choice []stretch
+
+// A level matches even if it went through float32.
+const levelTolerance = 2e-7
+
+func (c choice) has(value, tolerance float64) bool {
+	slack := tolerance * math.Abs(value)
+	return slices.ContainsFunc(c, func(s stretch) bool {
+		return s.low-slack <= value && value <= s.high+slack && (s.step == 0 || math.Abs(math.Remainder(value-s.low, s.step)) <= slack+tolerance*s.step)
+	})
+}
+
+func parseNumber(text string) (float64, error) {
+	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
+		return 0, fault.Invalid.Errorf("%q is not a number", text)
+	}
+	return number, nil
+}
+
+func parseNumbers(texts []string) (numbers []float64, err error) {
+	numbers = make([]float64, len(texts))
+	for i := 0; i < len(texts) && err == nil; i++ {
+		numbers[i], err = parseNumber(texts[i])
+	}
+	return numbers, err
+}
+
+func parseSeconds(text string) (float64, error) {
+	if date, clock, ok := strings.Cut(strings.TrimSpace(text), "T"); ok { // the plus of a zone may arrive as a space
+		text = date + "T" + strings.Replace(clock, " ", "+", 1)
+	}
+	t, err := field.ParseTime(text)
+	return float64(t.Unix()), err
+}
+
+// parseRange reads a value, or two with a slash of which either may be left open.
+func parseRange(text string, parse func(string) (float64, error)) (s stretch, err error) {
+	from, to, isRange := strings.Cut(text, "/")
+	if !isRange {
+		s.low, err = parse(text)
+		return stretch{low: s.low, high: s.low}, err
+	}
+	s = stretch{low: math.Inf(-1), high: math.Inf(1)}
+	if from != "" && from != ".." {
+		s.low, err = parse(from)
+	}
+	if to != "" && to != ".." && err == nil {
+		s.high, err = parse(to)
+	}
+	return s, err
+}
+
+func parseTimes(text string) (stretch, error) {
+	s, err := parseRange(text, parseSeconds)
+	if err == nil && s.low > s.high {
+		err = fault.Invalid.Errorf("the range %s runs backwards", text)
+	}
+	return s, err
+}
+
+// parseLevels takes the ends of a range in either order, since pressure is often listed from the ground up.
+func parseLevels(text string) (stretch, error) {
+	repeat, repeats := strings.CutPrefix(text, "R")
+	if !repeats {
+		s, err := parseRange(text, parseNumber)
+		return stretch{low: min(s.low, s.high), high: max(s.low, s.high)}, err
+	}
+	n, err := parseNumbers(strings.Split(repeat, "/"))
+	if err != nil || len(n) != 3 || n[0] < 1 || n[0] != math.Trunc(n[0]) {
+		return stretch{}, fault.Invalid.Errorf("%q is not like R3/500/100, which is three values from 500 in steps of 100", text)
+	}
+	last := n[1] + (n[0]-1)*n[2]
+	return stretch{min(n[1], last), max(n[1], last), math.Abs(n[2])}, nil
+}
+
+func (p parameters) choice(key string, parse func(string) (stretch, error)) (c choice, err error) {
+	if p[key] == "" {
+		return nil, nil
+	}
+	for text := range strings.SplitSeq(p[key], ",") {
+		s, err := parse(strings.TrimSpace(text))
+		if err != nil {
+			return nil, blame(key, err)
+		}
+		c = append(c, s)
+	}
+	return c, nil
+}
+
+// blame attaches a parameter's name to an error that came of its value.
+func blame(key string, err error) error {
+	return &fault.Error{Kind: fault.KindOf(err), Key: key, Err: err}
+}
+
+// selector asks the engine for those values of an ascending axis that are wanted. A request may name
+// only what exists, whereas EDR passes over what does not.
+func selector[T any](axis []T, wanted func(T) bool, text func(T) string) (query.Selector, error) {
+	first := slices.IndexFunc(axis, wanted)
+	if first < 0 {
+		return query.Selector{}, errNoData
+	}
+	chosen, last := []T{}, first
+	for i := first; i < len(axis); i++ {
+		if wanted(axis[i]) {
+			chosen, last = append(chosen, axis[i]), i
+		}
+	}
+	if len(chosen) == last-first+1 {
+		return query.Range(text(axis[first]), text(axis[last])), nil
+	}
+	return query.List(each(chosen, text)...), nil
+}

@@ -1,0 +1,217 @@
+package edr
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/gofiber/fiber/v2"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/grid"
+	"isotach/query"
+)
+
+const (
+	// maxValues bounds what one query reads. It is about 70 MB of text.
+	maxValues = 8_000_000
+	// smallValues is the most that is written in one piece. More is sent as it is written.
+	smallValues = 100_000
+	// valuesInFlight bounds the memory of all large answers together, and patience the wait for a share of it.
+	valuesInFlight = 8 * maxValues
+	patience       = 30 * time.Second
+)
+
+// selection is a query, understood.
+type selection struct {
+	*collection
+	variables              variables
+	times, levels, members choice
+	request                query.Request
+	region                 grid.Region // of a radius or an area
+	path                   *vertices   // of a trajectory
+}
+
+func (s *service) answer(c *fiber.Ctx) error {
+	found, err := s.find(c)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(queryKinds, func(kind queryKind) bool { return kind.name == c.Params("query") })
+	if i < 0 {
+		return fault.NotFound.Errorf("there is no query %q; there are %s", c.Params("query"),
+			strings.Join(each(queryKinds, func(kind queryKind) string { return kind.name }), ", "))
+	}
+	p, err := readParameters(c, queryKinds[i])
+	if err != nil {
+		return err
+	}
+	selected := &selection{collection: found}
+	if err := selected.read(p, queryKinds[i]); err != nil {
+		return err
+	}
+	plan, err := s.engine.Plan(c.UserContext(), &selected.request)
+	if err != nil {
+		return reword(err, queryKinds[i])
+	}
+	if !selected.touchesGrid() {
+		return errNoData
+	}
+	if values := plan.Rows() * int64(len(selected.variables)); values > maxValues {
+		return selected.tooLarge(c.BaseURL(), values)
+	}
+	return s.send(c, selected, plan)
+}
+
+func (s *selection) read(p parameters, kind queryKind) error {
+	var errs [4]error
+	s.variables, errs[0] = s.collection.variables.named(p["parameter-name"])
+	s.times, errs[1] = p.choice("datetime", parseTimes)
+	s.levels, errs[2] = p.choice("z", parseLevels)
+	s.members, errs[3] = p.choice("member", parseLevels)
+	if err := errors.Join(errs[:]...); err != nil {
+		return err
+	}
+	s.request = query.Request{
+		Dataset: []string{s.dataset}, Snapshot: []int64{s.commit}, Shape: query.Values,
+		Variables: each(s.variables, func(v *variable) query.Variable { return query.Variable{Name: v.Variable, Expression: v.Variable} }),
+		Period:    query.Text(p["period"]), Interpolation: p["interpolation"],
+	}
+	if !s.analysis {
+		s.request.Run = query.One(s.run.String())
+	}
+	if err := kind.locate(s, p); err != nil {
+		return err
+	}
+	return s.selectAxes()
+}
+
+func (s *selection) selectAxes() error {
+	var errs [3]error
+	r := &s.request
+	if s.times != nil {
+		r.Time, errs[0] = selector(s.variables.times(), func(t field.Time) bool { return s.times.has(float64(t), 0) }, field.Time.String)
+	}
+	// Some clients send z with every cube, so it is passed over where there are no levels.
+	if s.levels != nil && s.variables[0].Levels != nil {
+		r.Level, errs[1] = selector(s.variables.levels(), func(l field.Level) bool { return s.levels.has(l.Value, levelTolerance) }, field.Level.String)
+	}
+	if s.members != nil {
+		members := s.variables.members()
+		if len(members) == 0 {
+			return fault.Invalid.Keyf("member", "%s is not an ensemble, so it has no members", s.variables[0].Name)
+		}
+		r.Member, errs[2] = selector(members, func(m field.Member) bool { return s.members.has(float64(m), 0) }, memberText)
+	}
+	return errors.Join(errs[:]...)
+}
+
+// touchesGrid reports whether any point lies on a grid. The engine itself refuses a box that does not.
+func (s *selection) touchesGrid() bool {
+	points := s.request.Points
+	if points == nil {
+		return true
+	}
+	for _, v := range s.variables {
+		for _, g := range v.Grids {
+			for i, lat := range points.Lat {
+				if g.Nearest(lat, points.Lon[i]).N > 0 {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// reword puts an error of the engine in the terms of EDR.
+func reword(err error, kind queryKind) error {
+	known, ok := errors.AsType[*fault.Error](err)
+	if !ok {
+		return err
+	}
+	switch {
+	case known.Kind == fault.NotFound && known.Key != "period":
+		return errNoData
+	case known.Key == "period":
+		return fault.Invalid.Keyf("period", "%w", known.Err)
+	case known.Key == "variables":
+		return known.Kind.Keyf("parameter-name", "%w", known.Err)
+	case known.Key == "box" || known.Key == "points":
+		return known.Kind.Keyf(kind.required[0], "%w", known.Err)
+	}
+	return err
+}
+
+func (s *selection) tooLarge(base string, values int64) error {
+	whole := s.request
+	whole.Dataset, whole.Snapshot, whole.Shape = nil, nil, ""
+	return fault.TooLarge.Errorf("this reads %d values, and CoverageJSON is limited to %d. Narrow it with parameter-name, datetime, z or member; "+
+		"or get all of it by POST to %s/v1/datasets/%s/read?format=parquet with the body %s",
+		values, maxValues, base, url.PathEscape(s.dataset), encode(whole))
+}
+
+// send reads all values before it answers, so that a failure has a status and leaves no half a document.
+func (s *service) send(c *fiber.Ctx, selected *selection, plan *query.Plan) error {
+	a := &answer{selection: selected, Labels: plan.Labels()}
+	if a.region != nil {
+		if a.mask = a.region.Mask(a.Lats, a.Lons); !slices.Contains(a.mask, true) {
+			return errNoData
+		}
+	}
+	rows := int(plan.Rows())
+	values := rows * len(a.variables)
+	large := values > smallValues
+	if large {
+		waiting, stop := context.WithTimeout(c.UserContext(), patience)
+		defer stop()
+		if s.room.Acquire(waiting, int64(values)) != nil {
+			return fault.Unavailable.Errorf("too many large answers are on their way; try again")
+		}
+	}
+	buffer := query.NewBuffer(values * arrow.Float32SizeBytes)
+	release := func() {
+		if buffer.Release(); large {
+			s.room.Release(int64(values))
+		}
+	}
+	a.columns = slices.Collect(slices.Chunk(arrow.Float32Traits.CastFromBytes(buffer.Bytes())[:values], rows))
+	if err := a.fill(c.UserContext(), plan); err != nil {
+		release()
+		return err
+	}
+	c.Set(fiber.HeaderContentType, coverageType)
+	if large {
+		c.Response().SetBodyStreamWriter(func(out *bufio.Writer) {
+			defer release()
+			w := writer{out: out}
+			a.write(&w)
+			w.flush()
+		})
+		return nil
+	}
+	defer release()
+	// The server keeps each response's buffer for the next.
+	w := writer{bytes: c.Response().SwapBody(nil)[:0]}
+	a.write(&w)
+	c.Response().SwapBody(w.bytes)
+	return nil
+}
+
+func (a *answer) fill(ctx context.Context, plan *query.Plan) error {
+	filled := 0
+	return plan.Stream(ctx, func(batch arrow.RecordBatch) error {
+		for i, column := range batch.Columns() {
+			copy(a.columns[i][filled:], column.(*array.Float32).Float32Values())
+		}
+		filled += int(batch.NumRows())
+		return nil
+	})
+}
