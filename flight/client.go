@@ -144,11 +144,13 @@ func (c *Client) Watch(ctx context.Context, dataset string, after int64) iter.Se
 	return func(yield func(store.Event, error) bool) {
 		command, had := subscribeCommand{Dataset: dataset, After: after, Resumable: true}, 0 // events since After
 		for wanted := true; wanted; {
+			var broken *channel
 			err := c.persist(ctx, func(to *channel) error {
 				skip, started := had, false
 				for event, err := range results[store.Event](ctx, to, "subscribe", command) {
 					switch {
 					case err != nil && started && fault.KindOf(to.failure(err)) == fault.Unavailable:
+						broken = to
 						return nil // the client's patience starts anew
 					case err != nil:
 						return err
@@ -169,6 +171,9 @@ func (c *Client) Watch(ctx context.Context, dataset string, after int64) iter.Se
 			if err != nil {
 				yield(store.Event{}, err)
 				return
+			}
+			if broken != nil {
+				broken.failed.Store(true)
 			}
 		}
 	}

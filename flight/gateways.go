@@ -7,6 +7,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
@@ -28,6 +29,8 @@ const pauseBetweenRounds = 200 * time.Millisecond
 type channel struct {
 	address string
 	rpc     flight.Client
+	// failed is set from an unavailability until the next call succeeds.
+	failed atomic.Bool
 }
 
 func dialChannel(url string, several bool) (*channel, error) {
@@ -47,13 +50,16 @@ func dialChannel(url string, several bool) (*channel, error) {
 	if err != nil {
 		return nil, fault.Invalid.Errorf("%q: %w", url, err)
 	}
-	return &channel{address, flight.NewClientFromConn(connection, nil)}, nil
+	return &channel{address: address, rpc: flight.NewClientFromConn(connection, nil)}, nil
 }
 
 // failure gives the error of a call its kind.
 func (c *channel) failure(err error) error {
 	known := fromStatus(err)
-	if fault.KindOf(known) == fault.Unavailable && !statusTag.MatchString(status.Convert(err).Message()) {
+	if fault.KindOf(known) != fault.Unavailable {
+		return known
+	}
+	if c.failed.Store(true); !statusTag.MatchString(status.Convert(err).Message()) {
 		return fault.Unavailable.Errorf("no answer from a gateway at grpc://%s; is `isotach serve` running there? (%w)", c.address, known)
 	}
 	return known
@@ -64,7 +70,11 @@ func (c *Client) persist(ctx context.Context, call func(*channel) error) error {
 	var deadline time.Time
 	for {
 		var failures []error
-		for i, first := 0, int(c.current.Load()); i < len(c.channels); i++ {
+		first := int(c.current.Load())
+		if c.channels[first].failed.Load() { // asking a frozen one again would take another timeout
+			first++
+		}
+		for i := range c.channels {
 			index := (first + i) % len(c.channels)
 			err := c.channels[index].failure(call(c.channels[index]))
 			if fault.KindOf(err) == fault.Unavailable {
@@ -74,6 +84,7 @@ func (c *Client) persist(ctx context.Context, call func(*channel) error) error {
 			if fault.KindOf(err) != fault.Canceled {
 				c.current.Store(int32(index))
 				c.answered.Store(true)
+				c.channels[index].failed.Store(false)
 			}
 			return err
 		}

@@ -24,6 +24,7 @@ class Channel:
         if not parts or int(parts[3] or 0) > 0xFFFF:
             raise InvalidError(f"{url!r} is not the address of a gateway: write it like {DEFAULT_URL}")
         self.url = f"{parts[1] or 'grpc'}://{parts[2]}:{parts[3] or 8815}"
+        self.failed = False  # from an unavailability until the next call succeeds
         self._tls_root_certs = tls_root_certs
         self._client: flight.FlightClient | None = None
         self._options = [
@@ -57,5 +58,6 @@ class Channel:
     def failure(self, error: Exception) -> IsotachError:
         failure = translate(error, self.url)
         if isinstance(failure, UnavailableError):
+            self.failed = True
             self.close()  # a failed channel backs off, and would go on failing after the server is back
         return failure

@@ -69,13 +69,15 @@ class Connection:
     def _persist(self, call: Callable[..., Result], *arguments: Any) -> Result:
         """Makes call(channel, *arguments), which is safe to repeat, on one gateway after another."""
         channel, failures, deadline = self._current, [], math.inf
+        if channel.failed:  # asking a frozen one again would take another timeout
+            channel = self._after(channel)
         while True:
             try:
                 result = _attempt(channel, call, channel, *arguments)
             except UnavailableError as failure:
                 failures.append(str(failure))
             else:
-                self._current, self._answered = channel, True
+                self._current, self._answered, channel.failed = channel, True, False
                 return result
             if len(failures) == len(self._channels):
                 # Whoever has never had an answer more likely has the wrong address than a restart to sit out.
@@ -85,7 +87,10 @@ class Connection:
                     raise UnavailableError("\n".join(failures))
                 failures.clear()
                 time.sleep(_PAUSE_BETWEEN_ROUNDS)
-            channel = self._channels[(self._channels.index(channel) + 1) % len(self._channels)]
+            channel = self._after(channel)
+
+    def _after(self, channel: Channel) -> Channel:
+        return self._channels[(self._channels.index(channel) + 1) % len(self._channels)]
 
     def _living(self) -> Channel:
         """Finds a gateway for a call that must not be repeated."""
