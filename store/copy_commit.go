@@ -103,7 +103,7 @@ func (b *copyBatch) takeState(ctx context.Context, c *change, theirs *runEntry) 
 	if r, err := c.run(ctx, theirs.time); err != nil {
 		return err
 	} else if r == nil || r.fields < theirs.fields {
-		b.copier.at.variable = 0 // it was removed meanwhile, and so were the variables that came before
+		b.at.variable = 0 // it was removed meanwhile, and so were the variables that came before
 		return errStale
 	}
 	r, err := c.editRun(ctx, theirs.time)

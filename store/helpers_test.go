@@ -27,7 +27,7 @@ var t2m = storetest.Surface("t2m", "K")
 // quickFolder returns a temporary folder, in memory if the system has such a place, for tests that would
 // otherwise spend their time waiting for thousands of syncs.
 func quickFolder(t *testing.T) string {
-	folder, err := os.MkdirTemp("/dev/shm", "isotach-test-")
+	folder, err := os.MkdirTemp("/dev/shm", "isotach-test-") //nolint:usetesting // t.TempDir cannot choose the file system
 	if err != nil {
 		return t.TempDir()
 	}

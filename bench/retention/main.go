@@ -29,7 +29,7 @@ type workload struct {
 }
 
 // fading is the interest in a new run: some 480 reads in all, three quarters of them in its first day.
-func fading(age float64) float64 { return 40 / math.Pow(1+age, 3) }
+func fading(age float64) float64 { return 40 / ((1 + age) * (1 + age) * (1 + age)) }
 
 var workloads = []workload{
 	{"all runs fade alike", func(*rand.Rand) func(float64) float64 { return fading }},

@@ -14,6 +14,7 @@ import (
 	"isotach/field"
 	"isotach/grid"
 	"isotach/store"
+	"isotach/store/retention"
 )
 
 const modelDataset = "model"
@@ -54,14 +55,15 @@ type model struct {
 	clock   Clock
 	open    func() *store.Store
 	stores  [2]*store.Store
+	backup  *store.Store
 	grids   [2]*grid.Grid
 	options store.WriteOptions
 	past    []pastState
 }
 
-// Model runs seeded writes, replacements, seals, builds, removals and sweeps through two stores on one
-// storage, and compares what they then hold with plain arrays. The seed also picks the kind of dataset.
-// Prepare, unless nil, sees each store before it is used.
+// Model runs seeded writes, replacements, seals, builds, removals, expiries of maps and sweeps through two
+// stores on one storage, copies to a third, and compares what they then hold with plain arrays. The seed
+// also picks the kind of dataset. Prepare, unless nil, sees each store before it is used.
 func Model(t *testing.T, seed uint64, connect Connect, prepare func(*store.Store)) {
 	m := &model{
 		T: t, random: rand.New(rand.NewPCG(seed, 0)), grids: [2]*grid.Grid{Grid(t, 5, 9), Grid(t, 3, 2)},
@@ -76,11 +78,14 @@ func Model(t *testing.T, seed uint64, connect Connect, prepare func(*store.Store
 		return st
 	}
 	m.stores = [2]*store.Store{m.open(), m.open()}
+	if m.backup = Open(t); prepare != nil {
+		prepare(m.backup)
+	}
 	for len(m.fields) == 0 {
 		m.write()
 	}
-	steps := []func(){m.write, m.write, m.write, m.write, m.seal, m.build, m.build, m.remove, m.sweep, m.reopen}
-	for range 50 {
+	steps := []func(){m.write, m.write, m.write, m.write, m.seal, m.build, m.build, m.remove, m.sweep, m.reopen, m.dropMaps, m.copy}
+	for range 60 {
 		m.clock.Advance(time.Duration(1+m.random.IntN(20)) * time.Minute)
 		steps[m.random.IntN(len(steps))]()
 		m.check()
@@ -224,12 +229,43 @@ func (m *model) sweep() {
 	require.NoError(m, err)
 }
 
+func (m *model) dropMaps() {
+	if !m.options.Layouts.Map {
+		return
+	}
+	_, err := m.store().SetPolicy(m.Context(), modelDataset, retention.Policy{MapLifetime: field.Seconds(1+m.random.IntN(120)) * field.Minute})
+	require.NoError(m, err)
+	_, err = m.store().Expire(m.Context(), modelDataset, store.ExpireOptions{})
+	require.NoError(m, err)
+}
+
+// copy brings the backup up to date, in one commit or in many, and has it do its own upkeep.
+func (m *model) copy() {
+	ctx := m.Context()
+	_, err := m.backup.Copy(ctx, m.store(), modelDataset, store.CopyOptions{CommitBytes: []int64{0, 2000}[m.random.IntN(2)]})
+	require.NoError(m, err)
+	require.NoError(m, m.backup.BuildSeries(ctx, modelDataset, nil))
+	_, err = m.backup.Purge(ctx, modelDataset)
+	require.NoError(m, err)
+	checked, err := m.backup.Check(ctx, modelDataset, func(d store.Damage) { m.Error(d) })
+	require.NoError(m, err)
+	require.EqualValues(m, len(m.fields), checked.Fields)
+	s, err := m.backup.Snapshot(ctx, modelDataset, 0)
+	require.NoError(m, err)
+	m.compare(s, m.modelState)
+}
+
 func (m *model) remove() {
 	runs := slices.DeleteFunc(slices.Sorted(maps.Keys(m.sealed)), func(field.Time) bool { return m.random.IntN(3) > 0 })
 	if len(runs) == 0 {
 		return
 	}
 	require.NoError(m, m.store().Remove(m.Context(), modelDataset, runs))
+	for _, run := range runs {
+		if err := m.backup.Remove(m.Context(), modelDataset, []field.Time{run}); fault.KindOf(err) != fault.NotFound {
+			require.NoError(m, err)
+		}
+	}
 	maps.DeleteFunc(m.sealed, func(run field.Time, _ bool) bool { return slices.Contains(runs, run) })
 	maps.DeleteFunc(m.fields, func(k modelKey, _ []modelVersion) bool { return slices.Contains(runs, k.Run) })
 }
