@@ -1,0 +1,31 @@
+// Paints a field as filled bands, with an isoline where two meet.
+
+const MISSING = -1;
+
+const pixels = (colours) => new Uint32Array(Uint8ClampedArray.from(colours.flat()).buffer);
+const darker = ([red, green, blue, alpha]) => [red * 0.82, green * 0.82, blue * 0.82, Math.max(alpha, 90)];
+
+/** `rows` and `columns` give the place in the field of each row and column of the image. */
+export function paint(image, field, { edges, colours }, rows, columns) {
+  const out = new Uint32Array(image.data.buffer);
+  const fills = pixels(colours), lines = pixels(colours.map(darker));
+  const bounds = Float32Array.from([-Infinity, ...edges.slice(1, -1), NaN]); // nothing reaches NaN
+  const above = new Int16Array(columns.length).fill(MISSING);
+  let band = 0;
+  for (let y = 0, at = 0; y < rows.length; y++) {
+    let before = MISSING;
+    for (let x = 0; x < columns.length; x++, at++) {
+      const value = field.sample(rows[y], columns[x]);
+      if (Number.isNaN(value)) {
+        out[at] = 0;
+        before = above[x] = MISSING;
+        continue;
+      }
+      while (value < bounds[band]) band--;
+      while (value >= bounds[band + 1]) band++;
+      const onLine = (before !== band && before !== MISSING) || (above[x] !== band && above[x] !== MISSING);
+      out[at] = onLine ? lines[band] : fills[band];
+      before = above[x] = band;
+    }
+  }
+}

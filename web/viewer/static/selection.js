@@ -1,0 +1,116 @@
+// Resolves a view against the catalogue. Whatever it leaves out, or names in vain, gets the nearest thing that exists.
+
+import { getJSON, requestURL } from "./api.js";
+import { Cache } from "./cache.js";
+import { HOUR, isoTime, secondsOf, span } from "./format.js";
+import { firstChoice, showChoices, variableChoices } from "./variables.js";
+
+const PERIODS = [1, 3, 6, 12, 24, 48].map((hours) => hours * HOUR);
+
+// An analysis may have decades of runs. Its timeline is the block of runs that holds the time, and one on either side.
+const ANALYSIS_BLOCK = 50;
+
+// Types of level whose numbers grow with height. Pressures, model levels and depths grow downwards.
+const RISING_LEVELS = /height|altitude|theta|isentropic/;
+
+const listings = new Cache(100);
+
+function list(dataset, table, filter, digest) {
+  const url = requestURL(table, { dataset: dataset.name, ...filter });
+  return listings.get([url, dataset.snapshot], async () => digest(await getJSON(url)));
+}
+
+const ascending = (numbers) => [...new Set(numbers)].sort((a, b) => a - b);
+const among = (wanted, choices) => (choices.includes(wanted) ? wanted : undefined);
+
+function nearest(items, wanted, measure = (item) => item) {
+  return items.reduce((best, item) => (Math.abs(measure(item) - wanted) < Math.abs(measure(best) - wanted) ? item : best));
+}
+
+/** The members, valid times and number of cells at each level of a variable. */
+function byLevel(fields) {
+  const levels = new Map();
+  for (const field of fields) {
+    const name = [field.level, field.level_to].filter((surface) => surface != null).join("-");
+    if (!levels.has(name)) levels.set(name, []);
+    levels.get(name).push(field);
+  }
+  return [...levels].map(([name, held]) => {
+    const [columns, rows] = held[0].grid.match(/\d+/g);
+    return {
+      name,
+      value: held[0].level,
+      members: ascending(held.map((field) => field.member).filter((member) => member != null)),
+      times: ascending([...new Set(held.map((field) => field.valid_time))].map(secondsOf)),
+      cells: columns * rows,
+    };
+  });
+}
+
+function pickRun(runs, view, analysis) {
+  const wanted = secondsOf(analysis ? view.time : view.run);
+  if (Number.isFinite(wanted)) return nearest(runs, wanted, (run) => run.time);
+  return runs.findLast((run) => run.state === "sealed") ?? runs.at(-1);
+}
+
+function runsAround(runs, run) {
+  const start = Math.floor(runs.indexOf(run) / ANALYSIS_BLOCK) * ANALYSIS_BLOCK;
+  const block = runs.slice(Math.max(0, start - ANALYSIS_BLOCK), start + 2 * ANALYSIS_BLOCK);
+  return `${block[0].run}..${block.at(-1).run}`;
+}
+
+/** The periods that the steps can be combined into. A sum starts with one, since a running total hides the weather. */
+function pickPeriod(variable, times, start, wanted) {
+  if (variable.statistic === "instant" || times.length < 2) return { periods: [] };
+  const step = times[1] - times[0];
+  const periods = PERIODS.filter((period) => period % step === 0 && start + period <= times.at(-1));
+  const usual = variable.statistic === "sum" ? periods.find((period) => period >= 6 * HOUR) : undefined;
+  return { periods, period: wanted === "stored" ? undefined : (periods.find((period) => span(period) === wanted) ?? usual) };
+}
+
+export async function select(datasets, view) {
+  const dataset = datasets.find(({ name }) => name === view.dataset) ?? datasets.find(({ runs }) => runs) ?? datasets[0];
+  const analysis = dataset.kind === "analysis";
+  const runs = await list(dataset, "runs", {}, (rows) => rows.map((row) => ({ ...row, time: secondsOf(row.run) })));
+  if (!runs.length) throw new Error(`${dataset.name} has no runs.`);
+  const run = pickRun(runs, view, analysis);
+  const scope = { run: analysis ? runsAround(runs, run) : run.run };
+
+  const variables = await list(dataset, "variables", scope, variableChoices);
+  const variable = variables.find(({ id }) => id === view.variable) ?? firstChoice(variables);
+  const upwards = RISING_LEVELS.test(variable.level_type) ? 1 : -1;
+  const held = await list(dataset, "fields", { ...scope, variable: variable.full_name }, byLevel);
+  const levels = held.toSorted((a, b) => upwards * (a.value - b.value));
+  const level = levels.find(({ name }) => name === view.level) ?? levels[0];
+
+  const start = analysis ? level.times[0] : run.time;
+  const { periods, period } = pickPeriod(variable, level.times, start, view.period);
+  const times = level.times.filter((time) => analysis || !period || time >= start + period);
+  const shows = showChoices(variable, level.members);
+  return {
+    dataset, analysis, runs, run, variables, variable, levels, level, periods, period, times, shows,
+    followsLatest: !Number.isFinite(secondsOf(view.run)),
+    time: nearest(times, view.time ? secondsOf(view.time) : run.time),
+    show: among(view.show, shows.map(([value]) => value)) ?? shows[0]?.[0],
+    units: among(view.units, variable.unitChoices) ?? variable.unitChoices[0],
+    threshold: Number.isFinite(Number(view.threshold)) ? Number(view.threshold) : undefined,
+  };
+}
+
+/** The view that gives exactly this selection. */
+export function viewOf(selection) {
+  const { analysis, followsLatest, run, period, periods, threshold } = selection;
+  return {
+    dataset: selection.dataset.name,
+    run: analysis ? undefined : followsLatest ? "latest" : run.run,
+    variable: selection.variable.id,
+    level: selection.level.name,
+    period: period ? span(period) : periods.length ? "stored" : undefined,
+    show: selection.show,
+    threshold: threshold?.toString(),
+    units: selection.units,
+    time: isoTime(selection.time),
+  };
+}
+
+export const isSynthetic = (dataset) => /(^|; )synthetic=/.test(dataset.attributes ?? "");
