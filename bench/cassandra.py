@@ -1,8 +1,8 @@
 """The jobs on three Cassandra nodes. The Go program beside this measures; here are the targets."""
 
 import json
-import shutil
 import subprocess
+import tempfile
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -71,13 +71,10 @@ def judge_case(found: Sequence[Measurement]) -> list[Row]:
 
 def cassandra_jobs(programs: Programs, names: Collection[str], seconds: float) -> list[Row]:
     """Runs some jobs on one cluster, which is gone afterwards."""
-    folder = programs.workspace.scratch()
     jobs = ",".join(name.removeprefix(PREFIX) for name in names)
-    measure = [programs.build("bench/cassandra"), "-jobs", jobs, "-turn", f"{3 * seconds}s", folder]
+    measure = [programs.build("bench/cassandra"), "-jobs", jobs, "-turn", f"{3 * seconds}s"]
     ingest = [programs.binary, "ingest", "--dataset", DET.name, programs.workspace.grib(DET)]
-    try:
-        output = subprocess.run([*map(str, measure), *map(str, ingest)], stdout=subprocess.PIPE, check=True).stdout
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix="cassandra-", dir=programs.workspace.folder) as folder:
+        output = subprocess.check_output([*map(str, measure), folder, *map(str, ingest)])
     found = [Measurement(**json.loads(line)) for line in output.splitlines()]
     return [row for _, case in groupby(found, lambda one: one.case) for row in judge_case(list(case))]

@@ -147,6 +147,12 @@ start() {
 		running "$node" || launch "$node"
 	done
 	await
+	# A keyspace gets as many replicas as there are nodes known to hold tokens.
+	((existing > 0 || count == 1)) || for node in $(nodes); do
+		until [[ $( (tool "$node" status) | grep -c '^UN') == "$count" ]]; do
+			((SECONDS < start_seconds)) && running "$node" || fail "Node $node does not find the others. See $folder/node$node/log."
+		done
+	done
 }
 
 add() {

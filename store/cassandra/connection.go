@@ -116,38 +116,3 @@ func (l location) explain(err error) error {
 	}
 	return fault.Unavailable.Errorf("cannot connect to %s: %w", l, err)
 }
-
-// suspectAfter is how long a node may leave a request unanswered, and say nothing else, before others go first.
-const suspectAfter = 40 * time.Millisecond
-
-// routing puts the nodes that have fallen silent last. A frozen node keeps its connections, so gocql
-// would go on choosing it for minutes.
-type routing struct {
-	gocql.HostSelectionPolicy
-	// silent maps a host's id to the time of the first request since it last sent anything.
-	silent sync.Map
-}
-
-func (r *routing) ObserveFrameHeader(_ context.Context, frame gocql.ObservedFrameHeader) {
-	r.silent.Delete(frame.Host.HostID())
-}
-
-func (r *routing) Pick(statement gocql.ExecutableStatement) gocql.NextHost {
-	next := r.HostSelectionPolicy.Pick(statement)
-	var suspects []gocql.SelectedHost
-	return func() gocql.SelectedHost {
-		now := time.Now()
-		for host := next(); host != nil; host = next() {
-			if since, _ := r.silent.LoadOrStore(host.Info().HostID(), now); now.Sub(since.(time.Time)) < suspectAfter {
-				return host
-			}
-			suspects = append(suspects, host)
-		}
-		if len(suspects) == 0 {
-			return nil
-		}
-		host := suspects[0]
-		suspects = suspects[1:]
-		return host
-	}
-}

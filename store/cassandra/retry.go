@@ -36,7 +36,7 @@ type pace struct {
 }
 
 func (p *pace) hedgeDelay() time.Duration {
-	return min(max(p.least, hedgeAfterUsual*time.Duration(p.usual.Load())), patience/8)
+	return max(p.least, min(hedgeAfterUsual*time.Duration(p.usual.Load()), patience/8))
 }
 
 func (p *pace) answered(after time.Duration) {
@@ -67,7 +67,7 @@ func ask[T any](ctx context.Context, c *connection, p *pace, attempt func(contex
 		err   error
 		took  time.Duration
 	}
-	trying, stop := context.WithTimeout(ctx, patience)
+	trying, stop := context.WithTimeout(withVisits(ctx), patience)
 	defer stop()
 	outcomes, began := make(chan outcome, attemptsAtOnce), time.Now()
 	started, failed, last := 0, 0, gocql.ErrTimeoutNoResponse

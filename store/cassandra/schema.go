@@ -1,6 +1,7 @@
 package cassandra
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -89,7 +90,29 @@ func (c *connection) prepareSchema(ctx context.Context, create bool) error {
 	for i := 0; err == nil && i < len(missing); i++ {
 		err = c.define(ctx, fmt.Sprintf(`CREATE TABLE IF NOT EXISTS "%s".%s %s%s`, c.at.keyspace, missing[i], tables[missing[i]], commonOptions))
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return c.awaitTables(ctx)
+}
+
+// awaitTables waits for the tables to reach every node that is up. One that has only just started may miss
+// the announcement, and then asks for the schema within a minute.
+func (c *connection) awaitTables(ctx context.Context) error {
+	waiting, stop := context.WithTimeout(ctx, 3*time.Minute)
+	defer stop()
+	for _, host := range c.session.Load().GetHosts() {
+		for ; host.IsUp(); time.Sleep(100 * time.Millisecond) {
+			query := c.query(`SELECT table_name FROM system_schema.tables WHERE keyspace_name = ?`, c.at.keyspace)
+			if found, _ := scan(waiting, query.SetHostID(host.HostID()), oneColumn[string]); len(found) >= len(tables) {
+				break
+			}
+			if waiting.Err() != nil {
+				return cmp.Or(ctx.Err(), fault.Unavailable.Errorf("node %s of %s has not taken up the new tables", host.ConnectAddress(), c.at))
+			}
+		}
+	}
+	return nil
 }
 
 // nodesByDatacenter counts the nodes, those that are down included, and checks the URL's choice among their data centres.
@@ -106,11 +129,11 @@ func (c *connection) nodesByDatacenter() (map[string]int, error) {
 }
 
 func replication(nodes map[string]int) string {
-	text := `{'class': 'NetworkTopologyStrategy'`
+	settings := []string{`'class': 'NetworkTopologyStrategy'`}
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		text += fmt.Sprintf(`, '%s': %d`, strings.ReplaceAll(name, "'", "''"), min(nodes[name], replicas))
+		settings = append(settings, fmt.Sprintf(`'%s': %d`, strings.ReplaceAll(name, "'", "''"), min(nodes[name], replicas)))
 	}
-	return text + "}"
+	return "{" + strings.Join(settings, ", ") + "}"
 }
 
 func (c *connection) checkClock(ctx context.Context) error {
