@@ -114,7 +114,7 @@ func (e *Engine) Plan(ctx context.Context, s statement.Statement) (statement.Pla
 	return p.direct(newRelation(explanation))
 }
 
-// Describe says what a statement takes and gives. A parameter whose type the statement leaves open is text.
+// Describe says what a statement takes and gives.
 func (e *Engine) Describe(ctx context.Context, text string) (statement.Description, error) {
 	written, err := e.parse(text)
 	if err != nil {
@@ -137,13 +137,23 @@ func (e *Engine) Describe(ctx context.Context, text string) (statement.Descripti
 	}
 	parameters := make([]arrow.Field, len(written.parameters))
 	for i, name := range written.parameters {
-		parameters[i] = arrow.Field{Name: "$" + name, Type: cmp.Or[arrow.DataType](implied[name], arrow.BinaryTypes.String), Nullable: true}
-		if parameters[i].Type.ID() == arrow.FLOAT32 {
-			parameters[i].Type = arrow.PrimitiveTypes.Float64 // thresholds are rounded here
-		}
+		parameters[i] = arrow.Field{Name: "$" + name, Type: parameterType(implied[name]), Nullable: true}
 	}
 	d.Parameters = arrow.NewSchema(parameters, nil)
 	return d, nil
+}
+
+// parameterType returns what a client should send, given the type that the statement implies, if any.
+func parameterType(implied arrow.DataType) arrow.DataType {
+	switch {
+	case implied == nil:
+		return arrow.BinaryTypes.String
+	case implied.ID() == arrow.FLOAT32:
+		return arrow.PrimitiveTypes.Float64 // thresholds are rounded here
+	case implied.ID() == arrow.TIMESTAMP:
+		return &arrow.TimestampType{Unit: arrow.Millisecond} // JDBC's driver sends milliseconds, whatever the unit
+	}
+	return implied
 }
 
 // Tables lists the tables of a dataset, in order of name.

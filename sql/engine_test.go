@@ -123,7 +123,7 @@ func TestParameters(t *testing.T) {
 	described, err := w.engine.Describe(t.Context(), "SELECT lat, avg(t2m) FROM ens.surface WHERE run = ? AND member IN (?, 2) AND t2m > ? GROUP BY 1")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"lat float64", "avg(t2m) float64"}, result{schema: described.Columns}.header())
-	assert.Equal(t, []string{"$1 timestamp[us]", "$2 int32", "$3 float64"}, result{schema: described.Parameters}.header())
+	assert.Equal(t, []string{"$1 timestamp[ms]", "$2 int32", "$3 float64"}, result{schema: described.Parameters}.header())
 	for _, text := range []string{"SELECT ?", "SELECT * FROM read(?)"} {
 		described, err = w.engine.Describe(t.Context(), text)
 		require.NoError(t, err)

@@ -2,6 +2,7 @@
 package sqlclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -71,7 +72,8 @@ func (c *Client) Close() error { return errors.Join(c.connection.Close(), c.data
 
 // Query runs a statement, and hands its result to read. Parameters are one row, or nil.
 func (c *Client) Query(ctx context.Context, text string, parameters arrow.RecordBatch, read func(array.RecordReader) error) (err error) {
-	defer func() { err = failure(err) }()
+	// The driver does not always say that it was cancelled.
+	defer func() { err = cmp.Or(ctx.Err(), failure(err)) }()
 	statement, err := c.connection.NewStatement()
 	if err != nil {
 		return err

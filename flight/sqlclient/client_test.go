@@ -10,9 +10,13 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	arrowflight "github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 
 	"isotach/fault"
 	"isotach/field"
@@ -28,6 +32,7 @@ const point = "SELECT valid_time, t2m FROM d.surface WHERE lat = 30 AND lon = "
 // gateway has 120 leads of one variable, and a client of each kind.
 type gateway struct {
 	*Client
+	address string
 	plain   *flight.Client
 	request *query.Request
 }
@@ -60,7 +65,7 @@ func startGateway(t testing.TB) gateway {
 		server.Shutdown(context.Background())
 		statements.Close()
 	})
-	return gateway{client, plain, request}
+	return gateway{client, listener.Addr().String(), plain, request}
 }
 
 func lastColumn(reader array.RecordReader) (values []float32, err error) {
@@ -104,6 +109,25 @@ func TestADBCGivesWhatReadDoes(t *testing.T) {
 	_, err = g.query(t.Context(), "FROM d.height", nil)
 	assert.Equal(t, fault.NotFound, fault.KindOf(err))
 	assert.EqualError(t, err, `dataset "d" has no table "height"; it has surface`)
+}
+
+func TestNoTableHasKeys(t *testing.T) {
+	client, err := flightsql.NewClient(startGateway(t).address, nil, nil, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	require.NoError(t, err)
+	defer client.Close()
+	for _, ask := range []func(context.Context, flightsql.TableRef, ...grpc.CallOption) (*arrowflight.FlightInfo, error){
+		client.GetPrimaryKeys, client.GetImportedKeys, client.GetExportedKeys,
+	} {
+		info, err := ask(t.Context(), flightsql.TableRef{DBSchema: new("d"), Table: "surface"})
+		require.NoError(t, err)
+		keys, err := client.DoGet(t.Context(), info.GetEndpoint()[0].GetTicket())
+		require.NoError(t, err)
+		for keys.Next() {
+			assert.Zero(t, keys.RecordBatch().NumRows())
+		}
+		assert.NoError(t, keys.Err())
+		keys.Release()
+	}
 }
 
 func BenchmarkPoint(b *testing.B) {

@@ -26,6 +26,15 @@ type commands struct {
 	engine statement.Engine
 }
 
+func newCommands(st *store.Store, engine statement.Engine) *commands {
+	c := &commands{store: st, engine: engine}
+	c.Alloc = memory.DefaultAllocator
+	for fact, value := range facts() {
+		_ = c.RegisterSqlInfo(fact, value) // it fails only for other types of value
+	}
+	return c
+}
+
 func decode(handle []byte) (s statement.Statement, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(handle))
 	if decoder.DisallowUnknownFields(); decoder.Decode(&s) != nil {

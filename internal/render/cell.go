@@ -57,6 +57,9 @@ func (d dialect) present(column arrow.Array) cell {
 	case *array.Boolean:
 		return func(dst []byte, row int) []byte { return strconv.AppendBool(dst, column.Value(row)) }
 	}
+	if kind := column.DataType().ID(); arrow.IsInteger(kind) || arrow.IsDecimal(kind) {
+		return func(dst []byte, row int) []byte { return append(dst, column.ValueStr(row)...) }
+	}
 	return func(dst []byte, row int) []byte { return d.text(dst, column.ValueStr(row)) }
 }
 

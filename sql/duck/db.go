@@ -135,7 +135,11 @@ func (q *Query) prepare(ctx context.Context, text string) (err error) {
 	}
 	q.Parameters = map[string]arrow.DataType{}
 	for i := mapping.IdxT(1); i <= mapping.NParams(q.prepared); i++ {
-		if kind, known := arrowTypes[mapping.ParamType(q.prepared, i)]; known {
+		id := mapping.ParamType(q.prepared, i)
+		if id == mapping.TypeTimestampTZ {
+			id = mapping.TypeTimestamp
+		}
+		if kind, known := arrowTypes[id]; known {
 			q.Parameters[mapping.ParameterName(q.prepared, i)] = kind
 		}
 	}
