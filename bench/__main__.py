@@ -23,7 +23,7 @@ from bench.weather import Weather
 from bench.workspace import Workspace
 
 READING = {job.name: job for job in (*JOBS, *STUDIES)}
-JOB_NAMES = (*READING, "ingest", "parquet", "codec")
+JOB_NAMES = (*READING, "ingest", "parquet", "retention", "codec")
 PEERS = ("zarr", "tiledb", "om", "xarray")
 
 
@@ -106,7 +106,7 @@ def main() -> int:
 
     load = os.getloadavg()[0]
     failed = False
-    if names := [name for name in options.jobs if name != "codec"]:
+    if names := [name for name in options.jobs if name not in ("retention", "codec")]:
         with Programs(workspace) as programs:
             version = ", ".join(programs.command("version").decode().splitlines())
             rows, failed = run_jobs(names, programs, options)
@@ -115,6 +115,8 @@ def main() -> int:
         if missing := set(PEERS) - set(options.peers):
             print(f"Neither times nor answers were compared with {', '.join(sorted(missing))}.")
         print(f"\n{table(rows)}\n", flush=True)
+    if "retention" in options.jobs:
+        failed |= subprocess.run(["go", "run", "./bench/retention"], cwd=ROOT, check=False).returncode != 0
     if "codec" in options.jobs and not corpus:
         print("The codec table is left out: it is judged on real fields, and ISOTACH_CORPUS names none.")
     elif "codec" in options.jobs:
