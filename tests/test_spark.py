@@ -93,7 +93,7 @@ def test_a_frame_stays_on_its_snapshot_also_when_tasks_are_retried(load, weather
     assert_same_rows(frame.where("lead_hours >= 0").mapInArrow(fail_once, frame.schema).toArrow(), want)
 
 
-def test_filters_give_the_same_rows_with_and_without_pushdown(spark, load, weather):
+def test_filters_give_the_same_rows_with_and_without_pushdown(spark, load, weather, pushdown):
     whole = weather.read("ragged", ["t2m", "t"], run="all").to_arrow()
     first_run, c = pd.Timestamp("2027-01-01T00Z"), pc.field
     cases = {
@@ -117,7 +117,7 @@ def test_filters_give_the_same_rows_with_and_without_pushdown(spark, load, weath
             assert (want.num_rows == 0) == (text == "lead_hours = 7")
             assert_same_rows(frame.where(text).toArrow(), want)
         plan = frame.where("member = 1")._jdf.queryExecution().executedPlan().toString()
-        assert ("EqualTo(member,1)" in plan) == (setting == "true")
+        assert ("Filter (" in plan) == (setting == "false"), "Spark filters only what it has not pushed"
 
 
 def test_a_pushed_filter_does_not_leak_into_other_scans_of_the_frame(spark, load, weather, pushdown):

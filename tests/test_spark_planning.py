@@ -14,7 +14,6 @@ from sparks.samples import FIRST_RUN, HOUR, assert_same_rows
 
 import isotach
 from isotach.request import encode
-from isotach.spark.options import Options
 from isotach.spark.source import PushingSource
 
 pytest_plugins = ["sparks.fixtures"]
@@ -54,7 +53,7 @@ def at(hours):
 
 
 def reader_of(gateway, **options):
-    source = PushingSource(ds.CaseInsensitiveDict(url=gateway.url, **options))
+    source = PushingSource(ds.CaseInsensitiveDict({"url": gateway.url} | options))
     return source.reader(source.schema())
 
 
@@ -128,7 +127,8 @@ def test_a_filter_does_not_become_a_key(gateway, weather, keys, condition):
     whole = weather.read("ragged", "t2m", **keys).to_arrow()
     reader = reader_of(gateway, dataset="ragged", variables="t2m", request=encode(keys).decode())
     reader.pushFilters([condition])
-    assert (want := filtered(whole, [condition])).num_rows > 0
+    want = filtered(whole, [condition])
+    assert want.num_rows > 0
     assert_same_rows(table_of(reader, whole.schema), want)
 
 
@@ -205,8 +205,8 @@ def test_another_gateway_takes_over_in_mid_stream(gateway, weather, serve, datas
     coords = {"valid_time": FIRST_RUN + np.arange(4) * HOUR, "lat": 90 - np.arange(721) / 4, "lon": np.arange(1440) / 4}
     weather.write(dataset, xr.DataArray(values, coords, name="x"), layouts="map")
     with serve(gateway.store) as doomed:
-        gateways = Options({"url": f"{doomed.url},{gateway.url}"}).gateways()
-        batches = gateways.batches(encode({"dataset": dataset, "variables": "x"}))
+        reader = reader_of(gateway, url=f"{doomed.url},{gateway.url}", dataset=dataset, variables="x", partitions="1")
+        batches = reader.read(*reader.partitions())
         got = [next(batches)["x"] for _ in range(3)]
         doomed.process.kill()
         doomed.process.wait()

@@ -55,7 +55,7 @@ def test_what_was_read_is_written_back_as_one_commit_though_tasks_fail(spark, ga
 
 
 @pytest.mark.slow
-def test_the_rows_of_a_field_may_lie_anywhere(spark, gateway, weather, dataset):
+def test_the_rows_of_a_field_may_lie_anywhere(spark, gateway, serve, weather, dataset):
     members = isotach.spark.read(spark, "even", "t2m", url=gateway.url)
     warmest = members.groupBy("run", "lead_hours", "lat", "lon").agg(f.max("t2m").alias("t2m_max")).dropna()
     want = weather.read("even", "t2m", ensemble="max").to_arrow()
@@ -63,7 +63,8 @@ def test_the_rows_of_a_field_may_lie_anywhere(spark, gateway, weather, dataset):
     assert_same_rows(weather.read(dataset, "t2m_max").to_arrow(), want)
 
     north = warmest.where("lat > 0").withColumn("lat", f.col("lat").cast("float"))
-    isotach.spark.write(north, f"{dataset}_north", url=[gateway.url], units={"t2m_max": "K"})
+    with serve(gateway.store) as second:
+        isotach.spark.write(north, f"{dataset}_north", url=[gateway.url, second.url], units={"t2m_max": "K"})
     got = weather.read(f"{dataset}_north", "t2m_max").to_arrow()
     assert_same_rows(got, want.filter(pc.field("lat") > 0))
     assert got.schema.field("t2m_max").metadata[b"units"] == b"K"
@@ -168,10 +169,14 @@ def test_types_as_spark_users_have_them(weather, dataset, write):
         ),
         level_type="isobaric",
         statistic="sum",
+        layouts="['map']",
+        published_after="7",
     )
     got = weather.read(dataset, "x_isobaric_sum", run="2027-01-01T00", lead="6h", level=850, period="6h").to_xarray()
     assert (got.lat.values.tolist(), got.lon.values.tolist()) == ([0.2, 0.1], [0.3, 0.7])
     np.testing.assert_array_equal(got.x_isobaric_sum, [[3, 4], [1, np.nan]])
+    (stored,) = weather.fields(dataset).to_pylist()
+    assert (stored["layouts"], stored["available"]) == ("map", NOON.replace(hour=7))
 
 
 def test_a_region_across_the_seam_is_one_piece(weather, dataset, write):

@@ -1,6 +1,5 @@
 """A pytest plugin: one Spark session for all tests, with two executor processes, on the loopback interface alone."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -10,7 +9,7 @@ import pytest
 from pyspark.sql import SparkSession
 
 import isotach.spark
-from sparks.samples import PUSHDOWN, forecast
+from sparks.samples import PUSHDOWN, forecast, need
 
 ROOT = Path(__file__).parents[2]
 ENVIRONMENT = {
@@ -21,11 +20,6 @@ ENVIRONMENT = {
 }
 # The jobs are short, so quick starts matter more than peak speed. The JDBC driver needs java.nio, which Spark opens.
 JAVA_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Duser.timezone=UTC"
-
-
-def need(program):
-    if not shutil.which(program):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the Spark tests need {program}, which is not on PATH")
 
 
 def fetch_jars():

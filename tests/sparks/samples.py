@@ -1,13 +1,22 @@
-"""Data for the Spark tests, and the comparison of tables."""
+"""Data and small helpers for the Spark tests."""
+
+import os
+import shutil
 
 import numpy as np
 import pyarrow as pa
+import pytest
 import xarray as xr
 
 PUSHDOWN = "spark.sql.python.filterPushdown.enabled"
 FIRST_RUN = np.datetime64("2027-01-01T00", "s")
 HOUR = np.timedelta64(3600, "s")
 GRID = {"lat": np.linspace(60, -60, 9), "lon": np.arange(0, 360, 30.0)}
+
+
+def need(program):
+    if not shutil.which(program):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the Spark tests need {program}, which is not on PATH")
 
 
 def forecast(hours_late, members, leads, levels, seed):
@@ -32,9 +41,9 @@ def forecast(hours_late, members, leads, levels, seed):
 
 def assert_same_rows(got, want):
     """Compares two Arrow tables exactly, whatever the order of their rows."""
-    assert got.schema.names == want.schema.names
-    assert got.schema.types == want.schema.types
+    assert got.schema.names == want.schema.names, got.schema.names
+    assert got.schema.types == want.schema.types, f"{got.schema}\nis not\n{want.schema}"
     order = [(name, "ascending") for name in want.schema.names]
     got, want = (pa.table(table.columns, table.schema.names).sort_by(order) for table in (got, want))
-    assert got.num_rows == want.num_rows
+    assert got.num_rows == want.num_rows, f"{got.num_rows} rows are not {want.num_rows}"
     assert got.equals(want), f"{got}\ndiffers from\n{want}"

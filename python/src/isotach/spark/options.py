@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from isotach import places
-from isotach.connection import DEFAULT_URL, Connection, Settings
+from isotach.connection import DEFAULT_URL, Settings
 from isotach.errors import InvalidError
 from isotach.request import encode
 from isotach.spark.gateways import Gateways
@@ -63,14 +63,14 @@ class Options:
 
     def gateways(self) -> Gateways:
         certificates = self.texts["tls_root_certs"].encode() if "tls_root_certs" in self.texts else None
-        shared = self.texts.get("token"), certificates, self.count("timeout", 10**6)
-        return Gateways([Connection(Settings(url, *shared)) for url in self.items("url") or [DEFAULT_URL]])
+        urls = ",".join(self.items("url")) or DEFAULT_URL
+        return Gateways(Settings(urls, self.texts.get("token"), certificates, self.count("timeout", 10**6)))
 
     def request(self, gateways: Gateways) -> dict[str, Any]:
         """Returns the request. The server reads its keys, just as it reads the command line's."""
         keys = {name: [_with_file(name, text)] for name, text in self.texts.items() if name not in READ_OPTIONS}
         request = self._json("request", dict) if "request" in self.texts else {}
-        request |= gateways.call(lambda gateway: gateway.act("parse", encode(keys)))
+        request |= gateways.own.act("parse", encode(keys))
         if request.pop("shape", "table") != "table":
             raise InvalidError("shape: a DataFrame is always a table", "shape")
         return dict(request)

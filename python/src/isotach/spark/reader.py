@@ -31,7 +31,7 @@ class Scan:
         self.check_names("columns", self.names)
 
     def describe(self, request: dict[str, Any]) -> pa.Schema:
-        return self.gateways.call(lambda gateway: gateway.schema(encode(request)))
+        return self.gateways.own.schema(encode(request))
 
     def check_names(self, key: str, names: list[str]) -> None:
         if unknown := [name for name in names if name not in self.schema.names]:
@@ -46,10 +46,10 @@ class Scan:
         }
         if "level" in notes:
             on_levels = (note for note in notes.values() if "level_type" in note and "single_level" not in note)
-            notes["level"]["level_type"] = next(on_levels)["level_type"]
+            notes["level"]["level_type"] = next(on_levels, {}).get("level_type", "")
         if "lat" in notes and "point" not in notes and narrowing.has_axes(self.request):
             axes = narrowing.Axes(self.describe, self.request)
-            for name in ("lat", "lon"):
+            for name in {"lat", "lon"}.intersection(axes.dims):
                 notes[name][columns.AXIS] = json.dumps(axes.values(name))
             notes["run"][columns.ANALYSIS] = notes["valid_time"][columns.ANALYSIS] = json.dumps(axes.is_analysis)
         return StructType(
@@ -80,14 +80,14 @@ class Reader(DataSourceReader):
         elif count:
             parts = [{"part": {"index": index, "of": count}} for index in range(count)]
         else:
-            tickets = self._scan.gateways.call(lambda gateway: gateway.endpoints(encode(request)))
+            tickets = self._scan.gateways.own.endpoints(encode(request))
             parts = [{"part": json.loads(ticket).get("part")} for ticket in tickets]
         return [InputPartition(part) for part in parts]
 
     def read(self, partition: InputPartition) -> Iterator[pa.RecordBatch]:
         if self._request is None:
             return
-        for whole in self._scan.gateways.batches(encode(self._request | partition.value)):
+        for whole in self._scan.gateways.own.get(encode(self._request | partition.value))[1]:
             batch = predicates.select(whole.select(self._names), self._filters)
             if batch.num_rows:
                 yield batch

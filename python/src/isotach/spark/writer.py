@@ -49,7 +49,7 @@ class Writer(DataSourceArrowWriter):
         self._is_grouped = options.flag("whole_fields")
         self._seal = options.word("seal", "complete", "none", "all") or "complete"
         self._gateways = options.gateways()
-        settings = {name: options.texts[name] for name in _PASSED_ON if name in options.texts}
+        settings = {name: ",".join(options.items(name)) for name in _PASSED_ON if name in options.texts}
         command = {
             "dataset": options.texts["dataset"],
             "options": settings | {"analysis": self._columns.is_analysis, "replace": replace},
@@ -57,7 +57,7 @@ class Writer(DataSourceArrowWriter):
         self._handle: dict[str, Any] = self._act("begin", command)
 
     def _act(self, action: str, command: dict[str, Any]) -> Any:
-        return self._gateways.call(lambda gateway: gateway.act(action, encode(command)))
+        return self._gateways.own.act(action, encode(command))
 
     def write(self, iterator: Iterator[pa.RecordBatch]) -> Report:
         task, report = TaskContext.get(), Report()
@@ -94,7 +94,7 @@ class Writer(DataSourceArrowWriter):
 
     def _send(self, piece: str, grid: Grid, fields: Fields) -> None:
         command = encode(self._handle | {"piece": piece})
-        self._gateways.living().put(command, _SCHEMA, self._messages(grid, fields))
+        self._gateways.own.put(command, _SCHEMA, self._messages(grid, fields))
 
     def _messages(self, grid: Grid, fields: Fields) -> Iterator[bytes | pa.RecordBatch]:
         for number, (key, rows) in enumerate(fields):
