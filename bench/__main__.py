@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.cassandra import CASSANDRA_JOBS, cassandra_jobs
 from bench.common import CORES, ROOT, Array, say
 from bench.ingest import ingest
 from bench.jobs import JOBS, Job
@@ -18,12 +19,13 @@ from bench.parquet import parquet
 from bench.programs import MemoryWatch, Programs
 from bench.race import Case, Contender, check, race
 from bench.report import ISOTACH, Row, duration, judge, memory_row, table
+from bench.spark import spark_job
 from bench.studies import STUDIES
 from bench.weather import Weather
 from bench.workspace import Workspace
 
 READING = {job.name: job for job in (*JOBS, *STUDIES)}
-JOB_NAMES = (*READING, "ingest", "parquet", "retention", "codec")
+JOB_NAMES = (*READING, "ingest", "parquet", "spark", *CASSANDRA_JOBS, "retention", "codec")
 PEERS = ("zarr", "tiledb", "om", "xarray")
 
 
@@ -77,13 +79,20 @@ def run_jobs(names: Collection[str], programs: Programs, options: argparse.Names
     rows: list[Row] = []
     memory = None
     failed = False
+    on_cassandra = [name for name in names if name in CASSANDRA_JOBS]
     for name in names:
+        if name in on_cassandra[1:]:  # they ran with the first, on its cluster
+            continue
         say(name)
         try:
             if name == "ingest":
                 rows += ingest(programs, options.peers)
             elif name == "parquet":
                 rows += parquet(programs)
+            elif name == "spark":
+                rows += spark_job(programs)
+            elif name in on_cassandra:
+                rows += cassandra_jobs(programs, on_cassandra, options.seconds)
             else:
                 memory = memory or MemoryWatch(programs.gateway.pid)
                 rows += read(READING[name], programs, memory, options)

@@ -100,11 +100,17 @@ class Programs(ExitStack):
 
     @cached_property
     def gateway(self) -> subprocess.Popen[str]:
-        return self.start(self.binary, "serve", "--store", self.workspace.store, "--flight", "127.0.0.1:0")
+        return self.start(
+            self.binary, "serve", "--store", self.workspace.store, "--flight", "127.0.0.1:0", "--http", "127.0.0.1:0"
+        )
+
+    @cached_property
+    def url(self) -> str:
+        return url_of(self.gateway)
 
     @cached_property
     def client(self) -> isotach.Client:
-        return isotach.connect(url_of(self.gateway))
+        return isotach.connect(self.url)
 
     @cached_property
     def wire_url(self) -> str:
