@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -104,10 +103,6 @@ func (b *storeBackend) export(ctx context.Context, request *query.Request, to st
 	prepared, err := export.Prepare(ctx, b.Store, request, destination, options)
 	if err != nil {
 		return exported{}, err
-	}
-	// Left alone, the heap grows to twice what is in use, and the cache of tiles and the buffers come close to half of this.
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(768 << 20)
 	}
 	ended := make(chan error)
 	go func() { ended <- prepared.Run(ctx) }()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -44,7 +45,14 @@ var exitCodes = map[fault.Kind]int{
 	fault.Canceled:    130,
 }
 
+// softMemoryLimit makes the collector work harder near 1 GiB. Left alone, the heap grows to twice what is in
+// use, and the caches alone take half of this.
+const softMemoryLimit = 768 << 20
+
 func main() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(softMemoryLimit)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks the command to stop. The second ends the process.
 	context.AfterFunc(ctx, stop)
