@@ -4,7 +4,6 @@ package edr
 
 import (
 	"errors"
-	"log/slog"
 
 	"github.com/gofiber/fiber/v2"
 	"github.com/maypok86/otter/v2"
@@ -28,14 +27,20 @@ type service struct {
 	room *semaphore.Weighted
 }
 
-// Mount serves /edr and all below it.
+// Mount serves /edr and all below it. It leaves errors of package fault to the app's error handler.
 func Mount(router fiber.Router, st *store.Store, engine *query.Engine) {
 	s := &service{
 		store: st, engine: engine, tables: tables.NewCache(), room: semaphore.NewWeighted(valuesInFlight),
 		collections: otter.Must(&otter.Options[string, *collection]{MaximumSize: 256}),
 	}
 	get := func(path string, handler fiber.Handler) {
-		router.Get(prefix+path, func(c *fiber.Ctx) error { return report(c, handler(c)) })
+		router.Get(prefix+path, func(c *fiber.Ctx) error {
+			if err := handler(c); !errors.Is(err, errNoData) {
+				return err
+			}
+			c.Status(fiber.StatusNoContent)
+			return nil
+		})
 	}
 	get("/collections/:collection/instances", document(s.listInstances))
 	for _, path := range []string{"/collections/:collection", "/collections/:collection/instances/:instance"} {
@@ -55,33 +60,3 @@ func root(c *fiber.Ctx) string { return c.BaseURL() + prefix }
 
 // errNoData says that a sound query matches nothing.
 var errNoData = errors.New("no data")
-
-const statusClientLeft = 499
-
-var statuses = map[fault.Kind]int{
-	fault.Invalid:     fiber.StatusBadRequest,
-	fault.Unsupported: fiber.StatusBadRequest,
-	fault.NotFound:    fiber.StatusNotFound,
-	fault.TooLarge:    fiber.StatusRequestEntityTooLarge,
-	fault.Expired:     fiber.StatusServiceUnavailable,
-	fault.Unavailable: fiber.StatusServiceUnavailable,
-	fault.Canceled:    statusClientLeft,
-}
-
-// report answers with an error, if there is one, in the form that EDR gives it.
-func report(c *fiber.Ctx, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, errNoData):
-		c.Status(fiber.StatusNoContent)
-		return nil
-	}
-	kind := fault.KindOf(err)
-	status, expected := statuses[kind]
-	if !expected {
-		status = fiber.StatusInternalServerError
-		slog.Error("an EDR request failed", "path", c.Path(), "error", err)
-	}
-	return c.Status(status).JSON(object{"code": kind, "description": err.Error()})
-}

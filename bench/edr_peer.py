@@ -1,0 +1,19 @@
+"""One worker of xpublish-edr, which serves each Zarr folder that it is given under that folder's name."""
+
+import socket
+import sys
+from pathlib import Path
+
+import uvicorn
+import xarray as xr
+import xpublish
+
+# Without dask, whose tasks would only add time.
+datasets = {Path(folder).name: xr.open_dataset(folder, engine="zarr", consolidated=False) for folder in sys.argv[1:]}
+app = xpublish.Rest(datasets).app
+# Like Isotach, it sends at once, and takes every client without making any wait to connect.
+listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
+listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+print(f"http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
+config = uvicorn.Config(app, loop="uvloop", http="httptools", log_level="warning", timeout_keep_alive=120)
+uvicorn.Server(config).run([listener])
