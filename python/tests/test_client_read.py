@@ -265,3 +265,9 @@ def test_the_examples_of_the_protocol_page_run(gateway, client, sample, dataset)
     exec(program.replace('"ens"', '"sample"').replace("blend", dataset), made := {})
     assert (len(made["table"]), made["receipt"]["added"]) == (5, 1)
     assert client.read(dataset, "t2m", lead=6).to_numpy().tolist() == [[280.5, 281], [282, 283.25]]
+
+
+@pytest.mark.parametrize("east", [20, 40, 60, 180])
+def test_a_tables_buffers_are_aligned(client, sample, east):
+    for batch in client.read("sample", "t2m", box=(10, -75, east, -50)).batches():
+        assert all(column.buffers()[1].address % column.type.byte_width == 0 for column in batch.columns)

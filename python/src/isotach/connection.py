@@ -20,6 +20,7 @@ __all__ = ["DEFAULT_PATIENCE", "DEFAULT_URL", "Batches", "Connection", "Settings
 
 DEFAULT_PATIENCE = 10.0
 
+_ARRAY_ENDINGS = (b'"shape":"values"}', b'"shape":"array"}')  # of the tickets that a Selection writes
 _PAUSE_BETWEEN_ROUNDS = 0.2
 # pyarrow raises a plain OSError for some statuses.
 _FAILURES = (pa.ArrowException, OSError)
@@ -56,6 +57,9 @@ class Connection:
         self.url = ",".join(channel.url for channel in self._channels)
         headers = [(b"authorization", f"Bearer {settings.token}".encode())] if settings.token else []
         self._options = flight.FlightCallOptions(timeout=settings.timeout, headers=headers)
+        # gRPC leaves buffers wherever they fall. Arrays are copied anyway, but Arrow's kernels need tables aligned.
+        aligned = pa.ipc.IpcReadOptions(ensure_alignment=pa.ipc.Alignment.DataTypeSpecific, use_threads=False)
+        self._table_options = flight.FlightCallOptions(timeout=settings.timeout, headers=headers, read_options=aligned)
         self._patient_options = flight.FlightCallOptions(headers=headers)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -114,7 +118,8 @@ class Connection:
 
     def _start(self, channel: Channel, ticket: bytes) -> tuple[_Stream, pa.Schema]:
         client = channel.open()
-        reader = client.do_get(flight.Ticket(ticket), self._options)
+        options = self._options if ticket.endswith(_ARRAY_ENDINGS) else self._table_options
+        reader = client.do_get(flight.Ticket(ticket), options)
         return (channel, client, reader), reader.schema
 
     def _batches(self, stream: _Stream, ticket: bytes, schema: pa.Schema) -> Batches:
