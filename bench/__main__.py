@@ -20,12 +20,13 @@ from bench.programs import MemoryWatch, Programs
 from bench.race import Case, Contender, check, race
 from bench.report import ISOTACH, Row, duration, judge, memory_row, table
 from bench.spark import spark_job
+from bench.sql import sql_job
 from bench.studies import STUDIES
 from bench.weather import Weather
 from bench.workspace import Workspace
 
 READING = {job.name: job for job in (*JOBS, *STUDIES)}
-JOB_NAMES = (*READING, "ingest", "parquet", "spark", *CASSANDRA_JOBS, "retention", "codec")
+JOB_NAMES = (*READING, "ingest", "parquet", "sql", "spark", *CASSANDRA_JOBS, "retention", "codec")
 PEERS = ("zarr", "tiledb", "om", "xarray")
 
 
@@ -87,6 +88,8 @@ def run_jobs(names: Collection[str], programs: Programs, options: argparse.Names
         try:
             if name == "ingest":
                 rows += ingest(programs, options.peers)
+            elif name == "sql":
+                rows += sql_job(programs, options.seed, options.seconds)
             elif name == "parquet":
                 rows += parquet(programs)
             elif name == "spark":
