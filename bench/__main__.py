@@ -13,6 +13,7 @@ import numpy as np
 
 from bench.cassandra import CASSANDRA_JOBS, cassandra_jobs
 from bench.common import CORES, ROOT, Array, say
+from bench.edr import edr
 from bench.ingest import ingest
 from bench.jobs import JOBS, Job
 from bench.parquet import parquet
@@ -26,7 +27,7 @@ from bench.weather import Weather
 from bench.workspace import Workspace
 
 READING = {job.name: job for job in (*JOBS, *STUDIES)}
-JOB_NAMES = (*READING, "ingest", "parquet", "sql", "spark", *CASSANDRA_JOBS, "retention", "codec")
+JOB_NAMES = (*READING, "ingest", "parquet", "sql", "spark", "edr", *CASSANDRA_JOBS, "retention", "codec")
 PEERS = ("zarr", "tiledb", "om", "xarray")
 
 
@@ -94,6 +95,8 @@ def run_jobs(names: Collection[str], programs: Programs, options: argparse.Names
                 rows += parquet(programs)
             elif name == "spark":
                 rows += spark_job(programs)
+            elif name == "edr":
+                rows += edr(programs, options.seconds, options.seed)
             elif name in on_cassandra:
                 rows += cassandra_jobs(programs, on_cassandra, options.seconds)
             else:

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import uvicorn
 import xarray as xr
-import xpublish
+from xpublish.rest import Rest
 
 # Without dask, whose tasks would only add time.
-datasets = {Path(folder).name: xr.open_dataset(folder, engine="zarr", consolidated=False) for folder in sys.argv[1:]}
-app = xpublish.Rest(datasets).app
+app = Rest({Path(path).name: xr.open_dataset(path, engine="zarr", consolidated=False) for path in sys.argv[1:]}).app
 # Like Isotach, it sends at once, and takes every client without making any wait to connect.
 listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
 listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

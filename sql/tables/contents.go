@@ -37,8 +37,8 @@ func (t *Table) Runs() (times []field.Time) {
 // LatestRun returns the newest sealed run that gives the table rows, or the newest if none is sealed.
 func (t *Table) LatestRun() field.Time {
 	newest := field.MinTime
-	for i := len(t.runs) - 1; i >= 0; i-- {
-		if r := &t.runs[i]; r.tables[t.Name] != nil {
+	for _, r := range slices.Backward(t.runs) {
+		if r.tables[t.Name] != nil {
 			if r.Sealed {
 				return r.Time
 			}
