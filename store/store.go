@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/maypok86/otter/v2"
 
@@ -108,11 +109,11 @@ func (s *Store) Datasets(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-var datasetName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]{0,99}$`)
+var datasetName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
 
 // CheckName refuses a name that no dataset can have.
 func CheckName(name string) error {
-	if !datasetName.MatchString(name) {
+	if utf8.RuneCountInString(name) > 100 || !datasetName.MatchString(name) {
 		return fault.Invalid.Keyf("dataset", "%.120q cannot name a dataset: use up to 100 letters, digits and underscores, with dots and hyphens after the first", name)
 	}
 	return nil
