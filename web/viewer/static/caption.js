@@ -64,7 +64,7 @@ function drawReadout() {
 
 map.on("resize", drawLegend);
 map.on("mousemove mouseout", ({ type, containerPoint }) => {
-  cursor = type === "mousemove" ? containerPoint : undefined;
+  cursor = type === "mousemove" ? containerPoint.floor() : undefined;
   drawReadout();
 });
 

@@ -34,7 +34,7 @@ function drawNow(plot) {
 function seriesOf({ name, colour, members, centre, low, high }) {
   const line = (label, values, stroke, width, size) => {
     const isLone = values.filter((value) => value !== null).length === 1;
-    return { values, label: `${name} ${label}`, stroke, width, points: { show: isLone, size, fill: stroke } };
+    return { data: values, label: `${name} ${label}`, stroke, width, points: { show: isLone, size, fill: stroke } };
   };
   return [
     ...(low ? [line("q90", high, colour, 0, 5), line("q10", low, colour, 0, 5)] : []),
@@ -75,14 +75,14 @@ export function drawChart(shown, time, pickTime) {
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: false } },
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
-    scales: { x: { range: (plot, first, last) => (last - first < HOUR / 60 || plot.data[0].length < 2 ? [now - 6 * HOUR, now + 6 * HOUR] : [first, last]) } },
+    scales: { x: { range: (plot, first, last) => (plot.data[0].length > 1 ? [first, last] : [now - 6 * HOUR, now + 6 * HOUR]) } },
     axes: [
       { ...AXIS, size: 28, space: 56, values: timeLabels },
-      { ...AXIS, size: 52, values: (plot, ticks) => ticks.map(tidy) },
+      { ...AXIS, size: 52, space: 24, values: (plot, ticks) => ticks.map(tidy) },
     ],
     hooks: { draw: [drawNow], setCursor: [() => chart && drawValues()] },
   };
-  const tables = plumes.map(({ times }, i) => [times, ...groups[i].map(({ values }) => values)]);
+  const tables = plumes.map(({ times }, i) => [times, ...groups[i].map(({ data }) => data)]);
   chart = new uPlot(options, uPlot.join(tables), byId("chart"));
   chart.over.addEventListener("click", ({ offsetX }) => pickTime(chart.data[0][chart.posToIdx(offsetX)]));
   drawValues();

@@ -10,5 +10,5 @@ export function element(tag, properties = {}, ...children) {
 
 /** Shows a text in an element, or hides the element if there is none. */
 export function say(id, text) {
-  Object.assign(byId(id), { textContent: text ?? "", hidden: !text });
+  Object.assign(byId(id), { textContent: text || "", hidden: !text });
 }

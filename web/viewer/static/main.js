@@ -180,8 +180,10 @@ watchKeys({
 });
 watchControls(change);
 
-map.on("click", ({ latlng }) => {
-  if (Math.abs(latlng.lat) <= 90) change({ point: pointOf(latlng).map((degrees) => degrees.toFixed(2)).join(",") });
+map.on("click", async ({ latlng }) => {
+  if (Math.abs(latlng.lat) > 90) return;
+  await change({ point: pointOf(latlng).map((degrees) => degrees.toFixed(2)).join(",") });
+  map.invalidateSize().panInside(latlng, { padding: [30, 30], animate: false }); // the panel may have covered it
 });
 map.on("moveend", () => {
   if (!placed) return;

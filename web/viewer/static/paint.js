@@ -3,10 +3,11 @@
 const MISSING = -1;
 
 const pixels = (colours) => new Uint32Array(Uint8ClampedArray.from(colours.flat()).buffer);
+const [UNLISTED] = pixels([[110, 110, 110, 255]]); // a code that the legend lacks
 const darker = ([red, green, blue, alpha]) => [red * 0.82, green * 0.82, blue * 0.82, Math.max(alpha, 90)];
 
 /** `rows` and `columns` give the place in the field of each row and column of the image. */
-export function paint(image, field, { edges, colours }, rows, columns) {
+export function paint(image, field, { edges, colours, discrete }, rows, columns) {
   const out = new Uint32Array(image.data.buffer);
   const fills = pixels(colours), lines = pixels(colours.map(darker));
   const bounds = Float32Array.from([-Infinity, ...edges.slice(1, -1), NaN]); // nothing reaches NaN
@@ -24,7 +25,8 @@ export function paint(image, field, { edges, colours }, rows, columns) {
       while (value < bounds[band]) band--;
       while (value >= bounds[band + 1]) band++;
       const onLine = (before !== band && before !== MISSING) || (above[x] !== band && above[x] !== MISSING);
-      out[at] = onLine ? lines[band] : fills[band];
+      if (discrete && value !== Math.fround(edges[band])) out[at] = UNLISTED;
+      else out[at] = onLine ? lines[band] : fills[band];
       before = above[x] = band;
     }
   }

@@ -2,7 +2,7 @@
 
 import { tidy } from "./format.js";
 
-const MOST_BANDS = 44;
+const MOST_BANDS = 45;
 
 const channels = (colour) => colour.slice(1).padEnd(8, "f").match(/../g).map((hex) => parseInt(hex, 16));
 

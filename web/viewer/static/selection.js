@@ -10,9 +10,6 @@ const PERIODS = [1, 3, 6, 12, 24, 48].map((hours) => hours * HOUR);
 // An analysis may have decades of runs. Its timeline is the block of runs that holds the time, and one on either side.
 const ANALYSIS_BLOCK = 50;
 
-// Types of level whose numbers grow with height. Pressures, model levels and depths grow downwards.
-const RISING_LEVELS = /height|altitude|theta|isentropic/;
-
 const listings = new Cache(100);
 
 function list(dataset, table, filter, digest) {
@@ -40,11 +37,21 @@ function byLevel(fields) {
     return {
       name,
       value: held[0].level,
+      run: held[0].run,
       members: ascending(held.map((field) => field.member).filter((member) => member != null)),
       times: ascending([...new Set(held.map((field) => field.valid_time))].map(secondsOf)),
       cells: columns * rows,
     };
   });
+}
+
+/** Orders levels from the lowest. The gateway knows which way they count, and its neighbours start at the bottom. */
+async function upwards(dataset, variable, levels) {
+  if (levels.length < 2) return levels;
+  const sorted = levels.toSorted((a, b) => a.value - b.value);
+  const filter = { run: sorted[0].run, variable: variable.full_name };
+  const lowest = await list(dataset, "neighbours", filter, ({ field }) => parseFloat(field.level));
+  return lowest === sorted[0].value ? sorted : sorted.reverse();
 }
 
 function pickRun(runs, view, analysis) {
@@ -78,9 +85,8 @@ export async function select(datasets, view) {
 
   const variables = await list(dataset, "variables", scope, variableChoices);
   const variable = variables.find(({ id }) => id === view.variable) ?? firstChoice(variables);
-  const upwards = RISING_LEVELS.test(variable.level_type) ? 1 : -1;
   const held = await list(dataset, "fields", { ...scope, variable: variable.full_name }, byLevel);
-  const levels = held.toSorted((a, b) => upwards * (a.value - b.value));
+  const levels = await upwards(dataset, variable, held);
   const level = levels.find(({ name }) => name === view.level) ?? levels[0];
 
   const start = analysis ? level.times[0] : run.time;
