@@ -9,7 +9,7 @@ GOLANGCI_LINT ?= .tools/golangci-lint-$(LINT_VERSION)
 VERSION       := $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 KERNEL_PACKAGES     := ./tiling/... ./query/stats/... ./query/expr/... ./ingest/grib/ccsds
-CONCURRENT_PACKAGES := ./store/... ./ingest/... ./query ./export ./flight/... ./sql
+CONCURRENT_PACKAGES := ./store/... ./ingest/... ./query ./export ./flight/... ./sql ./web
 PORTABLE_PACKAGES   := ./tiling/... ./query/... ./store/... ./ingest/...
 CASSANDRA_SUITES    := python/tests/test_client_read.py python/tests/test_client_write.py tests/test_query_cases.py
 

@@ -60,6 +60,7 @@ class Gateway:
     store: Path | str
     process: subprocess.Popen
     log: Path
+    http: str | None
 
 
 @pytest.fixture(scope="session")
@@ -69,7 +70,7 @@ def serve(binary, tmp_path_factory):
     @contextlib.contextmanager
     def start(store, *flags, env=None):
         log = tmp_path_factory.mktemp("log") / "gateway.log"
-        command = [binary, "serve", "--store", store, "--flight", "127.0.0.1:0", *flags]
+        command = [binary, "serve", "--store", store, "--flight", "127.0.0.1:0", "--http", "127.0.0.1:0", *flags]
         with (
             log.open("w") as stderr,
             subprocess.Popen(
@@ -77,9 +78,9 @@ def serve(binary, tmp_path_factory):
             ) as process,
         ):
             try:
-                url = re.search(r"grpc://\S+", process.stdout.readline())
-                assert url, log.read_text()
-                yield Gateway(url.group(), store, process, log)
+                urls = re.search(r"(grpc://\S+)(?: and (http://\S+))?", process.stdout.readline())
+                assert urls, log.read_text()
+                yield Gateway(urls[1], store, process, log, urls[2])
                 if process.returncode is None:  # a test that ends the gateway itself waits for it
                     process.terminate()
                     assert process.wait(timeout=30) == 0, log.read_text()

@@ -91,6 +91,6 @@ def export_everything(programs: Programs) -> Row:
 
 def parquet(programs: Programs) -> list[Row]:
     workspace = programs.workspace
-    flags = "--flight", "127.0.0.1:0", "--export-to", str(workspace.scratch())
+    flags = "--flight", "127.0.0.1:0", "--http", "127.0.0.1:0", "--export-to", str(workspace.scratch())
     client = isotach.connect(url_of(programs.start(programs.binary, "serve", "--store", workspace.store, *flags)))
     return [*(row for name in SELECTIONS for row in export(programs, client, name)), export_everything(programs)]

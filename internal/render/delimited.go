@@ -87,7 +87,7 @@ func appendCSVText(dst []byte, text string) []byte {
 // newJSON writes an array of objects, one a line. JSON has no word for infinity; 1e999 parses to it.
 func newJSON(w io.Writer, schema *arrow.Schema) Encoder {
 	d := &delimited{
-		dialect: dialect{missing: "null", infinity: "1e999", text: appendJSONText},
+		dialect: jsonDialect,
 		w:       w, pending: []byte("["), afterRow: "}", betweenRow: ",", footer: "\n]\n",
 	}
 	separator := "\n{"

@@ -1,0 +1,61 @@
+package web
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"isotach/internal/render"
+	"isotach/query"
+)
+
+// writeArray writes an array as JSON. A batch has a part of every column, so the values are gathered first; the
+// format's limit bounds them.
+func writeArray(ctx context.Context, w io.Writer, plan *query.Plan) error {
+	columns, err := plan.Gather(ctx)
+	if err != nil {
+		return err
+	}
+	return writeDescription(w, plan.Schema(), columns)
+}
+
+// writeDescription writes what an array's schema says of it, with the values of its columns if they are given.
+func writeDescription(to io.Writer, schema *arrow.Schema, values [][]float32) error {
+	w, about := bufio.NewWriterSize(to, 32<<10), schema.Metadata().ToMap() // it keeps its first error for Flush
+	fmt.Fprintf(w, `{"snapshot":[%s],"shape":[%s],`, about[query.SnapshotKey], about[query.ShapeKey])
+	if axes := about[query.AxesKey]; axes != "" {
+		fmt.Fprintf(w, "%s,", axes[1:len(axes)-1])
+	}
+	fmt.Fprint(w, `"columns":[`)
+	for i, column := range schema.Fields() {
+		if i > 0 {
+			fmt.Fprint(w, ",")
+		}
+		labels := map[string]string{"name": column.Name}
+		for key, value := range column.Metadata.ToMap() {
+			labels[strings.TrimPrefix(key, "isotach:")] = value
+		}
+		object, _ := json.Marshal(labels) // text always marshals
+		if values == nil {
+			fmt.Fprintf(w, "%s", object)
+			continue
+		}
+		fmt.Fprintf(w, `%s,"values":[`, object[:len(object)-1])
+		separator := ""
+		for part := range slices.Chunk(values[i], 256) {
+			if _, err := w.Write(render.AppendJSONNumbers(append(w.AvailableBuffer(), separator...), part)); err != nil {
+				return err
+			}
+			separator = ","
+		}
+		fmt.Fprint(w, "]}")
+	}
+	fmt.Fprint(w, "]}\n")
+	return w.Flush()
+}

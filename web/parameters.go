@@ -1,0 +1,78 @@
+package web
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/gofiber/fiber/v2"
+
+	"isotach/fault"
+	"isotach/query"
+)
+
+// parameters are those of a URL. Handlers take out the ones that they know.
+type parameters struct {
+	dataset string
+	values  map[string][]string
+	taken   []string
+	err     error
+}
+
+// parametersOf counts an empty value as left out, as forms send them.
+func parametersOf(c *fiber.Ctx) *parameters {
+	p := &parameters{values: map[string][]string{}}
+	var err error
+	if p.dataset, err = url.PathUnescape(strings.Clone(c.Params("dataset"))); err != nil {
+		p.err = fault.Invalid.Keyf("dataset", "%w", err)
+	}
+	c.Context().QueryArgs().VisitAll(func(key, value []byte) {
+		if len(value) > 0 {
+			p.values[string(key)] = append(p.values[string(key)], string(value))
+		}
+	})
+	return p
+}
+
+// take returns a parameter that has one value, or "". Its error comes from end or request.
+func (p *parameters) take(key string) string {
+	values := p.values[key]
+	delete(p.values, key)
+	if p.taken = append(p.taken, key); len(values) > 1 {
+		p.err = fault.Invalid.Keyf(key, "takes one value, and was given %d", len(values))
+	}
+	if len(values) == 0 {
+		return ""
+	}
+	return values[0]
+}
+
+// end refuses the parameters that are left.
+func (p *parameters) end() error {
+	if p.err != nil || len(p.values) == 0 {
+		return p.err
+	}
+	known := "none"
+	if len(p.taken) > 0 {
+		known = strings.Join(p.taken, ", ")
+	}
+	return fault.Invalid.Keyf(slices.Min(slices.Collect(maps.Keys(p.values))), "not a parameter of this URL, which takes %s", known)
+}
+
+// request reads the body of a POST, or else the parameters that are left. The path's dataset leads any others.
+func (p *parameters) request(c *fiber.Ctx) (request *query.Request, err error) {
+	if c.Method() != fiber.MethodPost {
+		if p.err != nil {
+			return nil, p.err
+		}
+		request, err = query.RequestFromText(p.values)
+	} else if err = p.end(); err == nil {
+		// Fiber's own Body would unpack a compressed one, to any size.
+		request, err = query.ParseRequest(slices.Clone(c.Request().Body()))
+	}
+	if err == nil && !slices.Contains(request.Dataset, p.dataset) {
+		request.Dataset = slices.Insert(request.Dataset, 0, p.dataset)
+	}
+	return request, err
+}

@@ -1,0 +1,148 @@
+package scale
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/query"
+	"isotach/query/stats"
+	"isotach/query/units"
+)
+
+// Style is what a user says of a scale, as text. Whatever is empty is chosen to suit the variable.
+type Style struct{ Palette, Min, Max string }
+
+// Choose returns the scale for a request of one map. The request is pinned, and plan is its array at some point.
+func (c *Chooser) Choose(ctx context.Context, request *query.Request, plan *query.Plan, style Style) (*Scale, error) {
+	if style.Palette != "" && palettes[style.Palette] == nil {
+		return nil, fault.Invalid.Keyf("palette", "%q is not a palette: there are %s", style.Palette, strings.Join(slices.Sorted(maps.Keys(palettes)), ", "))
+	}
+	column := plan.Schema().Field(0)
+	q := quantity{about: column.Metadata.ToMap()}
+	if len(request.Ensemble) > 0 {
+		statistic, err := stats.Parse(request.Ensemble[0])
+		if err != nil {
+			return nil, err
+		}
+		q.statistic = statistic.Suffix()
+	}
+	s := &Scale{Column: column.Name, Units: q.about["units"], LongName: q.about["long_name"]}
+	palette, values := q.conventional()
+	if values == nil {
+		seen, err := c.sample(ctx, request, plan)
+		if err != nil {
+			return nil, err
+		}
+		if q.about["kind"] == string(field.Category) && style == (Style{}) {
+			s.Palette, s.Discrete, s.Stops = "codes", true, []Stop{}
+			for _, code := range seen.codes {
+				s.Stops = append(s.Stops, Stop{code, codeColours[codeIndex(code)]})
+			}
+			return s, nil
+		}
+		palette, values = q.fitted(seen.low, seen.high)
+	}
+	values, err := style.limit(values)
+	if err != nil {
+		return nil, err
+	}
+	s.paint(cmp.Or(style.Palette, palette), values)
+	return s, nil
+}
+
+// limit replaces the ends of a scale by those that the user gave.
+func (s Style) limit(values []float64) ([]float64, error) {
+	if s.Min == "" && s.Max == "" {
+		return values, nil
+	}
+	low, errLow := parseEnd("min", s.Min, values[0])
+	high, errHigh := parseEnd("max", s.Max, values[len(values)-1])
+	if err := cmp.Or(errLow, errHigh); err != nil {
+		return nil, err
+	}
+	if float32(low) >= float32(high) {
+		return nil, fault.Invalid.Keyf("min", "%g is not below the max of %g", low, high)
+	}
+	return evenly(low, high, 11), nil
+}
+
+func parseEnd(key, text string, otherwise float64) (float64, error) {
+	if text == "" {
+		return otherwise, nil
+	}
+	if value, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(value) <= math.MaxFloat32 {
+		return value, nil
+	}
+	return 0, fault.Invalid.Keyf(key, "%q is not a number that a field can hold", text)
+}
+
+// quantity is what a map shows.
+type quantity struct {
+	about     map[string]string // the column's metadata
+	statistic string            // across members, as it ends the column's name
+}
+
+var (
+	fallsFromTheSky = regexp.MustCompile(`(?i)\b(precipitation|rain|rainfall|snowfall)\b`)
+	rainSteps       = []float64{0, 0.1, 0.5, 1, 2, 5, 10, 20, 50, 100, 200}
+)
+
+func (q quantity) isSpread() bool { return strings.HasPrefix(q.statistic, "std") }
+
+func (q quantity) isTemperature() bool {
+	return units.IsTemperature(q.about["units"]) && !q.isSpread()
+}
+
+// in converts values to the quantity's units. It returns nil if those are of another kind.
+func (q quantity) in(from string, values ...float64) (converted []float64) {
+	factor, offset, err := units.Conversion(from, q.about["units"])
+	if err != nil {
+		return nil
+	}
+	for _, value := range values {
+		converted = append(converted, value*factor+offset)
+	}
+	return converted
+}
+
+// conventional returns the scale of a quantity whose range is known without looking. Otherwise values is nil.
+func (q quantity) conventional() (palette string, values []float64) {
+	switch {
+	case strings.HasPrefix(q.statistic, "p_"):
+		return "probability", evenly(0, 1, 11)
+	case q.isSpread() || q.about["kind"] == string(field.Category):
+	case q.about["kind"] == string(field.Direction):
+		return "direction", q.in("degree", evenly(0, 360, 9)...)
+	case fallsFromTheSky.MatchString(q.about["long_name"]):
+		return "rain", append(q.in("mm", rainSteps...), q.in("mm/h", rainSteps...)...)
+	case q.isTemperature() && q.about["single_level"] != "" && q.about["level_type"] == "height":
+		return "temperature", q.in("degC", evenly(-40, 50, 10)...)
+	}
+	return "", nil
+}
+
+// fitted returns a scale for values that were seen to lie between low and high.
+func (q quantity) fitted(low, high float64) (palette string, values []float64) {
+	reach := max(-low, high)
+	switch {
+	case q.isSpread():
+		return "spread", roundly(0, high)
+	case q.isTemperature():
+		return "temperature", roundly(low, high)
+	case reach > 0 && (units.IsDifference(q.about["units"]) || min(-low, high) > reach/10):
+		return "diverging", roundly(-reach, reach)
+	case low >= 0 && q.in("m/s", 1) != nil:
+		return "wind", roundly(0, high)
+	case low >= 0 && q.about["units"] == "%":
+		return "moisture", evenly(0, 100, 11)
+	}
+	return "viridis", roundly(low, high)
+}

@@ -1,0 +1,154 @@
+package scale
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/maypok86/otter/v2"
+	"golang.org/x/sync/singleflight"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/query"
+)
+
+const (
+	sampledCells = 4096 // of each map
+	maxCodes     = 64
+)
+
+// sampledTimes are fractions of a run or an archive. They are uneven, so as not to keep to one hour or season.
+var sampledTimes = []float64{0, 0.31, 0.67, 1}
+
+// Chooser remembers the ranges that it has sampled. It is safe for concurrent use.
+type Chooser struct {
+	// ctx bounds the sampling, which many tiles wait for, so that it must not end with the first of them.
+	ctx      context.Context
+	engine   *query.Engine
+	known    *otter.Cache[string, summary]
+	sampling singleflight.Group
+}
+
+// NewChooser returns a chooser that works until ctx ends.
+func NewChooser(ctx context.Context, engine *query.Engine) *Chooser {
+	return &Chooser{ctx: ctx, engine: engine, known: otter.Must(&otter.Options[string, summary]{MaximumSize: 1024})}
+}
+
+// summary is the range of some values, less their outliers, and the first few that differ.
+type summary struct {
+	low, high float64
+	codes     []float64
+}
+
+// sample looks at a few times of the latest run, or of the whole of an analysis. It ignores which time, run and
+// member the request is for, unless the latest run has nothing to show.
+func (c *Chooser) sample(ctx context.Context, request *query.Request, plan *query.Plan) (summary, error) {
+	axes, err := plan.Axes()
+	if err != nil {
+		return summary{}, err
+	}
+	own := *request
+	own.Points = nil
+	general := own
+	general.Run, general.Lead, general.Time, general.AsOf = query.Selector{}, query.Selector{}, query.Selector{}, ""
+	if len(general.Ensemble) == 0 {
+		general.Member = query.Selector{}
+	}
+	key, err := json.Marshal(general)
+	if err != nil {
+		return summary{}, err
+	}
+	if seen, ok := c.known.GetIfPresent(string(key)); ok {
+		return seen, nil
+	}
+	seen, err, _ := c.sampling.Do(string(key), func() (any, error) {
+		values, err := c.acrossTime(general, axes.Attrs["analysis"] != "")
+		if kind := fault.KindOf(err); kind == fault.NotFound || kind == fault.Invalid || err == nil && len(values) == 0 {
+			values, err = c.thinned(own)
+		}
+		if err != nil {
+			return summary{}, err
+		}
+		seen := summarise(values)
+		if len(values) > 0 {
+			c.known.Set(string(key), seen)
+		}
+		return seen, nil
+	})
+	return seen.(summary), cmp.Or(err, ctx.Err())
+}
+
+func (c *Chooser) acrossTime(request query.Request, isAnalysis bool) (values []float64, err error) {
+	plan, err := c.engine.Plan(c.ctx, &request)
+	if err != nil {
+		return nil, err
+	}
+	axes, err := plan.Axes()
+	if err != nil {
+		return nil, err
+	}
+	if members, _ := axes.Coords["member"].Values.([]any); len(members) > 0 {
+		request.Member = query.One(fmt.Sprintf("%.0f", members[0]))
+	}
+	axis := "lead"
+	if isAnalysis {
+		axis = "valid_time"
+	}
+	times, _ := axes.Coords[axis].Values.([]any)
+	if len(times) == 0 {
+		return nil, nil
+	}
+	for _, fraction := range sampledTimes {
+		seconds, _ := times[int(math.Round(fraction*float64(len(times)-1)))].(float64)
+		if isAnalysis {
+			request.Time = query.One(field.Time(seconds).String())
+		} else {
+			request.Lead = query.One(field.Seconds(seconds).String())
+		}
+		more, err := c.thinned(request)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, more...)
+	}
+	return values, nil
+}
+
+// thinned returns finite values from all over one map.
+func (c *Chooser) thinned(request query.Request) (values []float64, err error) {
+	request.Shape = query.Values
+	plan, err := c.engine.Plan(c.ctx, &request)
+	if err != nil {
+		return nil, err
+	}
+	request.Stride = max(1, int(math.Sqrt(float64(plan.Rows())/sampledCells)))
+	if plan, err = c.engine.Plan(c.ctx, &request); err != nil {
+		return nil, err
+	}
+	columns, err := plan.Gather(c.ctx)
+	for _, value := range columns[0] {
+		if math.Abs(float64(value)) <= math.MaxFloat32 {
+			values = append(values, float64(value))
+		}
+	}
+	return values, err
+}
+
+func summarise(values []float64) summary {
+	if len(values) == 0 {
+		return summary{}
+	}
+	slices.Sort(values)
+	outliers, last := len(values)/500, len(values)-1
+	if values[outliers] == values[last-outliers] {
+		outliers = 0
+	}
+	seen := summary{low: values[outliers], high: values[last-outliers]}
+	distinct := slices.Compact(values)
+	seen.codes = slices.Clone(distinct[:min(len(distinct), maxCodes)])
+	return seen
+}
