@@ -4,12 +4,19 @@ import socket
 import sys
 from pathlib import Path
 
+import rioxarray  # noqa: F401
 import uvicorn
 import xarray as xr
 from xpublish.rest import Rest
 
-# Without dask, whose tasks would only add time.
-app = Rest({Path(path).name: xr.open_dataset(path, engine="zarr", consolidated=False) for path in sys.argv[1:]}).app
+
+def open_copy(path: str) -> xr.Dataset:
+    """Without dask, whose tasks would only add time, and with the CRS that each request would otherwise work out."""
+    dataset: xr.Dataset = xr.open_dataset(path, engine="zarr", consolidated=False).rio.write_crs(4326)
+    return dataset
+
+
+app = Rest({Path(path).name: open_copy(path) for path in sys.argv[1:]}).app
 # Like Isotach, it sends at once, and takes every client without making any wait to connect.
 listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
 listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -77,7 +77,7 @@ func (p polygons) Box() Box {
 func (p polygons) Mask(lats, lons []float64) []bool {
 	s := scan{lats, lons, make([]bool, len(lats)*len(lons)), make([]int32, len(lats)*len(lons))}
 	for _, l := range p {
-		for shift := range l.copies(lons[0]-onEdge, lons[len(lons)-1]+onEdge) {
+		for shift := range l.copies(lons[0]-edgeTolerance, lons[len(lons)-1]+edgeTolerance) {
 			for i, to := range l.points[1:] {
 				s.edge(l.points[i].Lon()+shift, l.points[i].Lat(), to.Lon()+shift, to.Lat())
 			}
@@ -106,18 +106,22 @@ func (s *scan) edge(x0, y0, x1, y1 float64) {
 	if y0 < y1 {
 		x0, y0, x1, y1, change = x1, y1, x0, y0, -1
 	}
-	first := sort.Search(len(s.lats), func(row int) bool { return s.lats[row] <= y0+onEdge })
-	for row := first; row < len(s.lats) && s.lats[row] >= y1-onEdge; row++ {
+	slack := onEdge
+	if x0 == x1 || y0 == y1 { // as for a box, since a grid's coordinates may have been rounded
+		slack = edgeTolerance
+	}
+	first := sort.Search(len(s.lats), func(row int) bool { return s.lats[row] <= y0+slack })
+	for row := first; row < len(s.lats) && s.lats[row] >= y1-slack; row++ {
 		lat, west, east := s.lats[row], min(x0, x1), max(x0, x1)
 		if y0 != y1 {
 			west = x0 + (x1-x0)*min(1, max(0, (y0-lat)/(y0-y1)))
 			east = west
 		}
-		col := sort.SearchFloat64s(s.lons, west-onEdge)
+		col := sort.SearchFloat64s(s.lons, west-slack)
 		if y1 < lat && lat <= y0 && col < len(s.lons) {
 			s.changes[row*len(s.lons)+col] += change
 		}
-		for ; col < len(s.lons) && s.lons[col] <= east+onEdge; col++ {
+		for ; col < len(s.lons) && s.lons[col] <= east+slack; col++ {
 			s.mask[row*len(s.lons)+col] = true
 		}
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"isotach/internal/decimal"
 )
 
 // dialect is what sets the cells of one text format apart.
@@ -78,6 +80,8 @@ func repeating[T comparable](values []T, format func([]byte, T) []byte) cell {
 // float appends the shortest text that reads back as the same value.
 func (d dialect) float(dst []byte, value float64, bits int) []byte {
 	switch size := math.Abs(value); {
+	case bits == 32 && size <= math.MaxFloat32:
+		return decimal.AppendFloat32(dst, float32(value))
 	case size == 0 || size >= 1e-5 && size < 1e15:
 		return strconv.AppendFloat(dst, value, 'f', -1, bits)
 	case math.IsNaN(value):

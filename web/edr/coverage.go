@@ -137,7 +137,7 @@ func (a *answer) shared() []byte {
 		w.axis("y", a.Lats)
 	}
 	if a.Levels != nil {
-		w.axis("z", each(a.Levels, func(level field.Level) float64 { return level.Value }))
+		w.axis("z", each(a.Levels, firstSurface))
 	}
 	if slices.ContainsFunc(a.Levels, func(level field.Level) bool { return level.Layer }) {
 		w.bytes = w.bytes[:len(w.bytes)-len("},")]

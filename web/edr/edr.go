@@ -27,20 +27,14 @@ type service struct {
 	room *semaphore.Weighted
 }
 
-// Mount serves /edr and all below it. It leaves errors of package fault to the app's error handler.
+// Mount serves /edr and all below it. The app's error handler gives each kind of fault its status.
 func Mount(router fiber.Router, st *store.Store, engine *query.Engine) {
 	s := &service{
 		store: st, engine: engine, tables: tables.NewCache(), room: semaphore.NewWeighted(valuesInFlight),
 		collections: otter.Must(&otter.Options[string, *collection]{MaximumSize: 256}),
 	}
 	get := func(path string, handler fiber.Handler) {
-		router.Get(prefix+path, func(c *fiber.Ctx) error {
-			if err := handler(c); !errors.Is(err, errNoData) {
-				return err
-			}
-			c.Status(fiber.StatusNoContent)
-			return nil
-		})
+		router.Get(prefix+path, func(c *fiber.Ctx) error { return report(c, handler(c)) })
 	}
 	get("/collections/:collection/instances", document(s.listInstances))
 	for _, path := range []string{"/collections/:collection", "/collections/:collection/instances/:instance"} {
@@ -60,3 +54,18 @@ func root(c *fiber.Ctx) string { return c.BaseURL() + prefix }
 
 // errNoData says that a sound query matches nothing.
 var errNoData = errors.New("no data")
+
+// report answers with an error, if there is one, in the form that EDR gives it.
+func report(c *fiber.Ctx, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errNoData):
+		c.Status(fiber.StatusNoContent)
+		return nil
+	}
+	if err := c.App().ErrorHandler(c, err); err != nil {
+		return err
+	}
+	return c.JSON(object{"code": fault.KindOf(err), "description": err.Error()})
+}

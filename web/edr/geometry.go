@@ -45,10 +45,10 @@ type vertices struct {
 }
 
 // orb reads no Z or M, and no MULTIPOINT without inner parentheses.
-var (
-	wktVertices = regexp.MustCompile(`(?s)^(POINT|MULTIPOINT|LINESTRING)\s*(ZM|Z|M)?\s*\((.*)\)$`)
-	lastTime    = float64(253402300799) // of the year 9999
-)
+var wktVertices = regexp.MustCompile(`(?s)^(POINT|MULTIPOINT|LINESTRING)\s*(ZM|Z|M)?\s*\((.*)\)$`)
+
+// The years 1 to 9999, in seconds since 1970.
+const firstTime, lastTime = -62135596800, 253402300799
 
 // parseVertices reads well-known text of one of some types.
 func parseVertices(text string, types ...string) (*vertices, error) {
@@ -92,7 +92,7 @@ func (v *vertices) add(vertex, extra string) error {
 		v.levels = append(v.levels, n[2])
 	}
 	if seconds := n[len(n)-1]; strings.HasSuffix(extra, "M") {
-		if seconds > lastTime || seconds < -lastTime/5 {
+		if seconds < firstTime || seconds > lastTime {
 			return fault.Invalid.Keyf("coords", "%.0f is not a time: M counts seconds since 1970", seconds)
 		}
 		v.times = append(v.times, field.Time(seconds))

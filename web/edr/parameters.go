@@ -1,8 +1,10 @@
 package edr
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -81,11 +83,23 @@ type choice []stretch
 // A level matches even if it went through float32.
 const levelTolerance = 2e-7
 
-func (c choice) has(value, tolerance float64) bool {
-	slack := tolerance * math.Abs(value)
-	return slices.ContainsFunc(c, func(s stretch) bool {
-		return s.low-slack <= value && value <= s.high+slack && (s.step == 0 || math.Abs(math.Remainder(value-s.low, s.step)) <= slack+tolerance*s.step)
-	})
+// indexes returns the places that a choice picks on an ascending axis of some length.
+func (c choice) indexes(length int, value func(int) float64, tolerance float64) (picked []int) {
+	slack := func(i int) float64 { return tolerance * math.Abs(value(i)) }
+	done := 0 // ranges that overlap are walked once
+	for _, s := range slices.SortedFunc(slices.Values(c), func(a, b stretch) int { return cmp.Compare(a.low, b.low) }) {
+		i := max(done, sort.Search(length, func(i int) bool { return value(i)+slack(i) >= s.low }))
+		for ; i < length && value(i)-slack(i) <= s.high; i++ {
+			if s.step == 0 || math.Abs(math.Remainder(value(i)-s.low, s.step)) <= slack(i)+tolerance*s.step {
+				picked = append(picked, i)
+			}
+		}
+		if s.step == 0 {
+			done = i
+		}
+	}
+	slices.Sort(picked)
+	return slices.Compact(picked)
 }
 
 func parseNumber(text string) (float64, error) {
@@ -171,21 +185,19 @@ func blame(key string, err error) error {
 	return &fault.Error{Kind: fault.KindOf(err), Key: key, Err: err}
 }
 
-// selector asks the engine for those values of an ascending axis that are wanted. A request may name
+// selector asks the engine for what a choice picks on an ascending axis. A request may name
 // only what exists, whereas EDR passes over what does not.
-func selector[T any](axis []T, wanted func(T) bool, text func(T) string) (query.Selector, error) {
-	first := slices.IndexFunc(axis, wanted)
-	if first < 0 {
+func selector[T any](c choice, axis []T, value func(T) float64, tolerance float64, text func(T) string) (query.Selector, error) {
+	picked := c.indexes(len(axis), func(i int) float64 { return value(axis[i]) }, tolerance)
+	if len(picked) == 0 {
 		return query.Selector{}, errNoData
 	}
-	chosen, last := []T{}, first
-	for i := first; i < len(axis); i++ {
-		if wanted(axis[i]) {
-			chosen, last = append(chosen, axis[i]), i
-		}
-	}
-	if len(chosen) == last-first+1 {
+	if first, last := picked[0], picked[len(picked)-1]; len(picked) == last-first+1 {
 		return query.Range(text(axis[first]), text(axis[last])), nil
 	}
-	return query.List(each(chosen, text)...), nil
+	return query.List(each(picked, func(i int) string { return text(axis[i]) })...), nil
 }
+
+func asNumber[T field.Time | field.Member](value T) float64 { return float64(value) }
+
+func firstSurface(level field.Level) float64 { return level.Value }

@@ -97,18 +97,18 @@ func (s *selection) selectAxes() error {
 	var errs [3]error
 	r := &s.request
 	if s.times != nil {
-		r.Time, errs[0] = selector(s.variables.times(), func(t field.Time) bool { return s.times.has(float64(t), 0) }, field.Time.String)
+		r.Time, errs[0] = selector(s.times, s.variables.times(), asNumber, 0, field.Time.String)
 	}
 	// Some clients send z with every cube, so it is passed over where there are no levels.
 	if s.levels != nil && s.variables[0].Levels != nil {
-		r.Level, errs[1] = selector(s.variables.levels(), func(l field.Level) bool { return s.levels.has(l.Value, levelTolerance) }, field.Level.String)
+		r.Level, errs[1] = selector(s.levels, s.variables.levels(), firstSurface, levelTolerance, field.Level.String)
 	}
 	if s.members != nil {
 		members := s.variables.members()
 		if len(members) == 0 {
 			return fault.Invalid.Keyf("member", "%s is not an ensemble, so it has no members", s.variables[0].Name)
 		}
-		r.Member, errs[2] = selector(members, func(m field.Member) bool { return s.members.has(float64(m), 0) }, memberText)
+		r.Member, errs[2] = selector(s.members, members, asNumber, 0, memberText)
 	}
 	return errors.Join(errs[:]...)
 }

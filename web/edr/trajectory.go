@@ -26,7 +26,7 @@ func (s *selection) trajectory(p parameters) error {
 	if levels := s.variables.levels(); len(levels) == 0 {
 		path.levels = nil
 	} else if path.levels != nil {
-		s.levels = snap(path.levels, each(levels, func(level field.Level) float64 { return level.Value }))
+		s.levels = snap(path.levels, each(levels, firstSurface))
 	}
 	return nil
 }
