@@ -67,6 +67,7 @@ else
 endif
 
 test-python: build .venv/test.installed
+	@scripts/install-chromium.sh
 	$(PYTEST)
 
 # On its own, as three nodes need the whole machine.

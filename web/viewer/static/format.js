@@ -25,8 +25,8 @@ export function place([lat, lon]) {
 
 const UNIT_SIGNS = new Map([["degC", "°C"], ["degF", "°F"], ["m s-1", "m/s"], ["1", ""]]);
 
-export function unitSign(units = "") {
-  const plain = units.replace("delta_", "").replaceAll("**", "");
+export function unitSign(units) {
+  const plain = (units ?? "").replace("delta_", "").replaceAll("**", "");
   return UNIT_SIGNS.get(plain) ?? plain;
 }
 

@@ -78,7 +78,7 @@ export async function drawGeography() {
   const parallels = [-60, -30, 0, 30, 60].map((lat) => [[-180, lat], [180, lat]]);
   addLines([...meridians, ...parallels], { weight: 0.5, opacity: 0.25 });
   const land = await getJSON(new URL("third_party/world-atlas/land-50m.json", import.meta.url));
-  addLines(topojson.mesh(land).coordinates.flatMap(cutAtDateLine), { weight: 0.9, opacity: 0.85, smoothFactor: 0.6 });
+  addLines(topojson.mesh(land).coordinates.flatMap(cutAtDateLine), { weight: 1, smoothFactor: 0.6 });
 }
 
 const markers = L.layerGroup().addTo(map);

@@ -47,6 +47,9 @@ async function loadComparison(id, datasets, main, point) {
   if (["dataset", "variable", "level"].some((key) => found[key] !== view[key])) {
     throw new Error(`${id} has no ${quantityName(main)}.`);
   }
+  if (other.times[0] > main.times.at(-1) || other.times.at(-1) < main.times[0]) {
+    throw new Error(`${id} has nothing at these times.`);
+  }
   return loadPlume({ ...other, period: main.period }, point, main);
 }
 

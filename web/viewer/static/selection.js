@@ -10,6 +10,8 @@ const PERIODS = [1, 3, 6, 12, 24, 48].map((hours) => hours * HOUR);
 // An analysis may have decades of runs. Its timeline is the block of runs that holds the time, and one on either side.
 const ANALYSIS_BLOCK = 50;
 
+const BELOW_GROUND = /soil|depth|ocean/;
+
 const listings = new Cache(100);
 
 function list(dataset, table, filter, digest) {
@@ -40,6 +42,8 @@ function byLevel(fields) {
       run: held[0].run,
       members: ascending(held.map((field) => field.member).filter((member) => member != null)),
       times: ascending([...new Set(held.map((field) => field.valid_time))].map(secondsOf)),
+      shortestPeriod: held.reduce((least, field) => Math.min(least, field.period_hours * HOUR || least), Infinity),
+      firstStart: secondsOf(held[0].valid_time) - held[0].period_hours * HOUR,
       cells: columns * rows,
     };
   });
@@ -67,11 +71,11 @@ function runsAround(runs, run) {
 }
 
 /** The periods that the steps can be combined into. A sum starts with one, since a running total hides the weather. */
-function pickPeriod(variable, times, start, wanted) {
+function pickPeriod(variable, { times, shortestPeriod }, wanted) {
   if (variable.statistic === "instant" || times.length < 2) return { periods: [] };
   const step = times[1] - times[0];
-  const periods = PERIODS.filter((period) => period % step === 0 && start + period <= times.at(-1));
-  const usual = variable.statistic === "sum" ? periods.find((period) => period >= 6 * HOUR) : undefined;
+  const periods = PERIODS.filter((period) => period % step === 0 && times[0] + period <= times.at(-1));
+  const usual = variable.statistic === "sum" && shortestPeriod >= step ? periods.find((period) => period >= 6 * HOUR) : undefined;
   return { periods, period: wanted === "stored" ? undefined : (periods.find((period) => span(period) === wanted) ?? usual) };
 }
 
@@ -87,11 +91,10 @@ export async function select(datasets, view) {
   const variable = variables.find(({ id }) => id === view.variable) ?? firstChoice(variables);
   const held = await list(dataset, "fields", { ...scope, variable: variable.full_name }, byLevel);
   const levels = await upwards(dataset, variable, held);
-  const level = levels.find(({ name }) => name === view.level) ?? levels[0];
+  const level = levels.find(({ name }) => name === view.level) ?? levels.at(BELOW_GROUND.test(variable.level_type) ? -1 : 0);
 
-  const start = analysis ? level.times[0] : run.time;
-  const { periods, period } = pickPeriod(variable, level.times, start, view.period);
-  const times = level.times.filter((time) => analysis || !period || time >= start + period);
+  const { periods, period } = pickPeriod(variable, level, view.period);
+  const times = level.times.filter((time) => !period || time - period >= level.times[0] || time - period === level.firstStart);
   const shows = showChoices(variable, level.members);
   return {
     dataset, analysis, runs, run, variables, variable, levels, level, periods, period, times, shows,
