@@ -135,17 +135,17 @@ func testDeletedWhileWritten(t *testing.T, d *Driver) {
 	require.Equal(t, want, got)
 }
 
-// spoil returns the values of putTile that outrank an object's first tile with a damaged one.
-func spoil(dataset string, id store.ObjectID) []any {
+// spoil returns the values of putTile that outrank a part's first tile with a damaged one.
+func spoil(dataset string, id store.ObjectID, part int) []any {
 	o, damaged := object{dataset: dataset, id: id}, withChecksum([]byte("tile"))
 	damaged[0]++
-	return append(o.key(time.Now().UnixMicro(), len(damaged), damaged), 0, 0)
+	return append(o.key(time.Now().UnixMicro(), len(damaged), damaged), part, 0)
 }
 
 func testDamagedEverywhere(t *testing.T, d *Driver) {
 	id := store.ObjectID{Write: 2, Serial: 2}
 	putObject(t, d, "damaged", id, 2, 10)
-	require.NoError(t, d.exec(t.Context(), d.cql.putTile, spoil("damaged", id)...))
+	require.NoError(t, d.exec(t.Context(), d.cql.putTile, spoil("damaged", id, 0)...))
 	requireFault(t, fault.Corrupt, "sound copy of tile 0", d.Read(t.Context(), "damaged", id, []int64{1, 0}, make([][]byte, 2)))
 	require.NoError(t, d.Read(t.Context(), "damaged", id, []int64{1}, make([][]byte, 1)))
 }

@@ -15,6 +15,7 @@ const suspectAfter = 40 * time.Millisecond
 
 // routing reorders a policy's nodes. Those that the same request has tried go after the others, and those
 // that have fallen silent go last: a frozen node keeps its connections, so gocql would choose it for minutes.
+// Among a partition's replicas gocql may also name one node twice.
 type routing struct {
 	gocql.HostSelectionPolicy
 	// silent maps a host's id to the time of the first request since it last sent anything.
