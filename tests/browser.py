@@ -52,6 +52,8 @@ class Viewer:
         expect(self["stage"]).to_have_attribute("aria-busy", "false")
         if self["plume"].is_visible():
             expect(self["plume"]).to_have_attribute("aria-busy", "false")
+        # The map learns of a new size only as a frame is rendered.
+        self.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
     def press(self, *keys):
         for key in keys:

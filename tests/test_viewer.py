@@ -217,10 +217,16 @@ def test_an_empty_store_says_how_to_fill_it_and_names_stay_text(viewer, serve, t
 
         expect(viewer["title"]).to_have_text(title)
         expect(viewer["legend-units"]).to_have_text(units)
+        viewer.settle()
         assert_map_shows(viewer, (1.3, 11.4), gateway, "mine", "odd")
         viewer.click(1.3, 11.4)
         expect(viewer["plume-about"]).to_have_text(f"{title} · {units}")
         expect(viewer.page.locator("main :is(img, b, i)")).to_have_count(0)
+
+        # The pickers offer no name with quotes in it, but the code must bear one.
+        request = {"dataset": "mine", "variables": {"""it's "$(echo x)" \\ &=""": "odd + 1"}}
+        viewer.page.evaluate("async r => (await import('/viewer/snippets.js')).showSnippets(r)", request)
+        assert_all_forms_give(viewer, gateway, read(gateway, **request).to_pandas())
 
 
 def test_a_fine_grid_is_thinned_until_zoomed_in_and_codes_are_not_blended(viewer, gateway, dataset):
@@ -232,7 +238,8 @@ def test_a_fine_grid_is_thinned_until_zoomed_in_and_codes_are_not_blended(viewer
     viewer.open(gateway, dataset=dataset)
     expect(viewer["origin"]).to_contain_text("1 in 2 rows and columns")
     viewer.open(gateway, dataset=dataset, map="30,30,8")
-    expect(viewer["origin"]).to_have_text(f"{dataset} analysis")
+    expect(viewer["origin"]).to_have_text(f"from {dataset}")
+    viewer.settle()
     for place in [(30.06, 30.04), (29.86, 30.16), (30.24, 29.74)]:
         assert_map_shows(viewer, place, gateway, dataset, "code")
 

@@ -5,8 +5,8 @@ const KEYS = ["dataset", "run", "variable", "level", "period", "show", "threshol
 // Safari throws if the address changes more than about three times a second.
 const WRITE_EVERY_MS = 350;
 
-export function readAddress() {
-  const given = new URLSearchParams(location.hash.slice(1));
+export function readAddress(url) {
+  const given = new URLSearchParams(new URL(url).hash.slice(1));
   return Object.fromEntries(KEYS.filter((key) => given.get(key)).map((key) => [key, given.get(key)]));
 }
 

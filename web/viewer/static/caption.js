@@ -78,7 +78,7 @@ export function drawCaption(frame) {
   const { selection, field } = frame;
   const { dataset, analysis, run, time } = selection;
   const origin = [
-    analysis ? `${dataset.name} analysis` : `+${span(time - run.time)} from ${dataset.name} ${runName(run.time)}`,
+    analysis ? `from ${dataset.name}` : `+${span(time - run.time)} from ${dataset.name} ${runName(run.time)}`,
     !analysis && run.state === "open" && "still arriving",
     field.stride > 1 && `1 in ${field.stride} rows and columns: zoom in for all`,
   ];

@@ -136,8 +136,8 @@ function visibleRequest() {
   return { ...mapRequest(selection), box: share && (share < 1 || isLarge(selection)) ? visibleBox() : undefined };
 }
 
-function followAddress() {
-  view = readAddress();
+function followAddress(url) {
+  view = readAddress(url);
   placed = setCamera(view.map);
   return redraw(true);
 }
@@ -148,7 +148,7 @@ async function watchStore(isFirst) {
     const found = await getJSON("v1/datasets");
     const differs = JSON.stringify(found) !== JSON.stringify(datasets);
     datasets = found;
-    if (isFirst) followAddress();
+    if (isFirst) followAddress(location.href);
     else if (differs || failed) redraw();
     isFirst = false;
   } catch (error) {
@@ -191,7 +191,7 @@ map.on("moveend", () => {
   writeAddress(view);
   if (selection && isLarge(selection)) redraw();
 });
-addEventListener("hashchange", followAddress);
+addEventListener("hashchange", ({ newURL }) => followAddress(newURL));
 
 drawGeography();
 watchStore(true);
