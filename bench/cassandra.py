@@ -31,7 +31,7 @@ class Measurement:
 
     @property
     def cost(self) -> str:
-        return f"{duration(self.own_time)} + {duration(self.node_time)} in the nodes"
+        return f"{duration(self.own_time)}, nodes {duration(self.node_time)}"
 
 
 def judge_fields(ours: Measurement, theirs: Measurement) -> list[Row]:
@@ -66,7 +66,7 @@ def judge_case(found: Sequence[Measurement]) -> list[Row]:
     if ours.job == "join":
         return [Row(f"point, {ours.case} a node's joining", f"p99 {duration(ours.p99)}, {ours.rate:.0f}/s")]
     rows = judge_fields(*found) if ours.job == "fields" else judge_point(*found)
-    return [*rows, Row("  processor time", ours.cost)]
+    return [*rows, Row("  processor time", ours.cost, found[1].contender, found[1].cost)]
 
 
 def cassandra_jobs(programs: Programs, names: Collection[str], seconds: float) -> list[Row]:

@@ -114,6 +114,7 @@ func (b *bench) flush() error {
 }
 
 func report(m measurement) error {
-	log.Printf("%s, %s: %.0f a second, median %.2f ms, p99 %.2f ms", m.Case, m.Contender, m.Rate, 1000*m.Median, 1000*m.P99)
+	log.Printf("%s, %s: %.0f a second, p99 %.2f ms; processor time %.2f ms, and %.2f ms in the nodes",
+		m.Case, m.Contender, m.Rate, 1000*m.P99, 1000*m.OwnTime, 1000*m.NodeTime)
 	return json.NewEncoder(os.Stdout).Encode(m)
 }

@@ -99,13 +99,13 @@ func (b *bench) oneTurn() error {
 	return nil
 }
 
-// warm checks the contenders, and gives the nodes' compilers a turn at the code that each uses.
+// warm checks the contenders, and gives the nodes' compilers two turns at the code that each uses.
 func (b *bench) warm(ctx context.Context, contenders []contender, cases int, want func(int) []float32) error {
 	for _, c := range contenders {
 		if err := c.check(ctx, min(cases, 5), want); err != nil {
 			return err
 		}
-		if _, err := b.load(ctx, c, 4, cases, b.oneTurn); err != nil {
+		if _, err := b.load(ctx, c, 4, cases, func() error { return cmp.Or(b.oneTurn(), b.oneTurn()) }); err != nil {
 			return err
 		}
 	}

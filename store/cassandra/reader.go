@@ -109,6 +109,10 @@ func (d *Driver) readPart(ctx context.Context, r *partRead) error {
 }
 
 func (d *Driver) tileQuery(r *partRead, tiles []int8, from gocql.Consistency) *gocql.Query {
+	// A node reads a range in one pass, and looks up each tile of a list.
+	if first, last := slices.Min(tiles), slices.Max(tiles); len(tiles) > 1 && int(last-first) == len(tiles)-1 {
+		return d.query(d.cql.getTileRange, append(r.object.key(), r.part, first, last)...).Consistency(from)
+	}
 	return d.query(d.cql.getTiles, append(r.object.key(), r.part, tiles)...).Consistency(from)
 }
 

@@ -39,20 +39,22 @@ var tables = map[string]string{
 
 // statements holds the CQL for one keyspace.
 type statements struct {
-	putTile, getTiles, measurePart, deletePart string
-	putObject, getObject, deleteObject         string
-	getRecord, swapRecord                      string
-	putEntry, getEntries, deleteEntry          string
+	putTile, getTiles, getTileRange    string
+	measurePart, deletePart            string
+	putObject, getObject, deleteObject string
+	getRecord, swapRecord              string
+	putEntry, getEntries, deleteEntry  string
 }
 
 func statementsFor(keyspace string) statements {
 	in := strings.NewReplacer("$", `"`+keyspace+`".`).Replace
 	const object = ` WHERE dataset = ? AND write = ? AND serial = ?`
 	return statements{
-		putTile:     in(`UPDATE $tiles USING TIMESTAMP ? SET size = ?, data = ?` + object + ` AND part = ? AND tile = ?`),
-		getTiles:    in(`SELECT tile, data FROM $tiles` + object + ` AND part = ? AND tile IN ?`),
-		measurePart: in(`SELECT sum(size) FROM $tiles` + object + ` AND part = ?`),
-		deletePart:  in(`DELETE FROM $tiles USING TIMESTAMP ?` + object + ` AND part = ?`),
+		putTile:      in(`UPDATE $tiles USING TIMESTAMP ? SET size = ?, data = ?` + object + ` AND part = ? AND tile = ?`),
+		getTiles:     in(`SELECT tile, data FROM $tiles` + object + ` AND part = ? AND tile IN ?`),
+		getTileRange: in(`SELECT tile, data FROM $tiles` + object + ` AND part = ? AND tile >= ? AND tile <= ?`),
+		measurePart:  in(`SELECT sum(size) FROM $tiles` + object + ` AND part = ?`),
+		deletePart:   in(`DELETE FROM $tiles USING TIMESTAMP ?` + object + ` AND part = ?`),
 
 		putObject:    in(`UPDATE $objects USING TIMESTAMP ? SET created = ?, parts = ?, bytes = ?` + object),
 		getObject:    in(`SELECT created, parts, bytes FROM $objects` + object),
