@@ -77,10 +77,11 @@ func TestErrorsNameTheKey(t *testing.T) {
 
 func TestTooMuchForAFormatIsRefusedUnread(t *testing.T) {
 	g := start(t)
-	path := ens + "/read?run=all&variables=t"
+	var columns []string
 	for i := range 30 {
-		path += fmt.Sprintf(",t%d=t", i+10)
+		columns = append(columns, fmt.Sprintf("t%d=t", i+10))
 	}
+	path := ens + "/read?run=all&variables=" + strings.Join(columns, ",")
 	g.get(strings.Replace(path, "read", "axes", 1)) // the catalogue is now cached
 	g.driver.beforeRead.Store(new(func(context.Context) error { return fault.Corrupt.Errorf("a tile was read") }))
 	response, body := g.send(path, "")

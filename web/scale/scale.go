@@ -88,7 +88,11 @@ func (s *Scale) Index(value float32) uint8 {
 	return uint8(1.5 + position/float64(last)*(shades-1))
 }
 
-func codeIndex(code float64) int { return int(uint64(int64(code)) % uint64(len(codeColours))) }
+// codeIndex counts negative codes from the end, away from the small positive ones.
+func codeIndex(code float64) int {
+	n := int64(len(codeColours))
+	return int((int64(code)%n + n) % n)
+}
 
 // paint spreads a palette over values.
 func (s *Scale) paint(palette string, values []float64) {
