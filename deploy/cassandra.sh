@@ -93,6 +93,7 @@ END
 		org.apache.cassandra.service.CassandraDaemon </dev/null >>"$home/log" 2>&1 &
 	local pid=$!
 	echo $pid >"$home/pid"
+	until running "$node" || ! kill -0 $pid 2>/dev/null; do sleep 0.1; done # it is still a shell at first
 	if [[ -n ${CASSANDRA_OWNER:-} ]]; then
 		(
 			while kill -0 "$CASSANDRA_OWNER" && kill -0 $pid; do sleep 1; done
