@@ -7,24 +7,14 @@ import os
 import re
 import secrets
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from processes import environment
+
+import isotach
 
 ROOT = Path(__file__).parent
-SETTINGS_THAT_TESTS_INHERIT = {"ISOTACH_ECCODES", "ISOTACH_KERNEL"}
-
-
-def environment(extra):
-    """Keeps the developer's ISOTACH_STORE or ISOTACH_SERVER away from the commands under test."""
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("ISOTACH_") or name in SETTINGS_THAT_TESTS_INHERIT
-    }
-    inherited["VIRTUAL_ENV"] = sys.prefix  # where ingest finds ecCodes
-    return inherited | {name: str(value) for name, value in (extra or {}).items()}
 
 
 @pytest.fixture(scope="session")
@@ -116,6 +106,12 @@ def gateway(serve, shared_store):
     """One gateway on a temporary store, shared by all tests. Each test writes datasets of its own."""
     with serve(shared_store) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def client(gateway):
+    with isotach.connect(gateway.url) as connected:
+        yield connected
 
 
 dataset_numbers = itertools.count()

@@ -11,8 +11,6 @@ import eccodes
 import numpy as np
 import pytest
 
-import isotach
-
 CORPUS = Path(os.environ.get("ISOTACH_CORPUS") or "/nonexistent")
 FILES = sorted(str(path.relative_to(CORPUS)) for path in CORPUS.rglob("*.grib*")) or ["no corpus"]
 SUPPORTED = {"regular_ll", "regular_gg"}
@@ -28,12 +26,6 @@ REFUSED = {
     "grib2_ll_jpeg_tigge_10_centres": "mixes centres",
 }
 CAUSE_OF_GRID = {"sh": "spectral", "unstructured_grid": "no coordinates"}
-
-
-@pytest.fixture(scope="module")
-def client(gateway):
-    with isotach.connect(gateway.url) as connected:
-        yield connected
 
 
 @pytest.fixture(scope="module")

@@ -13,9 +13,7 @@ from pathlib import Path
 import eccodes
 import numpy as np
 import pytest
-
-import isotach
-from conftest import environment
+from processes import environment
 
 
 def message(lead=0, values=None, **keys):
@@ -27,12 +25,6 @@ def message(lead=0, values=None, **keys):
     data = eccodes.codes_get_message(handle)
     eccodes.codes_release(handle)
     return data
-
-
-@pytest.fixture(scope="module")
-def client(gateway):
-    with isotach.connect(gateway.url) as connected:
-        yield connected
 
 
 @pytest.fixture(params=["store", "server"])

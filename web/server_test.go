@@ -9,6 +9,7 @@ import (
 	"net/http/httptrace"
 	"reflect"
 	"regexp"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -90,6 +91,8 @@ func TestTooMuchForAFormatIsRefusedUnread(t *testing.T) {
 }
 
 func TestAFailureNeverLooksLikeAWholeAnswer(t *testing.T) {
+	// On one thread, tiles are read in the order of the answer, so the last read comes after the first rows.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	g := start(t)
 	var reads, allowed atomic.Int64
 	g.driver.beforeRead.Store(new(func(context.Context) error {

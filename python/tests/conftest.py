@@ -1,14 +1,6 @@
 import pytest
 from samples import forecast
 
-import isotach
-
-
-@pytest.fixture(scope="session")
-def client(gateway):
-    with isotach.connect(gateway.url) as connected:
-        yield connected
-
 
 @pytest.fixture(scope="session")
 def sample(client):
