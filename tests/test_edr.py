@@ -16,6 +16,8 @@ from edr_pydantic.capabilities import ConformanceModel, LandingPageModel
 from edr_pydantic.collections import Collection, Collections, Instance, Instances
 from owslib.ogcapi.edr import EnvironmentalDataRetrieval
 
+import isotach
+
 RUNS = ["2027-01-01T00:00:00Z", "2027-01-01T12:00:00Z"]
 HOURS = np.timedelta64(1, "h")
 POINT = "POINT(114.3 30.6)"
@@ -42,6 +44,16 @@ def ensemble():
         "tp": (flat, t[:, :, 1].cumsum(axis=2), {"units": "mm", "statistic": "sum"}),
     }
     return xr.Dataset(variables, coords)
+
+
+@pytest.fixture(scope="module")
+def client(gateway):
+    client, data = isotach.connect(gateway.url), ensemble()
+    client.write("edr-ens", data[["t", "t2m"]])
+    client.write("edr-ens", data[["tp"]].isel(lead=slice(1, None)), period={"tp": "lead"})
+    regional = data.t.isel(run=0, lat=slice(8, 16), lon=slice(32, 41)).drop_vars("run")
+    client.write("edr.past", regional.assign_coords(lead=data.run.values[0] + data.lead.values).rename(lead="time"))
+    return client
 
 
 @pytest.fixture(scope="module")
