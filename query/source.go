@@ -106,26 +106,7 @@ func (v *view) shortestNames() []string {
 	return names
 }
 
-// suggest lists the dataset's variables; of very many, those that begin like the name come first.
-func (v *view) suggest(name string) string {
-	const most = 60
-	names := v.shortestNames()
-	if len(names) == 0 {
-		return "none"
-	}
-	if len(names) <= most {
-		return strings.Join(names, ", ")
-	}
-	name = strings.ToLower(name)
-	shared := func(other string) (length int) {
-		for length < min(len(name), len(other)) && name[length] == other[length] {
-			length++
-		}
-		return length
-	}
-	slices.SortStableFunc(names, func(a, b string) int { return shared(b) - shared(a) })
-	return strings.Join(names[:most], ", ") + " and more"
-}
+func (v *view) suggest(name string) string { return fault.Alternatives(name, v.shortestNames()) }
 
 // additive reports whether its periods can be added and subtracted.
 func (s *source) additive() bool { return s.Statistic == field.Sum || s.Statistic == field.Mean }

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"regexp"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -132,10 +131,8 @@ func (d dataset) notFound(ctx context.Context) error {
 		return err
 	case len(names) == 0:
 		return fault.NotFound.Keyf("dataset", "there is no dataset %.120q: the store is empty", d.name)
-	case len(names) > 50:
-		names = append(names[:50], "and "+strconv.Itoa(len(names)-50)+" more")
 	}
-	return fault.NotFound.Keyf("dataset", "there is no dataset %.120q: the store has %s", d.name, strings.Join(names, ", "))
+	return fault.NotFound.Keyf("dataset", "there is no dataset %.120q: the store has %s", d.name, fault.Alternatives(d.name, names))
 }
 
 // moment is a time in microseconds since 1970.
