@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	// batchValues is the size of a batch on the wire, and of a slab that needs to be no larger.
-	batchValues = 128 << 10
+	// batchValues is the size of a batch on the wire, and of a slab that needs to be no larger. A short
+	// answer takes half of that, so that sending starts sooner.
+	batchValues, shortAnswerValues = 256 << 10, 3 << 19
 	// seriesSlabValues lets a slab hold whole stacks of the series layout.
 	seriesSlabValues = 2 << 20
 	// maxSlabSlots bounds the fields that a slab holds on to.
@@ -52,6 +53,8 @@ func (c *cube) newCutter(ctx context.Context, units interval, width int) (*cutte
 		values = 4 * seriesSlabValues
 	case !c.geography.isMap() || places <= 4*blockSize*blockSize:
 		values = seriesSlabValues
+	case c.planes()*places*width < shortAnswerValues:
+		values /= 2
 	}
 	planes := min(values/(places*width), max(1, maxSlabSlots/(slots*len(c.columns))))
 	switch {

@@ -34,9 +34,13 @@ func (s *server) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGetS
 	schema := arrow.NewSchema([]arrow.Field{{Name: "values", Type: arrow.PrimitiveTypes.Float32}}, &shape)
 	return transport.Stream(stream, schema, func(emit func(arrow.RecordBatch) error) error {
 		var batch arrow.RecordBatch
-		for left := request.Values; left > 0; left -= len(s.values) {
-			if batch == nil || left < len(s.values) {
-				batch = s.batch(schema, min(left, len(s.values)))
+		size := len(s.values)
+		if request.Values < 6*size { // a short answer arrives sooner in smaller batches
+			size = max(1, size/2)
+		}
+		for left := request.Values; left > 0; left -= size {
+			if batch == nil || left < size {
+				batch = s.batch(schema, min(left, size))
 			}
 			if err := emit(batch); err != nil {
 				return err
@@ -55,7 +59,7 @@ func (s *server) batch(schema *arrow.Schema, rows int) arrow.RecordBatch {
 
 func main() {
 	address := flag.String("listen", "127.0.0.1:0", "address to listen on")
-	batchKiB := flag.Int("batch", 512, "size of a batch in KiB")
+	batchKiB := flag.Int("batch", 1024, "size of a long answer's batches in KiB")
 	flag.Parse()
 
 	values := make([]float32, max(1, *batchKiB<<10/arrow.Float32SizeBytes))
