@@ -82,6 +82,7 @@ class Viewer:
             [lat, lon],
         )
         self.page.mouse.move(found["x"], found["y"])
+        self.settle()  # the page hears of a move with its next frame
         return tuple(found["point"]), found["colour"]
 
     def readout(self):
