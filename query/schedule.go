@@ -5,16 +5,20 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 
 	"isotach/fault"
 )
 
 const (
-	// maxBytesAhead bounds the finished and unfinished slabs that wait for a slow reader.
-	maxBytesAhead = 48 << 20
+	// maxBytesAhead bounds the slabs, finished or not, that wait for their readers in all queries together.
+	// Past it, each query makes one slab at a time.
+	maxBytesAhead = 64 << 20
 	// Work below this many blocks is done sooner than another thread wakes.
 	costWorthSharing = 400
 )
+
+var bytesAhead atomic.Int64
 
 // schedule runs the tasks of slabs on all cores, and delivers the slabs in order. The caller's
 // goroutine works too, so a small request starts no other; helpers leave when the queue is empty,
@@ -39,22 +43,28 @@ func runSlabs(ctx context.Context, next func() (*slab, error), deliver func(*sla
 	s := &schedule{}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	var ahead []*slab
+	dropFirst := func() {
+		bytesAhead.Add(-int64(ahead[0].bytes()))
+		ahead[0].release()
+		ahead[0], ahead = nil, ahead[1:]
+	}
 	defer func() {
 		s.cancel(nil)
 		s.working.Wait()
-		for _, unsent := range ahead {
-			unsent.release()
+		for len(ahead) > 0 {
+			dropFirst()
 		}
 	}()
-	threads, bytesAhead, costAhead := runtime.GOMAXPROCS(0), 0, 0
+	threads, costAhead := runtime.GOMAXPROCS(0), 0
 	for more := true; ; {
-		for more && (len(ahead) < 2 || len(ahead) < 2*threads+2 && bytesAhead < maxBytesAhead) {
+		for more && (len(ahead) == 0 || len(ahead) < 2*threads+2 && bytesAhead.Load() < maxBytesAhead) {
 			added, err := next()
 			if err != nil {
 				return err
 			}
 			if more = added != nil; more {
-				ahead, bytesAhead, costAhead = append(ahead, added), bytesAhead+added.bytes(), costAhead+added.cost
+				ahead, costAhead = append(ahead, added), costAhead+added.cost
+				bytesAhead.Add(int64(added.bytes()))
 				s.push(added, min(threads-1, costAhead/costWorthSharing))
 			}
 		}
@@ -67,9 +77,7 @@ func runSlabs(ctx context.Context, next func() (*slab, error), deliver func(*sla
 		if err := deliver(ahead[0]); err != nil {
 			return err
 		}
-		bytesAhead -= ahead[0].bytes()
-		ahead[0].release()
-		ahead[0], ahead = nil, ahead[1:]
+		dropFirst()
 	}
 }
 
