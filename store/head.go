@@ -108,7 +108,8 @@ func (d dataset) remember() {
 
 // overtaken reports whether err may only mean that what h points at has been swept since it was read.
 func (d dataset) overtaken(ctx context.Context, h head, err error) bool {
-	if fault.KindOf(err) != fault.Corrupt {
+	// A snapshot's own methods have already turned such damage into expiry.
+	if kind := fault.KindOf(err); kind != fault.Corrupt && kind != fault.Expired {
 		return false
 	}
 	now, err := d.readHead(ctx)

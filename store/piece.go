@@ -105,14 +105,21 @@ func positiveZero(f float64) float64 {
 func (p *Piece) enter(ctx context.Context, h field.Header, g *grid.Grid, e *tiling.Encoded) (room slot, err error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if p.over != nil {
-		return room, p.over
+	for p.over == nil {
+		seen, err := p.write.current(ctx)
+		if err != nil {
+			return room, err
+		}
+		// The head may be a cached one, whose catalogue a purge has taken since.
+		if room, err = p.enterAgainst(ctx, seen.snapshot, h, g, e); !p.write.overtaken(ctx, seen.head, err) {
+			return room, err
+		}
+		p.write.refresh()
 	}
-	seen, err := p.write.current(ctx)
-	if err != nil {
-		return room, err
-	}
-	now := seen.snapshot
+	return room, p.over
+}
+
+func (p *Piece) enterAgainst(ctx context.Context, now *Snapshot, h field.Header, g *grid.Grid, e *tiling.Encoded) (room slot, err error) {
 	a := arrival{h.Variable.FullName(), h.Key, g, e.Digest, h.Origin}
 	if err := checkLead(a, p.write.options.Analysis || now.Analysis()); err != nil {
 		return room, err
@@ -136,7 +143,7 @@ func (p *Piece) enter(ctx context.Context, h field.Header, g *grid.Grid, e *tili
 	p.held.tree = *now.fieldTree(now.variables.byName[from.name])
 	_, same, err := judge(ctx, a, &p.held, p.write.options.Replace)
 	if err != nil {
-		return room, now.explain(ctx, err)
+		return room, err
 	}
 
 	s := &staged{variable: from.index, grid: p.gridIndex(g), key: h.Key, ensembleSize: h.EnsembleSize, origin: h.Origin}
