@@ -46,8 +46,9 @@ quick: build lint-python
 	go test -short ./...
 	$(PYTEST) -q -m 'not slow'
 
+# The linter's cache holds absolute paths, so two checkouts cannot share one.
 lint: lint-python $(GOLANGCI_LINT)
-	$(GOLANGCI_LINT) run
+	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" $(GOLANGCI_LINT) run
 	scripts/check-generated.sh
 
 lint-python: .venv/test.installed
