@@ -3,6 +3,8 @@ package tiling
 import (
 	"encoding/binary"
 	"math/bits"
+
+	"isotach/internal/small"
 )
 
 // A bitmap is stored without its zero bytes. One flag for each byte says which are there, and the
@@ -20,8 +22,8 @@ func appendBitmap(dst []byte, masks []uint32) []byte {
 	for i, mask := range masks {
 		binary.LittleEndian.PutUint32(content[4*i:], mask)
 	}
-	flagBytes := ceilDiv(len(masks), 2)
-	topBytes := ceilDiv(flagBytes, 8)
+	flagBytes := small.CeilDiv(len(masks), 2)
+	topBytes := small.CeilDiv(flagBytes, 8)
 	keptContent := dropZeros(content[:], flags[:flagBytes])
 	keptFlags := dropZeros(flags[:], top[:topBytes])
 	return append(append(append(dst, top[:topBytes]...), flags[:keptFlags]...), content[:keptContent]...)
@@ -34,8 +36,8 @@ type bitmapReader struct {
 }
 
 func (r *bitmapReader) read(masks []uint32, data []byte) (rest []byte, ok bool) {
-	flagBytes := ceilDiv(len(masks), 2)
-	topBytes := ceilDiv(flagBytes, 8)
+	flagBytes := small.CeilDiv(len(masks), 2)
+	topBytes := small.CeilDiv(flagBytes, 8)
 	if len(data) < topBytes {
 		return nil, false
 	}

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+
+	"isotach/internal/small"
 )
 
 const (
@@ -55,7 +57,7 @@ func (b *block) setEmpty(rows int, lanes uint32) {
 // setZeros makes a block in which every cell within the grid has code 0.
 func (b *block) setZeros(rows int, lanes uint32) {
 	b.rows, b.lanes, b.full, b.base, b.shift = rows, lanes, false, 0, 0
-	fill(b.valid[:rows], lanes)
+	small.Fill(b.valid[:rows], lanes)
 	clear(b.high[:rows*Lanes])
 }
 
@@ -176,7 +178,7 @@ func (r *blockReader) read(b *block, buffer []byte, place span, rows int, lanes 
 			b.valid[row] = above
 		}
 	} else if !b.full {
-		fill(b.valid[:rows], lanes)
+		small.Fill(b.valid[:rows], lanes)
 	}
 	switch flags &^ flagMasked {
 	case 0:

@@ -9,6 +9,7 @@ import (
 
 	"isotach/fault"
 	"isotach/internal/simd"
+	"isotach/internal/small"
 )
 
 // A specimen is a block alone in a tile, with what it takes to read it.
@@ -72,7 +73,7 @@ func (s specimen) decode(d *Decoder, tile []byte, dst []float32) error {
 		return d.MapBlock(NewMap(s.rows, s.cols), &s.coding, tile, 0, 0, dst, s.cols)
 	}
 	codings := make([]*Coding, s.rows)
-	fill(codings, &s.coding)
+	small.Fill(codings, &s.coding)
 	m := patchGrid(s.cols)
 	return d.SeriesBlock(NewSeries(m.Rows, m.Cols, 1, s.rows), tile, 0, 0, 0, NewStack(codings), s.rows, dst)
 }

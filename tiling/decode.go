@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"isotach/fault"
+	"isotach/internal/small"
 )
 
 // Decoder holds the scratch space for decoding blocks. Its zero value works. It allocates about
@@ -34,7 +35,7 @@ func (d *decoder) values(dst []float32, stride, first, end int, codings []Coding
 	case form <= formConstant:
 		for r := range codings {
 			value, _ := codings[r].Constant()
-			fill(dst[r*stride:][:Lanes], value)
+			small.Fill(dst[r*stride:][:Lanes], value)
 		}
 		return
 	case form <= formDouble && !b.isWide():
@@ -60,7 +61,7 @@ func Decode(m Map, e *Encoded, dst []float32) error {
 		return err
 	}
 	if value, constant := e.Coding.Constant(); constant {
-		fill(dst, value)
+		small.Fill(dst, value)
 		return nil
 	}
 	if len(e.Tiles) != m.Tiles() {
@@ -68,8 +69,8 @@ func Decode(m Map, e *Encoded, dst []float32) error {
 	}
 	d, _ := decoders.Get().(*Decoder)
 	defer decoders.Put(d)
-	for row := range ceilDiv(m.Rows, BlockSize) {
-		for col := range ceilDiv(m.Cols, BlockSize) {
+	for row := range small.CeilDiv(m.Rows, BlockSize) {
+		for col := range small.CeilDiv(m.Cols, BlockSize) {
 			corner := dst[(row*m.Cols+col)*BlockSize:]
 			if err := d.MapBlock(m, &e.Coding, e.Tiles[m.TileOf(row, col)], row, col, corner, m.Cols); err != nil {
 				return err
@@ -89,7 +90,7 @@ func (d *Decoder) MapBlock(m Map, c *Coding, tile []byte, blockRow, blockCol int
 	}
 	if value, constant := c.Constant(); constant {
 		for r := range rows {
-			fill(dst[r*stride:][:cols], value)
+			small.Fill(dst[r*stride:][:cols], value)
 		}
 		return nil
 	}
@@ -135,10 +136,4 @@ func (d *Decoder) SeriesBlock(s Series, tile []byte, patchRow, patchCol, stack i
 
 func damagedMapBlock(blockRow, blockCol int) error {
 	return fault.Corrupt.Errorf("map block %d, %d is damaged", blockRow, blockCol)
-}
-
-func fill[T any](dst []T, value T) {
-	for i := range dst {
-		dst[i] = value
-	}
 }

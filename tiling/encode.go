@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"isotach/fault"
+	"isotach/internal/small"
 )
 
 // An encoder holds the scratch space for encoding fields.
@@ -85,7 +86,7 @@ func (e *encoder) field(m Map, values []float32, coding Coding) *Encoded {
 func (e *encoder) appendBlock(c *Coding, values []float32, stride, rows, cols int) bool {
 	given := e.given[:rows*Lanes]
 	if cols < Lanes {
-		fill(given, missing())
+		small.Fill(given, missing())
 		for r := range rows {
 			copy(given[r*Lanes:], values[r*stride:][:cols])
 		}

@@ -12,13 +12,15 @@ import (
 	"unsafe"
 
 	"github.com/stretchr/testify/require"
+
+	"isotach/internal/small"
 )
 
 // guarded returns memory between two pages that fault when touched.
 func guarded(t *testing.T, size int) []byte {
 	t.Helper()
 	page := os.Getpagesize()
-	size = ceilDiv(size, page) * page
+	size = small.CeilDiv(size, page) * page
 	all, err := syscall.Mmap(-1, 0, size+2*page, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, syscall.Munmap(all)) })
@@ -42,7 +44,7 @@ func damage(rng *rand.Rand, data []byte) []byte {
 		case 0:
 			data = data[:at]
 		case 1:
-			fill(data[at:min(len(data), at+rng.IntN(600))], pick[byte](rng, 0, 0xff, 0xee))
+			small.Fill(data[at:min(len(data), at+rng.IntN(600))], pick[byte](rng, 0, 0xff, 0xee))
 		case 2:
 			data = append(data, slices.Repeat([]byte{0xff}, rng.IntN(3000))...)
 		default:

@@ -1,6 +1,10 @@
 package tiling
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"isotach/internal/small"
+)
 
 // compressGo lists the cells that masks mark, less bias, and returns their count.
 func compressGo(dst, cells []uint16, masks []uint32, bias uint16) (count int) {
@@ -37,7 +41,7 @@ func markNotZeroGo(masks []uint32, cells []uint16) {
 }
 
 // repeatGo fills whole rows with one number.
-func repeatGo(cells []uint16, number uint16) { fill(cells, number) }
+func repeatGo(cells []uint16, number uint16) { small.Fill(cells, number) }
 
 // scaled multiplies by a fraction of 2^15, and rounds half up.
 func scaled(step uint16, factor int16) uint16 {

@@ -4,10 +4,11 @@ import (
 	"encoding/binary"
 
 	"isotach/fault"
+	"isotach/internal/small"
 )
 
-// tileBlocks is the number of blocks along each side of a map tile.
-const tileBlocks = 8
+// TileBlocks is the number of blocks along each side of a map tile.
+const TileBlocks = 8
 
 // Map is the map layout of a grid: blocks of 32 x 32 cells in tiles of 8 x 8 blocks, both aligned
 // to the first cell and clipped at the grid's edges. Tiles are numbered row by row.
@@ -17,28 +18,28 @@ type Map struct{ Rows, Cols int }
 func NewMap(rows, cols int) Map { return Map{Rows: rows, Cols: cols} }
 
 // Tiles returns the number of tiles in a field that is not constant.
-func (m Map) Tiles() int { return ceilDiv(m.Rows, tileBlocks*BlockSize) * m.tilesAcross() }
+func (m Map) Tiles() int { return small.CeilDiv(m.Rows, TileBlocks*BlockSize) * m.tilesAcross() }
 
 // TileOf returns the tile that holds a block.
 func (m Map) TileOf(blockRow, blockCol int) int {
-	return blockRow/tileBlocks*m.tilesAcross() + blockCol/tileBlocks
+	return blockRow/TileBlocks*m.tilesAcross() + blockCol/TileBlocks
 }
 
-func (m Map) tilesAcross() int { return ceilDiv(m.Cols, tileBlocks*BlockSize) }
+func (m Map) tilesAcross() int { return small.CeilDiv(m.Cols, TileBlocks*BlockSize) }
 
 // A region is a rectangle of blocks, patches or tiles.
 type region struct{ row, col, rows, cols int }
 
 // blocksOf returns the blocks that a tile holds.
 func (m Map) blocksOf(tile int) region {
-	row, col := tile/m.tilesAcross()*tileBlocks, tile%m.tilesAcross()*tileBlocks
-	return region{row, col, min(tileBlocks, ceilDiv(m.Rows, BlockSize)-row), min(tileBlocks, ceilDiv(m.Cols, BlockSize)-col)}
+	row, col := tile/m.tilesAcross()*TileBlocks, tile%m.tilesAcross()*TileBlocks
+	return region{row, col, min(TileBlocks, small.CeilDiv(m.Rows, BlockSize)-row), min(TileBlocks, small.CeilDiv(m.Cols, BlockSize)-col)}
 }
 
 // indexInTile returns a block's number within its tile.
 func (m Map) indexInTile(blockRow, blockCol int) int {
-	across := min(tileBlocks, ceilDiv(m.Cols, BlockSize)-blockCol&^(tileBlocks-1))
-	return blockRow&(tileBlocks-1)*across + blockCol&(tileBlocks-1)
+	across := min(TileBlocks, small.CeilDiv(m.Cols, BlockSize)-blockCol&^(TileBlocks-1))
+	return blockRow&(TileBlocks-1)*across + blockCol&(TileBlocks-1)
 }
 
 // blockShape returns the rows and columns of a block that lie within the grid.

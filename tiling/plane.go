@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"isotach/internal/small"
 )
 
 // A plane is stored as residuals. The first valid cell of each row, its head, is predicted by the
@@ -150,7 +152,7 @@ func (w *planeWriter) appendResiduals(dst []byte, n int, s score) (_ []byte, mod
 // appendLow appends the low bits of wide codes. They are noise, unless the field has flat parts.
 func (w *planeWriter) appendLow(dst []byte, cells *plane, s *shape, width int) []byte {
 	n := countMasks(s.valid[:s.rows])
-	start, rawBytes := len(dst), ceilDiv(n*width, 8)
+	start, rawBytes := len(dst), small.CeilDiv(n*width, 8)
 	dst = w.append(dst, cells, s)
 	if len(dst)-start < rawBytes-rawBytes/16 {
 		return dst
@@ -216,7 +218,7 @@ func (r *planeReader) readLow(cells *plane, s *shape, data []byte, width int) bo
 	if !s.full {
 		n, packed = countMasks(s.valid[:s.rows]), &r.packed
 	}
-	if n == 0 || len(data)-1 != ceilDiv(n*width, 8) {
+	if n == 0 || len(data)-1 != small.CeilDiv(n*width, 8) {
 		return false
 	}
 	unpack(packed[:groupsOf(n)*Lanes], overreadable(data[1:]), width)

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"isotach/internal/small"
 )
 
 // This reader follows docs/codec.md, a bit at a time, and shares nothing with the real one.
@@ -206,7 +208,7 @@ func TestTheDocumentedReaderReadsMaps(t *testing.T) {
 		row, col := rng.IntN(m.Rows)/32, rng.IntN(m.Cols)/32
 		rows, cols, across := min(32, m.Rows-32*row), min(32, m.Cols-32*col), (m.Cols+31)/32
 		var inGrid [32]int
-		fill(inGrid[:cols], 1)
+		small.Fill(inGrid[:cols], 1)
 		tile, index := e.Tiles[row/8*((across+7)/8)+col/8], row%8*min(8, across-col/8*8)+col%8
 		got := referenceBlock(t, tile, index, slices.Repeat([]*Coding{&e.Coding}, rows), inGrid)
 		for r := range rows {

@@ -3,6 +3,8 @@ package tiling
 import (
 	"encoding/binary"
 	"math/bits"
+
+	"isotach/internal/small"
 )
 
 // A Rice list holds numbers of 16 bits in groups of 32. Each group has a selector: 0 if all its
@@ -45,7 +47,7 @@ func (w *riceWriter) append(dst []byte, numbers *plane, n int) []byte {
 		dst = append(dst, selectors[0]|selectors[1]<<4)
 	}
 	dst = append(dst, selectors...)
-	return append(append(dst, w.remainders[:remainderBytes]...), w.unary[:ceilDiv(unaryBits, 8)]...)
+	return append(append(dst, w.remainders[:remainderBytes]...), w.unary[:small.CeilDiv(unaryBits, 8)]...)
 }
 
 // A riceReader holds the scratch space for decoding Rice lists.

@@ -6,6 +6,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"isotach/internal/small"
 )
 
 const (
@@ -121,10 +123,10 @@ func valueRange(values []float32) (least, greatest float32) {
 // appendMisfits appends some of the values that the coding does not give back, a few from each
 // part of the field.
 func (e *encoder) appendMisfits(w witnesses, c *Coding, values []float32) witnesses {
-	quota := ceilDiv(witnessBatch, ceilDiv(len(values), len(e.given)))
+	quota := small.CeilDiv(witnessBatch, small.CeilDiv(len(values), len(e.given)))
 	for part := range slices.Chunk(values, len(e.given)) {
 		if len(part) < len(e.given) {
-			fill(e.given[copy(e.given[:], part):], missing())
+			small.Fill(e.given[copy(e.given[:], part):], missing())
 			part = e.given[:]
 		}
 		valid := e.block.valid[:BlockSize]

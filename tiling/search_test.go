@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"isotach/internal/small"
 )
 
 func sizeOf(e *Encoded) (size int) {
@@ -167,7 +169,7 @@ func TestConstantFieldsHaveNoTiles(t *testing.T) {
 	m, digests := NewMap(40, 50), map[[16]byte]bool{}
 	for _, value := range oddValues {
 		values := make([]float32, m.Rows*m.Cols)
-		fill(values, value)
+		small.Fill(values, value)
 		e := roundTrip(t, m, values, Hint{Known: true})
 		got, constant := e.Coding.Constant()
 		require.True(t, constant && sameValue(value, got), "%v", value)

@@ -1,13 +1,17 @@
 package tiling
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"isotach/internal/small"
+)
 
 // The patches along the sides of a map block and of a map tile.
 const (
 	blockPatchRows = BlockSize / PatchRows
 	blockPatchCols = BlockSize / PatchCols
-	tilePatchRows  = tileBlocks * blockPatchRows
-	tilePatchCols  = tileBlocks * blockPatchCols
+	tilePatchRows  = TileBlocks * blockPatchRows
+	tilePatchCols  = TileBlocks * blockPatchCols
 )
 
 // seriesTileValues is the most values that a series tile of several patches holds. At the usual
@@ -54,8 +58,8 @@ func (s Series) tileCounts() (down, across int) {
 	return (s.patchesDown() + s.TileRows - 1) >> log2(s.TileRows), (s.patchesAcross() + s.TileCols - 1) >> log2(s.TileCols)
 }
 
-func (s Series) patchesDown() int   { return ceilDiv(s.Rows, PatchRows) }
-func (s Series) patchesAcross() int { return ceilDiv(s.Cols, PatchCols) }
+func (s Series) patchesDown() int   { return small.CeilDiv(s.Rows, PatchRows) }
+func (s Series) patchesAcross() int { return small.CeilDiv(s.Cols, PatchCols) }
 
 // indexInTile returns a patch's number within its tile.
 func (s Series) indexInTile(patchRow, patchCol int) int {

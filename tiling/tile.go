@@ -99,5 +99,3 @@ func findBlock(tile []byte, index int) (span, bool) {
 	start, end := both&mask, both>>(8*width)&mask
 	return span{int(start), int(end)}, start <= end && end <= uint64(len(tile))
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }

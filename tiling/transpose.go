@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"isotach/fault"
+	"isotach/internal/small"
 )
 
 // Source is one field's coding and one of its map tiles, which is nil if the field is constant.
@@ -53,7 +54,7 @@ func Transpose(m Map, s Series, mapTile int, stacks [][]Source, emit func(series
 	defer transposers.Put(t)
 
 	// A strip is the fewest rows of map blocks that complete some series tiles.
-	blocks, height := m.blocksOf(mapTile), ceilDiv(s.TileRows, blockPatchRows)
+	blocks, height := m.blocksOf(mapTile), small.CeilDiv(s.TileRows, blockPatchRows)
 	for top := blocks.row; top < blocks.row+blocks.rows; top += height {
 		strip := region{row: top * blockPatchRows, col: blocks.col * blockPatchCols}
 		strip.rows = min(height*blockPatchRows, s.patchesDown()-strip.row)
@@ -111,7 +112,7 @@ func (t *transposer) scatterValid(row int) {
 			}
 			return
 		}
-		fill(b.valid[:b.rows], allLanes)
+		small.Fill(b.valid[:b.rows], allLanes)
 	}
 	clear(b.valid[b.rows:BlockSize])
 	for patch := range t.valid {
