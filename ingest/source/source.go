@@ -2,29 +2,74 @@
 package source
 
 import (
+	"io"
+	"iter"
+
+	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
 	"isotach/tiling"
 )
 
-// Part is the piece of a file that yields one field. It is cut out without decoding anything, and
-// is all that a worker process needs.
+// MaxCells is the most cells that a field may have.
+const MaxCells = 1 << 27
+
+// CheckSize refuses a grid past MaxCells. Call it before allocating anything of that size.
+func CheckSize(rows, cols int) error {
+	if rows > 0 && cols > MaxCells/rows {
+		return fault.TooLarge.Errorf("its grid has %d x %d cells, and the limit is %d", rows, cols, MaxCells)
+	}
+	return nil
+}
+
+// File is what a format knows of a file apart from its content.
+type File struct {
+	// Name is its path as it was given, less the ending of a compression. It is empty for standard input.
+	Name string
+	// Path is where a Surveyor and its Decoder find the unpacked content. It is empty for other formats.
+	Path string
+	Settings
+}
+
+// Splitter cuts a stream into parts. It runs in the ingesting process, one file at a time, so it is quick and
+// calls no foreign library. After an error it may go on.
+type Splitter func(File, io.Reader) iter.Seq2[Part, error]
+
+// Decoder turns parts into fields, in a worker process.
+type Decoder interface {
+	// Decode yields a part's fields, and may go on after an error. If one takes long, it shows that it
+	// is alive by yielding neither.
+	Decode(file File, part []byte) iter.Seq2[*Field, error]
+	// Release drops the memory kept for the next part.
+	Release()
+}
+
+// Surveyor is the Decoder of a format that cannot be read as a stream. It also finds the parts, in a worker process.
+type Surveyor interface {
+	Decoder
+	// Survey may go on after an error. A part's Data says where in the file it is, and End is left zero.
+	Survey(File) iter.Seq2[Part, error]
+}
+
+// Part is a piece of a file that yields one field or several. With its File, it is all that a worker process needs.
 type Part struct {
-	// Place says where in the file it is, such as "message 3".
+	// Place says where in the file it is, such as "message 3". It may be empty.
 	Place string
-	Data  []byte
+	// Data belongs to the receiver.
+	Data []byte
 	// End is how many bytes of the file have been dealt with once this part has.
 	End int64
 	// Memory estimates the bytes that decoding takes.
 	Memory int64
 }
 
-// Field is a decoded field.
+// Field is a decoded field. Its Origin, if any, says where in its part it is.
 type Field struct {
 	field.Header
 	// Producer names who made it, such as "centre 98", if the format says.
 	Producer string
-	Grid     *grid.Grid
+	// Grid is best the same pointer for as long as it is the same grid.
+	Grid *grid.Grid
 	// Values are in the grid's order, with NaN for missing. They are valid until the next field is decoded.
 	Values []float32
 	Hint   tiling.Hint
