@@ -23,6 +23,9 @@ const (
 	Unsupported Kind = "unsupported" // valid, but not something that this build handles
 	Unavailable Kind = "unavailable" // a part is missing or down; trying again may help
 	Canceled    Kind = "canceled"    // the caller gave up or its deadline passed
+
+	Unauthenticated Kind = "unauthenticated" // it takes a token, and the caller gave none that is valid
+	Forbidden       Kind = "forbidden"       // the caller's token does not allow it
 )
 
 // Error is an error of a known kind.
