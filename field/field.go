@@ -63,6 +63,9 @@ type Header struct {
 	Key
 	// EnsembleSize is the number of members that the source announces, or 0.
 	EnsembleSize int `json:"ensemble_size,omitempty"`
+	// AlongGrid is set where the field is a vector's component along the rows or columns of a
+	// curvilinear grid, rather than to the east or north. All of a variable's fields in a run agree.
+	AlongGrid bool `json:"along_grid,omitempty"`
 	// Origin tells people where the field came from, such as "gfs.grib2, message 3". It is not stored.
 	Origin string `json:"origin,omitempty"`
 }

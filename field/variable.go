@@ -22,6 +22,15 @@ const (
 	Direction  Kind = "direction" // degrees on a circle: averaged as vectors
 )
 
+// Component says which part of a horizontal vector a variable is.
+type Component string
+
+// The components.
+const (
+	X Component = "x" // eastward, or along a grid's rows
+	Y Component = "y" // northward, or a right angle anticlockwise from X
+)
+
 // Variable is a parameter on one type of level, with one statistic.
 type Variable struct {
 	// Codes is how the source identifies the variable, such as "grib2/0.0.0/100/instant". It outlives
@@ -41,6 +50,16 @@ type Variable struct {
 	// Qualifier is an identifier for whatever else sets it apart, such as "q90" or "ensmean".
 	Qualifier string `json:"qualifier,omitempty"`
 	Kind      Kind   `json:"kind,omitempty"`
+	// Vector names what the variable is a Component of, such as "wind". Where the level type does not
+	// tell two vectors apart, it does: "wind 10", "wind 100".
+	Vector    string    `json:"vector,omitempty"`
+	Component Component `json:"component,omitempty"`
+}
+
+// Pairs reports whether the two variables are the two components of one vector.
+func (v Variable) Pairs(other Variable) bool {
+	return v.Vector != "" && v.Vector == other.Vector && v.Component != other.Component &&
+		v.LevelType == other.LevelType && v.Statistic == other.Statistic && v.Qualifier == other.Qualifier
 }
 
 // FullName is unique in a dataset, and depends on nothing but the variable: "t_isobaric", "tp_surface_sum".

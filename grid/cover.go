@@ -17,17 +17,47 @@ type Span struct {
 
 // Cover returns the cells that an area overlaps, sorted by row and column; none if it lies outside
 // the grid. Edges are straight in longitude and latitude. The area should have passed CheckArea.
-//
-// It is Green's theorem, row by row: each piece of an edge adds or takes away all that lies east of
-// it. So only the cells on the outline need arithmetic, and a running sum fills those between.
 func (g *Grid) Cover(area orb.MultiPolygon) ([]Span, error) {
 	loops, err := flatten(area)
 	if err != nil {
 		return nil, err
 	}
-	t := tracer{Grid: g, marks: make([]mark, 0, 128)}
+	return g.shape.cover(loops), nil
+}
+
+// columns is the cells of one row: those of an axis, or else evenly spaced ones.
+type columns struct {
+	axis        *axis
+	west, width float64
+	count       int
+}
+
+func (c *columns) edge(i int) float64 {
+	if c.axis != nil {
+		return c.axis.edges[i]
+	}
+	return c.west + float64(float64(i)*c.width)
+}
+
+// floor returns the last edge that is at most x, or -1.
+func (c *columns) floor(x float64) int {
+	switch {
+	case x < c.edge(0):
+		return -1
+	case c.axis != nil:
+		return c.axis.floor(c.axis.edges, x)
+	}
+	return int(min(float64(c.count), (x-c.west)/c.width))
+}
+
+// trace covers a grid whose rows are parallels, and whose cells lie between west and east.
+//
+// It is Green's theorem, row by row: each piece of an edge adds or takes away all that lies east of
+// it. So only the cells on the outline need arithmetic, and a running sum fills those between.
+func trace(rows *parallels, columnsOf func(row int) columns, west, east float64, loops []loop) []Span {
+	t := tracer{parallels: rows, columnsOf: columnsOf, marks: make([]mark, 0, 128)}
 	for _, l := range loops {
-		for shift := range l.copies(g.x.edges[0], g.x.edges[g.x.cells()]) {
+		for shift := range l.copies(west, east) {
 			for i, to := range l.points[1:] {
 				t.edge(l.points[i].Lon()+shift, -l.points[i].Lat(), to.Lon()+shift, -to.Lat())
 				if len(t.marks) > 2*t.gathered+marksUngathered {
@@ -37,7 +67,7 @@ func (g *Grid) Cover(area orb.MultiPolygon) ([]Span, error) {
 		}
 	}
 	t.gather()
-	return spansOf(t.runs()), nil
+	return spansOf(t.runs())
 }
 
 // wholeCell is 1 in the fixed point in which fractions of a cell are summed. Integers make the sums
@@ -56,9 +86,10 @@ type mark struct {
 
 // tracer follows outlines through a grid. Like the grid's axes, x runs east and y south.
 type tracer struct {
-	*Grid
-	marks    []mark
-	gathered int // how many marks the last gather left
+	*parallels
+	columnsOf func(row int) columns
+	marks     []mark
+	gathered  int // how many marks the last gather left
 }
 
 func (t *tracer) edge(x0, y0, x1, y1 float64) {
@@ -83,22 +114,19 @@ func (t *tracer) crossRow(row int, x0, y0, x1, y1 float64, sign int64) {
 	if x0 > x1 {
 		x0, y0, x1, y1, sign = x1, y1, x0, y0, -sign
 	}
-	edges := t.x.edges
-	col := t.x.floor(edges, x0)
-	if x0 < edges[0] {
-		col = -1
-	}
-	for x, y, from := x0, y0, t.depth(row, y0); col < t.x.cells(); col++ {
-		nextX, nextY := x1, y1
-		if x1 > edges[col+1] {
-			nextX = edges[col+1]
+	cols := t.columnsOf(row)
+	col := cols.floor(x0)
+	for x, y, from := x0, y0, t.depth(row, y0); col < cols.count; col++ {
+		nextX, nextY, east := x1, y1, cols.edge(col+1)
+		if x1 > east && x1 > x0 {
+			nextX = east
 			nextY = y0 + float64((y1-y0)*((nextX-x0)/(x1-x0)))
 		}
 		to := t.depth(row, nextY)
 		m := mark{cell: int64(row)<<32 | int64(max(col, 0)), within: sign * (to - from), beyond: sign * (to - from)}
 		if col >= 0 {
 			centre := x + float64((nextX-x)*centroid(y, nextY))
-			m.within = int64(float64(m.beyond) * ((edges[col+1] - centre) / (edges[col+1] - edges[col])))
+			m.within = int64(float64(m.beyond) * ((east - centre) / (east - cols.edge(col))))
 		}
 		t.add(m)
 		if nextX == x1 {
@@ -166,7 +194,8 @@ func (t *tracer) runs() []run {
 	runs := make([]run, 0, 2*len(t.marks))
 	var carried int64
 	for i, m := range t.marks {
-		row, col, next := int32(m.cell>>32), int32(m.cell), int32(t.x.cells())
+		row, col := int32(m.cell>>32), int32(m.cell)
+		next := int32(t.columnsOf(int(row)).count)
 		rowGoesOn := i+1 < len(t.marks) && int32(t.marks[i+1].cell>>32) == row
 		if rowGoesOn {
 			next = int32(t.marks[i+1].cell)

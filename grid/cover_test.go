@@ -81,7 +81,7 @@ func TestCoverAgreesWithClippingEveryCell(t *testing.T) {
 	eachGrid(t, func(t *testing.T, g *Grid, r *rand.Rand, _ bool) {
 		for range 12 {
 			size := 0.5 + r.Float64()*30
-			lon, lat := g.lons[r.IntN(2)*r.IntN(g.Cols())]+r.NormFloat64(), max(size-90, min(90-size, g.lats[r.IntN(g.Rows())]+r.NormFloat64()))
+			lon, lat := g.Lons()[r.IntN(2)*r.IntN(g.Cols())]+r.NormFloat64(), max(size-90, min(90-size, g.Lats()[r.IntN(g.Rows())]+r.NormFloat64()))
 			shape := orb.Polygon{star(r, lon, lat, size/2, size, 8+r.IntN(30)), star(r, lon, lat, size/10, size/4, 4+r.IntN(9))}
 			written, west := shape.Clone(), []float64{-180, 0}[r.IntN(2)]
 			for _, part := range written {
@@ -91,10 +91,10 @@ func TestCoverAgreesWithClippingEveryCell(t *testing.T) {
 			}
 			got := overlaps(t, g, orb.MultiPolygon{written})
 			for row := range g.Rows() {
-				for col := range g.x.cells() {
+				for col := range g.shape.(*rectilinear).x.cells() {
 					var want float64
 					for _, shift := range []float64{-360, 0, 360} {
-						cell := orb.Bound{Min: orb.Point{g.x.edges[col] + shift, -g.y.edges[row+1]}, Max: orb.Point{g.x.edges[col+1] + shift, -g.y.edges[row]}}
+						cell := orb.Bound{Min: orb.Point{g.shape.(*rectilinear).x.edges[col] + shift, -g.shape.(*rectilinear).y.edges[row+1]}, Max: orb.Point{g.shape.(*rectilinear).x.edges[col+1] + shift, -g.shape.(*rectilinear).y.edges[row]}}
 						if cell.Intersects(shape.Bound()) {
 							want += (ringArea(clip.Ring(cell, shape[0].Clone())) - ringArea(clip.Ring(cell, shape[1].Clone()))) / g.CellArea(row, col)
 						}

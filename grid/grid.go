@@ -1,19 +1,15 @@
 // Package grid locates points, boxes and polygons among the cells of a grid.
 //
-// Rows run north to south and columns west to east. Coordinates are degrees, and a caller may use
-// any convention for longitudes.
+// Rows run north to south and columns west to east, as far as a grid's shape allows. Coordinates are
+// degrees, and a caller may use any convention for longitudes.
 package grid
 
 import (
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
-
-	"isotach/fault"
 )
 
 // earthRadius is the radius in km of the sphere on which areas are measured.
@@ -23,16 +19,27 @@ const radians = math.Pi / 180
 
 // Grid is the geometry of a field. It is immutable, and the slices that it returns are read-only.
 type Grid struct {
-	lats, lons []float64
+	shape      shape
+	rows, cols int
 	indexes    []int32 // 0, 1, 2, ...: what windows are cut from
 	id         ID
-
-	// y is the latitudes negated, so that both axes ascend. x leaves out columns that repeat a meridian.
-	y, x    axis
-	heights []float64 // of each row: the difference of the sines of its edges
 }
 
-// ID is a digest of a grid's coordinates, rounded to a millionth of a degree.
+// shape is what the kinds of grid do differently. Grid's methods say what each means.
+type shape interface {
+	position(row, col int) (lat, lon float64)
+	area(row, col int) float64
+	turn(row, col int) (sin, cos float64)
+	bounds() Box
+	bilinear(lat, lon float64) Stencil
+	nearest(lat, lon float64) Stencil
+	// narrow cuts a whole window down to a box. Only Inside is thinned by the stride.
+	narrow(w *Window, box Box, stride int)
+	cover(loops []loop) []Span
+	marshal() []byte
+}
+
+// ID is a digest of a grid's coordinates, rounded to about a millionth of a degree.
 type ID [16]byte
 
 func (id ID) String() string { return hex.EncodeToString(id[:]) }
@@ -40,73 +47,82 @@ func (id ID) String() string { return hex.EncodeToString(id[:]) }
 // Cell is a position in a grid.
 type Cell struct{ Row, Col int32 }
 
-// Rectilinear makes a grid whose rows are parallels and whose columns are meridians, evenly spaced
-// or not. Latitudes must descend, and longitudes ascend without a jump (180 .. 539.75, say).
-func Rectilinear(lats, lons []float64) (*Grid, error) {
-	if len(lats) == 0 || len(lons) == 0 {
-		return nil, fault.Invalid.Errorf("a grid needs at least one latitude and one longitude, not %d and %d", len(lats), len(lons))
+func newGrid(s shape, rows, cols int, identity []byte) *Grid {
+	digest := sha256.Sum256(identity)
+	return &Grid{shape: s, rows: rows, cols: cols, indexes: count(max(rows, cols)), id: ID(digest[:len(ID{})])}
+}
+
+func count(n int) []int32 {
+	numbers := make([]int32, n)
+	for i := range numbers {
+		numbers[i] = int32(i)
 	}
-	g := &Grid{lats: slices.Clone(lats), lons: slices.Clone(lons), indexes: make([]int32, max(len(lats), len(lons)))}
-	southward := make([]float64, len(lats))
-	for i, lat := range lats {
-		if !(math.Abs(lat) <= 90+edgeTolerance) {
-			return nil, fault.Invalid.Errorf("the grid's latitude %v is not between -90 and 90", lat)
-		}
-		if i > 0 && lat >= lats[i-1] {
-			return nil, fault.Invalid.Errorf("a grid's latitudes must descend, but %v follows %v", lat, lats[i-1])
-		}
-		southward[i] = -lat
-	}
-	for i, lon := range lons {
-		if !(math.Abs(lon) <= MaxLongitude) {
-			return nil, fault.Invalid.Errorf("the grid's longitude %v is not between -%d and %d", lon, MaxLongitude, MaxLongitude)
-		}
-		if i > 0 && lon <= lons[i-1] {
-			return nil, fault.Invalid.Errorf("a grid's longitudes must ascend, but %v follows %v", lon, lons[i-1])
-		}
-	}
-	for i := range g.indexes {
-		g.indexes[i] = int32(i)
-	}
-	g.x = longitudeAxis(g.lons, meanStep(southward, 1))
-	g.y = latitudeAxis(southward, meanStep(g.lons, 1), g.x.wraps)
-	for row := range lats {
-		g.heights = append(g.heights, sineGain(g.y.edges[row], g.y.edges[row+1]))
-	}
-	// The odd offset keeps binary fractions such as 0.0703125 away from where the rounding tips.
-	digest := sha256.Sum256(g.encode(func(v float64) uint64 { return uint64(int64(math.Floor(float64(v*1e6) + 0.4371))) }))
-	g.id = ID(digest[:len(g.id)])
-	return g, nil
+	return numbers
 }
 
 // Rows returns the number of rows.
-func (g *Grid) Rows() int { return len(g.lats) }
+func (g *Grid) Rows() int { return g.rows }
 
 // Cols returns the number of columns.
-func (g *Grid) Cols() int { return len(g.lons) }
+func (g *Grid) Cols() int { return g.cols }
 
-// Lats returns the latitude of each row.
-func (g *Grid) Lats() []float64 { return g.lats }
+// IsRectilinear reports whether rows are parallels and columns meridians, so that Lats and Lons say all.
+func (g *Grid) IsRectilinear() bool { return g.Lats() != nil }
 
-// Lons returns the longitude of each column.
-func (g *Grid) Lons() []float64 { return g.lons }
+// Lats returns the latitude of each row of a rectilinear grid, and nil for any other.
+func (g *Grid) Lats() []float64 {
+	if r, ok := g.shape.(*rectilinear); ok {
+		return r.lats
+	}
+	return nil
+}
+
+// Lons returns the longitude of each column of a rectilinear grid, and nil for any other.
+func (g *Grid) Lons() []float64 {
+	if r, ok := g.shape.(*rectilinear); ok {
+		return r.lons
+	}
+	return nil
+}
+
+// Position returns a cell's centre, or NaN twice if it has none: it is past the end of a short row,
+// or beside the Earth in a satellite's view.
+func (g *Grid) Position(row, col int) (lat, lon float64) { return g.shape.position(row, col) }
+
+// Bounds returns a box round all centres. Its East is at least its West, and may be past 180.
+func (g *Grid) Bounds() Box { return g.shape.bounds() }
 
 // ID returns what grids with the same coordinates have in common.
 func (g *Grid) ID() ID { return g.id }
 
 // CellArea returns a cell's area in km². Cells end midway between their centres, and at the poles.
-// A column that repeats another's meridian has no area, so that a sum counts no place twice.
-func (g *Grid) CellArea(row, col int) float64 {
-	if col >= g.x.cells() {
-		return 0
+// A cell without a position has no area, nor has a column that repeats another, so that a sum counts
+// no place twice.
+func (g *Grid) CellArea(row, col int) float64 { return g.shape.area(row, col) }
+
+// Turn returns the sine and cosine of the angle, anticlockwise, from east to the direction in which
+// a cell's row runs. A vector (x, y) along the grid is x*cos - y*sin to the east and x*sin + y*cos to
+// the north.
+func (g *Grid) Turn(row, col int) (sin, cos float64) { return g.shape.turn(row, col) }
+
+// Memory returns the most bytes that the grid comes to hold as it is used.
+func (g *Grid) Memory() int {
+	if m, ok := g.shape.(*mesh); ok {
+		return m.memory()
 	}
-	return earthRadius * earthRadius * radians * (g.x.edges[col+1] - g.x.edges[col]) * g.heights[row]
+	return 64 * (g.rows + g.cols)
 }
 
 func (g *Grid) String() string {
-	return fmt.Sprintf("%d x %d, %s..%s, %s..%s", g.Cols(), g.Rows(),
-		compass(g.lats[0], "N", "S"), compass(g.lats[g.Rows()-1], "N", "S"),
-		compass(g.lons[0], "E", "W"), compass(g.lons[g.Cols()-1], "E", "W"))
+	kind, b := "", g.Bounds()
+	switch g.shape.(type) {
+	case *mesh:
+		kind = " curvilinear"
+	case *reduced:
+		kind = " reduced"
+	}
+	return fmt.Sprintf("%d x %d%s, %s..%s, %s..%s", g.cols, g.rows, kind,
+		compass(b.North, "N", "S"), compass(b.South, "N", "S"), compass(b.West, "E", "W"), compass(b.East, "E", "W"))
 }
 
 func compass(degrees float64, positive, negative string) string {
@@ -115,47 +131,4 @@ func compass(degrees float64, positive, negative string) string {
 		positive = negative
 	}
 	return strconv.FormatFloat(math.Abs(degrees), 'f', -1, 64) + positive
-}
-
-// The binary form is a kind (one byte), the numbers of rows and columns (uint32), then the latitudes
-// and the longitudes (float64), all little-endian.
-const (
-	kindRectilinear = 1
-	headerBytes     = 9
-)
-
-// MarshalBinary returns the grid's exact coordinates, for Unmarshal.
-func (g *Grid) MarshalBinary() ([]byte, error) { return g.encode(math.Float64bits), nil }
-
-func (g *Grid) encode(bits func(float64) uint64) []byte {
-	data := append(make([]byte, 0, headerBytes+8*(g.Rows()+g.Cols())), kindRectilinear)
-	data = binary.LittleEndian.AppendUint32(data, uint32(g.Rows()))
-	data = binary.LittleEndian.AppendUint32(data, uint32(g.Cols()))
-	for _, coordinate := range slices.Concat(g.lats, g.lons) {
-		data = binary.LittleEndian.AppendUint64(data, bits(coordinate))
-	}
-	return data
-}
-
-// Unmarshal reads what MarshalBinary wrote.
-func Unmarshal(data []byte) (*Grid, error) {
-	if len(data) < headerBytes {
-		return nil, fault.Corrupt.Errorf("a grid cannot be %d bytes long", len(data))
-	}
-	if data[0] != kindRectilinear {
-		return nil, fault.Unsupported.Errorf("this build does not know grids of kind %d", data[0])
-	}
-	rows, cols := int64(binary.LittleEndian.Uint32(data[1:])), int64(binary.LittleEndian.Uint32(data[5:]))
-	if int64(len(data)) != headerBytes+8*(rows+cols) {
-		return nil, fault.Corrupt.Errorf("a grid of %d x %d cannot be %d bytes long", cols, rows, len(data))
-	}
-	coordinates := make([]float64, rows+cols)
-	for i := range coordinates {
-		coordinates[i] = math.Float64frombits(binary.LittleEndian.Uint64(data[headerBytes+8*i:]))
-	}
-	g, err := Rectilinear(coordinates[:rows], coordinates[rows:])
-	if err != nil {
-		return nil, fault.Corrupt.Errorf("damaged grid: %w", err)
-	}
-	return g, nil
 }

@@ -105,7 +105,7 @@ func TestWindowAgreesWithASearchOfEveryCell(t *testing.T) {
 	eachGrid(t, func(t *testing.T, g *Grid, r *rand.Rand, _ bool) {
 		for range 1000 {
 			lon := func() float64 {
-				return []float64{float64(r.IntN(900) - 360), g.lons[r.IntN(g.Cols())] - 360*float64(r.IntN(2))}[r.IntN(2)]
+				return []float64{float64(r.IntN(900) - 360), g.Lons()[r.IntN(g.Cols())] - 360*float64(r.IntN(2))}[r.IntN(2)]
 			}
 			box, stride := Box{lon(), float64(r.IntN(101) - 90), lon(), float64(10 + r.IntN(81))}, 1+r.IntN(2)*r.IntN(5)
 			east := box.East
@@ -113,14 +113,14 @@ func TestWindowAgreesWithASearchOfEveryCell(t *testing.T) {
 				east += 360
 			}
 			var want Window
-			for row, lat := range g.lats {
+			for row, lat := range g.Lats() {
 				if lat >= box.South-1e-9 && lat <= box.North+1e-9 {
 					want.Rows, want.Lats = append(want.Rows, int32(row)), append(want.Lats, lat)
 				}
 			}
 			for shift := -1080.0; shift <= 1080; shift += 360 {
-				for col, lon := range g.lons {
-					if lon < g.lons[0]+360 && lon+shift >= box.West-1e-9 && lon+shift <= min(east+1e-9, box.West+360-1e-9) {
+				for col, lon := range g.Lons() {
+					if lon < g.Lons()[0]+360 && lon+shift >= box.West-1e-9 && lon+shift <= min(east+1e-9, box.West+360-1e-9) {
 						want.Cols, want.Lons = append(want.Cols, int32(col)), append(want.Lons, lon+shift)
 					}
 				}
@@ -171,13 +171,13 @@ func TestWindowOfTheWholeGrid(t *testing.T) {
 // Weights that reproduce latitude, longitude and their product, from adjacent cells, are bilinear.
 func TestStencilsReproduceThePoint(t *testing.T) {
 	eachGrid(t, func(t *testing.T, g *Grid, r *rand.Rand, global bool) {
-		north, south, west, east := g.lats[0], g.lats[g.Rows()-1], g.lons[0], g.lons[g.Cols()-1]
+		north, south, west, east := g.Lats()[0], g.Lats()[g.Rows()-1], g.Lons()[0], g.Lons()[g.Cols()-1]
 		if global {
 			east = west + 360
 		}
 		for range 2000 {
 			lat, lon := south+r.Float64()*(north-south), west+r.Float64()*(east-west)+360*float64(r.IntN(3)-1)
-			offsets := func(c Cell) (dy, dx float64) { return g.lats[c.Row] - lat, math.Remainder(g.lons[c.Col]-lon, 360) }
+			offsets := func(c Cell) (dy, dx float64) { return g.Lats()[c.Row] - lat, math.Remainder(g.Lons()[c.Col]-lon, 360) }
 			s := g.Bilinear(lat, lon)
 			var sums [4]float64
 			for k, cell := range s.Cells[:s.N] {
@@ -187,22 +187,22 @@ func TestStencilsReproduceThePoint(t *testing.T) {
 				}
 				require.Positive(t, s.Weights[k])
 				require.Contains(t, []int32{0, 1}, cell.Row-s.Cells[0].Row)
-				require.Contains(t, []int32{0, 1, 1 - int32(g.x.cells())}, cell.Col-s.Cells[0].Col)
+				require.Contains(t, []int32{0, 1, 1 - int32(g.shape.(*rectilinear).x.cells())}, cell.Col-s.Cells[0].Col)
 			}
 			require.InDeltaSlice(t, []float64{1, 0, 0, 0}, sums[:], 1e-5, "%v, %v", lat, lon)
 
 			dy, dx := offsets(g.Nearest(lat, lon).Cells[0])
-			require.False(t, slices.ContainsFunc(g.lats, func(other float64) bool { return math.Abs(other-lat) < math.Abs(dy) }))
-			require.False(t, slices.ContainsFunc(g.lons, func(other float64) bool { return math.Abs(math.Remainder(other-lon, 360)) < math.Abs(dx)-1e-9 }))
+			require.False(t, slices.ContainsFunc(g.Lats(), func(other float64) bool { return math.Abs(other-lat) < math.Abs(dy) }))
+			require.False(t, slices.ContainsFunc(g.Lons(), func(other float64) bool { return math.Abs(math.Remainder(other-lon, 360)) < math.Abs(dx)-1e-9 }))
 		}
 	})
 }
 
 func TestStencilsAreExactAtGridPoints(t *testing.T) {
 	eachGrid(t, func(t *testing.T, g *Grid, r *rand.Rand, _ bool) {
-		for row, lat := range g.lats {
-			for col, lon := range g.lons {
-				want := Stencil{Cells: [4]Cell{{int32(row), int32(col % g.x.cells())}}, Weights: [4]float64{1}, N: 1}
+		for row, lat := range g.Lats() {
+			for col, lon := range g.Lons() {
+				want := Stencil{Cells: [4]Cell{{int32(row), int32(col % g.shape.(*rectilinear).x.cells())}}, Weights: [4]float64{1}, N: 1}
 				lon += 360*float64(r.IntN(3)-1) + 1e-12*r.NormFloat64()
 				require.Equal(t, want, g.Bilinear(lat, lon))
 				require.Equal(t, want, g.Nearest(lat, lon))

@@ -1,7 +1,9 @@
 package grid
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"sort"
 
 	"github.com/paulmach/orb"
@@ -11,8 +13,10 @@ import (
 type Region interface {
 	// Box returns a box round the region.
 	Box() Box
-	// Mask says, row by row, which centres of a window of that box are in the region.
+	// Mask says, row by row, which centres of a rectilinear window of that box are in the region.
 	Mask(lats, lons []float64) []bool
+	// holds says which of some points are in the region. A point of NaNs is not.
+	holds(lats, lons []float64) []bool
 }
 
 // onEdge is how near to a region's edge, in degrees, a centre counts as on it.
@@ -45,6 +49,14 @@ func (c Circle) Mask(lats, lons []float64) []bool {
 		for col := range lons {
 			mask = append(mask, min(1, along+scale*across[col]) <= limit)
 		}
+	}
+	return mask
+}
+
+func (c Circle) holds(lats, lons []float64) []bool {
+	mask, limit, cosine := make([]bool, len(lats)), haversine(c.angle()), math.Cos(c.Lat*radians)
+	for i, lat := range lats {
+		mask[i] = min(1, haversine((lat-c.Lat)*radians)+math.Cos(lat*radians)*cosine*haversine((lons[i]-c.Lon)*radians)) <= limit
 	}
 	return mask
 }
@@ -94,6 +106,71 @@ func (p polygons) Mask(lats, lons []float64) []bool {
 	return s.mask
 }
 
+// holds sorts the points from north to south, so that each edge meets only those beside it.
+func (p polygons) holds(lats, lons []float64) []bool {
+	type point struct {
+		lat, lon       float64
+		index, winding int32
+	}
+	mask, points := make([]bool, len(lats)), make([]point, 0, len(lats))
+	for i, lat := range lats {
+		if !math.IsNaN(lat) {
+			points = append(points, point{lat: lat, lon: lons[i] - turnsPast(lons[i], 0), index: int32(i)})
+		}
+	}
+	slices.SortFunc(points, func(a, b point) int { return cmp.Compare(b.lat, a.lat) })
+	for _, l := range p {
+		for shift := range l.copies(-edgeTolerance, 360+edgeTolerance) {
+			for i, to := range l.points[1:] {
+				e := newFallingEdge(l.points[i].Lon()+shift, l.points[i].Lat(), to.Lon()+shift, to.Lat())
+				first := sort.Search(len(points), func(k int) bool { return points[k].lat <= e.y0+e.slack })
+				for k := first; k < len(points) && points[k].lat >= e.y1-e.slack; k++ {
+					at := &points[k]
+					if west, east, change := e.at(at.lat); at.lon >= west {
+						at.winding += change
+						mask[at.index] = mask[at.index] || at.lon <= east
+					}
+				}
+			}
+		}
+	}
+	for _, at := range points {
+		mask[at.index] = mask[at.index] || at.winding > 0
+	}
+	return mask
+}
+
+// fallingEdge is an edge from its north end to its south end.
+type fallingEdge struct {
+	x0, y0, x1, y1, slack float64
+	change                int32
+}
+
+func newFallingEdge(x0, y0, x1, y1 float64) fallingEdge {
+	e := fallingEdge{x0, y0, x1, y1, onEdge, 1} // going south, the area lies to the east
+	if y0 < y1 {
+		e = fallingEdge{x1, y1, x0, y0, onEdge, -1}
+	}
+	if x0 == x1 || y0 == y1 { // as for a box, since a grid's coordinates may have been rounded
+		e.slack = edgeTolerance
+	}
+	return e
+}
+
+// at returns the longitudes that count as on the edge at a latitude, and what the edge adds to the
+// winding number from there eastward.
+func (e *fallingEdge) at(lat float64) (west, east float64, change int32) {
+	west, east = min(e.x0, e.x1), max(e.x0, e.x1)
+	if e.y0 != e.y1 {
+		west = e.x0 + (e.x1-e.x0)*min(1, max(0, (e.y0-lat)/(e.y0-e.y1)))
+		east = west
+	}
+	if e.y1 < lat && lat <= e.y0 {
+		change = e.change
+	}
+	return west - e.slack, east + e.slack, change
+}
+
 // scan notes the centres that edges touch, and where along each row the winding number changes.
 type scan struct {
 	lats, lons []float64
@@ -102,26 +179,15 @@ type scan struct {
 }
 
 func (s *scan) edge(x0, y0, x1, y1 float64) {
-	change := int32(1) // going south, the area lies to the east
-	if y0 < y1 {
-		x0, y0, x1, y1, change = x1, y1, x0, y0, -1
-	}
-	slack := onEdge
-	if x0 == x1 || y0 == y1 { // as for a box, since a grid's coordinates may have been rounded
-		slack = edgeTolerance
-	}
-	first := sort.Search(len(s.lats), func(row int) bool { return s.lats[row] <= y0+slack })
-	for row := first; row < len(s.lats) && s.lats[row] >= y1-slack; row++ {
-		lat, west, east := s.lats[row], min(x0, x1), max(x0, x1)
-		if y0 != y1 {
-			west = x0 + (x1-x0)*min(1, max(0, (y0-lat)/(y0-y1)))
-			east = west
-		}
-		col := sort.SearchFloat64s(s.lons, west-slack)
-		if y1 < lat && lat <= y0 && col < len(s.lons) {
+	e := newFallingEdge(x0, y0, x1, y1)
+	first := sort.Search(len(s.lats), func(row int) bool { return s.lats[row] <= e.y0+e.slack })
+	for row := first; row < len(s.lats) && s.lats[row] >= e.y1-e.slack; row++ {
+		west, east, change := e.at(s.lats[row])
+		col := sort.SearchFloat64s(s.lons, west)
+		if col < len(s.lons) {
 			s.changes[row*len(s.lons)+col] += change
 		}
-		for ; col < len(s.lons) && s.lons[col] <= east+slack; col++ {
+		for ; col < len(s.lons) && s.lons[col] <= east; col++ {
 			s.mask[row*len(s.lons)+col] = true
 		}
 	}

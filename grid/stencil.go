@@ -8,48 +8,39 @@ type Stencil struct {
 	N       int
 }
 
-// Bilinear returns the stencil that is linear in latitude and in longitude. Between a global grid's
-// last row and the pole it is that of the last row: reaching over the pole would mix wind
+// Bilinear returns the stencil that is linear along the grid's rows and across them. Points beyond
+// the outermost centres, or next to a cell without a position, are outside. Between a global grid's
+// last parallel and the pole it is that of the last row: reaching over the pole would mix wind
 // components of opposite sense.
-func (g *Grid) Bilinear(lat, lon float64) (s Stencil) {
-	rows, cols, inside := g.locate(lat, lon)
-	if !inside {
-		return s
-	}
-	for r, rowWeight := range [2]float64{1 - rows.weight, rows.weight} {
-		for c, colWeight := range [2]float64{1 - cols.weight, cols.weight} {
-			if weight := rowWeight * colWeight; weight > 0 {
-				s.Cells[s.N], s.Weights[s.N] = Cell{rows.cells[r], cols.cells[c]}, weight
-				s.N++
-			}
+func (g *Grid) Bilinear(lat, lon float64) Stencil { return g.shape.bilinear(lat, lon) }
+
+// Nearest returns the stencil of the nearest row and column; midway, the earlier row and the later
+// column. The same points are outside as for Bilinear.
+func (g *Grid) Nearest(lat, lon float64) Stencil { return g.shape.nearest(lat, lon) }
+
+func (s *Stencil) addRow(row int32, share float64, cols bracket) {
+	for i, colWeight := range [2]float64{1 - cols.weight, cols.weight} {
+		if weight := share * colWeight; weight > 0 {
+			s.Cells[s.N], s.Weights[s.N] = Cell{row, cols.cells[i]}, weight
+			s.N++
 		}
 	}
-	return s
 }
 
-// Nearest returns the stencil of the nearest row and column; midway, that to the north or east.
-// The same points are outside as for Bilinear.
-func (g *Grid) Nearest(lat, lon float64) Stencil {
-	rows, cols, inside := g.locate(lat, lon)
-	if !inside {
-		return Stencil{}
-	}
-	cell := Cell{rows.cells[0], cols.cells[0]}
-	if rows.weight > 0.5 {
-		cell.Row = rows.cells[1]
-	}
-	if cols.weight >= 0.5 {
-		cell.Col = cols.cells[1]
-	}
-	return Stencil{Cells: [4]Cell{cell}, Weights: [4]float64{1}, N: 1}
+func only(row, col int32) Stencil {
+	return Stencil{Cells: [4]Cell{{row, col}}, Weights: [4]float64{1}, N: 1}
 }
 
-func (g *Grid) locate(lat, lon float64) (rows, cols bracket, inside bool) {
-	if lon < g.x.first || lon > g.x.last {
-		lon -= turnsPast(lon, g.x.first)
+func (b bracket) nearerRow() int32 {
+	if b.weight > 0.5 {
+		return b.cells[1]
 	}
-	if !(-lat >= g.y.first && -lat <= g.y.last && lon <= g.x.last) {
-		return rows, cols, false
+	return b.cells[0]
+}
+
+func (b bracket) nearerColumn() int32 {
+	if b.weight >= 0.5 {
+		return b.cells[1]
 	}
-	return g.y.bracket(-lat), g.x.bracket(lon), true
+	return b.cells[0]
 }

@@ -3,8 +3,10 @@ package grid
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"isotach/fault"
+	"isotach/internal/small"
 )
 
 // Box is a range of latitudes and longitudes, edges included. It runs eastward from West to East,
@@ -27,63 +29,146 @@ func (b Box) check() error {
 	return nil
 }
 
-// Window is the rows and columns of a grid that a request selects, in the order of the result, with
-// their coordinates. Its slices are read-only.
+// Window is the rows and columns of a grid that a request selects, in the order of the result. Its
+// slices are read-only.
 type Window struct {
 	Rows, Cols []int32
+	// Lats and Lons are those of the rows and columns if the grid is rectilinear, or else nil.
 	Lats, Lons []float64
+	// Inside says, row by row, which cells have their centres in the box. It is nil where there is no
+	// box or the grid is rectilinear, since all have.
+	Inside []bool
+
+	// Of a grid that is not rectilinear:
+	shape shape
+	box   *Box // with East at least West
 }
 
 // Window selects the cells whose centres lie in box, and keeps every stride-th row and column from
-// the north-west corner on. Longitudes ascend from the box's west edge in the box's convention, and
-// no meridian comes twice. A nil box is the whole grid as it is stored.
+// the first on. Longitudes ascend from the box's west edge in the box's convention, and no meridian
+// comes twice. A nil box is the whole grid as it is stored. Of a grid that is not rectilinear it
+// selects the smallest rectangle that holds those cells, which may go over the grid's seam.
 func (g *Grid) Window(box *Box, stride int) (Window, error) {
 	if stride < 1 {
 		return Window{}, fault.Invalid.Keyf("stride", "must be 1 or more, not %d", stride)
 	}
-	w := Window{Rows: g.indexes[:g.Rows()], Cols: g.indexes[:g.Cols()], Lats: g.lats, Lons: g.lons}
+	w := Window{Rows: g.indexes[:g.rows], Cols: g.indexes[:g.cols], Lats: g.Lats(), Lons: g.Lons()}
+	if !g.IsRectilinear() {
+		w.shape = g.shape
+	}
 	if box != nil {
 		if err := box.check(); err != nil {
 			return Window{}, err
 		}
-		start, end := g.y.between(-box.North, -box.South)
-		w.Rows, w.Lats = w.Rows[start:end], w.Lats[start:end]
-		w.Cols, w.Lons = g.columnsBetween(box.West, box.East)
+		g.shape.narrow(&w, *box, stride)
 		if len(w.Rows) == 0 || len(w.Cols) == 0 {
 			return Window{}, fault.NotFound.Keyf("box", "no grid point lies within %s; the grid is %s", *box, g)
 		}
 	}
-	return Window{thin(w.Rows, stride), thin(w.Cols, stride), thin(w.Lats, stride), thin(w.Lons, stride)}, nil
+	w.Rows, w.Cols, w.Lats, w.Lons = thin(w.Rows, stride), thin(w.Cols, stride), thin(w.Lats, stride), thin(w.Lons, stride)
+	return w, nil
 }
 
-func (g *Grid) columnsBetween(west, east float64) (cols []int32, lons []float64) {
-	if east < west {
-		east -= turnsPast(east, west-g.x.tolerance)
-	}
-	// The box meets the grid in at most two pieces: before the grid's seam, and after it.
-	shift := turnsPast(west, g.lons[0])
-	start, end := g.x.between(west-shift, east-shift)
-	_, resumed := g.x.between(west-shift-360, east-shift-360)
-	resumed = min(resumed, start)
-	if shift == 0 && resumed == 0 {
-		return g.indexes[start:end], g.lons[start:end]
-	}
-	cols = append(append(make([]int32, 0, end-start+resumed), g.indexes[start:end]...), g.indexes[:resumed]...)
-	lons = make([]float64, len(cols))
-	for i, col := range cols {
-		if i == end-start {
-			shift += 360
+// Positions fills lats and lons, each as long as Cols, with the centres of the window's ith row, on
+// any grid. They are NaN for a cell that has none. Longitudes are in the box's convention.
+func (w *Window) Positions(i int, lats, lons []float64) {
+	if w.shape == nil {
+		copy(lons, w.Lons)
+		for k := range w.Cols {
+			lats[k] = w.Lats[i]
 		}
-		lons[i] = g.lons[col]
-		if shift != 0 {
-			lons[i] = math.Round((lons[i]+shift)*1e10) / 1e10 // so that 359.9 becomes -0.1, to the last digit
+		return
+	}
+	for k, col := range w.Cols {
+		lats[k], lons[k] = w.shape.position(int(w.Rows[i]), int(col))
+	}
+	if w.box == nil {
+		return
+	}
+	origin := (w.box.West+min(w.box.East, w.box.West+360))/2 - 180 - snapTolerance
+	for k, lon := range lons[:len(w.Cols)] {
+		if lon < origin || lon >= origin+360 {
+			lons[k] = tidy(lon - turnsPast(lon, origin))
 		}
 	}
-	return cols, lons
+}
+
+// Mask says, row by row, which of the window's centres are in a region, on any grid.
+func (w *Window) Mask(region Region) []bool {
+	if w.shape == nil {
+		return region.Mask(w.Lats, w.Lons)
+	}
+	width := len(w.Cols)
+	lats, lons := make([]float64, len(w.Rows)*width), make([]float64, len(w.Rows)*width)
+	for i := range w.Rows {
+		w.Positions(i, lats[i*width:], lons[i*width:])
+	}
+	return region.holds(lats, lons)
+}
+
+// tidy makes 359.9 - 360 be -0.1, to the last digit.
+func tidy(degrees float64) float64 { return math.Round(degrees*1e10) / 1e10 }
+
+// eastward returns the box with East at least West.
+func (b Box) eastward(tolerance float64) Box {
+	if b.East < b.West {
+		b.East -= turnsPast(b.East, b.West-tolerance)
+	}
+	return b
+}
+
+// stretch is the columns from one up to another, in one row.
+type stretch struct{ row, from, to int32 }
+
+// enclose narrows a whole window to the smallest rectangle round some cells. If the grid goes round
+// the globe, which it does after period columns, the rectangle may do so too.
+func (w *Window) enclose(cells []stretch, period, stride int) {
+	if len(cells) == 0 {
+		w.Rows, w.Cols = nil, nil
+		return
+	}
+	top, bottom, changes := cells[0].row, cells[0].row, make([]int32, len(w.Cols)+1)
+	for _, s := range cells {
+		top, bottom = min(top, s.row), max(bottom, s.row)
+		changes[s.from]++
+		changes[s.to]--
+	}
+	var used []int
+	for col, depth := 0, int32(0); col < len(w.Cols); col++ {
+		if depth += changes[col]; depth > 0 {
+			used = append(used, col)
+		}
+	}
+	first, last := used[0], used[len(used)-1]
+	gap := period - (last - first)
+	for i := 1; period > 0 && i < len(used); i++ {
+		if used[i]-used[i-1] > gap {
+			first, last, gap = used[i], used[i-1], used[i]-used[i-1]
+		}
+	}
+	beforeSeam := used[len(used)-1] + 1 - first
+	if w.Rows = w.Rows[top : bottom+1]; first <= last {
+		w.Cols = w.Cols[first : last+1]
+	} else {
+		w.Cols = slices.Concat(w.Cols[first:first+beforeSeam], w.Cols[:last+1])
+	}
+
+	thinned := func(n int) int { return n/stride + min(1, n%stride) }
+	width := thinned(len(w.Cols))
+	w.Inside = make([]bool, thinned(len(w.Rows))*width)
+	for _, s := range cells {
+		i, k := int(s.row-top), int(s.from)-first
+		if k < 0 {
+			k = beforeSeam + int(s.from)
+		}
+		if i%stride == 0 {
+			small.Fill(w.Inside[i/stride*width:][thinned(k):thinned(k+int(s.to-s.from))], true)
+		}
+	}
 }
 
 func thin[T any](all []T, stride int) []T {
-	if stride == 1 {
+	if stride == 1 || all == nil {
 		return all[:len(all):len(all)]
 	}
 	kept := make([]T, (len(all)-1)/stride+1)
