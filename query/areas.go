@@ -49,27 +49,46 @@ type coveredSpan struct {
 type blockKey struct{ tile, row, col int }
 
 func (a *areaSpace) on(ctx context.Context, g *grid.Grid, _ bool) (sampling, error) {
-	return a.remember(g, false, func() ([]chunk, error) {
-		layout := tiling.NewMap(g.Rows(), g.Cols())
-		byBlock, err := a.cover(ctx, g, layout)
-		if err != nil {
-			return nil, blame("areas", err)
+	for _, known := range a.samplings {
+		if sameGrid(known.grid, g) {
+			return known.listed, nil
 		}
-		sizes := make([]float32, a.places.size)
-		chunks := make([]chunk, 0, len(byBlock))
-		for _, key := range slices.SortedFunc(maps.Keys(byBlock), func(a, b blockKey) int {
-			return cmp.Or(a.tile-b.tile, a.row-b.row, a.col-b.col)
-		}) {
-			chunks = append(chunks, a.newChunk(g, layout, key, byBlock[key], sizes))
+	}
+	made, err := a.recentOverlay(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	if a.sizes == nil {
+		a.sizes = made.sizes
+	}
+	a.samplings = append(a.samplings, onGrid{grid: g, listed: made.listed})
+	return made.listed, nil
+}
+
+func (a *areaSpace) overlay(ctx context.Context, g *grid.Grid) (overlay, error) {
+	layout := tiling.NewMap(g.Rows(), g.Cols())
+	byBlock, err := a.cover(ctx, g, layout)
+	if err != nil {
+		return overlay{}, blame("areas", err)
+	}
+	sizes := make([]float32, a.places.size)
+	chunks := make([]chunk, 0, len(byBlock))
+	for _, key := range slices.SortedFunc(maps.Keys(byBlock), func(a, b blockKey) int {
+		return cmp.Or(a.tile-b.tile, a.row-b.row, a.col-b.col)
+	}) {
+		chunks = append(chunks, a.newChunk(g, layout, key, byBlock[key], sizes))
+	}
+	if a.weights != nil {
+		if err := a.weights.apply(ctx, g, chunks); err != nil {
+			return overlay{}, blame("weights", err)
 		}
-		if a.sizes == nil {
-			a.sizes = sizes
+	}
+	for _, c := range chunks {
+		for i := range c.shares {
+			c.shares[i].listFew()
 		}
-		if a.weights != nil {
-			err = a.weights.apply(ctx, g, chunks)
-		}
-		return chunks, blame("weights", err)
-	})
+	}
+	return overlay{newListed(g, chunks), sizes}, nil
 }
 
 // cover returns the areas' spans by block, each list in order of area and row.

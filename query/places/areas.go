@@ -2,6 +2,7 @@ package places
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"io"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/maypok86/otter/v2"
 	"github.com/paulmach/orb"
 	"github.com/paulmach/orb/encoding/wkt"
 	"github.com/tidwall/gjson"
@@ -30,9 +32,42 @@ type Areas struct {
 // ReadAreas reads a file of WKT, or of any JSON that UnmarshalJSON takes.
 func ReadAreas(r io.Reader) (*Areas, error) { return readFile(r, areasOfText) }
 
+// recentAreas spares reading and checking the same catchments or zones for every run. It goes by the digest of their JSON.
+var recentAreas = otter.Must(&otter.Options[[sha256.Size]byte, Areas]{
+	MaximumWeight: 16 << 20,
+	Weigher:       func(_ [sha256.Size]byte, a Areas) uint32 { return uint32(a.bytes()) },
+})
+
+func (a *Areas) bytes() int {
+	const entryBytes, listBytes, vertexBytes = 256, 24, 16
+	total := entryBytes
+	for _, id := range a.ID {
+		total += listBytes + len(id)
+	}
+	for _, shape := range a.Shapes {
+		for _, ring := range slices.Concat(shape...) {
+			total += 3*listBytes + vertexBytes*cap(ring)
+		}
+	}
+	return total
+}
+
 // UnmarshalJSON reads GeoJSON, WKT, a list of those, an object of them by id, or {"text": a file}.
+// Other requests may share what it reads, so that must not be changed.
 func (a *Areas) UnmarshalJSON(data []byte) error {
-	return unmarshal(a, "areas", data, areasOfJSON, areasOfText)
+	digest := sha256.Sum256(data)
+	if known, ok := recentAreas.GetIfPresent(digest); ok {
+		*a = known
+		return nil
+	}
+	if err := unmarshal(a, "areas", data, areasOfJSON, areasOfText); err != nil {
+		return err
+	}
+	for i, id := range a.ID {
+		a.ID[i] = strings.Clone(id) // or it would hold on to the whole request
+	}
+	recentAreas.Set(digest, *a)
+	return nil
 }
 
 // MarshalJSON writes a FeatureCollection.
