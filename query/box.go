@@ -5,6 +5,7 @@ import (
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/internal/small"
 	"isotach/tiling"
 )
 
@@ -32,16 +33,14 @@ func newBoxSpace(g *grid.Grid, edges []float64, stride int) (*boxSpace, error) {
 	}
 	layout := tiling.NewMap(g.Rows(), g.Cols())
 	blocks := len(b.rows) * len(b.cols)
-	allBlocks := ceilDiv(g.Rows(), blockSize) * ceilDiv(g.Cols(), blockSize)
+	allBlocks := small.CeilDiv(g.Rows(), blockSize) * small.CeilDiv(g.Cols(), blockSize)
 	b.extent = reach{
-		layout: layout, cells: b.places.size, blocks: blocks, tiles: ceilDiv(blocks*layout.Tiles(), allBlocks),
+		layout: layout, cells: b.places.size, blocks: blocks, tiles: small.CeilDiv(blocks*layout.Tiles(), allBlocks),
 		patches: len(cutAtMultiples(window.Rows, tiling.PatchRows)) * len(cutAtMultiples(window.Cols, tiling.PatchCols)),
 		widest:  min(len(window.Rows), blockSize) * min(len(window.Cols), blockSize),
 	}
 	return b, nil
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 // cutAtMultiples groups consecutive indexes that lie between the same multiples of size, a power of two.
 func cutAtMultiples(indexes []int32, size int32) []interval {
@@ -84,14 +83,11 @@ func (b *boxSpace) on(_ context.Context, g *grid.Grid, _ bool) (sampling, error)
 
 func (b *boxSpace) count(bands interval) int { return bands.len() * len(b.cols) }
 
-// blocksInTile is the width of a map tile.
-const blocksInTile = 8
-
 // chunk counts through strips as wide as a tile, row by row, which is how blocks lie in memory.
 func (b *boxSpace) chunk(i int, bands interval, scratch *chunk) *chunk {
-	left := i / (bands.len() * blocksInTile) * blocksInTile
+	left := i / (bands.len() * tiling.TileBlocks) * tiling.TileBlocks
 	i -= left * bands.len()
-	width := min(blocksInTile, len(b.cols)-left)
+	width := min(tiling.TileBlocks, len(b.cols)-left)
 	down, across := b.rows[bands.from+i/width], b.cols[left+i%width]
 	scratch.setRectangle(b.extent.layout, b.window.Rows[down.from:down.to], b.window.Cols[across.from:across.to])
 	scratch.destination = destination{origin: down.from*len(b.window.Cols) + across.from, width: across.len(), height: down.len(), pitch: len(b.window.Cols)}

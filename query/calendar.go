@@ -50,6 +50,11 @@ func newCalendar(ctx context.Context, t *ticker, o *over) (*calendar, error) {
 	if err := c.makeMoments(t); err != nil {
 		return nil, err
 	}
+	if o != nil {
+		if err := c.surround(ctx, t); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case c.timeline:
 		c.outer, c.inner, c.dropInner = len(c.moments), 1, true

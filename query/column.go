@@ -28,7 +28,8 @@ type column struct {
 
 	// periods holds, for each tick of the calendar, the period of the column's value, or absent.
 	periods []field.Seconds
-	rhythm  *rhythm // of the series last asked about
+	around  []surroundings // of each series, where a range cuts them
+	rhythm  *rhythm        // of the series last asked about
 }
 
 // absent stands for the period of a value that does not exist.

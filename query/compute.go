@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"isotach/field"
+	"isotach/internal/small"
 	"isotach/query/stats"
 )
 
@@ -117,7 +118,7 @@ func (w *worker) combine(dst []float32, f *feed, stored []float32, p *pass, n in
 			}
 			switch {
 			case len(operands) == 0:
-				fill(out, missing)
+				small.Fill(out, missing)
 			case f.additive() && (len(operands) > 1 || r.factors[own.from] != 1):
 				factors := resize(&w.factors, len(operands))
 				for k, factor := range r.factors[own.from:own.to] {
@@ -189,9 +190,9 @@ func (s *state) reset(j *job, n int) {
 	resize(&s.values, size)
 	switch j.calendar.over.statistic {
 	case field.Max:
-		fill(s.values, float32(math.Inf(-1)))
+		small.Fill(s.values, float32(math.Inf(-1)))
 	case field.Min:
-		fill(s.values, float32(math.Inf(1)))
+		small.Fill(s.values, float32(math.Inf(1)))
 	default:
 		clear(resize(&s.sums, size))
 		if j.column.kind == field.Direction {
@@ -233,7 +234,7 @@ func (s *state) result(j *job, n int) []float32 {
 		values := s.values[row*n:][:n]
 		switch {
 		case !j.complete[row%j.moments]:
-			fill(values, missing)
+			small.Fill(values, missing)
 		case statistic == field.Max || statistic == field.Min:
 		case j.column.kind == field.Direction:
 			for k := range values {

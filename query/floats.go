@@ -3,21 +3,15 @@ package query
 import (
 	"math"
 	"slices"
+
+	"isotach/internal/small"
 )
 
 var missing = float32(math.NaN())
 
 func isMissing(value float32) bool { return math.IsNaN(float64(value)) }
 
-func fill[T any](values []T, value T) {
-	if len(values) == 0 {
-		return
-	}
-	values[0] = value
-	for done := 1; done < len(values); done *= 2 {
-		copy(values[done:], values[:done])
-	}
-}
+func fill[T any](values []T, value T) { small.Fill(values, value) }
 
 // resize sets the length of a scratch slice, whose contents are then undefined, and returns it.
 func resize[T any](scratch *[]T, n int) []T {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"isotach/field"
+	"isotach/tiling"
 )
 
 // job makes one column's values in one slab.
@@ -174,7 +175,7 @@ func (j *job) splitsByPass() bool {
 }
 
 func (j *job) chunksPerTask(chunks, cost int) int {
-	const maxStateBytes, chunksInTile = 16 << 20, blocksInTile * blocksInTile
+	const maxStateBytes, chunksInTile = 16 << 20, tiling.TileBlocks * tiling.TileBlocks
 	step := max(1, chunks*costWorthSharing/max(1, cost))
 	if len(j.passes) == 1 || !j.holdsState() {
 		return step

@@ -3,6 +3,7 @@ package query
 import (
 	"math/bits"
 
+	"isotach/internal/small"
 	"isotach/store"
 	"isotach/tiling"
 )
@@ -100,7 +101,7 @@ func (f *feed) prefersSeries(read *stackRead, preferred string, stacksPerTile in
 	r, fields := f.sampling.reach(), float64(len(read.rows))
 	fromMap := fields*float64(r.blocks)*costOfBlock + float64(mapBytes)*float64(r.tiles)/float64(r.layout.Tiles())*costOfByte
 
-	allPatches := ceilDiv(r.layout.Rows, tiling.PatchRows) * ceilDiv(r.layout.Cols, tiling.PatchCols)
+	allPatches := small.CeilDiv(r.layout.Rows, tiling.PatchRows) * small.CeilDiv(r.layout.Cols, tiling.PatchCols)
 	touched := min(1, max(float64(r.patches)/float64(allPatches), float64(r.blocks)/float64(read.segment.Layout.Tiles())))
 	fromSeries := float64(r.patches)*(costOfPatch+float64(read.depth)*costOfPatchRow) + fields*float64(r.cells)*costOfPatchCell +
 		float64(read.segment.Bytes)*touched/float64(stacksPerTile)*costOfByte

@@ -2,7 +2,6 @@ package query
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -156,82 +155,5 @@ func (o *over) pieces(pieces []piece, c *column, cal *calendar, m *moment, whole
 		return append(pieces[:before], piece{sample{m.tick, m.length}, 1})
 	}
 	slices.Reverse(pieces[before:])
-	return pieces
-}
-
-// rhythm knows the times at which a column has instants in a series, and where some are missing.
-type rhythm struct {
-	series int
-	ticks  []tick
-	// steps[i] is the time that tick i stands for: the usual step that leads to it.
-	steps []field.Seconds
-	// holes[i] counts the intervals before tick i in which times are missing.
-	holes []int32
-}
-
-// newRhythm tells a hole from a change of step: a hole is longer than the steps both before and after it.
-func newRhythm(c *column, cal *calendar, index int) *rhythm {
-	r := &rhythm{series: index}
-	for i := cal.series[index].first; i < cal.series[index].end; i++ {
-		if c.periods[i] != absent {
-			r.ticks = append(r.ticks, cal.ticks[i])
-		}
-	}
-	n := len(r.ticks)
-	r.steps, r.holes = make([]field.Seconds, n), make([]int32, n)
-	const none = field.Seconds(math.MaxInt64)
-	later := make([]field.Seconds, n) // the shortest interval after each
-	for i, shortest := n-1, none; i > 0; i-- {
-		later[i] = shortest
-		shortest = min(shortest, r.interval(i))
-	}
-	for i, earlier := 1, none; i < n; i++ {
-		usual := max(earlier, later[i])
-		// The first and the last interval have one side, on which the step may have changed further off.
-		switch {
-		case n == 2:
-		case i == 1:
-			usual = r.interval(2)
-		case i == n-1:
-			usual = r.steps[i-1]
-		}
-		r.steps[i], r.holes[i] = r.interval(i), r.holes[i-1]
-		// Months and radar scans vary a little in length.
-		if usual != none && 2*r.steps[i] >= 3*usual {
-			r.steps[i] = usual
-			r.holes[i]++
-		}
-		earlier = min(earlier, r.interval(i))
-	}
-	if n > 1 {
-		r.steps[0] = r.steps[1]
-	}
-	return r
-}
-
-func (r *rhythm) interval(i int) field.Seconds {
-	return field.Seconds(r.ticks[i].valid() - r.ticks[i-1].valid())
-}
-
-func (r *rhythm) pieces(pieces []piece, start, end field.Time, statistic field.Statistic) []piece {
-	compare := func(k tick, t field.Time) int { return cmp.Compare(k.valid(), t) }
-	first, _ := slices.BinarySearchFunc(r.ticks, start+1, compare)
-	after, _ := slices.BinarySearchFunc(r.ticks, end+1, compare)
-	if last := after - 1; first > last || r.holes[last] != r.holes[first] ||
-		r.ticks[first].valid().Add(-r.steps[first]) > start ||
-		r.ticks[last].valid().Add(r.steps[min(after, len(r.steps)-1)]) <= end {
-		return pieces
-	}
-	var total field.Seconds
-	for _, step := range r.steps[first:after] {
-		total += step
-	}
-	for i := first; i < after; i++ {
-		weight := 1.0
-		if statistic == field.Mean {
-			weight = float64(r.steps[i]) / float64(total)
-		}
-		pieces = append(pieces, piece{sample{tick: r.ticks[i]}, weight})
-	}
 	return pieces
 }

@@ -7,6 +7,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/internal/small"
 	"isotach/store"
 )
 
@@ -210,7 +211,7 @@ func (j *job) addPasses(ctx context.Context, s *stretch, limit int) error {
 	if s.count == len(j.samples) {
 		step = max(1, limit/size)
 		if j.splitsByPass() {
-			step = min(step, ceilDiv(j.layers(), passesToShare))
+			step = min(step, small.CeilDiv(j.layers(), passesToShare))
 		}
 	}
 	for first := 0; first < j.layers(); first += step {

@@ -9,6 +9,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/internal/small"
 	"isotach/query/places"
 	"isotach/query/stats"
 	"isotach/tiling"
@@ -59,7 +60,7 @@ func newPointSpace(points *places.Points, nearest, reduced bool) (*pointSpace, e
 }
 
 func (p *pointSpace) weigh(weights []float32, _ interval) {
-	fill(weights, 1)
+	small.Fill(weights, 1)
 	for i := 0; p.groups == nil && i < len(p.points.Weight); i++ {
 		weights[i] = float32(p.points.Weight[i])
 	}
@@ -86,7 +87,7 @@ func (p *pointSpace) on(_ context.Context, g *grid.Grid, nearest bool) (sampling
 // gatherNeighbours puts points of one tile and block together, so that each block is decoded about once.
 func (p *pointSpace) gatherNeighbours(g *grid.Grid) {
 	const indexBits, blockBits = 24, 24
-	layout, across := tiling.NewMap(g.Rows(), g.Cols()), ceilDiv(g.Cols(), blockSize)
+	layout, across := tiling.NewMap(g.Rows(), g.Cols()), small.CeilDiv(g.Cols(), blockSize)
 	keys := make([]uint64, len(p.points.Lat))
 	for i := range keys {
 		keys[i] = uint64(i)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"isotach/fault"
+	"isotach/tiling"
 )
 
 const (
@@ -70,7 +71,7 @@ func (c *cube) newCutter(ctx context.Context, units interval, width int) (*cutte
 	bands := max(1, values*c.space.bands()/(places*width))
 	if slots > maxPassFields/8 {
 		// So many fields' tiles may not stay cached until the next band.
-		bands = max(bands, min(blocksInTile, 4*seriesSlabValues*c.space.bands()/(places*width)))
+		bands = max(bands, min(tiling.TileBlocks, 4*seriesSlabValues*c.space.bands()/(places*width)))
 	}
 	return &cutter{lengths: c.lengths(), space: c.space, maxPlanes: planes, maxBands: bands, units: units}, nil
 }

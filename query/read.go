@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"isotach/internal/small"
 	"isotach/store"
 	"isotach/tiling"
 )
@@ -30,7 +31,7 @@ func (w *worker) read(r *reader, f *feed, c *chunk) ([]float32, error) {
 		if stored := f.fields[row]; stored != nil {
 			value, _ = stored.Coding.Constant()
 		}
-		fill(cells[int(row)*c.cells:][:c.cells], value)
+		small.Fill(cells[int(row)*c.cells:][:c.cells], value)
 	}
 	for i := 0; i < len(c.blocks) && len(f.fromMap) > 0; i++ {
 		if err := w.readBlock(r, f, &c.blocks[i], cells, c.cells); err != nil {

@@ -6,6 +6,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"isotach/internal/small"
 )
 
 // This file builds the columns of a table's batch.
@@ -31,7 +33,7 @@ type validity struct {
 func (v *validity) clear(rows, first, n int) {
 	if v.bitmap == nil {
 		v.bitmap = newBuffer(int(bitutil.BytesForBits(int64(rows))))
-		fill(v.bitmap.Bytes(), 0xff)
+		small.Fill(v.bitmap.Bytes(), 0xff)
 	}
 	if v.nulls += n; n == 1 {
 		bitutil.ClearBit(v.bitmap.Bytes(), first)
@@ -45,7 +47,7 @@ func perPlane[T arrow.FixedWidthType](r *rows, kind arrow.DataType, of func(*row
 	done := 0
 	buffer := perPart(r, func(dst []T, part *planePart) {
 		value, present := of(r, part)
-		if fill(dst, value); !present {
+		if small.Fill(dst, value); !present {
 			valid.clear(r.count, done, len(dst))
 		}
 		done += len(dst)
@@ -76,7 +78,7 @@ func (r *rows) placeNumbers() arrow.ArrayData {
 }
 
 func (r *rows) lats() arrow.ArrayData {
-	return r.coordinates(r.geography.lats, func(dst []float64, row, _ int) { fill(dst, r.geography.lats[row]) })
+	return r.coordinates(r.geography.lats, func(dst []float64, row, _ int) { small.Fill(dst, r.geography.lats[row]) })
 }
 
 func (r *rows) lons() arrow.ArrayData {

@@ -84,6 +84,28 @@ func TestSpansOfInstants(t *testing.T) {
 	f.requireAtOrigin(keys+`"noon", "over": "24h:max"`, nan, 36)
 }
 
+func TestGapsAreJudgedBeyondTheEndsOfARange(t *testing.T) {
+	f := newFixture(t)
+	leads := []int{0, 3, 6, 9, 12, 18, 24, 30, 36}
+	f.writeLeads("widening", 0, leads...)
+	f.writeLeads("gap", 0, 0, 3, 6, 9, 12, 18, 21, 24)
+	var fields []storetest.Field
+	for _, hour := range leads {
+		fields = append(fields, f.field(t2m, at(hour, 0, 0), float32(hour)))
+	}
+	storetest.Write(t, f.store, "analysis", store.WriteOptions{Analysis: true}, fields...)
+	const keys, mean = `"variables": "t2m", "dataset": `, (3*(3+6+9+12) + 6*18) / 18.0
+	f.requireAtOrigin(keys+`"widening", "over": "18h:mean", "lead": "..18"`, mean)
+	f.requireAtOrigin(keys+`"widening", "over": "18h:mean", "lead": 18`, mean)
+	f.requireAtOrigin(keys+`"widening", "over": "18h:mean", "lead": "..18", "run": "best"`, mean)
+	f.requireAtOrigin(keys+`"widening", "over": "18h:mean", "time": "..2027-01-01T18"`, mean)
+	f.requireAtOrigin(keys+`"analysis", "over": "18h:mean", "time": "..2027-01-01T18"`, mean)
+	f.requireAtOrigin(keys+`"widening", "over": "12h:max", "lead": "..9"`, nan)
+	f.requireAtOrigin(keys+`"gap", "over": "18h:mean", "lead": "..18"`, nan)
+	f.requireAtOrigin(keys+`"gap", "over": "6h:max", "lead": "12..18", "offset": "12h"`, nan)
+	f.requireAtOrigin(keys+`"gap", "over": "12h:max", "lead": [0, 6, 12, 18, 24]`, 12, 24)
+}
+
 func TestDaysFollowDaylightSaving(t *testing.T) {
 	f := newFixture(t)
 	const march27 = (31 + 28 + 26) * 24

@@ -240,6 +240,23 @@ class Model:
                 step.truth = truth(step)
             yield from self._over(column, timeline, {step.end: step for step in steps}) if self.length else steps
 
+    def _surrounded(self, column, timeline, steps):
+        """Returns the times of some steps, with those that are stored beyond the ends of a range."""
+        (first, *_), (*_, (last, run)) = timeline, timeline.items()
+        if self.archive.analysis:
+            chosen = Choice(None if self.run in ("all", "best") else self.run, moment)
+            named = chosen.named or (self.time.named and not self.time.single) or self.run in ("latest", "newest")
+            start, stop = first - 2 * self.length, last + 2 * self.length
+        else:
+            lead_is_widened = self.lead.single and not self.best and not self.time.single
+            named = (self.time.named and not self.time.single) or (self.lead.named and not lead_is_widened)
+            start, stop = first if self.best else -math.inf, math.inf
+        is_cut = self.archive.analysis or self.request.keys() & {"lead", "time"}
+        if named or not is_cut:
+            return list(steps)
+        stored = (set(self.reader.periods(name, run, self.as_of(last)).starts) for name in self.inputs[column])
+        return sorted({*steps, *(t for t in set.intersection(*stored) if start <= t < first or last < t <= stop)})
+
     def _over(self, column, timeline, steps):
         first, run = next(iter(timeline.items()))
         joined = self.best or self.archive.analysis
@@ -250,7 +267,7 @@ class Model:
         else:
             first_day = run + max(self.lead.first, 0)
         single = self.time.first if self.time.single else run + self.lead.first if self.lead.single else None
-        instants, starts = spans.Instants(list(steps)), {end: step.start for end, step in steps.items()}
+        instants, starts = spans.Instants(self._surrounded(column, timeline, steps)), {end: step.start for end, step in steps.items()}
         how, kind = self.request["over"].split(":")[1], self.reader.kind(self.columns[column])
 
         def reduce(arrays, weights):
@@ -263,7 +280,7 @@ class Model:
                 if self.is_instant(column)
                 else spans.cover_with_periods(starts, start, end, how)
             )
-            if weights:
+            if weights and weights.keys() <= steps.keys():
                 parts = [steps[time] for time in weights]
                 last = timeline[max(time for time in timeline if time <= end)]
                 truth = None if parts[0].truth is None else reduce([step.truth for step in parts], weights)
