@@ -1,11 +1,34 @@
 package grid
 
-import "math"
+import (
+	"math"
+
+	"github.com/paulmach/orb"
+)
 
 // The methods here take boxes whose East is at least their West.
 
 // nowhere is the box that holds nothing.
 var nowhere = Box{West: math.Inf(1), South: math.Inf(1), East: math.Inf(-1), North: math.Inf(-1)}
+
+func boxOf(points []orb.Point) Box {
+	b := nowhere
+	for _, p := range points { // min and max, which mind NaN, are several times slower
+		if p[0] < b.West {
+			b.West = p[0]
+		}
+		if p[0] > b.East {
+			b.East = p[0]
+		}
+		if p[1] < b.South {
+			b.South = p[1]
+		}
+		if p[1] > b.North {
+			b.North = p[1]
+		}
+	}
+	return b
+}
 
 func (b Box) isEmpty() bool { return b.South > b.North }
 

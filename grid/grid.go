@@ -31,10 +31,11 @@ type shape interface {
 	area(row, col int) float64
 	turn(row, col int) (sin, cos float64)
 	bounds() Box
+	spacing() float64
 	bilinear(lat, lon float64) Stencil
 	nearest(lat, lon float64) Stencil
 	// narrow cuts a whole window down to a box. Only Inside is thinned by the stride.
-	narrow(w *Window, box Box, stride int)
+	narrow(w Window, box Box, stride int) Window
 	cover(loops []loop) []Span
 	marshal() []byte
 }
@@ -92,6 +93,9 @@ func (g *Grid) Position(row, col int) (lat, lon float64) { return g.shape.positi
 // Bounds returns a box round all centres. Its East is at least its West, and may be past 180.
 func (g *Grid) Bounds() Box { return g.shape.bounds() }
 
+// Spacing returns a typical distance between neighbouring centres, in degrees of latitude.
+func (g *Grid) Spacing() float64 { return g.shape.spacing() }
+
 // ID returns what grids with the same coordinates have in common.
 func (g *Grid) ID() ID { return g.id }
 
@@ -105,7 +109,7 @@ func (g *Grid) CellArea(row, col int) float64 { return g.shape.area(row, col) }
 // the north.
 func (g *Grid) Turn(row, col int) (sin, cos float64) { return g.shape.turn(row, col) }
 
-// Memory returns the most bytes that the grid comes to hold as it is used.
+// Memory returns about how many bytes the grid comes to hold as it is used.
 func (g *Grid) Memory() int {
 	if m, ok := g.shape.(*mesh); ok {
 		return m.memory()

@@ -68,6 +68,8 @@ func newParallels(southward []float64, heightIfAlone float64, global bool) paral
 	return p
 }
 
+func (p *parallels) spacing() float64 { return 1 / p.y.perDegree }
+
 func (p *parallels) turn(int, int) (sin, cos float64) { return 0, 1 }
 
 func (g *rectilinear) position(row, col int) (lat, lon float64) { return g.lats[row], g.lons[col] }
@@ -113,11 +115,12 @@ func (g *rectilinear) locate(lat, lon float64) (rows, cols bracket, inside bool)
 	return g.y.bracket(-lat), g.x.bracket(lon), true
 }
 
-func (g *rectilinear) narrow(w *Window, box Box, _ int) {
+func (g *rectilinear) narrow(w Window, box Box, _ int) Window {
 	box = box.eastward(g.x.tolerance)
 	start, end := g.y.between(-box.North, -box.South)
 	w.Rows, w.Lats = w.Rows[start:end], w.Lats[start:end]
 	w.Cols, w.Lons = g.columnsBetween(box.West, box.East)
+	return w
 }
 
 func (g *rectilinear) columnsBetween(west, east float64) (cols []int32, lons []float64) {

@@ -141,7 +141,7 @@ func (g *reduced) cover(loops []loop) []Span {
 	}, g.west, g.east, loops)
 }
 
-func (g *reduced) narrow(w *Window, box Box, stride int) {
+func (g *reduced) narrow(w Window, box Box, stride int) Window {
 	box = box.eastward(edgeTolerance)
 	var cells []stretch
 	start, end := g.y.between(-box.North, -box.South)
@@ -164,6 +164,7 @@ func (g *reduced) narrow(w *Window, box Box, stride int) {
 	}
 	w.box = &box
 	w.enclose(cells, period, stride)
+	return w
 }
 
 // parallelBytes is the size of a row in the binary form: Lat, West and Step, then Count as uint32.

@@ -79,8 +79,7 @@ func (p polygons) Box() Box {
 	for _, l := range p {
 		// The copy nearest to the first keeps the box small where an area is cut at a seam.
 		shift := 360 * math.Round((middle-(l.west+l.east)/2)/360)
-		bound := orb.Ring(l.points).Bound()
-		box = Box{min(box.West, l.west+shift), min(box.South, bound.Bottom()), max(box.East, l.east+shift), max(box.North, bound.Top())}
+		box = Box{min(box.West, l.west+shift), min(box.South, l.south), max(box.East, l.east+shift), max(box.North, l.north)}
 	}
 	box.East = min(box.East, box.West+360)
 	return box

@@ -12,8 +12,13 @@ import (
 
 // loop is a ring laid flat: closed, with no jump in longitude, and with the area on its left.
 type loop struct {
-	points     []orb.Point
-	west, east float64
+	points                   []orb.Point
+	west, south, east, north float64
+}
+
+func newLoop(points []orb.Point) loop {
+	b := boxOf(points)
+	return loop{points, b.West, b.South, b.East, b.North}
 }
 
 // flatten lays out every ring of an area. Outer rings come out anticlockwise and holes clockwise,
@@ -29,10 +34,7 @@ func flatten(area orb.MultiPolygon) ([]loop, error) {
 			if isHole := i > 0; isHole == (orb.Ring(points).Orientation() == orb.CCW) {
 				slices.Reverse(points)
 			}
-			l := loop{points, points[0].Lon(), points[0].Lon()}
-			for _, p := range points {
-				l.west, l.east = min(l.west, p.Lon()), max(l.east, p.Lon())
-			}
+			l := newLoop(points)
 			if l.east-l.west > MaxLongitude {
 				return nil, fault.Invalid.Errorf("the ring that starts at %s winds round the globe more than twice", place(ring[0]))
 			}

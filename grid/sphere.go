@@ -21,6 +21,11 @@ func (v vector) cross(w vector) vector {
 	return vector{v.y*w.z - v.z*w.y, v.z*w.x - v.x*w.z, v.x*w.y - v.y*w.x}
 }
 
+func (v vector) isAt(w vector) bool {
+	gap := v.minus(w)
+	return gap.dot(gap) <= meshSnap*meshSnap
+}
+
 func (v vector) position() (lat, lon float64) {
 	return math.Atan2(v.z, math.Sqrt(v.x*v.x+v.y*v.y)) / radians, math.Atan2(v.y, v.x) / radians
 }
@@ -46,6 +51,12 @@ type viewpoint struct{ lat, lon, sinLat, cosLat float64 }
 func viewFrom(lat, lon float64) viewpoint {
 	sin, cos := math.Sincos(lat * radians)
 	return viewpoint{lat, lon, sin, cos}
+}
+
+// position undoes see.
+func (p *viewpoint) position(v vector) (lat, lon float64) {
+	lat, lon = vector{p.cosLat*v.z - p.sinLat*v.y, v.x, p.sinLat*v.z + p.cosLat*v.y}.position()
+	return lat, lon + p.lon
 }
 
 func (p *viewpoint) see(lat, lon float64) vector {

@@ -60,7 +60,7 @@ func (g *Grid) Window(box *Box, stride int) (Window, error) {
 		if err := box.check(); err != nil {
 			return Window{}, err
 		}
-		g.shape.narrow(&w, *box, stride)
+		w = g.shape.narrow(w, *box, stride)
 		if len(w.Rows) == 0 || len(w.Cols) == 0 {
 			return Window{}, fault.NotFound.Keyf("box", "no grid point lies within %s; the grid is %s", *box, g)
 		}

@@ -1,0 +1,138 @@
+package grid
+
+import "math"
+
+const (
+	// meshSnap is how near, in radians, a point must be to a row or column of a curvilinear grid to
+	// lie on it. It allows for the rounding of both coordinates of the centres.
+	meshSnap = 2 * snapTolerance * radians
+	// meshMargin is the part of a step by which a point may lie beyond the outermost centres. The
+	// true edge of a projected grid bulges a little between them.
+	meshMargin = 0.01
+	maxSteps   = 12
+)
+
+// spot is where a point lies from the centre at a row and a column, in steps. From 0 to 1 it is in
+// the quadrilateral between that centre and the next ones.
+type spot struct {
+	row, col     int
+	down, across float64
+}
+
+// astray returns how far the point is outside the quadrilateral.
+func (s *spot) astray() float64 { return max(0, -s.down, s.down-1, -s.across, s.across-1) }
+
+func (m *mesh) bilinear(lat, lon float64) (s Stencil) {
+	if rows, cols, inside := m.locate(lat, lon); inside {
+		s.addRow(rows.cells[0], 1-rows.weight, cols)
+		s.addRow(rows.cells[1], rows.weight, cols)
+	}
+	return s
+}
+
+func (m *mesh) nearest(lat, lon float64) Stencil {
+	rows, cols, inside := m.locate(lat, lon)
+	if !inside {
+		return Stencil{}
+	}
+	return only(rows.nearerRow(), cols.nearerColumn())
+}
+
+func (m *mesh) locate(lat, lon float64) (rows, cols bracket, inside bool) {
+	if !(math.Abs(lat) <= 90) || math.IsInf(lon, 0) {
+		return rows, cols, false
+	}
+	lon -= turnsPast(lon, -180)
+	index, from := m.index(), viewFrom(lat, lon)
+	best := spot{down: -meshMargin}
+	for i := index.leafAt(0, lat, lon); i < len(index); i = index.leafAt(i+1, lat, lon) {
+		r := index[i].rectangle
+		if s, found := m.walk(&from, int(r.top+r.bottom)/2, int(r.left+r.right)/2); found {
+			best = s
+		} else {
+			m.search(&from, r, &best)
+		}
+		if best.astray() == 0 {
+			break
+		}
+	}
+	return stepBracket(best.row, best.row+1, best.down), stepBracket(best.col, m.wrap(best.col+1), best.across), best.astray() < meshMargin
+}
+
+func stepBracket(cell, next int, weight float64) bracket {
+	if weight >= 1 {
+		return bracket{cells: [2]int32{int32(next)}}
+	}
+	return bracket{[2]int32{int32(cell), int32(next)}, max(0, weight)}
+}
+
+// walk goes from one quadrilateral to where that one says the point is, until one holds it.
+func (m *mesh) walk(from *viewpoint, row, col int) (s spot, found bool) {
+	s.row = -1
+	for range maxSteps {
+		if row, col = max(0, min(m.rows-2, row)), m.wrap(col); m.period == 0 {
+			col = max(0, min(m.cols-2, col))
+		}
+		if row == s.row && col == s.col {
+			break
+		}
+		if s, found = m.solve(from, row, col); !found || s.astray() == 0 {
+			return s, found
+		}
+		row, col = row+int(math.Floor(s.down)), col+int(math.Floor(s.across))
+	}
+	return s, false
+}
+
+// search tries every quadrilateral of a patch that is near the point, for where a walk is stopped by
+// an edge, a fold or cells without a position.
+func (m *mesh) search(from *viewpoint, r rectangle, best *spot) {
+	parts := m.outlinesOf(m.patch(m.indexOf(int(r.top), int(r.left)))).parts
+	for i := parts.leafAt(0, from.lat, from.lon); i < len(parts); i = parts.leafAt(i+1, from.lat, from.lon) {
+		for row := int(parts[i].top) - 1; row < int(parts[i].bottom); row++ {
+			for col := int(parts[i].left) - 1; col < int(parts[i].right); col++ {
+				if s, ok := m.solve(from, row, m.wrap(col)); ok && s.astray() < best.astray() {
+					*best = s
+				}
+			}
+		}
+	}
+}
+
+// solve inverts a quadrilateral's bilinear map by Newton's method. It works in the plane that touches
+// the globe at the point, which knows no pole and no seam. Of a point far outside it gives an estimate.
+func (m *mesh) solve(from *viewpoint, row, col int) (s spot, ok bool) {
+	var corners [4]vector
+	for i := range corners {
+		if corners[i], ok = m.seen(from, row+i/2, col+i%2); !ok || corners[i].z <= 0 {
+			return s, false
+		}
+	}
+	origin, right, down := corners[0], corners[1].minus(corners[0]), corners[2].minus(corners[0])
+	twist := corners[3].minus(corners[2]).minus(right)
+	s = spot{row, col, 0.5, 0.5}
+	for range 2 * maxSteps {
+		along, below := right.plus(twist.times(s.down)), down.plus(twist.times(s.across))
+		miss := origin.plus(right.times(s.across)).plus(below.times(s.down))
+		if miss.x*miss.x+miss.y*miss.y < meshSnap*meshSnap*1e-6 {
+			s.across, s.down = snapped(s.across, along), snapped(s.down, below)
+			return s, true
+		}
+		scale := 1 / (along.x*below.y - along.y*below.x)
+		s.across -= (miss.x*below.y - miss.y*below.x) * scale
+		s.down -= (along.x*miss.y - along.y*miss.x) * scale
+		if astray := s.astray(); !(astray < 1) {
+			return s, astray < maxSide
+		}
+	}
+	return s, s.astray() > 0
+}
+
+func snapped(part float64, step vector) float64 {
+	for _, end := range [2]float64{0, 1} {
+		if (part-end)*(part-end)*(step.x*step.x+step.y*step.y) <= meshSnap*meshSnap {
+			return end
+		}
+	}
+	return part
+}
