@@ -33,13 +33,15 @@ func TestNoPackedFieldOfTheCorpusIsKeptAsFloats(t *testing.T) {
 	go (&dispatcher{workers: workers, tasks: tasks}).run(t.Context(), findInputs(paths).inputs)
 	fields := 0
 	for task := range tasks {
-		if <-task.done; task.err != nil {
-			assert.Equal(t, fault.Unsupported, fault.KindOf(task.err), "%s: %v", task.origin, task.err)
-			continue
+		for r := range task.results {
+			if r.err != nil {
+				assert.Equal(t, fault.Unsupported, fault.KindOf(r.err), "%s: %v", task.origin, r.err)
+				continue
+			}
+			fields++
+			assert.False(t, r.encoded.Coding.IsFloat() && !strings.Contains(task.origin, "ieee"), task.origin)
+			r.release()
 		}
-		fields++
-		assert.False(t, task.result.encoded.Coding.IsFloat() && !strings.Contains(task.origin, "ieee"), task.origin)
-		task.result.release()
 	}
 	assert.Greater(t, fields, 1500)
 }

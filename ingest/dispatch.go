@@ -3,73 +3,172 @@ package ingest
 import (
 	"context"
 	"errors"
-	"io"
+	"iter"
+	"runtime"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"isotach/ingest/source"
 )
+
+// A task stops once it is this far ahead of the sink.
+const (
+	resultsAhead = 512
+	bytesAhead   = 64 << 20
+)
+
+// task is one step through the input: the results of a part, or of a file that has no parts.
+type task struct {
+	path, origin string
+	end          int64 // bytes of all inputs dealt with after it
+	// results is closed when there are no more.
+	results chan *result
+}
 
 // dispatcher cuts the inputs into parts, and starts a task for each.
 type dispatcher struct {
+	opts    Options
 	workers *pool
 	tasks   chan<- *task
-	stdin   io.Reader
+	spool   spool
 	before  int64 // bytes of the earlier inputs
 }
 
 func (d *dispatcher) run(ctx context.Context, inputs []input) {
 	defer close(d.tasks)
-	for _, in := range inputs {
-		if err := d.read(ctx, in); err != nil {
-			d.fail(ctx, in.name(), err)
+	ahead := make(chan *opened, min(runtime.GOMAXPROCS(0), 8))
+	go func() {
+		defer close(ahead)
+		for i := 0; i < len(inputs) && ctx.Err() == nil; i++ {
+			o := &opened{input: inputs[i], ready: make(chan struct{})}
+			ahead <- o
+			go func() {
+				defer close(o.ready)
+				o.err = d.open(ctx, o)
+			}()
 		}
-		if ctx.Err() != nil {
-			return
-		}
+	}()
+	for o := range ahead {
+		<-o.ready
+		d.read(ctx, &reader{opened: o})
 	}
 }
 
-func (d *dispatcher) read(ctx context.Context, in input) error {
-	file, err := in.open(d.stdin)
-	if err != nil {
-		return err
+// reader closes an input once the dispatcher and all of its tasks have finished with it.
+type reader struct {
+	*opened
+	users atomic.Int32
+}
+
+func (r *reader) leave() {
+	if r.users.Add(-1) == 0 {
+		r.close()
 	}
-	defer file.Close()
-	kind, content, err := recognise(file)
-	if err != nil {
-		return err
+}
+
+func (d *dispatcher) read(ctx context.Context, in *reader) {
+	in.users.Add(1)
+	defer in.leave()
+	end := d.before + in.size
+	switch {
+	case ctx.Err() != nil:
+	case in.err != nil:
+		d.fail(ctx, in, in.err)
+	case d.opts.AsFile != nil:
+		in.users.Add(1)
+		d.start(ctx, in, "", end, func(emit func(*result)) { emit(&result{file: in.content, release: in.leave}) })
+	case formats[in.format].reports != nil:
+		d.start(ctx, in, "", end, func(emit func(*result)) {
+			for table, err := range formats[in.format].reports(in.file, in.content) {
+				emit(&result{reports: table, err: readError(err)})
+			}
+		})
+	default:
+		end = max(end, d.readParts(ctx, in))
 	}
-	end := d.before
-	defer func() { d.before = max(end, d.before+in.size) }()
-	for part, err := range formats[kind].split(content) {
-		if err != nil {
-			d.fail(ctx, in.name(), err)
-		} else if w, err := d.workers.acquire(ctx, part.Memory); err != nil {
-			return err
-		} else {
-			end = d.before + part.End
-			t := &task{origin: in.name() + ", " + part.Place, end: end, done: make(chan struct{})}
-			go func() {
-				t.result, t.err = d.workers.run(ctx, w, kind, part)
-				close(t.done)
-			}()
-			d.queue(ctx, t)
-		}
+	d.before = end
+}
+
+func (d *dispatcher) readParts(ctx context.Context, in *reader) (end int64) {
+	end = d.before
+	for part, err := range in.parts() {
 		if ctx.Err() != nil {
 			break
 		}
+		if err != nil {
+			d.fail(ctx, in, err)
+			continue
+		}
+		w, err := d.workers.acquire(ctx, part.Memory)
+		if err != nil {
+			d.fail(ctx, in, err)
+			break
+		}
+		if end = d.before + part.End; in.isPacked && in.isRegular {
+			end = min(end, d.before+in.size)
+		}
+		d.start(ctx, in, part.Place, end, func(emit func(*result)) {
+			if err := d.workers.run(ctx, w, request{Format: in.format}, in.file, part, emit); err != nil {
+				emit(&result{err: err})
+			}
+		})
 	}
-	return nil
+	return end
 }
 
-func (d *dispatcher) fail(ctx context.Context, origin string, err error) {
-	if !errors.Is(err, context.Canceled) {
-		t := &task{origin: origin, err: readError(err), done: make(chan struct{})}
-		close(t.done)
-		d.queue(ctx, t)
+func (o *opened) parts() iter.Seq2[source.Part, error] {
+	if split := formats[o.format].split; split != nil {
+		return split(o.file, o.content)
+	}
+	return func(yield func(source.Part, error) bool) {
+		for i, s := range o.survey {
+			if s.part.End = o.size * int64(i+1) / int64(len(o.survey)); !yield(s.part, s.err) {
+				return
+			}
+		}
 	}
 }
 
-func (d *dispatcher) queue(ctx context.Context, t *task) {
+// start queues a task, whose results come from a goroutine of its own.
+func (d *dispatcher) start(ctx context.Context, in *reader, place string, end int64, produce func(emit func(*result))) {
+	t := &task{path: in.path, origin: within(in.name(), place), end: end, results: make(chan *result, resultsAhead)}
+	room := semaphore.NewWeighted(bytesAhead)
+	in.users.Add(1)
+	go func() {
+		defer close(t.results)
+		defer in.leave()
+		produce(func(r *result) {
+			size := min(r.size, bytesAhead)
+			if room.Acquire(ctx, size) != nil {
+				return
+			}
+			if size > 0 {
+				free := d.workers.setAside(r.size)
+				r.release = func() { room.Release(size); free() }
+			}
+			select {
+			case t.results <- r:
+			case <-ctx.Done():
+			}
+		})
+	}()
 	select {
 	case d.tasks <- t:
 	case <-ctx.Done():
 	}
+}
+
+func (d *dispatcher) fail(ctx context.Context, in *reader, err error) {
+	if !errors.Is(err, context.Canceled) {
+		d.start(ctx, in, "", d.before, func(emit func(*result)) { emit(&result{err: readError(err)}) })
+	}
+}
+
+// within names a place in a file or in a part.
+func within(whole, place string) string {
+	if place == "" {
+		return whole
+	}
+	return whole + ", " + place
 }

@@ -1,75 +1,75 @@
 package ingest
 
 import (
-	"bufio"
 	"bytes"
-	"errors"
 	"io"
 	"iter"
+	"slices"
 
 	"isotach/fault"
 	"isotach/ingest/grib"
 	"isotach/ingest/source"
+	"isotach/station"
 )
 
-// format is a kind of file that can be ingested.
+// format is a kind of file that can be ingested. It has either a decoder or a reader of reports.
 type format struct {
 	recognise func(head []byte) bool
-	// split runs in this process, so it calls no foreign library. After an error it may go on.
-	split      func(io.Reader) iter.Seq2[source.Part, error]
-	newDecoder func() decoder
+	// split is nil if the decoder is a source.Surveyor.
+	split      source.Splitter
+	newDecoder func() source.Decoder
+	reports    func(source.File, io.Reader) iter.Seq2[*station.Table, error]
 }
 
-// decoder runs in a worker process.
-type decoder interface {
-	Decode(part []byte) (*source.Field, error)
-	// Release drops the memory kept for the next field.
-	Release()
-}
-
+// formats are tried in order. GRIB may start anywhere, so those with a signature come before it.
 var formats = []format{
-	{grib.Recognise, grib.Split, func() decoder { return &grib.Decoder{} }},
+	{recognise: grib.Recognise, split: splitGRIB, newDecoder: func() source.Decoder { return &gribDecoder{} }},
 }
+
+func (f format) isSurveyed() bool { return f.split == nil && f.reports == nil }
+
+func splitGRIB(_ source.File, r io.Reader) iter.Seq2[source.Part, error] { return grib.Split(r) }
+
+type gribDecoder struct{ grib.Decoder }
+
+func (d *gribDecoder) Decode(_ source.File, part []byte) iter.Seq2[*source.Field, error] {
+	return func(yield func(*source.Field, error) bool) { yield(d.Decoder.Decode(part)) }
+}
+
+// headBytes is how much of a file is looked at to know its format.
+const headBytes = 64 << 10
 
 // otherKinds are files that people may well try. They are ruled out first, since an archive can hold plain GRIB.
 var otherKinds = []struct {
 	at              int
 	signature, what string
 }{
-	{0, "CDF", "a NetCDF file, and only GRIB is supported"},
-	{0, "\x89HDF", "a NetCDF-4 or HDF5 file, and only GRIB is supported"},
-	{0, "BUFR", "a BUFR file, and only GRIB is supported"},
-	{0, "mdfs", "a MICAPS file, and only GRIB is supported"},
-	{0, "diamond", "a MICAPS file, and only GRIB is supported"},
-	{0, "\x1f\x8b", "compressed with gzip: unpack it, or pipe it in with `gzip -dc FILE | isotach ingest ... -`"},
-	{0, "BZh", "compressed with bzip2: unpack it, or pipe it in with `bzip2 -dc FILE | isotach ingest ... -`"},
+	{0, "BUFR", "a BUFR file, which is not supported"},
+	{0, "\x0e\x03\x13\x01", "an HDF4 file, which is not supported. " + keepAsFile},
+	{0, gzipSignature, "compressed twice: unpack it first"},
+	{0, bzip2Signature, "compressed twice: unpack it first"},
 	{0, "\xfd7zXZ", "compressed with xz: unpack it first"},
 	{0, "\x28\xb5\x2f\xfd", "compressed with zstd: unpack it first"},
 	{0, "PK\x03\x04", "a zip archive: unpack it first"},
 	{257, "ustar", "a tar archive: unpack it first"},
-	{0, "<", "a web page or XML, not GRIB: the download may have failed"},
+	{0, "<", "a web page or XML: the download may have failed"},
 }
 
-// recognise returns the index of a file's format, and a reader of all its content.
-func recognise(file io.Reader) (int, io.Reader, error) {
-	const headBytes = 64 << 10
-	content := bufio.NewReaderSize(file, headBytes)
-	head, err := content.Peek(headBytes)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return 0, nil, err
-	}
+const keepAsFile = "To keep it byte for byte, use --files"
+
+// recognise returns the index of a file's format.
+func recognise(head []byte) (int, error) {
 	if len(head) == 0 {
-		return 0, nil, fault.Invalid.Errorf("it is empty")
+		return 0, fault.Invalid.Errorf("it is empty")
 	}
 	for _, other := range otherKinds {
 		if !bytes.HasPrefix(head, []byte("GRIB")) && bytes.HasPrefix(head[min(other.at, len(head)):], []byte(other.signature)) {
-			return 0, nil, fault.Unsupported.Errorf("it is %s", other.what)
+			return 0, fault.Unsupported.Errorf("it is %s", other.what)
 		}
 	}
-	for i, f := range formats {
-		if f.recognise(head) {
-			return i, content, nil
-		}
+	if i := slices.IndexFunc(formats, func(f format) bool { return f.recognise(head) }); i >= 0 {
+		return i, nil
 	}
-	return 0, nil, fault.Invalid.Errorf("it is not a GRIB file of edition 1 or 2, or its start is damaged (it begins %q)", head[:min(len(head), 16)])
+	return 0, fault.Invalid.Errorf("it is not a GRIB file of edition 1 or 2, NetCDF, MICAPS or a table of stations, or its start is damaged (it begins %q). %s",
+		head[:min(len(head), 16)], keepAsFile)
 }

@@ -1,7 +1,7 @@
-// Package ingest turns files into encoded fields.
+// Package ingest turns files into encoded fields and station reports.
 //
-// This process cuts files into parts of one field each. Worker processes decode and encode them, so
-// that a crash in a format's library is only an error. Fields reach the sink in the order of the input.
+// This process cuts files into parts. Worker processes decode and encode them, so that a crash in a
+// format's library is only an error. Everything reaches the sink in the order of the input.
 package ingest
 
 import (
@@ -9,17 +9,25 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"time"
 
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/ingest/source"
+	"isotach/station"
 	"isotach/tiling"
 )
 
 // Sink takes the fields of one write. A piece of a store's write is one, and so is a gateway's.
 type Sink interface {
 	Add(context.Context, field.Header, *grid.Grid, *tiling.Encoded) error
+}
+
+// ReportSink is a Sink that also takes station reports.
+type ReportSink interface {
+	AddReports(context.Context, *station.Table) error
 }
 
 // Options says how to ingest. Only Worker is needed. The functions are called on the goroutine that calls Files.
@@ -33,10 +41,16 @@ type Options struct {
 	Patience time.Duration
 	// Stdin is what the path "-" reads.
 	Stdin io.Reader
-	// Analysis files each field under its valid time, at lead 0.
-	Analysis bool
+	// Settings is what files may leave unsaid. Its Analysis files each field under its valid time, at lead 0.
+	source.Settings
+	// MaxUnpacked is the most bytes that a compressed file may unpack to: by default DefaultMaxUnpacked.
+	MaxUnpacked int64
+	// Split makes variables of their own of what differs in these ways.
+	Split Split
+	// AsFile, if set, takes each file as it is, in place of the sink. The path of standard input is empty.
+	AsFile func(ctx context.Context, path string, content io.Reader) error
 	// KeepGoing, if set, is told of each file or field that cannot be read, and the rest is ingested.
-	KeepGoing func(error)
+	KeepGoing func(path string, err error)
 	// Progress, if set, is told the bytes done and in all, which is -1 if an input is a pipe.
 	Progress func(done, total int64)
 }
@@ -46,21 +60,17 @@ type Report struct {
 	Files  int   `json:"files"`
 	Bytes  int64 `json:"bytes"`
 	Fields int   `json:"fields"`
+	// Reports counts station reports, and Opaque the files that were taken as they are.
+	Reports int `json:"reports,omitempty"`
+	Opaque  int `json:"opaque,omitempty"`
 	// Failures counts the calls of KeepGoing.
 	Failures int `json:"failures"`
 	// Skipped lists the hidden files, indexes and the like that were passed over.
 	Skipped []string `json:"skipped"`
 }
 
-// task is one step through the input: a field, or a failure.
-type task struct {
-	origin string
-	end    int64 // bytes of all inputs dealt with after it
-	done   chan struct{}
-	// Set once done is closed.
-	result *result
-	err    error
-}
+// IsEmpty reports whether nothing reached the sink.
+func (r Report) IsEmpty() bool { return r.Fields+r.Reports+r.Opaque == 0 }
 
 // Files reads files, folders and "-" into sink. After an error the caller aborts its write.
 func Files(ctx context.Context, paths []string, sink Sink, opts Options) (Report, error) {
@@ -68,9 +78,13 @@ func Files(ctx context.Context, paths []string, sink Sink, opts Options) (Report
 	if len(found.inputs) == 0 {
 		return Report{}, found.nothingError(paths)
 	}
-	r := &reading{opts: opts, sink: sink, firsts: map[holding]first{}, origin: found.inputs[0].name()}
-	r.report.Files, r.report.Skipped = len(found.inputs), found.skipped
-	for _, in := range found.inputs {
+	return found.read(ctx, sink, opts)
+}
+
+func (v *inventory) read(ctx context.Context, sink Sink, opts Options) (Report, error) {
+	r := &reading{opts: opts, sink: sink, identities: identities{split: opts.Split, firsts: map[holding]first{}}, origin: v.inputs[0].name()}
+	r.report.Files, r.report.Skipped = len(v.inputs), v.skipped
+	for _, in := range v.inputs {
 		// A mistyped last path should not be reported only after all the others were read.
 		if in.err != nil && opts.KeepGoing == nil {
 			return r.report, fmt.Errorf("%s: %w", in.name(), readError(in.err))
@@ -79,100 +93,116 @@ func Files(ctx context.Context, paths []string, sink Sink, opts Options) (Report
 
 	ctx, cancel := context.WithCancel(ctx)
 	workers := newPool(opts.Worker, opts.Workers, cmp.Or(opts.Patience, 2*time.Minute))
+	tasks := make(chan *task, 2*workers.limit)
+	d := &dispatcher{opts: opts, workers: workers, tasks: tasks}
+	defer d.spool.close()
 	defer workers.close()
 	defer cancel()
-
-	tasks := make(chan *task, 2*workers.limit)
 	// Nothing waits for this goroutine, since it may be stuck in reading a pipe.
-	go (&dispatcher{workers: workers, tasks: tasks, stdin: opts.Stdin}).run(ctx, found.inputs)
+	go d.run(ctx, v.inputs)
 
-	err := r.collect(ctx, tasks, found.bytes)
+	err := r.collect(ctx, tasks, v.bytes)
 	if ctx.Err() != nil {
 		err = fault.Canceled.Errorf("%s: interrupted: %w", r.origin, ctx.Err())
 	}
 	return r.report, err
 }
 
-// reading hands finished tasks to the sink.
+// reading hands results to the sink.
 type reading struct {
-	opts   Options
-	sink   Sink
-	report Report
-	origin string // of the latest task
-	firsts map[holding]first
+	opts       Options
+	sink       Sink
+	report     Report
+	origin     string // of the latest result
+	identities identities
 }
 
-// holding is one variable in one run, which has one grid and one producer.
-type holding struct {
-	variable string
-	run      field.Time
-}
-
-type first struct {
-	grid             *grid.Grid
-	producer, origin string
+// until yields what a channel brings, as long as ctx lasts.
+func until[T any](ctx context.Context, channel <-chan T) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for {
+			select {
+			case item, ok := <-channel:
+				if !ok || !yield(item) {
+					return
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
 }
 
 func (r *reading) collect(ctx context.Context, tasks <-chan *task, total int64) error {
-	for {
-		var t *task
-		select {
-		case t = <-tasks:
-		case <-ctx.Done():
-		}
-		if t == nil {
-			return nil
-		}
+	for t := range until(ctx, tasks) {
 		r.origin = t.origin
-		<-t.done
-		isOwnFault, err := r.deliver(ctx, t)
-		switch {
-		case err == nil:
-			r.report.Fields++
-		case r.opts.KeepGoing == nil || !isOwnFault || ctx.Err() != nil:
-			return fmt.Errorf("%s: %w", t.origin, err)
-		default:
+		for one := range until(ctx, t.results) {
+			r.origin = within(t.origin, one.header.Origin)
+			isOwnFault, err := r.deliver(ctx, t.path, one)
+			if err == nil {
+				continue
+			}
+			if err = fmt.Errorf("%s: %w", r.origin, err); r.opts.KeepGoing == nil || !isOwnFault || ctx.Err() != nil {
+				return err
+			}
 			r.report.Failures++
-			r.opts.KeepGoing(fmt.Errorf("%s: %w", t.origin, err))
+			r.opts.KeepGoing(t.path, err)
 		}
 		r.report.Bytes = max(r.report.Bytes, t.end)
 		if r.opts.Progress != nil {
 			r.opts.Progress(r.report.Bytes, total)
 		}
 	}
+	r.report.Bytes = max(r.report.Bytes, total)
+	return nil
 }
 
-// deliver also reports whether an error is this field's own, so that the next one may fare better.
-func (r *reading) deliver(ctx context.Context, t *task) (isOwnFault bool, err error) {
-	if t.err != nil {
-		return fault.KindOf(t.err) != fault.Unavailable, t.err
+// deliver also reports whether an error is this result's own, so that the next one may fare better.
+func (r *reading) deliver(ctx context.Context, path string, one *result) (isOwnFault bool, err error) {
+	if one.release != nil {
+		defer one.release()
 	}
-	defer t.result.release()
-	h, g := t.result.header, t.result.grid
-	h.Origin = t.origin
+	counter, count := &r.report.Fields, 1
+	switch {
+	case one.err != nil:
+		kind := fault.KindOf(one.err)
+		return kind != fault.Unavailable && kind != fault.NoSpace, one.err
+	case one.file != nil:
+		if path == standardInput {
+			path = ""
+		}
+		counter, err = &r.report.Opaque, readError(r.opts.AsFile(ctx, path, one.file))
+	case one.reports != nil:
+		counter, count, err = &r.report.Reports, len(one.reports.ID), r.addReports(ctx, one.reports)
+	default:
+		err = r.addField(ctx, one)
+	}
+	if err == nil {
+		*counter += count
+	}
+	return isInputsFault(err), err
+}
+
+// isInputsFault reports whether a sink's error would come again for the same input.
+func isInputsFault(err error) bool {
+	kind := fault.KindOf(err)
+	return kind == fault.Conflict || kind == fault.Invalid || kind == fault.TooLarge
+}
+
+func (r *reading) addReports(ctx context.Context, table *station.Table) error {
+	sink, ok := r.sink.(ReportSink)
+	if !ok {
+		return fault.Invalid.Errorf("it holds station reports, and only grids can be taken here")
+	}
+	table.Origin = r.origin
+	return sink.AddReports(ctx, table)
+}
+
+func (r *reading) addField(ctx context.Context, one *result) error {
+	h := one.header
+	h.Origin = r.origin
 	if r.opts.Analysis {
 		h.Run, h.Lead = h.Valid(), 0
 	}
-
-	key := holding{h.Variable.FullName(), h.Run}
-	earlier, isSeen := r.firsts[key]
-	switch {
-	case isSeen && earlier.producer != t.result.producer:
-		return true, mixed(h, "centres", t.result.producer, earlier.producer, earlier.origin)
-	case isSeen && earlier.grid.ID() != g.ID():
-		return true, mixed(h, "grids", g.String(), earlier.grid.String(), earlier.origin)
-	}
-	if err := r.sink.Add(ctx, h, g, &t.result.encoded); err != nil {
-		kind := fault.KindOf(err)
-		return kind == fault.Conflict || kind == fault.Invalid, err
-	}
-	if !isSeen {
-		r.firsts[key] = first{g, t.result.producer, t.origin}
-	}
-	return false, nil
-}
-
-func mixed(h field.Header, what, here, there, origin string) error {
-	return fault.Conflict.Errorf("the input mixes %s: %s of run %s has %s here, but %s in %s. Put each in a dataset of its own",
-		what, h.Variable.FullName(), h.Run, here, there, origin)
+	return r.identities.admit(h, one.grid, one.producer, func(h field.Header) error { return r.sink.Add(ctx, h, one.grid, &one.encoded) })
 }

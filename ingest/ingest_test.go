@@ -2,10 +2,10 @@ package ingest
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -26,25 +26,29 @@ import (
 	"isotach/tiling"
 )
 
-// troubled is the real decoder, but crashes on a field at lead 66 h and hangs on one at 99 h.
-type troubled struct{ decoder }
+// troubled is a real decoder, but crashes on a field at lead 66 h and hangs on one at 99 h.
+type troubled struct{ source.Decoder }
 
-func (d troubled) Decode(part []byte) (*source.Field, error) {
-	f, err := d.decoder.Decode(part)
-	if err == nil && f.Lead == 66*field.Hour {
-		_ = syscall.Kill(os.Getpid(), syscall.SIGABRT)
+func (d troubled) Decode(file source.File, part []byte) iter.Seq2[*source.Field, error] {
+	return func(yield func(*source.Field, error) bool) {
+		for f, err := range d.Decoder.Decode(file, part) {
+			if err == nil && f.Lead == 66*field.Hour {
+				_ = syscall.Kill(os.Getpid(), syscall.SIGABRT)
+			}
+			if err == nil && (f.Lead == 66*field.Hour || f.Lead == 99*field.Hour) {
+				time.Sleep(time.Hour)
+			}
+			yield(f, err)
+		}
 	}
-	if err == nil && (f.Lead == 66*field.Hour || f.Lead == 99*field.Hour) {
-		time.Sleep(time.Hour)
-	}
-	return f, err
 }
+
+var gribFormat, _ = recognise([]byte("GRIB\x00\x00\x00\x02"))
 
 func TestMain(m *testing.M) {
 	switch os.Args[len(os.Args)-1] {
 	case "troubled-worker":
-		real := formats[0].newDecoder
-		formats[0].newDecoder = func() decoder { return troubled{real()} }
+		formats[gribFormat].newDecoder = func() source.Decoder { return troubled{&gribDecoder{}} }
 		fallthrough
 	case "worker":
 		if err := Work(); err != nil {
@@ -131,7 +135,7 @@ func TestFieldsArriveInOrderFromFoldersAndPipes(t *testing.T) {
 func TestAnalysisFilesFieldsUnderTheirValidTime(t *testing.T) {
 	rain := gribtest.Message(t, 1, "table2Version=128 indicatorOfParameter=228 timeRangeIndicator=4 P1=12 P2=13", nil)
 	var got collected
-	_, err := Files(t.Context(), []string{"-"}, &got, Options{Worker: plainWorker, Stdin: bytes.NewReader(rain), Analysis: true})
+	_, err := Files(t.Context(), []string{"-"}, &got, Options{Worker: plainWorker, Stdin: bytes.NewReader(rain), Settings: source.Settings{Analysis: true}})
 	require.NoError(t, err)
 	assert.Equal(t, "2024-02-01T01:00:00Z", got.headers[0].Run.String())
 	assert.Equal(t, field.Step{Period: field.Hour}, got.headers[0].Step)
@@ -139,10 +143,6 @@ func TestAnalysisFilesFieldsUnderTheirValidTime(t *testing.T) {
 
 func TestBadInputNamesTheFileAndTheCause(t *testing.T) {
 	folder, good := t.TempDir(), atLeads(t, 0)
-	var zipped bytes.Buffer
-	stored, _ := gzip.NewWriterLevel(&zipped, gzip.NoCompression)
-	_, _ = stored.Write(good)
-	require.NoError(t, stored.Close())
 	require.NoError(t, os.Mkdir(filepath.Join(folder, "bare"), 0o755))
 	otherGrid := gribtest.Message(t, 2, "forecastTime=6 latitudeOfFirstGridPointInDegrees=51.0 latitudeOfLastGridPointInDegrees=48.0", nil)
 
@@ -157,8 +157,6 @@ func TestBadInputNamesTheFileAndTheCause(t *testing.T) {
 		{save(t, folder, "empty"), fault.Invalid, "it is empty"},
 		{save(t, folder, "text", []byte("GRIB is a format")), fault.Invalid, "not a GRIB file"},
 		{save(t, folder, "page", []byte("<html>404")), fault.Unsupported, "web page"},
-		{save(t, folder, "netcdf", []byte("CDF\x01")), fault.Unsupported, "NetCDF"},
-		{save(t, folder, "zipped", zipped.Bytes()), fault.Unsupported, "gzip"},
 		{save(t, folder, "short", good, good[:100]), fault.Invalid, "message 2, at byte"},
 		{save(t, folder, "grids", good, otherGrid), fault.Conflict, "mixes grids"},
 		{save(t, folder, "centres", good, gribtest.Message(t, 2, "centre=7 forecastTime=6", nil)), fault.Conflict, "mixes centres"},
@@ -178,7 +176,7 @@ func TestKeepGoingSurvivesCrashesHangsAndDamage(t *testing.T) {
 	var got collected
 	var failures []string
 	report, err := Files(t.Context(), []string{folder}, &got, Options{
-		Worker: troubledWorker, Patience: 5 * time.Second, KeepGoing: func(err error) { failures = append(failures, err.Error()) },
+		Worker: troubledWorker, Patience: 5 * time.Second, KeepGoing: func(_ string, err error) { failures = append(failures, err.Error()) },
 	})
 	require.NoError(t, err)
 	assert.Equal(t, []int{1, 2, 3, 5, 6}, got.leads())
@@ -204,7 +202,7 @@ func TestDamagedMessagesNeverEndTheIngest(t *testing.T) {
 	}
 	var got collected
 	report, err := Files(t.Context(), []string{"-"}, &got, Options{
-		Worker: plainWorker, Stdin: bytes.NewReader(append(input, gribtest.Message(t, 2, "dataDate=20240201 forecastTime=7", nil)...)), KeepGoing: func(error) {},
+		Worker: plainWorker, Stdin: bytes.NewReader(append(input, gribtest.Message(t, 2, "dataDate=20240201 forecastTime=7", nil)...)), KeepGoing: func(string, error) {},
 	})
 	require.NoError(t, err)
 	assert.Equal(t, 41, report.Fields+report.Failures)
@@ -214,7 +212,7 @@ func TestDamagedMessagesNeverEndTheIngest(t *testing.T) {
 
 func TestTroubleBeyondOneFieldStopsKeepGoing(t *testing.T) {
 	path := save(t, t.TempDir(), "a", atLeads(t, 1, 2))
-	options := Options{Worker: plainWorker, KeepGoing: func(err error) { t.Error("kept going after", err) }}
+	options := Options{Worker: plainWorker, KeepGoing: func(_ string, err error) { t.Error("kept going after", err) }}
 	full := sinkFunc(func(field.Header, *grid.Grid, *tiling.Encoded) error { return fault.NoSpace.Errorf("the disk is full") })
 	_, err := Files(t.Context(), []string{path}, full, options)
 	assert.EqualError(t, err, path+", message 1: the disk is full")
@@ -253,10 +251,8 @@ func TestPoolKeepsToItsBudget(t *testing.T) {
 		assert.True(t, p.memory <= defaultBudget || p.busy == 1 && len(p.idle) == 0, "%d bytes for %d workers", p.memory, p.busy)
 		p.mu.Unlock()
 		running.Go(func() {
-			r, err := p.run(t.Context(), w, 0, source.Part{Data: data, Memory: megabytes << 20})
-			if assert.NoError(t, err) {
-				r.release()
-			}
+			part := source.Part{Data: data, Memory: megabytes << 20}
+			assert.NoError(t, p.run(t.Context(), w, request{Format: gribFormat}, source.File{}, part, func(r *result) { assert.NoError(t, r.err) }))
 		})
 	}
 	running.Wait()

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"isotach/fault"
 )
@@ -21,7 +22,10 @@ var sidecars = []string{".idx", ".index", ".inv", ".gbx9", ".ncx4", ".md5", ".sh
 type input struct {
 	path string
 	size int64
-	err  error
+	// isRegular is false for a pipe, which has no size and can be read but once.
+	isRegular bool
+	modified  time.Time
+	err       error
 }
 
 func (in input) name() string {
@@ -63,7 +67,7 @@ func findInputs(paths []string) *inventory {
 	found := &inventory{skipped: []string{}}
 	for _, path := range paths {
 		if path == standardInput {
-			found.add(input{path: path}, false)
+			found.add(input{path: path})
 		} else {
 			found.visit(path, nil)
 		}
@@ -71,9 +75,9 @@ func findInputs(paths []string) *inventory {
 	return found
 }
 
-func (v *inventory) add(in input, hasSize bool) {
+func (v *inventory) add(in input) {
 	v.inputs = append(v.inputs, in)
-	if hasSize && v.bytes >= 0 {
+	if (in.isRegular || in.err != nil) && v.bytes >= 0 {
 		v.bytes += in.size
 	} else {
 		v.bytes = -1
@@ -90,14 +94,14 @@ func (v *inventory) visit(path string, parents []fs.FileInfo) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		v.add(input{path: path, err: err}, true)
+		v.add(input{path: path, err: err})
 	case info.IsDir():
 		v.visitFolder(path, info, parents)
 	// Also when named, since a pattern such as gfs.* names them.
 	case slices.Contains(sidecars, strings.ToLower(filepath.Ext(path))), !isNamed && !info.Mode().IsRegular():
 		v.skipped = append(v.skipped, path)
 	default:
-		v.add(input{path: path, size: info.Size()}, info.Mode().IsRegular())
+		v.add(input{path: path, size: info.Size(), isRegular: info.Mode().IsRegular(), modified: info.ModTime()})
 	}
 }
 
@@ -107,7 +111,7 @@ func (v *inventory) visitFolder(path string, info fs.FileInfo, parents []fs.File
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		v.add(input{path: path, err: err}, true)
+		v.add(input{path: path, err: err})
 		return
 	}
 	for _, entry := range entries {

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"encoding/json"
 	"runtime"
 	"sync"
 	"time"
@@ -91,10 +92,13 @@ func (p *pool) retire(w *worker) {
 	p.memory -= w.memory
 }
 
-// run has an acquired worker convert a part, and returns the worker to the pool.
-func (p *pool) run(ctx context.Context, w *worker, format int, part source.Part) (*result, error) {
-	asked := request{Format: format, IsLarge: part.Memory >= largePart, Size: len(part.Data)}
-	r, err := w.do(ctx, asked, part.Data, p.patience)
+// run has an acquired worker do what is asked, and returns the worker to the pool.
+func (p *pool) run(ctx context.Context, w *worker, asked request, file source.File, part source.Part, emit func(*result)) (err error) {
+	asked.IsLarge, asked.Size = part.Memory >= largePart, len(part.Data)
+	if asked.Settings, err = json.Marshal(file.Settings); err == nil {
+		asked.Name, asked.Path = file.Name, file.Path
+		err = w.do(ctx, asked, part.Data, p.patience, emit)
+	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -109,19 +113,13 @@ func (p *pool) run(ctx context.Context, w *worker, format int, part source.Part)
 	} else {
 		p.idle = append(p.idle, w)
 	}
-	if err != nil {
-		return nil, err
-	}
-	r.release = p.setAside(r)
-	return r, nil
+	return err
 }
 
 // setAside counts a result against the budget until the returned function is called.
-func (p *pool) setAside(r *result) func() {
-	var size int64
-	for _, tile := range r.encoded.Tiles {
-		size += int64(len(tile))
-	}
+func (p *pool) setAside(size int64) func() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.memory += size
 	return func() {
 		p.mu.Lock()

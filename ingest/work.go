@@ -3,6 +3,7 @@ package ingest
 import (
 	"bufio"
 	"encoding/gob"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -13,10 +14,11 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/ingest/source"
 	"isotach/tiling"
 )
 
-// A worker reads requests from one pipe and answers each on another. Its standard output is no use
+// A worker reads requests from one pipe and answers them on another. Its standard output is no use
 // for that, since libraries print to it. Each gob is followed by Size bytes.
 const (
 	requestDescriptor = 3
@@ -26,32 +28,37 @@ const (
 // request is followed by the data of a part.
 type request struct {
 	Format int
+	// IsSurvey asks for the parts of a file, in place of the fields of a part.
+	IsSurvey   bool
+	Name, Path string
+	// Settings is JSON, since gob makes a pointer to zero nil.
+	Settings []byte
 	// IsLarge asks the worker to give its memory back afterwards.
 	IsLarge bool
 	Size    int
 }
 
-// reply is followed by a tiling.Encoded, unless it has a Failure.
+// reply is one of the answers to a request. That for a field is followed by a tiling.Encoded.
 type reply struct {
 	Header   field.Header
 	Producer string
-	// Grid is left out if it is that of the previous reply.
-	Grid    []byte
-	Failure string
-	Kind    fault.Kind
-	Size    int
+	// Grid is left out if it is that of the previous field.
+	Grid []byte
+	Size int
+
+	Part                 *source.Part
+	Failure              string
+	Kind                 fault.Kind
+	IsSignOfLife, IsLast bool
 }
 
 // Work is the whole life of a worker process. It returns when its parent has no more for it.
 func Work() error {
 	go exitWithParent()
 	in := bufio.NewReader(os.NewFile(requestDescriptor, "requests"))
-	out := os.NewFile(replyDescriptor, "replies")
-	requests, replies := gob.NewDecoder(in), gob.NewEncoder(out)
-	w := &workshop{decoders: make([]decoder, len(formats))}
-	for i, f := range formats {
-		w.decoders[i] = f.newDecoder()
-	}
+	requests := gob.NewDecoder(in)
+	w := &workshop{decoders: map[int]source.Decoder{}, out: bufio.NewWriterSize(os.NewFile(replyDescriptor, "replies"), 32<<10)}
+	w.replies = gob.NewEncoder(w.out)
 	for {
 		var asked request
 		if err := requests.Decode(&asked); errors.Is(err, io.EOF) {
@@ -59,22 +66,11 @@ func Work() error {
 		} else if err != nil {
 			return fault.Invalid.Errorf("a worker is only for ingest to start: %w", err)
 		}
-		w.buffer = slices.Grow(w.buffer[:0], asked.Size)[:asked.Size]
-		if _, err := io.ReadFull(in, w.buffer); err != nil {
+		w.part = slices.Grow(w.part[:0], asked.Size)[:asked.Size]
+		if _, err := io.ReadFull(in, w.part); err != nil {
 			return err
 		}
-		answer, err := w.convert(w.decoders[asked.Format])
-		if err != nil {
-			answer = reply{Failure: err.Error(), Kind: fault.KindOf(err)}
-		}
-		if asked.IsLarge {
-			w.decoders[asked.Format].Release()
-			debug.FreeOSMemory()
-		}
-		if err := replies.Encode(answer); err != nil {
-			return err
-		}
-		if _, err := out.Write(w.buffer[:answer.Size]); err != nil {
+		if err := w.serve(asked); err != nil {
 			return err
 		}
 	}
@@ -89,25 +85,72 @@ func exitWithParent() {
 }
 
 type workshop struct {
-	decoders []decoder
-	buffer   []byte
-	grid     *grid.Grid // the last one sent
+	decoders   map[int]source.Decoder
+	out        *bufio.Writer
+	replies    *gob.Encoder
+	part, body []byte
+	grid       *grid.Grid // the last one sent
 }
 
-// convert replaces the part in the buffer with its encoded field.
-func (w *workshop) convert(d decoder) (reply, error) {
-	f, err := d.Decode(w.buffer)
-	if err != nil {
-		return reply{}, err
+func (w *workshop) serve(asked request) error {
+	file := source.File{Name: asked.Name, Path: asked.Path}
+	if err := json.Unmarshal(asked.Settings, &file.Settings); err != nil {
+		return err
 	}
+	d := w.decoders[asked.Format]
+	if d == nil {
+		d = formats[asked.Format].newDecoder()
+		w.decoders[asked.Format] = d
+	}
+	if surveyor, ok := d.(source.Surveyor); ok && asked.IsSurvey {
+		for part, err := range surveyor.Survey(file) {
+			if err := w.send(reply{Part: &part}, err); err != nil {
+				return err
+			}
+		}
+		return w.send(reply{IsLast: true}, nil)
+	}
+	for f, err := range d.Decode(file, w.part) {
+		answer := reply{IsSignOfLife: true}
+		if f != nil && err == nil {
+			answer, err = w.convert(f)
+		}
+		if err := w.send(answer, err); err != nil {
+			return err
+		}
+	}
+	if asked.IsLarge {
+		w.part, w.body = nil, nil
+		d.Release()
+		debug.FreeOSMemory()
+	}
+	return w.send(reply{IsLast: true}, nil)
+}
+
+// send sends the failure, if there is one, in place of the answer.
+func (w *workshop) send(answer reply, failure error) error {
+	if failure != nil {
+		answer = reply{Failure: failure.Error(), Kind: fault.KindOf(failure)}
+	}
+	if err := w.replies.Encode(answer); err != nil {
+		return err
+	}
+	if _, err := w.out.Write(w.body[:answer.Size]); err != nil {
+		return err
+	}
+	return w.out.Flush()
+}
+
+// convert leaves the encoded field in the body.
+func (w *workshop) convert(f *source.Field) (reply, error) {
 	encoded, err := tiling.Encode(tiling.NewMap(f.Grid.Rows(), f.Grid.Cols()), f.Values, f.Hint)
 	if err != nil {
 		return reply{}, err
 	}
-	if w.buffer, err = encoded.AppendBinary(w.buffer[:0]); err != nil {
+	if w.body, err = encoded.AppendBinary(w.body[:0]); err != nil {
 		return reply{}, err
 	}
-	answer := reply{Header: f.Header, Producer: f.Producer, Size: len(w.buffer)}
+	answer := reply{Header: f.Header, Producer: f.Producer, Size: len(w.body)}
 	if f.Grid != w.grid {
 		w.grid = f.Grid
 		answer.Grid, err = f.Grid.MarshalBinary()

@@ -7,16 +7,20 @@ import (
 	"encoding/gob"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/ingest/source"
+	"isotach/station"
 	"isotach/tiling"
 )
 
@@ -39,17 +43,25 @@ type worker struct {
 	reader   *bufio.Reader
 	printed  firstWords
 	grid     *grid.Grid // the last one received
+	gridErr  error
+	silence  atomic.Int64 // ticks since its last reply
 	isGone   bool
 	memory   int64 // what the pool has set aside for it
 }
 
-// result is a field that a worker has encoded.
+// result is an encoded field, a table of reports, a whole file, a surveyed part or a failure.
 type result struct {
 	header   field.Header
 	producer string
 	grid     *grid.Grid
 	encoded  tiling.Encoded
-	// release is called once the sink has had it.
+	size     int64 // of encoded
+
+	reports *station.Table
+	file    io.Reader
+	part    source.Part
+	err     error
+	// release, unless nil, is called once the sink has had it.
 	release func()
 }
 
@@ -90,49 +102,67 @@ func (w *worker) stop() string {
 	return w.process.ProcessState.String()
 }
 
-// do has one part converted. If the worker dies of it, or has to be killed, it is gone afterwards.
-func (w *worker) do(ctx context.Context, asked request, data []byte, patience time.Duration) (*result, error) {
+// do sends one request and emits what comes of it. If the worker dies of it, or has to be killed, it is gone afterwards.
+func (w *worker) do(ctx context.Context, asked request, data []byte, patience time.Duration, emit func(*result)) error {
 	w.printed.reset()
 	finished, isHung := make(chan struct{}), make(chan bool, 1)
 	go func() { isHung <- w.watch(ctx, finished, patience) }()
-	answer, body, err := w.exchange(asked, data)
+	err := w.exchange(asked, data, emit)
 	close(finished)
 
 	switch hung := <-isHung; {
 	case ctx.Err() != nil:
 		w.stop()
-		return nil, ctx.Err()
+		return ctx.Err()
 	case hung:
 		w.stop()
-		return nil, fault.Invalid.Errorf("the decoder hung on it for %s, so it is probably damaged", patience)
+		return fault.Invalid.Errorf("the decoder hung on it for %s, so it is probably damaged", patience)
 	case err != nil:
 		ending := w.stop()
-		return nil, fault.Invalid.Errorf("the decoder crashed on it (%s), so it is probably damaged, unless memory ran out", cmp.Or(w.printed.line(), ending))
-	case answer.Failure != "":
-		return nil, answer.Kind.Errorf("%s", answer.Failure)
+		return fault.Invalid.Errorf("the decoder crashed on it (%s), so it is probably damaged, unless memory ran out", cmp.Or(w.printed.line(), ending))
 	}
-	if answer.Grid != nil {
-		if w.grid, err = grid.Unmarshal(answer.Grid); err != nil {
-			return nil, err
-		}
-	}
-	r := &result{header: answer.Header, producer: answer.Producer, grid: w.grid}
-	return r, r.encoded.Borrow(body)
+	return nil
 }
 
-func (w *worker) exchange(asked request, data []byte) (answer reply, body []byte, err error) {
+func (w *worker) exchange(asked request, data []byte, emit func(*result)) error {
+	w.silence.Store(0)
 	if err := w.requests.Encode(asked); err != nil {
-		return answer, nil, err
+		return err
 	}
 	if _, err := w.in.Write(data); err != nil {
-		return answer, nil, err
+		return err
 	}
-	if err := w.replies.Decode(&answer); err != nil {
-		return answer, nil, err
+	for {
+		var answer reply
+		if err := w.replies.Decode(&answer); err != nil || answer.IsLast {
+			return err
+		}
+		body := make([]byte, answer.Size)
+		if _, err := io.ReadFull(w.reader, body); err != nil {
+			return err
+		}
+		if !answer.IsSignOfLife {
+			w.silence.Store(math.MinInt64) // waiting for the sink is not the worker's fault
+			emit(w.result(answer, body))
+		}
+		w.silence.Store(0)
 	}
-	body = make([]byte, answer.Size)
-	_, err = io.ReadFull(w.reader, body)
-	return answer, body, err
+}
+
+func (w *worker) result(answer reply, body []byte) *result {
+	r := &result{header: answer.Header, producer: answer.Producer}
+	switch {
+	case answer.Failure != "":
+		r.err = answer.Kind.Errorf("%s", answer.Failure)
+	case answer.Part != nil:
+		r.part = *answer.Part
+	default:
+		if answer.Grid != nil {
+			w.grid, w.gridErr = grid.Unmarshal(answer.Grid)
+		}
+		r.grid, r.size, r.err = w.grid, int64(len(body)), cmp.Or(w.gridErr, r.encoded.Borrow(body))
+	}
+	return r
 }
 
 // watch kills the worker if the caller gives up, or reports that it did so because patience ran out.
@@ -141,7 +171,7 @@ func (w *worker) watch(ctx context.Context, finished <-chan struct{}, patience t
 	const ticks = 10
 	ticker := time.NewTicker(patience / ticks)
 	defer ticker.Stop()
-	for range ticks {
+	for {
 		select {
 		case <-finished:
 			return false
@@ -149,10 +179,12 @@ func (w *worker) watch(ctx context.Context, finished <-chan struct{}, patience t
 			w.kill()
 			return false
 		case <-ticker.C:
+			if w.silence.Add(1) >= ticks {
+				w.kill()
+				return true
+			}
 		}
 	}
-	w.kill()
-	return true
 }
 
 // firstWords keeps the start of what a process prints, which is where a crash gives its cause.

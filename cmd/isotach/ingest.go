@@ -12,6 +12,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/ingest"
+	"isotach/ingest/source"
 	"isotach/store"
 )
 
@@ -110,10 +111,10 @@ func (c *ingestCommand) read(ctx context.Context, sink ingest.Sink) (report inge
 	bar := &progressBar{label: "reading", countsBytes: true}
 	defer bar.clear()
 	options := ingest.Options{
-		Worker: []string{executable, workerName}, Workers: c.Workers, Stdin: os.Stdin, Analysis: c.Analysis, Progress: bar.set,
+		Worker: []string{executable, workerName}, Workers: c.Workers, Stdin: os.Stdin, Settings: source.Settings{Analysis: c.Analysis}, Progress: bar.set,
 	}
 	if c.KeepGoing {
-		options.KeepGoing = func(err error) {
+		options.KeepGoing = func(_ string, err error) {
 			if failure == "" {
 				failure = fault.KindOf(err)
 			}
