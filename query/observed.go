@@ -5,6 +5,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/small"
 	"isotach/query/places"
 )
 
@@ -68,8 +69,8 @@ func (o *observed) valuesFor(c *column, given Units) ([]float32, error) {
 
 // at sets the truth and the weight of each station at a time.
 func (o *observed) at(time field.Time, values, truth, weights []float32) {
-	fill(truth, missing)
-	fill(weights, 1)
+	small.Fill(truth, missing)
+	small.Fill(weights, 1)
 	for _, r := range o.byTime[time] {
 		if truth[r.station] = values[r.row]; o.Weight != nil {
 			weights[r.station] = float32(o.Weight[r.row])

@@ -139,7 +139,7 @@ func (s *session) table(ref node) (source, error) {
 		return nil, fault.NotFound.Errorf("there is no table %q: write DATASET.TABLE, as in gfs.surface; SHOW TABLES lists them", name)
 	}
 	dataset, err := s.dataset(schema)
-	if fault.KindOf(err) == fault.NotFound || fault.KindOf(err) == fault.Invalid {
+	if kind := fault.KindOf(err); kind == fault.NotFound || kind == fault.Invalid || kind == fault.Forbidden || kind == fault.Unauthenticated {
 		// Names in SQL ignore case, and those of datasets do not.
 		if all, _ := s.store.Datasets(s.ctx); find(all, schema, strings.Clone) >= 0 {
 			dataset, err = s.dataset(all[find(all, schema, strings.Clone)])

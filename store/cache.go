@@ -123,9 +123,13 @@ func codeGrid(g **grid.Grid, c *coder) {
 }
 
 func (d dataset) grid(ctx context.Context, at Blob) (*grid.Grid, error) {
-	g, err := document(ctx, d, at, gridDocument, 4, codeGrid)
-	if err != nil {
-		return nil, err
+	if g, ok := cached[*grid.Grid](d.store, decodedKey{doc: at}); ok {
+		return g, nil
 	}
-	return *g, nil
+	return load(ctx, d.store, decodedKey{doc: at}, func(ctx context.Context) (g *grid.Grid, bytes int, err error) {
+		if _, err = d.readDocument(ctx, at, gridDocument, func(c *coder) { codeGrid(&g, c) }); err != nil {
+			return nil, 0, err
+		}
+		return g, g.Memory(), nil
+	})
 }

@@ -6,6 +6,7 @@ import (
 
 	"isotach/field"
 	"isotach/grid"
+	"isotach/station"
 )
 
 // catalogue is the root of all that a dataset holds at one commit.
@@ -27,10 +28,14 @@ type settings struct {
 	Layouts    Layouts           `json:"layouts"`
 	Attributes map[string]string `json:"attributes,omitempty"`
 	Retention  policy            `json:"retention,omitzero"`
+	// Holds is empty for grids.
+	Holds    Kind           `json:"holds,omitempty"`
+	Stations station.Schema `json:"stations,omitzero"`
 }
 
 // Totals sums up a dataset.
 type Totals struct {
+	// Fields counts reports or files where the dataset holds those.
 	Runs, Fields int
 	// Bytes counts the tiles of all layouts.
 	Bytes int64

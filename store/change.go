@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -17,6 +18,9 @@ type change struct {
 	number int64
 	time   moment
 	out    *documentWriter
+	// merged takes the tiles that the commit itself makes, of reports.
+	merged    *packer
+	keepAlive func(context.Context) error
 
 	// dirty is set once next differs from base.
 	dirty    bool
@@ -30,7 +34,7 @@ type change struct {
 func (w *Write) newChange(h head, base *Snapshot) *change {
 	return &change{
 		base: base, existed: h.Exists, next: base.clone(), number: h.Commit + 1,
-		time: max(momentOf(w.store.now()), base.time), out: w.newDocumentWriter(),
+		time: max(momentOf(w.store.now()), base.time), out: w.newDocumentWriter(), merged: w.newPacker(), keepAlive: w.keepAlive,
 		heldRuns: finder[runEntry]{tree: *base.runTree()}, runs: map[field.Time]*runEntry{}, used: map[ObjectID]bool{},
 	}
 }
@@ -69,8 +73,19 @@ func (c *change) grow(r *runEntry, fields int, bytes int64) {
 	c.next.totals.Bytes += bytes
 }
 
+// discard deletes what the change has written, and returns cause along with any failure to do so.
+func (c *change) discard(ctx context.Context, cause error) error {
+	if err := c.merged.discard(ctx); err != nil {
+		cause = errors.Join(cause, err)
+	}
+	return c.out.discard(ctx, cause)
+}
+
 // write stores the rest of the change, and returns the head that would publish it.
 func (c *change) write(ctx context.Context, old head) (h head, err error) {
+	if _, err := c.merged.close(ctx); err != nil {
+		return h, err
+	}
 	m := commit{number: c.number, time: c.time, parent: old.Doc}
 	if len(c.events) > 0 {
 		if m.events, err = c.out.write(ctx, eventsDocument, func(out *coder) { codeEvents(&c.events, out) }); err != nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"isotach/access"
 	"isotach/fault"
 	"isotach/field"
 )
@@ -15,9 +17,9 @@ import (
 // Damage is a tile, or a document of the catalogue, that cannot be read.
 type Damage struct {
 	Dataset string `json:"dataset"`
-	// Layout is "map", "series" or "catalogue".
+	// Layout is "map", "series", "stations", "files" or "catalogue".
 	Layout string `json:"layout"`
-	// Variable is a full name. It is empty for the part of the catalogue that lists runs.
+	// Variable is a full name, or the path of files. It is empty for the part of the catalogue that lists runs.
 	Variable string `json:"variable,omitempty"`
 	// Field is the first of the Fields that the tile has a part of, if that is known.
 	Field    *field.Key `json:"field,omitempty"`
@@ -31,7 +33,9 @@ func (d Damage) String() string {
 	if d.Variable != "" {
 		text += ", " + d.Variable
 	}
-	if d.Field != nil {
+	if d.Layout == string(Stations) || d.Layout == string(Files) {
+		text += fmt.Sprintf(" (%s)", d.Field.Run)
+	} else if d.Field != nil {
 		text += fmt.Sprintf(" (%s)", d.Field)
 	}
 	if d.Replaced {
@@ -54,6 +58,9 @@ type Checked struct {
 // Check reads a dataset's catalogue, and every tile in both layouts and of replaced fields too, and verifies
 // their checksums. It reports each damage and goes on. An error means that it could not finish.
 func (s *Store) Check(ctx context.Context, name string, report func(Damage)) (Checked, error) {
+	if err := access.CheckRead(ctx, name); err != nil {
+		return Checked{}, err
+	}
 	c := checker{dataset: dataset{s, name}, report: report, segments: map[Blob]bool{}}
 	for {
 		var err error
@@ -104,7 +111,7 @@ func (c *checker) walk(ctx context.Context) error {
 			c.variable, c.last = v.id, nil
 			clear(c.segments)
 		}
-		err := checkLeaves(ctx, c, v.FullName(), c.fieldTree(v), within, func(entries []entry) error { return c.checkFields(ctx, v, entries) })
+		err := checkLeaves(ctx, c, c.snapshot.Kind().label(v), c.fieldTree(v), within, func(entries []entry) error { return c.checkFields(ctx, v, entries) })
 		if err != nil {
 			return err
 		}
@@ -126,6 +133,7 @@ func checkLeaves[T any](ctx context.Context, c *checker, variable string, t *tre
 // blobCheck is the check of one field's map, or of the segment that starts with it.
 type blobCheck struct {
 	storedField
+	kind   Kind
 	layout string
 	extent extent
 	found  []Damage
@@ -137,14 +145,16 @@ func (c *checker) checkFields(ctx context.Context, variable *variable, entries [
 	}
 	var checks []*blobCheck
 	begun := map[Blob]bool{{}: true}
+	kind, count := c.snapshot.Kind(), 0
 	for i := range entries {
+		count += entries[i].count()
 		for v := range entries[i].versions {
 			f := storedField{c.dataset, variable, &entries[i], v}
 			if !v.tiles.IsZero() {
-				checks = append(checks, &blobCheck{storedField: f, layout: "map"})
+				checks = append(checks, &blobCheck{storedField: f, kind: kind, layout: cmp.Or(string(c.snapshot.settings.Holds), "map")})
 			}
 			if at := v.series.segment; !begun[at] && !c.segments[at] {
-				checks, begun[at] = append(checks, &blobCheck{storedField: f, layout: "series"}), true
+				checks, begun[at] = append(checks, &blobCheck{storedField: f, kind: kind, layout: "series"}), true
 			}
 		}
 	}
@@ -171,7 +181,7 @@ func (c *checker) checkFields(ctx context.Context, variable *variable, entries [
 			c.report(damage)
 		}
 	}
-	c.Fields, c.last = c.Fields+int64(len(entries)), &entries[len(entries)-1]
+	c.Fields, c.last = c.Fields+int64(count), &entries[len(entries)-1]
 	return nil
 }
 
@@ -185,13 +195,13 @@ func (b *blobCheck) run(ctx context.Context) (err error) {
 			err = tile
 		}
 		b.found = append(b.found, Damage{
-			Dataset: b.name, Layout: b.layout, Variable: b.variable.FullName(), Field: &b.entry.key, Fields: max(fields, 1),
-			Replaced: b.version != &b.entry.version, Cause: err.Error(),
+			Dataset: b.name, Layout: b.layout, Variable: b.kind.label(b.variable), Field: &b.entry.key, Fields: max(fields, 1),
+			Replaced: b.version != &b.entry.version && b.kind != Stations, Cause: err.Error(),
 		})
 		return nil
 	}
 	var header *segmentHeader
-	if b.layout == "map" {
+	if b.layout != "series" {
 		b.extent, err = b.mapExtent(ctx)
 	} else if b.extent, header, err = b.seriesExtent(ctx); err == nil {
 		for _, stack := range header.codings {

@@ -10,6 +10,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/station"
 )
 
 // Commit makes the closed pieces part of the dataset, all at once and durably. If it fails, the dataset is
@@ -69,8 +70,9 @@ type merger struct {
 	pieces  []*manifest
 	grids   map[grid.ID]Blob
 	// touched lists the runs that the write names, once for each variable.
-	touched []field.Time
-	receipt Receipt
+	touched   []field.Time
+	receipt   Receipt
+	inspector inspector
 }
 
 // incoming locates a staged field.
@@ -84,21 +86,33 @@ func (m *merger) merge(ctx context.Context, sealing Sealing) error {
 	if err := m.options.suit(m.base); err != nil {
 		return err
 	}
-	m.applySettings()
+	kind, schema, err := m.content()
+	if err != nil {
+		return err
+	}
+	m.applySettings(kind, schema)
 	byVariable, err := m.sortFields()
 	if err != nil {
 		return err
 	}
 	if len(byVariable) == 0 && !m.base.exists() {
-		return fault.Invalid.Errorf("there are no fields to make dataset %q from", m.base.name)
+		return fault.Invalid.Errorf("there are no fields, reports or files to make dataset %q from", m.base.name)
 	}
 	for _, v := range m.next.variables.all {
 		if fields := byVariable[v]; fields != nil {
 			delete(byVariable, v)
-			if err := m.mergeVariable(ctx, v, fields); err != nil {
+			switch kind {
+			case Stations:
+				err = m.mergeParcels(ctx, v, fields, m.settleReports)
+			case Files:
+				err = m.mergeParcels(ctx, v, fields, m.settleFile)
+			case Grids:
+				err = m.mergeVariable(ctx, v, fields)
+			}
+			if err != nil {
 				return err
 			}
-			m.receipt.Variables = append(m.receipt.Variables, v.FullName())
+			m.receipt.Variables = append(m.receipt.Variables, kind.label(v))
 		}
 	}
 	slices.Sort(m.receipt.Variables)
@@ -114,15 +128,36 @@ func (m *merger) merge(ctx context.Context, sealing Sealing) error {
 	return err
 }
 
-func (m *merger) applySettings() {
+// content returns what the dataset will hold with the pieces.
+func (m *merger) content() (kind Kind, schema station.Schema, err error) {
+	schema = m.base.Stations()
+	for _, piece := range m.pieces {
+		if kind, err = joinKinds(kind, piece.kind); err == nil {
+			schema, err = schema.Union(piece.stations)
+		}
+		if err != nil {
+			return kind, schema, err
+		}
+	}
+	kind = cmp.Or(kind, m.base.Kind())
+	if kind != Grids {
+		m.receipt.Kind = kind
+	}
+	return kind, schema, m.base.takes(kind)
+}
+
+func (m *merger) applySettings(kind Kind, schema station.Schema) {
 	s := &m.next.settings
 	s.Analysis = s.Analysis || m.options.Analysis
 	s.Layouts = cmp.Or(m.options.Layouts, s.Layouts, Layouts{Map: true, Series: true})
+	if kind != Grids {
+		s.Holds, s.Stations, s.Analysis, s.Layouts = kind, schema, true, Layouts{Map: true}
+	}
 	if s.Attributes == nil {
 		s.Attributes = map[string]string{}
 	}
 	maps.Copy(s.Attributes, m.options.Attributes)
-	m.dirty = s.Layouts != m.base.Layouts() || !maps.Equal(s.Attributes, m.base.Attributes())
+	m.dirty = s.Layouts != m.base.Layouts() || !maps.Equal(s.Attributes, m.base.Attributes()) || !schema.Equal(m.base.Stations())
 }
 
 // sortFields sorts the staged fields by variable and key.
@@ -199,36 +234,55 @@ func (m *merger) mergeField(ctx context.Context, id variableID, a arrival, s *st
 	switch {
 	case err != nil:
 		return err
+	case same && m.options.Replace && s.inMapLayout():
+		return m.renew(ctx, id, old, s, edit)
 	case same:
 		m.receipt.Unchanged++
 		return nil
 	case !s.inMapLayout():
-		return fault.Conflict.Errorf("%s was removed or replaced in dataset %q while this write was under way: write it again", a, m.base.name)
+		return m.base.changedMeanwhile(a)
+	case old == nil:
+		m.receipt.Added++
+	default:
+		m.receipt.Replaced++
 	}
-	run, err := m.editRun(ctx, a.key.Run)
+	return m.addVersion(ctx, id, entry{key: a.key, ensembleSize: s.ensembleSize, alongGrid: s.alongGrid, version: s.version}, old, a.grid, edit)
+}
+
+// changedMeanwhile is the error for what was staged without tiles, because the dataset held them then.
+func (d dataset) changedMeanwhile(what fmt.Stringer) error {
+	return fault.Conflict.Errorf("%s was removed or replaced in dataset %q while this write was under way: write it again", what, d.name)
+}
+
+// addVersion puts an entry of one version into the dataset, on top of the old one if there is one.
+func (m *merger) addVersion(ctx context.Context, id variableID, e entry, old *entry, on *grid.Grid, edit *editor[entry]) error {
+	run, err := m.editRun(ctx, e.key.Run)
 	if err != nil {
 		return err
 	}
-	s.available = m.options.availability(a.key.Run, m.time)
-	e := entry{key: a.key, ensembleSize: s.ensembleSize, version: s.version}
-	if old != nil {
+	e.available = m.options.availability(e.key.Run, m.time)
+	if next := e.version; old != nil {
 		e.grid, e.version, e.replaced = old.grid, old.version, old.replaced
-		e.replace(s.version)
-		m.grow(run, 0, e.size()-old.size())
-		m.receipt.Replaced++
-	} else {
-		if e.grid, err = m.storeGrid(ctx, a.grid); err != nil {
-			return err
-		}
-		m.boundLead(a.key.Lead)
-		m.grow(run, 1, e.size())
-		m.receipt.Added++
+		e.replace(next)
+	}
+	if err := m.account(ctx, run, &e, old, on); err != nil {
+		return err
 	}
 	run.note(id, &e, m.number)
 	edit.put(ctx, e)
-	m.used[s.tiles.Object] = true
-	m.receipt.Bytes += s.bytes
+	m.used[e.tiles.Object] = true
+	m.receipt.Bytes += e.bytes
 	return nil
+}
+
+// account counts an entry in place of the old one, and gives a new one its grid, unless that is nil.
+func (m *merger) account(ctx context.Context, run *runEntry, e, old *entry, on *grid.Grid) (err error) {
+	if old == nil && on != nil {
+		e.grid, err = m.storeGrid(ctx, on)
+		m.boundLead(e.key.Lead)
+	}
+	m.grow(run, e.count()-old.count(), e.size()-old.size())
+	return err
 }
 
 // boundLead widens the bounds for a field that is about to be counted.

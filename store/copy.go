@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"isotach/access"
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
@@ -37,6 +38,9 @@ const maxReplans = 5
 // commits as it goes, so a second call goes on where the first one ended. The policy is not copied, and a
 // run's age counts from the copy.
 func (s *Store) Copy(ctx context.Context, from *Store, name string, opts CopyOptions) (Copied, error) {
+	if err := access.CheckWrite(ctx, name); err != nil {
+		return Copied{}, err
+	}
 	opts.CommitBytes = cmp.Or(opts.CommitBytes, 1<<30)
 	c := copier{CopyOptions: opts, from: dataset{from, name}, to: dataset{s, name}, at: copyCursor{run: field.MinTime}}
 	for replans := 0; !c.at.ended; {
@@ -140,6 +144,9 @@ func (c *copier) copyBatch(ctx context.Context) error {
 }
 
 func (b *copyBatch) suits(target *Snapshot) error {
+	if err := target.takes(b.source.Kind()); err != nil {
+		return err
+	}
 	if target.exists() && target.Analysis() != b.source.Analysis() {
 		return fault.Conflict.Keyf("dataset", "%q is a forecast in one store and an analysis in the other", target.name)
 	}
@@ -194,9 +201,11 @@ func (b *copyBatch) planFields(ctx context.Context, v *variable, run field.Time)
 			}
 			held = &finder[entry]{tree: *b.target.fieldTree(ours)}
 		}
-		f := copiedField{entry: entry{key: e.key, ensembleSize: e.ensembleSize}}
-		if f.on, err = b.source.grid(ctx, e.grid); err != nil {
-			return err
+		f := copiedField{entry: entry{key: e.key, ensembleSize: e.ensembleSize, alongGrid: e.alongGrid}}
+		if e.pieces == 0 {
+			if f.on, err = b.source.grid(ctx, e.grid); err != nil {
+				return err
+			}
 		}
 		if f.old, err = f.predecessor(ctx, v, held); err != nil {
 			return err
@@ -205,11 +214,11 @@ func (b *copyBatch) planFields(ctx context.Context, v *variable, run field.Time)
 			return err
 		}
 		if f.equal(f.old) {
-			b.next.Unchanged++
+			b.next.Unchanged += int64(e.count())
 		} else {
 			b.arrivals[v] = append(b.arrivals[v], f)
 			b.fields++
-			b.next.Fields++
+			b.next.Fields += int64(e.count())
 		}
 		if b.next.passed += e.size(); b.Progress != nil {
 			b.Progress(b.next.passed, max(b.next.passed, b.source.totals.Bytes))
@@ -220,7 +229,10 @@ func (b *copyBatch) planFields(ctx context.Context, v *variable, run field.Time)
 
 // predecessor returns the destination's entry of that identity, and refuses a field that does not fit its run.
 func (f *copiedField) predecessor(ctx context.Context, v *variable, held *finder[entry]) (*entry, error) {
-	old, _, err := judge(ctx, arrival{name: v.FullName(), key: f.key, grid: f.on}, held, true)
+	if f.on == nil {
+		return held.find(ctx, f.key)
+	}
+	old, _, err := judge(ctx, arrival{name: v.FullName(), key: f.key, grid: f.on, alongGrid: f.alongGrid}, held, true)
 	return old, err
 }
 
@@ -256,7 +268,8 @@ func (b *copyBatch) reconcile(f *copiedField, source storedField) (err error) {
 				f.replace(next)
 			}
 		}
-	case f.digest == source.version.digest:
+	// Versions of reports add up, so their last ones being equal says nothing of the rest.
+	case f.digest == source.version.digest && b.source.Kind() != Stations:
 		// The source may have built or merged its segments since. The size of a share tells them apart.
 		place := source.version.series
 		if place.segment = f.series.segment; place != f.series && !source.version.series.segment.IsZero() && f.coding == source.version.coding {

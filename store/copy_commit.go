@@ -19,7 +19,11 @@ func (b *copyBatch) apply(ctx context.Context, c *change) error {
 	}
 	from := b.source.settings
 	m := merger{change: c, grids: map[grid.ID]Blob{}, options: &WriteOptions{Analysis: from.Analysis, Layouts: from.Layouts, Attributes: from.Attributes}}
-	m.applySettings()
+	schema, err := c.base.Stations().Union(from.Stations)
+	if err != nil {
+		return err
+	}
+	m.applySettings(b.source.Kind(), schema)
 	taken := map[*variable]bool{}
 	for _, theirs := range b.source.variables.all {
 		if b.arrivals[theirs] == nil {
@@ -76,14 +80,8 @@ func (m *merger) takeFields(ctx context.Context, v *variable, fields []copiedFie
 		if err != nil {
 			return err
 		}
-		if old != nil {
-			m.grow(run, 0, f.size()-old.size())
-		} else {
-			if f.grid, err = m.storeGrid(ctx, f.on); err != nil {
-				return err
-			}
-			m.boundLead(f.key.Lead)
-			m.grow(run, 1, f.size())
+		if err := m.account(ctx, run, &f.entry, old, f.on); err != nil {
+			return err
 		}
 		if run.mapsDropped = false; f.grown {
 			run.note(v.id, &f.entry, m.number)

@@ -12,6 +12,7 @@ type entry struct {
 	key          field.Key
 	grid         Blob
 	ensembleSize int
+	alongGrid    bool
 	version
 	replaced []version // oldest first
 }
@@ -24,6 +25,7 @@ type version struct {
 	tiles     Blob // of the map layout
 	bytes     int64
 	series    placement
+	parcel
 }
 
 // placement is a version's place in the series layout.
@@ -36,11 +38,14 @@ type placement struct {
 	bytes int64
 }
 
+// labelBytesPerWeight is about the size of a field's entry.
+const labelBytesPerWeight = 64
+
 var fieldSchema = &schema[entry]{
 	leaf:   fieldsDocument,
 	key:    func(e *entry) field.Key { return e.key },
 	marks:  func(*entry) marks { return 0 },
-	weight: func(e *entry) int { return 1 + len(e.replaced) },
+	weight: func(e *entry) int { return 1 + len(e.replaced) + len(e.label)/labelBytesPerWeight },
 	code:   (*entry).code,
 }
 
@@ -48,6 +53,7 @@ func (e *entry) code(c *coder) {
 	c.key(&e.key)
 	c.blob(&e.grid)
 	number(c, &e.ensembleSize)
+	c.flags(&e.alongGrid)
 	e.version.code(c)
 	list(c, &e.replaced, (*version).code)
 }
@@ -64,6 +70,7 @@ func (v *version) code(c *coder) {
 		number(c, &v.series.times)
 		number(c, &v.series.bytes)
 	}
+	v.parcel.code(c)
 }
 
 // versions yields the replaced versions, oldest first, and then the current one.
@@ -84,8 +91,22 @@ func (e *entry) equal(other *entry) bool {
 	return e.key == other.key && e.grid == other.grid && e.version == other.version && slices.Equal(e.replaced, other.replaced)
 }
 
-// size returns the bytes that all versions take in all layouts.
+// count returns how many fields, reports or files the entry stands for, which is 0 for nil.
+func (e *entry) count() (n int) {
+	if e == nil {
+		return 0
+	}
+	for v := range e.versions {
+		n += v.adds
+	}
+	return max(n, 1)
+}
+
+// size returns the bytes that all versions take in all layouts, which is 0 for nil.
 func (e *entry) size() (bytes int64) {
+	if e == nil {
+		return 0
+	}
 	for v := range e.versions {
 		bytes += v.bytes + v.series.bytes
 	}
@@ -104,7 +125,7 @@ func (e *entry) replace(next version) {
 
 func (v *version) constant() bool {
 	_, constant := v.coding.Constant()
-	return constant
+	return constant && v.pieces == 0
 }
 
 func (v *version) inMapLayout() bool { return !v.tiles.IsZero() || v.constant() }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"isotach/access"
 	"isotach/fault"
 	"isotach/field"
 	"isotach/store/retention"
@@ -104,6 +105,13 @@ func (v Verdict) explained(p retention.Policy) Verdict {
 // Expire applies a dataset's policy. It is safe to repeat and to race. Like Remove it only commits: snapshots
 // hold for the grace period, and the space comes back with the first Sweep after that.
 func (s *Store) Expire(ctx context.Context, name string, opts ExpireOptions) (Expiry, error) {
+	check := access.CheckWrite
+	if opts.DryRun {
+		check = access.CheckRead
+	}
+	if err := check(ctx, name); err != nil {
+		return Expiry{}, err
+	}
 	if opts.Suppose != nil && !opts.DryRun {
 		return Expiry{}, fault.Invalid.Keyf("suppose", "another policy can only be tried in a dry run")
 	}

@@ -16,6 +16,8 @@ type Holding struct {
 	Run    field.Time
 	Grid   *grid.Grid
 	Layout tiling.Map
+	// AlongGrid is as in field.Header.
+	AlongGrid bool
 	// EnsembleSize is the greatest number of members that its sources announced, or 0.
 	EnsembleSize int
 	// Each axis ascends. Without members or levels, it holds NoMember or the zero Level.
@@ -56,7 +58,7 @@ func (h *Holding) AsOf(t time.Time) *Holding {
 	case t.Before(h.earliest):
 		return nil
 	}
-	then := &Holding{Run: h.Run, Grid: h.Grid, Layout: h.Layout, EnsembleSize: h.EnsembleSize}
+	then := &Holding{Run: h.Run, Grid: h.Grid, AlongGrid: h.AlongGrid, Layout: h.Layout, EnsembleSize: h.EnsembleSize}
 	for i := range h.versions {
 		if !h.versions[i].Available.After(t) {
 			then.versions = append(then.versions, h.versions[i])

@@ -26,6 +26,9 @@ type storedField struct {
 }
 
 func (f storedField) String() string {
+	if f.version.pieces > 0 {
+		return fmt.Sprintf("%s (%s)", Kind(f.variable.LevelType).label(f.variable), f.entry.key.Run)
+	}
 	return fmt.Sprintf("%s (%s)", f.variable.FullName(), f.entry.key)
 }
 
@@ -37,6 +40,9 @@ type extent struct {
 }
 
 func (f storedField) mapExtent(ctx context.Context) (extent, error) {
+	if v := f.version; v.pieces > 0 {
+		return extent{v.tiles, v.pieces, v.bytes}, nil
+	}
 	g, err := f.grid(ctx, f.entry.grid)
 	if err != nil {
 		return extent{}, err

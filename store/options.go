@@ -120,10 +120,12 @@ const (
 // Receipt says what a commit did.
 type Receipt struct {
 	// Commit is the dataset's commit number afterwards. It stays as it was if nothing changed.
-	Commit    int64 `json:"commit"`
-	Added     int   `json:"added"`
-	Unchanged int   `json:"unchanged"`
-	Replaced  int   `json:"replaced"`
+	Commit int64 `json:"commit"`
+	// Kind is set if the counts are of reports or files rather than fields.
+	Kind      Kind `json:"kind,omitempty"`
+	Added     int  `json:"added"`
+	Unchanged int  `json:"unchanged"`
+	Replaced  int  `json:"replaced"`
 	// Bytes is the size of the map tiles of the added and replacing fields.
 	Bytes int64 `json:"bytes"`
 	// Variables are the full names of the variables that were written, sorted.

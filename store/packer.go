@@ -105,6 +105,20 @@ func (s slot) put(ctx context.Context, index int, tile []byte) error {
 	return s.object.writer.Put(ctx, s.First+int64(index), tile)
 }
 
+func (s slot) putAll(ctx context.Context, tiles [][]byte) (err error) {
+	for i := 0; err == nil && i < len(tiles); i++ {
+		err = s.put(ctx, i, tiles[i])
+	}
+	return err
+}
+
+// adopt makes a closed object one of the packer's.
+func (p *packer) adopt(id ObjectID) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.objects = append(p.objects, &openObject{id: id})
+}
+
 func (p *packer) release(ctx context.Context, s slot) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -160,7 +174,7 @@ func (d dataset) deleteObjects(ctx context.Context, ids []ObjectID) (freed int64
 	return freed, err
 }
 
-// documentWriter writes documents into an object of their own, which it makes when the first one comes.
+// documentWriter writes documents, or the tiles of a file, into an object of their own, which it makes when the first one comes.
 type documentWriter struct {
 	dataset
 	next   Blob
@@ -173,15 +187,21 @@ func (w *Write) newDocumentWriter() *documentWriter {
 
 func (w *documentWriter) write(ctx context.Context, kind documentKind, walk func(*coder)) (Blob, error) {
 	body, err := encode(walk)
-	if err == nil && w.writer == nil {
-		w.writer, err = w.store.driver.Create(ctx, w.name, w.next.Object)
-	}
 	if err != nil {
 		return Blob{}, err
 	}
-	at := w.next
+	return w.put(ctx, wrap(kind, body))
+}
+
+func (w *documentWriter) put(ctx context.Context, tile []byte) (at Blob, err error) {
+	if w.writer == nil {
+		if w.writer, err = w.store.driver.Create(ctx, w.name, w.next.Object); err != nil {
+			return Blob{}, err
+		}
+	}
+	at = w.next
 	w.next = at.skip(1)
-	return at, w.writer.Put(ctx, at.First, wrap(kind, body))
+	return at, w.writer.Put(ctx, at.First, tile)
 }
 
 func (w *documentWriter) close(ctx context.Context) error {

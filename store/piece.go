@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -33,8 +34,9 @@ type Piece struct {
 	sources  map[field.Variable]source
 	grids    map[grid.ID]int
 	// seen has each field, and the first field of each variable and run, by fingerprint.
-	seen map[xxh3.Uint128]position
-	held finder[entry]
+	seen      map[xxh3.Uint128]position
+	held      finder[entry]
+	inspector inspector
 }
 
 // source is a variable as it comes: its index in the manifest, and what the dataset calls it.
@@ -77,14 +79,20 @@ func (p *Piece) Add(ctx context.Context, h field.Header, g *grid.Grid, e *tiling
 	if err := p.write.keepAlive(ctx); err != nil {
 		return err
 	}
-	room, err := p.enter(ctx, h, g, e)
-	if room.IsZero() {
+	var room slot
+	err := p.against(ctx, func(now *Snapshot) (err error) {
+		room, err = p.enter(ctx, now, h, g, e)
+		return err
+	})
+	if err != nil || room.IsZero() {
 		return err
 	}
-	for i := 0; err == nil && i < len(e.Tiles); i++ {
-		err = room.put(ctx, i, e.Tiles[i])
-	}
-	if err != nil {
+	return p.fill(ctx, room, e.Tiles)
+}
+
+// fill stores tiles that the manifest lists already.
+func (p *Piece) fill(ctx context.Context, room slot, tiles [][]byte) error {
+	if err := room.putAll(ctx, tiles); err != nil {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
 		p.over = err
@@ -101,27 +109,28 @@ func positiveZero(f float64) float64 {
 	return f
 }
 
-// enter lists a field in the manifest, and returns room for its tiles if they are needed.
-func (p *Piece) enter(ctx context.Context, h field.Header, g *grid.Grid, e *tiling.Encoded) (room slot, err error) {
+// against does work that changes the piece, given the dataset as it is now.
+func (p *Piece) against(ctx context.Context, work func(now *Snapshot) error) error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	for p.over == nil {
 		seen, err := p.write.current(ctx)
 		if err != nil {
-			return room, err
+			return err
 		}
 		// The head may be a cached one, whose catalogue a purge has taken since.
-		if room, err = p.enterAgainst(ctx, seen.snapshot, h, g, e); !p.write.overtaken(ctx, seen.head, err) {
-			return room, err
+		if err = work(seen.snapshot); !p.write.overtaken(ctx, seen.head, err) {
+			return err
 		}
 		p.write.refresh()
 	}
-	return room, p.over
+	return p.over
 }
 
-func (p *Piece) enterAgainst(ctx context.Context, now *Snapshot, h field.Header, g *grid.Grid, e *tiling.Encoded) (room slot, err error) {
-	a := arrival{h.Variable.FullName(), h.Key, g, e.Digest, h.Origin}
-	if err := checkLead(a, p.write.options.Analysis || now.Analysis()); err != nil {
+// enter lists a field in the manifest, and returns room for its tiles if they are needed.
+func (p *Piece) enter(ctx context.Context, now *Snapshot, h field.Header, g *grid.Grid, e *tiling.Encoded) (room slot, err error) {
+	a := arrival{h.Variable.FullName(), h.Key, g, e.Digest, h.Origin, h.AlongGrid}
+	if err := cmp.Or(p.admit(now, Grids), checkLead(a, p.write.options.Analysis || now.Analysis())); err != nil {
 		return room, err
 	}
 	from, err := p.source(now, h.Variable)
@@ -141,12 +150,15 @@ func (p *Piece) enterAgainst(ctx context.Context, now *Snapshot, h field.Header,
 		return room, err
 	}
 	p.held.tree = *now.fieldTree(now.variables.byName[from.name])
-	_, same, err := judge(ctx, a, &p.held, p.write.options.Replace)
+	old, same, err := judge(ctx, a, &p.held, p.write.options.Replace)
+	if err == nil && same && p.write.options.Replace {
+		same, err = p.inspector.sound(ctx, p.write.dataset, old)
+	}
 	if err != nil {
 		return room, err
 	}
 
-	s := &staged{variable: from.index, grid: p.gridIndex(g), key: h.Key, ensembleSize: h.EnsembleSize, origin: h.Origin}
+	s := &staged{variable: from.index, grid: p.gridIndex(g), key: h.Key, ensembleSize: h.EnsembleSize, alongGrid: h.AlongGrid, origin: h.Origin}
 	s.coding, s.digest = e.Coding, e.Digest
 	if !same && len(e.Tiles) > 0 {
 		for _, tile := range e.Tiles {
@@ -195,7 +207,7 @@ func (p *Piece) source(now *Snapshot, v field.Variable) (source, error) {
 	if from, ok := p.sources[v]; ok {
 		return from, nil
 	}
-	if err := checkVariable(v); err != nil {
+	if err := checkVariable(v); err != nil && p.manifest.kind == Grids {
 		return source{}, err
 	}
 	if p.known == nil {

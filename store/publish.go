@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"isotach/access"
 	"isotach/fault"
 )
 
@@ -54,11 +55,11 @@ func (w *Write) tryChange(ctx context.Context, old record[head], apply func(*cha
 	}
 	c := w.newChange(old.value, base)
 	if err := apply(c); err != nil {
-		return nil, c.out.discard(ctx, err)
+		return nil, c.discard(ctx, err)
 	}
 	if !c.dirty {
 		c.number = old.value.Commit
-		return c, c.out.discard(ctx, nil)
+		return c, c.discard(ctx, nil)
 	}
 	next, err := c.write(ctx, old.value)
 	landed := false
@@ -71,7 +72,7 @@ func (w *Write) tryChange(ctx context.Context, old record[head], apply func(*cha
 	case errors.Is(err, errUnsettled):
 		return nil, err
 	}
-	return nil, c.out.discard(ctx, err)
+	return nil, c.discard(ctx, err)
 }
 
 // swapHead publishes a commit, unless another has come since old.
@@ -152,6 +153,9 @@ const maxKeptOutcomes = 1000
 // amend commits a change to an existing dataset that needs no pieces. A blind one starts from an empty
 // catalogue, and so works even if the stored one is damaged.
 func (d dataset) amend(ctx context.Context, blind bool, apply func(*change) (Receipt, error)) (Receipt, error) {
+	if err := access.CheckWrite(ctx, d.name); err != nil {
+		return Receipt{}, err
+	}
 	if h, err := d.readHead(ctx); err != nil {
 		return Receipt{}, err
 	} else if !h.value.Exists {

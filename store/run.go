@@ -125,7 +125,9 @@ func (r *runEntry) note(variable variableID, e *entry, commit int64) {
 		r.arrived, r.latest = e.available, e.available
 	}
 	r.arrived, r.latest, r.grown = min(r.arrived, e.available), max(r.latest, e.available), commit
-	r.unbuilt, r.mapsDropped = include(r.unbuilt, variable, cmp.Compare), false
+	if e.pieces == 0 {
+		r.unbuilt, r.mapsDropped = include(r.unbuilt, variable, cmp.Compare), false
+	}
 
 	i, found := r.findLead(e.key.Lead)
 	if !found {

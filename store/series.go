@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"isotach/access"
 	"isotach/field"
 )
 
@@ -20,6 +21,9 @@ const (
 // It is safe to repeat, to interrupt and to race. Progress, unless nil, hears of the fields done so far, in
 // one goroutine at a time.
 func (s *Store) BuildSeries(ctx context.Context, name string, progress func(done, total int64)) error {
+	if err := access.CheckWrite(ctx, name); err != nil {
+		return err
+	}
 	var done, total int64
 	for from := field.MinTime; ; {
 		dataset{s, name}.refresh()

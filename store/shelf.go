@@ -17,6 +17,9 @@ import (
 // without it are left out; so are all, if there is no variable of that full name.
 func (s *Snapshot) Holdings(ctx context.Context, fullName string, from, to field.Time) iter.Seq2[*Holding, error] {
 	return func(yield func(*Holding, error) bool) {
+		if s.Kind() != Grids {
+			return
+		}
 		if err := holdings(ctx, s.fieldTree(s.variables.byName[fullName]), from, to, yield); err != nil {
 			yield(nil, s.explain(ctx, err))
 		}
@@ -183,7 +186,7 @@ func (a *assembler) add(ctx context.Context, e *entry) (err error) {
 			}
 			a.grids[e.grid] = g
 		}
-		a.holdings = append(a.holdings, &Holding{Run: e.key.Run, Grid: g, Layout: tiling.NewMap(g.Rows(), g.Cols())})
+		a.holdings = append(a.holdings, &Holding{Run: e.key.Run, Grid: g, AlongGrid: e.alongGrid, Layout: tiling.NewMap(g.Rows(), g.Cols())})
 	}
 	h := a.holdings[len(a.holdings)-1]
 	h.EnsembleSize = max(h.EnsembleSize, e.ensembleSize)

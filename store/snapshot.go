@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"isotach/access"
 	"isotach/fault"
 	"isotach/field"
 )
@@ -29,6 +30,9 @@ type root struct {
 
 // Snapshot returns a dataset as of a commit; 0 means the newest.
 func (s *Store) Snapshot(ctx context.Context, name string, commit int64) (*Snapshot, error) {
+	if err := access.CheckRead(ctx, name); err != nil {
+		return nil, err
+	}
 	d := dataset{s, name}
 	seen, err := d.current(ctx)
 	if err == nil && commit > seen.Commit {
@@ -107,6 +111,9 @@ func (s *Snapshot) LeadBounds() (least, greatest field.Seconds) {
 
 // Variables returns the variables that have any field, sorted by full name.
 func (s *Snapshot) Variables() []field.Variable {
+	if s.Kind() != Grids {
+		return nil
+	}
 	s.sortsOnce.Do(func() {
 		for _, name := range slices.Sorted(maps.Keys(s.variables.byName)) {
 			s.sorted = append(s.sorted, s.variables.byName[name].Variable)

@@ -7,6 +7,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/station"
 	"isotach/tiling"
 )
 
@@ -15,6 +16,7 @@ type staged struct {
 	variable, grid int // indexes into the manifest
 	key            field.Key
 	ensembleSize   int
+	alongGrid      bool
 	// version has no tiles if the dataset was found to hold these values already.
 	version
 	origin string
@@ -25,6 +27,7 @@ func (s *staged) code(c *coder) {
 	number(c, &s.grid)
 	c.key(&s.key)
 	number(c, &s.ensembleSize)
+	c.flags(&s.alongGrid)
 	s.version.code(c)
 	c.text(&s.origin)
 }
@@ -32,6 +35,8 @@ func (s *staged) code(c *coder) {
 // manifest lists what a piece has staged. Its fields stay encoded, at about 100 bytes each, in pages that
 // are stored as documents of their own.
 type manifest struct {
+	kind      Kind
+	stations  station.Schema
 	variables []field.Variable
 	grids     []*grid.Grid
 	// repeats counts fields that came a second time.
@@ -70,6 +75,8 @@ func (m *manifest) code(c *coder) {
 	c.json(&m.variables)
 	list(c, &m.grids, codeGrid)
 	number(c, &m.repeats)
+	c.json(&m.kind)
+	c.json(&m.stations)
 }
 
 // write stores the pages and then the rest, whose place it returns.
@@ -103,15 +110,20 @@ type attempt struct {
 
 // arrival is a field that is on its way in, or one that it is compared with.
 type arrival struct {
-	name   string // of the variable
-	key    field.Key
-	grid   *grid.Grid
-	digest [16]byte
-	origin string
+	name      string // of the variable
+	key       field.Key
+	grid      *grid.Grid
+	digest    [16]byte
+	origin    string
+	alongGrid bool
 }
 
 func (m *manifest) arrival(name string, s *staged) arrival {
-	return arrival{name, s.key, m.grids[s.grid], s.digest, s.origin}
+	a := arrival{name: name, key: s.key, digest: s.digest, origin: s.origin, alongGrid: s.alongGrid}
+	if m.kind == Grids {
+		a.grid = m.grids[s.grid]
+	}
+	return a
 }
 
 func (a arrival) String() string {
@@ -128,6 +140,8 @@ func (a arrival) fits(other arrival) error {
 	case a.grid.ID() != other.grid.ID():
 		return fault.Conflict.Errorf("%s is on the grid %s, but %s is on %s: a variable has one grid in a run, so put them in separate datasets",
 			a, a.grid, other, other.grid)
+	case a.alongGrid != other.alongGrid:
+		return fault.Conflict.Errorf("of %s and %s, only one is relative to the grid rather than to east and north: put them in separate datasets", a, other)
 	case (a.key.Member == field.NoMember) != (other.key.Member == field.NoMember):
 		return fault.Conflict.Errorf("of %s and %s, only one is a member of an ensemble: put them in separate datasets, or give both a member number", a, other)
 	}
@@ -158,7 +172,7 @@ func judge(ctx context.Context, a arrival, held *finder[entry], replace bool) (o
 	if err != nil {
 		return nil, false, err
 	}
-	if err := a.fits(arrival{name: "the stored " + a.name, key: neighbour.key, grid: g}); err != nil || old == nil {
+	if err := a.fits(arrival{name: "the stored " + a.name, key: neighbour.key, grid: g, alongGrid: neighbour.alongGrid}); err != nil || old == nil {
 		return nil, false, err
 	}
 	if old.digest != a.digest && !replace {

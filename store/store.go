@@ -17,6 +17,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"isotach/access"
 	"isotach/fault"
 )
 
@@ -96,7 +97,7 @@ func checkFormat(ctx context.Context, driver Driver) error {
 	}
 }
 
-// Datasets returns the names of the datasets, sorted.
+// Datasets returns the names of the datasets that the caller may read, sorted.
 func (s *Store) Datasets(ctx context.Context) ([]string, error) {
 	heads, err := listRecords[head](ctx, s.driver, headsTable)
 	var names []string
@@ -105,7 +106,7 @@ func (s *Store) Datasets(ctx context.Context) ([]string, error) {
 			names = append(names, h.key)
 		}
 	}
-	return names, err
+	return access.Readable(ctx, names), err
 }
 
 var datasetName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
@@ -129,6 +130,8 @@ func (d dataset) notFound(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
+	case len(names) == 0 && access.CallerOf(ctx) != nil:
+		return fault.NotFound.Keyf("dataset", "there is no dataset %.120q: there are none to read", d.name)
 	case len(names) == 0:
 		return fault.NotFound.Keyf("dataset", "there is no dataset %.120q: the store is empty", d.name)
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"isotach/access"
 	"isotach/fault"
 )
 
@@ -51,6 +52,9 @@ func (s *Store) SweepIfDue(ctx context.Context) (freedBytes int64, err error) {
 // Purge sweeps one dataset, which may have been removed, without waiting for its older snapshots to expire.
 // Whoever still reads one gets fault.Expired. Writes under way are not harmed.
 func (s *Store) Purge(ctx context.Context, name string) (freedBytes int64, err error) {
+	if err := access.CheckWrite(ctx, name); err != nil {
+		return 0, err
+	}
 	d := dataset{s, name}
 	if h, err := d.readHead(ctx); err != nil || h.raw == nil {
 		return 0, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"isotach/access"
 	"isotach/fault"
 	"isotach/field"
 )
@@ -117,6 +118,10 @@ func (s *Store) Follow(ctx context.Context, name string, after int64) iter.Seq2[
 
 // commitsAfter returns the commits after a given one, oldest first.
 func (d dataset) commitsAfter(ctx context.Context, after int64) (commits []*commit, err error) {
+	// Rights may be withdrawn while a caller watches.
+	if err := access.CheckRead(ctx, d.name); err != nil {
+		return nil, err
+	}
 	seen, err := d.current(ctx)
 	switch {
 	case err != nil, seen.Commit <= after:

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"isotach/access"
 	"isotach/fault"
 )
 
@@ -44,6 +45,9 @@ type lease struct {
 
 // Begin starts a write to a dataset, which its commit creates if need be.
 func (s *Store) Begin(ctx context.Context, name string, opts WriteOptions) (*Write, error) {
+	if err := access.CheckWrite(ctx, name); err != nil {
+		return nil, err
+	}
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
@@ -77,6 +81,9 @@ func (d dataset) begin(ctx context.Context, opts WriteOptions) (*Write, error) {
 
 // Join takes part in a write that this or another process has begun.
 func (s *Store) Join(ctx context.Context, name, writeID string) (*Write, error) {
+	if err := access.CheckWrite(ctx, name); err != nil {
+		return nil, err
+	}
 	id, err := parseWriteID(writeID)
 	if err != nil {
 		return nil, err
