@@ -20,32 +20,38 @@ func beating(run actionHandler) actionHandler {
 
 // withHeartbeats sends empty results until stop is called. Other results must go to the stream that it returns.
 func withHeartbeats(stream flight.FlightService_DoActionServer) (_ flight.FlightService_DoActionServer, stop func()) {
-	shared, done := &sharedStream{FlightService_DoActionServer: stream}, make(chan struct{})
-	var beats sync.WaitGroup
-	beats.Go(func() {
-		for beat := time.Tick(transport.Heartbeat); ; {
-			select {
-			case <-beat:
-				_ = shared.Send(&flight.Result{}) // a broken stream also ends the action's context
-			case <-done:
-				return
-			}
-		}
-	})
-	return shared, func() {
-		close(done)
-		beats.Wait()
-	}
+	s := &beatingStream{FlightService_DoActionServer: stream}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.timer = time.AfterFunc(transport.Heartbeat, s.beat)
+	return s, s.stop
 }
 
-// sharedStream lets two goroutines send.
-type sharedStream struct {
+// beatingStream has a timer and no goroutine, which a quick action would have to wake.
+type beatingStream struct {
 	flight.FlightService_DoActionServer
 	mutex sync.Mutex
+	timer *time.Timer // nil once stopped
 }
 
-func (s *sharedStream) Send(result *flight.Result) error {
+func (s *beatingStream) Send(result *flight.Result) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.FlightService_DoActionServer.Send(result)
+}
+
+func (s *beatingStream) beat() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	// A broken stream also ends the action's context.
+	if s.timer != nil && s.FlightService_DoActionServer.Send(&flight.Result{}) == nil {
+		s.timer.Reset(transport.Heartbeat)
+	}
+}
+
+func (s *beatingStream) stop() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.timer.Stop()
+	s.timer = nil
 }

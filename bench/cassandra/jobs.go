@@ -12,8 +12,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
-
 	"isotach/field"
 	"isotach/flight"
 	"isotach/grid"
@@ -30,21 +28,14 @@ func (b *bench) isotach(dataset string, keys func(i int) string) contender {
 			return nil, err
 		}
 		context.AfterFunc(ctx, func() { _ = client.Close() })
-		var values []float32
+		var array flight.Array
 		return func(ctx context.Context, i int) ([]float32, error) {
-			request, err := query.ParseRequest(fmt.Appendf(nil, `{"dataset": %q, "variables": "t2m", "shape": "values", %s}`, dataset, keys(i)))
+			request, err := query.ParseRequest(fmt.Appendf(nil, `{"dataset": %q, "variables": "t2m", %s}`, dataset, keys(i)))
 			if err != nil {
 				return nil, err
 			}
-			batches, err := client.Read(ctx, request)
-			if err != nil {
-				return nil, err
-			}
-			defer batches.Release()
-			for values = values[:0]; batches.Next(); {
-				values = append(values, batches.RecordBatch().Column(0).(*array.Float32).Float32Values()...)
-			}
-			return values, batches.Err()
+			err = client.ReadArray(ctx, request, &array)
+			return array.Values, err
 		}, nil
 	}}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -99,14 +100,23 @@ func (b *bench) oneTurn() error {
 	return nil
 }
 
-// warm checks the contenders, and gives the nodes' compilers two turns at the code that each uses.
+// warm checks the contenders, and lets each read until the nodes' compilers are done with the code that it uses.
+// Until then a read costs the nodes three to ten times as much as on a cluster in service.
 func (b *bench) warm(ctx context.Context, contenders []contender, cases int, want func(int) []float32) error {
+	const mostTurns, steadyTurns, gain = 20, 2, 0.95
 	for _, c := range contenders {
 		if err := c.check(ctx, min(cases, 5), want); err != nil {
 			return err
 		}
-		if _, err := b.load(ctx, c, 4, cases, func() error { return cmp.Or(b.oneTurn(), b.oneTurn()) }); err != nil {
-			return err
+		least, steady := math.Inf(1), 0
+		for turn := 0; turn < mostTurns && steady < steadyTurns; turn++ {
+			m, err := b.load(ctx, c, 4, cases, b.oneTurn)
+			if err != nil {
+				return err
+			}
+			if steady++; m.NodeTime < gain*least {
+				least, steady = m.NodeTime, 0
+			}
 		}
 	}
 	return nil

@@ -171,6 +171,21 @@ class Connection:
             reader.cancel()
             raise
 
+    def small_array(self, ticket: bytes) -> np.ndarray | None:
+        """Returns a request's values, or None if they are many. For few, it is quicker than a DoGet."""
+        answer = self._persist(self._values, ticket)
+        if not answer:
+            return None
+        end = answer.index(b"\n")
+        shape = [*map(int, answer[:end].split(b","))] if end else []
+        return np.ndarray(shape, np.float32, answer, end + 1).copy()
+
+    def _values(self, channel: Channel, ticket: bytes) -> bytes:
+        client, answer = channel.open(), b""
+        for result in client.do_action(flight.Action("values", ticket), self._options):
+            answer += result.body.to_pybytes()  # the others are heartbeats
+        return answer
+
     def table(self, ticket: bytes) -> pa.Table:
         schema, batches = self.get(ticket)
         return pa.Table.from_batches(batches, schema)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     import polars
     import xarray
 
+_FEW_POINTS_BYTES = 1024  # a request that is shorter is likely to have a small answer
+
 
 class Explanation(dict[str, Any]):
     """The layouts, tiles and bytes that a request would read. It prints as text."""
@@ -62,9 +64,13 @@ class Selection:
 
     def to_numpy(self) -> np.ndarray:
         """Returns float32 values, NaN where missing. Several variables or statistics lie along a first axis."""
-        if isinstance(self._keys["dataset"], str):
-            return arrays.fetch(self._connection, self._shaped(b"values"))[1]
-        return arrays.stack_datasets(*self._each_dataset())
+        if not isinstance(self._keys["dataset"], str):
+            return arrays.stack_datasets(*self._each_dataset())
+        if "points" in self._keys and len(self._ticket) < _FEW_POINTS_BYTES:
+            values = self._connection.small_array(self._ticket)
+            if values is not None:
+                return values
+        return arrays.fetch(self._connection, self._shaped(b"values"))[1]
 
     def to_xarray(self) -> "xarray.Dataset":
         """Returns a variable for each variable or statistic, with coordinates and units."""

@@ -1,0 +1,208 @@
+package flight
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/flight"
+
+	"isotach/fault"
+	"isotach/query"
+	"isotach/tiling"
+)
+
+// This file has both ends of the two short cuts to an array. docs/arrays.md describes their messages.
+
+// maxInlineValues is about where a DoGet, which copies less, makes up for the cost of its schema.
+const maxInlineValues = 128 << 10
+
+func init() {
+	actions = append(actions,
+		action{"values", "Answer a small array in one message.", beating(arrayAction(false))},
+		action{"maps", "As values, and answer whole fields as they are stored.", beating(arrayAction(true))})
+}
+
+func arrayAction(takesMaps bool) actionHandler {
+	return func(s *service, body []byte, stream flight.FlightService_DoActionServer) error {
+		ctx := stream.Context()
+		request, err := query.ParseRequest(body)
+		if err != nil {
+			return err
+		}
+		request.Shape = query.Values
+		plan, err := s.engine.Plan(ctx, request)
+		if err != nil {
+			return err
+		}
+		var maps *query.StoredMaps
+		if takesMaps {
+			maps, err = plan.StoredMaps(ctx)
+		}
+		switch {
+		case err != nil:
+			return err
+		case maps != nil:
+			return sendMaps(ctx, plan, maps, stream)
+		case request.Part == nil && plan.Rows()*int64(plan.Schema().NumFields()) <= maxInlineValues:
+			return sendValues(ctx, plan, stream)
+		}
+		return nil
+	}
+}
+
+// shapeLine lists an array's lengths. Several columns lie along a first axis.
+func shapeLine(schema *arrow.Schema) []byte {
+	lengths, _ := schema.Metadata().GetValue(query.ShapeKey)
+	if columns := schema.NumFields(); columns > 1 {
+		lengths = strings.TrimSuffix(strconv.Itoa(columns)+","+lengths, ",")
+	}
+	return []byte(lengths + "\n")
+}
+
+func sendValues(ctx context.Context, plan *query.Plan, stream flight.FlightService_DoActionServer) error {
+	values, filled := make([]float32, int(plan.Rows())*plan.Schema().NumFields()), 0
+	err := plan.Stream(ctx, func(batch arrow.RecordBatch) error {
+		filled = copyColumns(values, filled, batch)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return stream.Send(&flight.Result{Body: append(shapeLine(plan.Schema()), arrow.GetBytes(values)...)})
+}
+
+// copyColumns puts a batch after the rows that are filled, and returns how many are then.
+func copyColumns(values []float32, filled int, batch arrow.RecordBatch) int {
+	rows := len(values) / int(batch.NumCols())
+	for i, column := range batch.Columns() {
+		copy(values[i*rows:][min(filled, rows):rows], column.(*array.Float32).Float32Values())
+	}
+	return filled + int(batch.NumRows())
+}
+
+func sendMaps(ctx context.Context, plan *query.Plan, maps *query.StoredMaps, stream flight.FlightService_DoActionServer) error {
+	if err := stream.Send(&flight.Result{Body: shapeLine(plan.Schema())}); err != nil {
+		return err
+	}
+	return maps.Each(ctx, func(plane *tiling.Encoded) error {
+		body, err := plane.MarshalBinary()
+		if err != nil {
+			return err
+		}
+		return stream.Send(&flight.Result{Body: body})
+	})
+}
+
+// Array is a result's values in row-major order, with NaN for missing. Several columns lie along a first axis.
+type Array struct {
+	Shape  []int
+	Values []float32
+}
+
+// ReadArray reads a whole result into an array, whose memory it reuses. Whole fields travel compressed
+// and are decoded here, which makes it quicker than Read.
+func (c *Client) ReadArray(ctx context.Context, request *query.Request, into *Array) error {
+	asArray := *request
+	asArray.Shape = query.Values
+	body, err := json.Marshal(&asArray)
+	if err != nil {
+		return err
+	}
+	var answered bool
+	err = c.persist(ctx, func(to *channel) (err error) {
+		answered, err = into.askFor(ctx, to, body)
+		return err
+	})
+	if err != nil || answered {
+		return err
+	}
+	batches, err := c.Read(ctx, &asArray)
+	if err != nil {
+		return err
+	}
+	defer batches.Release()
+	if _, err := into.reshape(shapeLine(batches.Schema())); err != nil {
+		return err
+	}
+	filled := 0
+	for batches.Next() {
+		filled = copyColumns(into.Values, filled, batches.RecordBatch())
+	}
+	if err := batches.Err(); err != nil {
+		return err
+	}
+	return into.expect(filled * batches.Schema().NumFields())
+}
+
+func (a *Array) askFor(ctx context.Context, to *channel, request []byte) (answered bool, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := to.rpc.DoAction(ctx, &flight.Action{Type: "maps", Body: request})
+	filled := 0
+	for err == nil {
+		var message *flight.Result
+		switch message, err = stream.Recv(); {
+		case err != nil || len(message.GetBody()) == 0:
+		case answered:
+			filled, err = a.decodeMap(message.GetBody(), filled)
+		default:
+			var values []byte
+			values, err = a.reshape(message.GetBody())
+			answered, filled = true, copy(arrow.GetBytes(a.Values), values)/arrow.Float32SizeBytes
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	if !answered {
+		return false, nil
+	}
+	return true, a.expect(filled)
+}
+
+// reshape makes room for the shape with which a message begins, and returns the rest of that.
+func (a *Array) reshape(message []byte) ([]byte, error) {
+	line, rest, _ := bytes.Cut(message, []byte("\n"))
+	a.Shape = a.Shape[:0]
+	count := 1
+	for text := range strings.FieldsFuncSeq(string(line), func(r rune) bool { return r == ',' }) {
+		length, err := strconv.Atoi(text)
+		if err != nil || length < 0 {
+			return nil, fault.Internal.Errorf("the server announced an array of shape %q", line)
+		}
+		a.Shape, count = append(a.Shape, length), count*length
+	}
+	a.Values = slices.Grow(a.Values[:0], count)[:count]
+	return rest, nil
+}
+
+func (a *Array) decodeMap(message []byte, filled int) (int, error) {
+	if len(a.Shape) < 2 {
+		return 0, fault.Internal.Errorf("the server sent a map for an array of shape %v", a.Shape)
+	}
+	layout := tiling.NewMap(a.Shape[len(a.Shape)-2], a.Shape[len(a.Shape)-1])
+	end := filled + layout.Rows*layout.Cols
+	if end > len(a.Values) {
+		return 0, a.expect(end)
+	}
+	var plane tiling.Encoded
+	if err := plane.Borrow(message); err != nil {
+		return 0, err
+	}
+	return end, tiling.Decode(layout, &plane, a.Values[filled:end])
+}
+
+func (a *Array) expect(sent int) error {
+	if sent != len(a.Values) {
+		return fault.Internal.Errorf("the server announced %d values and sent %d", len(a.Values), sent)
+	}
+	return nil
+}
