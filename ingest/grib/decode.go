@@ -7,7 +7,6 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
-	"isotach/grid"
 	"isotach/ingest/grib/eccodes"
 	"isotach/ingest/source"
 	"isotach/tiling"
@@ -15,7 +14,7 @@ import (
 
 // Decoder turns the parts that Split yields into fields. Its zero value works.
 type Decoder struct {
-	grids     map[geometry]*grid.Grid
+	layouts   map[string]*layout        // by the bytes of the grid's section
 	variables map[string]field.Variable // by codes; ecCodes takes milliseconds to find a name
 	scratch   []float64
 	table     []float32 // the value of each code
@@ -51,17 +50,15 @@ func (d *Decoder) decode(m message) (*source.Field, error) {
 	if m.Has("directionNumber") || m.Has("waveDirectionNumber") || m.Has("waveFrequencyNumber") {
 		return nil, fault.Unsupported.Errorf("it is a wave spectrum, with directions and frequencies as further dimensions, which is not supported")
 	}
-	shape, err := readGeometry(m)
+	shape, err := d.layout(m)
 	if err != nil {
 		return nil, err
 	}
-	f := &source.Field{Producer: "centre " + strconv.Itoa(m.centre), Hint: readHint(m)}
-	if f.Grid, err = d.grid(shape); err != nil {
-		return nil, err
-	}
+	f := &source.Field{Producer: "centre " + strconv.Itoa(m.centre), Grid: shape.grid, Hint: readHint(m)}
 	if f.Header, err = d.header(m); err != nil {
 		return nil, err
 	}
+	f.AlongGrid = shape.alongGrid && f.Variable.Component != ""
 	f.Values, err = d.values(m, shape, f.Hint)
 	return f, err
 }

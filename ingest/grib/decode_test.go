@@ -171,8 +171,8 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		kind    fault.Kind
 		cause   string
 	}{
-		{2, "| gridDefinitionTemplateNumber=30", fault.Unsupported, "Lambert conformal"},
-		{2, "| gridDefinitionTemplateNumber=1", fault.Unsupported, "rotated"},
+		{2, "| gridDefinitionTemplateNumber=12", fault.Unsupported, "transverse_mercator"},
+		{2, "| gridDefinitionTemplateNumber=1 angleOfRotationInDegrees=10.0", fault.Unsupported, "turned by 10 degrees"},
 		{2, "| gridDefinitionTemplateNumber=101", fault.Unsupported, "no coordinates"},
 		{2, "productDefinitionTemplateNumber=99", fault.Unsupported, "wave spectrum"},
 		{2, "| scanningMode=8", fault.Unsupported, "staggered"},

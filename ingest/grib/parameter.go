@@ -39,6 +39,9 @@ type traits struct {
 	// period goes with statistic. A sum without one runs from the start of the run.
 	period field.Seconds
 	kind   field.Kind
+	// vector names what it is a component of.
+	vector    string
+	component field.Component
 }
 
 var (
@@ -104,6 +107,29 @@ var knownParameters = func() map[string]traits {
 		175, 176, 177, 178, 179, 180, 181, 182, 189, 195, 196, 197, 205, 208, 209, 210, 211, 212, 213, 228, 239, 240)
 	add(sum, "98:228", 21, 22, 80, 81, 82, 129, 130, 144, 216, 228, 251)
 	add(category, "98:128", 29, 30, 43)
+
+	// Each y component has the number after its x component's.
+	for vector, xs := range map[string]map[string][]int{
+		"wind":             {"0:0.2": {2}, "0:1": {33}, "98:128": {131, 165}, "98:228": {239, 246}},
+		"neutral wind":     {"0:0.2": {56}, "98:228": {131}},
+		"geostrophic wind": {"0:0.2": {41}},
+		"gust":             {"0:0.2": {23}},
+		"shear":            {"0:0.2": {15}, "0:1": {45}},
+		"momentum flux":    {"0:0.2": {17}, "0:1": {124}},
+		"storm motion":     {"0:0.2": {27}, "7:0.2": {194}, "7:2": {196}},
+		"current":          {"0:10.1": {2}, "0:1": {49}},
+		"ice drift":        {"0:10.2": {4}, "0:1": {95}},
+	} {
+		for table, numbers := range xs {
+			for _, x := range numbers {
+				for i, component := range []field.Component{field.X, field.Y} {
+					t := known[fmt.Sprintf("%s.%d", table, x+i)]
+					t.vector, t.component = vector, component
+					add(t, table, x+i)
+				}
+			}
+		}
+	}
 	return known
 }()
 

@@ -12,18 +12,19 @@ import (
 )
 
 // values returns the field in the grid's order.
-func (d *Decoder) values(m message, shape geometry, hint tiling.Hint) ([]float32, error) {
-	cells := shape.rows * shape.cols
+func (d *Decoder) values(m message, shape *layout, hint tiling.Hint) ([]float32, error) {
+	points, cells := shape.points, shape.rows*shape.cols
 	if indicator, ok := m.Lookup("bitMapIndicator"); ok && m.edition == 2 && indicator != ownBitmap && indicator != noBitmap {
 		return nil, fault.Unsupported.Errorf("it uses its centre's predefined bitmap %d, which the file does not hold", indicator)
 	}
-	if size, coded := m.Size("values"), m.Size("codedValues"); size != cells || coded > cells {
+	if size, coded := m.Size("values"), m.Size("codedValues"); size != points || coded > points {
 		return nil, damaged("it has %d values for a grid of %d x %d", max(size, coded), shape.cols, shape.rows)
 	}
-	// The scratch holds the field once as float64 or twice as float32.
-	d.scratch = slices.Grow(d.scratch[:0], cells)[:cells]
-	halves := unsafe.Slice((*float32)(unsafe.Pointer(&d.scratch[0])), 2*cells)
-	values := halves[:len(d.scratch)]
+	// The scratch holds the field as float64, and later as float32 in both orders.
+	room := (points + cells + 1) / 2
+	d.scratch = slices.Grow(d.scratch[:0], room)[:points]
+	narrow := unsafe.Slice((*float32)(unsafe.Pointer(&d.scratch[0])), points+cells)
+	values := narrow[:points]
 
 	if format := ccsdsFormat(m); format.IsSupported() {
 		if err := d.unpackCCSDS(m, format, hint, values); err != nil {
@@ -38,7 +39,7 @@ func (d *Decoder) values(m message, shape geometry, hint tiling.Hint) ([]float32
 			values[i] = float32(value)
 		}
 	}
-	return shape.orient(values, halves[cells:]), nil
+	return shape.arrange(values, narrow[points:]), nil
 }
 
 // ccsdsFormat is zero for other packings.

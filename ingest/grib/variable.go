@@ -81,10 +81,25 @@ func (id identity) variable(m message) (field.Variable, error) {
 	if !id.product.isOtherQuantity {
 		v.Kind = cmp.Or(id.parameter.kind, kindOf(v))
 	}
+	if id.isLinear() {
+		v.Vector, v.Component = id.parameter.vector, id.parameter.component
+	}
+	if v.Vector != "" && v.SingleLevel && id.vertical.name == "height" {
+		v.Vector += " " + number(id.vertical.level.Value)
+	}
 	if m.Err() != nil {
 		return v, damaged("%w", m.Err())
 	}
 	return v, nil
+}
+
+// isLinear reports whether the variable is a parameter's values or a sum or mean of them. Only those
+// of two components make a vector; their spreads, extremes and percentiles do not.
+func (id identity) isLinear() bool {
+	if id.product.isPercentile || id.product.isOtherQuantity && !strings.HasSuffix(id.product.qualifier, "mean") {
+		return false
+	}
+	return slices.Contains([]field.Statistic{field.Instant, field.Sum, field.Mean}, id.timing.statistic)
 }
 
 // names fills in a variable's names and units. A parameter that ecCodes does not know is named from its codes.
