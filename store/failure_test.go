@@ -58,7 +58,7 @@ func TestFailureAtEachStep(t *testing.T) {
 // succeeded left it; or as the failed one would have, if the driver is dead and cannot be asked.
 func survive(t *testing.T, dies bool, around func(string, func() error) error) {
 	var clock storetest.Clock
-	ctx, folder := t.Context(), quickFolder(t)
+	ctx, folder := t.Context(), storetest.QuickFolder(t)
 	st, driver := openWatched(t, folder, store.Options{Now: clock.Now})
 	first := slices.Concat(forecast(t, 0, 0), forecast(t, day, 0))
 	second := slices.Concat(first[:1], []storetest.Field{edited(first[1], 1, nil)}, forecast(t, day, 6))
@@ -159,7 +159,7 @@ func readAll(t *testing.T, st *store.Store, fields []storetest.Field) error {
 }
 
 func TestDamageIsNamed(t *testing.T) {
-	folder, fields := quickFolder(t), forecast(t, 0, 0, 6)
+	folder, fields := storetest.QuickFolder(t), forecast(t, 0, 0, 6)
 	st, driver := openWatched(t, folder, store.Options{})
 	storetest.Write(t, st, name, store.WriteOptions{}, fields...)
 	for _, path := range objectFiles(t, folder) {

@@ -2,7 +2,6 @@ package store_test
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -23,17 +22,6 @@ const (
 )
 
 var t2m = storetest.Surface("t2m", "K")
-
-// quickFolder returns a temporary folder, in memory if the system has such a place, for tests that would
-// otherwise spend their time waiting for thousands of syncs.
-func quickFolder(t *testing.T) string {
-	folder, err := os.MkdirTemp("/dev/shm", "isotach-test-") //nolint:usetesting // t.TempDir cannot choose the file system
-	if err != nil {
-		return t.TempDir()
-	}
-	t.Cleanup(func() { require.NoError(t, os.RemoveAll(folder)) })
-	return folder
-}
 
 // forecast returns fields of t2m at some leads, in hours.
 func forecast(t testing.TB, run field.Time, leads ...int) (fields []storetest.Field) {

@@ -21,7 +21,7 @@ func TestModel(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			folder := quickFolder(t)
+			folder := storetest.QuickFolder(t)
 			storetest.Model(t, seed, func() (store.Driver, error) { return local.Open(folder) }, (*store.Store).UseSmallNodes)
 		})
 	}
@@ -48,7 +48,7 @@ func connectDistant(folder string) storetest.Connect {
 }
 
 func TestSuiteWithoutASharedEpoch(t *testing.T) {
-	storetest.Suite(t, func(t *testing.T) storetest.Connect { return connectDistant(quickFolder(t)) })
+	storetest.Suite(t, func(t *testing.T) storetest.Connect { return connectDistant(storetest.QuickFolder(t)) })
 }
 
 func TestCommitShowsWithoutASharedEpoch(t *testing.T) {

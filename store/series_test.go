@@ -123,7 +123,7 @@ func TestFieldsThatComeOneAtATimeAreMerged(t *testing.T) {
 	} {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
-			st, rebuilt, seen := storetest.OpenFolder(t, quickFolder(t), store.Options{}), 0, map[store.Blob]bool{}
+			st, rebuilt, seen := storetest.OpenFolder(t, storetest.QuickFolder(t), store.Options{}), 0, map[store.Blob]bool{}
 			for _, f := range fields {
 				storetest.Write(t, st, name, store.WriteOptions{Analysis: title != "sealed forecast"}, f)
 				for _, h := range storetest.Holdings(t, newest(t, st), "t2m_surface", f.Run, f.Run) {

@@ -22,6 +22,10 @@ const (
 	objectsName  = "data"
 )
 
+// harmless is what a folder may hold and still count as empty: a new volume's lost+found, a Mac's notes, and
+// what a power cut leaves of a store that was being started.
+var harmless = []string{"lost+found", ".DS_Store", databaseName + "-journal"}
+
 // Permissions leave it to the umask to narrow them.
 const (
 	folderMode = 0o777
@@ -59,8 +63,7 @@ func open(folder string, create bool) (store.Driver, error) {
 		if !create {
 			return nil, fault.NotFound.Errorf("there is no store in %s", folder)
 		}
-		// An empty volume has lost+found, and a folder that was looked at on a Mac has .DS_Store.
-		if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" && e.Name() != ".DS_Store" }); i >= 0 {
+		if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return !slices.Contains(harmless, e.Name()) }); i >= 0 {
 			return nil, fault.Invalid.Errorf("%s is not a store, and is not empty (it holds %q): name a new or an empty folder", folder, entries[i].Name())
 		}
 		if err := makeFolder(folder); err != nil {
@@ -95,12 +98,15 @@ func makeFolder(path string) error {
 			err = os.Mkdir(path, folderMode)
 		}
 	}
-	if errors.Is(err, fs.ErrExist) {
-		return nil
-	} else if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncFolder(filepath.Dir(path))
+	// Whoever made it, a shell for one, may not have synced its entry.
+	synced := syncFolder(filepath.Dir(path))
+	if err != nil && (errors.Is(synced, fs.ErrPermission) || errors.Is(synced, syscall.EINVAL)) {
+		return nil // the parent is another user's, or on a file system that takes no writes
+	}
+	return synced
 }
 
 func syncFolder(path string) error {

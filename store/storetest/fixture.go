@@ -4,6 +4,7 @@ package storetest
 import (
 	"context"
 	"hash/crc32"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,6 +18,17 @@ import (
 
 // Open returns an empty store in a temporary folder, which the end of the test closes.
 func Open(t testing.TB) *store.Store { return OpenFolder(t, t.TempDir(), store.Options{}) }
+
+// QuickFolder returns a temporary folder, in memory if the system has such a place, for tests that would
+// otherwise spend their time waiting for thousands of syncs.
+func QuickFolder(t *testing.T) string {
+	folder, err := os.MkdirTemp("/dev/shm", "isotach-test-") //nolint:usetesting // t.TempDir cannot choose the file system
+	if err != nil {
+		return t.TempDir()
+	}
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(folder)) })
+	return folder
+}
 
 // OpenFolder opens or starts the store in a folder. The end of the test closes it.
 func OpenFolder(t testing.TB, folder string, opts store.Options) *store.Store {
