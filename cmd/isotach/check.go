@@ -20,17 +20,19 @@ func init() {
 type checkCommand struct {
 	Store    string   `required:"" placeholder:"STORE" help:"The store to check: a folder, or cassandra://HOST,HOST/KEYSPACE."`
 	Datasets []string `name:"dataset" env:"-" placeholder:"NAME" help:"The datasets to check. The default is all."`
+	Mend     bool     `env:"-" help:"First give up the damaged layout of each field that is sound in the other one, and build series again."`
 	JSON     bool     `help:"Print a line of JSON for each damage, and nothing else."`
 }
 
 func (*checkCommand) Help() string {
-	return `It reads all that the store holds and changes nothing. The store may be in use. Damage gives the exit code 8; to
-mend it, remove the runs that it names, and copy or ingest them again.
+	return `It reads all that the store holds, and without --mend changes nothing. The store may be in use. Damage gives the
+exit code 8. To mend what --mend cannot, ingest the same files again with --replace.
 
 Examples:
 
   isotach check --store data
-  isotach check --store data --dataset ens --json`
+  isotach check --store data --dataset ens --json
+  isotach check --store data --dataset ens --mend`
 }
 
 func (c *checkCommand) Run(ctx context.Context) error {
@@ -49,6 +51,12 @@ func (c *checkCommand) Run(ctx context.Context) error {
 		report = func(damage store.Damage) { _ = json.NewEncoder(os.Stdout).Encode(damage) } // the exit code tells in any case
 	}
 	for _, name := range names {
+		if c.Mend {
+			// The check goes on to name whatever damage has stopped the mending.
+			if err := c.mend(ctx, st, name); err != nil && fault.KindOf(err) != fault.Corrupt {
+				return errors.Join(failures, err)
+			}
+		}
 		checked, err := st.Check(ctx, name, report)
 		if err != nil {
 			return errors.Join(failures, err)
@@ -62,4 +70,15 @@ func (c *checkCommand) Run(ctx context.Context) error {
 		}
 	}
 	return failures
+}
+
+func (c *checkCommand) mend(ctx context.Context, st *store.Store, name string) error {
+	fields, err := st.Mend(ctx, name)
+	if err != nil {
+		return err
+	}
+	if !c.JSON {
+		fmt.Printf("%s: mended %s\n", name, count(int64(fields), "field"))
+	}
+	return st.BuildSeries(ctx, name, nil)
 }

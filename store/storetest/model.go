@@ -59,16 +59,20 @@ type model struct {
 	grids   [2]*grid.Grid
 	options store.WriteOptions
 	past    []pastState
+	// stored is when each run got its first field.
+	stored map[field.Time]time.Time
+	pinned map[field.Time]bool
 }
 
-// Model runs seeded writes, replacements, seals, builds, removals, expiries of maps and sweeps through two
+// Model runs seeded writes, replacements, seals, builds, removals, pins, expiries and sweeps through two
 // stores on one storage, copies to a third, and compares what they then hold with plain arrays. The seed
 // also picks the kind of dataset. Prepare, unless nil, sees each store before it is used.
 func Model(t *testing.T, seed uint64, connect Connect, prepare func(*store.Store)) {
 	m := &model{
 		T: t, random: rand.New(rand.NewPCG(seed, 0)), grids: [2]*grid.Grid{Grid(t, 5, 9), Grid(t, 3, 2)},
 		modelState: modelState{map[modelKey][]modelVersion{}, map[field.Time]bool{}},
-		options:    store.WriteOptions{Analysis: seed%2 == 0, Layouts: store.Layouts{Map: seed%3 != 0, Series: true}},
+		stored:     map[field.Time]time.Time{}, pinned: map[field.Time]bool{},
+		options: store.WriteOptions{Analysis: seed%2 == 0, Layouts: store.Layouts{Map: seed%3 != 0, Series: true}},
 	}
 	m.open = func() *store.Store {
 		st := connect.store(t, store.Options{Now: m.clock.Now, CacheBytes: []int64{0, 20_000}[m.random.IntN(2)]})
@@ -84,7 +88,7 @@ func Model(t *testing.T, seed uint64, connect Connect, prepare func(*store.Store
 	for len(m.fields) == 0 {
 		m.write()
 	}
-	steps := []func(){m.write, m.write, m.write, m.write, m.seal, m.build, m.build, m.remove, m.sweep, m.reopen, m.dropMaps, m.copy}
+	steps := []func(){m.write, m.write, m.write, m.write, m.seal, m.build, m.build, m.remove, m.sweep, m.reopen, m.dropMaps, m.copy, m.pin, m.expire}
 	for range 60 {
 		m.clock.Advance(time.Duration(1+m.random.IntN(20)) * time.Minute)
 		steps[m.random.IntN(len(steps))]()
@@ -188,6 +192,9 @@ func (m *model) write() {
 		m.fields[k] = append(slices.Clip(m.fields[k]), modelVersion{f.Values, available})
 	}
 	for k := range fields {
+		if _, known := m.sealed[k.Run]; !known {
+			m.stored[k.Run] = m.clock.Now()
+		}
 		m.sealed[k.Run] = m.sealed[k.Run] || sealing == store.SealAll
 	}
 }
@@ -255,12 +262,43 @@ func (m *model) copy() {
 	m.compare(s, m.modelState)
 }
 
-func (m *model) remove() {
-	runs := slices.DeleteFunc(slices.Sorted(maps.Keys(m.sealed)), func(field.Time) bool { return m.random.IntN(3) > 0 })
+// runsWhere returns the runs that meet a condition, in order.
+func (m *model) runsWhere(condition func(field.Time) bool) []field.Time {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.sealed)), func(run field.Time) bool { return !condition(run) })
+}
+
+func (m *model) pin() {
+	runs, pinned := m.runsWhere(func(field.Time) bool { return m.random.IntN(3) == 0 }), m.random.IntN(3) > 0
 	if len(runs) == 0 {
 		return
 	}
-	require.NoError(m, m.store().Remove(m.Context(), modelDataset, runs))
+	require.NoError(m, m.store().Pin(m.Context(), modelDataset, runs, pinned))
+	for _, run := range runs {
+		m.pinned[run] = pinned
+	}
+}
+
+func (m *model) expire() {
+	minutes := 30 + m.random.IntN(200)
+	_, err := m.store().SetPolicy(m.Context(), modelDataset, retention.Policy{Lifetime: field.Seconds(minutes) * field.Minute})
+	require.NoError(m, err)
+	_, err = m.store().Expire(m.Context(), modelDataset, store.ExpireOptions{})
+	require.NoError(m, err)
+	m.forget(m.runsWhere(func(run field.Time) bool {
+		return !m.pinned[run] && m.clock.Now().Sub(m.stored[run]) >= time.Duration(minutes)*time.Minute
+	}))
+}
+
+func (m *model) remove() {
+	runs := m.runsWhere(func(run field.Time) bool { return m.random.IntN(3) == 0 && !m.pinned[run] })
+	if len(runs) > 0 {
+		require.NoError(m, m.store().Remove(m.Context(), modelDataset, runs))
+		m.forget(runs)
+	}
+}
+
+// forget takes runs from the model and from the backup.
+func (m *model) forget(runs []field.Time) {
 	for _, run := range runs {
 		if err := m.backup.Remove(m.Context(), modelDataset, []field.Time{run}); fault.KindOf(err) != fault.NotFound {
 			require.NoError(m, err)

@@ -33,7 +33,9 @@ func Suite(t *testing.T, empty func(t *testing.T) Connect) {
 		"Copy":           testCopy,
 		"CopyResumes":    testCopyResumes,
 		"Check":          testCheck,
-		"Model":          func(t *testing.T, connect Connect) { Model(t, 1, connect, nil) },
+		"ForecastModel":  func(t *testing.T, connect Connect) { Model(t, 1, connect, nil) },
+		"AnalysisModel":  func(t *testing.T, connect Connect) { Model(t, 2, connect, nil) },
+		"Mend":           testMend,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, empty(t)) })
 	}
