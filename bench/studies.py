@@ -4,7 +4,7 @@ Each is written twice for xarray: with its own operations, and tuned by hand wit
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -106,7 +106,7 @@ STEPS_IN_72H = 72 // REGIONAL.leads.step
 
 
 class Catchments:
-    """Irregular polygons 50 to 200 km across. xarray is given their weights ready made; Isotach is not."""
+    """Irregular polygons 50 to 200 km across. xarray is given their weights ready made; Isotach remembers its own."""
 
     def __init__(self, random: np.random.Generator, count: int = 500, corners: int = 40) -> None:
         centres = random.uniform(
@@ -137,6 +137,14 @@ def flood_request(catchments: Catchments) -> Request:
         "rolling": True,
         "ensemble": "p>100",
     }
+
+
+def new_flood_request(catchments: Catchments) -> Request:
+    """Adds a speck outside the grid, so that the gateway has neither read nor overlaid these areas before."""
+    corner = np.random.default_rng().uniform(0, 1, 2) + np.array([EUROPE.west - 2, 0])
+    speck = shapely.box(*corner, *(corner + 0.1))
+    first = shapely.MultiPolygon([shapely.from_wkt(catchments.wkt[0]), speck])
+    return flood_request(catchments) | {"areas": [first.wkt, *catchments.wkt[1:]]}
 
 
 def flood(forecast: xr.Dataset, catchments: Catchments) -> Array:
@@ -207,6 +215,18 @@ def crps_by_hand(forecast: xr.Dataset, analysis: xr.Dataset, _: None) -> Array:
     return np.array(on_all_cores(score, range(forecast.sizes["lead"])))
 
 
+CATCHMENTS = Job(
+    "catchments",
+    (REGIONAL,),
+    lambda random: [Catchments(random) for _ in range(2)],
+    flood_request,
+    on_xarray(flood, flood_by_hand, ("map",)),
+    TEN_TIMES,
+    # Rounding may put a member that lies on the threshold on either side of it.
+    Tolerance(each=1.01 / REGIONAL.members, mean=1e-5),
+    compared=lambda chances: chances[STEPS_IN_72H - len(REGIONAL.leads) :],
+)
+
 STUDIES = (
     Job(
         "portfolio",
@@ -217,17 +237,8 @@ STUDIES = (
         TEN_TIMES,
         Tolerance(0.05),
     ),
-    Job(
-        "catchments",
-        (REGIONAL,),
-        lambda random: [Catchments(random) for _ in range(2)],
-        flood_request,
-        on_xarray(flood, flood_by_hand, ("map",)),
-        TEN_TIMES,
-        # Rounding may put a member that lies on the threshold on either side of it.
-        Tolerance(each=1.01 / REGIONAL.members, mean=1e-5),
-        compared=lambda chances: chances[STEPS_IN_72H - len(REGIONAL.leads) :],
-    ),
+    CATCHMENTS,
+    replace(CATCHMENTS, name="new-catchments", request=new_flood_request, targets=(Target(XARRAY),)),
     Job(
         "backtest",
         (ARCHIVE,),

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -92,14 +93,17 @@ func sendMaps(ctx context.Context, plan *query.Plan, maps *query.StoredMaps, str
 	if err := stream.Send(&flight.Result{Body: shapeLine(plan.Schema())}); err != nil {
 		return err
 	}
-	return maps.Each(ctx, func(plane *tiling.Encoded) error {
-		body, err := plane.MarshalBinary()
-		if err != nil {
+	body := mapBuffers.Get().(*[]byte)
+	defer mapBuffers.Put(body)
+	return maps.Each(ctx, func(plane *tiling.Encoded) (err error) {
+		if *body, err = plane.AppendBinary((*body)[:0]); err != nil {
 			return err
 		}
-		return stream.Send(&flight.Result{Body: body})
+		return stream.Send(&flight.Result{Body: *body}) // which copies it
 	})
 }
+
+var mapBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Array is a result's values in row-major order, with NaN for missing. Several columns lie along a first axis.
 type Array struct {

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,7 +69,7 @@ func (b *bench) load(ctx context.Context, c contender, clients, cases int, durin
 	latencies := make([][]float64, clients)
 	going, stop := context.WithCancel(ctx)
 	var group errgroup.Group
-	began, nodeTime, ownTime := time.Now(), b.nodeTime(), processorTime(os.Getpid())
+	began, nodesBefore, ownBefore := time.Now(), b.nodeTime(), ownTime()
 	for i, read := range readers {
 		group.Go(func() (err error) {
 			for random := rand.New(rand.NewPCG(uint64(i), 0)); err == nil && going.Err() == nil; {
@@ -91,7 +91,7 @@ func (b *bench) load(ctx context.Context, c contender, clients, cases int, durin
 	count := float64(len(all))
 	return measurement{
 		Contender: c.name, Rate: count / time.Since(began).Seconds(), Median: all[len(all)/2], P99: all[len(all)*99/100],
-		NodeTime: (b.nodeTime() - nodeTime) / count, OwnTime: (processorTime(os.Getpid()) - ownTime) / count,
+		NodeTime: (b.nodeTime() - nodesBefore) / count, OwnTime: (ownTime() - ownBefore) / count,
 	}, nil
 }
 
@@ -103,19 +103,18 @@ func (b *bench) oneTurn() error {
 // warm checks the contenders, and lets each read until the nodes' compilers are done with the code that it uses.
 // Until then a read costs the nodes three to ten times as much as on a cluster in service.
 func (b *bench) warm(ctx context.Context, contenders []contender, cases int, want func(int) []float32) error {
-	const mostTurns, steadyTurns, gain = 20, 2, 0.95
+	const mostTurns, idleShare = 40, 0.03
 	for _, c := range contenders {
 		if err := c.check(ctx, min(cases, 5), want); err != nil {
 			return err
 		}
-		least, steady := math.Inf(1), 0
-		for turn := 0; turn < mostTurns && steady < steadyTurns; turn++ {
-			m, err := b.load(ctx, c, 4, cases, b.oneTurn)
-			if err != nil {
+		for range mostTurns {
+			before := b.compilerTime()
+			if _, err := b.load(ctx, c, 8, cases, b.oneTurn); err != nil {
 				return err
 			}
-			if steady++; m.NodeTime < gain*least {
-				least, steady = m.NodeTime, 0
+			if b.compilerTime()-before < idleShare*b.turn.Seconds() {
+				break
 			}
 		}
 	}
@@ -136,20 +135,30 @@ func (b *bench) race(ctx context.Context, job, label string, contenders []conten
 	return nil
 }
 
-func (b *bench) nodeTime() (seconds float64) {
+func (b *bench) nodeTime() float64 { return b.timeOfNodes("/proc/%d/stat", "") }
+
+func (b *bench) compilerTime() float64 { return b.timeOfNodes("/proc/%d/task/*/stat", "Compiler") }
+
+func (b *bench) timeOfNodes(pattern, named string) (seconds float64) {
 	for node := 1; node <= nodes; node++ {
 		pid, _ := b.Process(node)
-		seconds += processorTime(pid)
+		paths, _ := filepath.Glob(fmt.Sprintf(pattern, pid))
+		for _, path := range paths {
+			seconds += processorTime(path, named)
+		}
 	}
 	return seconds
 }
 
-// processorTime returns the seconds that a process has run for, or 0 if it is gone.
-func processorTime(pid int) float64 {
-	const userField, systemField, ticksInSecond = 13, 14, 100
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	fields := strings.Fields(string(stat))
-	if len(fields) <= systemField {
+func ownTime() float64 { return processorTime("/proc/self/stat", "") }
+
+// processorTime returns the seconds that a process or thread has run for, or 0 if it is gone or has another name.
+func processorTime(statPath, named string) float64 {
+	const userField, systemField, ticksInSecond = 11, 12, 100
+	stat, _ := os.ReadFile(statPath)
+	name, rest, _ := strings.Cut(string(stat), ") ")
+	fields := strings.Fields(rest)
+	if len(fields) <= systemField || !strings.Contains(name, named) {
 		return 0
 	}
 	user, _ := strconv.Atoi(fields[userField])
