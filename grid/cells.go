@@ -82,9 +82,8 @@ func (m *mesh) areasOf(p *patch) *[patchCells]float32 {
 	})
 }
 
-func (m *mesh) turn(row, col int) (sin, cos float64) {
-	p := m.patch(m.indexOf(row, col))
-	turn := lazily(&p.turns, func(turns *[patchCells][2]float32) {
+func (m *mesh) turnsOf(p *patch) *[patchCells][2]float32 {
+	return lazily(&p.turns, func(turns *[patchCells][2]float32) {
 		for r := int(p.top); r < int(p.bottom); r++ {
 			for c := int(p.left); c < int(p.right); c++ {
 				x, y := m.heading(p, r, c)
@@ -92,8 +91,7 @@ func (m *mesh) turn(row, col int) (sin, cos float64) {
 				turns[offsetInPatch(r, c)] = [2]float32{float32(y / length), float32(x / length)}
 			}
 		}
-	})[offsetInPatch(row, col)]
-	return float64(turn[0]), float64(turn[1])
+	})
 }
 
 // heading returns how far east and north a row goes at a cell, to some scale.

@@ -11,10 +11,13 @@ import (
 
 // Curvilinear makes a grid from the centres of its cells, row by row and in the grid's order (see
 // Orientation). NaN marks a cell without a position. Centres are kept to a millionth of a degree.
-// Those that turn out to be rectilinear give a rectilinear grid.
+// Those of a rectilinear or a reduced grid give one of that kind.
 func Curvilinear(rows, cols int, lats, lons []float64) (*Grid, error) {
 	if len(lats) != rows*cols || len(lons) != rows*cols {
 		return nil, fault.Invalid.Errorf("a grid of %d x %d cannot have %d latitudes and %d longitudes", cols, rows, len(lats), len(lons))
+	}
+	if g := recogniseReduced(rows, cols, lats, lons); g != nil {
+		return g, nil
 	}
 	return source{centre: func(row, col int) (lat, lon float64) { return lats[row*cols+col], lons[row*cols+col] }}.grid(rows, cols)
 }

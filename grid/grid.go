@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+
+	"isotach/internal/small"
 )
 
 // earthRadius is the radius in km of the sphere on which areas are measured.
@@ -29,7 +31,6 @@ type Grid struct {
 type shape interface {
 	position(row, col int) (lat, lon float64)
 	area(row, col int) float64
-	turn(row, col int) (sin, cos float64)
 	bounds() Box
 	spacing() float64
 	bilinear(lat, lon float64) Stencil
@@ -70,6 +71,12 @@ func (g *Grid) Cols() int { return g.cols }
 // IsRectilinear reports whether rows are parallels and columns meridians, so that Lats and Lons say all.
 func (g *Grid) IsRectilinear() bool { return g.Lats() != nil }
 
+// IsReduced reports whether rows are parallels of differing lengths.
+func (g *Grid) IsReduced() bool {
+	_, ok := g.shape.(*reduced)
+	return ok
+}
+
 // Lats returns the latitude of each row of a rectilinear grid, and nil for any other.
 func (g *Grid) Lats() []float64 {
 	if r, ok := g.shape.(*rectilinear); ok {
@@ -107,7 +114,24 @@ func (g *Grid) CellArea(row, col int) float64 { return g.shape.area(row, col) }
 // Turn returns the sine and cosine of the angle, anticlockwise, from east to the direction in which
 // a cell's row runs. A vector (x, y) along the grid is x*cos - y*sin to the east and x*sin + y*cos to
 // the north.
-func (g *Grid) Turn(row, col int) (sin, cos float64) { return g.shape.turn(row, col) }
+func (g *Grid) Turn(row, col int) (sin, cos float64) {
+	var turn [1][2]float32
+	g.Turns(row, col, turn[:])
+	return float64(turn[0][0]), float64(turn[0][1])
+}
+
+// Turns fills turns with the sines and cosines of consecutive cells of a row.
+func (g *Grid) Turns(row, col int, turns [][2]float32) {
+	m, ok := g.shape.(*mesh)
+	if !ok {
+		small.Fill(turns, [2]float32{0, 1})
+		return
+	}
+	for len(turns) > 0 {
+		n := copy(turns, m.turnsOf(m.patch(m.indexOf(row, col)))[offsetInPatch(row, col):][:patchSide-col%patchSide])
+		col, turns = col+n, turns[n:]
+	}
+}
 
 // Memory returns about how many bytes the grid comes to hold as it is used.
 func (g *Grid) Memory() int {

@@ -70,8 +70,6 @@ func newParallels(southward []float64, heightIfAlone float64, global bool) paral
 
 func (p *parallels) spacing() float64 { return 1 / p.y.perDegree }
 
-func (p *parallels) turn(int, int) (sin, cos float64) { return 0, 1 }
-
 func (g *rectilinear) position(row, col int) (lat, lon float64) { return g.lats[row], g.lons[col] }
 
 func (g *rectilinear) bounds() Box {

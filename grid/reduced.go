@@ -1,6 +1,7 @@
 package grid
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -52,6 +53,57 @@ func Reduced(rows []Parallel) (*Grid, error) {
 	}
 	g.parallels = newParallels(southward, g.lines[0].Step, g.global)
 	return newGrid(g, len(rows), g.cols, g.encode(rounded)), nil
+}
+
+// recogniseReduced returns the reduced grid that has these positions, or nil.
+func recogniseReduced(rows, cols int, lats, lons []float64) *Grid {
+	lines, isRagged := make([]Parallel, max(0, rows)), false
+	var placed []int // the rows that have points
+	for row := 0; row < rows && cols > 0; row++ {
+		var ok bool
+		if lines[row], ok = recogniseParallel(lats[row*cols:][:cols], lons[row*cols:][:cols]); !ok {
+			return nil
+		}
+		if isRagged = isRagged || lines[row].Count < cols; lines[row].Count > 0 {
+			placed = append(placed, row)
+		}
+	}
+	if !isRagged || len(placed) < 2 {
+		return nil
+	}
+	// What a row with less than two points leaves unsaid is taken from the rows about it.
+	for row := range lines {
+		next, _ := slices.BinarySearch(placed, row+1)
+		next = max(1, min(len(placed)-1, next))
+		above, below := placed[next-1], placed[next]
+		if lines[row].Count == 0 {
+			lines[row].Lat = lines[above].Lat + (lines[below].Lat-lines[above].Lat)*float64(row-above)/float64(below-above)
+		}
+		lines[row].Step = cmp.Or(lines[row].Step, lines[above].Step, lines[below].Step, 360/float64(cols))
+	}
+	if g, err := Reduced(lines); err == nil && g.cols == cols {
+		return g
+	}
+	return nil
+}
+
+func recogniseParallel(lats, lons []float64) (p Parallel, ok bool) {
+	if p.Count = slices.IndexFunc(lats, math.IsNaN); p.Count < 0 {
+		p.Count = len(lats)
+	}
+	if p.Lat, p.West = lats[0], lons[0]; p.Count > 1 {
+		span := lons[p.Count-1] - p.West
+		if p.Step = (span - turnsPast(span, 0)) / float64(p.Count-1); math.Abs(p.Step*float64(p.Count)-360) < edgeTolerance {
+			p.Step = 360 / float64(p.Count)
+		}
+	}
+	for i, lat := range lats {
+		astray := lons[i] - p.West - float64(i)*p.Step
+		if i < p.Count && !(lat == p.Lat && math.Abs(astray-turnsPast(astray, -180)) < edgeTolerance) || i >= p.Count && !math.IsNaN(lat) {
+			return p, false
+		}
+	}
+	return p, true
 }
 
 func (p *Parallel) span() float64 { return float64(float64(p.Count-1) * p.Step) }

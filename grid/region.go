@@ -19,6 +19,16 @@ type Region interface {
 	holds(lats, lons []float64) []bool
 }
 
+// Holds says which of some points are in a region.
+func Holds(r Region, lats, lons []float64) []bool { return r.holds(lats, lons) }
+
+// Distance returns the kilometres between two points, along the sphere.
+func Distance(lat1, lon1, lat2, lon2 float64) float64 {
+	a, b := unit(lat1, lon1), unit(lat2, lon2)
+	normal := a.cross(b)
+	return earthRadius * math.Atan2(math.Sqrt(normal.dot(normal)), a.dot(b))
+}
+
 // onEdge is how near to a region's edge, in degrees, a centre counts as on it.
 const onEdge = 1e-7
 

@@ -29,6 +29,19 @@ func (b Box) check() error {
 	return nil
 }
 
+// Holds says which of some points are in the box.
+func (b Box) Holds(lats, lons []float64) ([]bool, error) {
+	if err := b.check(); err != nil {
+		return nil, err
+	}
+	b = b.eastward(onEdge).grown(onEdge)
+	inside := make([]bool, len(lats))
+	for i, lat := range lats {
+		inside[i] = b.holds(lat, lons[i])
+	}
+	return inside, nil
+}
+
 // Window is the rows and columns of a grid that a request selects, in the order of the result. Its
 // slices are read-only.
 type Window struct {

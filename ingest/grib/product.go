@@ -17,7 +17,6 @@ type product struct {
 	// isOtherQuantity is set where the values are not the parameter's own, as with a spread.
 	isOtherQuantity bool
 	isProbability   bool
-	isPercentile    bool
 }
 
 // ensembleProducts is code table 4.7.
@@ -66,7 +65,6 @@ func readProduct(m message) product {
 	}
 	if percentile, ok := m.Lookup("percentileValue"); ok {
 		add("q" + strconv.Itoa(percentile))
-		p.isPercentile = true
 		p.isDerived = true
 	}
 	if quantile, ok := m.Lookup("quantileValue"); ok {

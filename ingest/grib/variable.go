@@ -96,7 +96,7 @@ func (id identity) variable(m message) (field.Variable, error) {
 // isLinear reports whether the variable is a parameter's values or a sum or mean of them. Only those
 // of two components make a vector; their spreads, extremes and percentiles do not.
 func (id identity) isLinear() bool {
-	if id.product.isPercentile || id.product.isOtherQuantity && !strings.HasSuffix(id.product.qualifier, "mean") {
+	if p := id.product; (p.isDerived || p.isOtherQuantity) && !strings.Contains(p.qualifier, "mean") {
 		return false
 	}
 	return slices.Contains([]field.Statistic{field.Instant, field.Sum, field.Mean}, id.timing.statistic)
