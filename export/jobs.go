@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode"
 
+	"isotach/access"
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/query"
 	"isotach/store"
@@ -75,6 +77,8 @@ type Jobs struct {
 }
 
 type job struct {
+	// owner names the token that started it. To any other, there is no such job.
+	owner  string
 	cancel context.CancelCauseFunc
 	ended  chan struct{}
 	// Guarded by the mutex of Jobs.
@@ -124,12 +128,20 @@ func (j *Jobs) resolve(to string) (Destination, error) {
 
 // Start checks a request and its destination, and returns as soon as the job is queued.
 func (j *Jobs) Start(ctx context.Context, request *query.Request, to string, options Options) (Status, error) {
+	if err := access.CheckExport(ctx); err != nil {
+		return Status{}, err
+	}
 	destination, err := j.resolve(to)
 	if err != nil {
 		return Status{}, err
 	}
-	jobCtx, cancel := context.WithCancelCause(j.ctx)
-	added := &job{cancel: cancel, ended: make(chan struct{}), status: Status{Job: strings.ToLower(rand.Text()), To: destination.String(), State: Queued}}
+	caller := access.CallerOf(ctx)
+	jobCtx, _ := admission.Of(ctx).Budget().Open(access.With(j.ctx, caller), nil)
+	jobCtx, cancel := context.WithCancelCause(jobCtx)
+	added := &job{
+		owner: caller.Name(), cancel: cancel, ended: make(chan struct{}),
+		status: Status{Job: strings.ToLower(rand.Text()), To: destination.String(), State: Queued},
+	}
 	if err := j.admit(added); err != nil {
 		cancel(nil)
 		return Status{}, err
@@ -216,10 +228,13 @@ func (j *job) describe() Status {
 	return status
 }
 
-func (j *Jobs) find(id string) (*job, error) {
+func (j *Jobs) find(ctx context.Context, id string) (*job, error) {
+	if err := access.CheckExport(ctx); err != nil {
+		return nil, err
+	}
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	if found := j.jobs[id]; found != nil {
+	if found := j.jobs[id]; found != nil && found.owner == access.CallerOf(ctx).Name() {
 		return found, nil
 	}
 	return nil, fault.NotFound.Keyf("job", "the gateway knows no job %q, and forgets them all when it restarts; running the same export again finishes it", id)
@@ -227,7 +242,7 @@ func (j *Jobs) find(id string) (*job, error) {
 
 // Status describes a job, once it has ended or patience has run out.
 func (j *Jobs) Status(ctx context.Context, id string, patience time.Duration) (Status, error) {
-	found, err := j.find(id)
+	found, err := j.find(ctx, id)
 	if err != nil {
 		return Status{}, err
 	}
@@ -244,7 +259,7 @@ func (j *Jobs) Status(ctx context.Context, id string, patience time.Duration) (S
 
 // Cancel stops a job, and returns when it writes nothing more. The files that it has finished stay.
 func (j *Jobs) Cancel(ctx context.Context, id string) (Status, error) {
-	found, err := j.find(id)
+	found, err := j.find(ctx, id)
 	if err != nil {
 		return Status{}, err
 	}

@@ -21,6 +21,8 @@ type action struct {
 
 type actionHandler func(s *service, body []byte, stream flight.FlightService_DoActionServer) error
 
+const subscribeAction = "subscribe"
+
 var actions = []action{
 	{"parse", "Turn keys that are given as text into a request.", answering((*service).parse)},
 	{"explain", "Say what a request would read.", answering((*service).explain)},
@@ -37,7 +39,7 @@ var actions = []action{
 	{"pin", "Keep runs from expiring.", pinning(true)},
 	{"unpin", "Let runs expire again.", pinning(false)},
 	{"expire", "Apply a dataset's policy, or say what that would do.", beating(answering((*service).expire))},
-	{"subscribe", "Report runs as they grow, are sealed or are removed.", (*service).subscribe},
+	{subscribeAction, "Report runs as they grow, are sealed or are removed.", (*service).subscribe},
 }
 
 // answering makes an action of a method with one result.
@@ -63,12 +65,21 @@ func sendResult(stream flight.FlightService_DoActionServer, result any) error {
 	return stream.Send(&flight.Result{Body: body})
 }
 
+func findAction(name string) actionHandler {
+	for _, action := range actions {
+		if action.name == name {
+			return action.run
+		}
+	}
+	return nil
+}
+
 func (s *service) DoAction(call *flight.Action, stream flight.FlightService_DoActionServer) error {
+	if run := findAction(call.GetType()); run != nil {
+		return run(s, call.GetBody(), stream)
+	}
 	var names []string
 	for _, action := range actions {
-		if action.name == call.GetType() {
-			return action.run(s, call.GetBody(), stream)
-		}
 		names = append(names, action.name)
 	}
 	return fault.Unsupported.Errorf("there is no action %q; there are %s", call.GetType(), strings.Join(names, ", "))

@@ -36,16 +36,19 @@ type Client struct {
 
 // Dial returns a client of the gateway at "grpc://host:port" or "host:port", or of several gateways of one
 // store, with commas between them. It stays with one until that fails. The first call connects.
-func Dial(urls string) (*Client, error) {
-	c := &Client{Patience: DefaultPatience}
+func Dial(urls string) (*Client, error) { return Credentials{}.Dial(urls) }
+
+// Dial is the package's Dial with these credentials. "grpc+tls://host:port" is encrypted.
+func (c Credentials) Dial(urls string) (*Client, error) {
+	client := &Client{Patience: DefaultPatience}
 	for url := range strings.SplitSeq(urls, ",") {
-		to, err := dialChannel(strings.TrimSpace(url), strings.Contains(urls, ","))
+		to, err := dialChannel(c, strings.TrimSpace(url), strings.Contains(urls, ","))
 		if err != nil {
-			return nil, errors.Join(err, c.Close())
+			return nil, errors.Join(err, client.Close())
 		}
-		c.channels = append(c.channels, to)
+		client.channels = append(client.channels, to)
 	}
-	return c, nil
+	return client, nil
 }
 
 // Close ends the connections and any calls on them.
@@ -147,7 +150,7 @@ func (c *Client) Watch(ctx context.Context, dataset string, after int64) iter.Se
 			var broken *channel
 			err := c.persist(ctx, func(to *channel) error {
 				skip, started := had, false
-				for event, err := range results[store.Event](ctx, to, "subscribe", command) {
+				for event, err := range results[store.Event](ctx, to, subscribeAction, command) {
 					switch {
 					case err != nil && started && fault.KindOf(to.failure(err)) == fault.Unavailable:
 						broken = to

@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
@@ -27,22 +24,19 @@ const pauseBetweenRounds = 200 * time.Millisecond
 
 // channel is a client's connection to one gateway.
 type channel struct {
+	url     string
 	address string
 	rpc     flight.Client
 	// failed is set from an unavailability until the next call succeeds.
 	failed atomic.Bool
 }
 
-func dialChannel(url string, several bool) (*channel, error) {
-	address := strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(url, "grpc://"), "grpc+tcp://"), "/")
-	_, port, err := net.SplitHostPort(address)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
-	}
+func dialChannel(with Credentials, url string, several bool) (*channel, error) {
+	address, options, err := with.Target(url)
 	if err != nil {
-		return nil, fault.Invalid.Errorf("%q is not the address of a gateway: write it like grpc://%s", url, DefaultAddress)
+		return nil, err
 	}
-	options := append(transport.DialOptions(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	options = append(transport.DialOptions(), options...)
 	if several { // a gateway that has gone silent is not worth a long wait
 		options = append(options, grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 10 * time.Second}))
 	}
@@ -50,7 +44,10 @@ func dialChannel(url string, several bool) (*channel, error) {
 	if err != nil {
 		return nil, fault.Invalid.Errorf("%q: %w", url, err)
 	}
-	return &channel{address: address, rpc: flight.NewClientFromConn(connection, nil)}, nil
+	if !strings.Contains(url, "://") {
+		url = "grpc://" + url
+	}
+	return &channel{url: url, address: address, rpc: flight.NewClientFromConn(connection, nil)}, nil
 }
 
 // failure gives the error of a call its kind.
@@ -60,7 +57,7 @@ func (c *channel) failure(err error) error {
 		return known
 	}
 	if c.failed.Store(true); !statusTag.MatchString(status.Convert(err).Message()) {
-		return fault.Unavailable.Errorf("no answer from a gateway at grpc://%s; is `isotach serve` running there? (%w)", c.address, known)
+		return fault.Unavailable.Errorf("no answer from a gateway at %s; is `isotach serve` running there? One with TLS is at grpc+tls:// (%w)", c.url, known)
 	}
 	return known
 }

@@ -14,8 +14,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"golang.org/x/sync/errgroup"
 
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/grid"
 	"isotach/store"
@@ -39,6 +41,7 @@ type intake struct {
 	grid    *grid.Grid
 	awaited []announcedField
 	data    []byte // what has come of awaited[0]
+	release func() // hands back the memory of data
 	ended   bool
 }
 
@@ -48,6 +51,9 @@ func (s *service) receive(ctx context.Context, first *flight.FlightData, stream 
 	in.workers, in.ctx = errgroup.WithContext(ctx)
 	in.workers.SetLimit(runtime.GOMAXPROCS(0))
 	err := s.guard(in.readAll)
+	if in.data != nil {
+		in.release()
+	}
 	if err = cmp.Or(in.workers.Wait(), err); err == nil {
 		err = piece.Close(ctx)
 	}
@@ -58,7 +64,7 @@ func (s *service) receive(ctx context.Context, first *flight.FlightData, stream 
 }
 
 func (in *intake) readAll() error {
-	batches, err := flight.NewRecordReader(in)
+	batches, err := flight.NewRecordReader(in, ipc.WithAllocator(admission.NewUnpacker()))
 	if err == nil {
 		defer batches.Release()
 		for err == nil && batches.Next() {
@@ -144,6 +150,10 @@ func (in *intake) take(batch arrow.RecordBatch) error {
 			size = next.Bytes
 		}
 		if in.data == nil {
+			// Its values, and about as much again while they are encoded.
+			if in.release, err = admission.Reserve(in.ctx, int64(2*in.grid.Rows()*in.grid.Cols()*arrow.Float32SizeBytes)); err != nil {
+				return err
+			}
 			in.data = in.buffer(size)
 		}
 		count := min(len(data), size-len(in.data))
@@ -188,8 +198,9 @@ func (in *intake) buffer(size int) []byte {
 }
 
 func (in *intake) dispatch(announced announcedField) {
-	g, data, encoded := in.grid, in.data, in.encoded
+	g, data, encoded, release := in.grid, in.data, in.encoded, in.release
 	in.workers.Go(func() error {
+		defer release()
 		defer in.spare.Put(&data)
 		return in.service.guard(func() (err error) {
 			layout := tiling.NewMap(g.Rows(), g.Cols())

@@ -133,7 +133,7 @@ func (r *reader) resume(to *channel) error {
 }
 
 func (r *reader) differs() error {
-	return fault.Conflict.Errorf("the gateway at grpc://%s has another result than the one that broke off: do all gateways serve one store?", r.from.address)
+	return fault.Conflict.Errorf("the gateway at %s has another result than the one that broke off: do all gateways serve one store?", r.from.url)
 }
 
 func (r *reader) dropBatch() {

@@ -5,17 +5,21 @@ package flight
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
-	"runtime/debug"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 
-	"isotach/fault"
+	"isotach/access"
+	"isotach/admission"
 	"isotach/flight/sqlfront"
 	"isotach/flight/transport"
+	"isotach/monitor"
 	"isotach/query"
 	"isotach/sql/statement"
 	"isotach/store"
@@ -23,6 +27,8 @@ import (
 
 // DefaultAddress is where a gateway listens unless told otherwise.
 const DefaultAddress = "127.0.0.1:8815"
+
+const maxHeaderBytes = 64 << 10
 
 // Options configure a Server. The zero value is right for most uses.
 type Options struct {
@@ -34,6 +40,12 @@ type Options struct {
 	Exporter Exporter
 	// SQL answers Flight SQL on the same port. Without it there is none.
 	SQL statement.Engine
+	// TLS, unless nil, encrypts every connection.
+	TLS *tls.Config
+	// These are shared with the gateway's other fronts. Without them, anyone may do anything, at once and unseen.
+	Gate    *access.Gate
+	Budget  *admission.Budget
+	Monitor *monitor.Monitor
 }
 
 // Server answers Flight calls from a store.
@@ -58,7 +70,14 @@ func NewServer(st *store.Store, engine *query.Engine, options Options) *Server {
 	options.PartBytes = cmp.Or(options.PartBytes, 64<<20)
 	draining, drain := context.WithCancel(context.Background())
 	s := &service{Options: options, store: st, engine: engine, draining: draining}
+	security := insecure.NewCredentials()
+	if options.TLS != nil {
+		security = credentials.NewTLS(options.TLS)
+	}
 	rpc := grpc.NewServer(append(transport.ServerOptions(),
+		grpc.Creds(closable{security}),
+		grpc.InTapHandle(s.admit),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.WaitForHandlers(true), // the store may be closed once Shutdown returns
 		grpc.ChainStreamInterceptor(s.interceptStream),
 		grpc.ChainUnaryInterceptor(s.interceptUnary),
@@ -85,43 +104,4 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.drain()
 	defer context.AfterFunc(ctx, s.rpc.Stop)()
 	s.rpc.GracefulStop()
-}
-
-func (s *service) interceptStream(service any, stream grpc.ServerStream, call *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	err := s.guard(func() error { return handler(service, stream) })
-	return s.report(stream.Context(), call.FullMethod, err)
-}
-
-func (s *service) interceptUnary(ctx context.Context, request any, call *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
-	err = s.guard(func() (err error) {
-		reply, err = handler(ctx, request)
-		return err
-	})
-	return reply, s.report(ctx, call.FullMethod, err)
-}
-
-// guard turns a panic of work into an error.
-func (s *service) guard(work func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			s.Log.Error("panic in a Flight call", "cause", cause, "stack", string(debug.Stack()))
-			err = fault.Internal.Errorf("the server met a defect, and has logged where: %v", cause)
-		}
-	}()
-	return work()
-}
-
-// report turns a handler's error into a status, and logs what an operator should know of.
-func (s *service) report(ctx context.Context, method string, err error) error {
-	if err == nil {
-		return nil
-	}
-	err = fromStatus(err)
-	switch kind := fault.KindOf(err); kind {
-	case fault.Internal, fault.Corrupt, fault.NoSpace:
-		if ctx.Err() == nil {
-			s.Log.Error("Flight call failed", "method", method, "kind", kind, "error", err)
-		}
-	}
-	return toStatus(err)
 }

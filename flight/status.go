@@ -24,6 +24,9 @@ var statusCodes = map[fault.Kind]codes.Code{
 	fault.Unsupported: codes.Unimplemented,
 	fault.Unavailable: codes.Unavailable,
 	fault.Canceled:    codes.Canceled,
+
+	fault.Unauthenticated: codes.Unauthenticated,
+	fault.Forbidden:       codes.PermissionDenied,
 }
 
 // maxStatusBytes keeps a message, percent-encoded, within the 8 KiB of headers that gRPC's C++ client takes.

@@ -5,20 +5,21 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
-	"sync/atomic"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"isotach/admission"
 	"isotach/fault"
 )
 
 const (
-	// maxBytesAhead bounds the slabs, finished or not, that wait for their readers in all queries together.
-	// Past it, each query makes one slab at a time.
+	// maxBytesAhead bounds the slabs, finished or not, that wait for one reader.
 	maxBytesAhead = 64 << 20
 	// Work below this many blocks is done sooner than another thread wakes.
 	costWorthSharing = 400
+	// Work above this many blocks, about half a millisecond, takes turns with other large work.
+	costOfLargeWork = 2500
 )
-
-var bytesAhead atomic.Int64
 
 // schedule runs the tasks of slabs on all cores, and delivers the slabs in order. The caller's
 // goroutine works too, so a small request starts no other; helpers leave when the queue is empty,
@@ -26,6 +27,14 @@ var bytesAhead atomic.Int64
 type schedule struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
+	// account is charged for the slabs ahead, once the request has shown itself to be large.
+	account *admission.Account
+	large   bool
+	// remote tasks mostly wait for the network, so they take no turns.
+	remote bool
+
+	ahead      []charged
+	bytesAhead int64
 
 	mutex   sync.Mutex
 	queue   []queued
@@ -33,52 +42,116 @@ type schedule struct {
 	working sync.WaitGroup
 }
 
+type charged struct {
+	*slab
+	charge int64
+}
+
 type queued struct {
 	slab *slab
 	task task
 }
 
-// runSlabs calls next until it returns nil, and deliver for each slab once it is finished.
 func runSlabs(ctx context.Context, next func() (*slab, error), deliver func(*slab) error) error {
-	s := &schedule{}
-	s.ctx, s.cancel = context.WithCancelCause(ctx)
-	var ahead []*slab
-	dropFirst := func() {
-		bytesAhead.Add(-int64(ahead[0].bytes()))
-		ahead[0].release()
-		ahead[0], ahead = nil, ahead[1:]
-	}
-	defer func() {
-		s.cancel(nil)
-		s.working.Wait()
-		for len(ahead) > 0 {
-			dropFirst()
+	return (&schedule{}).make(ctx, func() (int64, bool) { return 0, false }, next, deliver)
+}
+
+// runSlabs calls next for each slab that is left in cut, and deliver once that slab is finished. Each plane
+// takes width planes of memory.
+func (c *cube) runSlabs(ctx context.Context, cut *cutter, width int, next func() (*slab, error), deliver func(*slab) error) error {
+	peek := func() (bytes int64, more bool) {
+		rest := *cut
+		if s := rest.next(); s != nil {
+			bytes = int64(s.planes() * s.places.len() * width * arrow.Float32SizeBytes)
 		}
-	}()
+		return bytes, rest.units.len() > 0
+	}
+	return (&schedule{remote: c.view.Remote()}).make(ctx, peek, next, deliver)
+}
+
+func (s *schedule) make(ctx context.Context, peek func() (int64, bool), next func() (*slab, error), deliver func(*slab) error) error {
+	s.account = admission.Of(ctx)
+	s.ctx, s.cancel = context.WithCancelCause(ctx)
+	defer s.close()
 	threads, costAhead := runtime.GOMAXPROCS(0), 0
-	for more := true; ; {
-		for more && (len(ahead) == 0 || len(ahead) < 2*threads+2 && bytesAhead.Load() < maxBytesAhead) {
-			added, err := next()
+	for more := true; ; s.dropFirst() {
+		for more && len(s.ahead) < 2*threads+2 {
+			bytes, followed := peek()
+			added, err := s.add(bytes, followed, next)
 			if err != nil {
 				return err
+			} else if added == nil {
+				break
 			}
-			if more = added != nil; more {
-				ahead, costAhead = append(ahead, added), costAhead+added.cost
-				bytesAhead.Add(int64(added.bytes()))
-				s.push(added, min(threads-1, costAhead/costWorthSharing))
-			}
+			costAhead += added.cost
+			s.push(added, min(s.mostHelpers(), costAhead/costWorthSharing))
 		}
-		if len(ahead) == 0 {
+		if len(s.ahead) == 0 {
 			return nil
 		}
-		if err := s.await(ahead[0]); err != nil {
+		if err := s.await(s.ahead[0].slab); err != nil {
 			return err
 		}
-		if err := deliver(ahead[0]); err != nil {
+		if err := deliver(s.ahead[0].slab); err != nil {
 			return err
 		}
-		dropFirst()
 	}
+}
+
+// add makes the next slab, which should take about so many bytes. One that the reader needs waits for room; for one
+// that is further ahead, it returns nil if there is none to spare.
+func (s *schedule) add(bytes int64, followed bool, next func() (*slab, error)) (added *slab, err error) {
+	switch s.large = s.large || followed || bytes > admission.Small; {
+	case !s.large:
+		bytes = 0
+	case len(s.ahead) == 0:
+		if err := s.account.Take(s.ctx, bytes); err != nil {
+			return nil, err
+		}
+	case s.bytesAhead >= maxBytesAhead || !s.account.TakeSpare(bytes):
+		return nil, nil
+	}
+	// Until the slab holds the charge, a failure or a panic must not lose it.
+	defer func() { s.account.Give(bytes) }()
+	if added, err = next(); added == nil || err != nil {
+		return nil, err
+	}
+	actual := int64(added.bytes())
+	if s.large = s.large || actual > admission.Small || added.cost > costOfLargeWork; !s.large {
+		s.account.NoteSmall()
+	} else if actual > bytes {
+		if err := s.account.Take(s.ctx, actual-bytes); err != nil {
+			return nil, err
+		}
+		bytes = actual
+	}
+	s.ahead, s.bytesAhead, bytes = append(s.ahead, charged{added, bytes}), s.bytesAhead+bytes, 0
+	return added, nil
+}
+
+func (s *schedule) dropFirst() {
+	first := s.ahead[0]
+	first.release()
+	s.account.Give(first.charge)
+	s.ahead[0], s.ahead, s.bytesAhead = charged{}, s.ahead[1:], s.bytesAhead-first.charge
+}
+
+func (s *schedule) close() {
+	s.cancel(nil)
+	s.working.Wait()
+	for len(s.ahead) > 0 {
+		s.dropFirst()
+	}
+	if s.large {
+		s.account.Rest()
+	}
+}
+
+func (s *schedule) mostHelpers() int {
+	if s.remote {
+		return runtime.GOMAXPROCS(0) - 1
+	}
+	return s.account.Helpers()
 }
 
 func (s *schedule) push(added *slab, helpers int) {
@@ -105,7 +178,7 @@ func (s *schedule) push(added *slab, helpers int) {
 func (s *schedule) pop(helper bool) (next queued, ok bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if len(s.queue) == 0 || s.ctx.Err() != nil {
+	if len(s.queue) == 0 || s.ctx.Err() != nil || helper && s.helpers > s.mostHelpers() {
 		if helper {
 			s.helpers--
 		}
@@ -116,7 +189,16 @@ func (s *schedule) pop(helper bool) (next queued, ok bool) {
 }
 
 func (s *schedule) await(wanted *slab) error {
+	if s.large {
+		if s.remote {
+			s.account.Rest()
+		}
+		defer s.account.Turn() // to deliver it
+	}
 	for wanted.pending.Load() > 0 {
+		if s.large && !s.remote {
+			s.account.Turn()
+		}
 		next, ok := s.pop(false)
 		if !ok {
 			break

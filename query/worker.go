@@ -48,8 +48,7 @@ func (w *worker) recycle() {
 	w.ctx = nil
 	clear(w.tiles[:cap(w.tiles)])
 	for _, r := range w.readers {
-		r.feed = nil
-		clear(r.tiles[:cap(r.tiles)])
+		r.forget()
 	}
 	workers.Put(w)
 }

@@ -2,30 +2,37 @@ package web
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"sync"
 	"time"
+
+	"github.com/gofiber/fiber/v2"
+
+	"isotach/admission"
+	"isotach/monitor"
 )
 
 const (
 	// watchAfter spares quick requests the cost of being watched.
 	watchAfter = 20 * time.Millisecond
 	// stallLimit is how long a client may take nothing of its answer.
-	stallLimit = 5 * time.Minute
+	stallLimit = time.Minute
 )
 
 // listener hands out connections that notice when their client goes away, which Fiber's do only when they write.
 type listener struct {
 	net.Listener
+	Options
 	ctx    context.Context
 	cancel context.CancelFunc
 	close  func() error
 	open   sync.WaitGroup
 }
 
-func newListener(inner net.Listener) *listener {
+func newListener(inner net.Listener, opts Options) *listener {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &listener{Listener: inner, ctx: ctx, cancel: cancel, close: sync.OnceValue(inner.Close)}
+	return &listener{Listener: inner, Options: opts, ctx: ctx, cancel: cancel, close: sync.OnceValue(inner.Close)}
 }
 
 func (l *listener) Close() error { return l.close() }
@@ -42,11 +49,37 @@ func (l *listener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	l.open.Add(1)
-	c := &connection{Conn: inner, closed: sync.OnceFunc(l.open.Done)}
+	c := &connection{Conn: inner, closed: sync.OnceFunc(l.open.Done), monitor: l.Monitor}
 	c.ctx, c.cancel = context.WithCancel(l.ctx)
+	c.ctx, c.account = l.Budget.Open(c.ctx, c.cancel)
 	c.timer = time.AfterFunc(watchAfter, c.readAhead)
 	context.AfterFunc(c.ctx, func() { inner.Close() })
-	return c, nil
+	if l.TLS == nil {
+		return c, nil
+	}
+	secured := tls.Server(inner, l.TLS)
+	c.Conn = secured
+	return secureConnection{c, secured}, nil
+}
+
+// secureConnection has the methods by which Fiber knows that its links start with https.
+type secureConnection struct {
+	*connection
+	handshaker
+}
+
+type handshaker interface {
+	Handshake() error
+	ConnectionState() tls.ConnectionState
+}
+
+func connectionOf(c *fiber.Ctx) *connection { return ownConnection(c.Context().Conn()) }
+
+func ownConnection(accepted net.Conn) *connection {
+	if secure, ok := accepted.(secureConnection); ok {
+		return secure.connection
+	}
+	return accepted.(*connection)
 }
 
 // connection reads one byte ahead while a slow request is being answered. That read fails when the client hangs up.
@@ -56,6 +89,10 @@ type connection struct {
 	cancel context.CancelFunc
 	closed func()
 	timer  *time.Timer
+
+	account *admission.Account
+	monitor *monitor.Monitor
+	call    call // only for the goroutine that serves the connection
 
 	mutex     sync.Mutex
 	answering bool
@@ -67,13 +104,12 @@ type byteRead struct {
 	err  error
 }
 
-// watch is called once a request has been read. It returns a context that ends with the connection.
-func (c *connection) watch() context.Context {
+// watch is called once a request has been read.
+func (c *connection) watch() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.answering = true
 	c.timer.Reset(watchAfter)
-	return c.ctx
 }
 
 func (c *connection) readAhead() {
@@ -103,7 +139,8 @@ func (c *connection) SetReadDeadline(t time.Time) error {
 	defer c.mutex.Unlock()
 	c.answering = false
 	c.timer.Stop()
-	return c.Conn.SetReadDeadline(t)
+	_ = c.Conn.SetReadDeadline(t) // Fiber may panic at an error, and on a closed connection the read fails too
+	return nil
 }
 
 func (c *connection) Read(into []byte) (int, error) {
@@ -122,6 +159,8 @@ func (c *connection) Write(data []byte) (int, error) {
 	if err := c.SetWriteDeadline(time.Now().Add(stallLimit)); err != nil {
 		return 0, err
 	}
+	c.account.Away()
+	defer c.account.Back()
 	return c.Conn.Write(data)
 }
 

@@ -20,6 +20,9 @@ var statuses = map[fault.Kind]int{
 	fault.Unsupported: fiber.StatusUnprocessableEntity,
 	fault.Unavailable: fiber.StatusServiceUnavailable,
 	fault.Canceled:    fiber.StatusServiceUnavailable,
+
+	fault.Unauthenticated: fiber.StatusUnauthorized,
+	fault.Forbidden:       fiber.StatusForbidden,
 }
 
 // failure is the body of an error.
@@ -39,6 +42,9 @@ func (s *server) sendError(c *fiber.Ctx, err error) error {
 		status, err = refusal.Code, explainRefusal(c, refusal)
 	}
 	s.report(c.Path(), err)
+	if connectionOf(c).call.Err = err; status == fiber.StatusUnauthorized {
+		c.Set(fiber.HeaderWWWAuthenticate, `Basic realm="Isotach: give a token as the password"`)
+	}
 	c.Response().Header.Del(fiber.HeaderETag)
 	c.Response().Header.Del(fiber.HeaderContentDisposition)
 	c.Set(fiber.HeaderCacheControl, "no-store")
@@ -50,8 +56,6 @@ func explainRefusal(c *fiber.Ctx, refusal *fiber.Error) error {
 	switch refusal.Code {
 	case fiber.StatusNotFound:
 		return fault.NotFound.Errorf("nothing is at %q; /openapi.json lists the paths", c.Path())
-	case fiber.StatusRequestEntityTooLarge:
-		return fault.TooLarge.Errorf("a request's body may take %d MiB", maxBodyBytes>>20)
 	case fiber.StatusRequestHeaderFieldsTooLarge:
 		return fault.TooLarge.Errorf("a URL and its headers may take %d KiB; POST the request as JSON", maxHeaderBytes>>10)
 	}

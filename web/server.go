@@ -3,20 +3,21 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"log/slog"
 	"net"
-	"net/netip"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gofiber/fiber/v2"
 	"github.com/gofiber/fiber/v2/middleware/cors"
 
-	"isotach/fault"
+	"isotach/access"
+	"isotach/admission"
+	"isotach/monitor"
 	"isotach/query"
 	"isotach/store"
 	"isotach/web/edr"
@@ -41,13 +42,23 @@ type Options struct {
 	FlightPort int
 	// Drain is how long the requests under way may take once the server is to stop.
 	Drain time.Duration
+	// Stopping, unless nil, makes /readyz fail once it has ended.
+	Stopping context.Context
+	// TLS, unless nil, encrypts every connection.
+	TLS *tls.Config
+	// These are shared with the gateway's other fronts. Without them, anyone may read anything, at once and unseen.
+	Gate    *access.Gate
+	Budget  *admission.Budget
+	Monitor *monitor.Monitor
 }
 
 type server struct {
 	Options
-	store  *store.Store
-	engine *query.Engine
-	scales *scale.Chooser
+	front    string
+	loopback bool
+	store    *store.Store
+	engine   *query.Engine
+	scales   *scale.Chooser
 	// draining ends when the server is to stop.
 	draining context.Context
 	// instance keeps the ETags of one store from fitting another that is later served at its address.
@@ -56,45 +67,44 @@ type server struct {
 
 // Serve answers on a listener until ctx ends, and returns when no request uses the store any more.
 func Serve(ctx context.Context, on net.Listener, st *store.Store, engine *query.Engine, opts Options) error {
-	if opts.Log == nil {
-		opts.Log = slog.Default()
-	}
-	connections := newListener(on)
+	s := &server{Options: opts, front: "http", store: st, engine: engine, draining: ctx, instance: rand.Text()}
+	return s.serve(ctx, on, s.mount)
+}
+
+// ServeOther is Serve for the routes of another protocol over HTTP, which get the same guards, budget and metrics.
+func ServeOther(ctx context.Context, on net.Listener, st *store.Store, front string, opts Options, mount func(fiber.Router)) error {
+	s := &server{Options: opts, front: front, store: st}
+	return s.serve(ctx, on, func(_ context.Context, app *fiber.App) { mount(app) })
+}
+
+// serve calls mount with a context that outlasts all requests.
+func (s *server) serve(ctx context.Context, on net.Listener, mount func(context.Context, *fiber.App)) error {
+	s.Log, s.loopback = cmp.Or(s.Log, slog.Default()), isLoopback(on.Addr().String())
+	connections := newListener(on, s.Options)
 	defer connections.hangUp()
-	s := &server{opts, st, engine, scale.NewChooser(connections.ctx, engine), ctx, rand.Text()}
-	app := s.app(isLoopback(on.Addr().String()))
+	app := s.guardedApp()
+	mount(connections.ctx, app)
 
 	defer context.AfterFunc(ctx, func() { connections.Close() })()
 	err := app.Listener(connections)
-	_ = app.ShutdownWithTimeout(opts.Drain) // hangUp ends those that are late
+	_ = app.ShutdownWithTimeout(s.Drain) // hangUp ends those that are late
 	return err
 }
 
-// CheckOrigins refuses text that no browser would send as an origin, and that would therefore allow nothing.
-func CheckOrigins(origins []string) error {
-	for _, origin := range origins {
-		if u, err := url.Parse(origin); err != nil || u.Host == "" || origin != strings.ToLower(u.Scheme+"://"+u.Host) || strings.Contains(origin, "*") {
-			return fault.Invalid.Errorf("%q is not an origin: give one site in lower case and without a path, such as http://localhost:3000", origin)
-		}
-	}
-	return nil
-}
-
-func (s *server) app(loopback bool) *fiber.App {
+// guardedApp returns an app whose further routes are reached only by those who have been admitted.
+func (s *server) guardedApp() *fiber.App {
 	app := fiber.New(fiber.Config{
 		DisableStartupMessage:        true,
 		DisablePreParseMultipartForm: true,
+		StreamRequestBody:            true,
 		CaseSensitive:                true,
 		ErrorHandler:                 s.sendError,
-		BodyLimit:                    maxBodyBytes,
 		ReadBufferSize:               maxHeaderBytes,
 		ReadTimeout:                  time.Minute,
 		IdleTimeout:                  2 * time.Minute,
 	})
-	app.Use(prepare, compress)
-	if loopback {
-		app.Use(requireLocalName)
-	}
+	app.Server().ConnState = endCall
+	app.Use(s.prepare, compress, s.refuseOtherSites)
 	if len(s.Origins) > 0 {
 		app.Use(cors.New(cors.Config{
 			AllowOriginsFunc: func(origin string) bool { return slices.Contains(s.Origins, origin) },
@@ -102,8 +112,15 @@ func (s *server) app(loopback bool) *fiber.App {
 			ExposeHeaders:    fiber.HeaderETag,
 		}))
 	}
+	s.mountProbes(app)
+	app.Use(s.admit, receive)
+	return app
+}
 
-	app.Get("/healthz", func(c *fiber.Ctx) error { return c.SendString("ok\n") })
+func (s *server) mount(ctx context.Context, app *fiber.App) {
+	s.scales = scale.NewChooser(ctx, s.engine)
+	s.mountMetrics(app)
+	app.Get("/login", s.login)
 	app.Get("/openapi.json", sendOpenAPI)
 	app.Get("/v1", func(c *fiber.Ctx) error { return c.JSON(fiber.Map{"flight_port": s.FlightPort}) })
 	app.Get("/v1/datasets", s.datasets)
@@ -121,30 +138,4 @@ func (s *server) app(loopback bool) *fiber.App {
 	dataset.Get("/events", s.events)
 	edr.Mount(app, s.store, s.engine)
 	viewer.Mount(app)
-	return app
-}
-
-// prepare gives handlers a context that ends when the client goes away, and survives their defects.
-func prepare(c *fiber.Ctx) (err error) {
-	defer recoverInto(&err)
-	c.SetUserContext(c.Context().Conn().(*connection).watch())
-	c.Set(fiber.HeaderXContentTypeOptions, "nosniff")
-	c.Set(resourcePolicy, "same-origin")
-	return c.Next()
-}
-
-// requireLocalName stops a page whose own name has been pointed at 127.0.0.1, and which the browser therefore takes
-// for the gateway's. Fiber's Hostname would not do: it believes X-Forwarded-Host, which such a page can set.
-func requireLocalName(c *fiber.Ctx) error {
-	if !isLoopback(string(c.Request().Header.Host())) {
-		return fiber.NewError(fiber.StatusForbidden,
-			"this gateway listens on loopback, and answers only if the Host header is localhost or a loopback address")
-	}
-	return c.Next()
-}
-
-func isLoopback(hostAndPort string) bool {
-	host := (&url.URL{Host: hostAndPort}).Hostname()
-	address, _ := netip.ParseAddr(host)
-	return address.IsLoopback() || strings.EqualFold(host, "localhost")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/internal/render"
 )
@@ -43,16 +44,22 @@ var exitCodes = map[fault.Kind]int{
 	fault.Unsupported: 9,
 	fault.Unavailable: 10,
 	fault.Canceled:    130,
+
+	fault.Unauthenticated: 11,
+	fault.Forbidden:       12,
 }
 
-// softMemoryLimit makes the collector work harder near 1 GiB. Left alone, the heap grows to twice what is in
-// use, and the caches alone take half of this.
-const softMemoryLimit = 768 << 20
+// limitHeap makes the collector work harder once the heap holds the caches and so much for queries. Left alone,
+// it grows to twice what is in use.
+func limitHeap(queryBytes int64) {
+	const cachesAndSlack = 512 << 20
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(cachesAndSlack + max(queryBytes, admission.DefaultBytes))
+	}
+}
 
 func main() {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(softMemoryLimit)
-	}
+	limitHeap(admission.DefaultBytes)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks the command to stop. The second ends the process.
 	context.AfterFunc(ctx, stop)

@@ -35,19 +35,37 @@ func TestEveryKeyOfARequestIsAFlag(t *testing.T) {
 	assert.ElementsMatch(t, keys, flags)
 }
 
-func TestOnlyLoopbackIsServedUnasked(t *testing.T) {
-	for address, isLoopback := range map[string]bool{
-		"127.0.0.1:8815": true, "127.8.0.1:0": true, "[::1]:8815": true,
-		"": false, ":8815": false, "0.0.0.0:8815": false, "[::]:8815": false, "192.0.2.1:8815": false,
+func TestWhatItTakesToListenBeyondLoopback(t *testing.T) {
+	tokens, public := "tokens.yaml", []string{"*"}
+	for name, c := range map[string]struct {
+		flags accessFlags
+		// These are part of the refusal, or empty if there is none.
+		beyond, gds, gdsBeyond string
+	}{
+		"nothing":           {accessFlags{}, "--tokens", "", "--public-read"},
+		"TLS alone":         {accessFlags{TLSCert: "chain.pem"}, "--tokens", "", "--public-read"},
+		"plaintext alone":   {accessFlags{Plaintext: true}, "--tokens", "", "--public-read"},
+		"public":            {accessFlags{PublicRead: public}, "", "", ""},
+		"tokens":            {accessFlags{Tokens: tokens}, "--tls-cert", "--public-read", "--public-read"},
+		"tokens and public": {accessFlags{Tokens: tokens, PublicRead: public}, "--tls-cert", "", ""},
+		"tokens and TLS":    {accessFlags{Tokens: tokens, TLSCert: "chain.pem"}, "", "--public-read", "--public-read"},
+		"tokens, plaintext": {accessFlags{Tokens: tokens, Plaintext: true}, "", "", ""},
 	} {
-		_, err := listenAddress(address, false)
-		if isLoopback {
-			assert.NoError(t, err, address)
-		} else {
-			assert.Equal(t, fault.Invalid, fault.KindOf(err), address)
+		check := func(flag, refusal string, addresses ...string) {
+			for _, address := range addresses {
+				if _, err := c.flags.address(flag, address); refusal == "" {
+					assert.NoError(t, err, "%s: %s %s", name, flag, address)
+				} else {
+					assert.Equal(t, fault.Invalid, fault.KindOf(err), "%s: %s %s", name, flag, address)
+					assert.ErrorContains(t, err, refusal, name)
+				}
+			}
 		}
-		_, err = listenAddress(address, true)
-		assert.NoError(t, err, address)
+		loopback, beyond := []string{"127.0.0.1:8815", "127.8.0.1:0", "[::1]:8815"}, []string{"", ":8815", "0.0.0.0:8815", "[::]:8815", "192.0.2.1:8815"}
+		check("--flight", "", loopback...)
+		check("--flight", c.beyond, beyond...)
+		check(gdsFlag, c.gds, loopback...)
+		check(gdsFlag, c.gdsBeyond, beyond...)
 	}
 }
 

@@ -40,15 +40,23 @@ type sqlLimits struct {
 
 // engine returns an engine under these limits. The caller closes it.
 func (l *sqlLimits) engine(st *store.Store) (*sql.Engine, error) {
-	const least, most = 16 << 20, 1 << 50
-	bytes, err := humanize.ParseBytes(l.SQLMemory)
-	if err != nil || bytes < least || bytes > most {
-		return nil, fault.Invalid.Errorf("--sql-memory takes a size of 16MiB or more, such as 4GiB, not %q", l.SQLMemory)
+	bytes, err := parseMemory("--sql-memory", l.SQLMemory)
+	if err != nil {
+		return nil, err
 	}
 	if l.SQLTimeout <= 0 {
 		return nil, fault.Invalid.Errorf("--sql-timeout takes a time above zero, such as 90s or 2h, not %s", l.SQLTimeout)
 	}
-	return sql.New(st, query.New(st), sql.Options{MemoryBytes: int64(bytes), Timeout: l.SQLTimeout}), nil
+	return sql.New(st, query.New(st), sql.Options{MemoryBytes: bytes, Timeout: l.SQLTimeout}), nil
+}
+
+func parseMemory(flag, text string) (int64, error) {
+	const least, most = 16 << 20, 1 << 50
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || bytes < least || bytes > most {
+		return 0, fault.Invalid.Errorf("%s takes a size of 16MiB or more, such as 4GiB, not %q", flag, text)
+	}
+	return int64(bytes), nil
 }
 
 type sqlCommand struct {
@@ -98,7 +106,7 @@ func (c *sqlCommand) Run(ctx context.Context) error {
 		url, options = flight.DefaultAddress, append(options, grpc.WithNoProxy(),
 			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
 	}
-	client, err := sqlclient.Dial(ctx, url, options...)
+	client, err := sqlclient.Dial(ctx, url, flight.Credentials{}, options...)
 	if err != nil {
 		return err
 	}

@@ -29,8 +29,8 @@ type Client struct {
 }
 
 // Dial connects to the first gateway that answers, of a list such as "grpc://a:8815,b:8815".
-func Dial(ctx context.Context, urls string, options ...grpc.DialOption) (c *Client, err error) {
-	checked, err := flight.Dial(urls)
+func Dial(ctx context.Context, urls string, with flight.Credentials, options ...grpc.DialOption) (c *Client, err error) {
+	checked, err := with.Dial(urls)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,8 @@ func Dial(ctx context.Context, urls string, options ...grpc.DialOption) (c *Clie
 		if url = strings.TrimSpace(url); !strings.Contains(url, "://") {
 			url = "grpc://" + url
 		}
-		if c, err = dial(ctx, url, options); fault.KindOf(err) != fault.Unavailable {
+		_, secured, _ := with.Target(url) // it has been checked
+		if c, err = dial(ctx, url, append(secured, options...)); fault.KindOf(err) != fault.Unavailable {
 			return c, err
 		}
 	}

@@ -53,7 +53,7 @@ func startGateway(t testing.TB) gateway {
 	require.NoError(t, err)
 	require.NoError(t, stopped.Close())
 
-	client, err := Dial(t.Context(), "grpc://"+stopped.Addr().String()+", "+listener.Addr().String())
+	client, err := Dial(t.Context(), "grpc://"+stopped.Addr().String()+", "+listener.Addr().String(), flight.Credentials{})
 	require.NoError(t, err)
 	plain, err := flight.Dial(listener.Addr().String())
 	require.NoError(t, err)

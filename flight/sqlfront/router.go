@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"isotach/admission"
 	"isotach/sql/statement"
 	"isotach/store"
 )
@@ -85,7 +86,11 @@ func (r *router) DoPut(stream flight.FlightService_DoPutServer) error {
 	if err != nil {
 		return err
 	}
-	return r.serverOf(first.GetFlightDescriptor().GetCmd()).DoPut(&rewound{stream, first})
+	server := r.FlightServer
+	if isSQL(first.GetFlightDescriptor().GetCmd()) {
+		server = flightsql.NewFlightServerWithAllocator(r.commands, admission.NewUnpacker())
+	}
+	return server.DoPut(&rewound{stream, first})
 }
 
 // rewound is a stream whose first message is given again.

@@ -55,6 +55,14 @@ class CanceledError(IsotachError):
     """The call was cancelled, or took longer than the client's timeout."""
 
 
+class UnauthenticatedError(IsotachError):
+    """It takes a token, and the client has none that the gateway knows."""
+
+
+class ForbiddenError(IsotachError):
+    """The client's token does not allow it."""
+
+
 class InternalError(IsotachError):
     """A defect in Isotach."""
 
@@ -70,6 +78,8 @@ _KINDS: dict[str, type[IsotachError]] = {
     "unsupported": UnsupportedError,
     "unavailable": UnavailableError,
     "canceled": CanceledError,
+    "unauthenticated": UnauthenticatedError,
+    "forbidden": ForbiddenError,
 }
 
 # pyarrow puts words of its own around the server's message, which ends in a tag with the kind and the key.

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"isotach/store"
+)
+
+const upkeepInterval = 10 * time.Minute
+
+// keepUp finishes series layouts that were interrupted, applies retention policies and frees dead space, at once
+// and then at intervals.
+func keepUp(ctx context.Context, st *store.Store, log *slog.Logger) {
+	report := func(job string, err error, attributes ...any) {
+		if err != nil && ctx.Err() == nil {
+			log.Error(job+" failed", append(attributes, "error", err)...)
+		}
+	}
+	for {
+		freed, err := st.SweepIfDue(ctx)
+		report("sweeping the store", err)
+		if freed > 0 {
+			log.Info("swept the store", "freed", humanize.Bytes(uint64(freed)))
+		}
+		datasets, err := st.Datasets(ctx)
+		report("listing the datasets", err)
+		for _, dataset := range datasets {
+			report("building the series layout", st.BuildSeries(ctx, dataset, nil), "dataset", dataset)
+			expiry, err := st.Expire(ctx, dataset, store.ExpireOptions{})
+			report("applying the retention policy", err, "dataset", dataset)
+			for _, v := range expiry.Verdicts {
+				log.Info("applied the retention policy", "dataset", dataset, "run", v.Run, "fate", v.Fate, "why", v.Why)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(upkeepInterval):
+		}
+	}
+}
