@@ -28,18 +28,27 @@ func newObserved(table *places.Observations) (*observed, error) {
 		time    field.Time
 	}
 	o := &observed{Observations: table, byTime: map[field.Time][]report{}}
-	stations, visits := map[[2]float64]int{}, make(map[visit]int, len(table.Time))
+	type site struct {
+		lat, lon float64
+		id       string
+	}
+	stations, visits := map[site]int{}, map[visit]int{}
 	for row, time := range table.Time {
-		place := [2]float64{table.Lat[row], table.Lon[row]}
+		place := site{lat: table.Lat[row], lon: table.Lon[row]}
+		if table.Station != nil {
+			place.id = table.Station[row]
+		}
 		station, known := stations[place]
 		if !known {
 			station, stations[place] = len(stations), len(stations)
-			o.stations.Lat, o.stations.Lon = append(o.stations.Lat, place[0]), append(o.stations.Lon, place[1])
+			o.stations.Lat, o.stations.Lon = append(o.stations.Lat, place.lat), append(o.stations.Lon, place.lon)
 		}
 		if other, twice := visits[visit{station, time}]; twice {
-			return nil, fault.Invalid.Keyf("verify", "observations %d and %d are both of %g, %g at %s", other+1, row+1, place[0], place[1], time)
+			return nil, fault.Invalid.Keyf("verify", "observations %d and %d are both of %g, %g at %s", other+1, row+1, place.lat, place.lon, time)
 		}
-		visits[visit{station, time}] = row
+		if table.Station == nil { // stored reports cannot come twice
+			visits[visit{station, time}] = row
+		}
 		o.byTime[time] = append(o.byTime[time], report{row, station})
 	}
 	return o, nil

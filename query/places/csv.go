@@ -15,6 +15,13 @@ const headerSearch = 100
 
 var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
 
+func withPlainLineEnds(text string) string {
+	if !strings.ContainsRune(text, '\r') {
+		return text
+	}
+	return lineEnds.Replace(text)
+}
+
 func newReader(text string, separator rune) *csv.Reader {
 	r := csv.NewReader(strings.NewReader(text))
 	r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator, -1, true
@@ -23,19 +30,18 @@ func newReader(text string, separator rune) *csv.Reader {
 }
 
 // readCSV reads from the header on: the first line that, with some separator, names a latitude and
-// a longitude. It fills only the columns that are wanted.
-func readCSV(text string, wanted func(column) bool) (*table, error) {
+// a longitude. It fills only the columns that are wanted. The text starts after some lines of its file.
+func readCSV(text string, before int, wanted func(column) bool) (*table, error) {
 	if strings.ContainsRune(text, 0) {
 		return nil, fault.Invalid.Errorf("the file is not text: save it as CSV in UTF-8")
 	}
-	if strings.ContainsRune(text, '\r') {
-		text = lineEnds.Replace(text)
-	}
+	text = withPlainLineEnds(text)
 	skipped, rest := 0, text
 	for line := range strings.Lines(text) {
 		for _, separator := range ",;\t| " {
 			if t := headerOf(line, separator); t != nil {
-				return t, t.readRows(newReader(rest, separator), skipped, wanted)
+				t.header = line
+				return t, t.readRows(newReader(rest, separator), before+skipped, wanted)
 			}
 		}
 		if skipped, rest = skipped+1, rest[len(line):]; skipped == headerSearch {

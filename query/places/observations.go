@@ -21,7 +21,9 @@ type Observations struct {
 	Lat, Lon []float64
 	Weight   []float64 // nil if none was given
 	Time     []field.Time
-	Values   map[string][]float32 // by the name of the column; NaN where missing
+	// Station tells apart stations that share a place. Only stored reports have it.
+	Station []string
+	Values  map[string][]float32 // by the name of the column; NaN where missing
 }
 
 // ReadObservations reads a file of CSV, or of the JSON that UnmarshalJSON takes.
@@ -70,7 +72,7 @@ func observationsOfText(text string) (*Observations, error) {
 	if looksLikeJSON(text) {
 		return parseJSON(text, observationsOfJSON)
 	}
-	t, err := readCSV(text, func(c column) bool { return c.name != "" })
+	t, err := readCSV(text, 0, func(c column) bool { return c.name != "" })
 	if err != nil {
 		return nil, err
 	}
@@ -121,10 +123,12 @@ func (t *table) observations() (*Observations, error) {
 
 var missingMarks = []string{"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--"}
 
+func isMissing(cell string) bool { return slices.Contains(missingMarks, strings.ToLower(cell)) }
+
 func (t *table) parseValue(cell string) (float32, error) {
 	v, err := t.parseNumber(cell)
 	switch {
-	case err != nil && slices.Contains(missingMarks, strings.ToLower(cell)):
+	case err != nil && isMissing(cell):
 		return float32(math.NaN()), nil
 	case math.IsInf(float64(float32(v)), 0):
 		return 0, fmt.Errorf("%s is too large", excerpt(cell))

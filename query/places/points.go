@@ -18,20 +18,37 @@ type Points struct {
 	Weight []float64 `json:"weight,omitempty"`
 	ID     []string  `json:"id,omitempty"`
 	Group  []string  `json:"group,omitempty"`
+	// Stations, if set, stands for all the columns. It is a request for reports, whose stations are the points.
+	Stations json.RawMessage `json:"-"`
 }
 
 // ReadPoints reads a file of CSV, or of any JSON that UnmarshalJSON takes.
 func ReadPoints(r io.Reader) (*Points, error) { return readFile(r, pointsOfText) }
 
-// UnmarshalJSON reads [[lat, lon], ...], an object of columns, GeoJSON, or {"text": a file}.
+// UnmarshalJSON reads [[lat, lon], ...], an object of columns, GeoJSON, {"text": a file}, or {"stations": a dataset, ...}.
 func (p *Points) UnmarshalJSON(data []byte) error {
+	if data[0] == '{' && gjson.GetBytes(data, "stations").Type == gjson.String {
+		*p = Points{Stations: slices.Clone(data)}
+		return nil
+	}
 	return unmarshal(p, "points", data, pointsOfJSON, pointsOfText)
 }
 
 // MarshalJSON writes an object of columns.
 func (p Points) MarshalJSON() ([]byte, error) {
+	if p.Stations != nil {
+		return p.Stations, nil
+	}
 	type columns Points
 	return json.Marshal(columns(p))
+}
+
+// Dataset returns the name of the dataset whose stations the points are, if they are any. They may be nil.
+func (p *Points) Dataset() string {
+	if p == nil {
+		return ""
+	}
+	return gjson.GetBytes(p.Stations, "stations").Str
 }
 
 func describesPoint(c column) bool { return slices.Contains(pointNames, c.simple) }
@@ -40,7 +57,7 @@ func pointsOfText(text string) (*Points, error) {
 	if looksLikeJSON(text) {
 		return parseJSON(text, pointsOfJSON)
 	}
-	t, err := readCSV(text, describesPoint)
+	t, err := readCSV(text, 0, describesPoint)
 	if err != nil {
 		return nil, err
 	}

@@ -65,6 +65,10 @@ type table struct {
 	noun  string
 	// decimalMark is '.' or ',' once the coordinates have shown which.
 	decimalMark byte
+	// dateOrder is the layout of dates with the year last, once one has shown it.
+	dateOrder string
+	// header is the line of a CSV file that names the columns.
+	header string
 }
 
 type column struct {
@@ -180,10 +184,15 @@ func embeddedText(value gjson.Result) (text string, ok bool) {
 	return text, ok
 }
 
-// readFile decodes UTF-8, or UTF-16 with a byte-order mark, and hands the text to parse.
+// decoded reads UTF-8, or UTF-16 with a byte-order mark.
+func decoded(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+}
+
+// readFile hands a file's text to parse.
 func readFile[T any](r io.Reader, parse func(string) (*T, error)) (*T, error) {
 	var text strings.Builder
-	if _, err := io.Copy(&text, io.LimitReader(transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder())), MaxFileBytes+1)); err != nil {
+	if _, err := io.Copy(&text, io.LimitReader(decoded(r), MaxFileBytes+1)); err != nil {
 		return nil, fault.Invalid.Errorf("cannot read the file: %w", err)
 	}
 	if text.Len() > MaxFileBytes {

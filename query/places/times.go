@@ -28,12 +28,15 @@ func (t *table) times() ([]field.Time, error) {
 			}
 		}
 	}
-	known, order := map[string]field.Time{}, dateOrder(c.cells)
+	if t.dateOrder == "" {
+		t.dateOrder = dateOrder(c.cells)
+	}
+	known := map[string]field.Time{}
 	return convert(t, c, func(cell string) (field.Time, error) {
 		if moment, ok := known[cell]; ok {
 			return moment, nil
 		}
-		moment, err := parseTime(cell, order)
+		moment, err := parseTime(cell, t.dateOrder)
 		known[cell] = moment
 		return moment, err
 	})
@@ -44,6 +47,9 @@ var yearLast = regexp.MustCompile(`^(\d\d?)[/-](\d\d?)[/-]\d{4}`)
 // dateOrder returns the layout of dates such as 01/02/2027, if a day past the 12th gives it away.
 func dateOrder(cells []string) string {
 	for _, cell := range cells {
+		if len(cell) < 3 || !strings.ContainsAny(cell[:3], "/-") {
+			continue
+		}
 		if parts := yearLast.FindStringSubmatch(cell); parts != nil {
 			for i, layout := range []string{"2-1-2006", "1-2-2006"} {
 				if number, _ := strconv.Atoi(parts[1+i]); number > 12 {

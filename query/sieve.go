@@ -1,0 +1,188 @@
+package query
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"isotach/fault"
+	"isotach/grid"
+	"isotach/station"
+)
+
+// sieve picks reports by place and level.
+type sieve struct {
+	// Each test returns which rows pass.
+	tests  []func(*station.Table) []bool
+	near   []float64
+	count  int
+	radius float64
+}
+
+func newSieve(r *StationRequest) (s sieve, err error) {
+	if r.Box != nil {
+		if len(r.Box) != 4 {
+			return s, fault.Invalid.Keyf("box", "give four numbers (west, south, east, north), not %d", len(r.Box))
+		}
+		box := grid.Box{West: r.Box[0], South: r.Box[1], East: r.Box[2], North: r.Box[3]}
+		if _, err := boxHolds(box, nil, nil); err != nil {
+			return s, err
+		}
+		s.tests = append(s.tests, func(t *station.Table) []bool {
+			inside, _ := boxHolds(box, t.Lat, t.Lon) // it has been checked
+			return inside
+		})
+	}
+	if r.Areas != nil {
+		if len(r.Areas.Shapes) == 0 {
+			return s, emptyList("areas")
+		}
+		region, err := grid.Polygons(slices.Concat(r.Areas.Shapes...))
+		if err != nil {
+			return s, blame("areas", err)
+		}
+		s.tests = append(s.tests, func(t *station.Table) []bool { return regionHolds(region, t.Lat, t.Lon) })
+	}
+	return s, cmp.Or(s.chooseLevels(r.Level), s.chooseNearest(r))
+}
+
+func parseFloat(key string, text Text, otherwise float64) (float64, error) {
+	if text == "" {
+		return otherwise, nil
+	}
+	number, err := strconv.ParseFloat(strings.TrimSpace(string(text)), 64)
+	if err != nil || number-number != 0 {
+		return 0, fault.Invalid.Keyf(key, "%q is not a number", text)
+	}
+	return number, nil
+}
+
+func (s *sieve) chooseLevels(levels Selector) error {
+	if levels.IsZero() {
+		return nil
+	}
+	from, fromErr := parseFloat("level", levels.from, math.Inf(-1))
+	to, toErr := parseFloat("level", levels.to, math.Inf(1))
+	err, listed := cmp.Or(fromErr, toErr), map[float64]bool{}
+	for _, text := range levels.values {
+		level, failure := parseFloat("level", text, math.NaN())
+		listed[level], err = true, cmp.Or(err, failure)
+	}
+	// Pressures are often given from the ground up.
+	from, to = min(from, to), max(from, to)
+	s.tests = append(s.tests, func(t *station.Table) []bool {
+		passes := make([]bool, t.Len())
+		for row, level := range t.Level {
+			passes[row] = listed[level] || levels.form == between && from <= level && level <= to
+		}
+		return passes
+	})
+	return err
+}
+
+func (s *sieve) chooseNearest(r *StationRequest) (err error) {
+	s.radius, err = parseFloat("radius", r.Radius, math.Inf(1))
+	switch {
+	case err != nil:
+		return err
+	case r.Near == nil && (r.Count != 0 || r.Radius != ""):
+		return fault.Invalid.Keyf("near", "count and radius need a place to be near")
+	case r.Near == nil:
+		return nil
+	case len(r.Near) != 2 || math.Abs(r.Near[0]) > 90 || math.Abs(r.Near[1]) > grid.MaxLongitude:
+		return fault.Invalid.Keyf("near", "give a latitude between -90 and 90 and then a longitude, not %v", r.Near)
+	case r.Count < 0:
+		return fault.Invalid.Keyf("count", "%d is not 1 or more", r.Count)
+	case s.radius < 0:
+		return fault.Invalid.Keyf("radius", "%v km is not a distance", s.radius)
+	}
+	if s.near, s.count = r.Near, cmp.Or(r.Count, math.MaxInt); r.Count == 0 && r.Radius == "" {
+		s.count = 1
+	}
+	return nil
+}
+
+func (s *sieve) sieves() bool { return s.tests != nil || s.near != nil }
+
+// apply takes the reports of one time.
+func (s *sieve) apply(t *station.Table) *station.Table {
+	if !s.sieves() {
+		return t
+	}
+	rows := make([]int, t.Len())
+	for row := range rows {
+		rows[row] = row
+	}
+	for _, test := range s.tests {
+		passes := test(t)
+		rows = slices.DeleteFunc(rows, func(row int) bool { return !passes[row] })
+	}
+	if s.near == nil {
+		return t.Take(rows)
+	}
+	rows, distances := s.nearest(t, rows)
+	measured := *t
+	measured.Columns = append(slices.Clip(t.Columns), station.Column{Element: distanceElement, Numbers: distances})
+	return measured.Take(rows)
+}
+
+// nearest returns those of some rows that belong to the nearest stations, nearest first, and the distance of
+// each row of the table. A station whose levels drift apart is as near as the nearest of them.
+func (s *sieve) nearest(t *station.Table, rows []int) (chosen []int, distances []float64) {
+	type candidate struct {
+		distance float64
+		from, to int32 // in rows
+	}
+	order := func(a, b candidate) int { return cmp.Or(cmp.Compare(a.distance, b.distance), int(a.from-b.from)) }
+	var best []candidate
+	distances, reach := make([]float64, t.Len()), s.radius
+	for i := 0; i < len(rows); {
+		c := candidate{math.Inf(1), int32(i), 0}
+		for id := t.ID[rows[i]]; i < len(rows) && t.ID[rows[i]] == id; i++ {
+			row := rows[i]
+			distances[row] = kilometres(s.near[0], s.near[1], t.Lat[row], t.Lon[row])
+			c.distance, c.to = min(c.distance, distances[row]), int32(i+1)
+		}
+		if c.distance <= reach {
+			best = append(best, c)
+		}
+		if len(best)/2 > s.count {
+			slices.SortFunc(best, order)
+			best, reach = best[:s.count], best[s.count-1].distance
+		}
+	}
+	slices.SortFunc(best, order)
+	for _, c := range best[:min(len(best), s.count)] {
+		chosen = append(chosen, rows[c.from:c.to]...)
+	}
+	return chosen, distances
+}
+
+func boxHolds(b grid.Box, lats, lons []float64) ([]bool, error) {
+	if b.South > b.North {
+		return nil, fault.Invalid.Keyf("box", "south lies north of north in %s", b)
+	}
+	inside, width := make([]bool, len(lats)), b.East-b.West
+	if width < 0 {
+		width += 360
+	}
+	for i, lat := range lats {
+		inside[i] = b.South <= lat && lat <= b.North && math.Mod(lons[i]-b.West+1440, 360) <= width
+	}
+	return inside, nil
+}
+
+func regionHolds(r grid.Region, lats, lons []float64) (inside []bool) {
+	for i := range lats {
+		inside = append(inside, r.Mask(lats[i:i+1], lons[i:i+1])[0])
+	}
+	return inside
+}
+
+func kilometres(lat1, lon1, lat2, lon2 float64) float64 {
+	const radians = math.Pi / 180
+	along, across := math.Sin((lat2-lat1)*radians/2), math.Sin((lon2-lon1)*radians/2)
+	return 2 * 6371 * math.Asin(math.Sqrt(min(1, along*along+math.Cos(lat1*radians)*math.Cos(lat2*radians)*across*across)))
+}

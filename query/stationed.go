@@ -1,0 +1,179 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"slices"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/query/places"
+	"isotach/station"
+	"isotach/store"
+)
+
+// This file lets stored stations be a request's points, and the truth of its verification.
+
+// maxObservations bounds the reports that one verification holds in memory.
+const maxObservations = 5_000_000
+
+// requireKind refuses a dataset that cannot serve the key of a request that names it.
+func requireKind(snapshot *store.Snapshot, key string) error {
+	if key == "points" || key == "verify" && snapshot.Kind() == store.Stations {
+		return snapshot.Require(store.Stations)
+	}
+	return snapshot.Require(store.Grids)
+}
+
+// withStations returns the plan's request with points and observations in place of the station datasets that it names.
+func (p *Plan) withStations(ctx context.Context, st *store.Store, snapshots map[string]*store.Snapshot) (*Request, error) {
+	r := *p.request
+	var err error
+	if name := r.Points.Dataset(); name != "" {
+		if r.Points, err = stationPoints(ctx, snapshots[name], r.Points.Stations); err != nil {
+			return nil, fault.KindOf(err).Keyf("points", "%w", err)
+		}
+	}
+	if r.Verify == nil {
+		return &r, nil
+	}
+	truth := snapshots[r.Verify.Against.Dataset]
+	if truth == nil || truth.Kind() != store.Stations || r.Verify.Observations != nil {
+		return &r, nil
+	}
+	// Which reports are needed follows from a plan of the forecast alone.
+	alone := r
+	alone.Verify, alone.Box, alone.Areas, alone.Shape, alone.Snapshot = nil, nil, nil, Table, p.snapshots[:len(r.Dataset)]
+	forecast := &Plan{request: &alone}
+	if err := forecast.resolve(ctx, st); err != nil {
+		return nil, err
+	}
+	r.Verify, err = observe(ctx, truth, &r, forecast.producers)
+	r.Box, r.Areas = nil, nil
+	return &r, blame("verify", err)
+}
+
+// stationPoints returns each station of some reports once, where it was last.
+func stationPoints(ctx context.Context, snapshot *store.Snapshot, keys []byte) (*places.Points, error) {
+	var r StationRequest
+	if err := SetKeys(&r, keys); err != nil {
+		return nil, err
+	}
+	if r.Snapshot != nil {
+		return nil, fault.Invalid.Errorf("the stations' commit goes last in the request's own snapshot")
+	}
+	r.Elements = []string{}
+	plan, err := planReports(ctx, snapshot, &r)
+	if err != nil {
+		return nil, err
+	}
+	points, index := &places.Points{}, map[string]int{}
+	err = plan.visit(ctx, func(t *station.Table) error {
+		for row, id := range t.ID {
+			i, known := index[id]
+			if !known {
+				i, index[id] = len(index), len(index)
+				points.ID, points.Lat, points.Lon = append(points.ID, id), append(points.Lat, 0), append(points.Lon, 0)
+			}
+			points.Lat[i], points.Lon[i] = t.Lat[row], t.Lon[row]
+		}
+		if len(index) > places.MaxPoints {
+			return fault.TooLarge.Errorf("there are more than %d stations: select fewer", places.MaxPoints)
+		}
+		return nil
+	})
+	if err == nil && len(index) == 0 {
+		err = fault.NotFound.Errorf("no station of dataset %q is in that place", snapshot.Name())
+	}
+	return points, err
+}
+
+// observe returns the verification of some forecasts by the reports at their valid times.
+func observe(ctx context.Context, truth *store.Snapshot, r *Request, forecasts []producer) (*Verify, error) {
+	first := forecasts[0].shape()
+	v := &Verify{Scores: r.Verify.Scores, Units: Units{}, Observations: &places.Observations{Values: map[string][]float32{}}}
+	maps.Copy(v.Units, r.Verify.Units)
+	elements, err := matchElements(truth.Stations(), r.Verify, forecasts[0].(*cube).columns, v.Units)
+	if err != nil {
+		return nil, err
+	}
+	level := math.NaN()
+	if first.vertical != nil && truth.Stations().Levels {
+		level = first.levels[0].Value
+	}
+	valid := map[field.Time]bool{}
+	for _, forecast := range forecasts {
+		for _, m := range forecast.shape().calendar.moments {
+			valid[m.valid()] = true
+		}
+	}
+	times := slices.Sorted(maps.Keys(valid))
+	plan := &ReportPlan{snapshot: truth, query: store.ReportQuery{
+		From: times[0], To: times[len(times)-1], Keep: func(t field.Time) bool { return valid[t] }, Elements: slices.Collect(maps.Values(elements)),
+	}}
+	if plan.sieve, err = newSieve(&StationRequest{Box: r.Box, Areas: r.Areas}); err != nil {
+		return nil, err
+	}
+	err = plan.visit(ctx, func(t *station.Table) error {
+		if appendObservations(v.Observations, t, elements, level); len(v.Observations.Time) > maxObservations {
+			return fault.TooLarge.Errorf("there are more than %d reports to compare with: select fewer runs or leads, or a box", maxObservations)
+		}
+		return nil
+	})
+	if err == nil && len(v.Observations.Time) == 0 {
+		totals := truth.Totals()
+		err = fault.NotFound.Errorf("dataset %q has no report at the forecast's level, place and valid times, which are %s; its times go from %s to %s",
+			truth.Name(), summarise(times), totals.FirstRun, totals.LastRun)
+	}
+	return v, err
+}
+
+// matchElements returns the element of each column, and adds their units to those that the request gives.
+func matchElements(schema station.Schema, asked *Verify, columns []*column, units Units) (map[string]string, error) {
+	elements := map[string]string{}
+	for _, c := range columns {
+		e, err := schema.Find(cmp.Or(asked.Against.Variables[c.Name], c.Name))
+		switch given := cmp.Or(units[c.Name], units[allColumns]); {
+		case err != nil:
+			return nil, fault.NotFound.Errorf(`%w; say which one is %s with {"against": {"dataset": ..., "variables": {%[2]q: ...}}}`, err, c.Name)
+		case e.Text:
+			return nil, fault.Invalid.Errorf("the element %s holds text", e.Name)
+		case given == "" && e.Units == "" && c.units != "":
+			return nil, fault.Invalid.Errorf(`%s is in %s, and the units of the element %s are not known: give them as the verification's "units"`, c.Name, c.units, e.Name)
+		case given == "" && c.units != "":
+			units[c.Name] = e.Units
+		}
+		elements[c.Name] = e.Name
+	}
+	for name := range asked.Against.Variables {
+		if elements[name] == "" {
+			return nil, fault.Invalid.Errorf("against names %q, which is not among the variables", name)
+		}
+	}
+	return elements, nil
+}
+
+// appendObservations adds the reports of a level, which is NaN for those without one.
+func appendObservations(o *places.Observations, t *station.Table, elements map[string]string, level float64) {
+	var rows []int
+	for row := range t.ID {
+		if cmp.Compare(t.LevelAt(row), level) == 0 {
+			rows = append(rows, row)
+		}
+	}
+	t = t.Take(rows)
+	o.Time, o.Station, o.Lat, o.Lon = append(o.Time, t.Time...), append(o.Station, t.ID...), append(o.Lat, t.Lat...), append(o.Lon, t.Lon...)
+	for name, element := range elements {
+		values, c := o.Values[name], t.Column(element)
+		for row := range rows {
+			if c != nil && c.Has(row) {
+				values = append(values, float32(c.Numbers[row]))
+			} else {
+				values = append(values, missing)
+			}
+		}
+		o.Values[name] = values
+	}
+}
