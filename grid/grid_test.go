@@ -230,12 +230,17 @@ func TestStencilsAtTheEndsOfTheGrid(t *testing.T) {
 func FuzzUnmarshal(f *testing.F) {
 	f.Add(must(regionalGrids["uneven"].MarshalBinary()), 10.0, 20.0)
 	f.Add(must(must(Rectilinear([]float64{45, -45}, []float64{0, 180, 360})).MarshalBinary()), 90.0, -1.0)
+	f.Add(must(octahedral(2).MarshalBinary()), 10.0, 20.0)
+	f.Add(must(newChart(7, 6, 0, lambert(7, 6, 20, 3)).MarshalBinary()), 38.5, 20.0)
+	f.Add(must(newChart(3, 4, 0, tilted(60, 90)).MarshalBinary()), 10.0, 20.0)
 	f.Fuzz(func(t *testing.T, data []byte, lat, lon float64) {
 		g, err := Unmarshal(data)
-		if err != nil {
+		if err != nil || g.Cols() > 1e4 {
 			return
 		}
 		require.Equal(t, data, must(g.MarshalBinary()))
+		g.Turn(g.Rows()-1, g.Cols()-1)
+		g.Spacing()
 		s := g.Bilinear(lat, lon)
 		for _, cell := range s.Cells[:s.N] {
 			require.True(t, int(cell.Row) < g.Rows() && int(cell.Col) < g.Cols())

@@ -18,7 +18,7 @@ type Orientation struct {
 }
 
 // Orient finds the orientation of a source that gives only the centres of its cells, row by row. It
-// reverses the columns if longitudes fall all along the middle row, and the rows if the map would
+// reverses the columns if longitudes fall along every row, and the rows if the map would
 // otherwise be a mirror image.
 func Orient(rows, cols int, lats, lons []float64) Orientation {
 	var o Orientation
@@ -26,18 +26,17 @@ func Orient(rows, cols int, lats, lons []float64) Orientation {
 		return o
 	}
 	var eastward, westward, handedness int
-	middle := lons[rows/2*cols:][:cols]
-	for col := 1; col < cols; col++ {
-		if step := math.Remainder(middle[col]-middle[col-1], 360); step > 0 {
-			eastward++
-		} else if step < 0 {
-			westward++
-		}
-	}
-	o.FlipCols = westward > 0 && eastward == 0
-	for row := 0; row+1 < rows; row += 1 + rows/32 {
+	for row := 0; row < max(1, rows-1); row += 1 + rows/32 {
 		for col := 0; col+1 < cols; col += 1 + cols/32 {
 			i := row*cols + col
+			if step := math.Remainder(lons[i+1]-lons[i], 360); step > 0 {
+				eastward++
+			} else if step < 0 {
+				westward++
+			}
+			if rows == 1 {
+				continue
+			}
 			right, below := unit(lats[i+1], lons[i+1]), unit(lats[i+cols], lons[i+cols])
 			if volume := unit(lats[i], lons[i]).dot(right.cross(below)); volume > 0 {
 				handedness++
@@ -46,6 +45,7 @@ func Orient(rows, cols int, lats, lons []float64) Orientation {
 			}
 		}
 	}
+	o.FlipCols = westward > 0 && eastward == 0
 	if o.FlipRows = handedness > 0 != o.FlipCols; handedness == 0 {
 		o.FlipRows = lats[len(lats)-1] > lats[cols-1]
 	}

@@ -1,8 +1,10 @@
 package grid
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"math"
 	"slices"
 
@@ -242,8 +244,8 @@ func unmarshalReduced(rows, cols int, body []byte) (*Grid, error) {
 		lines = append(lines, Parallel{v[0], v[1], v[2], int(binary.LittleEndian.Uint32(row[24:]))})
 	}
 	g, err := Reduced(lines)
-	if err == nil && g.cols != cols {
-		return nil, wrongLength(rows, cols, body)
+	if err == nil && !bytes.Equal(g.shape.marshal(), append(header(kindReduced, rows, cols), body...)) {
+		return nil, errors.New("its rows do not agree with its size")
 	}
 	return g, err
 }
