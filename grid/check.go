@@ -54,6 +54,8 @@ func (v vertex) compare(w vertex) int {
 	return cmp.Compare(v.y, w.y)
 }
 
+func (v vertex) precedes(w vertex) bool { return v.x < w.x || v.x == w.x && v.y < w.y }
+
 func (v vertex) point() orb.Point {
 	return orb.Point{float64(v.x) / perDegree, float64(v.y) / perDegree}
 }
@@ -83,92 +85,41 @@ func multiply(a, b int64) (high int64, low uint64) {
 // sweep moves a line eastward over the edges, as Shamos and Hoey do, and also keeps the winding
 // number between each edge and the next. That must be 0 or 1 everywhere.
 type sweep struct {
-	segments []segment
-	ends     []vertex // of the segments
+	chains chains
 	// Every loop that reaches the longitudes from west up to east is there, so winding numbers hold there.
 	west, east int64
 	line       *node // the segments that the line meets, south to north
 	through    []*node
+	spare      []*node // whose segments have ended
 	foundArea  bool
 	// miswound is the first wrong winding number. It waits, since a crossing says better what to mend.
 	miswound error
 }
 
 func newSweep(loops []loop) *sweep {
-	west, count := math.Inf(1), 0
+	west := math.Inf(1)
 	for _, l := range loops {
-		west, count = min(west, l.west), count+len(l.points)
+		west = min(west, l.west)
 	}
-	lattice := func(degrees float64) int64 { return int64(math.Round(degrees * perDegree)) }
-	s := &sweep{west: lattice(west), east: lattice(west) + lattice(360), segments: make([]segment, 0, count), ends: make([]vertex, 0, count)}
-	for _, l := range loops {
-		for shift := range l.copies(west-snapTolerance, west+360+snapTolerance) {
-			at := func(p orb.Point) vertex { return vertex{lattice(p.Lon()) + lattice(shift), lattice(p.Lat())} }
-			from := at(l.points[0])
-			for _, p := range l.points[1:] {
-				s.addEdge(from, at(p))
-				from = at(p)
-			}
-		}
-	}
-	slices.SortFunc(s.segments, func(a, b segment) int {
-		if a.from == b.from {
-			return a.to.compare(b.to)
-		}
-		return a.from.compare(b.from)
-	})
-	slices.SortFunc(s.ends, vertex.compare)
-	s.segments = withoutCuts(s.segments)
-	return s
-}
-
-func (s *sweep) addEdge(from, to vertex) {
-	edge := segment{from: from, to: to, step: 1}
-	if from.compare(to) > 0 {
-		edge = segment{from: to, to: from, step: -1}
-	}
-	// Beyond the range that counts, an edge along a meridian may be a cut whose other side is not there.
-	if from == to || (from.x == to.x && (from.x < s.west || from.x > s.east)) {
-		return
-	}
-	s.segments, s.ends = append(s.segments, edge), append(s.ends, edge.to)
-}
-
-// withoutCuts drops pairs of edges that go there and back, as where a band meets itself at the seam.
-// A hole may lie across such a cut.
-func withoutCuts(sorted []segment) []segment {
-	kept := sorted[:0]
-	for _, edge := range sorted {
-		if last := len(kept) - 1; last >= 0 && kept[last] == (segment{from: edge.from, to: edge.to, step: -edge.step}) {
-			kept = kept[:last]
-		} else {
-			kept = append(kept, edge)
-		}
-	}
-	return kept
+	return &sweep{chains: newChains(loops, west), west: lattice(west), east: lattice(west) + lattice(360)}
 }
 
 func (s *sweep) run() error {
-	entered := false
-	for waiting, ends := s.segments, s.ends; len(ends) > 0; {
-		v, starting := ends[0], 0
-		if len(waiting) > 0 && waiting[0].from.compare(v) < 0 {
-			v = waiting[0].from
-		}
-		for starting < len(waiting) && waiting[starting].from == v {
-			starting++
-		}
-		for len(ends) > 0 && ends[0] == v {
-			ends = ends[1:]
+	var v vertex
+	var starting []segment
+	for entered := false; len(s.chains.heap) > 0; {
+		v, starting = s.chains.next(starting[:0])
+		if v.x < s.west || v.x > s.east {
+			// Out here, an edge along a meridian may be a cut whose other side is not there.
+			starting = slices.DeleteFunc(starting, func(edge segment) bool { return edge.to.x == v.x })
 		}
 		if !entered && v.x >= s.west { // further west, some loops were not there to be counted
 			s.line.rewind(0)
 			entered = true
 		}
-		if err := s.visit(v, waiting[:starting]); err != nil {
+		if err := s.visit(v, starting); err != nil {
 			return err
 		}
-		waiting = waiting[starting:]
 	}
 	return nil
 }
@@ -184,9 +135,17 @@ func (s *sweep) visit(v vertex, starting []segment) error {
 	}
 	south, rest := s.line.split(v, 1)
 	reaching, north := rest.split(v, 0)
-	leaving := reaching.collect(s.through[:0], v)
-	for i := range starting {
-		leaving = append(leaving, &node{segment: starting[i], priority: rand.Uint32()})
+	all := reaching.collect(s.through[:0])
+	leaving := all[:0]
+	for _, n := range all {
+		if n.to == v {
+			s.spare = append(s.spare, n)
+		} else {
+			leaving = append(leaving, n)
+		}
+	}
+	for _, edge := range starting {
+		leaving = append(leaving, s.newNode(edge))
 	}
 	slices.SortFunc(leaving, func(a, b *node) int { return b.side(a.to) })
 	s.through = leaving
@@ -213,6 +172,15 @@ func (s *sweep) visit(v vertex, starting []segment) error {
 	err := crossing(previous, north.first())
 	s.line = south.join(north)
 	return err
+}
+
+func (s *sweep) newNode(edge segment) *node {
+	if len(s.spare) == 0 {
+		s.spare = append(s.spare, new(node))
+	}
+	n := s.spare[len(s.spare)-1]
+	*n, s.spare = node{segment: edge, priority: rand.Uint32()}, s.spare[:len(s.spare)-1]
+	return n
 }
 
 func (s *sweep) checkWinding(v vertex, winding int32) {

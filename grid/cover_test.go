@@ -296,6 +296,13 @@ func BenchmarkCatchments(b *testing.B) {
 	})
 }
 
+func BenchmarkCheckAreaOfALongCoast(b *testing.B) {
+	area := orb.MultiPolygon{{star(rand.New(rand.NewPCG(4, 4)), 0, 0, 10, 10.0001, 1_000_000)}}
+	for b.Loop() {
+		must(0, CheckArea(area))
+	}
+}
+
 // Long spikes put half of all edges on the sweep line at once.
 func BenchmarkCheckAreaOfAMillionVertices(b *testing.B) {
 	area := orb.MultiPolygon{{star(rand.New(rand.NewPCG(4, 4)), 0, 0, 1, 40, 1_000_000)}}

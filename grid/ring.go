@@ -55,7 +55,10 @@ func unwrap(ring orb.Ring) ([]orb.Point, error) {
 	flat := append(make([]orb.Point, 0, n+4), points[0])
 	shift, doubtful := 0.0, -1
 	for i, from := range points {
-		to := points[(i+1)%n]
+		to := points[0]
+		if i+1 < n {
+			to = points[i+1]
+		}
 		jump := to.Lon() - from.Lon()
 		if math.Abs(jump) > 180 && !spansGlobe(points[(i+n-1)%n], from, to, points[(i+2)%n]) {
 			shift -= turnsPast(jump, -180)
@@ -79,12 +82,17 @@ func unwrap(ring orb.Ring) ([]orb.Point, error) {
 
 // distinctVertices checks a ring's coordinates, and drops repeated vertices and the closing one.
 func distinctVertices(ring orb.Ring) ([]orb.Point, error) {
-	for _, p := range ring {
+	repeats := false
+	for i, p := range ring {
+		repeats = repeats || i > 0 && p == ring[i-1]
 		if !(math.Abs(p.Lat()) <= 90 && math.Abs(p.Lon()) <= MaxLongitude) {
 			return nil, fault.Invalid.Errorf("the vertex at %s is not on the globe: coordinates are degrees, longitude first", place(p))
 		}
 	}
-	points := slices.Compact(slices.Clone(ring))
+	points := ring
+	if repeats {
+		points = slices.Compact(slices.Clone(ring))
+	}
 	if n := len(points); n > 1 && points[0] == points[n-1] {
 		points = points[:n-1]
 	}

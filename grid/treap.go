@@ -51,16 +51,12 @@ func (n *node) last() *node {
 	return n
 }
 
-// collect appends the nodes whose segments do not end at v.
-func (n *node) collect(nodes []*node, v vertex) []*node {
+// collect appends the nodes in order.
+func (n *node) collect(nodes []*node) []*node {
 	if n == nil {
 		return nodes
 	}
-	nodes = n.south.collect(nodes, v)
-	if n.to != v {
-		nodes = append(nodes, n)
-	}
-	return n.north.collect(nodes, v)
+	return n.north.collect(append(n.south.collect(nodes), n))
 }
 
 // alone returns the one segment that meets v, with its neighbours; only is nil unless there is just one.
