@@ -1,6 +1,7 @@
 package query
 
 import (
+	"encoding/hex"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -28,6 +29,8 @@ type Axes struct {
 	Dims   []string              `json:"dims"`
 	Coords map[string]Coordinate `json:"coords"`
 	Attrs  map[string]string     `json:"attrs"`
+	// Cells is set for a map whose dimensions are y and x. Maps that have the same have the same Coordinates.
+	Cells string `json:"cells,omitempty"`
 }
 
 // Coordinate labels some dimensions of an array, or none.
@@ -51,8 +54,12 @@ func (o *outline) dimensions() (names []string, lengths []int64) {
 	add("member", len(o.members), o.hasMembers() && !o.dropMember)
 	add("level", len(o.levels), o.vertical != nil && !o.dropLevel)
 	add("lead", o.calendar.inner, !o.calendar.dropInner)
-	add("lat", len(o.geography.lats), o.geography.isMap())
-	add("lon", len(o.geography.lons), o.geography.isMap())
+	if g := o.geography; g.isMap() {
+		add("lat", len(g.lats), !g.isWarped())
+		add("lon", len(g.lons), !g.isWarped())
+		add("y", len(g.window.Rows), g.isWarped())
+		add("x", len(g.window.Cols), g.isWarped())
+	}
 	add(o.geography.dimension, o.geography.size, o.geography.dimension != "")
 	return names, lengths
 }
@@ -106,6 +113,9 @@ func (o *outline) describe(out output) map[string]string {
 	} else {
 		about["single_level"] = "true"
 	}
+	if o.alongGrid(out) {
+		about["winds"], about["vector"], about["component"] = gridWinds, out.of.Vector, string(out.of.Component)
+	}
 	about["level_type"], about["level_units"] = on.LevelType, on.LevelUnits
 	return about
 }
@@ -148,6 +158,12 @@ func (o *outline) axes(dims, periods []string) Axes {
 	if g.lats != nil {
 		a.add("lat", "float", "degrees_north", g.lats, "lat", "point")
 		a.add("lon", "float", "degrees_east", g.lons, "lon", "point")
+	}
+	if g.isWarped() {
+		cells := g.digest()
+		a.Cells = hex.EncodeToString(cells[:])
+		a.add("y", "int", "", g.window.Rows, "y")
+		a.add("x", "int", "", g.window.Cols, "x")
 	}
 	if g.ids != nil {
 		a.add(g.dimension, "text", "", g.ids, g.dimension)

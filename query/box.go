@@ -11,26 +11,20 @@ import (
 
 // boxSpace is a map: a window on one grid. A chunk is its part of a block, and a band a row of those.
 type boxSpace struct {
-	grid       *grid.Grid
-	window     grid.Window
+	sheet
 	places     geography
 	rows, cols []interval // of the window, by block
 	extent     reach
 }
 
-func newBoxSpace(g *grid.Grid, edges []float64, stride int) (*boxSpace, error) {
-	var box *grid.Box
-	if edges != nil {
-		box = &grid.Box{West: edges[0], South: edges[1], East: edges[2], North: edges[3]}
-	}
-	window, err := g.Window(box, max(1, stride))
+func newBoxSpace(g *grid.Grid, r *Request) (*boxSpace, error) {
+	cells, err := newSheet(g, r)
 	if err != nil {
-		return nil, blame("box", err)
+		return nil, err
 	}
-	b := &boxSpace{
-		grid: g, window: window, rows: cutAtMultiples(window.Rows, blockSize), cols: cutAtMultiples(window.Cols, blockSize),
-		places: geography{size: len(window.Rows) * len(window.Cols), lats: window.Lats, lons: window.Lons},
-	}
+	window := &cells.window
+	b := &boxSpace{sheet: cells, rows: cutAtMultiples(window.Rows, blockSize), cols: cutAtMultiples(window.Cols, blockSize)}
+	b.places = geography{size: len(window.Rows) * len(window.Cols), lats: window.Lats, lons: window.Lons, sheet: &b.sheet}
 	layout := tiling.NewMap(g.Rows(), g.Cols())
 	blocks := len(b.rows) * len(b.cols)
 	allBlocks := small.CeilDiv(g.Rows(), blockSize) * small.CeilDiv(g.Cols(), blockSize)
@@ -66,17 +60,18 @@ func (b *boxSpace) bandStart(band int) int {
 
 func (b *boxSpace) weigh(weights []float32, places interval) {
 	width := len(b.window.Cols)
-	for row := places.from / width; row < places.to/width; row, weights = row+1, weights[width:] {
+	for row := places.from / width; row < places.to/width; row++ {
 		for i, col := range b.window.Cols {
-			weights[i] = float32(b.grid.CellArea(int(b.window.Rows[row]), int(col)))
+			weights[row*width-places.from+i] = float32(b.grid.CellArea(int(b.window.Rows[row]), int(col)))
 		}
 	}
+	b.blank(weights, places, 0)
 }
 
 func (b *boxSpace) on(_ context.Context, g *grid.Grid, _ bool) (sampling, error) {
 	if !sameGrid(g, b.grid) {
 		return nil, fault.Invalid.Errorf("a map has one grid, and the request spans two: %s and %s; "+
-			"ask for each on its own, or use points or areas", b.grid, g)
+			"ask for each on its own, put them on one with the key grid, or use points or areas", b.grid, g)
 	}
 	return b, nil
 }

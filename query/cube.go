@@ -39,6 +39,8 @@ type outline struct {
 	geography             *geography
 	// scored is set for scores, which are of all runs together and so have a lead but no run.
 	scored bool
+	// asStored leaves winds relative to the grid.
+	asStored bool
 }
 
 // output is a float32 column of the result.
@@ -48,7 +50,12 @@ type output struct {
 	// statistic is of the output's period. It is empty where periods must not be combined.
 	statistic field.Statistic
 	kind      field.Kind
+	// of is the stored variable whose values these are, or whose means. It is nil for what is derived.
+	of *source
 }
+
+// alongGrid reports whether an output is a wind that is relative to a grid.
+func (o *outline) alongGrid(out output) bool { return o.asStored && out.of != nil && out.of.alongGrid }
 
 func (o *outline) hasMembers() bool { return len(o.members) > 1 || o.members[0] != field.NoMember }
 
@@ -65,8 +72,9 @@ func (o *outline) planes() int {
 }
 
 // newCube resolves a request. like, if given, are another dataset's columns, whose units it takes.
-func newCube(ctx context.Context, r *Request, v *view, o *over, weights *weightField, like []*column) (*cube, error) {
+func newCube(ctx context.Context, r *Request, v *view, o *over, weights *weightField, onto *regridding, like []*column) (*cube, error) {
 	c := &cube{view: v, layout: r.Layout}
+	c.asStored = r.Winds == gridWinds
 	c.dataset, c.attributes, c.analysis = v.Name(), v.Attributes(), v.Analysis()
 	var err error
 	if c.columns, err = bindColumns(v, r.Variables, r.Units); err != nil {
@@ -83,7 +91,7 @@ func newCube(ctx context.Context, r *Request, v *view, o *over, weights *weightF
 	if err := c.chooseAxes(ctx, r, o); err != nil {
 		return nil, err
 	}
-	if err := c.chooseSpace(ctx, r, weights); err != nil {
+	if err := c.chooseSpace(ctx, r, weights, onto); err != nil {
 		return nil, err
 	}
 	for _, column := range c.columns {
@@ -143,7 +151,7 @@ func (c *cube) dropAbsentColumns(r *Request) (err error) {
 	return err
 }
 
-func (c *cube) chooseSpace(ctx context.Context, r *Request, weights *weightField) (err error) {
+func (c *cube) chooseSpace(ctx context.Context, r *Request, weights *weightField, onto *regridding) (err error) {
 	switch c.reduce = r.Reduce; {
 	case r.Points != nil:
 		c.space, err = newPointSpace(r.Points, r.Interpolation == "nearest", c.reduce != "")
@@ -151,7 +159,7 @@ func (c *cube) chooseSpace(ctx context.Context, r *Request, weights *weightField
 		c.reduce = cmp.Or(c.reduce, reduceMean)
 		c.space, err = newAreaSpace(r.Areas, c.reduce, weights)
 	default:
-		c.space, err = newBoxSpace(c.view.sources[0].grids[0], r.Box, r.Stride)
+		c.space, err = c.newMap(r, onto)
 	}
 	if err != nil {
 		return err
@@ -160,9 +168,31 @@ func (c *cube) chooseSpace(ctx context.Context, r *Request, weights *weightField
 	return c.layOnGrids(ctx, c.view)
 }
 
-// layOnGrids finds now, and not in mid-stream, a grid on which the space cannot lie.
+func (c *cube) newMap(r *Request, onto *regridding) (space, error) {
+	g := c.view.sources[0].grids[0]
+	if onto == nil {
+		return newBoxSpace(g, r)
+	}
+	g, err := onto.target(g, boxOf(r.Box))
+	if err != nil {
+		return nil, blame("grid", err)
+	}
+	box, err := newBoxSpace(g, r)
+	elsewhere := func(s *source) bool { return len(s.grids) > 1 || !sameGrid(s.grids[0], g) }
+	if err != nil || r.Verify == nil && !slices.ContainsFunc(c.view.sources, elsewhere) {
+		return box, err
+	}
+	return &regridSpace{boxSpace: box, nearest: r.Interpolation == "nearest", digest: box.digest()}, nil
+}
+
+// layOnGrids finds now, and not in mid-stream, a grid on which the space cannot lie, or a wind that cannot be turned.
 func (c *cube) layOnGrids(ctx context.Context, v *view) error {
 	for _, s := range v.sources {
+		if s.alongGrid && !c.asStored {
+			if err := s.findPartner(); err != nil {
+				return err
+			}
+		}
 		for _, g := range s.grids {
 			if _, err := c.space.on(ctx, g, false); err != nil {
 				return blame("variables", err)
@@ -252,13 +282,18 @@ func (c *cube) nameOutputs() error {
 		case column.program == nil || !column.spanned():
 			own.statistic = column.inputs[0].Statistic
 		}
+		if o := c.calendar.over; column.program == nil && (o == nil || o.statistic == field.Mean || o.statistic == field.Sum) {
+			own.of = column.inputs[0].source
+		}
 		if c.statistics == nil {
 			c.outputs = append(c.outputs, own)
 		}
 		for _, statistic := range c.statistics {
 			pooled := own.derived(statistic.Suffix(), statistic.Units(own.units))
-			if statistic.Suffix() == "mean" && own.kind == field.Direction {
-				pooled.kind = own.kind
+			if statistic.Suffix() == "mean" {
+				if pooled.of = own.of; own.kind == field.Direction {
+					pooled.kind = own.kind
+				}
 			}
 			// Quantiles and probabilities of two periods do not add up to those of both.
 			if own.statistic == field.Instant || statistic.Suffix() == "mean" && (own.statistic == field.Sum || own.statistic == field.Mean) {
@@ -277,7 +312,7 @@ func (o output) derived(suffix, units string) output {
 func (o *outline) checkNames() error {
 	names := make(map[string]bool, len(o.outputs))
 	for _, out := range o.outputs {
-		if slices.Contains(coordinateNames, out.name) {
+		if slices.Contains(coordinateNames, out.name) || o.geography.isWarped() && (out.name == "y" || out.name == "x") {
 			return fault.Invalid.Keyf("variables", "%q is the name of a coordinate; give the variable another, as in my_%s=%s", out.name, out.name, out.column.Expression)
 		}
 		if names[out.name] {

@@ -24,5 +24,8 @@ func (r *Request) Reads() []string {
 	}
 	weights, _ := splitWeights(r.Weights)
 	add(weights)
+	if r.Grid != nil {
+		add(r.Grid.Dataset)
+	}
 	return names
 }

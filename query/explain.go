@@ -100,7 +100,11 @@ func (c *tileCounter) count(j *job) {
 		to.Tiles, to.Bytes = to.Tiles+tiles, to.Bytes+bytes*tiles/int64(allTiles)
 	}
 	for _, p := range j.passes {
-		for _, f := range p.feeds {
+		var feeds []*feed
+		for i := range p.feeds {
+			feeds = append(feeds, p.feeds[i].withPartner()...)
+		}
+		for _, f := range feeds {
 			for _, row := range f.fromMap {
 				if stored := f.fields[row]; c.isNew(seenKey{stored.Map, -1, -1}) {
 					c.e.Map.Fields++

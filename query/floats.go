@@ -3,15 +3,11 @@ package query
 import (
 	"math"
 	"slices"
-
-	"isotach/internal/small"
 )
 
 var missing = float32(math.NaN())
 
 func isMissing(value float32) bool { return math.IsNaN(float64(value)) }
-
-func fill[T any](values []T, value T) { small.Fill(values, value) }
 
 // resize sets the length of a scratch slice, whose contents are then undefined, and returns it.
 func resize[T any](scratch *[]T, n int) []T {

@@ -9,7 +9,7 @@ type Labels struct {
 	Members []field.Member
 	Levels  []field.Level
 	Times   []field.Time
-	// Lats and Lons are a map's axes, or each point's position.
+	// Lats and Lons are a rectilinear map's axes, or each point's position.
 	Lats, Lons []float64
 	// Periods has, for each column, the span that ends at each time, negative where there is no value.
 	// It is nil for an instant.

@@ -20,11 +20,20 @@ type feed struct {
 	sampling sampling
 	recipes  *recipes
 	fields   []*store.Field // nil for a gap
+	turning  *turning       // nil unless some are winds to be turned
 
 	flat    []int32 // rows that have no tiles: gaps and constant fields
 	fromMap []int32
 	stacks  []stackRead
 	ahead   []fetched // for each of fromMap, if they are fetched ahead
+}
+
+// withPartner returns the feed, and that of the other component if it needs one.
+func (f *feed) withPartner() []*feed {
+	if f.turning == nil || f.turning.partner == nil {
+		return []*feed{f}
+	}
+	return []*feed{f, f.turning.partner}
 }
 
 // stackRead takes some rows of a frame from one stack of a series segment.

@@ -92,6 +92,9 @@ func (f *feed) cost() int {
 	for i := range f.stacks {
 		cost += r.patches * (8 + f.stacks[i].depth) / blockSize
 	}
+	if f.turning != nil {
+		cost *= 4
+	}
 	return cost
 }
 
@@ -174,15 +177,18 @@ func (j *job) extend(ctx context.Context, s *stretch, limit int, ahead field.Tim
 	return size >= limit, nil
 }
 
+// trackAt returns a track that has all that a sample may need.
+func (s *source) trackAt(ctx context.Context, at sample, ahead field.Time) (*track, error) {
+	end := at.valid()
+	if s.view.Analysis() {
+		return s.inAnalysis(ctx, end.Add(-at.period), end, ahead)
+	}
+	return s.inRun(ctx, at.run, end)
+}
+
 // termsAt appends the stored spans that give the input's value at a sample.
 func (s *source) termsAt(ctx context.Context, terms []term, at sample, rule periodRule, ahead field.Time) ([]term, error) {
-	var t *track
-	var err error
-	if end := at.valid(); s.view.Analysis() {
-		t, err = s.inAnalysis(ctx, end.Add(-at.period), end, ahead)
-	} else {
-		t, err = s.inRun(ctx, at.run, end)
-	}
+	t, err := s.trackAt(ctx, at, ahead)
 	if err != nil {
 		return nil, err
 	}
@@ -214,6 +220,7 @@ func (j *job) addPasses(ctx context.Context, s *stretch, limit int) error {
 			step = min(step, small.CeilDiv(j.layers(), passesToShare))
 		}
 	}
+	before := len(j.passes)
 	for first := 0; first < j.layers(); first += step {
 		p := pass{interval{first, min(j.layers(), first+step)}, interval{s.first, s.first + s.count}, slices.Clone(feeds)}
 		for i := range p.feeds {
@@ -222,6 +229,11 @@ func (j *job) addPasses(ctx context.Context, s *stretch, limit int) error {
 			f.chooseLayouts(j.layout, len(j.members))
 		}
 		j.passes = append(j.passes, p)
+	}
+	for i := 0; i < len(feeds) && !j.asStored && !s.grid.IsRectilinear(); i++ {
+		if err := j.planTurning(ctx, &feeds[i], i, j.passes[before:]); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -55,7 +55,9 @@ func (e *Engine) Plan(ctx context.Context, r *Request) (*Plan, error) {
 		p.units = interval{fraction(p.units.to, r.Part.Index, r.Part.Of), fraction(p.units.to, r.Part.Index+1, r.Part.Of)}
 	}
 	var err error
-	if r.Shape == Array || r.Shape == Values {
+	if r.Shape == Coordinates {
+		p.schema, err = coordinatesSchema(outlines[0].geography, p.snapshots)
+	} else if r.Shape == Array || r.Shape == Values {
 		p.schema, err = arraySchema(outlines[0], p.snapshots, r.Shape == Array)
 	} else if p.table, err = newTable(outlines); err == nil {
 		p.schema = p.table.schema(p.snapshots)
@@ -71,7 +73,7 @@ func fraction(total int, numerator, denominator int64) int {
 }
 
 func checkKeys(r *Request) error {
-	shape, err := oneOf("shape", r.Shape, Table, Array, Values)
+	shape, err := oneOf("shape", r.Shape, Table, Array, Values, Coordinates)
 	switch {
 	case err != nil:
 		return err
@@ -85,6 +87,8 @@ func checkKeys(r *Request) error {
 		return fault.Invalid.Keyf("shape", "several datasets have axes of their own, so together they make a table and no array")
 	case len(r.Dataset) > 1 && len(r.Variables) == 1 && r.Variables[0].Expression == "*":
 		return fault.Invalid.Keyf("variables", "name the variables to compare between datasets")
+	case r.Part != nil && shape == Coordinates:
+		return fault.Invalid.Keyf("part", "coordinates come whole")
 	case r.Part != nil && (r.Part.Index < 0 || r.Part.Index >= r.Part.Of):
 		return fault.Invalid.Keyf("part", "index %d is not one of %d parts, which count from 0", r.Part.Index, r.Part.Of)
 	}
@@ -118,6 +122,12 @@ func (p *Plan) resolve(ctx context.Context, st *store.Store) error {
 			return err
 		}
 	}
+	var onto *regridding
+	if r.Grid != nil {
+		if onto, err = newRegridding(ctx, r, func(name string) *view { return &view{Snapshot: snapshots[name]} }); err != nil {
+			return err
+		}
+	}
 	var like []*column
 	for i, name := range r.Dataset {
 		if i == 1 {
@@ -134,7 +144,7 @@ func (p *Plan) resolve(ctx context.Context, st *store.Store) error {
 				return blame("weights", err)
 			}
 		}
-		c, err := newCube(ctx, r, &view{Snapshot: snapshots[name], asOf: known}, o, weights, like)
+		c, err := newCube(ctx, r, &view{Snapshot: snapshots[name], asOf: known}, o, weights, onto, like)
 		if err != nil {
 			return err
 		}
@@ -166,6 +176,9 @@ func (p *Plan) openSnapshots(ctx context.Context, st *store.Store) (map[string]*
 	if dataset, _ := splitWeights(r.Weights); dataset != "" {
 		uses = append(uses, use{"weights", dataset})
 	}
+	if r.Grid != nil && r.Grid.Dataset != "" {
+		uses = append(uses, use{"grid", r.Grid.Dataset})
+	}
 	snapshots := make(map[string]*store.Snapshot, len(uses))
 	for _, u := range uses {
 		if snapshots[u.dataset] != nil {
@@ -178,6 +191,9 @@ func (p *Plan) openSnapshots(ctx context.Context, st *store.Store) (map[string]*
 		snapshot, err := st.Snapshot(ctx, u.dataset, commit)
 		if fault.KindOf(err) == fault.NotFound && u.key != "dataset" {
 			err = blame(u.key, err)
+		}
+		if err == nil {
+			err = snapshot.Require(store.Grids)
 		}
 		if err != nil {
 			return nil, err
@@ -204,8 +220,11 @@ func (p *Plan) eachProducer(f func(index int, units interval) error) error {
 	return nil
 }
 
-// Rows is the size of the result. A table has fewer if fields are absent.
+// Rows is the size of the result. A table has fewer if fields or cells are absent.
 func (p *Plan) Rows() (rows int64) {
+	if p.request.Shape == Coordinates {
+		return int64(p.producers[0].shape().geography.size)
+	}
 	_ = p.eachProducer(func(i int, units interval) error {
 		rows += p.producers[i].rowsBefore(units.to) - p.producers[i].rowsBefore(units.from)
 		return nil
@@ -216,6 +235,9 @@ func (p *Plan) Rows() (rows int64) {
 // Stream calls emit for each batch, in order and on the caller's goroutine. It releases the batch
 // afterwards: emit must Retain one that it keeps.
 func (p *Plan) Stream(ctx context.Context, emit func(arrow.RecordBatch) error) error {
+	if p.request.Shape == Coordinates {
+		return p.streamCoordinates(ctx, emit)
+	}
 	return p.eachProducer(func(i int, units interval) error {
 		return p.producers[i].produce(ctx, units, p.table != nil, func(s *slab) error {
 			if p.table != nil {
@@ -231,7 +253,7 @@ func (p *Plan) Stream(ctx context.Context, emit func(arrow.RecordBatch) error) e
 func (p *Plan) Split(bytesPerPart int64) []*Request {
 	const maxParts = 1 << 16
 	parts := (p.Rows()*int64(rowBytes(p.schema))-1)/max(1, bytesPerPart) + 1
-	if parts = max(1, min(parts, int64(p.units.len()), maxParts)); p.request.Part != nil {
+	if parts = max(1, min(parts, int64(p.units.len()), maxParts)); p.request.Part != nil || p.request.Shape == Coordinates {
 		parts = 1
 	}
 	requests := make([]*Request, parts)

@@ -3,23 +3,14 @@ package query
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 
 	"isotach/fault"
-	"isotach/field"
 	"isotach/grid"
 	"isotach/internal/small"
 	"isotach/query/places"
-	"isotach/query/stats"
 	"isotach/tiling"
 )
-
-// stencil weighs consecutive cells of a chunk into the value at a point. It has none outside the grid.
-type stencil struct {
-	first, count int32
-	weights      [4]float64
-}
 
 // pointSpace is a list of points, or groups of them.
 type pointSpace struct {
@@ -119,8 +110,9 @@ func (p *pointSpace) newChunk(members []int32, locate func(lat, lon float64) gri
 	c := chunk{stencils: make([]stencil, len(members))}
 	for i, point := range members {
 		at := locate(p.points.Lat[point], p.points.Lon[point])
-		c.stencils[i] = stencil{int32(c.cells), int32(at.N), at.Weights}
-		for _, cell := range at.Cells[:at.N] {
+		c.stencils[i] = stencil{count: int32(at.N), weights: at.Weights}
+		for k, cell := range at.Cells[:at.N] {
+			c.stencils[i].cells[k] = uint16(c.cells)
 			c.addCell(cell)
 		}
 		if p.groups == nil {
@@ -150,60 +142,4 @@ func (c *chunk) addCell(cell grid.Cell) {
 	}
 	c.blocks[i].runs = appendRun(c.blocks[i].runs, run{cell.Row%blockSize*blockSize + cell.Col%blockSize, int32(c.cells), 1})
 	c.cells++
-}
-
-// interpolate turns rows of a chunk's cells into rows of its points.
-func (c *chunk) interpolate(dst, cells []float32, rows int, kind field.Kind) {
-	n := len(c.stencils)
-	for i := range c.stencils {
-		s := &c.stencils[i]
-		if s.count == 4 && kind != field.Direction {
-			s.bilinear(dst[i:], n, cells[s.first:], c.cells, rows)
-			continue
-		}
-		for row := range rows {
-			dst[row*n+i] = s.weigh(cells[row*c.cells+int(s.first):], kind)
-		}
-	}
-}
-
-// bilinear is weigh for the common case. The conversions keep the compiler from fusing operations.
-func (s *stencil) bilinear(dst []float32, dstPitch int, cells []float32, pitch, rows int) {
-	w0, w1, w2, w3 := s.weights[0], s.weights[1], s.weights[2], s.weights[3]
-	for row := range rows {
-		v := cells[row*pitch : row*pitch+4]
-		sum := float64(w0*float64(v[0])) + float64(w1*float64(v[1])) + (float64(w2*float64(v[2])) + float64(w3*float64(v[3])))
-		if math.IsNaN(sum) {
-			dst[row*dstPitch] = s.weigh(v, field.Continuous)
-		} else {
-			dst[row*dstPitch] = float32(sum)
-		}
-	}
-}
-
-// weigh leaves missing corners out of the weights, and averages directions as vectors.
-func (s *stencil) weigh(cells []float32, kind field.Kind) float32 {
-	if s.count == 1 {
-		return cells[0]
-	}
-	var sum, cosines, total float64
-	for k, value := range cells[:s.count] {
-		switch {
-		case isMissing(value):
-			continue
-		case kind == field.Direction:
-			sine, cosine := math.Sincos(radians(value))
-			sum, cosines = sum+float64(s.weights[k]*sine), cosines+float64(s.weights[k]*cosine)
-		default:
-			sum += float64(s.weights[k] * float64(value))
-		}
-		total += s.weights[k]
-	}
-	switch {
-	case total == 0:
-		return missing
-	case kind == field.Direction:
-		return stats.Bearing(sum, cosines)
-	}
-	return float32(sum / total)
 }

@@ -102,6 +102,9 @@ func (c *cube) produce(ctx context.Context, units interval, sparse bool, deliver
 			}
 			ahead.start(ctx, j)
 		}
+		if c.geography.isMap() && c.geography.present != nil {
+			s.finish = func(*worker) error { return s.blank(c.geography.sheet) }
+		}
 		return s, nil
 	}, deliver)
 }

@@ -18,10 +18,37 @@ type reader struct {
 	feed  *feed
 	tile  int
 	tiles [][]byte
+
+	// For turning winds.
+	turns   [][2]float32
+	partner *reader
+}
+
+// forget lets go of tiles and fields.
+func (r *reader) forget() {
+	r.feed = nil
+	clear(r.tiles[:cap(r.tiles)])
+	if r.partner != nil {
+		r.partner.forget()
+	}
 }
 
 // read returns a row for each of the feed's fields, of its values in a chunk.
 func (w *worker) read(r *reader, f *feed, c *chunk) ([]float32, error) {
+	cells, err := w.readCells(r, f, c)
+	if err == nil && f.turning != nil {
+		err = w.turn(r, f, c, cells)
+	}
+	if err != nil || c.stencils == nil {
+		return cells, err
+	}
+	points := resize(&r.points, len(f.fields)*len(c.stencils))
+	c.interpolate(points, cells, len(f.fields), f.Kind)
+	return points, nil
+}
+
+// readCells returns a row for each of the feed's fields, of a chunk's cells as they are stored.
+func (w *worker) readCells(r *reader, f *feed, c *chunk) ([]float32, error) {
 	cells := resize(&r.cells, len(f.fields)*c.cells)
 	for row := 1; c.padding > 0 && row <= len(f.fields); row++ {
 		clear(cells[row*c.cells-c.padding : row*c.cells])
@@ -43,12 +70,7 @@ func (w *worker) read(r *reader, f *feed, c *chunk) ([]float32, error) {
 			return nil, err
 		}
 	}
-	if c.stencils == nil {
-		return cells, nil
-	}
-	points := resize(&r.points, len(f.fields)*len(c.stencils))
-	c.interpolate(points, cells, len(f.fields), f.Kind)
-	return points, nil
+	return cells, nil
 }
 
 func (w *worker) readBlock(r *reader, f *feed, cut *blockCut, frame []float32, pitch int) error {

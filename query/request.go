@@ -29,6 +29,8 @@ type Request struct {
 
 	Box           []float64      `json:"box,omitzero"`
 	Stride        int            `json:"stride,omitzero"`
+	Window        []int          `json:"window,omitzero"`
+	Grid          *Target        `json:"grid,omitzero"`
 	Points        *places.Points `json:"points,omitzero"`
 	Interpolation string         `json:"interpolation,omitzero"`
 	Areas         *places.Areas  `json:"areas,omitzero"`
@@ -48,7 +50,7 @@ type Request struct {
 	Shape Shape `json:"shape,omitzero"`
 	// Layout, "map" or "series", overrules the planner wherever that layout exists. It changes no result.
 	Layout string `json:"layout,omitzero"`
-	// Snapshot holds a commit number for each dataset, then for those that Verify and Weights name.
+	// Snapshot holds a commit number for each dataset, then for those that Verify, Weights and Grid name.
 	Snapshot OneOrMany[int64] `json:"snapshot,omitzero"`
 	Part     *Part            `json:"part,omitzero"`
 	// Only picks one of several datasets. It comes in the units of the first, and may be an array.
@@ -63,6 +65,8 @@ const (
 	Table  Shape = "table"  // a row per value, with its coordinates; the default
 	Array  Shape = "array"  // values in row-major order, with the axes in the schema
 	Values Shape = "values" // as Array, without the axes
+	// Coordinates is the latitude and longitude of each cell of a map, in row-major order, and no values.
+	Coordinates Shape = "coordinates"
 )
 
 // Part picks one of several consecutive parts of a result, counting from 0.

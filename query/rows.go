@@ -78,10 +78,21 @@ func (r *rows) placeNumbers() arrow.ArrayData {
 }
 
 func (r *rows) lats() arrow.ArrayData {
+	if r.geography.isWarped() {
+		r.spareLons = newBuffer(r.count * arrow.Float64SizeBytes)
+		lons := arrow.GetData[float64](r.spareLons.Bytes())
+		return newData(float64Type, r.count, 0, nil, perPart(r, func(lats []float64, part *planePart) {
+			r.geography.positions(lats, lons, part.places.from)
+			lons = lons[len(lats):]
+		}))
+	}
 	return r.coordinates(r.geography.lats, func(dst []float64, row, _ int) { small.Fill(dst, r.geography.lats[row]) })
 }
 
 func (r *rows) lons() arrow.ArrayData {
+	if r.geography.isWarped() {
+		return newData(float64Type, r.count, 0, nil, r.spareLons)
+	}
 	return r.coordinates(r.geography.lons, func(dst []float64, _, col int) { copy(dst, r.geography.lons[col:]) })
 }
 

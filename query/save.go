@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -32,6 +33,10 @@ func (e *Engine) Save(ctx context.Context, r *Request, dataset string, replace b
 		return store.Receipt{}, err
 	}
 	o := plan.producers[0].shape()
+	to, err := newKeeping(plan.producers[0].(*cube))
+	if err != nil {
+		return store.Receipt{}, err
+	}
 	recipe, err := json.Marshal(r)
 	if err != nil {
 		return store.Receipt{}, err
@@ -44,7 +49,7 @@ func (e *Engine) Save(ctx context.Context, r *Request, dataset string, replace b
 		return store.Receipt{}, err
 	}
 	var receipt store.Receipt
-	if err = stage(ctx, plan.producers[0], write.Piece("product")); err == nil {
+	if err = stage(ctx, plan.producers[0], to, write.Piece("product")); err == nil {
 		receipt, err = write.Commit(ctx, store.SealComplete)
 	}
 	if err != nil {
@@ -55,17 +60,61 @@ func (e *Engine) Save(ctx context.Context, r *Request, dataset string, replace b
 	return receipt, e.store.BuildSeries(ctx, dataset, nil)
 }
 
-// stage encodes each plane on all cores as soon as its last band is made.
-func stage(ctx context.Context, p producer, piece *store.Piece) error {
-	o := p.shape()
-	g, err := grid.Rectilinear(o.geography.lats, o.geography.lons)
-	if err != nil {
-		return err
+// keeping is the grid on which a result's maps are stored.
+type keeping struct {
+	grid *grid.Grid
+	// part is set if the maps fill only that much of it.
+	part *grid.Window
+}
+
+func newKeeping(c *cube) (k *keeping, err error) {
+	g, k := c.geography, &keeping{}
+	w := &g.window
+	_, regridded := c.space.(*regridSpace)
+	for _, out := range c.outputs {
+		if c.alongGrid(out) && (regridded || out.of.alongEarth) {
+			return nil, fault.Invalid.Keyf("winds", "%s would not be relative to the grid that it is saved on; leave winds out, to save it east and north", out.name)
+		}
 	}
+	switch {
+	case !g.isWarped():
+		k.grid, err = grid.Rectilinear(g.lats, g.lons)
+	case len(w.Rows) == g.grid.Rows() && len(w.Cols) == g.grid.Cols() && w.Cols[0] == 0:
+		k.grid = g.grid
+	case isReduced(g.grid) && len(w.Rows) > 1 && w.Rows[1]-w.Rows[0] > 1:
+		err = fault.Invalid.Keyf("stride", "every nth column of a reduced grid is no grid; thin it with the key grid instead, as in grid=1")
+	case isReduced(g.grid) || len(w.Rows) < 2 || len(w.Cols) < 2:
+		// Such cells make no grid of their own. Those that are left out take next to no room.
+		k.grid, k.part = g.grid, w
+	default:
+		lats, lons := make([]float64, g.size), make([]float64, g.size)
+		g.positions(lats, lons, 0)
+		k.grid, err = grid.Curvilinear(len(w.Rows), len(w.Cols), lats, lons)
+	}
+	return k, err
+}
+
+// lay returns a map's values as a field of the grid.
+func (k *keeping) lay(values []float32) []float32 {
+	if k.part == nil {
+		return values
+	}
+	whole := slices.Repeat([]float32{missing}, k.grid.Rows()*k.grid.Cols())
+	for i, row := range k.part.Rows {
+		for j, col := range k.part.Cols {
+			whole[int(row)*k.grid.Cols()+int(col)] = values[i*len(k.part.Cols)+j]
+		}
+	}
+	return whole
+}
+
+// stage encodes each plane on all cores as soon as its last band is made.
+func stage(ctx context.Context, p producer, to *keeping, piece *store.Piece) error {
+	o, g := p.shape(), to.grid
 	encoders, encoding := errgroup.WithContext(ctx)
 	encoders.SetLimit(runtime.GOMAXPROCS(0))
 	layout, planes := tiling.NewMap(g.Rows(), g.Cols()), make([][]float32, len(o.outputs))
-	err = p.produce(encoding, interval{0, p.units()}, true, func(s *slab) error {
+	err := p.produce(encoding, interval{0, p.units()}, true, func(s *slab) error {
 		for plane, present := range s.present {
 			for i := 0; present && i < len(o.outputs); i++ {
 				if s.places.from == 0 {
@@ -75,7 +124,7 @@ func stage(ctx context.Context, p producer, piece *store.Piece) error {
 				copy(values[s.places.from:s.places.to], s.output(i)[plane*s.places.len():])
 				if header, exists := o.header(o.outputs[i], s.position(plane)); exists && s.places.to == len(values) {
 					encoders.Go(func() error {
-						encoded, err := tiling.Encode(layout, values, tiling.Hint{})
+						encoded, err := tiling.Encode(layout, to.lay(values), tiling.Hint{})
 						if err != nil {
 							return err
 						}
@@ -98,6 +147,9 @@ func (o *outline) header(out output, at [planeAxes]int) (h field.Header, exists 
 	h.Variable = field.Variable{
 		Name: out.name, LongName: out.longName, Units: out.units, Kind: out.kind, Statistic: cmp.Or(out.statistic, uncombinable),
 		LevelType: about["level_type"], LevelUnits: about["level_units"], SingleLevel: !c.hasLevels(),
+	}
+	if h.AlongGrid = o.alongGrid(out); out.of != nil {
+		h.Variable.Vector, h.Variable.Component = out.of.Vector, out.of.Component
 	}
 	h.Key = field.Key{Run: m.run, Member: field.NoMember, Step: field.Step{Lead: m.lead, Period: max(0, o.calendar.periodOf(c, m))}}
 	if o.analysis {

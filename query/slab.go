@@ -65,6 +65,16 @@ func (s *slab) borrow(n int) []float32 {
 
 func (s *slab) output(i int) []float32 { return arrow.GetData[float32](s.values[i].Bytes()) }
 
+// blank makes the cells missing that a map's rectangle has, but its box or its grid does not.
+func (s *slab) blank(cells *sheet) error {
+	for i := range s.values {
+		for plane := range slices.Chunk(s.output(i), s.places.len()) {
+			cells.blank(plane, s.places, missing)
+		}
+	}
+	return nil
+}
+
 func (s *slab) bytes() (total int) {
 	for _, buffer := range slices.Concat(s.values, s.borrowed) {
 		total += buffer.Len()

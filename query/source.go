@@ -32,7 +32,11 @@ type source struct {
 	grids     []*grid.Grid
 	announced int  // the largest ensemble that its files announce
 	whole     bool // some lead has every announced member
-	noted     *store.Holding
+	// Whether some runs have it relative to the grid, and whether some do not.
+	alongGrid, alongEarth bool
+	noted                 *store.Holding
+
+	partner *source // the other component of its vector, once that is needed
 
 	// Only the last track is kept, so that a request over a whole archive does not pin its catalogue.
 	last       *track
@@ -175,6 +179,7 @@ func (s *source) note(holding *store.Holding) {
 	if !slices.ContainsFunc(s.grids, func(known *grid.Grid) bool { return sameGrid(known, holding.Grid) }) {
 		s.grids = append(s.grids, holding.Grid)
 	}
+	s.alongGrid, s.alongEarth = s.alongGrid || alongGrid(holding), s.alongEarth || !alongGrid(holding)
 	s.announced = max(s.announced, holding.EnsembleSize)
 	s.whole = s.whole || hasAnnouncedMembers(holding)
 }

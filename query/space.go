@@ -19,11 +19,15 @@ type geography struct {
 	// dimension is "point" or "area". It is empty for a map, and for scores, which have no place.
 	dimension string
 	ids       []string
-	// lats and lons are a map's axes, or each point's position.
+	// lats and lons are a rectilinear map's axes, or each point's position.
 	lats, lons []float64
+	*sheet     // of a map
 }
 
-func (g *geography) isMap() bool { return g.dimension == "" && g.lats != nil }
+func (g *geography) isMap() bool { return g.sheet != nil }
+
+// isWarped reports whether it is a map in which each cell has a latitude and longitude of its own.
+func (g *geography) isWarped() bool { return g.isMap() && g.lats == nil }
 
 // space is where a request reads: a box, points or areas.
 type space interface {
@@ -228,6 +232,12 @@ func checkSpaceKeys(r *Request) error {
 		return fault.Invalid.Keyf("areas", "give points or areas, not both")
 	case box && (points || areas):
 		return fault.Invalid.Keyf("box", "box and stride cut a map, so they do not go with points or areas")
+	case r.Grid != nil && (points || areas):
+		return fault.Invalid.Keyf("grid", "regridding makes a map, so it does not go with points or areas")
+	case r.Window != nil && (points || areas || len(r.Window) != 4):
+		return fault.Invalid.Keyf("window", "cuts a map, by four whole numbers: its top row, left column, bottom row and right column")
+	case r.Verify != nil && r.Verify.Against.Dataset == "" && (r.Grid != nil || r.Window != nil):
+		return fault.Invalid.Keyf("verify", "grid and window are for scores against an analysis; observations say where to verify")
 	case r.Box != nil && len(r.Box) != 4:
 		return fault.Invalid.Keyf("box", "give four numbers (west, south, east, north), not %d", len(r.Box))
 	case r.Stride < 0:
@@ -247,7 +257,8 @@ func checkSpaceKeys(r *Request) error {
 	if _, err := oneOf("reduce", r.Reduce, reduceMean, reduceSum, reduceMin, reduceMax); err != nil {
 		return err
 	}
-	// On latitude-longitude grids the two are the same.
-	_, err := oneOf("winds", r.Winds, "earth", "grid")
-	return err
+	if _, err := oneOf("winds", r.Winds, "earth", gridWinds); err != nil || r.Grid == nil {
+		return err
+	}
+	return r.Grid.check()
 }

@@ -21,7 +21,7 @@ type StoredMaps struct {
 // StoredMaps returns the plan's array as it is stored, for a client that decodes it, or nil if values must be computed.
 func (p *Plan) StoredMaps(ctx context.Context) (*StoredMaps, error) {
 	c, ok := p.producers[0].(*cube)
-	if !ok || p.table != nil || p.request.Part != nil || !c.isWholeMaps() || c.planes() > maxStoredMaps {
+	if !ok || p.table != nil || p.request.Part != nil || p.request.Shape == Coordinates || !c.isWholeMaps() || c.planes() > maxStoredMaps {
 		return nil, nil
 	}
 	on := c.space.(*boxSpace).reach().layout
@@ -46,7 +46,7 @@ func (p *Plan) StoredMaps(ctx context.Context) (*StoredMaps, error) {
 
 func (c *cube) isWholeMaps() bool {
 	box, isBox := c.space.(*boxSpace)
-	if !isBox || len(c.columns) > 1 || c.pooled != nil || c.calendar.over != nil || c.layout == seriesLayout {
+	if !isBox || box.present != nil || len(c.columns) > 1 || c.pooled != nil || c.calendar.over != nil || c.layout == seriesLayout {
 		return false
 	}
 	column, w := c.columns[0], box.window
@@ -57,7 +57,7 @@ func (c *cube) isWholeMaps() bool {
 // take notes the fields of a pass, and reports whether they are its values.
 func (m *StoredMaps) take(j *job, p *pass) bool {
 	f, axes, lengths := &p.feeds[0], &j.slab.axes, j.lengths()
-	if !f.recipes.direct || f.sampling.reach().layout != m.layout {
+	if !f.recipes.direct || f.turning != nil || f.sampling.reach().layout != m.layout {
 		return false
 	}
 	for i, stored := range f.fields {

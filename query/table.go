@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"isotach/fault"
 	"isotach/field"
@@ -26,6 +27,8 @@ type rows struct {
 	slab  *slab
 	parts []planePart
 	count int
+	// spareLons is what working out the latitudes of a warped map left for the next column.
+	spareLons *memory.Buffer
 }
 
 type planePart struct {
@@ -153,7 +156,7 @@ func (t *table) addPlaces(g *geography) {
 	} else if g.dimension != "" {
 		t.add(g.dimension, arrow.PrimitiveTypes.Int32, "", (*rows).placeNumbers)
 	}
-	if g.lats != nil {
+	if g.lats != nil || g.isMap() {
 		t.add("lat", float64Type, "degrees_north", (*rows).lats)
 		t.add("lon", float64Type, "degrees_east", (*rows).lons)
 	}
@@ -179,14 +182,18 @@ func (t *table) emit(schema *arrow.Schema, o *outline, s *slab, emit func(arrow.
 		r.parts, r.count = r.parts[:0], 0
 		return emitBatch(schema, columns, count, emit)
 	}
+	stretches := make([]interval, 0, 1)
+	o.geography.presentIn(s.places, func(stretch interval) { stretches = append(stretches, stretch) })
 	for plane, present := range s.present {
 		at := s.position(plane)
-		for first := s.places.from; present && first < s.places.to; {
-			places := interval{first, min(s.places.to, first+limit-r.count)}
-			r.parts = append(r.parts, planePart{plane, places, o.calendar.at(at[outerAxis], at[innerAxis]), o.members[at[memberAxis]], o.levels[at[levelAxis]]})
-			if r.count, first = r.count+places.len(), places.to; r.count == limit {
-				if err := flush(); err != nil {
-					return err
+		for _, rest := range stretches {
+			for present && rest.len() > 0 {
+				places := interval{rest.from, min(rest.to, rest.from+limit-r.count)}
+				r.parts = append(r.parts, planePart{plane, places, o.calendar.at(at[outerAxis], at[innerAxis]), o.members[at[memberAxis]], o.levels[at[levelAxis]]})
+				if r.count, rest.from = r.count+places.len(), places.to; r.count == limit {
+					if err := flush(); err != nil {
+						return err
+					}
 				}
 			}
 		}

@@ -60,7 +60,7 @@ func setFromText(target any, texts []string) error {
 		*target = Names(splitList(text)...)
 	case *Units:
 		*target = unitsFromText(text)
-	case *[]float64, *OneOrMany[int64]:
+	case *[]float64, *[]int, *OneOrMany[int64]:
 		return setNumbers(target, text)
 	case **places.Points:
 		return setPoints(target, strings.Join(texts, ";"))

@@ -1,0 +1,221 @@
+package query
+
+import (
+	"context"
+	"math/bits"
+	"slices"
+	"sync"
+	"unsafe"
+	"weak"
+
+	"github.com/maypok86/otter/v2"
+
+	"isotach/grid"
+	"isotach/internal/small"
+	"isotach/tiling"
+)
+
+// A chunk of a regridded map is so many rows and columns of the target. With four corners each, its cells
+// can be numbered in 16 bits.
+const regridRows, regridCols = 32, 64
+
+// maxWeightBytes bounds the weights that are kept for later fields and requests. A cell takes about 50.
+const maxWeightBytes = 256 << 20
+
+// regridSpace is a map whose cells are interpolated as points are, from whatever grid a field has.
+type regridSpace struct {
+	*boxSpace // on the target
+	nearest   bool
+	digest    digest
+	samplings []*regridded
+}
+
+func (s *regridSpace) bands() int { return small.CeilDiv(len(s.window.Rows), regridRows) }
+
+func (s *regridSpace) bandStart(band int) int {
+	return min(s.places.size, band*regridRows*len(s.window.Cols))
+}
+
+func (s *regridSpace) on(_ context.Context, g *grid.Grid, nearest bool) (sampling, error) {
+	nearest = nearest || s.nearest
+	for _, known := range s.samplings {
+		if known.key.nearest == nearest && sameGrid(known.source, g) {
+			return known, nil
+		}
+	}
+	r := &regridded{
+		target: s.boxSpace, source: g, across: small.CeilDiv(len(s.window.Cols), regridCols),
+		key: weightsKey{source: weak.Make(g), target: s.digest, nearest: nearest},
+	}
+	r.estimateReach(s.bands())
+	s.samplings = append(s.samplings, r)
+	return r, nil
+}
+
+// regridded is a target on one source. Its chunks are made when they are first needed, on the thread that needs them.
+type regridded struct {
+	target *boxSpace
+	source *grid.Grid
+	key    weightsKey
+	across int // chunks in a band
+	extent reach
+}
+
+// weightsKey names a chunk. A grid's ID would not do, as it is the same for coordinates that differ a little.
+type weightsKey struct {
+	source  weak.Pointer[grid.Grid]
+	target  digest
+	nearest bool
+	chunk   int
+}
+
+var keptWeights = sync.OnceValue(func() *otter.Cache[weightsKey, *chunk] {
+	return otter.Must(&otter.Options[weightsKey, *chunk]{
+		MaximumWeight: maxWeightBytes,
+		Weigher: func(_ weightsKey, c *chunk) uint32 {
+			const overhead = 400
+			return uint32(overhead + len(c.stencils)*int(unsafe.Sizeof(stencil{})) +
+				len(c.ownRuns)*int(unsafe.Sizeof(run{})) + len(c.blocks)*int(unsafe.Sizeof(blockCut{})))
+		},
+	})
+})
+
+func (r *regridded) reach() *reach            { return &r.extent }
+func (r *regridded) count(bands interval) int { return bands.len() * r.across }
+
+func (r *regridded) chunk(i int, bands interval, _ *chunk) *chunk {
+	key := r.key
+	key.chunk = bands.from*r.across + i
+	c, known := keptWeights().GetIfPresent(key)
+	if !known {
+		c = r.newChunk(key.chunk/r.across*regridRows, key.chunk%r.across*regridCols)
+		keptWeights().Set(key, c)
+	}
+	return c
+}
+
+// estimateReach scales up a few chunks. Only the choice of layout and the sharing of work depend on it.
+func (r *regridded) estimateReach(bands int) {
+	const samples = 5
+	count := bands * r.across
+	chunks := make([]chunk, min(count, samples))
+	for i := range chunks {
+		chunks[i] = *r.chunk((2*i+1)*count/(2*len(chunks)), interval{0, bands}, nil)
+	}
+	seen := newListed(r.source, chunks).extent
+	scaled := func(n int) int { return max(n, len(chunks)) * count / len(chunks) }
+	r.extent = reach{
+		layout: seen.layout, cells: scaled(seen.cells), patches: scaled(seen.patches), blocks: scaled(seen.blocks),
+		tiles:  min(seen.layout.Tiles(), scaled(seen.tiles)),
+		widest: max(seen.widest, min(r.target.places.size, regridRows*regridCols)),
+	}
+}
+
+// touchedBlock is the cells of one block that a chunk takes, and where each row of them starts in the chunk.
+type touchedBlock struct {
+	row, col int
+	masks    [blockSize]uint32
+	starts   [blockSize]int32
+}
+
+// corner is one of a stencil's cells.
+type corner struct {
+	block    uint16
+	row, col uint8
+}
+
+// weightsScratch is what making a chunk needs.
+type weightsScratch struct {
+	blocks  []touchedBlock
+	numbers map[[2]int]int
+	corners [regridRows * regridCols][4]corner
+}
+
+var weightsScratches = sync.Pool{New: func() any { return &weightsScratch{numbers: map[[2]int]int{}} }}
+
+func (r *regridded) newChunk(top, left int) *chunk {
+	window := r.target.window
+	pitch := len(window.Cols)
+	window.Cols = window.Cols[left:min(pitch, left+regridCols)]
+	if window.Lons != nil {
+		window.Lons = window.Lons[left:][:len(window.Cols)]
+	}
+	width, height := len(window.Cols), min(regridRows, len(window.Rows)-top)
+	c := &chunk{stencils: make([]stencil, width*height), destination: destination{origin: top*pitch + left, width: width, height: height, pitch: pitch}}
+
+	s, _ := weightsScratches.Get().(*weightsScratch)
+	defer weightsScratches.Put(s)
+	s.blocks = s.blocks[:0]
+	clear(s.numbers)
+	locate, same := r.source.Bilinear, sameGrid(r.source, r.target.grid)
+	if r.key.nearest {
+		locate = r.source.Nearest
+	}
+	var lats, lons [regridCols]float64
+	for row := range height {
+		window.Positions(top+row, lats[:width], lons[:width])
+		for col := range width {
+			at := grid.Stencil{Cells: [4]grid.Cell{{Row: window.Rows[top+row], Col: window.Cols[col]}}, Weights: [4]float64{1}, N: 1}
+			if !same {
+				at = locate(lats[col], lons[col])
+			}
+			i := row*width + col
+			c.stencils[i] = stencil{count: int32(at.N), weights: at.Weights}
+			for k, cell := range at.Cells[:at.N] {
+				s.corners[i][k] = s.touch(cell)
+			}
+		}
+	}
+	s.cut(c, tiling.NewMap(r.source.Rows(), r.source.Cols()))
+	for i := range c.stencils {
+		for k, at := range s.corners[i][:c.stencils[i].count] {
+			b := &s.blocks[at.block]
+			c.stencils[i].cells[k] = uint16(int(b.starts[at.row]) + bits.OnesCount32(b.masks[at.row]&(1<<at.col-1)))
+		}
+	}
+	return c
+}
+
+// touch notes that the chunk takes a cell.
+func (s *weightsScratch) touch(cell grid.Cell) corner {
+	const nearby = 8 // neighbouring stencils mostly lie in the blocks last found
+	row, col := int(cell.Row/blockSize), int(cell.Col/blockSize)
+	i, first := len(s.blocks)-1, max(0, len(s.blocks)-nearby)
+	for i >= first && (s.blocks[i].row != row || s.blocks[i].col != col) {
+		i--
+	}
+	if i < first {
+		var known bool
+		if i, known = s.numbers[[2]int{row, col}]; !known {
+			i, s.blocks = len(s.blocks), append(s.blocks, touchedBlock{row: row, col: col})
+			s.numbers[[2]int{row, col}] = i
+		}
+	}
+	at := corner{uint16(i), uint8(cell.Row % blockSize), uint8(cell.Col % blockSize)}
+	s.blocks[i].masks[at.row] |= 1 << at.col
+	return at
+}
+
+// cut gives the chunk the cells that were touched, each once, tile by tile.
+func (s *weightsScratch) cut(c *chunk, layout tiling.Map) {
+	runs := 0
+	for i := range s.blocks {
+		for _, mask := range s.blocks[i].masks {
+			runs += bits.OnesCount32(mask &^ (mask << 1))
+		}
+	}
+	c.ownRuns, c.blocks = make([]run, 0, runs), make([]blockCut, len(s.blocks))
+	for i := range s.blocks {
+		b, first := &s.blocks[i], len(c.ownRuns)
+		for row, mask := range b.masks {
+			for b.starts[row] = int32(c.cells); mask != 0; {
+				from := bits.TrailingZeros32(mask)
+				length := bits.TrailingZeros32(^(mask >> from))
+				c.ownRuns = append(c.ownRuns, run{int32(row*blockSize + from), int32(c.cells), int32(length)})
+				c.cells, mask = c.cells+length, mask&^uint32(1<<(from+length)-1)
+			}
+		}
+		c.blocks[i] = blockCut{row: b.row, col: b.col, runs: c.ownRuns[first:]}
+	}
+	slices.SortStableFunc(c.blocks, func(a, b blockCut) int { return layout.TileOf(a.row, a.col) - layout.TileOf(b.row, b.col) })
+}
