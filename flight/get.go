@@ -34,7 +34,10 @@ func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGet
 			return table.Err()
 		})
 	}
-	plan, err := s.plan(ctx, ticket.GetTicket())
+	plan, err := s.planOther(ctx, ticket.GetTicket())
+	if plan == nil && err == nil {
+		plan, err = s.plan(ctx, ticket.GetTicket())
+	}
 	if err != nil {
 		return err
 	}
@@ -127,6 +130,10 @@ func (s *service) describe(ctx context.Context, descriptor *flight.FlightDescrip
 		}
 		defer table.Release()
 		schema = table.Schema()
+	} else if other, err := s.planOther(ctx, ticket); err != nil {
+		return nil, nil, err
+	} else if other != nil {
+		schema = other.Schema()
 	} else {
 		if plan, err = s.plan(ctx, ticket); err != nil {
 			return nil, nil, err

@@ -113,14 +113,18 @@ func (w *Writer) Add(ctx context.Context, header field.Header, g *grid.Grid, enc
 		if err := w.announce(news); err != nil {
 			return err
 		}
-		for part := range slices.Chunk(data, uploadBatchBytes) {
-			column := array.NewUint8Data(array.NewData(arrow.PrimitiveTypes.Uint8, len(part), []*memory.Buffer{nil, memory.NewBufferBytes(part)}, nil, 0, 0))
-			if err := w.batches.Write(array.NewRecordBatch(encodedSchema, []arrow.Array{column}, int64(len(part)))); err != nil {
-				return err
-			}
-		}
-		return nil
+		return w.sendBytes(data)
 	})
+}
+
+func (w *Writer) sendBytes(data []byte) error {
+	for part := range slices.Chunk(data, uploadBatchBytes) {
+		column := array.NewUint8Data(array.NewData(arrow.PrimitiveTypes.Uint8, len(part), []*memory.Buffer{nil, memory.NewBufferBytes(part)}, nil, 0, 0))
+		if err := w.batches.Write(array.NewRecordBatch(encodedSchema, []arrow.Array{column}, int64(len(part)))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close returns once the piece is durable and part of the write.

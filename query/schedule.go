@@ -74,8 +74,8 @@ func (s *schedule) make(ctx context.Context, peek func() (int64, bool), next fun
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	defer s.close()
 	threads, costAhead := runtime.GOMAXPROCS(0), 0
-	for more := true; ; s.dropFirst() {
-		for more && len(s.ahead) < 2*threads+2 {
+	for ; ; s.dropFirst() {
+		for len(s.ahead) < 2*threads+2 {
 			bytes, followed := peek()
 			added, err := s.add(bytes, followed, next)
 			if err != nil {

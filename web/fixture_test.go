@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gofiber/fiber/v2"
 	"github.com/stretchr/testify/require"
 
 	"isotach/field"
@@ -84,7 +85,10 @@ func sloped(t *testing.T, v field.Variable, key field.Key) storetest.Field {
 }
 
 // start serves the dataset ens: two runs of three members and three leads. At 500 hPa it lacks the lead 6h.
-func start(t *testing.T, origins ...string) *gateway {
+func start(t *testing.T, origins ...string) *gateway { return startWith(t, Options{Origins: origins}) }
+
+func startWith(t *testing.T, options Options) *gateway {
+	options.Log, options.Drain = slog.New(slog.DiscardHandler), time.Second
 	folder, err := local.Open(t.TempDir())
 	require.NoError(t, err)
 	g := &gateway{T: t, driver: &hookedDriver{Driver: folder}, client: &http.Client{Transport: &http.Transport{}, Timeout: time.Minute}}
@@ -108,7 +112,7 @@ func start(t *testing.T, origins ...string) *gateway {
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
 	go func() {
-		served <- Serve(ctx, listener, g.store, query.New(g.store), Options{Log: slog.New(slog.DiscardHandler), Origins: origins, Drain: time.Second})
+		served <- Serve(ctx, listener, g.store, query.New(g.store), options)
 	}()
 	g.url, g.stop = "http://"+listener.Addr().String(), sync.OnceValue(func() error {
 		cancel()
@@ -119,6 +123,14 @@ func start(t *testing.T, origins ...string) *gateway {
 		require.NoError(t, g.stop())
 	})
 	return g
+}
+
+// routes lists all that a gateway serves.
+func (g *gateway) routes() []fiber.Route {
+	s := &server{store: g.store}
+	app := s.guardedApp()
+	s.mount(g.Context(), app)
+	return app.GetRoutes(true)
 }
 
 // open sends a GET, or a POST if there is a body. Headers are pairs of names and values.

@@ -131,6 +131,7 @@ func (s *server) mount(ctx context.Context, app *fiber.App) {
 		dataset.Get("/"+table, s.listing(table))
 	}
 	dataset.Get("/neighbours", s.neighbours)
+	s.mountStations(dataset)
 	dataset.Get("/read", s.read).Post("/read", s.read)
 	dataset.Get("/axes", s.axes).Post("/axes", s.axes)
 	dataset.Get("/tiles/:z/:x/:y.png", s.tile)

@@ -275,7 +275,7 @@ func TestOpenAPIHasEveryPathAndKey(t *testing.T) {
 			Schemas map[string]struct{ Properties map[string]any }
 		}
 	}](t, g.get("/openapi.json"))
-	for _, route := range (&server{store: g.store}).app(true).GetRoutes(true) {
+	for _, route := range g.routes() {
 		if strings.HasPrefix(route.Path, "/v1") {
 			path := regexp.MustCompile(`:(\w+)`).ReplaceAllString(strings.Replace(route.Path, ":dataset", ":name", 1), "{$1}")
 			assert.Contains(t, document.Paths, path)
