@@ -51,6 +51,7 @@ class Gateway:
     process: subprocess.Popen
     log: Path
     http: str | None
+    gds: str | None
 
 
 @pytest.fixture(scope="session")
@@ -68,9 +69,9 @@ def serve(binary, tmp_path_factory):
             ) as process,
         ):
             try:
-                urls = re.search(r"(grpc://\S+)(?: and (http://\S+))?", process.stdout.readline())
+                urls = re.search(r"(grpc\S+)(?: and (https?://\S+))?(?: and gds://(\S+))?", process.stdout.readline())
                 assert urls, log.read_text()
-                yield Gateway(urls[1], store, process, log, urls[2])
+                yield Gateway(urls[1], store, process, log, urls[2], urls[3])
                 if process.returncode is None:  # a test that ends the gateway itself waits for it
                     process.terminate()
                     assert process.wait(timeout=30) == 0, log.read_text()

@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/query"
 	"isotach/tiling"
@@ -69,8 +70,14 @@ func shapeLine(schema *arrow.Schema) []byte {
 }
 
 func sendValues(ctx context.Context, plan *query.Plan, stream flight.FlightService_DoActionServer) error {
-	values, filled := make([]float32, int(plan.Rows())*plan.Schema().NumFields()), 0
-	err := plan.Stream(ctx, func(batch arrow.RecordBatch) error {
+	count := int(plan.Rows()) * plan.Schema().NumFields()
+	release, err := admission.Reserve(ctx, int64(2*count*arrow.Float32SizeBytes))
+	if err != nil {
+		return err
+	}
+	defer release()
+	values, filled := make([]float32, count), 0
+	err = plan.Stream(ctx, func(batch arrow.RecordBatch) error {
 		filled = copyColumns(values, filled, batch)
 		return nil
 	})

@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 
+	"isotach/admission"
 	"isotach/store"
 	"isotach/tiling"
 )
@@ -15,6 +16,7 @@ type StoredMaps struct {
 	snapshot *store.Snapshot
 	layout   tiling.Map
 	fields   []*store.Field // by plane, nil for a gap
+	largest  int64          // the bytes of a field
 	feed     feed           // names them in errors
 }
 
@@ -70,13 +72,20 @@ func (m *StoredMaps) take(j *job, p *pass) bool {
 		for axis, length := range lengths {
 			plane = plane*length + axes[axis].from + within[axis]
 		}
-		m.fields[plane] = stored
+		if m.fields[plane] = stored; stored != nil {
+			m.largest = max(m.largest, stored.MapBytes)
+		}
 	}
 	return true
 }
 
 // Each calls emit for each plane in order. The tiles are verified, and must not be changed.
 func (m *StoredMaps) Each(ctx context.Context, emit func(*tiling.Encoded) error) error {
+	release, err := admission.Reserve(ctx, 2*m.largest) // a field, and the message made of it
+	if err != nil {
+		return err
+	}
+	defer release()
 	refs := make([]store.TileRef, m.layout.Tiles())
 	for _, stored := range m.fields {
 		var plane tiling.Encoded // all missing

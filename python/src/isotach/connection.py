@@ -5,6 +5,8 @@ import dataclasses
 import functools
 import json
 import math
+import os
+import re
 import time
 from collections.abc import Callable, Generator, Iterable
 from typing import Any, TypeVar
@@ -14,7 +16,7 @@ import pyarrow as pa
 from pyarrow import flight
 
 from isotach.channel import DEFAULT_URL, Channel
-from isotach.errors import ConflictError, InternalError, UnavailableError
+from isotach.errors import ConflictError, InternalError, InvalidError, UnavailableError
 
 __all__ = ["DEFAULT_PATIENCE", "DEFAULT_URL", "Batches", "Connection", "Settings"]
 
@@ -55,7 +57,7 @@ class Connection:
         self._answered = False
         self.settings = settings
         self.url = ",".join(channel.url for channel in self._channels)
-        headers = [(b"authorization", f"Bearer {settings.token}".encode())] if settings.token else []
+        headers = _authorization(settings.token)
         self._options = flight.FlightCallOptions(timeout=settings.timeout, headers=headers)
         # gRPC leaves buffers wherever they fall. Arrays are copied anyway, but Arrow's kernels need tables aligned.
         aligned = pa.ipc.IpcReadOptions(ensure_alignment=pa.ipc.Alignment.DataTypeSpecific, use_threads=False)
@@ -265,6 +267,13 @@ class Connection:
         if answer is None:
             raise InternalError(f"the gateway at {channel.url} did not confirm the write")
         return json.loads(answer.to_pybytes())
+
+
+def _authorization(token: str | None) -> list[tuple[bytes, bytes]]:
+    token = (os.environ.get("ISOTACH_TOKEN", "") if token is None else token).strip()
+    if not re.fullmatch("[!-~]*", token):
+        raise InvalidError("token: it holds a space, or a character that is not ASCII", "token")
+    return [(b"authorization", f"Bearer {token}".encode())] if token else []
 
 
 class _SourceError(Exception):
