@@ -97,6 +97,7 @@ func (m *StoredMaps) Each(ctx context.Context, emit func(*tiling.Encoded) error)
 				refs[i] = store.TileRef{Blob: stored.Map, Index: int32(i)}
 			}
 			plane.Tiles = make([][]byte, len(refs))
+			admission.Of(ctx).Rest() // what follows is waiting, not work
 			if err := m.snapshot.Tiles(ctx, refs, plane.Tiles); err != nil {
 				return m.feed.nameField(err)
 			}
