@@ -75,7 +75,7 @@ func (d *dispatcher) read(ctx context.Context, in *reader) {
 	case ctx.Err() != nil:
 	case in.err != nil:
 		d.fail(ctx, in, in.err)
-	case d.opts.AsFile != nil:
+	case d.opts.Opaque != nil:
 		in.users.Add(1)
 		d.start(ctx, in, "", end, func(emit func(*result)) { emit(&result{file: in.content, release: in.leave}) })
 	case formats[in.format].reports != nil:

@@ -8,7 +8,10 @@ import (
 
 	"isotach/fault"
 	"isotach/ingest/grib"
+	"isotach/ingest/micaps"
+	"isotach/ingest/netcdf"
 	"isotach/ingest/source"
+	"isotach/ingest/stationcsv"
 	"isotach/station"
 )
 
@@ -23,7 +26,24 @@ type format struct {
 
 // formats are tried in order. GRIB may start anywhere, so those with a signature come before it.
 var formats = []format{
+	{recognise: netcdf.Recognise, newDecoder: func() source.Decoder { return netcdf.NewDecoder() }},
+	{recognise: micaps.RecogniseBinaryGrid, split: micaps.Split, newDecoder: func() source.Decoder { return &micaps.Decoder{} }},
+	{recognise: micaps.RecogniseTextGrid, split: whole, newDecoder: func() source.Decoder { return &micaps.Decoder{} }},
+	{recognise: micaps.RecogniseReports, reports: micaps.ReadReports},
 	{recognise: grib.Recognise, split: splitGRIB, newDecoder: func() source.Decoder { return &gribDecoder{} }},
+	{recognise: stationcsv.Recognise, reports: stationcsv.Read},
+}
+
+// whole makes one part of a file.
+func whole(_ source.File, r io.Reader) iter.Seq2[source.Part, error] {
+	const limit = 1 << 30
+	return func(yield func(source.Part, error) bool) {
+		data, err := io.ReadAll(io.LimitReader(r, limit+1))
+		if len(data) > limit {
+			err = fault.TooLarge.Errorf("it is larger than the limit of 1 GiB for its format")
+		}
+		yield(source.Part{Data: data, End: int64(len(data)), Memory: 4 * int64(len(data))}, err)
+	}
 }
 
 func (f format) isSurveyed() bool { return f.split == nil && f.reports == nil }

@@ -17,6 +17,7 @@ import (
 	"isotach/grid"
 	"isotach/ingest/source"
 	"isotach/station"
+	"isotach/store"
 	"isotach/tiling"
 )
 
@@ -25,9 +26,11 @@ type Sink interface {
 	Add(context.Context, field.Header, *grid.Grid, *tiling.Encoded) error
 }
 
-// ReportSink is a Sink that also takes station reports.
-type ReportSink interface {
+// FullSink is a Sink that also takes station reports, and files as they are.
+type FullSink interface {
+	Sink
 	AddReports(context.Context, *station.Table) error
+	AddFile(context.Context, store.File, io.Reader) error
 }
 
 // Options says how to ingest. Only Worker is needed. The functions are called on the goroutine that calls Files.
@@ -47,8 +50,8 @@ type Options struct {
 	MaxUnpacked int64
 	// Split makes variables of their own of what differs in these ways.
 	Split Split
-	// AsFile, if set, takes each file as it is, in place of the sink. The path of standard input is empty.
-	AsFile func(ctx context.Context, path string, content io.Reader) error
+	// Opaque, if set, has files stored as they are.
+	Opaque *Naming
 	// KeepGoing, if set, is told of each file or field that cannot be read, and the rest is ingested.
 	KeepGoing func(path string, err error)
 	// Progress, if set, is told the bytes done and in all, which is -1 if an input is a pipe.
@@ -168,10 +171,7 @@ func (r *reading) deliver(ctx context.Context, path string, one *result) (isOwnF
 		kind := fault.KindOf(one.err)
 		return kind != fault.Unavailable && kind != fault.NoSpace, one.err
 	case one.file != nil:
-		if path == standardInput {
-			path = ""
-		}
-		counter, err = &r.report.Opaque, readError(r.opts.AsFile(ctx, path, one.file))
+		counter, err = &r.report.Opaque, r.addFile(ctx, path, one.file)
 	case one.reports != nil:
 		counter, count, err = &r.report.Reports, len(one.reports.ID), r.addReports(ctx, one.reports)
 	default:
@@ -190,12 +190,27 @@ func isInputsFault(err error) bool {
 }
 
 func (r *reading) addReports(ctx context.Context, table *station.Table) error {
-	sink, ok := r.sink.(ReportSink)
+	sink, ok := r.sink.(FullSink)
 	if !ok {
 		return fault.Invalid.Errorf("it holds station reports, and only grids can be taken here")
 	}
 	table.Origin = r.origin
 	return sink.AddReports(ctx, table)
+}
+
+func (r *reading) addFile(ctx context.Context, path string, content io.Reader) error {
+	sink, ok := r.sink.(FullSink)
+	if !ok {
+		return fault.Invalid.Errorf("only grids can be taken here")
+	}
+	if path == standardInput {
+		path = ""
+	}
+	file, err := r.opts.Opaque.File(path)
+	if err != nil {
+		return err
+	}
+	return sink.AddFile(ctx, file, content)
 }
 
 func (r *reading) addField(ctx context.Context, one *result) error {

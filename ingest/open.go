@@ -54,7 +54,7 @@ func (d *dispatcher) open(ctx context.Context, o *opened) error {
 	if o.path != standardInput {
 		o.file.Name = o.path
 	}
-	if d.opts.AsFile != nil {
+	if d.opts.Opaque != nil {
 		o.content = file
 		return nil
 	}

@@ -25,6 +25,9 @@ const (
 	replyDescriptor   = 4
 )
 
+// gridSlots is how many grids both ends keep. Staggered models have three.
+const gridSlots = 4
+
 // request is followed by the data of a part.
 type request struct {
 	Format int
@@ -42,9 +45,10 @@ type request struct {
 type reply struct {
 	Header   field.Header
 	Producer string
-	// Grid is left out if it is that of the previous field.
-	Grid []byte
-	Size int
+	// Grid is left out if the parent has it in that slot already.
+	Grid     []byte
+	GridSlot int
+	Size     int
 
 	Part                 *source.Part
 	Failure              string
@@ -89,7 +93,8 @@ type workshop struct {
 	out        *bufio.Writer
 	replies    *gob.Encoder
 	part, body []byte
-	grid       *grid.Grid // the last one sent
+	grids      [gridSlots]grid.ID // those that the parent has
+	nextSlot   int
 }
 
 func (w *workshop) serve(asked request) error {
@@ -151,9 +156,11 @@ func (w *workshop) convert(f *source.Field) (reply, error) {
 		return reply{}, err
 	}
 	answer := reply{Header: f.Header, Producer: f.Producer, Size: len(w.body)}
-	if f.Grid != w.grid {
-		w.grid = f.Grid
-		answer.Grid, err = f.Grid.MarshalBinary()
+	if answer.GridSlot = slices.Index(w.grids[:], f.Grid.ID()); answer.GridSlot >= 0 {
+		return answer, nil
+	}
+	if answer.Grid, err = f.Grid.MarshalBinary(); err == nil {
+		answer.GridSlot, w.grids[w.nextSlot], w.nextSlot = w.nextSlot, f.Grid.ID(), (w.nextSlot+1)%gridSlots
 	}
 	return answer, err
 }

@@ -42,11 +42,13 @@ type worker struct {
 	replies  *gob.Decoder
 	reader   *bufio.Reader
 	printed  firstWords
-	grid     *grid.Grid // the last one received
-	gridErr  error
-	silence  atomic.Int64 // ticks since its last reply
-	isGone   bool
-	memory   int64 // what the pool has set aside for it
+	grids    [gridSlots]struct {
+		*grid.Grid
+		err error
+	}
+	silence atomic.Int64 // ticks since its last reply
+	isGone  bool
+	memory  int64 // what the pool has set aside for it
 }
 
 // result is an encoded field, a table of reports, a whole file, a surveyed part or a failure.
@@ -157,10 +159,11 @@ func (w *worker) result(answer reply, body []byte) *result {
 	case answer.Part != nil:
 		r.part = *answer.Part
 	default:
+		slot := &w.grids[answer.GridSlot]
 		if answer.Grid != nil {
-			w.grid, w.gridErr = grid.Unmarshal(answer.Grid)
+			slot.Grid, slot.err = grid.Unmarshal(answer.Grid)
 		}
-		r.grid, r.size, r.err = w.grid, int64(len(body)), cmp.Or(w.gridErr, r.encoded.Borrow(body))
+		r.grid, r.size, r.err = slot.Grid, int64(len(body)), cmp.Or(slot.err, r.encoded.Borrow(body))
 	}
 	return r
 }

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,24 +15,31 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/ingest"
-	"isotach/ingest/source"
+	"isotach/internal/render"
 	"isotach/store"
 )
 
-func init() { register("ingest", "Load GRIB files into a dataset, as one commit.", &ingestCommand{}) }
+func init() {
+	register("ingest", "Load GRIB, NetCDF, MICAPS, station reports or any files into a dataset, as one commit.", &ingestCommand{})
+}
 
 type ingestCommand struct {
 	target
-	Dataset   string   `required:"" placeholder:"NAME" help:"The dataset to load into. It is created on first use."`
-	Analysis  bool     `help:"File each field under its valid time, at lead 0, as for ERA5 or radar."`
-	Open      bool     `help:"Leave the runs open, because more of them is coming."`
-	Replace   bool     `env:"-" help:"Let a field replace a different one with the same identity."`
-	Layouts   string   `placeholder:"map,series" help:"The layouts that the dataset keeps. A new one keeps both."`
-	KeepGoing bool     `help:"Store what can be read and report the rest. The exit status still shows a failure."`
-	Published string   `placeholder:"WHEN" help:"When archived runs became available, for as_of: a time, or a delay after each run's start such as 6h."`
-	Workers   int      `placeholder:"N" help:"The most fields to decode at once. The default is one for each core, as far as 1 GiB allows."`
-	JSON      bool     `help:"Print the summary as JSON."`
-	Paths     []string `arg:"" name:"path" sep:"none" help:"Files, folders, or - for standard input."`
+	Dataset     string   `required:"" placeholder:"NAME" help:"The dataset to load into. It is created on first use."`
+	Analysis    bool     `help:"File each field under its valid time, at lead 0, as for ERA5 or radar."`
+	Open        bool     `help:"Leave the runs open, because more of them is coming."`
+	Replace     bool     `env:"-" help:"Let a field replace a different one with the same identity."`
+	Layouts     string   `placeholder:"map,series" help:"The layouts that the dataset keeps. A new one keeps both."`
+	KeepGoing   bool     `help:"Store what can be read and report the rest. The exit status still shows a failure."`
+	Published   string   `placeholder:"WHEN" help:"When archived runs became available, for as_of: a time, or a delay after each run's start such as 6h."`
+	Workers     int      `placeholder:"N" help:"The most fields to decode at once. The default is one for each core, as far as 1 GiB allows."`
+	Split       []string `enum:"grid,centre" placeholder:"grid,centre" help:"Add the grid or the centre to each variable's full name, for input that mixes them."`
+	MaxUnpacked string   `default:"4GiB" placeholder:"SIZE" help:"The most that one .gz or .bz2 file may unpack to."`
+	Files       bool     `env:"-" help:"Store the files byte for byte, such as radar or satellite data, by the time in their names."`
+	Path        string   `env:"-" placeholder:"PATH" help:"With --files, the path to store them under. The default is each one's folder."`
+	JSON        bool     `help:"Print the summary as JSON."`
+	Unsaid      unsaid   `embed:"" group:"What files leave unsaid"`
+	Paths       []string `arg:"" name:"path" sep:"none" help:"Files, folders, or - for standard input."`
 }
 
 func (*ingestCommand) Help() string {
@@ -39,7 +49,8 @@ Examples:
 
   isotach ingest --store data --dataset gfs gfs.t00z.pgrb2.0p25.f*
   isotach ingest --store data --dataset era5 --analysis downloads/era5
-  bzip2 -dc icon.grib2.bz2 | isotach ingest --server grpc://127.0.0.1:8815 --dataset icon --open -`
+  isotach ingest --store data --dataset radar --files --timezone UTC downloads/radar
+  isotach ingest --server grpc://127.0.0.1:8815 --dataset icon --watch incoming`
 }
 
 func (c *ingestCommand) writeOptions() (options store.WriteOptions, err error) {
@@ -68,8 +79,9 @@ func (c *ingestCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.Workers < 0 || c.Workers > 1024 {
-		return fault.Invalid.Keyf("--workers", "%d is not between 1 and 1024", c.Workers)
+	reading, err := c.readOptions()
+	if err != nil {
+		return err
 	}
 	b, err := c.open(ctx, createIfMissing)
 	if err != nil {
@@ -82,7 +94,7 @@ func (c *ingestCommand) Run(ctx context.Context) error {
 	}
 	defer w.Abort(ctx) //nolint:errcheck // what a failed abort leaves is never visible, and is swept later
 
-	report, failure, err := c.read(ctx, w)
+	report, failure, err := c.read(ctx, w, reading)
 	if err != nil {
 		return fmt.Errorf("%w\nNothing was stored", err)
 	}
@@ -102,29 +114,49 @@ func (c *ingestCommand) Run(ctx context.Context) error {
 	return failure.Errorf("%s; the rest is stored", count(report.Failures, "failure"))
 }
 
-// read also returns the kind of the first failure that --keep-going passed over.
-func (c *ingestCommand) read(ctx context.Context, sink ingest.Sink) (report ingest.Report, failure fault.Kind, err error) {
+func (c *ingestCommand) readOptions() (options ingest.Options, err error) {
+	if c.Workers < 0 || c.Workers > 1024 {
+		return options, fault.Invalid.Keyf("--workers", "%d is not between 1 and 1024", c.Workers)
+	}
+	limit, err := humanize.ParseBytes(c.MaxUnpacked)
+	if err != nil || limit == 0 || limit > math.MaxInt64 {
+		return options, fault.Invalid.Keyf("--max-unpacked", "%q is not a size such as 20GiB", c.MaxUnpacked)
+	}
+	if c.Path != "" && !c.Files {
+		return options, fault.Invalid.Keyf("--path", "it is only for --files")
+	}
 	executable, err := os.Executable()
 	if err != nil {
-		return report, "", err
+		return options, err
 	}
+	options = ingest.Options{
+		Worker: []string{executable, workerName}, Workers: c.Workers, Stdin: os.Stdin, MaxUnpacked: int64(limit),
+		Split: ingest.Split{Centre: slices.Contains(c.Split, "centre"), Grid: slices.Contains(c.Split, "grid")},
+	}
+	options.Settings, err = c.Unsaid.settings()
+	if options.Analysis, options.Dataset = c.Analysis, c.Dataset; c.Files {
+		options.Opaque = &ingest.Naming{Path: c.Path, Roots: c.Paths, Settings: options.Settings}
+	}
+	return options, err
+}
+
+// read also returns the kind of the first failure that --keep-going passed over.
+func (c *ingestCommand) read(ctx context.Context, sink ingest.Sink, options ingest.Options) (report ingest.Report, failure fault.Kind, err error) {
 	bar := &progressBar{label: "reading", countsBytes: true}
 	defer bar.clear()
-	options := ingest.Options{
-		Worker: []string{executable, workerName}, Workers: c.Workers, Stdin: os.Stdin, Settings: source.Settings{Analysis: c.Analysis}, Progress: bar.set,
-	}
+	options.Progress = bar.set
 	if c.KeepGoing {
 		options.KeepGoing = func(_ string, err error) {
 			if failure == "" {
 				failure = fault.KindOf(err)
 			}
 			bar.clear()
-			fmt.Fprintln(os.Stderr, "isotach:", err)
+			warn(err)
 		}
 	}
 	report, err = ingest.Files(ctx, c.Paths, sink, options)
-	if err == nil && report.Fields == 0 {
-		err = failure.Errorf("no field could be read")
+	if err == nil && report.IsEmpty() {
+		err = cmp.Or(failure, fault.Invalid).Errorf("no field, report or file could be read")
 	}
 	return report, failure, err
 }
@@ -136,15 +168,25 @@ func (c *ingestCommand) summarise(report ingest.Report, receipt store.Receipt, t
 			Read ingest.Report `json:"read"`
 		}{receipt, report})
 	}
-	fmt.Printf("read %s from %s (%s) in %.1f s\n",
-		count(report.Fields, "field"), count(report.Files, "file"), humanize.Bytes(uint64(report.Bytes)), took.Seconds())
+	what := count(report.Fields, "field") + " from "
+	if report.Reports > 0 {
+		what = count(report.Reports, "report") + " from "
+	} else if report.Opaque > 0 {
+		what = ""
+	}
+	fmt.Printf("read %s%s (%s) in %.1f s\n", what, count(report.Files, "file"), humanize.Bytes(uint64(report.Bytes)), took.Seconds())
 	if len(report.Skipped) > 0 {
 		fmt.Printf("skipped as hidden, an index or no plain file: %s\n", abridge(report.Skipped, 3))
 	}
-	fmt.Printf("variables: %s\n", abridge(receipt.Variables, 12))
+	if len(receipt.Variables) > 0 {
+		fmt.Printf("variables: %s\n", abridge(receipt.Variables, 12))
+	}
 	printReceipt(os.Stdout, c.Dataset, receipt)
 	return nil
 }
+
+// warn reports a failure that does not end the command. It quotes files, whose text must not steer the terminal.
+func warn(err error) { fmt.Fprintln(os.Stderr, "isotach:", render.Printable(err.Error())) }
 
 // abridge lists the first few items and counts the others.
 func abridge(items []string, most int) string {

@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"isotach/ingest"
+	"isotach/station"
 	"isotach/store"
 )
 
@@ -62,4 +64,12 @@ func (w *singlePiece) Abort(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 	defer cancel()
 	return w.staged.Abort(ctx)
+}
+
+func (w *singlePiece) AddReports(ctx context.Context, table *station.Table) error {
+	return w.piece.(ingest.FullSink).AddReports(ctx, table)
+}
+
+func (w *singlePiece) AddFile(ctx context.Context, file store.File, content io.Reader) error {
+	return w.piece.(ingest.FullSink).AddFile(ctx, file, content)
 }

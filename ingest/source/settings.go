@@ -24,12 +24,18 @@ type Settings struct {
 	Run       *field.Time
 	Lead      *field.Seconds
 	Period    *field.Seconds
+	// SinceRun is --period run: periods begin with the run.
+	SinceRun  bool
 	Statistic field.Statistic
 	Member    *field.Member
 	Level     *field.Level
 	LevelType string
 	// Dimensions gives the role of a dimension or coordinate, by its name: "member", "level" and so on.
 	Dimensions map[string]string
+	// Text lists the columns of a table that are text even where they look like numbers.
+	Text []string
+	// Dataset is the one that is being written.
+	Dataset string
 	// Analysis says that fields will be filed under their valid time, so that a run need not be known.
 	Analysis bool
 }

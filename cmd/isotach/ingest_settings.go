@@ -1,0 +1,71 @@
+package main
+
+import (
+	"strconv"
+	"strings"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/ingest/netcdf"
+	"isotach/ingest/source"
+)
+
+// unsaid holds the flags that say what files do not. Only the zone may come from the environment, where
+// the others' names belong to requests.
+type unsaid struct {
+	Timezone  string            `placeholder:"ZONE" help:"The zone of times that state none: UTC, +08:00 or Asia/Shanghai."`
+	Variable  string            `env:"-" placeholder:"NAME" help:"The name to give a file's one variable."`
+	Variables []string          `env:"-" placeholder:"NAME" help:"The variables to take from a NetCDF file. The default is all on a grid."`
+	Units     string            `env:"-" placeholder:"UNITS" help:"The units of values."`
+	Start     string            `name:"run" env:"-" placeholder:"TIME" help:"The run; or the time of an analysis, of reports or of a file. UTC unless it says otherwise."`
+	Lead      string            `env:"-" placeholder:"SPAN" help:"The lead, such as 24h."`
+	Statistic string            `env:"-" enum:",instant,sum,mean,max,min" default:"" placeholder:"NAME" help:"What values are of their period: sum, mean, max or min."`
+	Period    string            `env:"-" placeholder:"SPAN" help:"What a sum, mean or extreme covers, such as 1h; or run, for all since the run began."`
+	Member    string            `env:"-" placeholder:"N" help:"The member of an ensemble."`
+	Level     string            `env:"-" placeholder:"LEVEL" help:"The level, such as 850."`
+	LevelType string            `env:"-" placeholder:"TYPE" help:"The type of levels, such as isobaric (in hPa) or height."`
+	Dimension map[string]string `env:"-" mapsep:"," placeholder:"NAME=ROLE" help:"What a NetCDF dimension or coordinate is: lat, lon, y, x, time, run, lead, member or level."`
+	Text      []string          `env:"-" placeholder:"NAME" help:"Columns of a CSV file to keep as text."`
+}
+
+// optional parses a flag, if it was given and nothing has failed yet.
+func optional[T any](failure *error, flag, text string, parse func(string) (T, error)) *T {
+	if text == "" || *failure != nil {
+		return nil
+	}
+	value, err := parse(text)
+	if err != nil {
+		*failure = fault.Invalid.Keyf(flag, "%w", err)
+	}
+	return &value
+}
+
+func (u *unsaid) settings() (s source.Settings, err error) {
+	s = source.Settings{
+		Timezone: source.Zone(u.Timezone), Variable: u.Variable, Variables: u.Variables, Units: u.Units, Text: u.Text,
+		Statistic: field.Statistic(u.Statistic), LevelType: u.LevelType, Dimensions: u.Dimension, SinceRun: u.Period == "run",
+	}
+	if _, err := s.Timezone.Location(); err != nil {
+		return s, err
+	}
+	for _, role := range u.Dimension {
+		if err := netcdf.CheckRole(role); err != nil {
+			return s, err
+		}
+	}
+	s.Run = optional(&err, "--run", u.Start, func(text string) (field.Time, error) {
+		at, err := field.ParseTime(text)
+		return field.TimeOf(at), err
+	})
+	s.Lead = optional(&err, "--lead", u.Lead, field.ParseSeconds)
+	s.Period = optional(&err, "--period", strings.TrimPrefix(u.Period, "run"), field.ParseSeconds)
+	s.Level = optional(&err, "--level", u.Level, field.ParseLevel)
+	s.Member = optional(&err, "--member", u.Member, func(text string) (field.Member, error) {
+		number, err := strconv.ParseUint(text, 10, 20)
+		if err != nil {
+			err = fault.Invalid.Errorf("%q is not the number of a member", text)
+		}
+		return field.Member(number), err
+	})
+	return s, err
+}

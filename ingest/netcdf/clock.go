@@ -1,0 +1,129 @@
+package netcdf
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/ingest/source"
+)
+
+var secondsIn = func() map[string]float64 {
+	all := map[string]float64{}
+	for seconds, names := range map[float64]string{
+		1e-9: "nanosecond ns", 1e-6: "microsecond us", 1e-3: "millisecond msec ms", 1: "second sec s",
+		60: "minute min", 3600: "hour hr h", 86400: "day d", 7 * 86400: "week",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			all[name], all[name+"s"] = seconds, seconds
+		}
+	}
+	return all
+}()
+
+// parseSpanUnit returns the seconds in a unit such as "hours".
+func parseSpanUnit(unit string) (float64, error) {
+	unit = strings.ToLower(strings.TrimSpace(unit))
+	if seconds, ok := secondsIn[unit]; ok {
+		return seconds, nil
+	}
+	if strings.HasPrefix(unit, "month") || strings.HasPrefix(unit, "year") {
+		return 0, fault.Unsupported.Errorf("it counts in %q, which have no fixed length: write the times in days or hours", unit)
+	}
+	return 0, fault.Invalid.Errorf("%q is not a unit of time, such as seconds, minutes, hours or days", unit)
+}
+
+// toSeconds rounds to a second; or to a minute, if a value was a float32 and too coarse for seconds.
+func toSeconds(value, unit float64, wasFloat32 bool) (field.Seconds, bool) {
+	seconds := value * unit
+	if coarse := math.Abs(seconds) > 1<<23; coarse && wasFloat32 && value != math.Trunc(value) {
+		seconds = 60 * math.Round(seconds/60)
+	}
+	return field.Seconds(math.Round(seconds)), math.Abs(seconds) <= float64(field.MaxSeconds)
+}
+
+// clock turns the numbers of a time coordinate into times.
+type clock struct {
+	unit float64
+	// origin is a time on the wall of zone, as if that were UTC.
+	origin field.Time
+	zone   *time.Location
+}
+
+var (
+	sinceSyntax = regexp.MustCompile(`(?i)^\s*(\w+)\s+since\s+(.*?)\s*$`)
+	dateSyntax  = regexp.MustCompile(`(?i)^(\d{1,4})[-/ ](\d{1,2})(?:[-/ ](\d{1,2}))?` +
+		`(?:(?:[T_]|\s+)(\d{1,2})(?::\s?(\d{1,2})(?::\s?(\d{1,2}(?:\.\d*)?))?)?)?` +
+		`(?:\s*(Z|UTC|GMT)?\s*([+-]\d{1,2}(?::?\d\d)?)?|\s+(\d{1,2}:\d\d))$`)
+)
+
+// parseClock reads units such as "hours since 1900-01-01". Zone, if not nil, is for units that state none.
+func parseClock(units, calendar string, zone *time.Location) (clock, error) {
+	calendar = strings.ToLower(calendar)
+	isMixed := calendar == "" || calendar == "standard" || calendar == "gregorian"
+	if !isMixed && calendar != "proleptic_gregorian" {
+		return clock{}, fault.Unsupported.Errorf("its calendar is %s, which is not the real one, so its dates are no real times", calendar)
+	}
+	parts := sinceSyntax.FindStringSubmatch(units)
+	if parts == nil {
+		return clock{}, fault.Invalid.Errorf("its units are %q, which name no date as \"hours since 2024-01-31\" does", units)
+	}
+	unit, err := parseSpanUnit(parts[1])
+	if err != nil {
+		return clock{}, err
+	}
+	c, err := parseDate(parts[2], isMixed, zone)
+	c.unit = unit
+	return c, err
+}
+
+// parseDate returns a clock that starts at a date. In a mixed calendar, dates before the reform of 1582 are Julian.
+func parseDate(text string, isMixed bool, zone *time.Location) (clock, error) {
+	invalid := fault.Invalid.Errorf("%q is not a date such as 2024-01-31 18:00:00", text)
+	parts := dateSyntax.FindStringSubmatch(text)
+	if parts == nil {
+		return clock{}, invalid
+	}
+	var n [6]int
+	for i := range n {
+		number, _ := strconv.ParseFloat(parts[i+1], 64)
+		n[i] = int(math.Round(number))
+	}
+	year, month, day := n[0], n[1], n[2]
+	if parts[3] == "" {
+		day = 1
+	}
+	date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+	if int(date.Month()) != month || date.Day() != day || n[3] > 24 || n[4] > 59 || n[5] > 60 || isMixed && year == 0 {
+		return clock{}, invalid
+	}
+	if isMixed && date.Before(time.Date(1582, 10, 15, 0, 0, 0, 0, time.UTC)) {
+		if month <= 2 {
+			year--
+		}
+		date = date.AddDate(0, 0, year/100-year/400-2)
+	}
+	c := clock{origin: field.TimeOf(date).Add(field.Seconds(n[3]*3600 + n[4]*60 + n[5])), zone: zone}
+	if stated := parts[8] + parts[9]; stated != "" {
+		var err error
+		if c.zone, err = source.Zone(stated).Location(); err != nil {
+			return clock{}, invalid
+		}
+	} else if parts[7] != "" {
+		c.zone = time.UTC
+	}
+	return c, nil
+}
+
+// at returns the time that lies span after the origin.
+func (c clock) at(span field.Seconds) field.Time {
+	if c.zone == nil {
+		return c.origin.Add(span)
+	}
+	wall := c.origin.Add(span).UTC()
+	return field.TimeOf(time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, c.zone))
+}

@@ -1,0 +1,175 @@
+package netcdf
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	"isotach/fault"
+	"isotach/field"
+	nc "isotach/ingest/netcdf/libnetcdf"
+)
+
+// maxFields bounds the fields of one variable, and so the values of a coordinate that is not horizontal.
+const maxFields = 1 << 24
+
+// coordinate is a variable that has been read whole. It has numbers or texts.
+type coordinate struct {
+	*nc.Variable
+	numbers []float64
+	texts   []string
+}
+
+func (d *dataset) read(v *nc.Variable) (c *coordinate, err error) {
+	if c = d.coordinates[v]; c != nil {
+		return c, nil
+	}
+	c = &coordinate{Variable: v}
+	switch shape := v.Shape(); {
+	case nc.Product(shape...) > maxFields:
+		err = fault.TooLarge.Errorf("it has more than %d values", maxFields)
+	case v.Type.IsNumber():
+		c.numbers, err = readNumbers(v, make([]int, len(shape)), shape)
+	case v.Type == nc.Char || v.Type == nc.String:
+		c.texts, err = v.ReadTexts()
+	default:
+		err = fault.Unsupported.Errorf("it holds neither numbers nor text")
+	}
+	if err == nil && len(c.numbers)+len(c.texts) == 0 {
+		err = fault.Invalid.Errorf("it is empty")
+	}
+	if err != nil {
+		return nil, blame(v, err)
+	}
+	d.coordinates[v] = c
+	return c, nil
+}
+
+// readNumbers unpacks a box of a coordinate, with NaN for missing. Valid ranges are left aside: real files get them wrong here.
+func readNumbers(v *nc.Variable, start, count []int) ([]float64, error) {
+	numbers, err := v.ReadNumbers(start, count)
+	scale, offset := v.Number("scale_factor", 1), v.Number("add_offset", 0)
+	fills := append(fillsOf(v), defaultFills[v.Type]...)
+	for i, number := range numbers {
+		if numbers[i] = float64(number*scale) + offset; slices.Contains(fills, number) {
+			numbers[i] = math.NaN()
+		}
+	}
+	return numbers, err
+}
+
+// typed returns the numbers as their author typed them: 0.1 for the float32 nearest to that.
+func (c *coordinate) typed() []float64 {
+	numbers := slices.Clone(c.numbers)
+	for i := 0; c.Type == nc.Float32 && i < len(numbers); i++ {
+		numbers[i], _ = strconv.ParseFloat(strconv.FormatFloat(numbers[i], 'g', -1, 32), 64)
+	}
+	return numbers
+}
+
+// strides says how far each dimension of a variable steps through the values of one of its coordinates.
+type strides []int
+
+func stridesOf(v *nc.Variable, axes []nc.Dimension) strides {
+	s, step := make(strides, len(v.Dimensions)), 1
+	for _, axis := range slices.Backward(axes) {
+		s[slices.Index(v.Dimensions, axis)] += step
+		step *= axis.Length
+	}
+	return s
+}
+
+func (s strides) offset(index []int) (offset int) {
+	for i, step := range s {
+		offset += step * index[i]
+	}
+	return offset
+}
+
+// column gives each field of a variable a value. The zero column has none.
+type column[T any] struct {
+	values  []T
+	strides strides
+}
+
+func constant[T any](value T) column[T] { return column[T]{values: []T{value}} }
+
+// given returns the column for a setting, which may be nil.
+func given[T any](setting *T) column[T] {
+	if setting == nil {
+		return column[T]{}
+	}
+	return constant(*setting)
+}
+
+func (c column[T]) exists() bool { return c.values != nil }
+
+func (c column[T]) at(index []int) T { return c.values[c.strides.offset(index)] }
+
+func (c column[T]) or(other column[T]) column[T] {
+	if c.exists() {
+		return c
+	}
+	return other
+}
+
+// unknown marks a time or a lead that a coordinate has as missing.
+const unknown = math.MinInt64
+
+// spansOf reads numbers as multiples of a unit.
+func spansOf(c *coordinate, unit float64) []field.Seconds {
+	spans := make([]field.Seconds, len(c.numbers))
+	for i, number := range c.numbers {
+		var ok bool
+		if spans[i], ok = toSeconds(number, unit, c.Type == nc.Float32); !ok {
+			spans[i] = unknown
+		}
+	}
+	return spans
+}
+
+// leadsOf reads c, which is the coordinate that has the units, or its bounds. Without units they are hours.
+func leadsOf(c *coordinate, owner *nc.Variable, otherUnits string) ([]field.Seconds, error) {
+	unit, err := parseSpanUnit(cmp.Or(owner.Text("units"), otherUnits, "hours"))
+	if err == nil && c.texts != nil {
+		err = fault.Invalid.Errorf("it holds text in place of leads")
+	}
+	return spansOf(c, unit), blame(owner, err)
+}
+
+// timesOf reads c, which is the coordinate that has the units, or its bounds. It returns nil for WRF's timeless zeros.
+func (d *dataset) timesOf(c *coordinate, owner *nc.Variable) ([]field.Time, error) {
+	var times []field.Time
+	for _, text := range c.texts {
+		if text == wrfNoTime {
+			return nil, nil
+		}
+		date, err := parseDate(text, false, d.zone)
+		if err != nil {
+			return nil, blame(owner, err)
+		}
+		times = append(times, date.at(0))
+	}
+	if c.texts != nil {
+		return times, nil
+	}
+	if units := owner.Text("units"); !sinceSyntax.MatchString(units) {
+		return nil, blame(owner, fault.Unsupported.Errorf("its units are %q, which name no date as \"hours since 2024-01-31\" does. "+
+			"Give --run, and say what it counts with --dimension %s=lead, member or level", units, owner.Name))
+	}
+	clock, err := parseClock(owner.Text("units"), owner.Text("calendar"), d.zone)
+	if err != nil {
+		return nil, blame(owner, err)
+	}
+	for _, span := range spansOf(c, clock.unit) {
+		if span == unknown {
+			times = append(times, unknown)
+		} else {
+			times = append(times, clock.at(span))
+		}
+	}
+	return times, nil
+}
+
+const wrfNoTime = "0000-00-00_00:00:00"

@@ -1,0 +1,214 @@
+package netcdf
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"isotach/fault"
+	nc "isotach/ingest/netcdf/libnetcdf"
+	"isotach/ingest/source"
+)
+
+// dataset is an open file, and what has been worked out about it.
+type dataset struct {
+	*nc.File
+	path     string
+	info     os.FileInfo
+	settings source.Settings
+	zone     *time.Location
+	isWRF    bool
+
+	byPath map[string]*nc.Variable
+	// loose are the variables that can be coordinates without being named as such.
+	loose       []*nc.Variable
+	coordinates map[*nc.Variable]*coordinate
+	plans       map[*nc.Variable]*plan
+}
+
+func openDataset(file source.File) (*dataset, error) {
+	handle, err := os.Open(file.Path)
+	if err != nil {
+		return nil, fault.Invalid.Errorf("%w", err)
+	}
+	defer handle.Close()
+	d := &dataset{
+		path: file.Path, settings: file.Settings,
+		byPath: map[string]*nc.Variable{}, coordinates: map[*nc.Variable]*coordinate{}, plans: map[*nc.Variable]*plan{},
+	}
+	if d.info, err = handle.Stat(); err != nil {
+		return nil, err
+	}
+	if d.zone, err = file.Timezone.Location(); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(checkLength(handle, d.info.Size()), nc.Load()); err != nil {
+		return nil, err
+	}
+	if d.File, err = nc.Open(file.Path); err != nil {
+		return nil, fault.Invalid.Errorf("netCDF-C cannot open it (%w): it is cut off, damaged, still being written, or HDF5 of another kind", err)
+	}
+	_, d.isWRF = d.Attributes["WEST-EAST_GRID_DIMENSION"]
+	for _, v := range d.Variables {
+		d.byPath[v.Group+v.Name] = v
+		if d.isLoose(v) {
+			d.loose = append(d.loose, v)
+		}
+	}
+	return d, nil
+}
+
+func (d *dataset) isLoose(v *nc.Variable) bool {
+	_, isSaid := d.settings.Dimensions[v.Name]
+	isNamed := roleOfName[strings.ToLower(v.Name)] != noRole || roleOfStandardName[v.Text("standard_name")] != noRole
+	switch d.roleOf(v) {
+	case roleLat, roleLon:
+		return true
+	case roleTime, roleRun, roleLead, roleStart, roleMember:
+		// Any date would pass for the time, such as that of processing.
+		return isSaid || isNamed && len(axesOf(v)) <= 1
+	default:
+		return isSaid
+	}
+}
+
+// find looks a name up from a variable's group outwards. It returns nil if there is none.
+func (d *dataset) find(from *nc.Variable, name string) *nc.Variable {
+	for group := "/" + from.Group; ; group = path.Dir(path.Clean(group)) {
+		if v := d.byPath[strings.TrimPrefix(path.Join(group, name), "/")]; v != nil || group == "/" {
+			return v
+		}
+	}
+}
+
+// axesOf leaves out the dimension along which the letters of a text run.
+func axesOf(v *nc.Variable) []nc.Dimension {
+	if v.Type == nc.Char && len(v.Dimensions) > 0 {
+		return v.Dimensions[:len(v.Dimensions)-1]
+	}
+	return v.Dimensions
+}
+
+// spans reports whether whole has all the dimensions of part.
+func spans(whole, part *nc.Variable) bool {
+	return !slices.ContainsFunc(axesOf(part), func(d nc.Dimension) bool { return !slices.Contains(axesOf(whole), d) })
+}
+
+// data returns the indexes of the variables that are on a grid and describe no other, or of those that the user picks.
+func (d *dataset) data() ([]int, error) {
+	describes := map[*nc.Variable]bool{}
+	for _, v := range d.Variables {
+		for _, attribute := range []string{"coordinates", "bounds", "climatology"} {
+			for name := range strings.FieldsSeq(v.Text(attribute)) {
+				describes[d.find(v, name)] = true
+			}
+		}
+	}
+	var picked []int
+	var names []string
+	for i, v := range d.Variables {
+		if len(v.Dimensions) < 2 || !v.Type.IsNumber() || describes[v] || slices.Contains(d.loose, v) || !d.isOnGrid(v) {
+			continue
+		}
+		names = append(names, v.Group+v.Name)
+		if len(d.settings.Variables) == 0 || slices.Contains(d.settings.Variables, v.Group+v.Name) {
+			picked = append(picked, i)
+		}
+	}
+	switch {
+	case len(names) == 0:
+		return nil, fault.Unsupported.Errorf("it has no variable on a grid of latitudes and longitudes (its dimensions are %s). "+
+			"If two of them are those, say so with --dimension NAME=lat,NAME=lon", d.dimensionNames())
+	case len(picked) == 0:
+		return nil, fault.NotFound.Keyf("--variables", "it has no %s, but %s", d.settings.Variables[0], fault.Alternatives(d.settings.Variables[0], names))
+	case len(picked) > 1 && d.settings.Variable != "":
+		return nil, fault.Invalid.Keyf("--variable", "it names one variable, but the file has %s: pick one with --variables", fault.Alternatives("", names))
+	}
+	return picked, nil
+}
+
+func (d *dataset) dimensionNames() string {
+	var names []string
+	for _, v := range d.Variables {
+		for _, dimension := range v.Dimensions {
+			names = append(names, dimension.Name)
+		}
+	}
+	slices.Sort(names)
+	return cmp.Or(fault.Alternatives("", slices.Compact(names)), "none")
+}
+
+func (d *dataset) isOnGrid(v *nc.Variable) bool {
+	found := d.coordinatesOf(v)
+	has := func(roles ...role) bool {
+		return slices.ContainsFunc(roles, func(r role) bool {
+			return found[r] != nil || slices.ContainsFunc(v.Dimensions, func(n nc.Dimension) bool { return d.roleOfDimension(n.Name) == r })
+		})
+	}
+	return has(roleLat, roleY) && has(roleLon, roleX)
+}
+
+// coordinatesOf returns a variable's coordinate for each role: that of a dimension, else one that it names, else a loose one.
+func (d *dataset) coordinatesOf(v *nc.Variable) map[role]*nc.Variable {
+	var named []*nc.Variable
+	for _, dimension := range v.Dimensions {
+		if c := d.find(v, dimension.Name); c != nil && slices.Equal(axesOf(c), []nc.Dimension{dimension}) {
+			named = append(named, c)
+		}
+	}
+	if times := d.find(v, "Times"); d.isWRF && times != nil {
+		named = append(named, times)
+	}
+	for name := range strings.FieldsSeq(v.Text("coordinates")) {
+		if c := d.find(v, name); c != nil {
+			named = append(named, c)
+		}
+	}
+	found := map[role]*nc.Variable{}
+	for i, c := range append(named, d.loose...) {
+		r := d.roleFor(v, c)
+		isForeign := i >= len(named) && (r == roleLat || r == roleLon) && !strings.HasPrefix(v.Group, c.Group)
+		switch first := found[r]; {
+		case r == noRole || c == v || isForeign || !spans(v, c):
+		case first == nil:
+			found[r] = c
+		case r == roleTime && c.Name == "valid_time" && first != c && found[roleRun] == nil && d.settings.Dimensions[first.Name] == "":
+			found[roleRun], found[roleTime] = first, c
+		}
+	}
+	return found
+}
+
+// roleFor knows that cfgrib names the level's coordinate, and that merging its files gives each variable those of the others.
+func (d *dataset) roleFor(v, c *nc.Variable) role {
+	r, levelType := d.roleOf(c), v.Text("GRIB_typeOfLevel")
+	_, isSingle := singleLevelTypes[levelType]
+	switch {
+	case levelType == "" || r != noRole && r != roleLevel:
+		return r
+	case c.Name == levelType && !isSingle:
+		return roleLevel
+	case len(c.Dimensions) == 0:
+		return noRole
+	}
+	return r
+}
+
+// blame names the coordinate that an error is about.
+func blame(v *nc.Variable, err error) error {
+	if err == nil {
+		return nil
+	}
+	if fault.KindOf(err) == fault.Internal {
+		err = unreadable(err)
+	}
+	return fmt.Errorf("coordinate %s: %w", v.Name, err)
+}
+
+func unreadable(err error) error {
+	return fault.Invalid.Errorf("netCDF-C cannot read it (%w): it is damaged, or compressed by a filter that this netCDF-C lacks", err)
+}

@@ -1,0 +1,222 @@
+// Package netcdf reads NetCDF, classic and 4, by the CF conventions and by the habits of common writers.
+//
+// A Decoder works through netCDF-C, and belongs in a worker process.
+package netcdf
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"os"
+	"reflect"
+	"slices"
+
+	"isotach/fault"
+	"isotach/grid"
+	nc "isotach/ingest/netcdf/libnetcdf"
+	"isotach/ingest/source"
+)
+
+// Recognise reports whether a file starts as classic NetCDF or as HDF5 does.
+func Recognise(head []byte) bool {
+	return slices.ContainsFunc([]string{"CDF\x01", "CDF\x02", "CDF\x05", "\x89HDF\r\n\x1a\n"}, func(signature string) bool {
+		return bytes.HasPrefix(head, []byte(signature))
+	})
+}
+
+// Decoder is a source.Surveyor. It keeps the latest file open.
+type Decoder struct {
+	limits
+	dataset *dataset
+	grids   gridCache
+
+	buffers
+	packed                *nc.Variable
+	packing               *packing
+	values, spare, second []float32
+}
+
+// NewDecoder returns a decoder that has not loaded the library yet.
+func NewDecoder() *Decoder { return &Decoder{limits: usualLimits, grids: gridCache{}} }
+
+// Release implements source.Decoder.
+func (d *Decoder) Release() {
+	if d.dataset != nil {
+		d.dataset.Close()
+	}
+	*d = Decoder{limits: d.limits, grids: d.grids}
+}
+
+func (d *Decoder) open(file source.File) (err error) {
+	if held := d.dataset; held != nil {
+		if info, err := os.Stat(file.Path); err == nil && held.path == file.Path && os.SameFile(info, held.info) &&
+			info.ModTime().Equal(held.info.ModTime()) && reflect.DeepEqual(held.settings, file.Settings) {
+			return nil
+		}
+		held.Close()
+	}
+	d.dataset, err = openDataset(file)
+	return err
+}
+
+// piece is the data of a part.
+type piece struct {
+	Variable int
+	box
+}
+
+// Survey implements source.Surveyor.
+func (d *Decoder) Survey(file source.File) iter.Seq2[source.Part, error] {
+	return func(yield func(source.Part, error) bool) {
+		var picked []int
+		err := d.open(file)
+		if err == nil {
+			picked, err = d.dataset.data()
+		}
+		picked = slices.DeleteFunc(picked, func(i int) bool { return slices.Contains(d.dataset.Variables[i].Shape(), 0) })
+		if err == nil && len(picked) == 0 {
+			err = fault.Invalid.Errorf("its variables have no values yet")
+		}
+		if err != nil {
+			yield(source.Part{}, err)
+			return
+		}
+		for _, i := range picked {
+			if !d.survey(i, yield) {
+				return
+			}
+		}
+	}
+}
+
+func (d *Decoder) plan(variable int) (*plan, error) {
+	p, err := d.dataset.plan(d.dataset.Variables[variable])
+	if err != nil {
+		return nil, err
+	}
+	return p, p.borrowTime()
+}
+
+func (d *Decoder) survey(variable int, yield func(source.Part, error) bool) bool {
+	v := d.dataset.Variables[variable]
+	place := "variable " + v.Group + v.Name
+	var slabs iter.Seq[box]
+	p, err := d.plan(variable)
+	if err == nil {
+		slabs, err = p.slabs()
+	}
+	if err == nil { // so that a bad grid is reported once
+		_, err = p.geometry(make([]int, len(p.Dimensions)), d.grids)
+	}
+	if err != nil {
+		return yield(source.Part{}, fmt.Errorf("%s: %w", place, err))
+	}
+	// The library holds a chunk as it is stored, inflated and unshuffled.
+	memory := 3*p.bytesOf(p.unit()) + 16*p.Dimensions[p.first].Length*p.Dimensions[p.second].Length
+	for slab := range slabs {
+		data, err := json.Marshal(piece{variable, slab})
+		if !yield(source.Part{Place: place, Data: data, Memory: int64(memory + min(p.bytesOf(slab.Count), d.slabMemory))}, err) {
+			return false
+		}
+	}
+	return true
+}
+
+// Decode implements source.Decoder.
+func (d *Decoder) Decode(file source.File, part []byte) iter.Seq2[*source.Field, error] {
+	return func(yield func(*source.Field, error) bool) {
+		goesOn := true
+		s, err := d.slab(file, part)
+		if err == nil {
+			defer s.close()
+			err = s.load(func() bool { goesOn = yield(nil, nil); return goesOn })
+		}
+		if err != nil {
+			_ = goesOn && yield(nil, err)
+			return
+		}
+		count := s.outer(s.box)
+		if s.version >= 0 {
+			count[s.version] = 1
+		}
+		for index := range indexes(s.Start, count, nil) {
+			f, err := d.field(s, index)
+			if err != nil {
+				if place := s.place(index); place != "" {
+					err = fmt.Errorf("%s: %w", place, err)
+				}
+				f = nil
+			}
+			if !yield(f, err) || err == nil && s.isStaggeredWind() && !yield(d.destagger(s.plan, f, index)) {
+				return
+			}
+		}
+	}
+}
+
+func (d *Decoder) slab(file source.File, part []byte) (*slab, error) {
+	var asked piece
+	if err := json.Unmarshal(part, &asked); err != nil {
+		return nil, err
+	}
+	if err := d.open(file); err != nil {
+		return nil, err
+	}
+	if asked.Variable >= len(d.dataset.Variables) || len(asked.Count) != len(d.dataset.Variables[asked.Variable].Dimensions) {
+		return nil, fault.Invalid.Errorf("it changed while it was being read")
+	}
+	p, err := d.plan(asked.Variable)
+	if err != nil {
+		return nil, err
+	}
+	if d.packed != p.Variable {
+		d.packed, d.packing = p.Variable, newPacking(p.Variable)
+	}
+	return &slab{plan: p, box: asked.box, buffers: &d.buffers, limits: d.limits}, nil
+}
+
+func (d *Decoder) field(s *slab, index []int) (f *source.Field, err error) {
+	f = &source.Field{Producer: s.dataset.Text("GRIB_centre"), Hint: d.packing.hint()}
+	if f.Header, err = s.header(index); err != nil {
+		return nil, err
+	}
+	g, err := s.geometry(index, d.grids)
+	if err != nil {
+		return nil, err
+	}
+	f.Grid, f.AlongGrid = g.Grid, s.alongGrid && !g.IsRectilinear()
+	f.Values = sized(&d.values, g.Rows()*g.Cols())
+	if err := d.unpack(f.Values, s, index); err != nil {
+		return nil, err
+	}
+	if g.Transpose {
+		sized(&d.spare, len(f.Values))
+	}
+	grid.Arrange(g.Orientation, g.Rows(), g.Cols(), f.Values, d.spare)
+	return f, nil
+}
+
+// unpack takes each value from the first version that has it.
+func (d *Decoder) unpack(values []float32, s *slab, index []int) error {
+	stored, err := s.plane(index)
+	if err != nil {
+		return err
+	}
+	if d.packing.unpack(values, stored); s.version < 0 {
+		return nil
+	}
+	index = slices.Clone(index)
+	for index[s.version]++; index[s.version] < s.Count[s.version]; index[s.version]++ {
+		if stored, err = s.plane(index); err != nil {
+			return err
+		}
+		d.packing.unpack(sized(&d.second, len(values)), stored)
+		for i, value := range values {
+			if value != value {
+				values[i] = d.second[i]
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package netcdf
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"isotach/fault"
+	nc "isotach/ingest/netcdf/libnetcdf"
+)
+
+// role is what a coordinate or a dimension stands for.
+type role string
+
+const (
+	noRole     role = ""
+	roleLat    role = "lat"
+	roleLon    role = "lon"
+	roleY      role = "y" // of a projection
+	roleX      role = "x"
+	roleTime   role = "time"
+	roleRun    role = "run"
+	roleLead   role = "lead"
+	roleMember role = "member"
+	roleLevel  role = "level"
+	// roleStart is the start of the period that ends at the time.
+	roleStart role = "start"
+	// roleVersion is ERA5's expver: final and preliminary data, of which each time has one.
+	roleVersion role = "version"
+)
+
+// CheckRole refuses a word that source.Settings.Dimensions cannot have as a role.
+func CheckRole(word string) error {
+	if slices.Contains([]role{roleLat, roleLon, roleY, roleX, roleTime, roleRun, roleLead, roleMember, roleLevel}, role(word)) {
+		return nil
+	}
+	return fault.Invalid.Keyf("--dimension", "%q is not a role: lat, lon, y, x, time, run, lead, member or level", word)
+}
+
+func byWord(words map[role]string) map[string]role {
+	roles := map[string]role{}
+	for r, list := range words {
+		for word := range strings.FieldsSeq(list) {
+			roles[word] = r
+		}
+	}
+	return roles
+}
+
+var (
+	roleOfStandardName = byWord(map[role]string{
+		roleLat: "latitude", roleLon: "longitude",
+		roleY: "grid_latitude projection_y_coordinate", roleX: "grid_longitude projection_x_coordinate",
+		roleTime: "time", roleRun: "forecast_reference_time", roleLead: "forecast_period", roleMember: "realization",
+		roleLevel: "air_pressure height altitude depth model_level_number",
+	})
+	roleOfName = byWord(map[role]string{
+		roleLat: "lat lats latitude nav_lat xlat xlat_m xlat_u xlat_v", roleLon: "lon lons long longitude nav_lon xlong xlong_m xlong_u xlong_v",
+		roleY: "y rlat south_north south_north_stag", roleX: "x rlon west_east west_east_stag",
+		roleTime: "time times valid_time", roleRun: "reftime reference_time forecast_reference_time init_time initial_time",
+		roleLead: "step lead leadtime lead_time forecast_period dtime fhour", roleStart: "start_time",
+		roleMember: "member members number ens ensemble ensemble_member realization", roleVersion: "expver",
+		roleLevel: "level levels lev plev pressure_level isobaricinhpa height depth altitude z",
+	})
+	roleOfAxis = map[string]role{"X": roleX, "Y": roleY, "Z": roleLevel, "T": roleTime}
+
+	northUnits = regexp.MustCompile(`(?i)^degrees?[_ ]?n(orth)?$`)
+	eastUnits  = regexp.MustCompile(`(?i)^degrees?[_ ]?e(ast)?$`)
+)
+
+// roleOf goes by the user's word, then by what the conventions define, then by habit.
+func (d *dataset) roleOf(v *nc.Variable) role {
+	if said := d.settings.Dimensions[v.Name]; said != "" {
+		return role(said)
+	}
+	units, byName := v.Text("units"), roleOfName[strings.ToLower(v.Name)]
+	if r := roleOfStandardName[v.Text("standard_name")]; r != noRole {
+		return r
+	}
+	switch {
+	case northUnits.MatchString(units):
+		return roleLat
+	case eastUnits.MatchString(units):
+		return roleLon
+	case byName != noRole:
+		return byName
+	case sinceSyntax.MatchString(units):
+		return roleTime
+	case v.Text("positive") != "" || isPressure(units):
+		return roleLevel
+	}
+	return roleOfAxis[strings.ToUpper(v.Text("axis"))]
+}
+
+// roleOfDimension is for a dimension that has no coordinate.
+func (d *dataset) roleOfDimension(name string) role {
+	if said := d.settings.Dimensions[name]; said != "" {
+		return role(said)
+	}
+	if r := roleOfName[strings.ToLower(name)]; r != noRole || !d.isWRF {
+		return r
+	}
+	return roleLevel // bottom_top, soil layers, categories of land
+}

@@ -1,0 +1,264 @@
+package netcdf
+
+import (
+	"errors"
+	"iter"
+	"os"
+	"slices"
+
+	"isotach/fault"
+	nc "isotach/ingest/netcdf/libnetcdf"
+)
+
+const (
+	// A slab grows by whole chunks up to these.
+	usualSlabBytes  = 8 << 20
+	usualSlabFields = 256
+	// maxChunkBytes bounds what the library must hold to give any one value.
+	maxChunkBytes = 1 << 30
+)
+
+// slabMemory is the largest slab that is kept in memory, and blockBytes how much of a larger one is.
+type limits struct{ slabMemory, blockBytes int }
+
+var usualLimits = limits{slabMemory: 128 << 20, blockBytes: 32 << 20}
+
+// box is a range of each dimension of a variable.
+type box struct{ Start, Count []int }
+
+// indexes yields the indexes of a box at intervals of step, or all if that is nil. It reuses the slice.
+func indexes(start, count, step []int) iter.Seq[[]int] {
+	return func(yield func([]int) bool) {
+		if slices.Contains(count, 0) {
+			return
+		}
+		for index := slices.Clone(start); yield(index); {
+			i := len(index) - 1
+			for ; i >= 0; i-- {
+				if index[i]++; step != nil {
+					index[i] += step[i] - 1
+				}
+				if index[i] < start[i]+count[i] {
+					break
+				}
+				index[i] = start[i]
+			}
+			if i < 0 {
+				return
+			}
+		}
+	}
+}
+
+// tiles cuts a box into boxes of a shape.
+func (b box) tiles(shape []int) iter.Seq[box] {
+	return func(yield func(box) bool) {
+		for start := range indexes(b.Start, b.Count, shape) {
+			tile := box{slices.Clone(start), slices.Clone(shape)}
+			for i := range shape {
+				tile.Count[i] = min(shape[i], b.Start[i]+b.Count[i]-start[i])
+			}
+			if !yield(tile) {
+				return
+			}
+		}
+	}
+}
+
+func (p *plan) bytesOf(count []int) int { return nc.Product(count...) * p.Type.Size() }
+
+// unit returns the shape that is best read at once: a chunk or, without chunks, all that lies within a step of the first horizontal dimension.
+func (p *plan) unit() []int {
+	unit := p.Shape()
+	for i := range unit {
+		if p.Chunk != nil {
+			unit[i] = min(unit[i], p.Chunk[i])
+		} else if i <= p.first || i == p.second {
+			unit[i] = 1
+		}
+	}
+	return unit
+}
+
+// grow enlarges a shape by multiples of itself along some dimensions, the last first, within a number of bytes.
+func (p *plan) grow(shape []int, bytes int, along func(dimension int) bool) {
+	for i, dimension := range slices.Backward(p.Dimensions) {
+		if along(i) {
+			shape[i] = min(dimension.Length, shape[i]*max(1, bytes/p.bytesOf(shape)))
+		}
+	}
+}
+
+func (p *plan) isHorizontal(dimension int) bool { return dimension == p.first || dimension == p.second }
+
+// slabs cuts a variable into boxes of whole fields and whole chunks, so that each chunk is read once.
+func (p *plan) slabs() (iter.Seq[box], error) {
+	if p.Chunk != nil && p.bytesOf(p.Chunk) > maxChunkBytes {
+		return nil, fault.TooLarge.Errorf("its chunks of %v take more than the limit of %d bytes each: rechunk it with nccopy -c", p.Chunk, maxChunkBytes)
+	}
+	whole, shape := p.Shape(), p.unit()
+	for i := range shape {
+		if p.isHorizontal(i) || i == p.version {
+			shape[i] = whole[i]
+		}
+	}
+	plane := whole[p.first] * whole[p.second] * p.Type.Size()
+	p.grow(shape, min(usualSlabBytes, usualSlabFields*plane), func(int) bool { return true })
+	return box{make([]int, len(whole)), whole}.tiles(shape), nil
+}
+
+// slab holds the stored numbers of a box of whole fields.
+type slab struct {
+	*plan
+	box
+	buffers *buffers
+	limits
+
+	// A slab that is too large for memory is in spill, in blocks that each cover some cells of all its
+	// planes, one plane after another. Then data holds the planes from loadedFrom to loadedTo.
+	spill                *os.File
+	blocks               []box
+	loadedFrom, loadedTo int
+}
+
+// buffers outlive a slab.
+type buffers struct{ data, scratch []byte }
+
+// sized may lose the content.
+func sized[T any](s *[]T, length int) []T {
+	if cap(*s) < length {
+		*s = nil
+		*s = make([]T, length, max(length, 16))
+	}
+	*s = (*s)[:length]
+	return *s
+}
+
+// load calls alive now and then, and stops if that returns false.
+func (s *slab) load(alive func() bool) (err error) {
+	if size := s.bytesOf(s.Count); size <= s.slabMemory {
+		return s.read(s.box, sized(&s.buffers.data, size))
+	}
+	if s.spill, err = os.CreateTemp("", "isotach-"); err == nil {
+		err = os.Remove(s.spill.Name())
+	}
+	if err != nil {
+		return spillError(err)
+	}
+	shape, unit := slices.Clone(s.Count), s.unit()
+	shape[s.first], shape[s.second] = unit[s.first], unit[s.second]
+	s.grow(shape, s.blockBytes, s.isHorizontal)
+	for block := range s.tiles(shape) {
+		stored := sized(&s.buffers.data, s.bytesOf(block.Count))
+		if err := s.read(block, stored); err != nil {
+			return err
+		}
+		inOrder := sized(&s.buffers.scratch, len(stored))[:0]
+		for index := range s.planesOf(block) {
+			inOrder = s.appendPlane(inOrder, stored, block, index)
+		}
+		if _, err := s.spill.Write(inOrder); err != nil {
+			return spillError(err)
+		}
+		if s.blocks = append(s.blocks, block); !alive() {
+			return errors.New("stopped")
+		}
+	}
+	return nil
+}
+
+func (s *slab) read(b box, into []byte) error {
+	if err := s.Read(b.Start, b.Count, into); err != nil {
+		return unreadable(err)
+	}
+	return nil
+}
+
+func spillError(err error) error {
+	return fault.NoSpace.Errorf("its chunks span more fields than fit in memory, and the temporary folder cannot take them (set TMPDIR to another): %w", err)
+}
+
+func (s *slab) close() {
+	if s.spill != nil {
+		_ = s.spill.Close() // it has no name, and nothing more is wanted of it
+	}
+}
+
+// outer returns a box's count of planes along each dimension.
+func (p *plan) outer(b box) []int {
+	count := slices.Clone(b.Count)
+	count[p.first], count[p.second] = 1, 1
+	return count
+}
+
+func (p *plan) planesOf(b box) iter.Seq[[]int] { return indexes(b.Start, p.outer(b), nil) }
+
+// offsetIn returns where an index is in an array of this count from start, and the step of each dimension.
+func offsetIn(start, count, index []int) (offset int, steps []int) {
+	steps = make([]int, len(count))
+	for i, step := len(count)-1, 1; i >= 0; i, step = i-1, step*count[i] {
+		offset, steps[i] = offset+step*(index[i]-start[i]), step
+	}
+	return offset, steps
+}
+
+// appendPlane copies one plane out of the stored numbers of a box. To has room for it.
+func (p *plan) appendPlane(to, stored []byte, b box, index []int) []byte {
+	offset, steps := offsetIn(b.Start, b.Count, index)
+	rows, cols, size := b.Count[p.first], b.Count[p.second], p.Type.Size()
+	plane := to[len(to) : len(to)+rows*cols*size]
+	gather := map[int]func(to, from []byte, cols, down, across int){1: gather[uint8], 2: gather[uint16], 4: gather[uint32], 8: gather[uint64]}[size]
+	gather(plane, stored[offset*size:], cols, steps[p.first], steps[p.second])
+	return to[:len(to)+len(plane)]
+}
+
+func gather[T any](to, from []byte, cols, down, across int) {
+	numbers, at := view[T](from), 0
+	for row := range slices.Chunk(view[T](to), cols) {
+		if across == 1 {
+			copy(row, numbers[at:])
+		} else {
+			for col := range row {
+				row[col] = numbers[at+col*across]
+			}
+		}
+		at += down
+	}
+}
+
+// plane returns the stored numbers of one plane, which are valid until the next call.
+func (s *slab) plane(index []int) ([]byte, error) {
+	size := s.Count[s.first] * s.Count[s.second] * s.Type.Size()
+	outer := s.outer(s.box)
+	number, _ := offsetIn(s.Start, outer, index)
+	switch {
+	case s.spill == nil && nc.Product(outer[s.first:]...) > 1:
+		return s.appendPlane(sized(&s.buffers.scratch, size)[:0], s.buffers.data, s.box, index), nil
+	case s.spill != nil && (number < s.loadedFrom || number >= s.loadedTo):
+		if err := s.loadPlanes(number, nc.Product(outer...), size); err != nil {
+			return nil, spillError(err)
+		}
+	}
+	return s.buffers.data[(number-s.loadedFrom)*size:][:size], nil
+}
+
+// loadPlanes puts planes together from the spilled blocks, with one read of each.
+func (s *slab) loadPlanes(from, planes, planeBytes int) error {
+	count, size := min(planes-from, max(1, s.slabMemory/2/planeBytes)), s.Type.Size()
+	data, blockAt := sized(&s.buffers.data, count*planeBytes), 0
+	s.loadedFrom, s.loadedTo = 0, 0
+	for _, block := range s.blocks {
+		rows, width := block.Count[s.first], block.Count[s.second]*size
+		pieces := sized(&s.buffers.scratch, count*rows*width)
+		if _, err := s.spill.ReadAt(pieces, int64(blockAt+from*rows*width)); err != nil {
+			return err
+		}
+		for i := range count * rows {
+			cell := (block.Start[s.first]+i%rows)*s.Count[s.second] + block.Start[s.second]
+			copy(data[i/rows*planeBytes+cell*size:], pieces[i*width:][:width])
+		}
+		blockAt += planes * rows * width
+	}
+	s.loadedFrom, s.loadedTo = from, from+count
+	return nil
+}

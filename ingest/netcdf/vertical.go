@@ -1,0 +1,112 @@
+package netcdf
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"isotach/fault"
+	"isotach/field"
+)
+
+// hectopascalExponents are the powers of ten from units of pressure to hPa.
+var hectopascalExponents = map[string]int{
+	"pa": -2, "pascal": -2, "pascals": -2, "kpa": 1,
+	"hpa": 0, "hectopascal": 0, "hectopascals": 0, "mb": 0, "mbar": 0, "millibar": 0, "millibars": 0,
+}
+
+func isPressure(units string) bool {
+	_, ok := hectopascalExponents[strings.ToLower(units)]
+	return ok
+}
+
+// The types of level have the names that they have from GRIB. The keys are cfgrib's names, CF's standard names and WRF's dimensions.
+var (
+	singleLevelTypes = map[string]string{
+		"surface": "surface", "meanSea": "sea_level", "atmosphere": "atmosphere", "entireAtmosphere": "atmosphere",
+		"atmosphereSingleLayer": "atmosphere", "tropopause": "tropopause", "maxWind": "max_wind", "nominalTop": "top_of_atmosphere",
+		"cloudBase": "cloud_base", "cloudTop": "cloud_top", "isothermZero": "freezing_level",
+	}
+	levelTypes = map[string]string{
+		"heightAboveGround": "height", "heightAboveSea": "altitude", "depthBelowLand": "soil_depth", "depthBelowSea": "sea_depth",
+		"theta": "isentropic", "hybrid": "hybrid", "generalVerticalLayer": "model",
+		"height": "height", "altitude": "altitude", "depth": "depth", "model_level_number": "model",
+		"atmosphere_sigma_coordinate": "sigma", "atmosphere_hybrid_sigma_pressure_coordinate": "hybrid",
+		"bottom_top": "model", "bottom_top_stag": "model_half", "soil_layers_stag": "soil_layer",
+	}
+)
+
+// readLevels sets the plan's levels, and what its variable says of them.
+func (p *plan) readLevels() error {
+	v, settings := &p.variable, p.dataset.settings
+	c, along, err := p.coordinate(roleLevel)
+	if err != nil {
+		return err
+	}
+	if c == nil {
+		if p.level = given(settings.Level); p.level.exists() {
+			p.setLevelType("level")
+		} else {
+			v.LevelType, v.SingleLevel = cmp.Or(singleLevelTypes[p.Text("GRIB_typeOfLevel")], settings.LevelType, "surface"), true
+		}
+		return nil
+	}
+	if c.texts != nil || slices.ContainsFunc(c.numbers, math.IsNaN) {
+		return blame(c.Variable, fault.Invalid.Errorf("its levels are not all numbers"))
+	}
+	units, values := c.Text("units"), c.typed()
+	switch known := cmp.Or(levelTypes[c.Text("standard_name")], levelTypes[c.Name]); {
+	case isPressure(units) && !strings.HasPrefix(c.Name, "pressureFromGround"):
+		v.LevelType, v.LevelUnits = "isobaric", "hPa"
+		for i, value := range values {
+			values[i] = shift(value, hectopascalExponents[strings.ToLower(units)])
+		}
+	case known != "":
+		v.LevelType = known
+	case c.Name == p.Text("GRIB_typeOfLevel") || p.dataset.isWRF:
+		v.LevelType = strings.ToLower(identifier(c.Name))
+	case units == "m" && c.Text("positive") != "":
+		v.LevelType = map[bool]string{true: "depth", false: "height"}[strings.EqualFold(c.Text("positive"), "down")]
+	default:
+		p.setLevelType("level")
+	}
+	if v.LevelUnits == "" && units != "1" {
+		v.LevelUnits = units
+	}
+	if v.LevelType == "height" && len(c.Dimensions) == 0 && p.isUsualHeight(values[0]) {
+		v.SingleLevel, v.LevelUnits, p.height = true, "", values[0]
+		return nil
+	}
+	p.level.strides = along
+	for _, value := range values {
+		p.level.values = append(p.level.values, field.Level{Value: value})
+	}
+	return nil
+}
+
+// setLevelType is for levels whose type the file does not give.
+func (p *plan) setLevelType(otherwise string) {
+	if p.variable.LevelType = cmp.Or(p.dataset.settings.LevelType, otherwise); p.variable.LevelType == "isobaric" && p.roleUnits(roleLevel) == "" {
+		p.variable.LevelUnits = "hPa"
+	}
+}
+
+func (p *plan) roleUnits(r role) string {
+	if c := p.roles[r]; c != nil {
+		return c.Text("units")
+	}
+	return ""
+}
+
+// isUsualHeight reports whether a variable at one height needs no level: t2m, tas, u100.
+func (p *plan) isUsualHeight(metres float64) bool {
+	return metres == 1.5 || metres == 2 || metres == 10 || strings.Contains(p.Name, strconv.FormatFloat(metres, 'f', -1, 64))
+}
+
+// shift multiplies by a power of ten in decimal, so that 70 Pa are the 0.7 hPa that users type.
+func shift(value float64, exponent int) float64 {
+	shifted, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'f', -1, 64)+"e"+strconv.Itoa(exponent), 64)
+	return shifted
+}
