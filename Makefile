@@ -3,13 +3,14 @@
 PYTHON  ?= python3
 STORE   ?= data
 DATASET ?= forecast
+DIST    ?= dist
 
 LINT_VERSION  := v2.12.2
 GOLANGCI_LINT ?= .tools/golangci-lint-$(LINT_VERSION)
 VERSION       := $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 KERNEL_PACKAGES     := ./tiling/... ./query/stats/... ./query/expr/... ./ingest/grib/ccsds
-CONCURRENT_PACKAGES := ./store/... ./ingest/... ./query ./export ./flight/... ./sql ./web
+CONCURRENT_PACKAGES := ./store/... ./ingest/... ./query ./export ./flight/... ./sql ./web ./bench/soak
 PORTABLE_PACKAGES   := ./tiling/... ./query/... ./store/... ./ingest/...
 CASSANDRA_SUITES    := python/tests/test_client_read.py python/tests/test_client_write.py tests/test_query_cases.py
 
@@ -18,7 +19,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 BIN := .venv/bin
 PYTEST := ISOTACH_BIN=bin/isotach $(BIN)/python -m pytest
 
-.PHONY: help build run test quick lint lint-python test-go test-python test-cassandra generate bench clean
+.PHONY: help build dist run test quick lint lint-python lint-deploy test-go test-python test-cassandra generate bench clean
 .DELETE_ON_ERROR:
 
 help:
@@ -26,11 +27,16 @@ help:
 	@echo 'make test                                           every check and every test'
 	@echo 'make quick                                          the daily subset'
 	@echo 'make bench [ARGS="--jobs map,point"]                the benchmark against other stores'
+	@echo 'make dist                                           the release archive and the Python wheel, in ./$(DIST)'
 	@echo 'make build | lint | generate | clean'
 
 build:
 	@scripts/check-tools.sh go
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/isotach ./cmd/isotach
+
+dist: | $(BIN)/pip
+	@scripts/check-tools.sh go
+	scripts/package.sh "$(DIST)" "$(VERSION)" $(BIN)/python
 
 run: build .venv/run.installed
 ifeq ($(strip $(GRIB)),)
@@ -47,7 +53,7 @@ quick: build lint-python
 	$(PYTEST) -q -m 'not slow'
 
 # The linter's cache holds absolute paths, so two checkouts cannot share one.
-lint: lint-python $(GOLANGCI_LINT)
+lint: lint-python lint-deploy $(GOLANGCI_LINT)
 	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" $(GOLANGCI_LINT) run
 	scripts/check-generated.sh
 
@@ -55,6 +61,9 @@ lint-python: .venv/test.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+lint-deploy: .tools/deploy-linters/installed
+	scripts/lint-deploy.sh .tools/deploy-linters/bin
 
 test-go: .venv/test.installed
 	@scripts/check-tools.sh go
@@ -68,7 +77,7 @@ else
 endif
 
 test-python: build .venv/test.installed
-	@scripts/install-chromium.sh
+	@scripts/install-package.sh 'chromium chromium-browser google-chrome' chromium fonts-dejavu-core
 	$(PYTEST)
 
 # On its own, as three nodes need the whole machine.
@@ -84,7 +93,7 @@ bench: .venv/bench.installed
 	$(BIN)/python -m bench $(ARGS)
 
 clean:
-	rm -rf bin .tools .venv bench/work
+	rm -rf bin dist .tools .venv bench/work
 
 $(BIN)/pip:
 	@scripts/check-tools.sh python $(PYTHON)
@@ -92,6 +101,12 @@ $(BIN)/pip:
 
 .venv/%.installed: $(wildcard scripts/requirements/*.txt) python/pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --requirement scripts/requirements/$*.txt --editable ./python
+	@touch $@
+
+.tools/deploy-linters/installed: scripts/requirements/deploy.txt
+	@scripts/check-tools.sh python $(PYTHON)
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@
 
 .tools/golangci-lint-%:
