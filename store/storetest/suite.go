@@ -36,6 +36,7 @@ func Suite(t *testing.T, empty func(t *testing.T) Connect) {
 		"ForecastModel":  func(t *testing.T, connect Connect) { Model(t, 1, connect, nil) },
 		"AnalysisModel":  func(t *testing.T, connect Connect) { Model(t, 2, connect, nil) },
 		"Mend":           testMend,
+		"Parcels":        testParcels,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, empty(t)) })
 	}
