@@ -1,6 +1,8 @@
 package transport
 
 import (
+	"runtime"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"google.golang.org/grpc/encoding"
@@ -72,13 +74,22 @@ func (m *message) Write(data []byte) (int, error) {
 		return len(data), nil
 	}
 	m.batch.Retain()
-	m.body = append(m.body, mem.NewBuffer(&data, loan{m.batch}))
+	// When a connection dies, gRPC leaves what was queued to the collector, which would not free DuckDB's memory.
+	forgotten := runtime.AddCleanup(&data, arrow.RecordBatch.Release, m.batch)
+	m.body = append(m.body, mem.NewBuffer(&data, loan{m.batch, forgotten}))
 	return len(data), nil
 }
 
 // loan poses as the pool of a batch's buffer, to learn when gRPC has written or dropped it.
-type loan struct{ batch arrow.RecordBatch }
+type loan struct {
+	batch     arrow.RecordBatch
+	forgotten runtime.Cleanup
+}
 
-func (l loan) Put(*[]byte) { l.batch.Release() }
+func (l loan) Put(data *[]byte) {
+	l.forgotten.Stop()
+	runtime.KeepAlive(data)
+	l.batch.Release()
+}
 
 func (loan) Get(length int) *[]byte { return new(make([]byte, length)) }

@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"net"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -110,6 +111,26 @@ func TestBatchesLiveUntilWrittenAndNoLonger(t *testing.T) {
 		cancel()
 		assert.Eventually(t, func() bool { return allocator.live.Load() == 0 }, 10*time.Second, time.Millisecond)
 	}
+}
+
+func TestBatchesAreFreedWhenTheirConnectionDies(t *testing.T) {
+	var allocator scribbler
+	t.Run("unread", func(t *testing.T) {
+		// The stream is never cancelled, and its client's window has room for less than a batch.
+		get(context.WithoutCancel(t.Context()), t, &producer{schema: numbers, produce: func(_ context.Context, emit emitter) (err error) {
+			for err == nil {
+				batch := allocator.batch(1<<18, 1)
+				err = emit(batch)
+				batch.Release()
+			}
+			return err
+		}})
+		require.Eventually(t, func() bool { return allocator.live.Load() > 1 }, time.Minute, time.Millisecond)
+	})
+	assert.Eventually(t, func() bool {
+		runtime.GC()
+		return allocator.live.Load() == 0
+	}, time.Minute, 10*time.Millisecond)
 }
 
 func TestSlicesNullsTextAndDictionariesArrive(t *testing.T) {
