@@ -4,6 +4,7 @@ package bucket
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"iter"
@@ -50,7 +51,7 @@ func Open(ctx context.Context, location string) (export.Destination, error) {
 		settings.Set("use_path_style", "true")
 	}
 	open := func() (*blob.Bucket, error) {
-		return new(s3blob.URLOpener).OpenBucketURL(ctx, &url.URL{Scheme: u.Scheme, Host: u.Host, RawQuery: settings.Encode()})
+		return opener().OpenBucketURL(ctx, &url.URL{Scheme: u.Scheme, Host: u.Host, RawQuery: settings.Encode()})
 	}
 	opened, err := open()
 	if client := (*s3.Client)(nil); err == nil && opened.As(&client) && client.Options().Region == "" {
@@ -88,9 +89,14 @@ func (d destination) failure(ctx context.Context, err error) error {
 	case gcerrors.FailedPrecondition:
 		return fault.Conflict.Errorf("%s: %w", d, err)
 	}
-	// The Go CDK has no code for a wrong key or secret.
-	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok && response.HTTPStatusCode() == http.StatusForbidden {
-		return fault.Invalid.Errorf("%s refuses these credentials: %w", d, err)
+	// The Go CDK has no code for a wrong key or secret. Unlike the AWS command line, the SDK follows no bucket to its region.
+	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok {
+		switch status, region := response.HTTPStatusCode(), response.Response.Header.Get("X-Amz-Bucket-Region"); {
+		case status == http.StatusForbidden:
+			return fault.Invalid.Errorf("%s refuses these credentials: %w", d, err)
+		case status == http.StatusMovedPermanently && region != "":
+			return fault.Invalid.Errorf("%s is in another region: add ?region=%s to its URL", d, region)
+		}
 	}
 	return fault.Unavailable.Errorf("%s: %w", d, err)
 }
@@ -127,13 +133,25 @@ func (d destination) Read(ctx context.Context, name string, offset, length int64
 // abortTime is how long a cancelled upload has to withdraw its parts, which would otherwise be kept and billed.
 const abortTime = 5 * time.Second
 
+// markKey names the metadata by which an upload knows its own object.
+const markKey = "isotach-upload"
+
 func (d destination) Create(ctx context.Context, name string, content io.Reader) error {
 	// The SDK withdraws parts with the upload's own context, so cancelling is left to the reader at first.
 	lenient, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(abortTime, cancel) })()
-	options := &blob.WriterOptions{ContentType: "application/octet-stream", IfNotExist: true, MaxConcurrency: 3}
-	return d.failure(ctx, d.bucket.Upload(lenient, d.prefix+name, cancellable{ctx, content}, options))
+	mark := rand.Text()
+	err := d.failure(ctx, d.bucket.Upload(lenient, d.prefix+name, cancellable{ctx, content}, &blob.WriterOptions{
+		ContentType: "application/octet-stream", IfNotExist: true, MaxConcurrency: 3, Metadata: map[string]string{markKey: mark},
+	}))
+	// The SDK repeats a request whose answer was lost, and then finds the name taken, or its upload gone.
+	if err != nil && fault.KindOf(err) != fault.Invalid {
+		if found, _ := d.bucket.Attributes(ctx, d.prefix+name); found != nil && found.Metadata[markKey] == mark {
+			return nil
+		}
+	}
+	return err
 }
 
 // cancellable is a reader that fails once its context has ended.

@@ -6,8 +6,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -55,6 +57,43 @@ func TestACancelledUploadIsWithdrawn(t *testing.T) {
 	assert.ErrorIs(t, to.Create(ctx, "large", endless{}), context.Canceled)
 	assert.True(t, aborted.Load())
 	assert.False(t, completed.Load())
+}
+
+func TestAnUploadWhoseAnswerIsLostHasSucceeded(t *testing.T) {
+	defer func(usual time.Duration) { stallLimit = usual }(stallLimit)
+	stallLimit = time.Second
+	const header = "X-Amz-Meta-" + markKey
+	var stored atomic.Value
+	useOnly(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		switch {
+		case r.Method == http.MethodHead:
+			w.Header().Set(header, stored.Load().(string))
+		case stored.CompareAndSwap(nil, r.Header.Get(header)):
+			<-r.Context().Done()
+		default:
+			assert.Equal(t, "*", r.Header.Get("If-None-Match"))
+			w.WriteHeader(http.StatusPreconditionFailed)
+			_, _ = io.WriteString(w, "<Error><Code>PreconditionFailed</Code></Error>")
+		}
+	})
+	to, err := Open(t.Context(), "s3://lake/a")
+	require.NoError(t, err)
+	require.NoError(t, to.Create(t.Context(), "file", strings.NewReader("first")))
+	assert.Equal(t, fault.Conflict, fault.KindOf(to.Create(t.Context(), "file", strings.NewReader("second"))))
+}
+
+func TestTheBucketsRegionIsNamed(t *testing.T) {
+	useOnly(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("X-Amz-Bucket-Region", "eu-west-1")
+		w.WriteHeader(http.StatusMovedPermanently)
+		_, _ = io.WriteString(w, "<Error><Code>PermanentRedirect</Code></Error>")
+	})
+	to, err := Open(t.Context(), "s3://lake/a")
+	require.NoError(t, err)
+	_, err = to.Read(t.Context(), "file", 0, 1)
+	assert.Equal(t, fault.Invalid, fault.KindOf(err))
+	assert.ErrorContains(t, err, "?region=eu-west-1")
 }
 
 func TestLocations(t *testing.T) {
