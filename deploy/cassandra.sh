@@ -18,6 +18,7 @@ Node N listens on 127.0.0.N. These variables change the defaults:
 
   CASSANDRA_DIR       where the nodes keep their data and logs (cassandra-data)
   CASSANDRA_PORT      a new cluster's port for clients; it takes the next ten too (9042)
+  CASSANDRA_SITES     new nodes' data centres, a word for each node (datacenter1)
   CASSANDRA_HEAP      each node's heap (1g)
   CASSANDRA_JVM       further options for Java
   CASSANDRA_SETTINGS  further lines for cassandra.yaml
@@ -71,8 +72,11 @@ running() { process_of "$1" >/dev/null; }
 jmx_port() { echo $((port + 1 + $1)); }
 
 launch() {
-	local node=$1 home=$folder/node$1 ring_delay=${2:-1000}
+	local node=$1 home=$folder/node$1 ring_delay=${2:-1000} sites
 	mkdir -p "$home/triggers"
+	read -ra sites <<<"${CASSANDRA_SITES:-}"
+	[[ -f $home/cassandra-rackdc.properties ]] ||
+		printf 'dc=%s\nrack=rack1\n' "${sites[node - 1]:-datacenter1}" >"$home/cassandra-rackdc.properties"
 	cat "$here/cassandra/cassandra.yaml" - >"$home/cassandra.yaml" <<END
 listen_address: 127.0.0.$node
 rpc_address: 127.0.0.$node

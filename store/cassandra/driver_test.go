@@ -2,12 +2,14 @@ package cassandra
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
@@ -88,7 +90,7 @@ func testLostAnswers(t *testing.T, d *Driver) {
 func testEmptiedHours(t *testing.T, d *Driver) {
 	ctx, list := t.Context(), recordList("hours")
 	hours := func() int {
-		found, err := selectRows(ctx, d.connection, (*entry).columns, d.cql.getEntries, list, allHours)
+		found, err := d.between(ctx, list, allHours, 0, math.MaxInt64)
 		require.NoError(t, err)
 		return len(found)
 	}
@@ -113,6 +115,29 @@ func testEmptiedHours(t *testing.T, d *Driver) {
 	records, err := d.List(ctx, "hours")
 	require.NoError(t, err)
 	require.Len(t, records, 1)
+}
+
+// mostTombstones stands in for a node's limit of 100,000.
+const mostTombstones = 2000
+
+func testBusyHour(t *testing.T, d *Driver) {
+	ctx, list := t.Context(), objectList("busy")
+	start := time.Now().Truncate(time.Hour).UnixMicro()
+	var kept []store.ObjectID
+	deletions := d.session.Load().Batch(gocql.UnloggedBatch)
+	for i := range int64(3 * mostTombstones) {
+		o := object{id: store.ObjectID{Write: uint64(i)}, created: start + i*microsInHour/(4*mostTombstones)}
+		if e := o.entry(); i%(mostTombstones/2) == 0 {
+			require.NoError(t, d.enlist(ctx, list, e))
+			kept = append(kept, o.id)
+		} else {
+			deletions.Query(d.cql.deleteEntry, e.listed+1, list, e.hour(), e.name, e.listed)
+		}
+	}
+	require.NoError(t, deletions.ExecContext(ctx))
+	found, err := d.Objects(ctx, "busy")
+	require.NoError(t, err)
+	require.Equal(t, kept, found)
 }
 
 func testDeletedWhileWritten(t *testing.T, d *Driver) {

@@ -2,6 +2,7 @@ package cassandra
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -53,19 +54,34 @@ func (d *Driver) forgetHour(ctx context.Context, list string, moment int64) erro
 
 // entries reads a list, and forgets the hours that have emptied for good.
 func (d *Driver) entries(ctx context.Context, list string) ([]entry, error) {
-	hours, err := selectRows(ctx, d.connection, (*entry).columns, d.cql.getEntries, list, allHours)
+	hours, err := d.between(ctx, list, allHours, 0, math.MaxInt64)
 	if err != nil {
 		return nil, err
 	}
 	byHour := make([][]entry, len(hours))
 	err = each(ctx, len(hours), func(ctx context.Context, i int) (err error) {
-		byHour[i], err = selectRows(ctx, d.connection, (*entry).columns, d.cql.getEntries, list, hours[i].hour())
+		byHour[i], err = d.between(ctx, list, hours[i].hour(), hours[i].listed, hours[i].listed+microsInHour)
 		if err == nil && len(byHour[i]) == 0 && hours[i].settled() {
 			_ = d.forgetHour(ctx, list, hours[i].listed+microsInHour-1) // a user who may only read leaves it to others
 		}
 		return err
 	})
 	return slices.Concat(byHour...), err
+}
+
+// between reads a partition's entries from one moment up to another. A node refuses to cross over 100,000
+// tombstones, which the hour of a backfill can hold, so then each half is read by itself.
+func (d *Driver) between(ctx context.Context, list string, hour, from, to int64) ([]entry, error) {
+	found, err := selectRows(ctx, d.connection, (*entry).columns, d.cql.getEntries, list, hour, from, to)
+	middle := from + (to-from)/2
+	if !metTombstones(err) || middle == from {
+		return found, err
+	}
+	if found, err = d.between(ctx, list, hour, from, middle); err != nil {
+		return nil, err
+	}
+	later, err := d.between(ctx, list, hour, middle, to)
+	return append(found, later...), err
 }
 
 // each calls work for 0 to n-1, several at a time, until one fails.

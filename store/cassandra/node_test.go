@@ -35,7 +35,7 @@ func TestOneNode(t *testing.T) {
 	needsNodes(t)
 	hosts := os.Getenv(cluster.Variable)
 	if hosts == "" {
-		hosts = startNodes(t, 1).URL
+		hosts = startNodes(t, 1, fmt.Sprint("CASSANDRA_SETTINGS=tombstone_failure_threshold: ", mostTombstones)).URL
 	}
 	newURL := func(t *testing.T) string {
 		keyspace := fmt.Sprintf("test_%x", rand.Uint64())
@@ -53,6 +53,7 @@ func TestOneNode(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *Driver){
 		"LostAnswers":         testLostAnswers,
 		"EmptiedHours":        testEmptiedHours,
+		"BusyHour":            testBusyHour,
 		"DeletedWhileWritten": testDeletedWhileWritten,
 		"DamagedEverywhere":   testDamagedEverywhere,
 		"FewQueries":          testFewQueries,

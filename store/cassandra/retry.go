@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -127,7 +128,12 @@ func codeOf(err error) int {
 // isFinal reports whether every node would give the same answer.
 func isFinal(err error) bool {
 	code := codeOf(err)
-	return code == gocql.ErrCodeSyntax || code == gocql.ErrCodeUnauthorized || code == gocql.ErrCodeConfig
+	return code == gocql.ErrCodeSyntax || code == gocql.ErrCodeUnauthorized || code == gocql.ErrCodeConfig || metTombstones(err)
+}
+
+// metTombstones goes by the text, since version 4 of the protocol has no codes for the reasons of a failure.
+func metTombstones(err error) bool {
+	return codeOf(err) == gocql.ErrCodeReadFailure && strings.Contains(err.Error(), "READ_TOO_MANY_TOMBSTONES")
 }
 
 // isRefusal reports whether the request was turned down rather than left unanswered. Invalid is among

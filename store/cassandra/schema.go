@@ -34,7 +34,7 @@ var tables = map[string]string{
 	"objects": `(dataset text, write bigint, serial bigint, created bigint, parts int, bytes bigint,
 		PRIMARY KEY ((dataset, write, serial))) WITH`,
 	"records": `(tab text, key blob, value blob, swaps blob, listed bigint, PRIMARY KEY ((tab, key))) WITH`,
-	"lists":   `(list text, hour bigint, name blob, listed bigint, PRIMARY KEY ((list, hour), name, listed)) WITH`,
+	"lists":   `(list text, hour bigint, name blob, listed bigint, PRIMARY KEY ((list, hour), listed, name)) WITH`,
 }
 
 // statements holds the CQL for one keyspace.
@@ -64,7 +64,7 @@ func statementsFor(keyspace string) statements {
 		swapRecord: in(`UPDATE $records USING TTL ? SET value = ?, swaps = ?, listed = ? WHERE tab = ? AND key = ? IF swaps = ?`),
 
 		putEntry:    in(`INSERT INTO $lists (list, hour, name, listed) VALUES (?, ?, ?, ?) USING TIMESTAMP ?`),
-		getEntries:  in(`SELECT name, listed FROM $lists WHERE list = ? AND hour = ?`),
+		getEntries:  in(`SELECT name, listed FROM $lists WHERE list = ? AND hour = ? AND listed >= ? AND listed < ?`),
 		deleteEntry: in(`DELETE FROM $lists USING TIMESTAMP ? WHERE list = ? AND hour = ? AND name = ? AND listed = ?`),
 	}
 }
