@@ -1,0 +1,93 @@
+// Package keyspace reads MICAPS4's keyspace in Cassandra into a store, and keeps one current from a store.
+//
+// Each table has the columns "dataPath", column1 and value. A table of data is named after the first folder of a path,
+// and holds the rest of the path, a file's name and the file in gzip. Three more tables index them.
+package keyspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
+
+	"isotach/fault"
+)
+
+// The tables that index the others.
+const (
+	treeTable   = "treeview"
+	levelTable  = "level"
+	latestTable = "latestdatatime"
+)
+
+// Keyspace is safe for concurrent use.
+type Keyspace struct {
+	Session *gocql.Session
+	// Metadata is as it was when the session began.
+	Metadata *gocql.KeyspaceMetadata
+}
+
+// row names a row of a table of MICAPS4.
+type row struct{ table, dataPath, name string }
+
+const whereRow = ` WHERE "dataPath" = ? AND column1 = ?`
+
+// dataRow follows the clients, which take a folder without a slash for both the table and the rest.
+func dataRow(folder, name string) row {
+	table, rest, hasRest := strings.Cut(folder, "/")
+	if !hasRest {
+		rest = table
+	}
+	return row{table, rest, name}
+}
+
+func (r row) folder() string {
+	if r.dataPath == r.table {
+		return r.table
+	}
+	return r.table + "/" + r.dataPath
+}
+
+// query puts a table's name, which is only ever letters, digits and underscores, in place of the statement's $.
+func (k Keyspace) query(table, statement string, values ...any) *gocql.Query {
+	return k.Session.Query(strings.Replace(statement, "$", fmt.Sprintf(`"%s"."%s"`, k.Metadata.Name, table), 1), values...)
+}
+
+func (k Keyspace) exec(ctx context.Context, table, statement string, values ...any) error {
+	return failure(table, k.query(table, statement, values...).ExecContext(ctx))
+}
+
+// scan leaves into as it is if there is no row.
+func scan(ctx context.Context, table string, query *gocql.Query, into ...any) error {
+	if err := query.ScanContext(ctx, into...); !errors.Is(err, gocql.ErrNotFound) {
+		return failure(table, err)
+	}
+	return nil
+}
+
+// texts returns the one column of all rows.
+func (k Keyspace) texts(ctx context.Context, table, statement string, values ...any) (all []string, err error) {
+	rows := k.query(table, statement, values...).IterContext(ctx)
+	for text := ""; rows.Scan(&text); {
+		all = append(all, text)
+	}
+	return all, failure(table, rows.Close())
+}
+
+func (k Keyspace) names(ctx context.Context, table, dataPath string) ([]string, error) {
+	return k.texts(ctx, table, `SELECT column1 FROM $ WHERE "dataPath" = ?`, dataPath)
+}
+
+// failure tells what Cassandra refuses from what may pass.
+func failure(table string, err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	kind := fault.Unavailable
+	if refusal, ok := errors.AsType[gocql.RequestError](err); ok && refusal.Code() >= gocql.ErrCodeSyntax && refusal.Code() <= gocql.ErrCodeConfig {
+		kind = fault.Invalid
+	}
+	return kind.Errorf("table %s: %w", table, err)
+}

@@ -1,0 +1,157 @@
+package keyspace
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	formats "isotach/ingest/micaps"
+)
+
+// The mirror's own tables. One says which rows it wrote, and the other which versions of the view's files they hold.
+const (
+	rowsTable  = "isotach_rows"
+	filesTable = "isotach_files"
+)
+
+func micapsSchema(valueType string) string {
+	return fmt.Sprintf(`("dataPath" text, column1 text, value %s, PRIMARY KEY ("dataPath", column1))`, valueType)
+}
+
+var schemas = map[string]string{
+	treeTable: micapsSchema("text"), levelTable: micapsSchema("text"), latestTable: micapsSchema("text"),
+	rowsTable: `(tab text, path text, name text, owner text, written bigint, PRIMARY KEY ((tab, path), name))`,
+	filesTable: `(source text, dataset text, time bigint, folder text, name text, level text, version bigint,
+		PRIMARY KEY ((source, dataset), time, folder, name))`,
+}
+
+// standing is what is known of a row. Both times are Cassandra's timestamps, and 0 for never.
+type standing struct {
+	written, claimed int64
+	owner            string
+}
+
+// isForeign holds for a row that somebody else wrote, also over one of the mirror's.
+func (s standing) isForeign(owner string) bool {
+	return s.written != 0 && (s.written > s.claimed || s.owner != owner)
+}
+
+func (k Keyspace) standingOf(ctx context.Context, r row) (s standing, err error) {
+	if err := scan(ctx, r.table, k.query(r.table, `SELECT writetime(value) FROM $`+whereRow, r.dataPath, r.name), &s.written); err != nil {
+		return s, err
+	}
+	claim := k.query(rowsTable, `SELECT owner, written FROM $ WHERE tab = ? AND path = ? AND name = ?`, r.table, r.dataPath, r.name)
+	return s, scan(ctx, rowsTable, claim, &s.owner, &s.claimed)
+}
+
+// claim comes before a write, so that no crash leaves a row of the mirror's that looks like another's.
+// It returns the timestamp to write with.
+func (k Keyspace) claim(ctx context.Context, r row, s standing, owner string) (int64, error) {
+	now := max(time.Now().UnixMicro(), s.written+1, s.claimed+1)
+	return now, k.exec(ctx, rowsTable, `INSERT INTO $ (tab, path, name, owner, written) VALUES (?, ?, ?, ?, ?)`, r.table, r.dataPath, r.name, owner, now)
+}
+
+func (k Keyspace) put(ctx context.Context, r row, value any, timestamp int64) error {
+	return k.exec(ctx, r.table, `INSERT INTO $ ("dataPath", column1, value) VALUES (?, ?, ?) USING TIMESTAMP ?`, r.dataPath, r.name, value, timestamp)
+}
+
+// release deletes a row and its companions if they are the owner's. The deletion has the timestamp of the
+// claim, so it cannot touch what anyone writes later, even at this very moment.
+func (k Keyspace) release(ctx context.Context, owner string, r row, companions ...row) (wasThere bool, err error) {
+	s, err := k.standingOf(ctx, r)
+	if err != nil || s.claimed == 0 || s.owner != owner {
+		return false, err
+	}
+	if !s.isForeign(owner) {
+		for _, each := range append(companions, r) {
+			if err := k.exec(ctx, each.table, `DELETE FROM $ USING TIMESTAMP ?`+whereRow, s.claimed, each.dataPath, each.name); err != nil {
+				return false, err
+			}
+		}
+		wasThere = s.written != 0
+	}
+	return wasThere, k.exec(ctx, rowsTable, `DELETE FROM $ WHERE tab = ? AND path = ? AND name = ?`, r.table, r.dataPath, r.name)
+}
+
+// indexOwner owns the rows that serve all datasets.
+const indexOwner = "/"
+
+// setIndex makes an index row say value, or releases it if that is empty. A row that says so already stays whose it is.
+func (k Keyspace) setIndex(ctx context.Context, r row, value string, mayChange bool) error {
+	if value == "" {
+		_, err := k.release(ctx, indexOwner, r)
+		return err
+	}
+	var now []byte
+	s, err := k.standingOf(ctx, r)
+	if err == nil && s.written != 0 && mayChange {
+		err = scan(ctx, r.table, k.query(r.table, `SELECT value FROM $`+whereRow, r.dataPath, r.name), &now)
+	}
+	if err != nil || s.written != 0 && (!mayChange || string(now) == value) {
+		return err
+	}
+	timestamp, err := k.claim(ctx, r, s, indexOwner)
+	if err != nil {
+		return err
+	}
+	return k.put(ctx, r, value, timestamp)
+}
+
+// index brings the rows about a folder in line with what treeview lists there, whoever wrote that.
+func (k Keyspace) index(ctx context.Context, folder, level string, changed []string) error {
+	names, err := k.names(ctx, treeTable, folder)
+	if err != nil {
+		return err
+	}
+	latest := map[string]string{}
+	for _, name := range changed {
+		latest[path.Ext(name)] = ""
+	}
+	for _, name := range names {
+		if other, ok := latest[path.Ext(name)]; ok && (other == "" || isLater(name, other)) {
+			latest[path.Ext(name)] = name
+		}
+	}
+	delete(latest, "")
+	for suffix, name := range latest {
+		if err := k.setIndex(ctx, row{latestTable, folder, "*" + suffix}, name, true); err != nil {
+			return err
+		}
+	}
+	isEmpty := len(names) == 0
+	unlessEmpty := func(value string) string {
+		if isEmpty {
+			return ""
+		}
+		return value
+	}
+	if level != "" {
+		err = k.setIndex(ctx, row{levelTable, path.Dir(folder), level}, unlessEmpty(level), false)
+	}
+	for ; err == nil && strings.Contains(folder, "/"); folder = path.Dir(folder) {
+		if err = k.setIndex(ctx, row{treeTable, path.Dir(folder), path.Base(folder)}, unlessEmpty("D"), false); err == nil && isEmpty {
+			names, err = k.names(ctx, treeTable, path.Dir(folder))
+			isEmpty = len(names) == 0
+		}
+	}
+	return err
+}
+
+// isLater goes by the times in the names, since 99 is the year before 00.
+func isLater(name, other string) bool {
+	if a, b := formats.Stamps(name), formats.Stamps(other); len(a) > 0 && len(b) > 0 && a[0].Time != b[0].Time {
+		return a[0].Time > b[0].Time
+	}
+	return name > other
+}
+
+// isDataTable reports whether a table holds files.
+func (k Keyspace) isDataTable(name string) bool {
+	table := k.Metadata.Tables[name]
+	return table != nil && schemas[name] == "" && !slices.ContainsFunc([]string{"dataPath", "column1", "value"}, func(column string) bool {
+		return table.Columns[column] == nil
+	})
+}
