@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"isotach/access"
 	"isotach/fault"
 )
 
@@ -94,6 +95,9 @@ type repair struct {
 // Mend reads every tile of a dataset's fields. Where a field is damaged in one layout and sound in the other, it
 // gives up the damaged one. It returns how many fields that were. Call BuildSeries afterwards.
 func (s *Store) Mend(ctx context.Context, name string) (fields int, err error) {
+	if err := access.CheckWrite(ctx, name); err != nil {
+		return 0, err
+	}
 	d := dataset{s, name}
 	snapshot, err := d.newest(ctx)
 	if err != nil {

@@ -39,7 +39,7 @@ type records struct {
 
 func openRecords(folder string, hasObjects bool) (*records, error) {
 	address := url.URL{Scheme: "file", Path: filepath.Join(folder, databaseName), RawQuery: url.Values{
-		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(FULL)", "wal_autocheckpoint(32)"},
+		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(FULL)", "fullfsync(1)", "wal_autocheckpoint(32)"},
 	}.Encode()}
 	db, err := sql.Open("sqlite", address.String())
 	if err != nil {
