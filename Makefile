@@ -19,7 +19,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 BIN := .venv/bin
 PYTEST := ISOTACH_BIN=bin/isotach $(BIN)/python -m pytest
 
-.PHONY: help build dist run test quick lint lint-python lint-deploy test-go test-python test-cassandra generate bench clean
+.PHONY: help build dist run test quick lint lint-python lint-deploy test-go test-python test-cassandra generate bench soak scale clean
 .DELETE_ON_ERROR:
 
 help:
@@ -27,6 +27,7 @@ help:
 	@echo 'make test                                           every check and every test'
 	@echo 'make quick                                          the daily subset'
 	@echo 'make bench [ARGS="--jobs map,point"]                the benchmark against other stores'
+	@echo 'make soak | scale                                   ten minutes of mixed load; a million fields against a thousand'
 	@echo 'make dist                                           the release archive and the Python wheel, in ./$(DIST)'
 	@echo 'make build | lint | generate | clean'
 
@@ -91,6 +92,9 @@ generate:
 bench: .venv/bench.installed
 	@scripts/check-tools.sh go
 	$(BIN)/python -m bench $(ARGS)
+
+soak scale: build .venv/run.installed
+	go run ./bench/$@ -binary bin/isotach $(ARGS)
 
 clean:
 	rm -rf bin dist .tools .venv bench/work
