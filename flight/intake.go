@@ -36,13 +36,15 @@ type intake struct {
 	workers *errgroup.Group
 	spare   sync.Pool // of *[]byte
 
-	unread  *flight.FlightData // taken from the stream, but not handled yet
-	encoded bool
-	grid    *grid.Grid
-	awaited []announcedField
-	data    []byte // what has come of awaited[0]
-	release func() // hands back the memory of data
-	ended   bool
+	unread    *flight.FlightData // taken from the stream, but not handled yet
+	encoded   bool
+	grid      *grid.Grid
+	positions positions // of the next grid
+	awaited   []announcedField
+	data      []byte // what has come of awaited[0]
+	release   func() // hands back the memory of data
+	ended     bool
+	parcel    parcelPipe
 }
 
 // receive closes the piece if the whole stream was good.
@@ -51,6 +53,7 @@ func (s *service) receive(ctx context.Context, first *flight.FlightData, stream 
 	in.workers, in.ctx = errgroup.WithContext(ctx)
 	in.workers.SetLimit(runtime.GOMAXPROCS(0))
 	err := s.guard(in.readAll)
+	in.parcel.end(cmp.Or(err, errCutShort))
 	if in.data != nil {
 		in.release()
 	}
@@ -81,7 +84,7 @@ func (in *intake) readAll() error {
 	case err != nil && !errors.Is(err, io.EOF):
 		return fault.Invalid.Errorf("the stream is not valid Arrow: %w", err)
 	case !in.ended:
-		return fault.Invalid.Errorf(`the stream stopped without the metadata {"end": true}, so none of it is stored`)
+		return errCutShort
 	}
 	return nil
 }
@@ -117,11 +120,14 @@ func (in *intake) announce(metadata []byte) error {
 		return fault.Invalid.Errorf(`metadata follows {"end": true}`)
 	case len(in.awaited) > 0:
 		return fault.Invalid.Errorf("the values of %s stop short of its grid, %s", in.awaited[0].Header, in.grid)
-	case news.End && len(news.Fields) > 0:
+	case news.End && (len(news.Fields) > 0 || news.parcelNews != parcelNews{}):
 		return fault.Invalid.Errorf(`send {"end": true} by itself, after the last values`)
 	}
+	if err := in.positions.add(news.Positions); err != nil {
+		return err
+	}
 	if news.Grid != nil {
-		if in.grid, err = news.Grid.parse(); err != nil {
+		if in.grid, err = news.Grid.parse(&in.positions); err != nil {
 			return err
 		}
 		if in.grid.Rows()*in.grid.Cols() > maxFieldCells {
@@ -132,12 +138,16 @@ func (in *intake) announce(metadata []byte) error {
 		return fault.Invalid.Errorf(`fields are announced before any "grid"`)
 	}
 	in.awaited, in.ended = news.Fields, news.End
-	return nil
+	return in.parcel.next(in, news.parcelNews)
 }
 
 // take adds a batch to the awaited fields, and hands on those that it completes.
 func (in *intake) take(batch arrow.RecordBatch) error {
 	data, err := in.bytesOf(batch)
+	if err == nil && in.parcel.PipeWriter != nil {
+		_, err = in.parcel.Write(data)
+		return err
+	}
 	for err == nil && len(data) > 0 {
 		if len(in.awaited) == 0 {
 			return fault.Invalid.Errorf("there are more values than the announced fields have cells")

@@ -9,7 +9,6 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
-	"isotach/grid"
 	"isotach/query"
 	"isotach/store"
 )
@@ -170,9 +169,12 @@ const (
 
 // announcement is the application metadata of a DoPut message. It says what the values to come are.
 type announcement struct {
+	// Positions adds to those of the next Grid.
+	Positions []byte `json:"positions,omitempty"`
 	// Grid holds for these and later fields.
 	Grid   *gridMessage     `json:"grid,omitempty"`
 	Fields []announcedField `json:"fields,omitempty"`
+	parcelNews
 	// End vouches that the stream is whole. Clients also close a stream cleanly when they fail.
 	End bool `json:"end,omitempty"`
 }
@@ -190,22 +192,4 @@ func (f *announcedField) UnmarshalJSON(data []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	return decoder.Decode((*plain)(f))
-}
-
-// gridMessage holds either coordinates or a marshalled grid.
-type gridMessage struct {
-	Lat    []float64 `json:"lat,omitempty"`
-	Lon    []float64 `json:"lon,omitempty"`
-	Binary []byte    `json:"binary,omitempty"`
-}
-
-func (m *gridMessage) parse() (*grid.Grid, error) {
-	if m.Binary == nil {
-		return grid.Rectilinear(m.Lat, m.Lon)
-	}
-	g, err := grid.Unmarshal(m.Binary)
-	if err != nil {
-		return nil, fault.Invalid.Keyf("grid", "%w", err)
-	}
-	return g, nil
 }

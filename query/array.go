@@ -241,7 +241,7 @@ func ifPresent(m *moment, value func() any) any {
 // emitArray sends a slab's buffers as they are, in batches of even size.
 func emitArray(schema *arrow.Schema, s *slab, emit func(arrow.RecordBatch) error) error {
 	const fewestRows = 1024
-	rows := s.planes() * s.places.len()
+	rows := s.planes()*s.places.len() - s.omitted
 	batches := max(1, rows/max(fewestRows, batchValues/len(s.values)))
 	columns := make([]arrow.ArrayData, len(s.values))
 	for batch := range batches {

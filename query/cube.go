@@ -19,6 +19,8 @@ type cube struct {
 	space   space
 	reduce  string // empty unless the space is reduced
 	layout  string
+	// packed and tabled results have only those cells of a map that count.
+	packed, tabled bool
 	// pooled lists the members that are reduced away, by ensemble statistics or by scores.
 	pooled     []field.Member
 	statistics []stats.Statistic
@@ -74,7 +76,7 @@ func (o *outline) planes() int {
 // newCube resolves a request. like, if given, are another dataset's columns, whose units it takes.
 func newCube(ctx context.Context, r *Request, v *view, o *over, weights *weightField, onto *regridding, like []*column) (*cube, error) {
 	c := &cube{view: v, layout: r.Layout}
-	c.asStored = r.Winds == gridWinds
+	c.asStored, c.packed, c.tabled = r.Winds == gridWinds, r.packed, r.Shape == "" || r.Shape == Table
 	c.dataset, c.attributes, c.analysis = v.Name(), v.Attributes(), v.Analysis()
 	var err error
 	if c.columns, err = bindColumns(v, r.Variables, r.Units); err != nil {

@@ -116,6 +116,9 @@ func (p *Plan) resolve(ctx context.Context, st *store.Store) error {
 	if err != nil {
 		return err
 	}
+	if r, err = p.withStations(ctx, st, snapshots); err != nil {
+		return err
+	}
 	var scoring *scoring
 	if r.Verify != nil {
 		if scoring, r, err = newScoring(r); err != nil {
@@ -179,6 +182,9 @@ func (p *Plan) openSnapshots(ctx context.Context, st *store.Store) (map[string]*
 	if r.Grid != nil && r.Grid.Dataset != "" {
 		uses = append(uses, use{"grid", r.Grid.Dataset})
 	}
+	if dataset := r.Points.Dataset(); dataset != "" {
+		uses = append(uses, use{"points", dataset})
+	}
 	snapshots := make(map[string]*store.Snapshot, len(uses))
 	for _, u := range uses {
 		if snapshots[u.dataset] != nil {
@@ -193,7 +199,7 @@ func (p *Plan) openSnapshots(ctx context.Context, st *store.Store) (map[string]*
 			err = blame(u.key, err)
 		}
 		if err == nil {
-			err = snapshot.Require(store.Grids)
+			err = requireKind(snapshot, u.key)
 		}
 		if err != nil {
 			return nil, err
@@ -220,7 +226,7 @@ func (p *Plan) eachProducer(f func(index int, units interval) error) error {
 	return nil
 }
 
-// Rows is the size of the result. A table has fewer if fields or cells are absent.
+// Rows is the size of the result. A table has fewer if fields are absent.
 func (p *Plan) Rows() (rows int64) {
 	if p.request.Shape == Coordinates {
 		return int64(p.producers[0].shape().geography.size)

@@ -36,7 +36,11 @@ func (c *cube) shape() *outline { return &c.outline }
 func (c *cube) units() int      { return c.planes() * c.space.bands() }
 
 func (c *cube) rowsBefore(unit int) int64 {
-	return int64(unit/c.space.bands())*int64(c.geography.size) + int64(c.space.bandStart(unit%c.space.bands()))
+	plane, rest := c.geography.size, c.space.bandStart(unit%c.space.bands())
+	if c.packed || c.tabled {
+		plane, rest = c.geography.countPresent(interval{0, plane}), c.geography.countPresent(interval{0, rest})
+	}
+	return int64(unit/c.space.bands())*int64(plane) + int64(rest)
 }
 
 // newCutter sizes slabs for a result of which each plane takes width planes of memory.
@@ -82,7 +86,7 @@ func (c *cube) produce(ctx context.Context, units interval, sparse bool, deliver
 		return err
 	}
 	ahead := c.newLookahead()
-	return runSlabs(ctx, func() (*slab, error) {
+	return c.runSlabs(ctx, cut, len(c.outputs), func() (*slab, error) {
 		ahead.nextSlab()
 		s := cut.next()
 		if s == nil {
@@ -103,7 +107,7 @@ func (c *cube) produce(ctx context.Context, units interval, sparse bool, deliver
 			ahead.start(ctx, j)
 		}
 		if c.geography.isMap() && c.geography.present != nil {
-			s.finish = func(*worker) error { return s.blank(c.geography.sheet) }
+			s.finish = func(*worker) error { return s.leaveOut(c.geography.sheet, c.packed) }
 		}
 		return s, nil
 	}, deliver)

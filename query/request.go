@@ -55,6 +55,8 @@ type Request struct {
 	Part     *Part            `json:"part,omitzero"`
 	// Only picks one of several datasets. It comes in the units of the first, and may be an array.
 	Only string `json:"only,omitzero"`
+
+	packed bool // see OmitAbsentCells
 }
 
 // Shape is the form of a result.
@@ -79,8 +81,9 @@ type Part struct {
 var requestKeys = func() map[string]int {
 	keys := map[string]int{}
 	for member := range reflect.TypeFor[Request]().Fields() {
-		name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
-		keys[name] = member.Index[0]
+		if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); name != "" {
+			keys[name] = member.Index[0]
+		}
 	}
 	return keys
 }()

@@ -81,9 +81,9 @@ func newKeeping(c *cube) (k *keeping, err error) {
 		k.grid, err = grid.Rectilinear(g.lats, g.lons)
 	case len(w.Rows) == g.grid.Rows() && len(w.Cols) == g.grid.Cols() && w.Cols[0] == 0:
 		k.grid = g.grid
-	case isReduced(g.grid) && len(w.Rows) > 1 && w.Rows[1]-w.Rows[0] > 1:
+	case g.grid.IsReduced() && len(w.Rows) > 1 && w.Rows[1]-w.Rows[0] > 1:
 		err = fault.Invalid.Keyf("stride", "every nth column of a reduced grid is no grid; thin it with the key grid instead, as in grid=1")
-	case isReduced(g.grid) || len(w.Rows) < 2 || len(w.Cols) < 2:
+	case g.grid.IsReduced() || len(w.Rows) < 2 || len(w.Cols) < 2:
 		// Such cells make no grid of their own. Those that are left out take next to no room.
 		k.grid, k.part = g.grid, w
 	default:

@@ -112,7 +112,7 @@ func newScoring(r *Request) (*scoring, *Request, error) {
 	s := &scoring{Verify: r.Verify}
 	switch {
 	case (s.Against.Dataset == "") == (s.Observations == nil):
-		return nil, nil, fault.Invalid.Keyf("verify", "give either against (an analysis dataset) or observations")
+		return nil, nil, fault.Invalid.Keyf("verify", "give either against (a dataset of analyses or of stations) or observations")
 	case r.Ensemble != nil || r.MinMembers != 0:
 		return nil, nil, fault.Invalid.Keyf("verify", "scores are of the members themselves, so ensemble and min_members do not apply; member chooses among them")
 	case s.Scores != nil && len(s.Scores) == 0:

@@ -28,6 +28,7 @@ type slab struct {
 	borrowed []*memory.Buffer
 	// present says which planes exist in the store. It is nil where nobody asks.
 	present []bool
+	omitted int // values of each output that packing has left out
 
 	tasks   []task
 	finish  task // run after the last of them
@@ -65,11 +66,20 @@ func (s *slab) borrow(n int) []float32 {
 
 func (s *slab) output(i int) []float32 { return arrow.GetData[float32](s.values[i].Bytes()) }
 
-// blank makes the cells missing that a map's rectangle has, but its box or its grid does not.
-func (s *slab) blank(cells *sheet) error {
+// leaveOut makes the cells missing that a map's rectangle has, but its box or its grid does not. Or it
+// packs the others together.
+func (s *slab) leaveOut(cells *sheet, pack bool) error {
 	for i := range s.values {
+		packed := s.output(i)[:0]
 		for plane := range slices.Chunk(s.output(i), s.places.len()) {
-			cells.blank(plane, s.places, missing)
+			if !pack {
+				cells.blank(plane, s.places, missing)
+				continue
+			}
+			cells.presentIn(s.places, func(stretch interval) {
+				packed = append(packed, plane[stretch.from-s.places.from:][:stretch.len()]...)
+			})
+			s.omitted = s.planes()*s.places.len() - len(packed)
 		}
 	}
 	return nil

@@ -246,7 +246,7 @@ func checkSpaceKeys(r *Request) error {
 		return fault.Invalid.Keyf("reduce", "needs areas or points to reduce")
 	case r.Weights != "" && !areas:
 		return fault.Invalid.Keyf("weights", "a weight field goes with areas; points have a weight column")
-	case points && len(r.Points.Lat) == 0:
+	case points && len(r.Points.Lat) == 0 && r.Points.Dataset() == "":
 		return emptyList("points")
 	case areas && len(r.Areas.Shapes) == 0:
 		return emptyList("areas")

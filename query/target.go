@@ -177,9 +177,17 @@ func (r *regridding) target(own *grid.Grid, box *grid.Box) (*grid.Grid, error) {
 		own = r.on
 	}
 	lat, lon := r.Lat, r.Lon
+	if box != nil {
+		if _, err := box.Holds(nil, nil); err != nil {
+			return nil, err
+		}
+	}
 	if lat.IsZero() {
 		if r.Dataset != "" || own.IsRectilinear() {
 			return own, nil
+		}
+		if _, err := own.Window(box, 1); err != nil {
+			return nil, err
 		}
 		lat.Step = roundStep(own.Spacing())
 		lon.Step = lat.Step

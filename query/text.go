@@ -108,6 +108,9 @@ func setNumbers(target any, text string) error {
 }
 
 func setPoints(target any, text string) error {
+	if dataset, found := strings.CutPrefix(text, "stations:"); found {
+		return setViaJSON(target, map[string]string{"stations": dataset})
+	}
 	var pairs [][]float64
 	for pair := range strings.SplitSeq(strings.Trim(text, "; "), ";") {
 		numbers, err := parseNumbers(pair)

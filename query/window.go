@@ -160,6 +160,11 @@ func (s *sheet) presentIn(places interval, f func(interval)) {
 	}
 }
 
+func (s *sheet) countPresent(places interval) (count int) {
+	s.presentIn(places, func(stretch interval) { count += stretch.len() })
+	return count
+}
+
 // blank overwrites the values of those places that do not count.
 func (s *sheet) blank(values []float32, places interval, with float32) {
 	done := 0

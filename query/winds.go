@@ -127,7 +127,7 @@ func (w *worker) turn(r *reader, f *feed, c *chunk, cells []float32) error {
 			for run.length > 0 {
 				row, col := int(run.from/blockSize), int(run.from%blockSize)
 				count := min(run.length, int32(blockSize-col))
-				turnsOf(t.grid, cut.row*blockSize+row, cut.col*blockSize+col, turns[run.to:run.to+count])
+				t.grid.Turns(cut.row*blockSize+row, cut.col*blockSize+col, turns[run.to:run.to+count])
 				run.from, run.to, run.length = run.from+count, run.to+count, run.length-count
 			}
 		}

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -18,11 +20,41 @@ import (
 // writeArray writes an array as JSON. A batch has a part of every column, so the values are gathered first; the
 // format's limit bounds them.
 func writeArray(ctx context.Context, w io.Writer, plan *query.Plan) error {
+	if plan.Schema().Field(0).Type.ID() == arrow.FLOAT64 {
+		return writeCoordinates(ctx, w, plan)
+	}
 	columns, err := plan.Gather(ctx)
 	if err != nil {
 		return err
 	}
 	return writeDescription(w, plan.Schema(), columns)
+}
+
+// writeCoordinates writes a result of that shape like an array with the columns lat and lon.
+func writeCoordinates(ctx context.Context, to io.Writer, plan *query.Plan) error {
+	w, about := bufio.NewWriterSize(to, 32<<10), plan.Schema().Metadata().ToMap()
+	fmt.Fprintf(w, `{"snapshot":[%s],"shape":[%s],"columns":[`, about[query.SnapshotKey], about[query.ShapeKey])
+	for column, ending := range []string{"]},", "]}]}\n"} {
+		fmt.Fprintf(w, `{"name":%q,"values":[`, plan.Schema().Field(column).Name)
+		separator := ""
+		err := plan.Coordinates(ctx, func(lats, lons []float64) (err error) {
+			for _, degrees := range [][]float64{lats, lons}[column] {
+				text := append(w.AvailableBuffer(), separator...)
+				if separator = ","; math.IsNaN(degrees) {
+					text = append(text, "null"...)
+				} else {
+					text = strconv.AppendFloat(text, degrees, 'f', -1, 64)
+				}
+				_, err = w.Write(text)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		fmt.Fprint(w, ending)
+	}
+	return w.Flush()
 }
 
 // writeDescription writes what an array's schema says of it, with the values of its columns if they are given.

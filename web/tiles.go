@@ -11,6 +11,7 @@ import (
 
 	"github.com/gofiber/fiber/v2"
 
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/query"
 	"isotach/query/places"
@@ -18,8 +19,9 @@ import (
 )
 
 const (
-	tileSide = 256
-	maxZoom  = 24
+	tileSide  = 256
+	maxZoom   = 24
+	tileBytes = 4 << 20 // of weights, values and picture
 )
 
 // layer is one map with its colours. Its request is pinned to a snapshot.
@@ -52,7 +54,12 @@ func (s *server) tile(c *fiber.Ctx) error {
 	if s.unchanged(c, fmt.Sprint(l.request.Snapshot, l.scale.Stops)) {
 		return nil
 	}
-	l.request.Points, l.request.Shape = pixelCentres(zoom, x, y), query.Values
+	release, err := admission.Reserve(c.UserContext(), tileBytes)
+	if err != nil {
+		return err
+	}
+	defer release()
+	l.request.Points, l.request.Grid, l.request.Shape = nil, pixelCentres(zoom, x, y), query.Values
 	plan, err := s.engine.Plan(c.UserContext(), l.request)
 	if err != nil {
 		return err
@@ -76,28 +83,21 @@ func tileIndex(c *fiber.Ctx, key string, count int) (int, error) {
 	return index, nil
 }
 
-// pixelCentres inverts Web Mercator for a tile, row by row from the north-west.
-func pixelCentres(zoom, x, y int) *places.Points {
-	points := &places.Points{Lat: make([]float64, 0, tileSide*tileSide), Lon: make([]float64, 0, tileSide*tileSide)}
+// pixelCentres inverts Web Mercator for a tile.
+func pixelCentres(zoom, x, y int) *query.Target {
 	ofWorld := func(tile, pixel int) float64 { return math.Ldexp(float64(tile)+(float64(pixel)+0.5)/tileSide, -zoom) }
-	var lons [tileSide]float64
-	for col := range lons {
-		lons[col] = ofWorld(x, col)*360 - 180
+	lats, lons := make([]float64, tileSide), make([]float64, tileSide)
+	for i := range tileSide {
+		lats[i] = math.Atan(math.Sinh(math.Pi*(1-2*ofWorld(y, i)))) * 180 / math.Pi
+		lons[i] = ofWorld(x, i)*360 - 180
 	}
-	for row := range tileSide {
-		lat := math.Atan(math.Sinh(math.Pi*(1-2*ofWorld(y, row)))) * 180 / math.Pi
-		points.Lon = append(points.Lon, lons[:]...)
-		for range tileSide {
-			points.Lat = append(points.Lat, lat)
-		}
-	}
-	return points
+	return &query.Target{Lat: query.TargetAxis{Values: lats}, Lon: query.TargetAxis{Values: lons}}
 }
 
 func (s *server) layer(c *fiber.Ctx) (*layer, error) {
 	p := parametersOf(c)
 	style := scale.Style{Palette: p.take("palette"), Min: p.take("min"), Max: p.take("max")}
-	for _, key := range []string{"box", "stride", "points", "areas", "reduce", "weights", "verify", "against", "scores", "shape", "part"} {
+	for _, key := range []string{"box", "stride", "window", "grid", "points", "areas", "reduce", "weights", "verify", "against", "scores", "shape", "part"} {
 		if p.values[key] != nil {
 			return nil, fault.Invalid.Keyf(key, "does not apply to map tiles")
 		}

@@ -48,7 +48,9 @@ type requestFlags struct {
 
 	Box           values `key:"box" group:"Where" placeholder:"W,S,E,N" help:"The cells within these bounds."`
 	Stride        values `key:"stride" group:"Where" placeholder:"N" help:"Every Nth row and column."`
-	Points        values `key:"points" group:"Where" xor:"points" placeholder:"LAT,LON" help:"A point, or several with semicolons between."`
+	Window        values `key:"window" group:"Where" placeholder:"T,L,B,R" help:"The rows and columns from the top left to the bottom right, counting from 0."`
+	Grid          values `key:"grid" group:"Where" placeholder:"GRID" help:"Regrid to a step in degrees, to the grid of a dataset, or to 'regular'."`
+	Points        values `key:"points" group:"Where" xor:"points" placeholder:"LAT,LON" help:"A point, several with semicolons between, or stations:DATASET."`
 	PointsFile    string `group:"Where" xor:"points" placeholder:"FILE" help:"Points from CSV (lat, lon, and optionally id, weight, group) or GeoJSON."`
 	Interpolation values `key:"interpolation" group:"Where" placeholder:"METHOD" help:"bilinear or nearest."`
 	Areas         values `key:"areas" group:"Where" xor:"areas" placeholder:"WKT" help:"A polygon as WKT, or GeoJSON."`
@@ -59,12 +61,12 @@ type requestFlags struct {
 	Ensemble   values `key:"ensemble" group:"Across members" placeholder:"LIST" help:"mean, std, std_pop, min, max, count, qNN, p>X, p>=X, p<X or p<=X."`
 	MinMembers values `key:"min_members" group:"Across members" placeholder:"N" help:"Give a statistic wherever this many members are present."`
 
-	Verify           string   `group:"Verification" placeholder:"DATASET" help:"Score against this analysis. The whole key as JSON also works."`
+	Verify           string   `group:"Verification" placeholder:"DATASET" help:"Score against this analysis or these stations. The whole key as JSON also works."`
 	ObservationsFile string   `group:"Verification" placeholder:"FILE" help:"Score against CSV of lat, lon, time and a column for each variable."`
 	ObservationUnits []string `group:"Verification" placeholder:"VARIABLE=UNIT" help:"The units of the observations."`
 	Scores           []string `group:"Verification" placeholder:"SCORE" help:"bias, mae, rmse, crps, crps_fair, spread or rank_histogram."`
 
-	Shape    values `key:"shape" group:"Output" placeholder:"SHAPE" help:"table, or for Arrow array or values."`
+	Shape    values `key:"shape" group:"Output" placeholder:"SHAPE" help:"table, or for Arrow array, values or coordinates."`
 	Layout   values `key:"layout" group:"Output" placeholder:"LAYOUT" help:"Prefer map or series to the planner's choice. It changes no result."`
 	Snapshot values `key:"snapshot" group:"Output" placeholder:"N" help:"Read the dataset as of this commit."`
 }

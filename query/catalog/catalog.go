@@ -60,6 +60,8 @@ var datasetColumns = slices.Concat([]column[datasetRow]{
 		switch {
 		case d.snapshot == nil:
 			return "damaged"
+		case d.snapshot.Kind() != store.Grids:
+			return string(d.snapshot.Kind())
 		case d.snapshot.Analysis():
 			return "analysis"
 		}

@@ -5,6 +5,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/small"
 	"isotach/query/stats"
 	"isotach/query/units"
 )
@@ -191,7 +192,7 @@ func (s *Scratch) prepare(b *Bound, n int) {
 	s.registers = slices.Grow(s.registers[:0], b.registers*chunk)[:b.registers*chunk]
 	s.constants = slices.Grow(s.constants[:0], len(b.constants)*chunk)[:len(b.constants)*chunk]
 	for k, constant := range b.constants {
-		stats.Fill(s.constants[k*chunk:][:n], constant)
+		small.Fill(s.constants[k*chunk:][:n], constant)
 	}
 }
 

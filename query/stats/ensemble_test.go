@@ -12,6 +12,7 @@ import (
 
 	"isotach/fault"
 	"isotach/internal/simd"
+	"isotach/internal/small"
 )
 
 var (
@@ -162,7 +163,7 @@ func TestReduceAgreesWithTheDefinitions(t *testing.T) {
 		stats = stats[:1+r.IntN(len(stats))]
 		values := sample(r, members*n)
 		for range r.IntN(3) * r.IntN(2) {
-			Fill(values[r.IntN(members)*n:][:n], nan)
+			small.Fill(values[r.IntN(members)*n:][:n], nan)
 		}
 		e, err := NewEnsemble(stats, members, minMembers, false)
 		require.NoError(t, err)

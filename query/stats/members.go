@@ -1,6 +1,10 @@
 package stats
 
-import "math"
+import (
+	"math"
+
+	"isotach/internal/small"
+)
 
 // The kernels in this file go down the members of each cell. A vector twin takes as many cells as
 // fill its registers, and says where plain Go is to go on.
@@ -28,7 +32,7 @@ type tallies struct{ below, above, present []int32 }
 
 func (s *Scratch) tallyAround(m matrix, threshold float32) tallies {
 	thresholds := sized(&s.bound, m.cells)
-	Fill(thresholds, threshold)
+	small.Fill(thresholds, threshold)
 	return s.tally(m, thresholds)
 }
 

@@ -86,14 +86,3 @@ func tidyNaN(v float32) float32 {
 	}
 	return v
 }
-
-// Fill sets every element of dst to v.
-func Fill(dst []float32, v float32) {
-	filled := min(len(dst), widestVector)
-	for i := range filled {
-		dst[i] = v
-	}
-	for ; filled < len(dst); filled *= 2 {
-		copy(dst[filled:], dst[:filled])
-	}
-}

@@ -4,7 +4,10 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"isotach/grid"
+	"isotach/query"
 	"isotach/query/places"
 	"isotach/sql/filter"
 )
@@ -19,6 +22,15 @@ type cells struct {
 	lats, lons []float64
 	box        []float64 // nil for the whole grid, and for points
 	points     *places.Points
+	// A grid that is not rectilinear has these instead, and lats and lons are just its bounds.
+	window  []int
+	located *query.Cells
+}
+
+// narrow makes a request read these cells.
+func (c *cells) narrow(r *query.Request) {
+	r.Box, r.Points, r.Window = c.box, c.points, c.window
+	r.OmitAbsentCells()
 }
 
 // cellsPerPoint is about how many cells of a box cost as much to read as one point.
@@ -37,7 +49,11 @@ func (p *picker) cellsOf(g *grid.Grid) *cells {
 
 func (p *picker) selectCells(g *grid.Grid) *cells {
 	lat, lon := p.column(Lat), p.column(Lon)
-	if !slices.Contains(p.tested, lat) && !slices.Contains(p.tested, lon) {
+	tested := slices.Contains(p.tested, lat) || slices.Contains(p.tested, lon)
+	if !g.IsRectilinear() {
+		return p.selectWindow(g, tested)
+	}
+	if !tested {
 		return &cells{grid: g, size: g.Rows() * g.Cols(), exact: true, lats: g.Lats(), lons: g.Lons()}
 	}
 	rows, cols := along(p.where, lat, g.Lats(), -1), along(p.where, lon, g.Lons(), 1)
@@ -58,6 +74,31 @@ func (p *picker) selectCells(g *grid.Grid) *cells {
 		}
 	}
 	return &cells{grid: g, size: len(points.Lat), exact: true, lats: points.Lat, lons: points.Lon, points: points}
+}
+
+// selectWindow takes the rectangle round the cells that lie within the bounds of the conditions. It is no box,
+// as that would give longitudes in its own convention.
+func (p *picker) selectWindow(g *grid.Grid, tested bool) *cells {
+	bounds := g.Bounds()
+	c := &cells{grid: g, exact: !tested, lats: []float64{bounds.North, bounds.South}, lons: []float64{bounds.West, bounds.East}}
+	if tested {
+		south, north := p.where.Bounds(p.column(Lat))
+		west, east := p.where.Bounds(p.column(Lon))
+		if south, north = max(-90, south), min(90, north); south > north || west > east {
+			return &cells{grid: g, exact: true}
+		}
+		if !(east-west < 360) || max(-west, east) > grid.MaxLongitude {
+			west, east = -180, 180
+		}
+		w, err := g.Window(&grid.Box{West: west, South: south, East: east, North: north}, 1)
+		if err != nil { // no cell lies there
+			return &cells{grid: g, exact: true}
+		}
+		c.window = []int{int(w.Rows[0]), int(slices.Min(w.Cols)), int(w.Rows[len(w.Rows)-1]), int(slices.Max(w.Cols))}
+	}
+	c.located, _ = query.CellsOf(g, &query.Request{Window: c.window}) // the window is the grid's own
+	c.size = c.located.Len()
+	return c
 }
 
 // pairsLatWithLon reports whether a condition looks at both, so that its cells may not form a box.
@@ -109,6 +150,14 @@ func spans(window []int32, wanted []int) bool {
 // fill writes the latitudes or longitudes of consecutive cells.
 func (c *cells) fill(dst []float64, role Role, first int) {
 	switch {
+	case c.located != nil:
+		unwanted := query.NewBuffer(len(dst) * arrow.Float64SizeBytes)
+		defer unwanted.Release()
+		if other := arrow.GetData[float64](unwanted.Bytes()); role == Lat {
+			c.located.Positions(dst, other, first)
+		} else {
+			c.located.Positions(other, dst, first)
+		}
 	case c.points != nil && role == Lat:
 		copy(dst, c.lats[first:])
 	case c.points != nil:

@@ -7,7 +7,6 @@ import (
 
 	"github.com/gofiber/fiber/v2"
 	"github.com/maypok86/otter/v2"
-	"golang.org/x/sync/semaphore"
 
 	"isotach/fault"
 	"isotach/query"
@@ -23,14 +22,12 @@ type service struct {
 	tables *tables.Cache
 	// collections are those last asked for, by their path.
 	collections *otter.Cache[string, *collection]
-	// room counts the values of the large answers that are on their way.
-	room *semaphore.Weighted
 }
 
 // Mount serves /edr and all below it. The app's error handler gives each kind of fault its status.
 func Mount(router fiber.Router, st *store.Store, engine *query.Engine) {
 	s := &service{
-		store: st, engine: engine, tables: tables.NewCache(), room: semaphore.NewWeighted(valuesInFlight),
+		store: st, engine: engine, tables: tables.NewCache(),
 		collections: otter.Must(&otter.Options[string, *collection]{MaximumSize: 256}),
 	}
 	get := func(path string, handler fiber.Handler) {

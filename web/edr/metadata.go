@@ -208,10 +208,10 @@ func (c *collection) bbox() [4]float64 {
 	west, south, east, north, step := 180.0, 90.0, -180.0, -90.0, 0.0
 	for _, v := range c.variables {
 		for _, g := range v.Grids {
-			lats, lons := g.Lats(), g.Lons()
-			first, width := wrap(lons[0]), lons[len(lons)-1]-lons[0]
-			west, east, step = min(west, first), max(east, first+width), max(step, width/float64(max(1, len(lons)-1)))
-			south, north = max(-90, min(south, lats[len(lats)-1])), min(90, max(north, lats[0]))
+			box := g.Bounds()
+			first, width := wrap(box.West), box.East-box.West
+			west, east, step = min(west, first), max(east, first+width), max(step, width/float64(max(1, g.Cols()-1)))
+			south, north = max(-90, min(south, box.South)), min(90, max(north, box.North))
 		}
 	}
 	switch {

@@ -7,12 +7,12 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/gofiber/fiber/v2"
 
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
@@ -24,9 +24,6 @@ const (
 	maxValues = 8_000_000
 	// smallValues is the most that is written in one piece. More is sent as it is written.
 	smallValues = 100_000
-	// valuesInFlight bounds the memory of all large answers together, and patience the wait for a share of it.
-	valuesInFlight = 8 * maxValues
-	patience       = 30 * time.Second
 )
 
 // selection is a query, understood.
@@ -89,6 +86,11 @@ func (s *selection) read(p parameters, kind queryKind) error {
 	}
 	if err := kind.locate(s, p); err != nil {
 		return err
+	}
+	// CoverageJSON's grids have axes of latitude and longitude.
+	isWarped := func(g *grid.Grid) bool { return !g.IsRectilinear() }
+	if s.request.Box != nil && slices.ContainsFunc(s.variables, func(v *variable) bool { return slices.ContainsFunc(v.Grids, isWarped) }) {
+		s.request.Grid = query.Regular()
 	}
 	return s.selectAxes()
 }
@@ -168,36 +170,33 @@ func (s *service) send(c *fiber.Ctx, selected *selection, plan *query.Plan) erro
 	}
 	rows := int(plan.Rows())
 	values := rows * len(a.variables)
-	large := values > smallValues
-	if large {
-		waiting, stop := context.WithTimeout(c.UserContext(), patience)
-		defer stop()
-		if s.room.Acquire(waiting, int64(values)) != nil {
-			return fault.Unavailable.Errorf("too many large answers are on their way; try again")
-		}
+	unreserve, err := admission.Reserve(c.UserContext(), int64(values*arrow.Float32SizeBytes))
+	if err != nil {
+		return err
 	}
 	buffer := query.NewBuffer(values * arrow.Float32SizeBytes)
 	release := func() {
-		if buffer.Release(); large {
-			s.room.Release(int64(values))
-		}
+		buffer.Release()
+		unreserve()
 	}
+	defer func() { release() }()
 	a.columns = slices.Collect(slices.Chunk(arrow.Float32Traits.CastFromBytes(buffer.Bytes())[:values], rows))
 	if err := a.fill(c.UserContext(), plan); err != nil {
-		release()
 		return err
 	}
 	c.Set(fiber.HeaderContentType, coverageType)
-	if large {
+	if values > smallValues {
+		// The body is written after this returns.
+		later := release
+		release = func() {}
 		c.Response().SetBodyStreamWriter(func(out *bufio.Writer) {
-			defer release()
+			defer later()
 			w := writer{out: out}
 			a.write(&w)
 			w.flush()
 		})
 		return nil
 	}
-	defer release()
 	// The server keeps each response's buffer for the next.
 	w := writer{bytes: c.Response().SwapBody(nil)[:0]}
 	a.write(&w)

@@ -1,8 +1,9 @@
 """Results as arrays: the values gathered into numpy, and the axes that label them."""
 
 import json
+import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from isotach.connection import Connection
 from isotach.errors import InternalError, InvalidError, require
+from isotach.request import encode
 
 if TYPE_CHECKING:
     import xarray
@@ -20,7 +22,7 @@ _STANDARD_NAMES = {"lat": "latitude", "lon": "longitude"}
 
 def fetch(connection: Connection, ticket: bytes) -> tuple[pa.Schema, np.ndarray]:
     """Reads a result of shape "values" or "array" into a new array. Several columns lie along a first axis."""
-    schema, batches = connection.get(ticket)
+    schema, batches = connection.get(ticket, aligned=False)
     try:
         sizes = schema.metadata[b"isotach:shape"]
         columns = len(schema)
@@ -64,6 +66,7 @@ class Axes:
     coords: dict[str, Coordinate]
     columns: list[Column]
     attrs: dict[str, Any]
+    cells: str | None  # names the latitudes and longitudes of a map whose dimensions are y and x
 
     @classmethod
     def of(cls, schema: pa.Schema) -> "Axes":
@@ -73,7 +76,21 @@ class Axes:
         coords = {name: _coordinate(name, coord, sizes) for name, coord in described["coords"].items()}
         snapshots = [int(commit) for commit in schema.metadata[b"isotach:snapshot"].split(b",")]
         attrs = described["attrs"] | {"snapshot": snapshots if len(snapshots) > 1 else snapshots[0]}
-        return cls(sizes, coords, [_column(field, sizes) for field in schema], attrs)
+        return cls(sizes, coords, [_column(field, sizes) for field in schema], attrs, described.get("cells"))
+
+    def located(self, connection: Connection, ticket: bytes) -> "Axes":
+        """Adds the latitude and longitude of each cell, where the schema leaves them out."""
+        if self.cells is None:
+            return self
+        with _positions_lock:
+            known = _positions.pop(self.cells, None)
+        if known is None:
+            known = _fetch_positions(connection, json.loads(ticket) | {"snapshot": self.attrs["snapshot"]})
+        with _positions_lock:
+            _positions[self.cells] = known
+            while len(_positions) > 1 and sum(2 * kept["lat"].values.nbytes for kept in _positions.values()) > _KEPT:
+                del _positions[next(iter(_positions))]
+        return replace(self, coords=self.coords | known)
 
     def pick(self, index: int, values: np.ndarray) -> np.ndarray:
         """Returns one column of fetched values, without the dimensions along which it only repeats."""
@@ -83,6 +100,23 @@ class Axes:
         if len(column.dims) == len(self.sizes):
             return values
         return np.array(values[tuple(slice(None) if dim in column.dims else 0 for dim in self.sizes)])
+
+
+# The coordinates of the maps last read, oldest first. They are four times the size of a field, and never change.
+_positions: dict[str, dict[str, Coordinate]] = {}
+_positions_lock = threading.Lock()
+_KEPT = 256 << 20  # bytes
+
+
+def _fetch_positions(connection: Connection, request: dict[str, Any]) -> dict[str, Coordinate]:
+    table = connection.table(encode(request | {"shape": "coordinates", "part": None}))
+    shape = [int(size) for size in table.schema.metadata[b"isotach:shape"].split(b",")]
+    coords = {}
+    for name, units in (("lat", "degrees_north"), ("lon", "degrees_east")):
+        values = table[name].to_numpy().reshape(shape)
+        values.flags.writeable = False  # results share them
+        coords[name] = Coordinate(("y", "x"), values, {"units": units, "standard_name": _STANDARD_NAMES[name]})
+    return coords
 
 
 def _column(field: pa.Field, sizes: dict[str, int]) -> Column:
@@ -137,6 +171,7 @@ def differing(first: Axes, other: Axes) -> list[str]:
         dim
         for dim in first.sizes | other.sizes
         if first.sizes.get(dim) != other.sizes.get(dim)
+        or (dim in ("y", "x") and first.cells != other.cells)
         or (dim in first.coords and not np.array_equal(first.coords[dim].values, other.coords[dim].values))
     ]
 
@@ -163,7 +198,8 @@ def concat_datasets(names: Sequence[str], results: Sequence[tuple[Axes, np.ndarr
     for name, (axes, _) in zip(names, results, strict=True):
         if set(differing(results[0][0], axes)) & set(SPATIAL):
             raise InvalidError(
-                f"dataset: {names[0]} and {name} have different grids: ask for points or areas, or use to_arrow",
+                f"dataset: {names[0]} and {name} have different grids: put them on one with grid=0.25 or "
+                f"grid={names[0]!r}, ask for points or areas, or use to_arrow",
                 "dataset",
             )
         if ("valid_time" in axes.sizes) != ("valid_time" in results[0][0].sizes):

@@ -22,7 +22,7 @@ from isotach.request import as_list, encode
 # The keys under which a part of the result is the result of a part of the request.
 _KEYS = (
     "variables", "units", "run", "member", "level", "lead", "time", "as_of", "timezone", "period", "box", "winds",
-    "ensemble", "min_members", "snapshot",
+    "grid", "interpolation", "ensemble", "min_members", "snapshot",
 )  # fmt: skip
 _CHUNK_VALUES = 32 << 20
 
@@ -85,7 +85,7 @@ def _describe(connection: Connection, request: dict[str, Any]) -> list[_Source]:
             absent = error
             continue
         request["snapshot"] = own["snapshot"] = int(schema.metadata[b"isotach:snapshot"])
-        sources.append(_Source(own, arrays.Axes.of(schema)))
+        sources.append(_Source(own, arrays.Axes.of(schema).located(connection, encode(own))))
     if not sources:
         raise absent
     if isinstance(units := request.get("units"), dict):
@@ -112,9 +112,9 @@ def _assemble(connection: Connection, sources: list[_Source]) -> xr.Dataset:
         axes = [Axis(dim, labels[rename.get(dim, dim)], frozenset(labels_of(source.axes, dim))) for dim in source.outer]
         dims = [rename.get(dim, dim) for dim in source.axes.sizes]
         names = _add_coordinates(coords, source, axes, rename)
-        grid = source.axes.coords["lat"].values, source.axes.coords["lon"].values
+        *_, rows, columns = source.axes.sizes.values()
         for i, column in enumerate(source.axes.columns):
-            array = LazyArray(connection, source.request, i, axes, grid)
+            array = LazyArray(connection, source.request, i, axes, (rows, columns))
             attrs = {key: names[text] if key == "period_coordinate" else text for key, text in column.attrs.items()}
             encoding = {"preferred_chunks": _chunks(dims, array.shape), "snapshot": source.request["snapshot"]}
             variables[column.name] = _PinnedVariable(dims, indexing.LazilyIndexedArray(array), attrs, encoding)
@@ -127,13 +127,16 @@ def _renames(sources: list[_Source]) -> list[dict[str, str]]:
     """Gives each kind of level, where there are several, and each rarer grid dimensions of its own."""
     kinds = [source.axes.columns[0].attrs.get("level_type", source.axes.columns[0].name) for source in sources]
     several = len({kind for kind, source in zip(kinds, sources, strict=True) if "level" in source.axes.coords}) > 1
-    grids = [tuple(source.axes.coords[name].values.tobytes() for name in ("lat", "lon")) for source in sources]
+    grids = [
+        source.axes.cells or tuple(source.axes.coords[name].values.tobytes() for name in ("lat", "lon"))
+        for source in sources
+    ]
     commonest = [grid for grid, _ in collections.Counter(grids).most_common()]
     renames = []
     for kind, grid in zip(kinds, grids, strict=True):
         rename = {name: f"{name}_{kind}" for name in ("level", "level_to") if several}
         if (number := commonest.index(grid) + 1) > 1:
-            rename |= {"lat": f"lat_{number}", "lon": f"lon_{number}"}
+            rename |= {name: f"{name}_{number}" for name in arrays.SPATIAL}
         renames.append(rename)
     return renames
 
@@ -152,7 +155,7 @@ def _add_coordinates(
                 spread = xr.DataArray(spread).isel({axis.dim: positions}).where(positions >= 0).variable
         spread = xr.Variable([rename.get(dim, dim) for dim in coord.dims], spread.values, coord.attrs)
         names[name] = rename.get(name, name)
-        if (known := coords.get(names[name])) is not None:
+        if (known := coords.get(names[name])) is not None and known.values is not coord.values:
             filled = xr.DataArray(known).fillna(spread).variable if known.dims == spread.dims else None
             if filled is not None and ((filled == spread) | spread.isnull()).all():
                 spread = filled

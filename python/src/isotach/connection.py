@@ -22,7 +22,6 @@ __all__ = ["DEFAULT_PATIENCE", "DEFAULT_URL", "Batches", "Connection", "Settings
 
 DEFAULT_PATIENCE = 10.0
 
-_ARRAY_ENDINGS = (b'"shape":"values"}', b'"shape":"array"}')  # of the tickets that a Selection writes
 _PAUSE_BETWEEN_ROUNDS = 0.2
 # pyarrow raises a plain OSError for some statuses.
 _FAILURES = (pa.ArrowException, OSError)
@@ -113,14 +112,14 @@ class Connection:
             return self
         return Connection(dataclasses.replace(self.settings, url=self._living().url))
 
-    def get(self, ticket: bytes) -> tuple[pa.Schema, Batches]:
-        """Starts a DoGet. Closing the batches early cancels it."""
-        stream, schema = self._persist(self._start, ticket)
+    def get(self, ticket: bytes, *, aligned: bool = True) -> tuple[pa.Schema, Batches]:
+        """Starts a DoGet. Closing the batches early cancels it. A caller that copies bytes needs no alignment."""
+        stream, schema = self._persist(self._start, ticket, aligned)
         return schema, self._batches(stream, ticket, schema)
 
-    def _start(self, channel: Channel, ticket: bytes) -> tuple[_Stream, pa.Schema]:
+    def _start(self, channel: Channel, ticket: bytes, aligned: bool = True) -> tuple[_Stream, pa.Schema]:
         client = channel.open()
-        options = self._options if ticket.endswith(_ARRAY_ENDINGS) else self._table_options
+        options = self._table_options if aligned else self._options
         reader = client.do_get(flight.Ticket(ticket), options)
         return (channel, client, reader), reader.schema
 

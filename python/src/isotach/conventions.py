@@ -1,5 +1,6 @@
 """Reads what the coordinates and attributes of xarray data mean, as Isotach, cfgrib, ERA5 and CF name them."""
 
+import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -38,6 +39,7 @@ _LEVELS = {
 }
 _PER_HECTOPASCAL = {"Pa": 100, "hPa": 1, "mb": 1, "mbar": 1, "millibar": 1, "millibars": 1}
 _GRIB_STATISTICS = {"accum": "sum", "avg": "mean", "max": "max", "min": "min"}
+_GRID_WINDS = {"x_wind": "x", "y_wind": "y", "grid_eastward_wind": "x", "grid_northward_wind": "y"}
 _SPAN_UNITS = {"s": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hour": 3600, "d": 86400, "day": 86400}
 
 
@@ -53,21 +55,56 @@ def find(array: xr.DataArray, role: str) -> xr.DataArray | None:
 
 
 def grid_of(array: xr.DataArray) -> tuple[dict[str, np.ndarray], dict[Hashable, slice]]:
-    """Returns latitudes that descend and longitudes that ascend, and how to index the two dimensions for that."""
+    """Returns latitudes and longitudes in the order of a stored grid, and how to index the two dimensions for that."""
     lat, lon = find(array, "lat"), find(array, "lon")
     if lat is None or lon is None or lat.ndim == 0 or lon.ndim == 0:
         raise InvalidError(
             f"{array.name} is not on a grid: it needs the dimensions lat and lon, or latitude and longitude, with "
             f"coordinates, and has {', '.join(map(str, array.dims)) or 'none'}. Leave it out with drop_vars"
         )
+    if lat.ndim == 2 and set(lat.dims) == set(lon.dims):
+        return _curvilinear(lat, lon.transpose(*lat.dims))
     if lat.ndim > 1 or lon.ndim > 1 or lat.dims == lon.dims:
-        raise UnsupportedError(f"{array.name} is not on a latitude-longitude grid, the only kind that can be written")
+        raise UnsupportedError(
+            f"{array.name} is not on a grid of rows and columns: lat and lon must each have a dimension of its own, "
+            f"or both the same two, and have {lat.dims} and {lon.dims}"
+        )
     lats, lons = widen(lat.values), widen(lon.values)
     if (np.diff(lons) > 0).any() and (np.diff(lons) < 0).any():
         lons = np.unwrap(lons, period=360).round(10)
     rows = slice(None, None, -1 if lats[0] < lats[-1] else 1)
     columns = slice(None, None, -1 if lons[0] > lons[-1] else 1)
     return {"lat": lats[rows], "lon": lons[columns]}, {lat.dims[0]: rows, lon.dims[0]: columns}
+
+
+def _curvilinear(lat: xr.DataArray, lon: xr.DataArray) -> tuple[dict[str, np.ndarray], dict[Hashable, slice]]:
+    """Reverses the rows if the grid would otherwise be a mirror image of the map."""
+    lats, lons = np.asarray(lat, np.float64), np.asarray(lon, np.float64)
+    cells = np.ix_(*(np.unique(np.linspace(0, size - 2, 16).astype(int)) for size in lats.shape))
+
+    def on_sphere(down: int, across: int) -> np.ndarray:
+        at = (cells[0] + down).clip(0, lats.shape[0] - 1), (cells[1] + across).clip(0, lats.shape[1] - 1)
+        north, east = np.radians(lats[at]), np.radians(lons[at])
+        return np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)], axis=-1)
+
+    here = on_sphere(0, 0)
+    senses = np.sign((np.cross(on_sphere(0, 1) - here, on_sphere(1, 0) - here) * here).sum(axis=-1))
+    rows = slice(None, None, -1 if np.nansum(senses) > 0 else 1)
+    return {"lat": lats[rows], "lon": lons[rows]}, {lat.dims[0]: rows, lat.dims[1]: slice(None)}
+
+
+def along_grid(array: xr.DataArray) -> dict[str, str] | None:
+    """Returns what pairs a wind that is relative to its grid with its other component; None for all else."""
+    attrs = array.attrs
+    if attrs.get("winds") == "grid" and {"vector", "component"} <= attrs.keys():
+        return {key: str(attrs[key]) for key in ("vector", "component")}
+    if attrs.get("winds") == "grid" and attrs.get("kind") == "direction":
+        return {}
+    component = _GRID_WINDS.get(str(attrs.get("standard_name")))
+    if attrs.get("GRIB_uvRelativeToGrid") == 1 and (named := re.fullmatch(r"([uv])\d*", str(array.name))):
+        component = "x" if named[1] == "u" else "y"
+    height = re.sub(r"\D", "", str(array.name))
+    return {"vector": f"wind {height}".strip(), "component": component} if component else None
 
 
 def times_of(array: xr.DataArray) -> tuple[xr.Variable, xr.Variable | None]:

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from isotach.arrays import Axes, Column
+from isotach.connection import Connection
 from isotach.errors import ConflictError, InternalError, InvalidError, require
 
 if TYPE_CHECKING:
@@ -95,9 +96,10 @@ def creating(path: str | os.PathLike[str], form: Format) -> Iterator[Path]:
         Path(hidden, final.name).rename(final)
 
 
-def stream(form: Format, path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+def stream(form: Format, path: Path, connection: Connection, ticket: bytes) -> None:
     """Writes a result of shape "array". xarray encodes the coordinates, and the values are added to its file."""
-    axes = Axes.of(schema)
+    schema, batches = connection.get(ticket)
+    axes = Axes.of(schema).located(connection, ticket)
     coords = {name: (coord.dims, coord.values, coord.attrs) for name, coord in axes.coords.items()}
     form.save(require("xarray").Dataset(coords=coords, attrs=axes.attrs), path)
     chunks = _chunks(axes.sizes, min(_BLOCK_CELLS, _CELLS_OF_ALL_COLUMNS // len(axes.columns)))

@@ -59,11 +59,10 @@ class LazyArray(BackendArray):
         request: dict[str, Any],
         column: int,
         axes: list[Axis],
-        grid: tuple[np.ndarray, np.ndarray],
+        plane: tuple[int, int],
     ) -> None:
         self._connection, self._request, self._column, self._axes = connection, request, column, axes
-        self._lats, self._lons = grid
-        self.shape = (*(len(axis.labels) for axis in axes), len(self._lats), len(self._lons))
+        self.shape = (*(len(axis.labels) for axis in axes), *plane)
         self.dtype = np.dtype(np.float32)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
@@ -109,7 +108,7 @@ class LazyArray(BackendArray):
         """Returns the labels that the server has, and their values at these cells; None if it has none."""
         request = self._request | {"shape": "array", "stride": stride}
         if (len(rows), len(columns)) != self.shape[-2:]:
-            request["box"] = self._lons[columns[0]], self._lats[rows[-1]], self._lons[columns[-1]], self._lats[rows[0]]
+            request["window"] = rows[0], columns[0], rows[-1], columns[-1]
         lists = {
             _REQUEST_KEYS[axis.dim]: [_spell(axis.dim, label) for label in chosen]
             for axis, chosen in zip(self._axes, labels, strict=True)
@@ -128,8 +127,7 @@ class LazyArray(BackendArray):
         values = axes.pick(self._column, values)
         for axis, cells in ((-2, rows), (-1, columns)):
             if values.shape[axis] != len(cells):
-                # A box returns once a meridian that the grid has at both ends.
-                values = values.take((cells - cells[0]) // stride, axis, mode="wrap")
+                values = values.take((cells - cells[0]) // stride, axis)
         return [labels_of(axes, axis.dim) for axis in self._axes], values
 
 
@@ -141,7 +139,7 @@ def _match(have: list[Label], want: list[Label]) -> tuple[list[int], list[int]]:
 
 
 def _windows(rows: np.ndarray, columns: np.ndarray) -> Iterator[tuple[slice, slice, int]]:
-    """Groups rows and columns into a few boxes, each with a stride, that hold little else."""
+    """Groups rows and columns into a few windows, each with a stride, that hold little else."""
     steps = np.unique(np.concatenate([np.diff(rows), np.diff(columns)]))
     stretches = ([slice(None)], [slice(None)]) if len(steps) <= 1 else (_stretches(rows), _stretches(columns))
     for down, across in itertools.product(*stretches):

@@ -81,7 +81,7 @@ class Selection:
 
     def _labelled(self) -> tuple[arrays.Axes, np.ndarray]:
         schema, values = arrays.fetch(self._connection, self._shaped(b"array"))
-        return arrays.Axes.of(schema), values
+        return arrays.Axes.of(schema).located(self._connection, self._ticket), values
 
     def _each_dataset(self) -> tuple[list[str], list[tuple[arrays.Axes, np.ndarray]]]:
         request = self.request
@@ -119,7 +119,7 @@ class Selection:
     def _to_file(self, form: files.Format, path: str | os.PathLike[str]) -> None:
         with files.creating(path, form) as hidden:
             if isinstance(self._keys["dataset"], str):
-                files.stream(form, hidden, *self._connection.get(self._shaped(b"array")))
+                files.stream(form, hidden, self._connection, self._shaped(b"array"))
             else:
                 form.save(self.to_xarray(), hidden)
 

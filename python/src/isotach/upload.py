@@ -1,5 +1,6 @@
 """Cuts xarray data into the messages of a DoPut, loading a part of it at a time."""
 
+import base64
 import itertools
 import math
 from collections.abc import Hashable, Iterator, Mapping
@@ -18,6 +19,7 @@ SCHEMA = pa.schema([("values", pa.float32())])
 _PART_VALUES = 16 << 20
 _PART_FIELDS = 4096
 _BATCH_VALUES = 256 << 10
+_POSITIONS_AT_ONCE = 1 << 18
 _ATTRIBUTES = ("title", "institution", "source", "comment", "references", "license")
 
 
@@ -38,9 +40,23 @@ class Upload:
         self.attributes = {key: str(dataset.attrs[key]) for key in _ATTRIBUTES if key in dataset.attrs}
 
     def messages(self) -> Iterator[bytes | pa.RecordBatch]:
+        announced: dict[str, np.ndarray] = {}
         for variable in self._variables:
+            grid = variable.grid
+            if not announced or not all(np.array_equal(announced[name], grid[name], equal_nan=True) for name in grid):
+                yield from _announce(announced := grid)
             yield from variable.messages()
         yield b'{"end":true}'
+
+
+def _announce(grid: dict[str, np.ndarray]) -> Iterator[bytes]:
+    if grid["lat"].ndim == 1:
+        yield encode({"grid": grid})
+        return
+    pairs = np.stack([grid["lat"], grid["lon"]], axis=-1).astype("<f8", copy=False).reshape(-1, 2)
+    for start in range(0, len(pairs), _POSITIONS_AT_ONCE):
+        yield b'{"positions":"%s"}' % base64.b64encode(pairs[start : start + _POSITIONS_AT_ONCE].tobytes())
+    yield encode({"grid": dict(zip(("rows", "cols"), grid["lat"].shape, strict=True))})
 
 
 def _decoded(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
@@ -62,7 +78,7 @@ class _Variable:
         if array.size == 0:
             raise InvalidError(f"{array.name} is empty: its sizes are {dict(array.sizes)}")
         self._values = array.variable
-        self._grid, self._orientation = conventions.grid_of(array)
+        self.grid, self._orientation = conventions.grid_of(array)
         if array.dtype.kind not in "fiub":
             raise InvalidError(f"{array.name} holds {array.dtype}, and only numbers can be stored")
         self._sizes = {dim: size for dim, size in array.sizes.items() if dim not in self._orientation}
@@ -73,6 +89,9 @@ class _Variable:
         statistic, periods = conventions.periods_of(array, lead, period)
         vertical, surfaces = conventions.levels_of(array)
         self._variable = conventions.variable_of(str(array.name), array.attrs) | vertical | {"statistic": statistic}
+        pairing = conventions.along_grid(array) if self.grid["lat"].ndim == 2 else None
+        self._variable |= pairing or {}
+        self._flags = {} if pairing is None else {"along_grid": True}
         keys = {"run": run, "lead": lead, "period": periods} | surfaces
         if (members := conventions.members_of(array)) is not None:
             keys["member"] = members
@@ -88,8 +107,7 @@ class _Variable:
         self._keys = {name: key.set_dims(self._sizes) for name, key in keys.items()}  # type: ignore[no-untyped-call]
 
     def messages(self) -> Iterator[bytes | pa.RecordBatch]:
-        yield encode({"grid": self._grid})
-        cells = len(self._grid["lat"]) * len(self._grid["lon"])
+        cells = math.prod(self._values.sizes[dim] for dim in self._orientation)
         for part in _parts(self._sizes, min(_PART_FIELDS, max(1, _PART_VALUES // cells))):
             loaded = self._values.isel(part).compute().transpose(*self._sizes, *self._orientation)
             values = np.ascontiguousarray(loaded.isel(self._orientation).values, np.float32).reshape(-1, cells)
@@ -112,7 +130,7 @@ class _Variable:
             header["level"] = {"value": key["value"]}
             if not math.isnan(key.get("to", math.nan)):
                 header["level"] |= {"to": key["to"], "layer": True}
-        return header | {"variable": self._variable}
+        return header | self._flags | {"variable": self._variable}
 
 
 def _parts(sizes: Mapping[Hashable, int], most: int) -> Iterator[dict[Hashable, slice]]:

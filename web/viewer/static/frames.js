@@ -12,14 +12,27 @@ const MOST_CELLS = 1_100_000;
 const AHEAD = 3;
 
 const fields = new Cache(48);
+const sizes = new Cache(200);
 const scales = new Cache(200);
 
 const strideFor = (cells) => Math.ceil(Math.sqrt(cells / MOST_CELLS));
 
-export const isLarge = ({ level }) => level.cells > MOST_CELLS;
+export const isLarge = ({ level }) => level.warped || level.cells > MOST_CELLS;
+
+/** A projected or reduced grid is drawn from a regular one, whose size only the gateway knows. */
+const drawnRequest = (selection) => ({ ...mapRequest(selection), grid: selection.level.warped ? "regular" : undefined });
+
+function countCells(selection) {
+  const { dataset, variable, level } = selection;
+  if (!level.warped) return level.cells;
+  return sizes.get([dataset.name, dataset.snapshot, variable.id, level.run], async () => {
+    const { coords } = await getJSON(requestURL("axes", drawnRequest(selection)));
+    return coords.lat.values.length * coords.lon.values.length;
+  });
+}
 
 function readField(selection, box, stride) {
-  const request = { ...mapRequest(selection), box, stride: stride > 1 ? stride : undefined };
+  const request = { ...drawnRequest(selection), box, stride: stride > 1 ? stride : undefined };
   const smooth = !selection.variable.kind || isProbability(selection.show);
   return fields.get([request, selection.dataset.snapshot], async (signal) =>
     Object.assign(new Field(await readArrays(request, signal), smooth), { stride }),
@@ -27,8 +40,9 @@ function readField(selection, box, stride) {
 }
 
 async function loadField(selection, box) {
-  const whole = await readField(selection, undefined, strideFor(selection.level.cells));
-  const stride = isLarge(selection) && strideFor(selection.level.cells * whole.shareWithin(box));
+  const cells = await countCells(selection);
+  const whole = await readField(selection, undefined, strideFor(cells));
+  const stride = cells > MOST_CELLS && strideFor(cells * whole.shareWithin(box));
   return stride && stride < whole.stride ? readField(selection, box, stride) : whole;
 }
 

@@ -11,6 +11,7 @@ from isotach.spark.options import Options
 
 # The metadata by which a DataFrame remembers where it was read from.
 AXIS = "isotach:axis"
+WARPED = "isotach:warped"
 ANALYSIS = "isotach:analysis"
 
 # The values of the key columns in one row: times in seconds since 1970, and None for null.
@@ -35,6 +36,11 @@ class Columns:
     def __init__(self, schema: types.StructType, options: Options) -> None:
         _check(schema)
         self._notes = {field.name: field.metadata or {} for field in schema.fields}
+        if WARPED in self._notes["lat"]:
+            raise InvalidError(
+                "the rows are cells of a projected or reduced grid, which latitudes and longitudes alone do not put "
+                'in order: read them with the option grid, such as "regular" or 0.25'
+            )
         self.keys = [name for name in schema.names if _is_key(name)]
         names = [name for name in schema.names if name not in (*self.keys, "lat", "lon")]
         if not names:

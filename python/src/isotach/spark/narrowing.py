@@ -86,6 +86,18 @@ def narrow(describe: Describe, request: Request, filters: Sequence[Filter]) -> R
     return request
 
 
+def narrow_cells(positions: Callable[[Request], pa.Table], request: Request, filters: Sequence[Filter]) -> Request | None:
+    """Narrows a map whose dimensions are y and x to the window round the cells that match; None if none does."""
+    own = {name: [one for one in filters if predicates.column_of(one) == name] for name in ("lat", "lon")}
+    if request.get("window") or request.get("stride"):
+        return request
+    table = positions(request | {"shape": "coordinates"})
+    lat, lon = (predicates.matches(table[n].combine_chunks(), own[n]).to_numpy(zero_copy_only=False) for n in own)
+    mask = (lat & lon).reshape([int(size) for size in table.schema.metadata[b"isotach:shape"].split(b",")])
+    rows, columns = np.flatnonzero(mask.any(axis=1)).tolist(), np.flatnonzero(mask.any(axis=0)).tolist()
+    return request | {"window": [rows[0], columns[0], rows[-1], columns[-1]]} if rows else None
+
+
 def _is_faithful(describe: Describe, request: Request, before: Axes, table: pa.Schema, labels: Request) -> bool:
     try:
         after = Axes(describe, request)
@@ -133,7 +145,7 @@ def _other_steps(axes: Axes, request: Request, masks: dict[str, Mask]) -> Iterat
         levels, ends = axes.values("level", masks["level"]), axes.values("level_to", masks["level"])
         texts = [a if b is None else f"{a}-{b}" for a, b in zip(levels, ends, strict=True)] if ends else levels
         yield {"level": texts}, {"level": levels, "level_to": ends}
-    if cut & {"lat", "lon"}:
+    if cut & {"lat", "lon"} and not request.get("window"):
         lats, lons = (axes.values(name, _hull(masks[name])) for name in ("lat", "lon"))
         yield {"box": [lons[0], lats[-1], lons[-1], lats[0]]}, {"lat": lats, "lon": lons}
 

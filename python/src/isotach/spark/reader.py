@@ -33,6 +33,15 @@ class Scan:
     def describe(self, request: dict[str, Any]) -> pa.Schema:
         return self.gateways.own.schema(encode(request))
 
+    def table(self, request: dict[str, Any]) -> pa.Table:
+        return self.gateways.own.table(encode(request))
+
+    @property
+    def is_warped(self) -> bool:
+        """Says whether it reads a map whose dimensions are y and x."""
+        is_map = "lat" in self.schema.names and "point" not in self.schema.names and narrowing.has_axes(self.request)
+        return is_map and "y" in narrowing.Axes(self.describe, self.request).dims
+
     def check_names(self, key: str, names: list[str]) -> None:
         if unknown := [name for name in names if name not in self.schema.names]:
             raise InvalidError(f"{key}: there is no column {unknown[0]}; there are {', '.join(self.schema.names)}", key)
@@ -51,6 +60,8 @@ class Scan:
             axes = narrowing.Axes(self.describe, self.request)
             for name in {"lat", "lon"}.intersection(axes.dims):
                 notes[name][columns.AXIS] = json.dumps(axes.values(name))
+            if "y" in axes.dims:
+                notes["lat"][columns.WARPED] = "true"
             notes["run"][columns.ANALYSIS] = notes["valid_time"][columns.ANALYSIS] = json.dumps(axes.is_analysis)
         return StructType(
             [StructField(name, from_arrow_type(fields[name].type), metadata=notes[name]) for name in self.names]
@@ -100,6 +111,9 @@ class PushingReader(Reader):
         scan = self._scan
         self._filters = [one for one in filters if predicates.is_supported(one, scan.schema)]
         self._request = narrowing.narrow(scan.describe, scan.request, self._filters)
+        on_places = any(predicates.column_of(one) in ("lat", "lon") for one in self._filters)
+        if self._request is not None and on_places and scan.is_warped:
+            self._request = narrowing.narrow_cells(scan.table, self._request, self._filters)
         return [one for one in filters if not predicates.is_supported(one, scan.schema)]
 
     @property
