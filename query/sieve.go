@@ -27,11 +27,11 @@ func newSieve(r *StationRequest) (s sieve, err error) {
 			return s, fault.Invalid.Keyf("box", "give four numbers (west, south, east, north), not %d", len(r.Box))
 		}
 		box := grid.Box{West: r.Box[0], South: r.Box[1], East: r.Box[2], North: r.Box[3]}
-		if _, err := boxHolds(box, nil, nil); err != nil {
+		if _, err := box.Holds(nil, nil); err != nil {
 			return s, err
 		}
 		s.tests = append(s.tests, func(t *station.Table) []bool {
-			inside, _ := boxHolds(box, t.Lat, t.Lon) // it has been checked
+			inside, _ := box.Holds(t.Lat, t.Lon) // it has been checked
 			return inside
 		})
 	}
@@ -43,7 +43,7 @@ func newSieve(r *StationRequest) (s sieve, err error) {
 		if err != nil {
 			return s, blame("areas", err)
 		}
-		s.tests = append(s.tests, func(t *station.Table) []bool { return regionHolds(region, t.Lat, t.Lon) })
+		s.tests = append(s.tests, func(t *station.Table) []bool { return grid.Holds(region, t.Lat, t.Lon) })
 	}
 	return s, cmp.Or(s.chooseLevels(r.Level), s.chooseNearest(r))
 }
@@ -142,7 +142,7 @@ func (s *sieve) nearest(t *station.Table, rows []int) (chosen []int, distances [
 		c := candidate{math.Inf(1), int32(i), 0}
 		for id := t.ID[rows[i]]; i < len(rows) && t.ID[rows[i]] == id; i++ {
 			row := rows[i]
-			distances[row] = kilometres(s.near[0], s.near[1], t.Lat[row], t.Lon[row])
+			distances[row] = grid.Distance(s.near[0], s.near[1], t.Lat[row], t.Lon[row])
 			c.distance, c.to = min(c.distance, distances[row]), int32(i+1)
 		}
 		if c.distance <= reach {
@@ -158,31 +158,4 @@ func (s *sieve) nearest(t *station.Table, rows []int) (chosen []int, distances [
 		chosen = append(chosen, rows[c.from:c.to]...)
 	}
 	return chosen, distances
-}
-
-func boxHolds(b grid.Box, lats, lons []float64) ([]bool, error) {
-	if b.South > b.North {
-		return nil, fault.Invalid.Keyf("box", "south lies north of north in %s", b)
-	}
-	inside, width := make([]bool, len(lats)), b.East-b.West
-	if width < 0 {
-		width += 360
-	}
-	for i, lat := range lats {
-		inside[i] = b.South <= lat && lat <= b.North && math.Mod(lons[i]-b.West+1440, 360) <= width
-	}
-	return inside, nil
-}
-
-func regionHolds(r grid.Region, lats, lons []float64) (inside []bool) {
-	for i := range lats {
-		inside = append(inside, r.Mask(lats[i:i+1], lons[i:i+1])[0])
-	}
-	return inside
-}
-
-func kilometres(lat1, lon1, lat2, lon2 float64) float64 {
-	const radians = math.Pi / 180
-	along, across := math.Sin((lat2-lat1)*radians/2), math.Sin((lon2-lon1)*radians/2)
-	return 2 * 6371 * math.Asin(math.Sqrt(min(1, along*along+math.Cos(lat1*radians)*math.Cos(lat2*radians)*across*across)))
 }

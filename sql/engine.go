@@ -162,9 +162,9 @@ func (e *Engine) Tables(ctx context.Context, name string) ([]statement.Table, er
 	if err != nil {
 		return nil, err
 	}
-	list := make([]statement.Table, len(dataset.Tables))
-	for i, t := range dataset.Tables {
-		list[i] = statement.Table{Name: t.Name, Columns: arrow.NewSchema(t.Fields(), nil)}
+	list := make([]statement.Table, len(dataset))
+	for i, t := range dataset {
+		list[i] = statement.Table{Name: t.title, Columns: arrow.NewSchema(t.fields(), nil)}
 	}
 	return list, nil
 }

@@ -58,6 +58,10 @@ func (p *planner) explainScan(l *listing, s *scan, outputs []int) error {
 	if s.limit != nil {
 		l.add(inEngine, "limit", fmt.Sprintf("%d rows, after skipping %d", s.Rows(), s.limit.skip))
 	}
+	if reports, ok := s.rows.(*reportSource); ok {
+		l.add(inEngine, "reports", reports.describe())
+		return nil
+	}
 	count := 0
 	for request := range s.rows.Requests(s.needs(outputs)) {
 		if count++; count > shownRequests {

@@ -8,7 +8,6 @@ import (
 
 	"isotach/fault"
 	"isotach/sql/statement"
-	"isotach/sql/tables"
 )
 
 // tableFunctions are those of DuckDB's that a statement may call. The others reach files or settings.
@@ -148,12 +147,12 @@ func (s *session) table(ref node) (source, error) {
 	if err != nil {
 		return nil, err
 	}
-	if i := find(dataset.Tables, name, func(t *tables.Table) string { return t.Name }); i >= 0 {
-		return newTableSource(dataset.Tables[i]), nil
+	if i := find(dataset, name, func(t namedTable) string { return t.title }); i >= 0 {
+		return dataset[i].source, nil
 	}
-	names := make([]string, len(dataset.Tables))
-	for i, t := range dataset.Tables {
-		names[i] = t.Name
+	names := make([]string, len(dataset))
+	for i, t := range dataset {
+		names[i] = t.title
 	}
 	return nil, fault.NotFound.Errorf("dataset %q has no table %q; it has %s", schema, name, cmp.Or(strings.Join(names, ", "), "none"))
 }

@@ -17,7 +17,6 @@ import (
 	"isotach/sql/batches"
 	"isotach/sql/filter"
 	"isotach/sql/statement"
-	"isotach/sql/tables"
 )
 
 const informationSchema = "information_schema"
@@ -70,23 +69,23 @@ func (l *listing) Stream(_ context.Context, _ *query.Engine, columns []int, emit
 	return project(l.columns, columns, emit)(batch)
 }
 
-var typeNames = map[arrow.Type]string{arrow.INT32: "INTEGER", arrow.FLOAT32: "FLOAT", arrow.FLOAT64: "DOUBLE", arrow.TIMESTAMP: "TIMESTAMP"}
+var typeNames = map[arrow.Type]string{arrow.INT32: "INTEGER", arrow.FLOAT32: "FLOAT", arrow.FLOAT64: "DOUBLE", arrow.TIMESTAMP: "TIMESTAMP", arrow.STRING: "VARCHAR"}
 
 // information returns a table of the information schema.
 func (s *session) information(name string) (*listing, error) {
 	keys := []string{"table_catalog", "table_schema", "table_name"}
 	var l *listing
-	var add func(dataset string, t *tables.Table)
+	var add func(dataset string, t namedTable)
 	switch strings.ToLower(name) {
 	case "tables":
 		l = newListing(informationSchema+".tables", append(keys, "table_type")...)
-		add = func(dataset string, t *tables.Table) { l.add(statement.Catalog, dataset, t.Name, "BASE TABLE") }
+		add = func(dataset string, t namedTable) { l.add(statement.Catalog, dataset, t.title, "BASE TABLE") }
 	case "columns":
 		l = newListing(informationSchema+".columns", append(keys, "column_name", "ordinal_position", "data_type", "units", "long_name")...)
-		add = func(dataset string, t *tables.Table) {
-			for i, c := range t.Columns {
+		add = func(dataset string, t namedTable) {
+			for i, c := range t.fields() {
 				about := c.Metadata.ToMap()
-				l.add(statement.Catalog, dataset, t.Name, c.Name, strconv.Itoa(i+1), typeNames[c.Type.ID()], about["units"], about["long_name"])
+				l.add(statement.Catalog, dataset, t.title, c.Name, strconv.Itoa(i+1), typeNames[c.Type.ID()], about["units"], about["long_name"])
 			}
 		}
 	default:
@@ -94,9 +93,9 @@ func (s *session) information(name string) (*listing, error) {
 	}
 	names, err := s.store.Datasets(s.ctx)
 	for i := 0; err == nil && i < len(names); i++ {
-		var dataset *tables.Dataset
+		var dataset []namedTable
 		if dataset, err = s.dataset(names[i]); err == nil {
-			for _, t := range dataset.Tables {
+			for _, t := range dataset {
 				add(names[i], t)
 			}
 		} else if fault.KindOf(err) == fault.NotFound { // it was removed meanwhile

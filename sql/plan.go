@@ -9,7 +9,6 @@ import (
 	"isotach/fault"
 	"isotach/sql/batches"
 	"isotach/sql/duck"
-	"isotach/sql/tables"
 	"isotach/store"
 )
 
@@ -36,12 +35,32 @@ func (s *session) snapshot(dataset string) (*store.Snapshot, error) {
 	return snapshot, err
 }
 
-func (s *session) dataset(name string) (*tables.Dataset, error) {
+// namedTable is a table of a dataset.
+type namedTable struct {
+	title string
+	source
+}
+
+// dataset returns a dataset's tables, in order of name.
+func (s *session) dataset(name string) (all []namedTable, err error) {
 	snapshot, err := s.snapshot(name)
 	if err != nil {
 		return nil, err
 	}
-	return s.datasets.Dataset(s.ctx, snapshot)
+	switch snapshot.Kind() {
+	case store.Stations:
+		all = append(all, namedTable{reportsTable, newReportSource(snapshot)})
+	case store.Grids:
+		dataset, err := s.datasets.Dataset(s.ctx, snapshot)
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range dataset.Tables {
+			all = append(all, namedTable{t.Name, newTableSource(t)})
+		}
+	case store.Files:
+	}
+	return all, nil
 }
 
 // plan is a scan, or a query for DuckDB over scans.

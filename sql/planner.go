@@ -175,6 +175,10 @@ func (p *planner) push(table *reference, conditions []node, visible *scope) (lef
 	t := translator{p, table, visible}
 	table.where, table.taken = slices.Clip(table.where), slices.Clip(table.taken) // they may be a common table's
 	for _, condition := range conditions {
+		if table.pushIDs(condition) {
+			table.note("filter", condition)
+			continue
+		}
 		c, exact := t.translate(condition, true)
 		if table.where = append(table.where, c.Conjuncts()...); exact {
 			table.note("filter", condition)

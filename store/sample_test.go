@@ -2,6 +2,8 @@ package store_test
 
 import (
 	"flag"
+	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"isotach/field"
+	"isotach/station"
 	"isotach/store"
 	"isotach/store/storetest"
 )
@@ -53,6 +56,23 @@ func sampleFields(t *testing.T) (fields []storetest.Field, replacement storetest
 	return fields, replacement
 }
 
+// sampleReports returns reports in two blocks with every form of column, and one that comes late.
+func sampleReports() []*station.Table {
+	t := &station.Table{Columns: []station.Column{
+		{Element: station.Element{Name: "single"}}, {Element: station.Element{Name: "double"}}, {Element: station.Element{Name: "name", Text: true}},
+	}}
+	for i := range 260 {
+		t.Time, t.ID, t.Level = append(t.Time, 60), append(t.ID, fmt.Sprintf("%03d", i/2)), append(t.Level, []float64{math.NaN(), 850}[i%2])
+		t.Lat, t.Lon = append(t.Lat, float64(i)/10), append(t.Lon, -float64(i))
+		t.Columns[0].Numbers = append(t.Columns[0].Numbers, float64(float32(i)/7))
+		t.Columns[1].Numbers = append(t.Columns[1].Numbers, float64(i)/7)
+		t.Columns[2].Texts = append(t.Columns[2].Texts, []string{"", "é"}[i%2])
+	}
+	return []*station.Table{t, storetest.Report("late", 60, -1.5)}
+}
+
+var sampleFile = []byte("any\x00bytes\xff")
+
 func writeSample(t *testing.T) {
 	require.NoError(t, os.RemoveAll(sampleFolder))
 	st := storetest.OpenFolder(t, sampleFolder, store.Options{})
@@ -60,8 +80,17 @@ func writeSample(t *testing.T) {
 	fields, replacement := sampleFields(t)
 	storetest.Write(t, st, name, store.WriteOptions{Available: samplePublished, Attributes: map[string]string{"title": "sample"}}, fields...)
 	storetest.Write(t, st, name, store.WriteOptions{Available: samplePublished.Add(time.Hour), Replace: true}, replacement)
-	_, err := st.Purge(t.Context(), name)
+	for i, reports := range sampleReports() {
+		opts := store.WriteOptions{Available: samplePublished.Add(time.Duration(i) * time.Hour)}
+		_, err := storetest.Fill(t.Context(), st, "stations", opts, storetest.Reports(t.Context(), reports))
+		require.NoError(t, err)
+	}
+	_, err := storetest.Fill(t.Context(), st, "files", store.WriteOptions{}, storetest.File(t.Context(), "radar/a", 60, sampleFile))
 	require.NoError(t, err)
+	for _, dataset := range []string{name, "stations", "files"} {
+		_, err = st.Purge(t.Context(), dataset)
+		require.NoError(t, err)
+	}
 	require.NoError(t, st.Close())
 	require.NoError(t, os.Remove(filepath.Join(sampleFolder, "reserve")))
 	require.NoError(t, os.Remove(filepath.Join(sampleFolder, "epoch")))
@@ -78,6 +107,19 @@ func TestFormat1(t *testing.T) {
 	original, replacement := sampleFields(t)
 	fields := slices.Concat([]storetest.Field{replacement}, original[1:])
 	storetest.RequireHolds(t, st, name, fields...)
+
+	reports, err := st.Snapshot(t.Context(), "stations", 0)
+	require.NoError(t, err)
+	cells := map[storetest.Cell]any{}
+	for i, table := range sampleReports() {
+		maps.Copy(cells, storetest.CellsOf(table))
+		maps.DeleteFunc(cells, func(_ storetest.Cell, value any) bool { return value == nil })
+		require.Equal(t, cells, storetest.ReadCells(t, reports, store.ReportQuery{AsOf: samplePublished.Add(time.Duration(i) * time.Hour)}))
+	}
+	require.Len(t, storetest.ReadCells(t, reports, store.ReportQuery{IDs: []string{"129"}}), 9)
+	files, err := st.Snapshot(t.Context(), "files", 0)
+	require.NoError(t, err)
+	require.Equal(t, [][]byte{sampleFile}, storetest.ReadFiles(t, files, "radar/a", time.Time{}))
 
 	s := newest(t, st)
 	require.Equal(t, []field.Variable{fields[0].Variable}, s.Variables())

@@ -11,7 +11,7 @@ components:
       required: [error, kind]
       properties:
         error: {type: string}
-        kind: {enum: [invalid, not_found, conflict, expired, too_large, no_space, corrupt, unsupported, unavailable, canceled, internal]}
+        kind: {enum: [invalid, not_found, conflict, expired, too_large, no_space, corrupt, unsupported, unavailable, canceled, unauthenticated, forbidden, internal]}
         key: {type: string, description: The key or parameter at fault.}
     Rows: {type: array, items: {type: object}}
     Array:
@@ -67,6 +67,8 @@ components:
         period: *text
         box: {type: array, items: {type: number}, minItems: 4, maxItems: 4}
         stride: {type: integer}
+        window: {type: array, items: {type: integer}, minItems: 4, maxItems: 4}
+        grid: {type: [number, string, object]}
         points: {type: [array, object], items: {type: array, items: {type: number}, minItems: 2, maxItems: 2}}
         interpolation: {enum: [bilinear, nearest]}
         areas: {type: [string, array, object]}
@@ -80,7 +82,7 @@ components:
         ensemble: *names
         min_members: {type: integer}
         verify: {type: object, properties: {against: {type: [string, object]}, observations: {type: object}, units: {type: [string, object]}, scores: *names}}
-        shape: {enum: [table, array, values]}
+        shape: {enum: [table, array, values, coordinates]}
         layout: {enum: [map, series]}
         snapshot: {type: [integer, array], items: {type: integer}}
         part: {type: object, properties: {index: {type: integer}, of: {type: integer}}}
@@ -98,6 +100,18 @@ paths:
     get:
       summary: Says that the gateway is running
       responses: {"200": {description: It is., content: {text/plain: {}}}, default: *failure}
+  /readyz:
+    get:
+      summary: Says whether the gateway can answer requests
+      responses: {"200": {description: It can., content: {text/plain: {}}}, default: *failure}
+  /metrics:
+    get:
+      summary: Counters and timings for Prometheus
+      responses: {"200": {description: Its text format., content: {text/plain: {}}}, default: *failure}
+  /login:
+    get:
+      summary: Has a browser ask for a token, and then leads to the viewer
+      responses: {"303": {description: To the viewer.}, default: *failure}
 
   /v1:
     get:
@@ -186,14 +200,16 @@ paths:
         - &only {name: only, in: query, schema: {type: string}, description: "One of several datasets, in the units of the first."}
         - &box {name: box, in: query, schema: {type: string}, description: "`west,south,east,north`."}
         - &stride {name: stride, in: query, schema: {type: integer}, description: "Take every nth row and column."}
-        - &points {name: points, in: query, schema: {type: string}, description: "`lat,lon`, or JSON. Repeat it for more."}
+        - &window {name: window, in: query, schema: {type: string}, description: "Rows and columns: `top,left,bottom,right`."}
+        - &grid {name: grid, in: query, schema: {type: string}, description: "Regrid to a step in degrees, `regular`, a dataset's grid, or JSON."}
+        - &points {name: points, in: query, schema: {type: string}, description: "`lat,lon`, `stations:DATASET`, or JSON. Repeat it for more."}
         - &areas {name: areas, in: query, schema: {type: string}, description: "WKT or GeoJSON."}
         - &reduce {name: reduce, in: query, schema: {type: string}, description: "`mean`, `sum`, `min` or `max` over each area or group."}
         - &weights {name: weights, in: query, schema: {type: string}, description: "A field that weighs the cells of areas."}
         - &verify {name: verify, in: query, schema: {type: string}, description: "JSON that asks for scores."}
-        - &against {name: against, in: query, schema: {type: string}, description: "The analysis to verify against."}
+        - &against {name: against, in: query, schema: {type: string}, description: "The analysis or the stations to verify against."}
         - &scores {name: scores, in: query, schema: {type: string}, description: "The scores wanted."}
-        - &shape {name: shape, in: query, schema: {type: string}, description: "`table`, `array` or `values`."}
+        - &shape {name: shape, in: query, schema: {type: string}, description: "`table`, `array`, `values` or `coordinates`."}
         - &part {name: part, in: query, schema: {type: string}, description: "JSON with `index` and `of`."}
       responses: &result
         "200":
@@ -214,7 +230,7 @@ paths:
       summary: Describes a request's array without reading it
       parameters: [
         *name, *variables, *units, *run, *as_of, *member, *level, *lead, *time, *period, *interpolation, *winds, *over,
-        *timezone, *offset, *rolling, *ensemble, *min_members, *layout, *snapshot, *dataset, *only, *box, *stride,
+        *timezone, *offset, *rolling, *ensemble, *min_members, *layout, *snapshot, *dataset, *only, *box, *stride, *window, *grid,
         *points, *areas, *reduce, *weights, *verify, *against, *scores, *shape, *part]
       responses: &axes
         "200": {description: An array without values., content: {application/json: {schema: {$ref: "#/components/schemas/Array"}}}}
@@ -249,6 +265,60 @@ paths:
                 required: [column, units, long_name, palette, stops, discrete]
                 properties:
                   stops: {type: array, items: {properties: {value: {type: number}, color: {type: string, pattern: "^#[0-9a-f]{8}$"}}}}
+        default: *failure
+
+  /v1/datasets/{name}/elements:
+    get:
+      summary: What a dataset's stations report
+      parameters: [&stations {name: name, in: path, required: true, example: synop, schema: {type: string}, description: A dataset of stations.}]
+      responses:
+        "200": {description: The elements, content: {application/json: {schema: {type: object, required: [levels, elements]}}}}
+        default: *failure
+  /v1/datasets/{name}/stations:
+    get:
+      summary: Station reports
+      parameters:
+        - *stations
+        - *format
+        - *download
+        - {name: elements, in: query, schema: {type: string}, description: Names. By default all.}
+        - {name: time, in: query, schema: {type: string, default: latest}, description: "`latest`, `all`, one, a list, or `a..b`."}
+        - {name: id, in: query, schema: {type: string}, description: One station or a list.}
+        - {name: level, in: query, schema: {type: string}, description: "One, a list, or `a..b`."}
+        - *box
+        - *areas
+        - {name: near, in: query, schema: {type: string}, description: "`lat,lon`: the nearest station."}
+        - {name: count, in: query, schema: {type: integer}, description: So many of the nearest.}
+        - {name: radius, in: query, schema: {type: number}, description: All within so many km.}
+        - &known {name: as_of, in: query, schema: {type: string}, description: Only what was available by this time.}
+        - *snapshot
+      responses: *result
+    post:
+      summary: The same for keys in JSON
+      parameters: [*stations, *format, *download]
+      requestBody: {required: true, content: {application/json: {schema: {type: object, examples: [{id: ["01009"], time: all}]}}}}
+      responses: *result
+  /v1/datasets/{name}/files:
+    get:
+      summary: Lists stored files
+      parameters:
+        - &files {name: name, in: path, required: true, example: radar, schema: {type: string}, description: A dataset of files.}
+        - *format
+        - *download
+        - &path {name: path, in: query, schema: {type: string}, description: "A path, or its first parts."}
+        - &fileTime {name: time, in: query, schema: {type: string}, description: "`latest` or a time; in a list also several, or `a..b`."}
+        - &before {name: before, in: query, schema: {type: string}, description: The last file before this time.}
+        - &after {name: after, in: query, schema: {type: string}, description: The first file after this time.}
+        - *known
+        - *snapshot
+      responses: *result
+  /v1/datasets/{name}/file:
+    get:
+      summary: One stored file, by default the latest
+      parameters: [*files, *path, *fileTime, *before, *after, *known, *snapshot]
+      responses:
+        "200": {description: Its bytes., content: {application/octet-stream: {}}}
+        "206": {description: The range that was asked for., content: {application/octet-stream: {}}}
         default: *failure
 
   /v1/datasets/{name}/events:

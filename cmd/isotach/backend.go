@@ -20,6 +20,8 @@ import (
 type backend interface {
 	List(ctx context.Context, listing catalog.Listing, to receiver) error
 	Read(ctx context.Context, request *query.Request, to receiver) error
+	Reports(ctx context.Context, request *query.StationRequest, to receiver) error
+	Files(ctx context.Context, request *query.FileRequest, to receiver) error
 	Explain(ctx context.Context, request *query.Request) (*query.Explanation, error)
 	Save(ctx context.Context, request *query.Request, dataset string, replace bool) (store.Receipt, error)
 	Begin(ctx context.Context, dataset string, options store.WriteOptions) (write, error)
@@ -65,6 +67,7 @@ const (
 type target struct {
 	Store  string `placeholder:"STORE" help:"The store to work on: a folder, or cassandra://HOST,HOST/KEYSPACE."`
 	Server string `placeholder:"URL" help:"A running gateway to work through in place of a store, such as grpc://127.0.0.1:8815; or several, with commas."`
+	credentialFlags
 }
 
 // AfterApply lets a flag on the command line displace the other one's value from the environment.
@@ -87,9 +90,9 @@ func (t *target) AfterApply(parsed *kong.Context) error {
 func (t *target) open(ctx context.Context, how opening) (backend, error) {
 	switch {
 	case t.Store != "" && t.Server != "":
-		return nil, fault.Invalid.Errorf("both a store (%s) and a server (%s) are named: give one of --store and --server", cassandra.Redact(t.Store), t.Server)
+		return nil, fault.Invalid.Errorf("both a store (%s) and a server are named: give one of --store and --server", cassandra.Redact(t.Store))
 	case t.Server != "":
-		return dialGateway(t.Server)
+		return dialGateway(t.Server, t.credentialFlags)
 	case t.Store == "":
 		return nil, fault.Invalid.Errorf("name a store with --store FOLDER, or a running gateway with --server URL")
 	}

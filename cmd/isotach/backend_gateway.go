@@ -13,8 +13,12 @@ import (
 // gatewayBackend works through a running gateway.
 type gatewayBackend struct{ *flight.Client }
 
-func dialGateway(url string) (backend, error) {
-	client, err := flight.Dial(url)
+func dialGateway(url string, flags credentialFlags) (backend, error) {
+	with, err := flags.credentials()
+	if err != nil {
+		return nil, err
+	}
+	client, err := with.Dial(url)
 	if err != nil {
 		return nil, err
 	}
@@ -31,6 +35,22 @@ func (b gatewayBackend) List(ctx context.Context, listing catalog.Listing, to re
 
 func (b gatewayBackend) Read(ctx context.Context, request *query.Request, to receiver) error {
 	reader, err := b.Client.Read(ctx, request)
+	if err != nil {
+		return err
+	}
+	return drain(reader, to)
+}
+
+func (b gatewayBackend) Reports(ctx context.Context, request *query.StationRequest, to receiver) error {
+	reader, err := b.Client.Reports(ctx, request)
+	if err != nil {
+		return err
+	}
+	return drain(reader, to)
+}
+
+func (b gatewayBackend) Files(ctx context.Context, request *query.FileRequest, to receiver) error {
+	reader, err := b.Client.Files(ctx, request)
 	if err != nil {
 		return err
 	}

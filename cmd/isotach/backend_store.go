@@ -56,10 +56,30 @@ func (b *storeBackend) Read(ctx context.Context, request *query.Request, to rece
 	if err != nil {
 		return err
 	}
-	if err := to.Start(plan.Schema()); err != nil {
+	return deliver(ctx, plan, to)
+}
+
+func (b *storeBackend) Reports(ctx context.Context, request *query.StationRequest, to receiver) error {
+	plan, err := b.PlanReports(ctx, request)
+	if err != nil {
 		return err
 	}
-	return plan.Stream(ctx, to.Write)
+	return deliver(ctx, plan, to)
+}
+
+func (b *storeBackend) Files(ctx context.Context, request *query.FileRequest, to receiver) error {
+	plan, err := b.PlanFiles(ctx, request)
+	if err != nil {
+		return err
+	}
+	return deliver(ctx, plan, to)
+}
+
+func deliver(ctx context.Context, result query.Result, to receiver) error {
+	if err := to.Start(result.Schema()); err != nil {
+		return err
+	}
+	return result.Stream(ctx, to.Write)
 }
 
 func (b *storeBackend) Explain(ctx context.Context, request *query.Request) (*query.Explanation, error) {

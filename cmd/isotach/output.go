@@ -31,9 +31,11 @@ func count[T int | int64](n T, noun string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
 }
 
+var nouns = map[store.Kind]string{store.Stations: "report", store.Files: "file"}
+
 // printReceipt tells people what a commit did.
 func printReceipt(w io.Writer, dataset string, receipt store.Receipt) {
-	fmt.Fprintf(w, "%s: added %s (%s)", dataset, count(receipt.Added, "field"), humanize.Bytes(uint64(receipt.Bytes)))
+	fmt.Fprintf(w, "%s: added %s (%s)", dataset, count(receipt.Added, cmp.Or(nouns[receipt.Kind], "field")), humanize.Bytes(uint64(receipt.Bytes)))
 	if receipt.Replaced > 0 {
 		fmt.Fprintf(w, ", replaced %d", receipt.Replaced)
 	}
@@ -41,7 +43,11 @@ func printReceipt(w io.Writer, dataset string, receipt store.Receipt) {
 		fmt.Fprintf(w, ", found %d already stored", receipt.Unchanged)
 	}
 	fmt.Fprintf(w, "; snapshot %d\n", receipt.Commit)
-	printOutcomes(w, receipt.Runs)
+	if receipt.Kind == "" {
+		printOutcomes(w, receipt.Runs)
+	} else if n := len(receipt.Runs); n > 0 {
+		fmt.Fprintf(w, "%s, from %s to %s\n", count(n, "time"), receipt.Runs[0].Time, receipt.Runs[n-1].Time)
+	}
 }
 
 // printOutcomes says which runs are sealed and why the others are not, briefly when there are many.

@@ -19,5 +19,5 @@ func Read(file source.File, r io.Reader) iter.Seq2[*station.Table, error] {
 	if err != nil {
 		return func(yield func(*station.Table, error) bool) { yield(nil, err) }
 	}
-	return places.ReadReports(r, places.ReportOptions{Time: file.Run, Zone: zone})
+	return places.ReadReports(r, places.ReportOptions{Time: file.Run, Zone: zone, Text: file.Text})
 }

@@ -83,8 +83,9 @@ func (s *Selection) newFetch(b *block, columns []int) *fetch {
 	}
 	r := &query.Request{
 		Dataset: []string{s.name}, Snapshot: []int64{s.commit}, Shape: query.Values,
-		Run: query.Range(b.runs[0].Time.String(), b.runs[len(b.runs)-1].Time.String()), Box: b.cells.box, Points: b.cells.points,
+		Run: query.Range(b.runs[0].Time.String(), b.runs[len(b.runs)-1].Time.String()),
 	}
+	b.cells.narrow(r)
 	r.Member, f.hasMember = narrow(b.members, b.memberAt, stored.members, cmp.Compare, func(m field.Member) string { return strconv.Itoa(int(m)) })
 	r.Level, f.hasLevel = narrow(b.levels, b.levelAt, stored.levels, field.Level.Compare, field.Level.String)
 	r.Lead, f.hasLead = narrow(b.leads, b.leadAt, stored.leads, cmp.Compare, field.Seconds.String)

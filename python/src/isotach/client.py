@@ -1,11 +1,13 @@
 """The calls of a gateway."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pyarrow as pa
 
-from isotach import places, statement
+from isotach import places, statement, stations
 from isotach.connection import DEFAULT_PATIENCE, DEFAULT_URL, Connection, Settings
 from isotach.errors import InvalidError, require
 from isotach.exports import ExportJob
@@ -15,6 +17,8 @@ from isotach.subscription import Subscription
 
 if TYPE_CHECKING:
     import xarray
+
+    from isotach.stations import Content
 
 
 def connect(
@@ -87,13 +91,15 @@ class Client:
         as_of           a time, or one relative to each valid time: "-1d@10:00"
         period          the span wanted of sums, means and extremes: "6h"
         box, stride     (west, south, east, north); keep every n-th row and column
-        points          (lat, lon) pairs, a table with lat and lon, geometries, or a file
+        grid            regrid to a step in degrees, {"lat": ..., "lon": ...}, "regular" or the grid of a dataset
+        winds           "grid" for components as stored, not eastward and northward
+        points          (lat, lon) pairs, a table with lat and lon, geometries, a file, or {"stations": dataset}
         interpolation   "bilinear" or "nearest"
         areas           polygons as shapely, GeoJSON or WKT: one, a list, a dict by id, a GeoDataFrame or a file
         reduce, weights "mean", "min", "max" or "sum" over areas or groups of points; a variable to weigh cells by
         over            a statistic along time, "24h:max", with timezone, offset and rolling
         ensemble        statistics over members, ["mean", "q90", "p<273.15"], with min_members
-        verify          {"against": dataset, "scores": [...]}, or {"observations": table or file, ...}
+        verify          {"against": analysis or stations, "scores": [...]}, or {"observations": table or file, ...}
         snapshot        a commit number, such as an earlier result's attrs["snapshot"]
         """
         request = {"dataset": dataset, "variables": variables}
@@ -135,16 +141,87 @@ class Client:
         from isotach import upload
 
         source = upload.Upload(data, period or {})
-        options = {
+        options = _write_options(replace, available, published_after) | {
             "analysis": source.is_analysis if analysis is None else analysis,
-            "replace": replace,
             "layouts": layouts if layouts is None or isinstance(layouts, str) else ",".join(layouts),
-            "available": available,
-            "published_after": str(published_after) if isinstance(published_after, int | float) else published_after,
             "attributes": source.attributes,
         }
         command = encode({"dataset": dataset, "seal": seal, "options": _given(options)})
         receipt: dict[str, Any] = self._connection.put(command, upload.SCHEMA, source.messages)
+        return receipt
+
+    def stations(self, dataset: str, elements: str | Sequence[str] | None = None, **keys: Any) -> pa.Table:
+        """Reads station reports: time, id, lat, lon, level if there are levels, and the elements (by default all).
+
+        time            "latest" (the default), "all", a time, a list or an inclusive slice
+        id              one station or a list, as text: "01009"
+        level           one, a list or a slice
+        box, areas      (west, south, east, north); polygons, as for `read`
+        near            (lat, lon): the nearest station, or `count` of them, or those within `radius` km
+        as_of           a time: only the reports that were available by then
+        snapshot        a commit number
+        """
+        return self._connection.table(encode(places.station_keys({**keys, "stations": dataset, "elements": elements})))
+
+    def write_stations(
+        self,
+        dataset: str,
+        reports: Any,
+        *,
+        units: Mapping[str, str] | None = None,
+        replace: bool = False,
+        available: Any = None,
+        published_after: Any = None,
+    ) -> dict[str, Any]:
+        """Stores a table of time, id, lat, lon, perhaps level, and elements as one commit. Returns the receipt.
+
+        Times without a zone are UTC. `units` are by column, and the other arguments are as for `write`.
+        """
+        table = stations.reports_table(reports, units or {})
+        command = encode({"dataset": dataset, "options": _write_options(replace, available, published_after)})
+        receipt: dict[str, Any] = self._connection.put(
+            command, stations.SCHEMA, lambda: stations.report_messages(table)
+        )
+        return receipt
+
+    def files(self, dataset: str, path: str | None = None, **keys: Any) -> pa.Table:
+        """Lists the files of a path, of all paths that begin with it, or of the whole dataset.
+
+        time            "latest", a time, a list or an inclusive slice
+        before, after   a time: of each path, the one file just before or after it
+        as_of, snapshot as for `stations`
+        """
+        return self._connection.table(encode(_given({**keys, "files": dataset, "path": path})))
+
+    def read_file(self, dataset: str, path: str, **keys: Any) -> bytes:
+        """Returns the content of one file, by default the latest. The keys are those of `files`."""
+        _, batches = self._connection.get(_file_ticket(dataset, path, keys))
+        return b"".join(stations.content_of(batches))
+
+    def save_file(self, dataset: str, path: str, to: str | os.PathLike[str], **keys: Any) -> None:
+        """Is `read_file` into a new local file, a megabyte at a time."""
+        _, batches = self._connection.get(_file_ticket(dataset, path, keys))
+        stations.save(batches, Path(to).expanduser())
+
+    def write_file(
+        self,
+        dataset: str,
+        path: str,
+        time: Any,
+        content: "Content",
+        *,
+        name: str | None = None,
+        replace: bool = False,
+        available: Any = None,
+        published_after: Any = None,
+    ) -> dict[str, Any]:
+        """Stores bytes, a local file or an open binary file under a path and a time. Returns the receipt.
+
+        `name` is by default that of the local file. The other arguments are as for `write`.
+        """
+        command = encode({"dataset": dataset, "options": _write_options(replace, available, published_after)})
+        messages = stations.file_messages(path, time, name, content)
+        receipt: dict[str, Any] = self._connection.put(command, stations.SCHEMA, messages)
         return receipt
 
     def seal(self, dataset: str, runs: Any = None) -> dict[str, Any]:
@@ -169,6 +246,15 @@ class Client:
 
 def _given(keys: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value is not None}
+
+
+def _write_options(replace: bool, available: Any, published_after: Any) -> dict[str, Any]:
+    delay = str(published_after) if isinstance(published_after, int | float) else published_after
+    return _given({"replace": replace, "available": available, "published_after": delay})
+
+
+def _file_ticket(dataset: str, path: str, keys: dict[str, Any]) -> bytes:
+    return encode(_given({**keys, "files": dataset, "path": path, "content": True}))
 
 
 def _runs_command(dataset: str, runs: Any) -> bytes:

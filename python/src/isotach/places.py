@@ -19,6 +19,8 @@ from isotach.request import widen
 
 
 def points(value: Any) -> Any:
+    if isinstance(value, Mapping) and isinstance(value.get("stations"), str):
+        return station_keys(value)
     if isinstance(value, list | tuple):
         return [_pair(point) for point in value] if value and hasattr(value[0], "geom_type") else value
     if isinstance(value, str | os.PathLike):
@@ -52,6 +54,16 @@ def verify(value: Any) -> Any:
         return value
     is_path = isinstance(observations, str | os.PathLike)
     return {**value, "observations": _file("observations", observations) if is_path else _table(observations)}
+
+
+def station_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the keys of a request for station reports."""
+    given = {key: value for key, value in keys.items() if value is not None}
+    if "areas" in given:
+        given["areas"] = areas(given["areas"])
+    if "near" in given:
+        given["near"] = _pair(given["near"])
+    return given
 
 
 READERS: dict[str, Callable[[Any], Any]] = {"points": points, "areas": areas, "verify": verify}

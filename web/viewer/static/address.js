@@ -1,6 +1,6 @@
 // The view, as the part of the address after #. A view is an object of texts, any of which may be absent.
 
-const KEYS = ["dataset", "run", "variable", "level", "period", "show", "threshold", "units", "time", "point", "compare", "map"];
+const KEYS = ["dataset", "run", "variable", "level", "period", "show", "threshold", "units", "time", "stations", "element", "at", "point", "compare", "map"];
 
 // Safari throws if the address changes more than about three times a second.
 const WRITE_EVERY_MS = 350;

@@ -26,10 +26,14 @@ async function get(url, signal) {
 
 export const getJSON = async (url) => (await get(url)).json();
 
+export async function readTable(path, request, signal) {
+  const response = await get(requestURL(path, { ...request, format: "arrow" }), signal);
+  return fl.tableFromIPC(await response.arrayBuffer());
+}
+
 /** Reads a request as arrays: its coordinates by name, and its columns, each with flat values in which NaN is missing. */
 export async function readArrays(request, signal) {
-  const response = await get(requestURL("read", { ...request, shape: "array", format: "arrow" }), signal);
-  const table = fl.tableFromIPC(await response.arrayBuffer());
+  const table = await readTable("read", { ...request, shape: "array" }, signal);
   const { coords } = JSON.parse(table.schema.metadata.get("isotach:axes"));
   const columns = table.schema.fields.map(({ metadata }, i) => ({
     units: metadata?.get("units"),

@@ -4,6 +4,7 @@ import { byId, element, say } from "./dom.js";
 import { number, place, runName, span, tidy, unitSign, validName } from "./format.js";
 import { map, pointOf } from "./map.js";
 import { isSynthetic } from "./selection.js";
+import { stationAt } from "./stations.js";
 import { isProbability } from "./variables.js";
 
 const LABEL_PIXELS = 44;
@@ -50,12 +51,17 @@ function drawLegend() {
   );
 }
 
+function reading(value) {
+  const { factor, sign } = measure(shown);
+  return `${factor === 1 ? number(value) : Math.round(value * factor)} ${sign}`;
+}
+
 function drawReadout() {
   const point = cursor && pointOf(map.containerPointToLatLng(cursor));
   const value = point && shown ? shown.field.at(point) : NaN;
-  if (Number.isNaN(value)) return say("readout", "");
-  const { factor, sign } = measure(shown);
-  say("readout", `${factor === 1 ? number(value) : Math.round(value * factor)} ${sign}\n${place(point)}`);
+  const text = (cursor && stationAt(cursor)) || (!Number.isNaN(value) && `${reading(value)}\n${place(point)}`);
+  say("readout", text);
+  if (!text) return;
   const { style, offsetWidth, offsetHeight } = byId("readout");
   const beside = (at, size, room) => `${at + READOUT_GAP + size < room ? at + READOUT_GAP : at - READOUT_GAP - size}px`;
   style.left = beside(cursor.x, offsetWidth, map.getSize().x);
@@ -74,7 +80,7 @@ export function drawCaption(frame) {
   byId("caption").hidden = byId("legend").hidden = !frame;
   drawLegend();
   drawReadout();
-  if (!frame) return;
+  if (!frame) return ["title", "valid", "origin", "synthetic"].forEach((id) => (byId(id).hidden = true));
   const { selection, field } = frame;
   const { dataset, analysis, run, time } = selection;
   const origin = [

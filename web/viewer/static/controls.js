@@ -60,8 +60,7 @@ export function drawDatasets(datasets, chosen) {
 
 /** `stops` are the values that the threshold's slider moves between, if a probability is shown. */
 export function drawControls(selection, stops) {
-  shown = selection;
-  const { variables, variable, levels, periods, times, time, threshold } = selection;
+  const { variables, variable, levels, periods, threshold } = selection;
   const view = viewOf(selection);
   offer("run", runChoices(selection), view.run ?? selection.run.run);
   offer("variable", variables.map(({ id, title }) => [id, title === id ? id : `${title} (${id})`]), view.variable);
@@ -77,7 +76,28 @@ export function drawControls(selection, stops) {
     Object.assign(byId("threshold-slider"), { max: stops.length - 1, value: stops.findLastIndex((stop) => stop <= threshold) });
   }
 
-  byId("timeline").hidden = byId("map-code").hidden = false;
+  byId("map-code").hidden = false;
+  drawTimeline(selection);
+}
+
+/** Leaves only what stations without a field need. */
+export function drawStationsAlone(layer) {
+  for (const id of ["run", "variable", "level", "period", "show", "units"]) offer(id, []);
+  byId("probability").hidden = byId("map-code").hidden = true;
+  drawTimeline(layer);
+}
+
+/** Offers some datasets of stations, and the choices of the layer that is shown, if one is. */
+export function drawLayerControls(datasets, layer) {
+  offer("stations", [["", "None"], ...datasets.map(({ name }) => [name, name])], layer?.dataset.name ?? "", 2);
+  offer("element", layer?.choices.map(({ name }) => [name, name]) ?? [], layer?.chosen.name);
+  offer("at", layer?.levels.map((level) => [level, level || "None"]) ?? [], layer?.level, 2);
+}
+
+function drawTimeline(selection) {
+  shown = selection;
+  const { times, time } = selection;
+  byId("timeline").hidden = false;
   Object.assign(byId("step"), { max: times.length - 1, value: times.indexOf(time), ariaValueText: validName(time) });
   byId("earlier").disabled = time === times[0];
   byId("later").disabled = time === times.at(-1);

@@ -3,7 +3,7 @@
 import { numbersOf, readAddress, writeAddress } from "./address.js";
 import { getJSON } from "./api.js";
 import { drawCaption } from "./caption.js";
-import { drawControls, drawDatasets, watchControls } from "./controls.js";
+import { drawControls, drawDatasets, drawLayerControls, drawStationsAlone, watchControls } from "./controls.js";
 import { byId, say } from "./dom.js";
 import { isoTime } from "./format.js";
 import { isLarge, loadAhead, loadFrame, loadScale } from "./frames.js";
@@ -11,8 +11,9 @@ import { watchKeys } from "./keys.js";
 import { camera, drawFrame, drawGeography, fitField, map, markPoint, pointOf, setCamera, visibleBox } from "./map.js";
 import { drawPlume } from "./plume.js";
 import { mapRequest, plumeRequest } from "./requests.js";
-import { select, viewOf } from "./selection.js";
+import { holdsStations, pickDataset, select, viewOf } from "./selection.js";
 import { showSnippets } from "./snippets.js";
+import { drawLayer, fitLayer, loadLayer } from "./stations.js";
 import { isProbability } from "./variables.js";
 
 const FRAME_MS = 350;
@@ -43,7 +44,32 @@ function substitutions(asked, found) {
   return lost.map((key) => `There is no ${key === "show" ? "member or statistic" : key} ${asked[key]}; this is ${found[key]}.`).join(" ");
 }
 
+async function drawStations(dataset, isCurrent) {
+  const layer = await loadLayer(dataset, view);
+  if (!isCurrent()) return;
+  const isNewDataset = selection && selection.dataset.name !== dataset.name;
+  [selection, frame] = [layer, undefined];
+  view = { ...view, dataset: dataset.name, time: isoTime(layer.time), element: layer.chosen.name, point: undefined };
+  writeAddress(view);
+  drawDatasets(datasets, dataset.name);
+  drawStationsAlone(layer);
+  drawLayerControls([], layer);
+  markPoint();
+  drawPlume([], layer);
+  drawFrame();
+  drawCaption();
+  drawLayer(layer);
+  say("notice");
+  document.title = `${layer.chosen.name} · ${dataset.name} · Isotach`;
+  if (!placed || isNewDataset) {
+    placed = true;
+    fitLayer(layer);
+  }
+}
+
 async function draw(isCurrent, fromAddress) {
+  const dataset = pickDataset(datasets, view);
+  if (holdsStations(dataset)) return drawStations(dataset, isCurrent);
   const chosen = await select(datasets, view);
   const thresholds = isProbability(chosen.show) ? await thresholdsFor(chosen) : undefined;
   if (!isCurrent()) return;
@@ -55,14 +81,18 @@ async function draw(isCurrent, fromAddress) {
   drawDatasets(datasets, view.dataset);
   drawControls(chosen, thresholds);
   markPoint(point());
-  drawPlume(datasets, chosen, point(), view.compare, change);
+  drawPlume(datasets.filter((each) => !holdsStations(each)), chosen, point(), view.compare, change);
 
-  const loaded = await loadFrame(chosen, visibleBox());
+  const overlays = datasets.filter(holdsStations);
+  const overlay = overlays.find(({ name }) => name === view.stations);
+  const [loaded, layer] = await Promise.all([loadFrame(chosen, visibleBox()), overlay && loadLayer(overlay, view, chosen.time)]);
   if (!isCurrent()) return;
   const isNewDataset = frame && frame.selection.dataset.name !== view.dataset;
   frame = loaded;
   drawFrame(frame);
   drawCaption(frame);
+  drawLayerControls(overlays, layer);
+  drawLayer(layer);
   say("notice", notice || (frame.field.values.every(Number.isNaN) && "This field has no values at this time."));
   if (!placed || (isNewDataset && !frame.field.shareWithin(visibleBox()))) {
     placed = true;
@@ -87,6 +117,7 @@ async function redraw(fromAddress = false) {
     failed = true;
     drawFrame();
     drawCaption();
+    drawLayer();
     drawDatasets(datasets, view.dataset);
     say("notice", error.message);
   }
@@ -100,7 +131,7 @@ function change(keys) {
 
 /** Changes the view to a neighbour in one of the selection's lists, if there is one. */
 function move(list, item, step, keysOf) {
-  const next = selection?.[list][selection[list].indexOf(selection[item]) + step];
+  const next = selection?.[list]?.[selection[list].indexOf(selection[item]) + step];
   if (next !== undefined) change(keysOf(next));
 }
 
@@ -110,7 +141,7 @@ function stepTime(step) {
   move("times", "time", step, (time) => ({ time: isoTime(time) }));
 }
 
-const stepLevel = (step) => move("levels", "level", step, ({ name }) => ({ level: name }));
+const stepLevel = (step) => move("levels", "level", step, (next) => (frame ? { level: next.name } : { at: next }));
 const stepRun = (step) => move("runs", "run", step, ({ run }) => (selection.analysis ? { time: run } : { run }));
 
 function playFrame() {
@@ -145,7 +176,7 @@ function followAddress(url) {
 /** Polling, unlike a stream of events, sees new datasets and holds none of the browser's few connections. */
 async function watchStore(isFirst) {
   try {
-    const found = await getJSON("v1/datasets");
+    const found = (await getJSON("v1/datasets")).filter(({ kind }) => kind !== "files");
     const differs = JSON.stringify(found) !== JSON.stringify(datasets);
     datasets = found;
     if (isFirst) followAddress(location.href);
@@ -181,7 +212,7 @@ watchKeys({
 watchControls(change);
 
 map.on("click", async ({ latlng }) => {
-  if (Math.abs(latlng.lat) > 90) return;
+  if (Math.abs(latlng.lat) > 90 || selection?.reports) return;
   await change({ point: pointOf(latlng).map((degrees) => degrees.toFixed(2)).join(",") });
   map.invalidateSize().panInside(latlng, { padding: [30, 30], animate: false }); // the panel may have covered it
 });
@@ -189,7 +220,7 @@ map.on("moveend", () => {
   if (!placed) return;
   view.map = camera();
   writeAddress(view);
-  if (selection && isLarge(selection)) redraw();
+  if (selection?.variable && isLarge(selection)) redraw();
 });
 addEventListener("hashchange", ({ newURL }) => followAddress(newURL));
 

@@ -22,7 +22,7 @@ function list(dataset, table, filter, digest) {
 const ascending = (numbers) => [...new Set(numbers)].sort((a, b) => a - b);
 const among = (wanted, choices) => (choices.includes(wanted) ? wanted : undefined);
 
-function nearest(items, wanted, measure = (item) => item) {
+export function nearest(items, wanted, measure = (item) => item) {
   return items.reduce((best, item) => (Math.abs(measure(item) - wanted) < Math.abs(measure(best) - wanted) ? item : best));
 }
 
@@ -45,6 +45,7 @@ function byLevel(fields) {
       shortestPeriod: held.reduce((least, field) => Math.min(least, field.period_hours * HOUR || least), Infinity),
       firstStart: secondsOf(held[0].valid_time) - held[0].period_hours * HOUR,
       cells: columns * rows,
+      warped: /curvilinear|reduced/.test(held[0].grid),
     };
   });
 }
@@ -79,8 +80,15 @@ function pickPeriod(variable, { times, shortestPeriod }, wanted) {
   return { periods, period: wanted === "stored" ? undefined : (periods.find((period) => span(period) === wanted) ?? usual) };
 }
 
+export const holdsStations = ({ kind }) => kind === "stations";
+
+export function pickDataset(datasets, view) {
+  const filled = datasets.filter(({ runs }) => runs);
+  return datasets.find(({ name }) => name === view.dataset) ?? filled.find((each) => !holdsStations(each)) ?? filled[0] ?? datasets[0];
+}
+
 export async function select(datasets, view) {
-  const dataset = datasets.find(({ name }) => name === view.dataset) ?? datasets.find(({ runs }) => runs) ?? datasets[0];
+  const dataset = pickDataset(datasets, view);
   const analysis = dataset.kind === "analysis";
   const runs = await list(dataset, "runs", {}, (rows) => rows.map((row) => ({ ...row, time: secondsOf(row.run) })));
   if (!runs.length) throw new Error(`${dataset.name} has no runs.`);
