@@ -3,29 +3,42 @@
 import collections
 import dataclasses
 import datetime as dt
+import fnmatch
 import json
 import os
 from pathlib import Path
 
 import eccodes
 import numpy as np
+import pyproj
 import pytest
 
 CORPUS = Path(os.environ.get("ISOTACH_CORPUS") or "/nonexistent")
 FILES = sorted(str(path.relative_to(CORPUS)) for path in CORPUS.rglob("*.grib*")) or ["no corpus"]
-SUPPORTED = {"regular_ll", "regular_gg"}
+REGULAR = {"regular_ll", "regular_gg"}
 CLOCK = ("year", "month", "day", "hour", "minute", "second")
 DEGREES = 1e-3  # the precision of GRIB 1's coordinates
 
-# Files on supported grids that are refused all the same.
+NORTHWARD, WESTWARD, ALTERNATING = 0x40, 0x80, 0x10
+
+# The test files that each check all of the corpus' files that match their patterns.
+CLAIMS = {
+    "test_corpus.py": ["*.grib*"],
+    "test_netcdf_corpus.py": ["*.nc"],
+    "test_micaps_corpus.py": ["formats/micaps/*", "formats/derived/mdfs_*", "*.AWX"],
+}
+ABOUT_THE_CORPUS = {"README.md", "SOURCES.tsv", "expected.jsonl"}
+
+# The GRIB files that are refused, with the cause that the message must name.
 REFUSED = {
+    "grib1_spectral": "spectral",
     "grib1_ll_wave_spectra": "wave spectrum",
     "grib1_ll_ncep_predefined_grid": "no coordinates",
+    "grib2_unstructured_icon": "no coordinates",
     "grib1_ll_ifs_two_areas": "mixes grids",
     "grib_mixed_editions_ifs_two_areas": "mixes grids",
     "grib2_ll_jpeg_tigge_10_centres": "mixes centres",
 }
-CAUSE_OF_GRID = {"sh": "spectral", "unstructured_grid": "no coordinates"}
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +71,7 @@ class Message:
     valid: dt.datetime
     number: int | None
     name: str
+    scanning: int
     lats: np.ndarray
     lons: np.ndarray
     values: np.ndarray
@@ -65,24 +79,56 @@ class Message:
 
 def run_and_valid_time(handle):
     run = dt.datetime(*(eccodes.codes_get(handle, key) for key in CLOCK), tzinfo=dt.UTC)
+    if not eccodes.codes_is_defined(handle, "endStep"):  # a satellite's image
+        return run, run
     eccodes.codes_set(handle, "stepUnits", "s")
     return run, run + dt.timedelta(seconds=eccodes.codes_get(handle, "endStep", int))
 
 
+def rap_coordinates(handle):
+    """ecCodes gives none for NCEP's rotated grid, whose centre stands where others have their last point."""
+    first_lat, first_lon, lat, lon, last_lat, last_lon = (
+        eccodes.codes_get(handle, f"{axis}OfGridPoints" if point is None else f"{axis}Of{point}GridPoint") / 1e6
+        for point in ("First", "Last", None)
+        for axis in ("latitude", "longitude")
+    )
+    rotated = pyproj.Proj(proj="ob_tran", o_proj="eqc", o_lat_p=90 - lat, o_lon_p=0, lon_0=lon, R=1e6)
+    (x0, y0), (x1, y1) = rotated(first_lon, first_lat), rotated(last_lon, last_lat)
+    x, y = np.linspace(x0, x1, eccodes.codes_get(handle, "Ni")), np.linspace(y0, y1, eccodes.codes_get(handle, "Nj"))
+    lons, lats = rotated(*np.meshgrid(x, y), inverse=True)
+    return lats.ravel(), lons.ravel()
+
+
+def coordinates(handle):
+    kind = eccodes.codes_get(handle, "gridType")
+    if kind == "ncep_32769":
+        return rap_coordinates(handle)
+    lats, lons = (eccodes.codes_get_array(handle, key) for key in ("latitudes", "longitudes"))
+    if kind == "space_view":  # ecCodes goes from the north-west whatever the scanning mode says
+        assert eccodes.codes_get(handle, "scanningMode") == NORTHWARD | WESTWARD
+        return lats[::-1], lons[::-1]
+    return lats, lons
+
+
 def messages(path):
-    hole = 1e36
+    hole, grids = 1e36, {}
     eccodes.codes_grib_multi_support_on()
     with path.open("rb") as stream:
         try:
             while handle := eccodes.codes_grib_new_from_file(stream):
                 eccodes.codes_set(handle, "missingValue", hole)
-                values = eccodes.codes_get_values(handle)
+                values, scanning = eccodes.codes_get_values(handle), eccodes.codes_get(handle, "scanningMode")
+                if scanning & ALTERNATING and eccodes.codes_get(handle, "gridType") not in REGULAR:
+                    odd_rows = values.reshape(eccodes.codes_get(handle, "Nj"), -1)[1::2]
+                    odd_rows[:] = odd_rows[:, ::-1].copy()  # ecCodes' coordinates do not alternate here
+                grid = eccodes.codes_get(handle, "md5GridSection")
+                grids[grid] = grids.get(grid) or coordinates(handle)
                 yield Message(
                     *run_and_valid_time(handle),
                     eccodes.codes_get(handle, "number") if eccodes.codes_is_defined(handle, "number") else None,
-                    eccodes.codes_get(handle, "cfVarName"),
-                    eccodes.codes_get_array(handle, "latitudes"),
-                    eccodes.codes_get_array(handle, "longitudes"),
+                    eccodes.codes_get(handle, "cfVarName").replace(".", "_"),
+                    scanning,
+                    *grids[grid],
                     np.where(values == hole, np.nan, values).astype(np.float32),
                 )
                 eccodes.codes_release(handle)
@@ -97,7 +143,7 @@ def read_field(client, dataset, row):
         keys["level"] = f"{row['level']}-{row['level_to']}"
     keys["period"] = row["period_hours"]
     keys = {key: value for key, value in keys.items() if value is not None}
-    return client.read(dataset, row["variable"], **keys).to_xarray()[row["variable"]]
+    return client.read(dataset, row["variable"], winds="grid", **keys).to_xarray()[row["variable"]]
 
 
 def values_at(array, lats, lons):
@@ -112,19 +158,39 @@ def values_at(array, lats, lons):
     return array.values[locate(-array.lat.values, -lats), locate(array.lon.values, west + (lons - west) % 360)]
 
 
+def degrees_apart(lats, lons, other_lats, other_lons):
+    return np.hypot(lats - other_lats, ((lons - other_lons + 180) % 360 - 180) * np.cos(np.radians(lats)))
+
+
+def in_order_of(message, array):
+    """An array's values as a message has them, or None if it has other points."""
+    if array.lat.ndim == 1:
+        return values_at(array, message.lats, message.lons) if array.size == message.values.size else None
+    order = np.s_[:: -1 if message.scanning & NORTHWARD else 1, :: -1 if message.scanning & WESTWARD else 1]
+    lats, lons, values = (plane.values[order] for plane in (array.lat, array.lon, array))
+    placed = ~np.isnan(lats)
+    assert np.isnan(values[~placed]).all()
+    if placed.sum() != message.values.size:
+        return None
+    assert degrees_apart(lats[placed], lons[placed], message.lats, message.lons).max() < 1e-4
+    return values[placed]
+
+
 def same_bits(a, b):
-    return np.array_equal(*(np.where(np.isnan(x), np.float32("nan"), x).view(np.uint32) for x in (a, b)))
+    return a is not None and np.array_equal(
+        *(np.where(np.isnan(x), np.float32("nan"), x).view(np.uint32) for x in (a, b))
+    )
 
 
-def check_answer(answer, row, variable, array):
+def check_answer(answer, row, variable, message):
     assert row["run"] == dt.datetime.fromisoformat(answer["run"])
-    assert row["lead_hours"] * 3600 == pytest.approx(answer["step_end_s"])
-    start = answer["step_start_s"]
+    start, end = answer["step_start_s"] or 0, answer["step_end_s"] or 0
+    assert row["lead_hours"] * 3600 == pytest.approx(end)
     if answer["stepType"] == "instant" and answer["shortName"] == "tp":
         start = 0
-    assert (row["period_hours"] or 0) * 3600 == pytest.approx(answer["step_end_s"] - start)
+    assert (row["period_hours"] or 0) * 3600 == pytest.approx(end - start)
     assert row["member"] == answer["member"] or (row["member"] is None and answer["member"] == 0)
-    if answer["shortName"] != "unknown":
+    if answer["shortName"] not in ("unknown", "~"):
         assert variable["short_name"] == answer["shortName"]
         assert variable["units"] == ("%" if "_prob_" in row["variable"] else answer["units"])
     if not variable["single_level"]:
@@ -135,28 +201,49 @@ def check_answer(answer, row, variable, array):
         else:
             in_grib_units = 100 if variable["level_units"] == "hPa" else 1
             assert row["level"] * in_grib_units == pytest.approx(answer["level1"])
-            assert row["level_to"] == answer["level2"]
+            assert (row["level_to"] and row["level_to"] * in_grib_units) == answer["level2"]
 
-    values = array.values
-    assert values.shape == (answer["nj"], answer["ni"])
+    values = message.values  # which the row's have been found equal to
+    if answer.get("ni") and answer.get("nj"):
+        assert row["array"].shape == (answer["nj"], answer["ni"])
     assert np.isnan(values).sum() == answer["missing"]
     if answer["missing"] < values.size:
         assert (np.nanmin(values), np.nanmax(values)) == (np.float32(answer["min"]), np.float32(answer["max"]))
         assert np.nanmean(values, dtype=np.float64) == pytest.approx(answer["mean"], rel=1e-6, abs=1e-7)
-    lats, lons, probes = np.array([(p["lat"], p["lon"], p["value"]) for p in answer["probes"]], float).T
-    assert same_bits(values_at(array, lats, lons), probes.astype(np.float32))
+    for probe in answer["probes"]:
+        value = np.float32([np.nan if probe["value"] is None else probe["value"]])
+        if probe["lat"] is None:
+            assert value in values
+            continue
+        near_it = np.flatnonzero(np.abs(message.lats - probe["lat"]) < DEGREES)
+        apart = degrees_apart(message.lats[near_it], message.lons[near_it], probe["lat"], probe["lon"])
+        # All of a pole's cells are in one place.
+        found = near_it[apart < DEGREES]
+        if answer["gridType"] == "space_view":  # the probes have ecCodes' coordinates: see coordinates
+            found = values.size - 1 - found
+        assert any(same_bits(values[[i]], value) for i in found)
+
+
+def test_every_file_of_the_corpus_is_some_tests(corpus):
+    files = {str(path.relative_to(corpus)) for path in corpus.rglob("*") if path.is_file()} - ABOUT_THE_CORPUS
+    for test, patterns in CLAIMS.items():
+        assert (Path(__file__).parent / test).is_file()
+        for pattern in patterns:
+            claimed = fnmatch.filter(files, pattern)
+            assert claimed, pattern
+            files -= set(claimed)
+    assert not files
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", FILES)
 def test_file_reads_back_exactly_or_is_refused(name, corpus, expected, cli, gateway, client, ingested):
     path, answers = corpus / name, expected[name]
-    grid_type = answers[0]["gridType"]
-    if path.stem in REFUSED or grid_type not in SUPPORTED:
+    if path.stem in REFUSED:
         done = cli("ingest", "--store", gateway.store, "--dataset", path.stem, path, code=None)
         assert done.returncode != 0
         assert str(path) in done.stderr
-        assert (REFUSED.get(path.stem) or CAUSE_OF_GRID.get(grid_type, grid_type)) in done.stderr
+        assert REFUSED[path.stem] in done.stderr
         assert path.stem not in client.datasets()["name"].to_pylist()
         return
 
@@ -173,8 +260,7 @@ def test_file_reads_back_exactly_or_is_refused(name, corpus, expected, cli, gate
             for row in by_time[message.run, message.valid]
             if (row["member"] or 0) == (message.number or 0)
             and message.name in ("unknown", variables[row["variable"]]["name"])
-            and row["array"].size == message.values.size
-            and same_bits(values_at(row["array"], message.lats, message.lons), message.values)
+            and same_bits(in_order_of(message, row["array"]), message.values)
         ]
         assert equal, f"field {count} is not in the store"
         if count <= len(answers):
@@ -182,7 +268,7 @@ def test_file_reads_back_exactly_or_is_refused(name, corpus, expected, cli, gate
             failures = []
             for row in list(equal):
                 try:
-                    check_answer(answers[count - 1], row, variables[row["variable"]], row["array"])
+                    check_answer(answers[count - 1], row, variables[row["variable"]], message)
                 except AssertionError as failure:
                     failures.append(failure)
                     equal.remove(row)
@@ -223,12 +309,19 @@ def test_a_real_9999_is_not_missing(client, ingested):
     assert at(client, dataset, "gh", 63.6, -116) == [9999]
 
 
-def test_every_field_of_a_message_is_read(client, ingested, cli, gateway, corpus, dataset):
+def test_grid_relative_winds_are_turned(client, ingested):
+    def wind(**keys):
+        dataset = ingested("grib2_lambert_nam_multifield_uv")
+        keys |= {"level": 500, "interpolation": "nearest"}
+        return [at(client, dataset, f"{name}_isobaric", 47.764, -122.0814, **keys)[0] for name in "uv"]
+
+    assert wind(winds="grid") == pytest.approx([18.7785, -1.4471], abs=1e-4)
+    assert wind() == pytest.approx([18.692, 2.308], abs=1e-3)
+
+
+def test_every_field_of_a_message_is_read(client, ingested):
     assert client.fields(ingested("grib2_ll_multifield_jma_dust")).num_rows == 16
-    path = corpus / "formats/grib2_lambert_nam_multifield_uv.grib2"
-    done = cli("ingest", "--store", gateway.store, "--dataset", dataset, "--keep-going", path, code=9)
-    assert done.stderr.count("Lambert") == 181
-    assert "message 154" in done.stderr
+    assert client.fields(ingested("grib2_lambert_nam_multifield_uv")).num_rows == 181
 
 
 def test_steps_in_minutes_are_not_hours(client, ingested):
@@ -236,40 +329,15 @@ def test_steps_in_minutes_are_not_hours(client, ingested):
     assert sorted(leads) == list(range(73))
 
 
-def on_a_plain_grid(path, out):
-    """Copies the first field of a projected grid, giving its cells whole hundredths of a degree."""
-    with path.open("rb") as stream:
-        handle = eccodes.codes_grib_new_from_file(stream)
-    data = eccodes.codes_get_message(handle)
-    start, length = (eccodes.codes_get(handle, key) for key in ("offsetSection3", "section3Length"))
-    cols, rows, mode = (eccodes.codes_get(handle, key) for key in ("Nx", "Ny", "scanningMode"))
-
-    plain = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib2")
-    keys = {"Ni": cols, "Nj": rows, "numberOfDataPoints": cols * rows, "scanningMode": mode}
-    keys |= {"latitudeOfFirstGridPoint": 0, "latitudeOfLastGridPoint": (rows - 1) * 10_000}
-    keys |= {"longitudeOfFirstGridPoint": 0, "longitudeOfLastGridPoint": (cols - 1) * 10_000}
-    for key, value in (keys | {"iDirectionIncrement": 10_000, "jDirectionIncrement": 10_000}).items():
-        eccodes.codes_set(plain, key, value)
-    section = eccodes.codes_get_message(plain)[eccodes.codes_get(plain, "offsetSection3") :]
-    body = data[16:start] + section[: eccodes.codes_get(plain, "section3Length")] + data[start + length :]
-    out.write_bytes(data[:8] + (16 + len(body)).to_bytes(8) + body)
-    return handle, cols
+def test_a_real_step_of_15_minutes(client, ingested):
+    rows = client.fields(ingested("grib2_lambert_hrrr_15min")).to_pylist()
+    valid = dt.datetime.fromisoformat("2022-10-14T01:15Z")
+    assert [(row["lead_hours"], row["valid_time"]) for row in rows] == [(0.25, valid)] * 2
 
 
-def test_a_real_step_of_15_minutes(cli, gateway, client, corpus, dataset, tmp_path):
-    on_a_plain_grid(corpus / "formats/grib2_lambert_hrrr_15min.grib2", tmp_path / "plain")
-    cli("ingest", "--store", gateway.store, "--dataset", dataset, tmp_path / "plain")
-    (row,) = client.fields(dataset).to_pylist()
-    assert (row["lead_hours"], row["valid_time"]) == (0.25, dt.datetime.fromisoformat("2022-10-14T01:15Z"))
-
-
-def test_real_alternating_rows_are_not_mirrored(cli, gateway, client, corpus, dataset, tmp_path):
-    handle, cols = on_a_plain_grid(corpus / "formats/grib2_mercator_ndfd_tmax_scan80.grib2", tmp_path / "plain")
-    cli("ingest", "--store", gateway.store, "--dataset", dataset, tmp_path / "plain")
-    lats, lons = (eccodes.codes_get_array(handle, key) for key in ("latitudes", "longitudes"))
-    row = np.abs(lats[::cols] - 18.1294).argmin()
-    col = np.abs(lons[:cols] % 360 - (360 - 66.6761)).argmin()
-    assert at(client, dataset, "tmax", row / 100, col / 100) == near(297.6)
+def test_alternating_rows_are_not_mirrored(client, ingested):
+    dataset = ingested("grib2_mercator_ndfd_tmax_scan80")
+    assert at(client, dataset, "tmax", 18.1294, -66.6761, interpolation="nearest")[:1] == near(297.6)
 
 
 @pytest.mark.parametrize("mode", ["0", "64", "128", "192", "32_column_major"])
