@@ -12,7 +12,7 @@ VERSION       := $(shell git describe --tags --always --dirty 2>/dev/null || ech
 KERNEL_PACKAGES     := ./tiling/... ./query/stats/... ./query/expr/... ./ingest/grib/ccsds
 CONCURRENT_PACKAGES := ./store/... ./ingest/... ./query ./export ./flight/... ./sql ./web ./bench/soak
 PORTABLE_PACKAGES   := ./tiling/... ./query/... ./store/... ./ingest/...
-CASSANDRA_SUITES    := python/tests/test_client_read.py python/tests/test_client_write.py tests/test_query_cases.py
+CASSANDRA_SUITES    := python/tests/test_client_read.py python/tests/test_client_write.py tests/test_query_cases.py tests/test_micaps_cassandra.py
 
 # Ingest looks here for ecCodes.
 export VIRTUAL_ENV := $(CURDIR)/.venv
