@@ -69,7 +69,8 @@ func (g *Gate) Admit(authorization string) (*Caller, error) {
 		return nil, fault.Unauthenticated.Errorf("this gateway answers only those who show a token; its operator makes one with `isotach token add`")
 	}
 	// The time of a look-up can only betray something of a digest.
-	if c := (*g.callers.Load())[sha256.Sum256([]byte(Secret(authorization)))]; c != nil {
+	secret := Secret(authorization)
+	if c := (*g.callers.Load())[sha256.Sum256([]byte(secret))]; c != nil && secret != "" {
 		return c, nil
 	}
 	return nil, fault.Unauthenticated.Errorf("this gateway does not know the token; it may have been withdrawn")

@@ -52,31 +52,16 @@ type queued struct {
 	task task
 }
 
-func runSlabs(ctx context.Context, next func() (*slab, error), deliver func(*slab) error) error {
-	return (&schedule{}).make(ctx, func() (int64, bool) { return 0, false }, next, deliver)
-}
-
 // runSlabs calls next for each slab that is left in cut, and deliver once that slab is finished. Each plane
 // takes width planes of memory.
 func (c *cube) runSlabs(ctx context.Context, cut *cutter, width int, next func() (*slab, error), deliver func(*slab) error) error {
-	peek := func() (bytes int64, more bool) {
-		rest := *cut
-		if s := rest.next(); s != nil {
-			bytes = int64(s.planes() * s.places.len() * width * arrow.Float32SizeBytes)
-		}
-		return bytes, rest.units.len() > 0
-	}
-	return (&schedule{remote: c.view.Remote()}).make(ctx, peek, next, deliver)
-}
-
-func (s *schedule) make(ctx context.Context, peek func() (int64, bool), next func() (*slab, error), deliver func(*slab) error) error {
-	s.account = admission.Of(ctx)
+	s := &schedule{account: admission.Of(ctx), remote: c.view.Remote()}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	defer s.close()
 	threads, costAhead := runtime.GOMAXPROCS(0), 0
 	for ; ; s.dropFirst() {
 		for len(s.ahead) < 2*threads+2 {
-			bytes, followed := peek()
+			bytes, followed := cut.peek(width)
 			added, err := s.add(bytes, followed, next)
 			if err != nil {
 				return err
@@ -96,6 +81,15 @@ func (s *schedule) make(ctx context.Context, peek func() (int64, bool), next fun
 			return err
 		}
 	}
+}
+
+// peek returns about the size of the next slab, and whether another follows it.
+func (c *cutter) peek(width int) (bytes int64, followed bool) {
+	rest := *c
+	if s := rest.next(); s != nil {
+		bytes = int64(s.planes() * s.places.len() * width * arrow.Float32SizeBytes)
+	}
+	return bytes, rest.units.len() > 0
 }
 
 // add makes the next slab, which should take about so many bytes. One that the reader needs waits for room; for one
@@ -189,10 +183,10 @@ func (s *schedule) pop(helper bool) (next queued, ok bool) {
 }
 
 func (s *schedule) await(wanted *slab) error {
+	if s.remote {
+		s.account.Rest()
+	}
 	if s.large {
-		if s.remote {
-			s.account.Rest()
-		}
 		defer s.account.Turn() // to deliver it
 	}
 	for wanted.pending.Load() > 0 {

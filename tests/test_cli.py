@@ -342,7 +342,7 @@ def test_a_damaged_dataset_can_be_removed(cli, tmp_path, files):
 
 def test_serve_refuses_what_it_cannot_guard_or_bind(cli, gateway, tmp_path):
     store = "--store", tmp_path / "store"
-    assert "--open-to-anyone" in cli("serve", *store, "--flight", ":0", code=INVALID, timeout=10).stderr
+    assert "--public-read" in cli("serve", *store, "--flight", ":0", code=INVALID, timeout=10).stderr
     assert "HOST:PORT" in cli("serve", *store, "--flight", "8815", code=INVALID, timeout=10).stderr
     taken = gateway.url.removeprefix("grpc://")
     assert "in use" in cli("serve", *store, "--flight", taken, code=UNAVAILABLE, timeout=10).stderr

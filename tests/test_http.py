@@ -94,7 +94,7 @@ def test_serve_guards_its_http_address(cli, serve, site, tmp_path):
     def refusal(code, *flags):
         return cli("serve", "--store", tmp_path / "s", "--flight", "127.0.0.1:0", *flags, code=code, timeout=10).stderr
 
-    assert "--open-to-anyone" in refusal(INVALID, "--http", ":0")
+    assert "--public-read" in refusal(INVALID, "--http", ":0")
     assert "--http chooses" in refusal(UNAVAILABLE, "--http", site.http.removeprefix("http://"))
     assert "--allow-origin" in refusal(INVALID, "--http", "127.0.0.1:0", "--allow-origin", "*")
     assert not list(tmp_path.iterdir())
@@ -113,4 +113,4 @@ def test_schemathesis_finds_no_server_error(site, tmp_path):
     command += ["--exclude-path-regex", "/events$"]  # it has no end
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=300, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 15" in done.stdout, done.stdout
+    assert "Tested: 23" in done.stdout, done.stdout

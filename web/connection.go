@@ -3,8 +3,10 @@ package web
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/gofiber/fiber/v2"
@@ -45,6 +47,10 @@ func (l *listener) hangUp() {
 
 func (l *listener) Accept() (net.Conn, error) {
 	inner, err := l.Listener.Accept()
+	for errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) { // Fiber would stop serving
+		time.Sleep(50 * time.Millisecond)
+		inner, err = l.Listener.Accept()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 type configFile string
 
 // BeforeResolve reads the file, and refuses a key that is no flag: a misspelt "tokens" must not open a gateway.
-func (configFile) BeforeResolve(parsed *kong.Context) error {
+func (*serveCommand) BeforeResolve(parsed *kong.Context) error {
 	var names []string
 	var path configFile
 	for _, flag := range parsed.Selected().Flags {
@@ -27,13 +27,18 @@ func (configFile) BeforeResolve(parsed *kong.Context) error {
 			names = append(names, flag.Name)
 		}
 	}
+	if path == "" {
+		return nil
+	}
 	values, err := path.read()
 	if err != nil {
 		return fmt.Errorf("--config: %w", err)
 	}
-	for key := range values {
+	for key, value := range values {
 		if !slices.Contains(names, key) {
 			return fmt.Errorf("%s: there is no setting %q; there are %s", path, key, fault.Alternatives(key, names))
+		} else if value == nil {
+			return fmt.Errorf("%s: %s has no value", path, key)
 		}
 	}
 	parsed.AddResolver(kong.ResolverFunc(func(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gofiber/fiber/v2"
 	"golang.org/x/sync/errgroup"
 
 	"isotach/admission"
@@ -18,6 +19,7 @@ import (
 	"isotach/query"
 	"isotach/store/cassandra"
 	"isotach/web"
+	"isotach/web/gds"
 )
 
 func init() {
@@ -120,6 +122,13 @@ func (c *serveCommand) Run(signaled context.Context) error {
 	tasks.Go(func() error { return server.Serve(onFlight) })
 	if c.HTTP != "" {
 		tasks.Go(func() error { return web.Serve(ctx, onHTTP, st, engine, overHTTP) })
+	}
+	if c.GDS != "" {
+		plain := overHTTP
+		plain.TLS = nil // MICAPS knows none
+		tasks.Go(func() error {
+			return web.ServeOther(ctx, onGDS, st, "gds", plain, func(router fiber.Router) { gds.Mount(router, st, engine) })
+		})
 	}
 	return tasks.Wait()
 }

@@ -20,7 +20,11 @@ type DB struct {
 	database mapping.Database
 	queries  sync.Map // *Query by the id of its connection
 	idle     chan *clerk
+	allowed  int64
 }
+
+// overheadBytes is for what DuckDB does not count towards its limit, such as its catalogue and vectors.
+const overheadBytes = 64 << 20
 
 // Open starts a database whose queries share so many bytes of memory.
 func Open(memoryBytes int64) (*DB, error) {
@@ -47,6 +51,8 @@ func Open(memoryBytes int64) (*DB, error) {
 	if mapping.OpenExt(":memory:", &db.database, config, &message) == mapping.StateError {
 		return nil, fault.Internal.Errorf("DuckDB does not start: %s", message)
 	}
+	db.allowed = memoryBytes + overheadBytes
+	allow(db.allowed)
 	if err := db.setUp(); err != nil {
 		db.Close()
 		return nil, err
@@ -75,6 +81,7 @@ func (db *DB) Close() {
 		(<-db.idle).close()
 	}
 	mapping.Close(&db.database)
+	allow(-db.allowed)
 }
 
 func (db *DB) connect() (connection mapping.Connection, err error) {

@@ -29,11 +29,11 @@ type Table interface {
 // failure gives DuckDB's message a kind. It drops the excerpt, which is not of the text that the user wrote.
 func failure(message string) error {
 	message, _, _ = strings.Cut(message, "\n\nLINE ")
-	switch class, _, _ := strings.Cut(message, " Error: "); class {
-	case "Out of Memory":
+	switch class, cause, _ := strings.Cut(message, " Error: "); {
+	case class == "Out of Memory", strings.HasSuffix(cause, "std::bad_alloc"):
 		return fault.TooLarge.Errorf("the statements under way need more memory than SQL is allowed; " +
 			"narrow the selection, or raise --sql-memory")
-	case "INTERNAL", "FATAL":
+	case class == "INTERNAL", class == "FATAL":
 		return fault.Internal.Errorf("%s", message)
 	}
 	return fault.Invalid.Errorf("%s", strings.TrimSpace(message))
