@@ -26,7 +26,7 @@ type ExpireOptions struct {
 type Expiry struct {
 	Dataset string           `json:"dataset"`
 	Policy  retention.Policy `json:"policy"`
-	// Runs and Pinned count all runs beforehand.
+	// Runs and Pinned count all runs beforehand. Without a lifetime, Pinned is only counted by DryRun or All.
 	Runs   int `json:"runs"`
 	Pinned int `json:"pinned"`
 	// Verdicts ascend by run.
@@ -141,6 +141,10 @@ func (s *Store) Expire(ctx context.Context, name string, opts ExpireOptions) (Ex
 		}
 	}
 	expiry := Expiry{Dataset: name, Policy: p.Policy, Runs: snapshot.totals.Runs, Verdicts: []Verdict{}}
+	if !p.Expires() && !opts.DryRun && !opts.All {
+		// Gateways ask at intervals, and would otherwise read every run of an archive each time.
+		return expiry, snapshot.pruneTallies(ctx)
+	}
 	due := map[Fate][]*runEntry{}
 	for r, err := range snapshot.runTree().scan(ctx, everyRun(0)) {
 		if err != nil {

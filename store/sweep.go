@@ -28,12 +28,7 @@ func (s *Store) Sweep(ctx context.Context) (freedBytes int64, err error) {
 	for _, l := range leases {
 		names[l.value.Dataset] = true
 	}
-	// A damaged dataset is left alone, and does not hold up the others.
-	for _, name := range slices.Sorted(maps.Keys(names)) {
-		freed, failure := dataset{s, name}.sweep(ctx, s.lapsed)
-		freedBytes, err = freedBytes+freed, errors.Join(err, failure)
-	}
-	return freedBytes, err
+	return s.sweep(ctx, slices.Sorted(maps.Keys(names)), s.lapsed)
 }
 
 // SweepIfDue is Sweep, unless some process has called it within the last half of the grace period. So it
@@ -59,7 +54,7 @@ func (s *Store) Purge(ctx context.Context, name string) (freedBytes int64, err e
 	if h, err := d.readHead(ctx); err != nil || h.raw == nil {
 		return 0, err
 	}
-	return d.sweep(ctx, func(moment) bool { return true })
+	return s.sweep(ctx, []string{name}, func(moment) bool { return true })
 }
 
 // freeing runs work that frees space but needs a little first, which on a full disk the driver may find.
@@ -71,25 +66,39 @@ func (s *Store) freeing(work func() error) error {
 	return err
 }
 
-func (d dataset) sweep(ctx context.Context, lapsed func(moment) bool) (freed int64, err error) {
-	err = d.store.freeing(func() error {
-		bytes, err := d.sweepOnce(ctx, lapsed)
-		freed += bytes
-		return err
-	})
-	return freed, err
-}
-
-// sweepOnce gives up the snapshots whose successors have lapsed, and deletes all that nothing else needs.
+// sweep gives up the snapshots whose successors have lapsed, and deletes all that nothing else needs. A damaged
+// dataset is left alone, and does not hold up the others.
 //
 // The order matters. An object that is listed first belongs to a write whose lease is either found next, or
 // has ended. If it has ended, the write's commit is found last, or the fence keeps it from ever landing.
-func (d dataset) sweepOnce(ctx context.Context, lapsed func(moment) bool) (int64, error) {
-	objects, err := d.store.driver.Objects(ctx, d.name)
-	if err != nil {
-		return 0, err
+func (s *Store) sweep(ctx context.Context, names []string, lapsed func(moment) bool) (freed int64, failures error) {
+	objects := map[string][]ObjectID{}
+	for _, name := range names {
+		listed, err := s.driver.Objects(ctx, name)
+		if failures = errors.Join(failures, err); err == nil {
+			objects[name] = listed
+		}
 	}
-	live, stale, err := d.endIdleWrites(ctx)
+	all, err := listRecords[lease](ctx, s.driver, writesTable)
+	if err != nil {
+		return 0, errors.Join(failures, err)
+	}
+	leases := map[string][]record[lease]{}
+	for _, l := range all {
+		leases[l.value.Dataset] = append(leases[l.value.Dataset], l)
+	}
+	for _, name := range slices.Sorted(maps.Keys(objects)) {
+		failures = errors.Join(failures, s.freeing(func() error {
+			bytes, err := dataset{s, name}.sweep(ctx, slices.Clone(objects[name]), leases[name], lapsed)
+			freed += bytes
+			return err
+		}))
+	}
+	return freed, failures
+}
+
+func (d dataset) sweep(ctx context.Context, objects []ObjectID, leases []record[lease], lapsed func(moment) bool) (int64, error) {
+	live, stale, err := d.endIdleWrites(ctx, leases)
 	if err != nil || len(objects)+len(stale) == 0 {
 		return 0, err
 	}
@@ -114,19 +123,11 @@ func (d dataset) sweepOnce(ctx context.Context, lapsed func(moment) bool) (int64
 }
 
 // endIdleWrites ends the writes that have lain idle. It returns those that go on, and the leases that ended long ago.
-func (d dataset) endIdleWrites(ctx context.Context) (live map[uint64]bool, stale []record[lease], err error) {
-	leases, err := listRecords[lease](ctx, d.store.driver, writesTable)
-	if err != nil {
-		return nil, nil, err
-	}
+func (d dataset) endIdleWrites(ctx context.Context, leases []record[lease]) (live map[uint64]bool, stale []record[lease], err error) {
 	live = map[uint64]bool{}
 	for _, l := range leases {
-		if l.value.Dataset != d.name {
-			continue
-		}
 		id, err := parseWriteID(l.key)
-		lapsed := d.store.lapsed(l.value.Touched)
-		if err == nil && lapsed && !l.value.Ended {
+		if err == nil && d.store.lapsed(l.value.Touched) && !l.value.Ended {
 			l.value.Ended = true
 			if _, err = l.swap(ctx, d.store.driver, l.value); err == nil {
 				l, err = getRecord[lease](ctx, d.store.driver, l.table, l.key)
@@ -137,7 +138,7 @@ func (d dataset) endIdleWrites(ctx context.Context) (live map[uint64]bool, stale
 			return nil, nil, err
 		case !l.value.Ended:
 			live[id] = true
-		case lapsed:
+		case d.store.lapsed(l.value.Touched):
 			stale = append(stale, l)
 		}
 	}
