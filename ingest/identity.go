@@ -63,6 +63,10 @@ func qualify(v *field.Variable, word string) {
 }
 
 func mixed(h field.Header, what, here, there, origin string) error {
-	return fault.Conflict.Errorf("the input mixes %ss: %s of run %s has %s here, but %s in %s. Put each in a dataset of its own, or name the variables apart with --split %s",
-		what, h.Variable.FullName(), h.Run, here, there, origin, what)
+	more := ""
+	if what == "grid" {
+		more = ". A nest that moves needs --analysis"
+	}
+	return fault.Conflict.Errorf("the input mixes %ss: %s of run %s has %s here, but %s in %s. Put each in a dataset of its own, or name the variables apart with --split %s%s",
+		what, h.Variable.FullName(), h.Run, here, there, origin, what, more)
 }

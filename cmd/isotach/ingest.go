@@ -39,6 +39,7 @@ type ingestCommand struct {
 	Path        string   `env:"-" placeholder:"PATH" help:"With --files, the path to store them under. The default is each one's folder."`
 	JSON        bool     `help:"Print the summary as JSON."`
 	Unsaid      unsaid   `embed:"" group:"What files leave unsaid"`
+	Watching    watching `embed:"" group:"Watching"`
 	Paths       []string `arg:"" name:"path" sep:"none" help:"Files, folders, or - for standard input."`
 }
 
@@ -94,6 +95,17 @@ func (c *ingestCommand) Run(ctx context.Context) error {
 	}
 	defer w.Abort(ctx) //nolint:errcheck // what a failed abort leaves is never visible, and is swept later
 
+	if c.Watching.Watch {
+		// The write has shown that the dataset's name and the options will do.
+		if err := w.Abort(ctx); err != nil {
+			return err
+		}
+		dataset := watchedDataset{b, c.Dataset, options, store.SealNone}
+		if c.Analysis && !c.Open {
+			dataset.sealing = store.SealComplete
+		}
+		return c.watch(ctx, dataset, reading)
+	}
 	report, failure, err := c.read(ctx, w, reading)
 	if err != nil {
 		return fmt.Errorf("%w\nNothing was stored", err)
@@ -161,12 +173,14 @@ func (c *ingestCommand) read(ctx context.Context, sink ingest.Sink, options inge
 	return report, failure, err
 }
 
+type summary struct {
+	store.Receipt
+	Read ingest.Report `json:"read"`
+}
+
 func (c *ingestCommand) summarise(report ingest.Report, receipt store.Receipt, took time.Duration) error {
 	if c.JSON {
-		return printJSON(struct {
-			store.Receipt
-			Read ingest.Report `json:"read"`
-		}{receipt, report})
+		return printJSON(summary{receipt, report})
 	}
 	what := count(report.Fields, "field") + " from "
 	if report.Reports > 0 {

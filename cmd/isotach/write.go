@@ -2,17 +2,15 @@ package main
 
 import (
 	"context"
-	"io"
 	"time"
 
 	"isotach/ingest"
-	"isotach/station"
 	"isotach/store"
 )
 
 // write is one commit in the making.
 type write interface {
-	ingest.Sink
+	ingest.FullSink
 	// Commit returns once the fields are durable in every layout. Progress, which may be nil, follows
 	// the building of the series layout where this process does it.
 	Commit(ctx context.Context, sealing store.Sealing, progress func(done, total int64)) (store.Receipt, error)
@@ -28,7 +26,7 @@ const (
 // piece and staged are what the writes of a store and of a gateway have in common.
 type (
 	piece interface {
-		ingest.Sink
+		ingest.FullSink
 		Close(context.Context) error
 	}
 	staged interface {
@@ -64,12 +62,4 @@ func (w *singlePiece) Abort(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 	defer cancel()
 	return w.staged.Abort(ctx)
-}
-
-func (w *singlePiece) AddReports(ctx context.Context, table *station.Table) error {
-	return w.piece.(ingest.FullSink).AddReports(ctx, table)
-}
-
-func (w *singlePiece) AddFile(ctx context.Context, file store.File, content io.Reader) error {
-	return w.piece.(ingest.FullSink).AddFile(ctx, file, content)
 }

@@ -1,0 +1,67 @@
+package ingest
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+)
+
+// unfinished are the endings under which programs write a file that they will rename.
+var unfinished = []string{".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".download", ".lock", ".aria2"}
+
+// version stands for a file as it is now. It changes when the file does.
+type version string
+
+func (in input) version() version {
+	path, _ := filepath.Abs(in.path) // without it, size and time still tell
+	digest := xxh3.HashString128(fmt.Sprint(path, 0, in.size, in.modified.UnixNano(), in.err))
+	return version(fmt.Sprintf("%016x%016x", digest.Hi, digest.Lo))
+}
+
+func (in input) hasChanged() bool {
+	info, err := os.Stat(in.path)
+	return in.err == nil && (err != nil || info.Size() != in.size || !info.ModTime().Equal(in.modified))
+}
+
+// arrivals finds the files that have finished arriving. It looks for itself, since events are not sent
+// across a network's file systems, and are lost while nobody listens.
+type arrivals struct {
+	paths  []string
+	settle time.Duration
+	// since says when each file that is waiting was first seen as it is.
+	since map[version]time.Time
+}
+
+// scan returns the files that are ready and not known, oldest first, and the versions of all that there are.
+// Those are nil if a folder could not be read, which does not mean that its files are gone.
+func (a *arrivals) scan(now time.Time, isKnown func(version) bool) (ready []input, present map[version]bool) {
+	since, present, isWhole := map[version]time.Time{}, map[version]bool{}, true
+	for _, in := range findInputs(a.paths).inputs {
+		v := in.version()
+		if in.err != nil {
+			_, err := os.Lstat(in.path)
+			isWhole = isWhole && err == nil
+		}
+		if present[v] || slices.Contains(unfinished, strings.ToLower(filepath.Ext(in.path))) || in.err == nil && in.size == 0 {
+			continue
+		}
+		if present[v] = true; isKnown(v) {
+			continue
+		}
+		if since[v] = a.since[v]; since[v].IsZero() {
+			since[v] = now
+		} else if now.Sub(since[v]) >= a.settle && !isBeingWritten(in.path) {
+			ready = append(ready, in)
+		}
+	}
+	slices.SortStableFunc(ready, func(a, b input) int { return a.modified.Compare(b.modified) })
+	if a.since = since; !isWhole {
+		present = nil
+	}
+	return ready, present
+}

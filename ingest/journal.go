@@ -1,0 +1,119 @@
+package ingest
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"isotach/fault"
+	"isotach/field"
+)
+
+// journal is what a watch remembers across restarts, as lines of JSON. A line follows the commit that it
+// describes, so a crash between the two costs reading those files again, which changes nothing.
+type journal struct {
+	path       string
+	lock, file *os.File
+	logged     int // the lines and files in it
+
+	commit int64
+	stored map[version]bool
+	// open holds the runs that are still to be sealed, and whether each has reached the lead for that.
+	open map[field.Time]bool
+}
+
+// entry adds to the stored files, and replaces the rest.
+type entry struct {
+	Commit int64               `json:"commit"`
+	Stored []version           `json:"stored,omitempty"`
+	Open   map[field.Time]bool `json:"open"`
+}
+
+// openJournal forgets all if the dataset is not as far as the journal says, since it must have been removed.
+func openJournal(path string, commit int64) (_ *journal, err error) {
+	j := &journal{path: path, stored: map[version]bool{}, open: map[field.Time]bool{}}
+	if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+		j.lock, err = os.OpenFile(path+".lock", os.O_CREATE|os.O_RDWR, 0o600)
+	}
+	if err != nil {
+		return nil, fault.Invalid.Keyf("--state", "%w", err)
+	}
+	if err := unix.Flock(int(j.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		j.close()
+		return nil, fault.Conflict.Errorf("another watch is using %s: %w", path, err)
+	}
+	if err = j.load(); err == nil && commit < j.commit {
+		j.commit, j.stored, j.open = 0, map[version]bool{}, map[field.Time]bool{}
+	}
+	if err == nil {
+		err = j.rewrite()
+	}
+	if err != nil {
+		j.close()
+		return nil, fault.Invalid.Keyf("--state", "%w", err)
+	}
+	return j, nil
+}
+
+func (j *journal) load() error {
+	data, err := os.ReadFile(j.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if len(data) > 0 && !bytes.HasPrefix(data, []byte(`{"commit":`)) {
+		return fault.Invalid.Errorf("%s holds something other than the state of a watch", j.path)
+	}
+	for line := range bytes.Lines(data) {
+		if e := (entry{Open: map[field.Time]bool{}}); json.Unmarshal(line, &e) == nil && e.Open != nil { // else a crash cut it off
+			j.apply(e.Commit, e.Stored)
+			j.open = e.Open
+		}
+	}
+	return nil
+}
+
+func (j *journal) apply(commit int64, stored []version) {
+	j.commit = max(j.commit, commit)
+	for _, v := range stored {
+		j.stored[v] = true
+	}
+}
+
+// record also writes down the open runs.
+func (j *journal) record(commit int64, stored []version) error {
+	j.apply(commit, stored)
+	if j.logged += 1 + len(stored); j.logged > 2*len(j.stored)+1000 {
+		return j.rewrite()
+	}
+	return j.write(j.file, stored)
+}
+
+func (j *journal) write(file *os.File, stored []version) error {
+	return cmp.Or(json.NewEncoder(file).Encode(entry{j.commit, stored, j.open}), file.Sync())
+}
+
+// rewrite leaves out the files that have been forgotten.
+func (j *journal) rewrite() error {
+	file, err := os.OpenFile(j.path+".tmp", os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = j.write(file, slices.Collect(maps.Keys(j.stored))); err == nil {
+		err = os.Rename(file.Name(), j.path)
+	}
+	if err == nil {
+		j.file, file, j.logged = file, j.file, len(j.stored)
+	}
+	_ = file.Close() // whichever is of no more use
+	return err
+}
+
+func (j *journal) close() { _, _ = j.file.Close(), j.lock.Close() } // all was synced

@@ -1,0 +1,112 @@
+package netcdf
+
+import (
+	"bytes"
+	"encoding/binary"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"isotach/fault"
+	"isotach/field"
+)
+
+// The answers are cftime's.
+var clockCases = []struct {
+	units, calendar string
+	value           float64
+	want            string
+}{
+	{"hours since 1900-01-01 00:00:00.0", "gregorian", 1062108, "2021-03-01T12:00:00Z"},
+	{"hours since 1-1-1 00:00:0.0", "", 17067072, "1948-01-01T00:00:00Z"},
+	{"hours since 0001-01-01", "proleptic_gregorian", 17067072, "1948-01-03T00:00:00Z"},
+	{"seconds since 1970-01-01T00:00:00Z", "standard", -1.5e9, "1922-06-20T21:20:00Z"},
+	{"Minutes since 2024-01-31 08:00 +08:00", "", 15, "2024-01-31T00:15:00Z"},
+	{"seconds since 1992-10-8 15:15:42 -6:00", "", 0, "1992-10-08T21:15:42Z"},
+	{"days since 2024-02-28 00:00:00 0:00", "", 1.25, "2024-02-29T06:00:00Z"},
+	{"nanoseconds since 1970-01-01 00:00:00 UTC", "", 1.7e18, "2023-11-14T22:13:20Z"},
+}
+
+func TestClocks(t *testing.T) {
+	for _, c := range clockCases {
+		clock, err := parseClock(c.units, c.calendar, nil)
+		require.NoError(t, err)
+		span, ok := toSeconds(c.value, clock.unit, false)
+		assert.True(t, ok)
+		assert.Equal(t, c.want, clock.at(span).String(), c.units)
+	}
+	for units, cause := range map[string]string{
+		"months since 2000-01-01": "no fixed length", "hours since 2023-02-29": "not a date", "hours since 2024-01-31 CST": "not a date",
+		"metres since 2000-01-01": "not a unit of time", "hours": "name no date",
+	} {
+		_, err := parseClock(units, "", nil)
+		assert.ErrorContains(t, err, cause)
+	}
+	_, err := parseClock("days since 2000-01-01", "NOLEAP", nil)
+	assert.ErrorContains(t, err, "not the real one")
+}
+
+func TestAZoneThatIsGivenYieldsToOneThatIsStated(t *testing.T) {
+	beijing := time.FixedZone("", 8*3600)
+	for units, want := range map[string]string{"hours since 2024-01-31 08:00": "2024-01-31T01:00:00Z", "hours since 2024-01-31 08:00Z": "2024-01-31T09:00:00Z"} {
+		clock, err := parseClock(units, "", beijing)
+		require.NoError(t, err)
+		assert.Equal(t, want, clock.at(field.Hour).String())
+	}
+}
+
+func FuzzParseClock(f *testing.F) {
+	for _, c := range clockCases {
+		f.Add(c.units, c.calendar)
+	}
+	f.Fuzz(func(t *testing.T, units, calendar string) {
+		if clock, err := parseClock(units, calendar, nil); err != nil {
+			assert.NotEqual(t, fault.Internal, fault.KindOf(err))
+		} else {
+			assert.Positive(t, clock.unit)
+			assert.Equal(t, clock.at(0).Add(field.Day), clock.at(field.Day))
+		}
+	})
+}
+
+func TestMethodOver(t *testing.T) {
+	for methods, want := range map[string]string{
+		"time: mean": "mean", "area: mean": "", "area: time: Sum (interval: 1 hr)": "sum", "lat: mean (comment: time: sum)": "",
+		"time: maximum within days time: mean over days": "mean",
+	} {
+		assert.Equal(t, want, methodOver(methods, []string{"time"}), methods)
+	}
+}
+
+func FuzzMethodOver(f *testing.F) {
+	f.Add("area: mean where land time: maximum (interval: 1 hr)")
+	f.Fuzz(func(t *testing.T, methods string) {
+		assert.Regexp(t, `^[a-z0-9_]*$`, methodOver(methods, []string{"time"}))
+	})
+}
+
+// classicFile has three records of one variable of three shorts, which are not padded.
+func classicFile() []byte {
+	const x, t, v = 'x' << 24, 't' << 24, 'v' << 24
+	header, _ := binary.Append([]byte("CDF\x01"), binary.BigEndian, []uint32{3, 10, 2, 1, t, 0, 1, x, 3, 0, 0, 11, 1, 1, v, 2, 0, 1, 0, 0, 3, 8, 96})
+	return append(header, make([]byte, 18)...)
+}
+
+func TestEveryCutOfAClassicFileIsRefused(t *testing.T) {
+	file := classicFile()
+	for length := 4; length < len(file); length++ {
+		assert.ErrorContains(t, checkLength(bytes.NewReader(file[:length]), int64(length)), "cut off")
+	}
+	assert.NoError(t, checkLength(bytes.NewReader(file), int64(len(file))))
+}
+
+func FuzzCheckLength(f *testing.F) {
+	f.Add(classicFile())
+	f.Fuzz(func(t *testing.T, file []byte) {
+		if err := checkLength(bytes.NewReader(file), int64(len(file))); err != nil {
+			assert.Equal(t, fault.Invalid, fault.KindOf(err))
+		}
+	})
+}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package ingest
+
+func isBeingWritten(string) bool { return false }
