@@ -109,8 +109,7 @@ func (c *clipper) clip(area piece, box Box) piece {
 			case followsEdges(points, frame):
 				area.winding += windingRound(points, frame)
 			case isCut:
-				c.points = append(c.points, points...)
-				c.loops = append(c.loops, newLoop(c.points[len(c.points)-len(points):]))
+				c.loops = append(c.loops, newLoop(c.keep(points)))
 			default:
 				c.loops = append(c.loops, l)
 			}
@@ -118,6 +117,15 @@ func (c *clipper) clip(area piece, box Box) piece {
 	}
 	area.loops = c.loops[first:]
 	return area
+}
+
+// keep copies points to the stack, unless they are so many that growing it would waste much.
+func (c *clipper) keep(points []orb.Point) []orb.Point {
+	if len(points) > 1<<12 {
+		return slices.Clone(points)
+	}
+	c.points = append(c.points, points...)
+	return c.points[len(c.points)-len(points):]
 }
 
 // cut is Sutherland and Hodgman's clipping. What it returns lasts until the next call.
@@ -129,7 +137,7 @@ func (c *clipper) cut(l loop, frame Box) (points []orb.Point, isCut bool) {
 	limits := [4]float64{frame.West, frame.South, frame.East, frame.North}
 	for side, isCrossed := range [4]bool{l.west < frame.West, l.south < frame.South, l.east > frame.East, l.north > frame.North} {
 		if isCrossed && len(points) > 0 {
-			points = appendBeyond(c.passes[0][:0], points, side%2, limits[side], float64(1-side&2))
+			points = appendBeyond(slices.Grow(c.passes[0][:0], len(points)+8), points, side%2, limits[side], float64(1-side&2))
 			c.passes[0], c.passes[1], isCut = c.passes[1], points, true
 		}
 	}

@@ -198,9 +198,13 @@ func (g *reduced) cover(loops []loop) []Span {
 func (g *reduced) narrow(w Window, box Box, stride int) Window {
 	box = box.eastward(edgeTolerance)
 	var cells []stretch
+	period := 0 // the longest of these rows
 	start, end := g.y.between(-box.North, -box.South)
 	for row := start; row < end; row++ {
 		p := &g.lines[row]
+		if g.global {
+			period = max(period, p.Count)
+		}
 		// The box meets a row in at most two pieces: before the row's seam, and after it.
 		west := box.West - p.tolerance() - p.West
 		west -= turnsPast(west, 0)
@@ -211,10 +215,6 @@ func (g *reduced) narrow(w Window, box Box, stride int) Window {
 				cells = append(cells, stretch{int32(row), int32(s[0]), int32(s[1])})
 			}
 		}
-	}
-	period := 0
-	if g.global {
-		period = g.cols
 	}
 	w.box = &box
 	w.enclose(cells, period, stride)

@@ -46,6 +46,12 @@ func TestAPartOfAReducedGridHasAnOutside(t *testing.T) {
 	assert.Equal(t, only(1, 3), withEmptyRow.Bilinear(10, -90))
 }
 
+func TestABoxOverThePrimeMeridianLeavesOutTheMiddleOfTheRows(t *testing.T) {
+	w := must(octahedral(1280).Window(&Box{-5, 45, 5, 55}, 1))
+	assert.Less(t, len(w.Cols), 700)
+	assert.Greater(t, w.Cols[0], w.Cols[len(w.Cols)-1])
+}
+
 func TestReducedOverlapsAreThoseOfClippedCells(t *testing.T) {
 	g, r := octahedral(12), rand.New(rand.NewPCG(3, 3))
 	edges := g.shape.(*reduced).y.edges

@@ -21,6 +21,9 @@ DEGREES = 1e-3  # the precision of GRIB 1's coordinates
 
 NORTHWARD, WESTWARD, ALTERNATING = 0x40, 0x80, 0x10
 
+# ecCodes adds up this file's rounded step, and so misses its last latitude by so many degrees.
+LOOSE_COORDINATES = {"grib2_rotated_satellite_meteosat": 1.3e-3}
+
 # The test files that each check all of the corpus' files that match their patterns.
 CLAIMS = {
     "test_corpus.py": ["*.grib*"],
@@ -72,6 +75,7 @@ class Message:
     number: int | None
     name: str
     scanning: int
+    tolerance: float
     lats: np.ndarray
     lons: np.ndarray
     values: np.ndarray
@@ -128,6 +132,7 @@ def messages(path):
                     eccodes.codes_get(handle, "number") if eccodes.codes_is_defined(handle, "number") else None,
                     eccodes.codes_get(handle, "cfVarName").replace(".", "_"),
                     scanning,
+                    LOOSE_COORDINATES.get(path.stem, 1e-4),
                     *grids[grid],
                     np.where(values == hole, np.nan, values).astype(np.float32),
                 )
@@ -172,7 +177,7 @@ def in_order_of(message, array):
     assert np.isnan(values[~placed]).all()
     if placed.sum() != message.values.size:
         return None
-    assert degrees_apart(lats[placed], lons[placed], message.lats, message.lons).max() < 1e-4
+    assert degrees_apart(lats[placed], lons[placed], message.lats, message.lons).max() < message.tolerance
     return values[placed]
 
 

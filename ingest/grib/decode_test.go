@@ -173,6 +173,10 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	}{
 		{2, "| gridDefinitionTemplateNumber=12", fault.Unsupported, "transverse_mercator"},
 		{2, "| gridDefinitionTemplateNumber=1 angleOfRotationInDegrees=10.0", fault.Unsupported, "turned by 10 degrees"},
+		{2, lambert + "DxInMetres=0", fault.Invalid, "steps of 0"},
+		{2, lambert + "Latin1InDegrees=0.0 Latin2InDegrees=0.0", fault.Invalid, "projection makes no sense"},
+		{2, lambert + "shapeOfTheEarth=1 scaleFactorOfRadiusOfSphericalEarth=0 scaledValueOfRadiusOfSphericalEarth=6371", fault.Invalid, "semi-axes of 6371"},
+		{2, "| gridDefinitionTemplateNumber=150 Nside=2", fault.Invalid, "HEALPix grid of side 2"},
 		{2, "| gridDefinitionTemplateNumber=101", fault.Unsupported, "no coordinates"},
 		{2, "productDefinitionTemplateNumber=99", fault.Unsupported, "wave spectrum"},
 		{2, "| scanningMode=8", fault.Unsupported, "staggered"},
