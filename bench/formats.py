@@ -65,14 +65,13 @@ def formats(programs: Programs, peers: Collection[str]) -> list[Row]:
     scratch, data, rows = programs.workspace.scratch(), hourly(programs.workspace.weather), []
     file = scratch / "hours.nc"
 
-    def ingest(store: Path, *flags: str) -> None:
-        command = programs.binary, "ingest", "--store", store, "--dataset", "d", "--analysis", *flags, file
+    def ingest(store: Path) -> None:
+        command = programs.binary, "ingest", "--store", store, "--dataset", "d", "--analysis", file
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
 
     for name, (form, encoding) in FORMS.items():
         data.to_netcdf(file, format=form, encoding={"t2m": encoding})
         theirs = (lambda folder: to_zarr(file, folder)) if "xarray" in peers else None
-        rows += against_xarray(f"{name}, maps alone", lambda store: ingest(store, "--layouts", "map"), theirs, scratch)
         rows += against_xarray(name, ingest, theirs, scratch)
 
         request = "--dataset", "d", "--variables", "t2m", "--run", "2024-01-31T05", "--shape", "values"

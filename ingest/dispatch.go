@@ -32,6 +32,7 @@ type dispatcher struct {
 	workers *pool
 	tasks   chan<- *task
 	spool   spool
+	isWarm  atomic.Bool
 	before  int64 // bytes of the earlier inputs
 }
 
@@ -145,7 +146,7 @@ func (d *dispatcher) start(ctx context.Context, in *reader, place string, end in
 			}
 			if size > 0 {
 				free := d.workers.setAside(r.size)
-				r.release = func() { room.Release(size); free() }
+				r.release = func() { bodies.Put(r.body); room.Release(size); free() }
 			}
 			select {
 			case t.results <- r:

@@ -22,6 +22,7 @@ import (
 )
 
 // Sink takes the fields of one write. A piece of a store's write is one, and so is a gateway's.
+// It keeps no reference to the tiles.
 type Sink interface {
 	Add(context.Context, field.Header, *grid.Grid, *tiling.Encoded) error
 }

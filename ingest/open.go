@@ -94,13 +94,20 @@ func (o *opened) recognise(ctx context.Context, file io.Reader, limit int64) err
 }
 
 func (d *dispatcher) survey(ctx context.Context, o *opened) error {
-	w, err := d.workers.acquire(ctx, usualPart)
-	if err != nil {
-		return err
+	survey := func(emit func(*result)) error {
+		w, err := d.workers.acquire(ctx, usualPart)
+		if err != nil {
+			return err
+		}
+		return d.workers.run(ctx, w, request{Format: o.format, IsSurvey: true}, o.file, source.Part{}, emit)
 	}
-	return d.workers.run(ctx, w, request{Format: o.format, IsSurvey: true}, o.file, source.Part{}, func(r *result) {
-		o.survey = append(o.survey, surveyed{r.part, r.err})
-	})
+	// The first large file will need all workers, so they start, load their library and open it side by side.
+	if o.size > usualPart && d.isWarm.CompareAndSwap(false, true) {
+		for range d.workers.limit - 1 {
+			go survey(func(*result) {}) //nolint:errcheck // the survey that counts meets the same
+		}
+	}
+	return survey(func(r *result) { o.survey = append(o.survey, surveyed{r.part, r.err}) })
 }
 
 // spool is a temporary folder for content that a library can only read from a file. Its zero value works.

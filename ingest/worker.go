@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -57,7 +58,8 @@ type result struct {
 	producer string
 	grid     *grid.Grid
 	encoded  tiling.Encoded
-	size     int64 // of encoded
+	body     *[]byte // what encoded borrows
+	size     int64
 
 	reports *station.Table
 	file    io.Reader
@@ -66,6 +68,9 @@ type result struct {
 	// release, unless nil, is called once the sink has had it.
 	release func()
 }
+
+// bodies saves the page faults of new memory for each field.
+var bodies = sync.Pool{New: func() any { return new([]byte) }}
 
 func startWorker(command []string) (*worker, error) {
 	theirIn, in, err := newPipe()
@@ -139,8 +144,12 @@ func (w *worker) exchange(asked request, data []byte, emit func(*result)) error 
 		if err := w.replies.Decode(&answer); err != nil || answer.IsLast {
 			return err
 		}
-		body := make([]byte, answer.Size)
-		if _, err := io.ReadFull(w.reader, body); err != nil {
+		body := new([]byte)
+		if answer.Size > 0 {
+			body, _ = bodies.Get().(*[]byte)
+			*body = slices.Grow((*body)[:0], answer.Size)[:answer.Size]
+		}
+		if _, err := io.ReadFull(w.reader, *body); err != nil {
 			return err
 		}
 		if !answer.IsSignOfLife {
@@ -151,8 +160,8 @@ func (w *worker) exchange(asked request, data []byte, emit func(*result)) error 
 	}
 }
 
-func (w *worker) result(answer reply, body []byte) *result {
-	r := &result{header: answer.Header, producer: answer.Producer}
+func (w *worker) result(answer reply, body *[]byte) *result {
+	r := &result{header: answer.Header, producer: answer.Producer, body: body}
 	switch {
 	case answer.Failure != "":
 		r.err = answer.Kind.Errorf("%s", answer.Failure)
@@ -163,7 +172,7 @@ func (w *worker) result(answer reply, body []byte) *result {
 		if answer.Grid != nil {
 			slot.Grid, slot.err = grid.Unmarshal(answer.Grid)
 		}
-		r.grid, r.size, r.err = slot.Grid, int64(len(body)), cmp.Or(slot.err, r.encoded.Borrow(body))
+		r.grid, r.size, r.err = slot.Grid, int64(answer.Size), cmp.Or(slot.err, r.encoded.Borrow(*body))
 	}
 	return r
 }

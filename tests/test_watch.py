@@ -103,7 +103,7 @@ def test_a_kill_loses_nothing_and_repeats_nothing(watch, folder, cli, target):
     with watch("--seal-after", "100ms") as running:
         running.until(running.sealed)
         assert (running.total("added"), running.total("unchanged")) == (1, 0)
-    cli("rm", *target, "--all")
+    cli("rm", *target, "--all", "--yes")
     with watch() as running:
         running.until_added(2)
 
