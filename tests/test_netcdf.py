@@ -256,3 +256,29 @@ def test_chunks_along_time_that_span_more_than_is_kept_in_memory(load, client, d
     chunks = {"t": {"chunksizes": (270, 100, 70)}} if order[0] == "time" else {}
     load(data, "--analysis", "--layouts", "map", encoding=chunks)
     assert np.array_equal(client.read(dataset, "t").to_numpy(), values)
+
+
+def test_large_deflated_chunks_equal_the_librarys_and_damage_is_caught(load, client, dataset, tmp_path):
+    path, random = tmp_path / "deflated.nc", np.random.default_rng(3)
+    shapes = itertools.cycle([(1, 200, 300), (2, 128, 256), (3, 64, 300)])
+    with netCDF4.Dataset(path, "w") as file:
+        for name, axis in {"time": np.arange(5), "lat": -np.arange(200) / 4, "lon": np.arange(300)}.items():
+            file.createDimension(name, len(axis))
+            file.createVariable(name, "f8", [name])[:] = axis
+        file["time"].units = "hours since 2024-01-31"
+        for kind, shuffle, written in itertools.product(["i1", "<i2", ">i2", "f4", "f8"], [True, False], [5, 2]):
+            options = {"shuffle": shuffle, "chunksizes": next(shapes), "endian": "big" if ">" in kind else "little"}
+            name = f"v{len(file.variables)}"
+            variable = file.createVariable(
+                name, kind, ["time", "lat", "lon"], "zlib", complevel=1, fill_value=-1, **options
+            )
+            variable[:written] = random.integers(0, 16, (written, 200, 300)) * (7 if kind == "i1" else 1001)
+    load(path, "--analysis", "--layouts", "map")
+    with xr.open_dataset(path) as file:
+        for name, variable in file.items():
+            np.testing.assert_array_equal(client.read(dataset, name).to_numpy(), variable, name)
+    data = bytearray(path.read_bytes())
+    for at in range(len(data) // 2, len(data), 30011):
+        data[at] ^= 1
+    path.write_bytes(data)
+    assert "damaged" in load(path, "--analysis", name=f"{dataset}_damaged", code=2)

@@ -42,7 +42,7 @@ func NewDecoder() *Decoder { return &Decoder{limits: usualLimits, grids: gridCac
 
 // Release implements source.Decoder.
 func (d *Decoder) Release() {
-	if d.dataset != nil {
+	if d.inflater.Close(); d.dataset != nil {
 		d.dataset.Close()
 	}
 	*d = Decoder{limits: d.limits, grids: d.grids}
@@ -54,6 +54,7 @@ func (d *Decoder) open(file source.File) (err error) {
 			info.ModTime().Equal(held.info.ModTime()) && reflect.DeepEqual(held.settings, file.Settings) {
 			return nil
 		}
+		d.inflater.Close()
 		held.Close()
 	}
 	d.dataset, err = openDataset(file)

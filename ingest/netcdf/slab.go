@@ -18,7 +18,7 @@ const (
 	maxChunkBytes = 1 << 30
 )
 
-// slabMemory is the largest slab that is kept in memory, and blockBytes how much of a larger one is.
+// limits has the largest slab that is kept in memory, and how much of a larger one is.
 type limits struct{ slabMemory, blockBytes int }
 
 var usualLimits = limits{slabMemory: 128 << 20, blockBytes: 32 << 20}
@@ -122,7 +122,10 @@ type slab struct {
 }
 
 // buffers outlive a slab.
-type buffers struct{ data, scratch []byte }
+type buffers struct {
+	data, scratch []byte
+	inflater      nc.Inflater
+}
 
 // sized may lose the content.
 func sized[T any](s *[]T, length int) []T {
@@ -167,7 +170,34 @@ func (s *slab) load(alive func() bool) (err error) {
 	return nil
 }
 
+// inflate reads a box of whole chunks the quick way, if it can.
+func (s *slab) inflate(b box, into []byte) bool {
+	if !s.buffers.inflater.Use(s.dataset.path, s.Variable) {
+		return false
+	}
+	size := s.Type.Size()
+	for tile := range b.tiles(s.Chunk) {
+		chunk := s.buffers.inflater.ReadChunk(tile.Start)
+		if chunk == nil {
+			return false
+		}
+		// A run is what lies together in both.
+		run, d := size, len(tile.Count)-1
+		for isWhole := true; d >= 0 && isWhole; d-- {
+			isWhole = tile.Count[d] == s.Chunk[d] && tile.Count[d] == b.Count[d]
+			run, tile.Count[d] = run*tile.Count[d], 1
+		}
+		for index := range indexes(tile.Start, tile.Count, nil) {
+			copy(into[offsetIn(b.Start, b.Count, index)*size:], chunk[offsetIn(tile.Start, s.Chunk, index)*size:][:run])
+		}
+	}
+	return true
+}
+
 func (s *slab) read(b box, into []byte) error {
+	if s.inflate(b, into) {
+		return nil
+	}
 	if err := s.Read(b.Start, b.Count, into); err != nil {
 		return unreadable(err)
 	}
@@ -193,22 +223,20 @@ func (p *plan) outer(b box) []int {
 
 func (p *plan) planesOf(b box) iter.Seq[[]int] { return indexes(b.Start, p.outer(b), nil) }
 
-// offsetIn returns where an index is in an array of this count from start, and the step of each dimension.
-func offsetIn(start, count, index []int) (offset int, steps []int) {
-	steps = make([]int, len(count))
-	for i, step := len(count)-1, 1; i >= 0; i, step = i-1, step*count[i] {
-		offset, steps[i] = offset+step*(index[i]-start[i]), step
+// offsetIn returns where an index is in an array of this count from start.
+func offsetIn(start, count, index []int) (offset int) {
+	for i, length := range count {
+		offset = offset*length + index[i] - start[i]
 	}
-	return offset, steps
+	return offset
 }
 
 // appendPlane copies one plane out of the stored numbers of a box. To has room for it.
 func (p *plan) appendPlane(to, stored []byte, b box, index []int) []byte {
-	offset, steps := offsetIn(b.Start, b.Count, index)
 	rows, cols, size := b.Count[p.first], b.Count[p.second], p.Type.Size()
 	plane := to[len(to) : len(to)+rows*cols*size]
 	gather := map[int]func(to, from []byte, cols, down, across int){1: gather[uint8], 2: gather[uint16], 4: gather[uint32], 8: gather[uint64]}[size]
-	gather(plane, stored[offset*size:], cols, steps[p.first], steps[p.second])
+	gather(plane, stored[offsetIn(b.Start, b.Count, index)*size:], cols, nc.Product(b.Count[p.first+1:]...), nc.Product(b.Count[p.second+1:]...))
 	return to[:len(to)+len(plane)]
 }
 
@@ -230,7 +258,7 @@ func gather[T any](to, from []byte, cols, down, across int) {
 func (s *slab) plane(index []int) ([]byte, error) {
 	size := s.Count[s.first] * s.Count[s.second] * s.Type.Size()
 	outer := s.outer(s.box)
-	number, _ := offsetIn(s.Start, outer, index)
+	number := offsetIn(s.Start, outer, index)
 	switch {
 	case s.spill == nil && nc.Product(outer[s.first:]...) > 1:
 		return s.appendPlane(sized(&s.buffers.scratch, size)[:0], s.buffers.data, s.box, index), nil
