@@ -43,12 +43,16 @@ func (a *Account) NoteSmall() {
 	}
 }
 
+func (t *turns) courteous() bool {
+	last := t.lastSmall.Load()
+	return last != nil && time.Since(*last) < courtesy
+}
+
 func (t *turns) cores() int {
-	cores := runtime.GOMAXPROCS(0)
-	if last := t.lastSmall.Load(); last != nil && time.Since(*last) < courtesy {
-		return max(1, cores-1)
+	if t.courteous() {
+		return max(1, runtime.GOMAXPROCS(0)-1)
 	}
-	return cores
+	return runtime.GOMAXPROCS(0)
 }
 
 // Helpers returns how many goroutines the call may keep busy besides its own.
@@ -75,6 +79,19 @@ func (a *Account) Turn() {
 	t.end(a)
 	t.mutex.Unlock()
 	<-begun
+	if t.courteous() {
+		// A goroutine that is woken runs before those that were ready. Small calls are among them.
+		runtime.Gosched()
+		t.restart(a)
+	}
+}
+
+func (t *turns) restart(a *Account) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if i := t.indexOf(a); i >= 0 {
+		t.running[i].since = time.Now()
+	}
 }
 
 // Rest hands on the call's turn, if it has one.

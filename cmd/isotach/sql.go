@@ -91,7 +91,7 @@ func (c *sqlCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer b.Close()
-	url, options := c.Server, []grpc.DialOption(nil)
+	url, with, options := c.Server, flight.Credentials{}, []grpc.DialOption(nil)
 	if local, ok := b.(*storeBackend); ok {
 		engine, err := c.Limits.engine(local.Store)
 		if err != nil {
@@ -105,8 +105,10 @@ func (c *sqlCommand) Run(ctx context.Context) error {
 		defer server.Shutdown(ctx)
 		url, options = flight.DefaultAddress, append(options, grpc.WithNoProxy(),
 			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
+	} else if with, err = c.credentials(); err != nil {
+		return err
 	}
-	client, err := sqlclient.Dial(ctx, url, flight.Credentials{}, options...)
+	client, err := sqlclient.Dial(ctx, url, with, options...)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/duckdb/duckdb-go/v2/mapping"
 
+	"isotach/admission"
 	"isotach/fault"
 )
 
@@ -23,8 +24,12 @@ type DB struct {
 	allowed  int64
 }
 
-// overheadBytes is for what DuckDB does not count towards its limit, such as its catalogue and vectors.
-const overheadBytes = 64 << 20
+const (
+	// overheadBytes is for what DuckDB does not count towards its limit, such as its catalogue and vectors.
+	overheadBytes = 64 << 20
+	// statementBytes stands for a statement's batches on their way in and out. It also makes it take turns.
+	statementBytes = 4 << 20
+)
 
 // Open starts a database whose queries share so many bytes of memory.
 func Open(memoryBytes int64) (*DB, error) {
@@ -112,6 +117,11 @@ type Query struct {
 
 // Prepare binds one SELECT, and reads nothing. The caller closes the query.
 func (db *DB) Prepare(ctx context.Context, text string, tables []Table) (*Query, error) {
+	release, err := admission.Reserve(ctx, statementBytes)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	connection, err := db.connect()
 	if err != nil {
 		return nil, err
@@ -185,6 +195,11 @@ func (q *Query) interruptWhenDone(ctx context.Context) (stop func()) {
 
 // Stream runs the query and emits its rows as DuckDB makes them. It must have no parameters.
 func (q *Query) Stream(ctx context.Context, emit func(arrow.RecordBatch) error) error {
+	release, err := admission.Reserve(ctx, statementBytes)
+	if err != nil {
+		return err
+	}
+	defer release()
 	q.ctx, q.cancel = context.WithCancelCause(ctx)
 	defer q.cancel(nil)
 	defer q.interruptWhenDone(q.ctx)()

@@ -20,10 +20,14 @@ class Channel:
     _owner: ClassVar[int | None] = None  # the process in which gRPC has started
 
     def __init__(self, url: str, tls_root_certs: bytes | None, *, alone: bool) -> None:
+        if "@" in url:
+            raise InvalidError("a gateway's address holds no user or password: give the token by itself")
         parts = _URL.fullmatch(url.strip())
         if not parts or int(parts[3] or 0) > 0xFFFF:
             raise InvalidError(f"{url!r} is not the address of a gateway: write it like {DEFAULT_URL}")
         self.url = f"{parts[1] or 'grpc'}://{parts[2]}:{parts[3] or 8815}"
+        if tls_root_certs is not None and parts[1] != "grpc+tls":
+            raise InvalidError(f"tls_root_certs is given, but {self.url} is not encrypted: write grpc+tls://")
         self.failed = False  # from an unavailability until the next call succeeds
         self._tls_root_certs = tls_root_certs
         self._client: flight.FlightClient | None = None
