@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/paulmach/orb"
@@ -328,4 +329,25 @@ func TestCurvilinearRefusesWhatIsNoGrid(t *testing.T) {
 		_, err := Curvilinear(2, 2, c[0], c[1])
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestPatchesAreDecodedSafelyByManyAtOnce(t *testing.T) {
+	known := charts["Lambert, fine"]
+	g := must(Unmarshal(must(known.MarshalBinary())))
+	g.shape.(*mesh).decoded = newSlots(2) // so that they also push each other out
+	var users sync.WaitGroup
+	for seed := range uint64(4) {
+		users.Go(func() {
+			r := rand.New(rand.NewPCG(seed, 0))
+			for range 10 {
+				row, col := anywhereOn(r, known.Grid)
+				lat, lon := known.centre(float64(row)+0.3, float64(col)+0.3)
+				area := orb.MultiPolygon{{star(r, lon, lat, 0.05, 0.1, 8)}}
+				assert.Equal(t, known.Bilinear(lat, lon), g.Bilinear(lat, lon))
+				assert.Equal(t, math.Float64bits(known.CellArea(row, col)), math.Float64bits(g.CellArea(row, col)))
+				assert.Equal(t, must(known.Cover(area)), must(g.Cover(area)))
+			}
+		})
+	}
+	users.Wait()
 }

@@ -33,8 +33,8 @@ type shape interface {
 	area(row, col int) float64
 	bounds() Box
 	spacing() float64
-	bilinear(lat, lon float64) Stencil
-	nearest(lat, lon float64) Stencil
+	// locate brackets a point between two rows, and along each.
+	locate(lat, lon float64) (rows bracket, cols [2]bracket, inside bool)
 	// narrow cuts a whole window down to a box. Only Inside is thinned by the stride.
 	narrow(w Window, box Box, stride int) Window
 	cover(loops []loop) []Span

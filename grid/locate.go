@@ -22,23 +22,7 @@ type spot struct {
 // astray returns how far the point is outside the quadrilateral.
 func (s *spot) astray() float64 { return max(0, -s.down, s.down-1, -s.across, s.across-1) }
 
-func (m *mesh) bilinear(lat, lon float64) (s Stencil) {
-	if rows, cols, inside := m.locate(lat, lon); inside {
-		s.addRow(rows.cells[0], 1-rows.weight, cols)
-		s.addRow(rows.cells[1], rows.weight, cols)
-	}
-	return s
-}
-
-func (m *mesh) nearest(lat, lon float64) Stencil {
-	rows, cols, inside := m.locate(lat, lon)
-	if !inside {
-		return Stencil{}
-	}
-	return only(rows.nearerRow(), cols.nearerColumn())
-}
-
-func (m *mesh) locate(lat, lon float64) (rows, cols bracket, inside bool) {
+func (m *mesh) locate(lat, lon float64) (rows bracket, cols [2]bracket, inside bool) {
 	if !(math.Abs(lat) <= 90) || math.IsInf(lon, 0) {
 		return rows, cols, false
 	}
@@ -56,7 +40,8 @@ func (m *mesh) locate(lat, lon float64) (rows, cols bracket, inside bool) {
 			break
 		}
 	}
-	return stepBracket(best.row, best.row+1, best.down), stepBracket(best.col, m.wrap(best.col+1), best.across), best.astray() < meshMargin
+	along := stepBracket(best.col, m.wrap(best.col+1), best.across)
+	return stepBracket(best.row, best.row+1, best.down), [2]bracket{along, along}, best.astray() < meshMargin
 }
 
 func stepBracket(cell, next int, weight float64) bracket {

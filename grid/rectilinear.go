@@ -87,30 +87,15 @@ func (g *rectilinear) cover(loops []loop) []Span {
 	return trace(&g.parallels, func(int) columns { return columns{axis: &g.x, count: g.x.cells()} }, g.x.edges[0], g.x.edges[g.x.cells()], loops)
 }
 
-func (g *rectilinear) bilinear(lat, lon float64) (s Stencil) {
-	if rows, cols, inside := g.locate(lat, lon); inside {
-		s.addRow(rows.cells[0], 1-rows.weight, cols)
-		s.addRow(rows.cells[1], rows.weight, cols)
-	}
-	return s
-}
-
-func (g *rectilinear) nearest(lat, lon float64) Stencil {
-	rows, cols, inside := g.locate(lat, lon)
-	if !inside {
-		return Stencil{}
-	}
-	return only(rows.nearerRow(), cols.nearerColumn())
-}
-
-func (g *rectilinear) locate(lat, lon float64) (rows, cols bracket, inside bool) {
+func (g *rectilinear) locate(lat, lon float64) (rows bracket, cols [2]bracket, inside bool) {
 	if lon < g.x.first || lon > g.x.last {
 		lon -= turnsPast(lon, g.x.first)
 	}
 	if !(-lat >= g.y.first && -lat <= g.y.last && lon <= g.x.last) {
 		return rows, cols, false
 	}
-	return g.y.bracket(-lat), g.x.bracket(lon), true
+	along := g.x.bracket(lon)
+	return g.y.bracket(-lat), [2]bracket{along, along}, true
 }
 
 func (g *rectilinear) narrow(w Window, box Box, _ int) Window {

@@ -136,8 +136,8 @@ func (p *Parallel) bracket(lon, slack float64) (b bracket, inside bool) {
 	return bracket{[2]int32{cell, next}, past / p.Step}, true
 }
 
-// locate brackets a point between two rows, and along each. The rows of a part of the globe end
-// raggedly, so their ends stand for the longitudes out to the grid's bounds.
+// locate lets the ends of rows, which are ragged on a part of the globe, stand for the longitudes
+// out to the grid's bounds.
 func (g *reduced) locate(lat, lon float64) (rows bracket, cols [2]bracket, inside bool) {
 	if !(-lat >= g.y.first && -lat <= g.y.last) || !g.global && !g.extent.grown(edgeTolerance).holdsLongitude(lon) {
 		return rows, cols, false
@@ -150,25 +150,6 @@ func (g *reduced) locate(lat, lon float64) (rows bracket, cols [2]bracket, insid
 		}
 	}
 	return rows, cols, inside
-}
-
-func (g *reduced) bilinear(lat, lon float64) (s Stencil) {
-	if rows, cols, inside := g.locate(lat, lon); inside {
-		s.addRow(rows.cells[0], 1-rows.weight, cols[0])
-		s.addRow(rows.cells[1], rows.weight, cols[1])
-	}
-	return s
-}
-
-func (g *reduced) nearest(lat, lon float64) Stencil {
-	rows, cols, inside := g.locate(lat, lon)
-	switch {
-	case !inside:
-		return Stencil{}
-	case rows.nearerRow() == rows.cells[0]:
-		return only(rows.cells[0], cols[0].nearerColumn())
-	}
-	return only(rows.cells[1], cols[1].nearerColumn())
 }
 
 func (g *reduced) position(row, col int) (lat, lon float64) {

@@ -12,11 +12,26 @@ type Stencil struct {
 // the outermost centres, or next to a cell without a position, are outside. Between a global grid's
 // last parallel and the pole it is that of the last row: reaching over the pole would mix wind
 // components of opposite sense.
-func (g *Grid) Bilinear(lat, lon float64) Stencil { return g.shape.bilinear(lat, lon) }
+func (g *Grid) Bilinear(lat, lon float64) (s Stencil) {
+	if rows, cols, inside := g.shape.locate(lat, lon); inside {
+		s.addRow(rows.cells[0], 1-rows.weight, cols[0])
+		s.addRow(rows.cells[1], rows.weight, cols[1])
+	}
+	return s
+}
 
 // Nearest returns the stencil of the nearest row and column; midway, the earlier row and the later
 // column. The same points are outside as for Bilinear.
-func (g *Grid) Nearest(lat, lon float64) Stencil { return g.shape.nearest(lat, lon) }
+func (g *Grid) Nearest(lat, lon float64) Stencil {
+	rows, cols, inside := g.shape.locate(lat, lon)
+	switch {
+	case !inside:
+		return Stencil{}
+	case rows.weight > 0.5:
+		return only(rows.cells[1], cols[1].nearer())
+	}
+	return only(rows.cells[0], cols[0].nearer())
+}
 
 func (s *Stencil) addRow(row int32, share float64, cols bracket) {
 	for i, colWeight := range [2]float64{1 - cols.weight, cols.weight} {
@@ -31,14 +46,7 @@ func only(row, col int32) Stencil {
 	return Stencil{Cells: [4]Cell{{row, col}}, Weights: [4]float64{1}, N: 1}
 }
 
-func (b bracket) nearerRow() int32 {
-	if b.weight > 0.5 {
-		return b.cells[1]
-	}
-	return b.cells[0]
-}
-
-func (b bracket) nearerColumn() int32 {
+func (b bracket) nearer() int32 {
 	if b.weight >= 0.5 {
 		return b.cells[1]
 	}

@@ -28,7 +28,7 @@ LOOSE_COORDINATES = {"grib2_rotated_satellite_meteosat": 1.3e-3}
 CLAIMS = {
     "test_corpus.py": ["*.grib*"],
     "test_netcdf_corpus.py": ["*.nc"],
-    "test_micaps_corpus.py": ["formats/micaps/*", "formats/derived/mdfs_*", "*.AWX"],
+    "test_micaps_corpus.py": ["formats/micaps/*/*", "formats/derived/mdfs_*", "*.AWX"],
 }
 ABOUT_THE_CORPUS = {"README.md", "SOURCES.tsv", "expected.jsonl"}
 

@@ -123,7 +123,7 @@ func Albers(earth Spheroid, lat1, lat2, centralLon float64) Projection {
 	constant := squared(lat1) + 2*n*earth.zone(lat1)
 	return cone(n, centralLon,
 		func(lat float64) float64 { return radius * math.Sqrt(constant-2*n*earth.zone(lat)) / n },
-		func(rho float64) float64 { return earth.fromZone((constant - math.Pow(rho*n/radius, 2)) / (2 * n)) })
+		func(rho float64) float64 { return earth.fromZone((constant - rho*rho*n*n/(radius*radius)) / (2 * n)) })
 }
 
 // AzimuthalEqualArea is Lambert's, about a centre.
