@@ -46,7 +46,7 @@ func (o *opened) close() {
 }
 
 func (d *dispatcher) open(ctx context.Context, o *opened) error {
-	file, err := o.input.open(d.opts.Stdin)
+	file, err := o.open(d.opts.Stdin)
 	if err != nil {
 		return err
 	}

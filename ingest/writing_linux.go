@@ -13,7 +13,7 @@ func isBeingWritten(path string) bool {
 	if err != nil {
 		return false
 	}
-	defer unix.Close(fd) //nolint:errcheck // it was not written; closing ends the lease
+	defer unix.Close(fd) // which ends the lease
 	// Network file systems give the same answer whenever their server has not delegated the file.
 	var system unix.Statfs_t
 	if unix.Fstatfs(fd, &system) != nil {
