@@ -228,11 +228,6 @@ func Product(lengths ...int) int {
 	return int(product)
 }
 
-// Read fills into with a box of values, in their own type and this machine's byte order.
-func (v *Variable) Read(start, count []int, into []byte) error {
-	return check(c.read(v.group, v.id, start, count, into[:Product(count...)*v.Type.Size()]))
-}
-
 // ReadNumbers returns a box of values as they are stored.
 func (v *Variable) ReadNumbers(start, count []int) ([]float64, error) {
 	numbers := make([]float64, Product(count...))

@@ -46,6 +46,10 @@ var c struct {
 	freeStrings   func(count int, texts []*byte) int32
 	read          func(group, id int32, start, count []int, into []byte) int32
 	readNumbers   func(group, id int32, start, count []int, into []float64) int32
+	filling       func(group, id int32, noFill *int32, value []byte) int32
+	bytesOf       func(group, id int32, name string, into []byte) int32
+	unlimited     func(group int32, count *int32, dimensions []int32) int32
+	parent        func(group int32, parent *int32) int32
 	readStrings   func(group, id int32, into []*byte) int32
 }
 
@@ -62,6 +66,7 @@ var Load = sync.OnceValue(func() error {
 		"nc_inq_attname": &c.attributeName, "nc_inq_att": &c.attribute, "nc_get_att_text": &c.textOf,
 		"nc_get_att_string": &c.stringsOf, "nc_get_att_double": &c.numbersOf, "nc_free_string": &c.freeStrings,
 		"nc_get_vara": &c.read, "nc_get_vara_double": &c.readNumbers, "nc_get_var_string": &c.readStrings,
+		"nc_inq_var_fill": &c.filling, "nc_get_att": &c.bytesOf, "nc_inq_unlimdims": &c.unlimited, "nc_inq_grp_parent": &c.parent,
 	} {
 		purego.RegisterLibFunc(function, handle, name)
 	}
