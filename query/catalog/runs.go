@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"isotach/field"
@@ -27,6 +28,7 @@ var runColumns = []column[runRow]{
 		}
 		return "open"
 	}),
+	optional("pinned", arrow.FixedWidthTypes.Boolean, func(r runRow) (bool, bool) { return r.Pinned, true }),
 	count("variables", func(r runRow) int { return len(r.variables) }),
 	count("members", func(r runRow) int { return len(r.members) }),
 	count("leads", func(r runRow) int { return len(r.leads) }),

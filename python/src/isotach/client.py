@@ -12,6 +12,7 @@ from isotach.connection import DEFAULT_PATIENCE, DEFAULT_URL, Connection, Settin
 from isotach.errors import InvalidError, require
 from isotach.exports import ExportJob
 from isotach.request import as_list, encode
+from isotach.retention import Retention
 from isotach.selection import Selection
 from isotach.subscription import Subscription
 
@@ -234,6 +235,10 @@ class Client:
         if runs is None:  # more likely a look-up that found nothing than a wish to lose everything
             raise InvalidError("runs: give runs, or leave the argument out to remove the whole dataset", "runs")
         self._connection.act("remove", _runs_command(dataset, None if runs is ... else runs))
+
+    def retention(self, dataset: str) -> Retention:
+        """Returns the calls that say how long a dataset keeps its runs: policy, retain, pin, unpin and expire."""
+        return Retention(self._connection, dataset)
 
     def export_job(self, job: str) -> ExportJob:
         """Returns the export with this id, whichever client started it."""
