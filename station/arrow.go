@@ -9,7 +9,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"isotach/fault"
 	"isotach/field"
@@ -42,110 +41,6 @@ func (e Element) Field() arrow.Field {
 		f.Metadata = arrow.MetadataFrom(map[string]string{unitsKey: e.Units})
 	}
 	return f
-}
-
-// batchBytes is about the size of a batch.
-const batchBytes = 1 << 20
-
-// Batcher makes Arrow batches of tables, joining small ones and cutting large ones.
-type Batcher struct {
-	builder     *array.RecordBuilder
-	emit        func(arrow.RecordBatch) error
-	rows, bytes int
-	valid       []bool
-}
-
-// NewBatcher takes a schema of any of Fields. What it emits is only valid during the call.
-func NewBatcher(schema *arrow.Schema, emit func(arrow.RecordBatch) error) *Batcher {
-	return &Batcher{builder: array.NewRecordBuilder(memory.DefaultAllocator, schema), emit: emit}
-}
-
-// Add appends a table. The columns that it lacks are null.
-func (b *Batcher) Add(t *Table) error {
-	schema := b.builder.Schema()
-	var texts [][]string
-	for i := range t.Columns {
-		if t.Columns[i].Texts != nil {
-			texts = append(texts, t.Columns[i].Texts)
-		}
-	}
-	for from, to := 0, 0; from < t.Len(); from = to {
-		for ; to < t.Len() && b.bytes < batchBytes; to++ {
-			b.bytes += 8*schema.NumFields() + len(t.ID[to])
-			for _, column := range texts {
-				b.bytes += len(column[to])
-			}
-		}
-		for i, builder := range b.builder.Fields() {
-			b.append(builder, t, schema.Field(i).Name, from, to)
-		}
-		if b.rows += to - from; b.bytes >= batchBytes {
-			if err := b.Flush(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// named returns any column but the times. It is blank if the table lacks it.
-func (t *Table) named(name string) Column {
-	switch name {
-	case "id":
-		return Column{Texts: t.ID}
-	case "lat":
-		return Column{Numbers: t.Lat}
-	case "lon":
-		return Column{Numbers: t.Lon}
-	case "level":
-		return Column{Numbers: t.Level}
-	}
-	if c := t.Column(name); c != nil {
-		return *c
-	}
-	return Column{}
-}
-
-func (b *Batcher) append(builder array.Builder, t *Table, name string, from, to int) {
-	if times, ok := builder.(*array.TimestampBuilder); ok {
-		times.Reserve(to - from)
-		for _, at := range t.Time[from:to] {
-			times.UnsafeAppend(arrow.Timestamp(at) * 1e6)
-		}
-		return
-	}
-	c := t.named(name)
-	b.valid = slices.Grow(b.valid[:0], to-from)[:to-from]
-	valid := b.valid
-	for i := range valid {
-		valid[i] = c.Has(from + i)
-	}
-	if !slices.Contains(valid, false) {
-		valid = nil
-	}
-	if texts, ok := builder.(*array.StringBuilder); ok && c.Texts != nil {
-		texts.AppendValues(c.Texts[from:to], valid)
-	} else if numbers, ok := builder.(*array.Float64Builder); ok && c.Numbers != nil {
-		numbers.AppendValues(c.Numbers[from:to], valid)
-	} else {
-		builder.AppendNulls(to - from)
-	}
-}
-
-// Flush emits the rows that are left.
-func (b *Batcher) Flush() error {
-	if b.rows == 0 {
-		return nil
-	}
-	columns := make([]arrow.Array, len(b.builder.Fields()))
-	for i, builder := range b.builder.Fields() {
-		columns[i] = builder.NewArray()
-		defer columns[i].Release()
-	}
-	batch := array.NewRecordBatch(b.builder.Schema(), columns, int64(b.rows))
-	defer batch.Release()
-	b.rows, b.bytes = 0, 0
-	return b.emit(batch)
 }
 
 // FromArrow copies a batch with columns like Fields, in any order and letter case. Numbers may also be

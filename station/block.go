@@ -2,17 +2,20 @@ package station
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 	"sort"
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/small"
 )
 
 // A block is small, so that one station is read without the others of its time.
 const (
 	blockRows      = 256
 	blockTextBytes = 256 << 10
+	usualElements  = 8
 )
 
 var errBlock = fault.Corrupt.Errorf("a block of station reports is malformed")
@@ -106,7 +109,7 @@ type stretch struct {
 
 // Decode reads blocks of one Encode, given in their order. A column is only Text if it has some text.
 func Decode(blocks [][]byte, time field.Time, wanted Selection) (*Table, error) {
-	var stretches []stretch
+	stretches := make([]stretch, 0, 2)
 	total := 0
 	for _, block := range blocks {
 		rows, n := binary.Uvarint(block)
@@ -125,7 +128,7 @@ func Decode(blocks [][]byte, time field.Time, wanted Selection) (*Table, error) 
 	for _, s := range stretches {
 		total += s.to - s.from
 	}
-	t := &Table{Time: slices.Repeat([]field.Time{time}, total), ID: make([]string, total)}
+	t := &Table{Time: slices.Repeat([]field.Time{time}, total), ID: make([]string, total), Columns: make([]Column, 0, usualElements)}
 	at := 0
 	for _, s := range stretches {
 		if !s.decode(t, at, wanted.Elements) {
@@ -197,11 +200,12 @@ func (s *stretch) decode(t *Table, at int, elements []string) bool {
 
 // numbersInto fills part of a column, which it makes when its first value comes.
 func (c *coded) numbersInto(column *[]float64, length, at, end, from int) {
-	if c.form == formBlank {
-		return
-	}
 	if *column == nil {
-		*column = Missing(length)
+		if c.form == formBlank {
+			return
+		}
+		*column = make([]float64, length)
+		small.Fill((*column)[:at], math.NaN())
 	}
 	c.numbers((*column)[at:end], from)
 }

@@ -154,15 +154,23 @@ func parseColumn(data []byte, rows int) (c coded, ok bool) {
 
 // numbers sets into to the rows from one onwards.
 func (c *coded) numbers(into []float64, from int) {
+	if c.form == formDecimal {
+		codes, width, base, scale := c.codes, c.width, c.base, c.scale
+		special := [firstCode]float64{codeMissing: math.NaN(), codeNegativeZero: math.Copysign(0, -1)}
+		for i := range into {
+			if code := codeAt(codes, from+i, width); code >= firstCode {
+				into[i] = float64(base+int64(code)) / scale
+			} else {
+				into[i] = special[code]
+			}
+		}
+		return
+	}
 	for i := range into {
-		switch code := codeAt(c.codes, from+i, c.width); {
-		case c.form == formDecimal && code >= firstCode:
-			into[i] = float64(c.base+int64(code)) / c.scale
-		case c.form == formDecimal && code == codeNegativeZero:
-			into[i] = math.Copysign(0, -1)
-		case c.form == formSingle:
+		switch code := codeAt(c.codes, from+i, c.width); c.form {
+		case formSingle:
 			into[i] = float64(math.Float32frombits(uint32(code)))
-		case c.form == formDouble:
+		case formDouble:
 			into[i] = math.Float64frombits(code)
 		default:
 			into[i] = math.NaN()

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"runtime"
 	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/errgroup"
 
 	"isotach/field"
 	"isotach/station"
@@ -173,15 +175,15 @@ func (s *Snapshot) reports(ctx context.Context, q ReportQuery, wanted station.Se
 		if err := cmp.Or(ctx.Err(), batch.fetch(ctx, s)); err != nil {
 			return false, err
 		}
-		for _, at := range batch.times {
-			tables, err := batch.decode(at, wanted)
-			if err != nil {
-				return false, err
-			}
-			if tables = slices.DeleteFunc(tables, func(t *station.Table) bool { return t.Len() == 0 }); len(tables) == 0 {
+		tables, err := batch.overlayAll(wanted)
+		if err != nil {
+			return false, err
+		}
+		for _, t := range tables {
+			if t.Len() == 0 {
 				continue
 			}
-			if s.CountRead(&visit, at.time); !yield(station.Overlay(tables), nil) {
+			if s.CountRead(&visit, t.Time[0]); !yield(t, nil) {
 				return false, nil
 			}
 		}
@@ -240,6 +242,27 @@ func (b *reportBatch) fetch(ctx context.Context, s *Snapshot) error {
 		b.tiles[i] = tile[parcelHeader:]
 	}
 	return nil
+}
+
+// overlayAll returns a table for each time, or nil where it has no such reports. It works on all cores.
+func (b *reportBatch) overlayAll(wanted station.Selection) ([]*station.Table, error) {
+	all, workers := make([]*station.Table, len(b.times)), min(len(b.times), runtime.GOMAXPROCS(0))
+	var group errgroup.Group
+	for worker := range workers {
+		group.Go(func() error {
+			for i := worker * len(all) / workers; i < (worker+1)*len(all)/workers; i++ {
+				tables, err := b.decode(b.times[i], wanted)
+				if err != nil {
+					return err
+				}
+				if tables = slices.DeleteFunc(tables, func(t *station.Table) bool { return t.Len() == 0 }); len(tables) > 0 {
+					all[i] = station.Overlay(tables)
+				}
+			}
+			return nil
+		})
+	}
+	return all, group.Wait()
 }
 
 // decode returns a table for each version.

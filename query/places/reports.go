@@ -192,7 +192,7 @@ func (r *reportReader) times(t *table) ([]field.Time, error) {
 }
 
 var (
-	unitsInName = regexp.MustCompile(`^(.+?)[(\[](.*)[)\]]$`)
+	unitsInName = regexp.MustCompile(`^(.+?)[(\[（【](.*)[)\]）】]$`)
 	notWord     = regexp.MustCompile(`[^\pL\pM\pN]+`)
 )
 

@@ -43,7 +43,7 @@ func TestReportsAsPeopleSaveThem(t *testing.T) {
 		"Mac":        strings.ReplaceAll(cleanReports, "\n", "\r"),
 		"German": "Station;Name;LAT;Lon;Date;Time;T [degC];WEATHER\n" +
 			"01009;Karl XII, island;80,65;25,01;31.01.2027;12:00;-12,5;snow\n57494;Wuhan;30,6;114,05;31.01.2027;12:00;NA;\n",
-		"pandas": "\tName\tID\tLatitude\tLongitude\tDatetime\tt (degC)\tweather\n" +
+		"pandas": "\tName\tID\tLatitude（°N）\tLongitude\tDatetime\tt（degC）\tweather\n" +
 			"0\tKarl XII, island\t01009\t80.65\t25.01\t2027-01-31T20:00+08:00\t-12.5\tsnow\n1\tWuhan\t57494\t30.6\t114.05\t2027-01-31T12:00Z\tnan\t\n",
 	} {
 		require.True(t, LooksLikeReports([]byte(text)), name)

@@ -47,7 +47,7 @@ var (
 	pointNames = slices.Concat(latRole, lonRole, labelNames)
 )
 
-var decoration = regexp.MustCompile(`\(.*\)|\[.*\]|[^\pL\d]`)
+var decoration = regexp.MustCompile(`\(.*\)|\[.*\]|（.*）|【.*】|[^\pL\d]`)
 
 // simplify makes "latitude" of "Latitude (°N)".
 func simplify(name string) string {
