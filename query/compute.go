@@ -72,7 +72,7 @@ func (j *job) firstSlot(p *pass) int { return p.layers.from*len(j.samples) + p.s
 // isPlainCopy reports whether whole blocks go into a map as they are stored.
 func (j *job) isPlainCopy(p *pass, c *chunk) bool {
 	f := &p.feeds[0]
-	return c.pitch > 0 && c.stencils == nil && c.blocks[0].width > 0 && len(f.fromMap) == len(f.fields) && f.recipes.direct && !j.holdsState() &&
+	return c.pitch > 0 && !c.interpolates() && c.blocks[0].width > 0 && len(f.fromMap) == len(f.fields) && f.recipes.direct && !j.holdsState() &&
 		j.column.program == nil && f.conversion.factor == 0 && f.turning == nil
 }
 

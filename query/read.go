@@ -39,10 +39,10 @@ func (w *worker) read(r *reader, f *feed, c *chunk) ([]float32, error) {
 	if err == nil && f.turning != nil {
 		err = w.turn(r, f, c, cells)
 	}
-	if err != nil || c.stencils == nil {
+	if err != nil || !c.interpolates() {
 		return cells, err
 	}
-	points := resize(&r.points, len(f.fields)*len(c.stencils))
+	points := resize(&r.points, len(f.fields)*c.values())
 	c.interpolate(points, cells, len(f.fields), f.Kind)
 	return points, nil
 }

@@ -5,10 +5,7 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
-	"unsafe"
 	"weak"
-
-	"github.com/maypok86/otter/v2"
 
 	"isotach/grid"
 	"isotach/internal/small"
@@ -18,9 +15,6 @@ import (
 // A chunk of a regridded map is so many rows and columns of the target. With four corners each, its cells
 // can be numbered in 16 bits.
 const regridRows, regridCols = 32, 64
-
-// maxWeightBytes bounds the weights that are kept for later fields and requests. A cell takes about 50.
-const maxWeightBytes = 256 << 20
 
 // regridSpace is a map whose cells are interpolated as points are, from whatever grid a field has.
 type regridSpace struct {
@@ -39,14 +33,12 @@ func (s *regridSpace) bandStart(band int) int {
 func (s *regridSpace) on(_ context.Context, g *grid.Grid, nearest bool) (sampling, error) {
 	nearest = nearest || s.nearest
 	for _, known := range s.samplings {
-		if known.key.nearest == nearest && sameGrid(known.source, g) {
+		if known.nearest == nearest && sameGrid(known.source, g) {
 			return known, nil
 		}
 	}
-	r := &regridded{
-		target: s.boxSpace, source: g, across: small.CeilDiv(len(s.window.Cols), regridCols),
-		key: weightsKey{source: weak.Make(g), target: s.digest, nearest: nearest},
-	}
+	r := &regridded{target: s.boxSpace, source: g, nearest: nearest, across: small.CeilDiv(len(s.window.Cols), regridCols)}
+	r.kept = keptWeights.set(weightsKey{weak.Make(g), s.digest, nearest}, s.bands()*r.across)
 	r.estimateReach(s.bands())
 	s.samplings = append(s.samplings, r)
 	return r, nil
@@ -54,42 +46,23 @@ func (s *regridSpace) on(_ context.Context, g *grid.Grid, nearest bool) (samplin
 
 // regridded is a target on one source. Its chunks are made when they are first needed, on the thread that needs them.
 type regridded struct {
-	target *boxSpace
-	source *grid.Grid
-	key    weightsKey
-	across int // chunks in a band
-	extent reach
-}
-
-// weightsKey names a chunk. A grid's ID would not do, as it is the same for coordinates that differ a little.
-type weightsKey struct {
-	source  weak.Pointer[grid.Grid]
-	target  digest
+	target  *boxSpace
+	source  *grid.Grid
 	nearest bool
-	chunk   int
+	kept    *weightSet
+	across  int // chunks in a band
+	extent  reach
 }
-
-var keptWeights = sync.OnceValue(func() *otter.Cache[weightsKey, *chunk] {
-	return otter.Must(&otter.Options[weightsKey, *chunk]{
-		MaximumWeight: maxWeightBytes,
-		Weigher: func(_ weightsKey, c *chunk) uint32 {
-			const overhead = 400
-			return uint32(overhead + len(c.stencils)*int(unsafe.Sizeof(stencil{})) +
-				len(c.ownRuns)*int(unsafe.Sizeof(run{})) + len(c.blocks)*int(unsafe.Sizeof(blockCut{})))
-		},
-	})
-})
 
 func (r *regridded) reach() *reach            { return &r.extent }
 func (r *regridded) count(bands interval) int { return bands.len() * r.across }
 
 func (r *regridded) chunk(i int, bands interval, _ *chunk) *chunk {
-	key := r.key
-	key.chunk = bands.from*r.across + i
-	c, known := keptWeights().GetIfPresent(key)
-	if !known {
-		c = r.newChunk(key.chunk/r.across*regridRows, key.chunk%r.across*regridCols)
-		keptWeights().Set(key, c)
+	i += bands.from * r.across
+	c := r.kept.chunks[i].Load()
+	if c == nil {
+		c = r.newChunk(i/r.across*regridRows, i%r.across*regridCols)
+		keptWeights.keep(r.kept, i, c)
 	}
 	return c
 }
@@ -141,21 +114,38 @@ func (r *regridded) newChunk(top, left int) *chunk {
 		window.Lons = window.Lons[left:][:len(window.Cols)]
 	}
 	width, height := len(window.Cols), min(regridRows, len(window.Rows)-top)
-	c := &chunk{stencils: make([]stencil, width*height), destination: destination{origin: top*pitch + left, width: width, height: height, pitch: pitch}}
+	c := &chunk{destination: destination{origin: top*pitch + left, width: width, height: height, pitch: pitch}}
+	locate := r.source.Bilinear
+	if r.nearest {
+		locate = r.source.Nearest
+	}
+	if r.source.IsRectilinear() && window.Lats != nil {
+		c.setLattice(r.source, locate, window.Lats[top:][:height], window.Lons)
+	} else {
+		window.Rows = window.Rows[top:][:height]
+		if window.Lats != nil {
+			window.Lats = window.Lats[top:][:height]
+		}
+		c.setStencils(&window, locate, sameGrid(r.source, r.target.grid))
+	}
+	layout := tiling.NewMap(r.source.Rows(), r.source.Cols())
+	slices.SortStableFunc(c.blocks, func(a, b blockCut) int { return layout.TileOf(a.row, a.col) - layout.TileOf(b.row, b.col) })
+	return c
+}
 
+// setStencils makes the chunk interpolate at the cells of a window. If those are the source's own, it takes them as they are.
+func (c *chunk) setStencils(window *grid.Window, locate func(lat, lon float64) grid.Stencil, same bool) {
+	width, height := c.width, c.height
+	c.stencils = make([]stencil, width*height)
 	s, _ := weightsScratches.Get().(*weightsScratch)
 	defer weightsScratches.Put(s)
 	s.blocks = s.blocks[:0]
 	clear(s.numbers)
-	locate, same := r.source.Bilinear, sameGrid(r.source, r.target.grid)
-	if r.key.nearest {
-		locate = r.source.Nearest
-	}
 	var lats, lons [regridCols]float64
 	for row := range height {
-		window.Positions(top+row, lats[:width], lons[:width])
+		window.Positions(row, lats[:width], lons[:width])
 		for col := range width {
-			at := grid.Stencil{Cells: [4]grid.Cell{{Row: window.Rows[top+row], Col: window.Cols[col]}}, Weights: [4]float64{1}, N: 1}
+			at := grid.Stencil{Cells: [4]grid.Cell{{Row: window.Rows[row], Col: window.Cols[col]}}, Weights: [4]float64{1}, N: 1}
 			if !same {
 				at = locate(lats[col], lons[col])
 			}
@@ -166,14 +156,13 @@ func (r *regridded) newChunk(top, left int) *chunk {
 			}
 		}
 	}
-	s.cut(c, tiling.NewMap(r.source.Rows(), r.source.Cols()))
+	s.cut(c)
 	for i := range c.stencils {
 		for k, at := range s.corners[i][:c.stencils[i].count] {
 			b := &s.blocks[at.block]
 			c.stencils[i].cells[k] = uint16(int(b.starts[at.row]) + bits.OnesCount32(b.masks[at.row]&(1<<at.col-1)))
 		}
 	}
-	return c
 }
 
 // touch notes that the chunk takes a cell.
@@ -196,8 +185,8 @@ func (s *weightsScratch) touch(cell grid.Cell) corner {
 	return at
 }
 
-// cut gives the chunk the cells that were touched, each once, tile by tile.
-func (s *weightsScratch) cut(c *chunk, layout tiling.Map) {
+// cut gives the chunk the cells that were touched, each once.
+func (s *weightsScratch) cut(c *chunk) {
 	runs := 0
 	for i := range s.blocks {
 		for _, mask := range s.blocks[i].masks {
@@ -217,5 +206,4 @@ func (s *weightsScratch) cut(c *chunk, layout tiling.Map) {
 		}
 		c.blocks[i] = blockCut{row: b.row, col: b.col, runs: c.ownRuns[first:]}
 	}
-	slices.SortStableFunc(c.blocks, func(a, b blockCut) int { return layout.TileOf(a.row, a.col) - layout.TileOf(b.row, b.col) })
 }

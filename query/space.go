@@ -64,8 +64,9 @@ type chunk struct {
 	// padding is how many of the cells, at the end, are there only to space the rows of a frame.
 	padding int
 	blocks  []blockCut
-	// stencils turn the cells into values at points. Without them, the cells are the values.
+	// stencils turn the cells into values at points. Without them or a lattice, the cells are the values.
 	stencils []stencil
+	lattice  *lattice
 	destination
 	shares  []share // what the values count for, if the space is reduced
 	ownRuns []run   // room for a cut's runs
@@ -77,9 +78,14 @@ type destination struct {
 	origin, width, height, pitch int
 }
 
+func (c *chunk) interpolates() bool { return c.stencils != nil || c.lattice != nil }
+
 func (c *chunk) values() int {
-	if c.stencils != nil {
+	switch {
+	case c.stencils != nil:
 		return len(c.stencils)
+	case c.lattice != nil:
+		return c.width * c.height
 	}
 	return c.cells
 }

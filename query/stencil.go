@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"isotach/field"
+	"isotach/internal/small"
 	"isotach/query/stats"
 )
 
@@ -16,10 +17,17 @@ type stencil struct {
 
 // interpolate turns rows of a chunk's cells into rows of its points. Its inner loop is the longer one.
 func (c *chunk) interpolate(dst, cells []float32, rows int, kind field.Kind) {
-	n := len(c.stencils)
-	if rows <= n {
+	n := c.values()
+	if rows <= n || c.lattice != nil {
 		for row := range rows {
-			weighAll(dst[row*n:][:n], cells[row*c.cells:][:c.cells], c.stencils, kind)
+			switch to, from := dst[row*n:][:n], cells[row*c.cells:][:c.cells]; {
+			case c.cells == 0:
+				small.Fill(to, missing)
+			case c.lattice != nil:
+				c.lattice.weighAll(to, from, kind)
+			default:
+				weighAll(to, from, c.stencils, kind)
+			}
 		}
 		return
 	}

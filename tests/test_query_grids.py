@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import xarray as xr
+from browser import browser_fixture, viewer_fixture  # noqa: F401
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from reference import grids
@@ -39,7 +40,8 @@ def sources():
     plain[:, 25:28, 170:174] = np.nan
     times = grids.RUN + np.arange(4) * np.timedelta64(6, "h")
     made["truth"] = xr.Dataset(
-        {"t": (("valid_time", "lat", "lon"), plain, {"units": "m s-1"})}, {"valid_time": times, "lat": LATS, "lon": LONS}
+        {"t": (("valid_time", "lat", "lon"), plain, {"units": "m s-1"})},
+        {"valid_time": times, "lat": LATS, "lon": LONS},
     )
     return made
 
@@ -86,7 +88,9 @@ def assert_same_longitudes(got, want):
 
 
 def truth_at(sources, lat, lon):
-    return grids.bilinear(sources["truth"].t.values, *np.broadcast_arrays((90 - lat) / 1.5, lon % 360 / 1.5), wraps=True)
+    return grids.bilinear(
+        sources["truth"].t.values, *np.broadcast_arrays((90 - lat) / 1.5, lon % 360 / 1.5), wraps=True
+    )
 
 
 @on_each_grid
@@ -159,6 +163,20 @@ def test_regridded_values_are_those_of_points(read, interpolation):
         for column in maps:
             assert 0 < np.isnan(maps[column]).mean() < 0.9
             assert_array_equal(maps[column].values.ravel(), points[column].values.ravel())
+
+
+@pytest.mark.parametrize("interpolation", ["bilinear", "nearest"])
+def test_values_regridded_from_a_regular_grid_are_those_of_points(client, read, sources, dataset, interpolation):
+    region = sources["truth"].sel(lat=slice(70, 10), lon=slice(200, 300))
+    turning = (region.t * 30 % 360).assign_attrs(kind="direction")
+    client.write(dataset, region.assign(wdir=turning, code=region.t.round().assign_attrs(kind="category")))
+    lats, lons = np.arange(89, -10, -0.5), np.arange(-250, -50, 1.25)
+    keys = {"interpolation": interpolation, "time": "2027-01-01T06"}
+    maps = read(dataset, "*", grid={"lat": lats, "lon": lons}, **keys)
+    points = read(dataset, "*", points=[(lat, lon) for lat in lats for lon in lons], **keys)
+    for column in ("t", "wdir", "code"):
+        assert 0 < np.isnan(maps[column]).mean() < 0.9
+        assert_array_equal(maps[column].values.ravel(), points[column].values)
 
 
 def test_the_grid_of_another_dataset(read, sources):
@@ -322,6 +340,17 @@ def test_parquet_rest_and_edr(cli, client, gateway, tmp_path, name):
     assert_array_equal(np.array(coverage["ranges"]["u"]["values"], np.float32), regular.u.values.ravel())
     extent = json.loads(get(gateway, f"/edr/collections/{name}.surface"))["extent"]["spatial"]["bbox"][0]
     assert extent[1] == pytest.approx(np.nanmin(GRIDS[name].lat), abs=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "place"), [("lambert", (44, -112)), ("reduced", (30, 20))])
+def test_the_viewer_draws_what_is_read(viewer, client, gateway, name, place):
+    viewer.open(gateway, dataset=name, variable="u", show="1")
+    viewer.settle()
+    point, colour = viewer.hover(*place)
+    want = client.read(name, "u", member=1, lead=0, points=[point]).to_numpy().item()
+    assert viewer.readout() == pytest.approx(want, abs=0.2)
+    assert colour[3] > 0
 
 
 def test_a_tile_is_clear_outside_a_projected_grid(gateway):

@@ -21,7 +21,7 @@ import (
 const (
 	tileSide  = 256
 	maxZoom   = 24
-	tileBytes = 4 << 20 // of weights, values and picture
+	tileBytes = 4 << 20 // at most, of weights, values and picture
 )
 
 // layer is one map with its colours. Its request is pinned to a snapshot.

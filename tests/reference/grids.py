@@ -59,9 +59,7 @@ class Reduced:
 
     def at(self, values, lat, lon):
         """Interpolates one field along each row, and then between the rows, at every latitude by every longitude."""
-        rows = [
-            np.interp(np.ravel(lon), self.lon[i, :n], values[i, :n], period=360) for i, n in enumerate(self.counts)
-        ]
+        rows = [np.interp(np.ravel(lon), self.lon[i, :n], values[i, :n], period=360) for i, n in enumerate(self.counts)]
         return np.stack([np.interp(-np.ravel(lat), -self.lats, column) for column in np.transpose(rows)], axis=-1)
 
 

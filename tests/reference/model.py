@@ -267,7 +267,10 @@ class Model:
         else:
             first_day = run + max(self.lead.first, 0)
         single = self.time.first if self.time.single else run + self.lead.first if self.lead.single else None
-        instants, starts = spans.Instants(self._surrounded(column, timeline, steps)), {end: step.start for end, step in steps.items()}
+        instants, starts = (
+            spans.Instants(self._surrounded(column, timeline, steps)),
+            {end: step.start for end, step in steps.items()},
+        )
         how, kind = self.request["over"].split(":")[1], self.reader.kind(self.columns[column])
 
         def reduce(arrays, weights):

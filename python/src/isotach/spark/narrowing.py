@@ -86,7 +86,9 @@ def narrow(describe: Describe, request: Request, filters: Sequence[Filter]) -> R
     return request
 
 
-def narrow_cells(positions: Callable[[Request], pa.Table], request: Request, filters: Sequence[Filter]) -> Request | None:
+def narrow_cells(
+    positions: Callable[[Request], pa.Table], request: Request, filters: Sequence[Filter]
+) -> Request | None:
     """Narrows a map whose dimensions are y and x to the window round the cells that match; None if none does."""
     own = {name: [one for one in filters if predicates.column_of(one) == name] for name in ("lat", "lon")}
     if request.get("window") or request.get("stride"):
