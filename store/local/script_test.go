@@ -160,7 +160,7 @@ func TestScriptChild(t *testing.T) {
 	if st != nil {
 		_ = st.Close() // what it fails to tidy is for the next process
 	}
-	os.Exit(code) //nolint:gocritic // the test framework must print nothing among the acknowledgements
+	os.Exit(code) // the test framework must print nothing among the acknowledgements
 }
 
 // How many steps beyond the acknowledged ones may have taken effect.
