@@ -212,10 +212,11 @@ func (v *View) List(ctx context.Context, folder string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := fmt.Sprintf("%q %q", s.folder, s.inner)
+	state := fmt.Appendf(nil, "%q %q", s.folder, s.inner)
 	for _, snapshot := range s.snapshots {
-		key += fmt.Sprintf(" %s@%d", snapshot.Name(), snapshot.Commit())
+		state = fmt.Appendf(state, " %s@%d", snapshot.Name(), snapshot.Commit())
 	}
+	key := string(state)
 	if listing, ok := v.listings.GetIfPresent(key); ok {
 		return listing, nil
 	}

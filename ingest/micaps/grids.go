@@ -194,10 +194,7 @@ func (d *Decoder) planes(g *mdfs.Grid, data []byte) iter.Seq2[string, []float32]
 		if !yield(PartSpeed, first) || !yield(PartAngle, second) {
 			return
 		}
-		for i, speed := range first {
-			sin, cos := math.Sincos(float64(second[i]) * (math.Pi / 180))
-			first[i], second[i] = float32(float64(speed)*cos), float32(float64(speed)*sin)
-		}
+		toComponents(first, second)
 		_ = yield(PartU, first) && yield(PartV, second)
 	}
 }

@@ -1,0 +1,110 @@
+"""Ingest of MICAPS grids, against nmc-met-io reading the same files into xarray, which writes one Zarr copy."""
+
+import shutil
+import struct
+import subprocess
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import xarray as xr
+from nmc_met_io.read_micaps import read_micaps_4
+from nmc_met_io.retrieve_shared import parse_model_grid_bytearray
+
+from bench.common import Array, on_all_cores
+from bench.formats import against_xarray
+from bench.programs import Programs
+from bench.race import EXACT, compare
+from bench.report import Row
+from bench.weather import GLOBE, SPACING, Forecast, Grid
+
+CHINA = Grid(north=60, west=60, rows=281, cols=361)
+
+
+def write_mdfs(file: Path, grid: Grid, lead: int, values: Array) -> None:
+    kind, element = (11, b"WIND") if values.ndim == 3 else (4, b"TMP")
+    head = struct.pack("<4sh20s50s30xf6i", b"mdfs", kind, b"EC", element, 850, 2027, 1, 1, 8, 8, lead)
+    lons = struct.pack("<3fi", grid.west, grid.lons[-1], SPACING, grid.cols)
+    lats = struct.pack("<3fi112x", grid.north, grid.lats[-1], -SPACING, grid.rows)
+    file.write_bytes(head + lons + lats + values.astype("<f4").tobytes())
+
+
+def write_diamond(file: Path, grid: Grid, lead: int, values: Array) -> None:
+    axes = f"{SPACING} {-SPACING} {grid.west} {grid.lons[-1]} {grid.north} {grid.lats[-1]} {grid.cols} {grid.rows}"
+    np.savetxt(file, values, "%7.2f", header=f"diamond 4 t 2027 1 1 8 {lead} 850 {axes} 4 -40 40 1 0", comments="")
+
+
+def read_mdfs(file: Path) -> xr.Dataset:
+    data: xr.Dataset = parse_model_grid_bytearray(file.read_bytes(), "data", {}, None, {}, "")
+    return data
+
+
+def celsius(kelvin: Array) -> Array:
+    return (kelvin - 273.15).round(2)
+
+
+def speed_and_angle(kelvin: Array) -> Array:
+    u, v = np.gradient(kelvin * 4)
+    return np.array([np.hypot(u, v), np.degrees(np.arctan2(v, u)) % 360])
+
+
+@dataclass(frozen=True)
+class Form:
+    job: str
+    forecast: Forecast
+    make: Callable[[Array], Array]
+    write: Callable[[Path, Grid, int, Array], None]
+    read: Callable[[Path], xr.Dataset]
+    # What each side calls the values that are compared.
+    ours: str = "TMP"
+    theirs: str = "data"
+
+
+FORMS = (
+    Form("mdfs", Forecast("scalars", GLOBE, leads=range(0, 241, 3)), celsius, write_mdfs, read_mdfs),
+    Form(
+        "mdfs vectors",
+        Forecast("vectors", GLOBE, leads=range(0, 241, 6)),
+        speed_and_angle,
+        write_mdfs,
+        read_mdfs,
+        ours="WIND_speed",
+        theirs="speed",
+    ),
+    Form("diamond 4", Forecast("text", CHINA, leads=range(0, 241, 3)), celsius, write_diamond, read_micaps_4),
+)
+
+
+def to_zarr(form: Form, files: Path, folder: Path) -> None:
+    fields = on_all_cores(form.read, sorted(files.iterdir()))
+    xr.concat(fields, "time", coords="minimal", compat="override").to_zarr(folder, consolidated=False)
+
+
+def micaps(programs: Programs, peers: Collection[str]) -> list[Row]:
+    """Only Isotach's time includes starting a process, a second layout and syncing to the disk."""
+    rows = []
+    for form in FORMS:
+        scratch, forecast = programs.workspace.scratch(), form.forecast
+        (files := scratch / "files").mkdir()
+        for lead, kelvin in zip(forecast.leads, programs.workspace.weather.values(forecast, "t2m", 0), strict=True):
+            form.write(files / f"27010108.{lead:03}", forecast.grid, lead, form.make(kelvin))
+
+        def ingest(layouts: str, store: Path, files: Path = files) -> None:
+            flags = "--dataset", "d", "--timezone", "+8", "--variable", "TMP", "--layouts", layouts
+            subprocess.run(
+                [programs.binary, "ingest", "--store", store, *flags, files], stdout=subprocess.DEVNULL, check=True
+            )
+
+        theirs = partial(to_zarr, form, files) if "xarray" in peers else None
+        rows += against_xarray(f"{form.job}, maps alone", partial(ingest, "map"), theirs, scratch)
+        rows += against_xarray(form.job, partial(ingest, "map,series"), theirs, scratch)
+
+        request = "--dataset", "d", "--variables", form.ours, "--lead", "24", "--shape", "values", "--format", "arrow"
+        stored = pa.ipc.open_stream(programs.command("read", "--store", scratch / "isotach", *request)).read_all()
+        read = form.read(files / "27010108.024")[form.theirs].sortby("lat", ascending=False)
+        compare(form.job, stored.column(0).to_numpy(), read.to_numpy().astype(np.float32).ravel(), EXACT)
+        shutil.rmtree(scratch)
+    return rows
