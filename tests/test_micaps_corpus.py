@@ -158,7 +158,7 @@ def test_gds_gives_every_file_that_it_lists_of_real_models(cli, corpus, serve, t
     assert read("/GFS/RAIN06/", ".012").data.sel(lat=-21.25, lon=55) == 0.3125
     assert read("/GFS/APCP/", ".012").data.sel(lat=-21.25, lon=55) == 2.0625
     wind = read("/NAM/WIND/500/")
-    wind = wind.sel(lat=47.764, lon=wind.lon[abs(wind.lon % 360 - 237.9186).argmin().item()], method="nearest")
+    wind = wind.sel(lat=47.764, lon=wind.lon[abs(wind.lon.values % 360 - 237.9186).argmin()], method="nearest")
     request = "--variables", "u_isobaric,v_isobaric", "--level", 500, "--points", f"{wind.lat.item()},{wind.lon.item()}"
     table = cli("read", "--store", tmp_path, "--dataset", "NAM", *request, "--format", "csv").stdout
     east, north = map(float, table.splitlines()[-1].split(",")[-2:])
