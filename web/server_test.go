@@ -282,6 +282,9 @@ func TestOpenAPIHasEveryPathAndKey(t *testing.T) {
 		}
 	}
 	for member := range reflect.TypeFor[query.Request]().Fields() {
+		if !member.IsExported() {
+			continue
+		}
 		key, _, _ := strings.Cut(member.Tag.Get("json"), ",")
 		assert.Contains(t, document.Components.Schemas["Request"].Properties, key)
 		assert.Contains(t, document.Paths["/v1/datasets/{name}/read"].Get.Parameters, struct{ Name string }{key})

@@ -29,8 +29,9 @@ func TestEveryKeyOfARequestIsAFlag(t *testing.T) {
 	}
 	var keys []string
 	for member := range reflect.TypeFor[query.Request]().Fields() {
-		key, _, _ := strings.Cut(member.Tag.Get("json"), ",")
-		keys = append(keys, key)
+		if key, _, _ := strings.Cut(member.Tag.Get("json"), ","); member.IsExported() {
+			keys = append(keys, key)
+		}
 	}
 	assert.ElementsMatch(t, keys, flags)
 }
