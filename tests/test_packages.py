@@ -97,7 +97,8 @@ def test_from_the_archive_and_the_wheel(tmp_path):
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
 def test_from_a_git_url(tmp_path):
     """This takes what is committed, not what is in the working tree."""
-    url, clone = ROOT.as_uri(), tmp_path / "clone"
+    # Older versions of pip take no URL without a host.
+    url, clone = ROOT.as_uri().replace("file://", "file://localhost", 1), tmp_path / "clone"
     run("git", "clone", "--quiet", "--depth=1", url, clone, cwd=tmp_path)
     run("make", "build", cwd=clone)
     install(f"isotach[ingest] @ git+{url}#subdirectory=python", clone)

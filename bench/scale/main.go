@@ -55,7 +55,7 @@ func compare(command gateway.Command, work string, times, rounds int) error {
 		subjects := [2]subject{{command: command, archive: pair.small}, {command: command, archive: pair.large}}
 		for i := range subjects {
 			s := &subjects[i]
-			s.folder = filepath.Join(work, s.archive.String())
+			s.folder = filepath.Join(work, s.String())
 			if err := s.build(s.folder); err != nil {
 				return err
 			}
