@@ -96,7 +96,7 @@ func TestAChangeReachesCallsUnderWay(t *testing.T) {
 	token.Read = []string{"two"}
 	require.NoError(t, rewrite(textOf(t, token)))
 	assert.Equal(t, []string{"two"}, Readable(call, []string{"one", "two"}))
-	require.Error(t, rewrite([]byte("- nmae: a")))
+	require.Error(t, rewrite([]byte("- title: a")))
 	require.NoError(t, CheckRead(call, "two"))
 	require.NoError(t, rewrite(textOf(t)))
 	assert.ErrorContains(t, CheckRead(call, "two"), "withdrawn")

@@ -23,7 +23,7 @@ func callWith(ctx context.Context, st *store.Store, method reflect.Method, datas
 	var arguments []reflect.Value
 	for kind := range method.Type.Ins() {
 		switch value := reflect.Zero(kind); {
-		case kind == reflect.TypeOf(st):
+		case kind == reflect.TypeFor[*store.Store]():
 			arguments = append(arguments, reflect.ValueOf(st))
 		case kind == reflect.TypeFor[context.Context]():
 			arguments = append(arguments, reflect.ValueOf(ctx))
@@ -58,7 +58,7 @@ func TestEveryMethodOfTheStoreChecksItsCaller(t *testing.T) {
 	ctx, cancel := context.WithTimeout(access.With(t.Context(), access.NewCaller("reader", access.Rights{Read: []string{"show*"}})), time.Minute)
 	defer cancel()
 	reading, checked := []string{"Snapshot", "Check", "Watch", "Follow"}, 0
-	for method := range reflect.TypeOf(st).Methods() {
+	for method := range reflect.TypeFor[*store.Store]().Methods() {
 		refused := []string{"hidden", "absent"}
 		if !slices.Contains(reading, method.Name) {
 			refused = append(refused, "shown")
