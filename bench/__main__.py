@@ -14,20 +14,33 @@ import numpy as np
 from bench.cassandra import CASSANDRA_JOBS, cassandra_jobs
 from bench.common import CORES, ROOT, Array, say
 from bench.edr import edr
+from bench.formats import formats
 from bench.ingest import ingest
 from bench.jobs import JOBS, Job
+from bench.micaps import micaps
 from bench.parquet import parquet
 from bench.programs import MemoryWatch, Programs
 from bench.race import Case, Contender, check, race
 from bench.report import ISOTACH, Row, duration, judge, memory_row, table
 from bench.spark import spark_job
 from bench.sql import sql_job
+from bench.stations import stations_job
 from bench.studies import STUDIES
 from bench.weather import Weather
 from bench.workspace import Workspace
 
 READING = {job.name: job for job in (*JOBS, *STUDIES)}
-JOB_NAMES = (*READING, "ingest", "parquet", "sql", "spark", "edr", *CASSANDRA_JOBS, "retention", "codec")
+OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
+    "ingest": lambda programs, options: ingest(programs, options.peers),
+    "netcdf": lambda programs, options: formats(programs, options.peers),
+    "micaps": lambda programs, options: micaps(programs, options.peers),
+    "stations": lambda programs, options: stations_job(programs.client, programs.workspace.folder, options.seconds),
+    "parquet": lambda programs, _: parquet(programs),
+    "sql": lambda programs, options: sql_job(programs, options.seed, options.seconds),
+    "spark": lambda programs, _: spark_job(programs),
+    "edr": lambda programs, options: edr(programs, options.seconds, options.seed),
+}
+JOB_NAMES = (*READING, *OTHERS, *CASSANDRA_JOBS, "retention", "codec")
 PEERS = ("zarr", "tiledb", "om", "xarray")
 
 
@@ -87,16 +100,8 @@ def run_jobs(names: Collection[str], programs: Programs, options: argparse.Names
             continue
         say(name)
         try:
-            if name == "ingest":
-                rows += ingest(programs, options.peers)
-            elif name == "sql":
-                rows += sql_job(programs, options.seed, options.seconds)
-            elif name == "parquet":
-                rows += parquet(programs)
-            elif name == "spark":
-                rows += spark_job(programs)
-            elif name == "edr":
-                rows += edr(programs, options.seconds, options.seed)
+            if name in OTHERS:
+                rows += OTHERS[name](programs, options)
             elif name in on_cassandra:
                 rows += cassandra_jobs(programs, on_cassandra, options.seconds)
             else:
