@@ -128,9 +128,10 @@ func (p *pending) take(kind arrow.DataType, rows int) arrow.Array {
 		}
 	}
 	buffers := []*memory.Buffer{memory.NewBufferBytes(valid), memory.NewBufferBytes(arrow.GetBytes(p.numbers))}
-	if p.kind == arrow.TIMESTAMP {
+	switch p.kind {
+	case arrow.TIMESTAMP:
 		buffers[1] = memory.NewBufferBytes(arrow.GetBytes(p.times))
-	} else if p.kind == arrow.STRING {
+	case arrow.STRING:
 		buffers = append(buffers[:1], memory.NewBufferBytes(arrow.GetBytes(p.ends)), memory.NewBufferBytes(p.text))
 	}
 	*p = pending{name: p.name, kind: p.kind}
