@@ -2,11 +2,10 @@ package field
 
 import (
 	"cmp"
-	"math"
 	"strconv"
-	"strings"
 
 	"isotach/fault"
+	"isotach/internal/small"
 )
 
 // Level is a position on a variable's vertical axis, or a layer between two. Pressure is in hPa.
@@ -39,22 +38,17 @@ func (l Level) String() string {
 
 // ParseLevel reads "850", or a layer such as "0.1-0.4".
 func ParseLevel(text string) (Level, error) {
-	if value, ok := parseFinite(text); ok {
+	if value, ok := small.ParseFinite(text); ok {
 		return Level{Value: value}, nil
 	}
 	for i := 1; i < len(text); i++ {
 		if text[i] != '-' {
 			continue
 		}
-		value, isNumber := parseFinite(text[:i])
-		if to, ok := parseFinite(text[i+1:]); ok && isNumber {
+		value, isNumber := small.ParseFinite(text[:i])
+		if to, ok := small.ParseFinite(text[i+1:]); ok && isNumber {
 			return Level{Value: value, To: to, Layer: true}, nil
 		}
 	}
 	return Level{}, fault.Invalid.Errorf("%q is not a level: write a number such as 850 (pressure is in hPa), or a layer such as 0.1-0.4", text)
-}
-
-func parseFinite(text string) (float64, bool) {
-	value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	return value, err == nil && !math.IsNaN(value) && !math.IsInf(value, 0)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"isotach/fault"
+	"isotach/internal/small"
 )
 
 // Time is a moment in seconds since 1970, UTC.
@@ -96,7 +97,7 @@ func ParseSeconds(text string) (Seconds, error) {
 }
 
 func parseSpan(text string) (seconds float64, ok bool) {
-	if hours, isNumber := parseFinite(text); isNumber {
+	if hours, isNumber := small.ParseFinite(text); isNumber {
 		return hours * float64(Hour), true
 	}
 	text, negative := strings.CutPrefix(text, "-")
@@ -105,7 +106,7 @@ func parseSpan(text string) (seconds float64, ok bool) {
 		if term == nil || spanUnits[term[2]] == 0 {
 			return 0, false
 		}
-		count, _ := parseFinite(term[1])
+		count, _ := small.ParseFinite(term[1])
 		seconds += count * float64(spanUnits[term[2]])
 		text = text[len(term[0]):]
 	}

@@ -4,7 +4,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // time zones must not depend on the host
 
 	"isotach/fault"
 	"isotach/field"
@@ -68,10 +67,10 @@ func parseZone(name string) (*time.Location, error) {
 	if name == "" {
 		return time.UTC, nil
 	}
-	if offset, err := time.Parse("Z07:00", strings.TrimPrefix(name, "UTC")); err == nil {
-		_, seconds := offset.Zone()
-		return time.FixedZone(name, seconds), nil
+	if zone, ok := field.ParseZone(name); ok {
+		return zone, nil
 	}
+	// Python's zones may have names such as CET or Japan.
 	zone, err := time.LoadLocation(name)
 	if err != nil || zone == time.Local {
 		return nil, fault.Invalid.Keyf("timezone", "%q is not a time zone; write it like Europe/Berlin or +08:00", name)

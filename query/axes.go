@@ -6,6 +6,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/small"
 )
 
 // chooseMembers returns the member axis: {NoMember} if no variable has members.
@@ -13,7 +14,7 @@ func chooseMembers(v *view, wanted *choice[field.Member]) ([]field.Member, error
 	var members []field.Member
 	for _, s := range v.sources {
 		if s.hasMembers() {
-			members = union(members, s.members, compareMembers)
+			members = small.Union(members, s.members, compareMembers)
 		}
 	}
 	switch {
@@ -52,7 +53,7 @@ func chooseLevels(v *view, vertical *source, wanted Selector) ([]field.Level, er
 	var levels []field.Level
 	for _, s := range v.sources {
 		if !s.SingleLevel {
-			levels = union(levels, s.levels, field.Level.Compare)
+			levels = small.Union(levels, s.levels, field.Level.Compare)
 		}
 	}
 	if wanted.IsZero() {

@@ -2,9 +2,7 @@ package query
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,38 +41,6 @@ type Result interface {
 	Schema() *arrow.Schema
 	// Stream emits batches that are only valid during the call.
 	Stream(ctx context.Context, emit func(arrow.RecordBatch) error) error
-}
-
-// SetKeys fills a StationRequest or a FileRequest from a JSON object. Null counts as left out.
-func SetKeys(request any, object []byte) error {
-	var keys map[string]json.RawMessage
-	if err := json.Unmarshal(object, &keys); err != nil {
-		return fault.Invalid.Errorf("a request is a JSON object: %w", plainJSONError(err))
-	}
-	maps.DeleteFunc(keys, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
-	return setKeys(request, keys, func(target any, value json.RawMessage) error { return json.Unmarshal(value, target) })
-}
-
-// SetKeysFromText is SetKeys for values as flags and URL parameters give them.
-func SetKeysFromText(request any, keys map[string][]string) error {
-	return setKeys(request, keys, setFromText)
-}
-
-func setKeys[V any](request any, keys map[string]V, set func(target any, value V) error) error {
-	targets := map[string]any{}
-	for member, value := range reflect.ValueOf(request).Elem().Fields() {
-		name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
-		targets[name] = value.Addr().Interface()
-	}
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		if targets[key] == nil {
-			return fault.Invalid.Keyf(key, "not a key of this request; the keys are %s", strings.Join(slices.Sorted(maps.Keys(targets)), ", "))
-		}
-		if err := set(targets[key], keys[key]); err != nil {
-			return blame(key, plainJSONError(err))
-		}
-	}
-	return nil
 }
 
 // openKind opens the one dataset of a request for reports or files.

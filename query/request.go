@@ -1,13 +1,8 @@
 package query
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
-	"maps"
 	"reflect"
-	"slices"
-	"strings"
 
 	"isotach/fault"
 	"isotach/query/places"
@@ -77,26 +72,7 @@ type Part struct {
 	Of    int64 `json:"of"`
 }
 
-// requestKeys maps each key to the index of its field in Request.
-var requestKeys = func() map[string]int {
-	keys := map[string]int{}
-	for member := range reflect.TypeFor[Request]().Fields() {
-		if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); name != "" {
-			keys[name] = member.Index[0]
-		}
-	}
-	return keys
-}()
-
-// target returns a pointer to the field that holds key.
-func (r *Request) target(key string) (any, error) {
-	index, ok := requestKeys[key]
-	if !ok {
-		return nil, fault.Invalid.Keyf(key, "not a key of a request; the keys are %s",
-			strings.Join(slices.Sorted(maps.Keys(requestKeys)), ", "))
-	}
-	return reflect.ValueOf(r).Elem().Field(index).Addr().Interface(), nil
-}
+var requestKeys = keysOf(reflect.TypeFor[Request]())
 
 // ParseRequest reads a request from JSON. A key whose value is null counts as left out.
 func ParseRequest(text []byte) (*Request, error) {
@@ -106,7 +82,7 @@ func ParseRequest(text []byte) (*Request, error) {
 	}
 	request := &Request{}
 	for key, value := range keys {
-		target, err := request.target(key)
+		target, err := requestKeys.target(request, key)
 		if err != nil {
 			return nil, err
 		}
@@ -131,45 +107,4 @@ func ParseRequest(text []byte) (*Request, error) {
 		}
 	}
 	return request, nil
-}
-
-// decodeStrictly is json.Unmarshal for objects in which an unknown key is a mistake.
-func decodeStrictly(text []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(into)
-}
-
-// plainJSONError words a type mismatch without the names of Go types.
-func plainJSONError(err error) error {
-	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
-	if !ok || fault.KindOf(err) != fault.Internal {
-		return err
-	}
-	wanted := "an object"
-	switch mismatch.Type.Kind() {
-	case reflect.String:
-		wanted = "text"
-	case reflect.Int, reflect.Int64:
-		wanted = "a whole number"
-	case reflect.Float64:
-		wanted = "a number"
-	case reflect.Bool:
-		wanted = "true or false"
-	case reflect.Slice:
-		wanted = "a list"
-	}
-	return fault.Invalid.Errorf("expected %s, found %s", wanted, mismatch.Value)
-}
-
-// blame attaches a request key to an error that came of its value.
-func blame(key string, err error) error {
-	if err == nil || fault.KeyOf(err) != "" {
-		return err
-	}
-	kind := fault.KindOf(err)
-	if kind == fault.Internal {
-		kind = fault.Invalid
-	}
-	return &fault.Error{Kind: kind, Key: key, Err: err}
 }

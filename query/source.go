@@ -9,6 +9,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/internal/small"
 	"isotach/store"
 )
 
@@ -174,8 +175,8 @@ func (s *source) note(holding *store.Holding) {
 		return
 	}
 	s.noted = holding
-	s.members = union(s.members, holding.Members, compareMembers)
-	s.levels = union(s.levels, holding.Levels, field.Level.Compare)
+	s.members = small.Union(s.members, holding.Members, compareMembers)
+	s.levels = small.Union(s.levels, holding.Levels, field.Level.Compare)
 	if !slices.ContainsFunc(s.grids, func(known *grid.Grid) bool { return sameGrid(known, holding.Grid) }) {
 		s.grids = append(s.grids, holding.Grid)
 	}
@@ -185,16 +186,6 @@ func (s *source) note(holding *store.Holding) {
 }
 
 func sameGrid(a, b *grid.Grid) bool { return a == b || a.ID() == b.ID() }
-
-// union merges two sorted lists. It changes neither, and may return either.
-func union[T comparable](a, b []T, compare func(T, T) int) []T {
-	if len(a) == 0 || slices.Equal(a, b) {
-		return b
-	}
-	merged := slices.Concat(a, b)
-	slices.SortFunc(merged, compare)
-	return slices.Compact(merged)
-}
 
 func hasAnnouncedMembers(holding *store.Holding) bool {
 	if len(holding.Members) < holding.EnsembleSize {

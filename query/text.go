@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"isotach/fault"
+	"isotach/internal/small"
 	"isotach/query/places"
 )
 
@@ -20,7 +21,7 @@ func RequestFromText(keys map[string][]string) (*Request, error) {
 	delete(keys, "against")
 	delete(keys, "scores")
 	for key, texts := range keys {
-		target, err := request.target(key)
+		target, err := requestKeys.target(request, key)
 		if err != nil {
 			return nil, err
 		}
@@ -125,8 +126,8 @@ func setPoints(target any, text string) error {
 func parseNumbers(text string) ([]float64, error) {
 	var numbers []float64
 	for _, item := range splitList(text) {
-		number, err := strconv.ParseFloat(item, 64)
-		if err != nil || number-number != 0 {
+		number, ok := small.ParseFinite(item)
+		if !ok {
 			return nil, fault.Invalid.Errorf("%q is not a number", item)
 		}
 		numbers = append(numbers, number)

@@ -1,11 +1,7 @@
 package source
 
 import (
-	"regexp"
-	"strconv"
-	"strings"
 	"time"
-	_ "time/tzdata" // a container may have no zones
 
 	"isotach/fault"
 	"isotach/field"
@@ -40,30 +36,16 @@ type Settings struct {
 	Analysis bool
 }
 
-// Zone is a time zone: "UTC", an offset such as "+08:00", "+8" or "UTC+8", or a name such as "Asia/Shanghai".
+// Zone is a time zone, as field.ParseZone takes it.
 type Zone string
-
-var offsetSyntax = regexp.MustCompile(`^(?i:UTC|GMT)?([+-]?)(\d{1,2})(?::?([0-5]\d))?$`)
 
 // Location returns nil for the empty Zone.
 func (z Zone) Location() (*time.Location, error) {
-	text := string(z)
-	if text == "" {
+	if z == "" {
 		return nil, nil
 	}
-	if strings.EqualFold(text, "UTC") || strings.EqualFold(text, "Z") {
-		return time.UTC, nil
+	if zone, ok := field.ParseZone(string(z)); ok {
+		return zone, nil
 	}
-	if parts := offsetSyntax.FindStringSubmatch(text); parts != nil {
-		hours, _ := strconv.Atoi(parts[1] + parts[2])
-		minutes, _ := strconv.Atoi(parts[1] + parts[3])
-		if -12 <= hours && hours <= 14 {
-			return time.FixedZone(text, hours*3600+minutes*60), nil
-		}
-	}
-	// An abbreviation such as CST or EST means several zones.
-	if location, err := time.LoadLocation(text); err == nil && strings.Contains(text, "/") {
-		return location, nil
-	}
-	return nil, fault.Invalid.Keyf("--timezone", "%q is not UTC, an offset such as +08:00, or a name such as Asia/Shanghai", text)
+	return nil, fault.Invalid.Keyf("--timezone", "%q is not UTC, an offset such as +08:00, or a name such as Asia/Shanghai", z)
 }

@@ -1,5 +1,12 @@
-// Package small holds the two helpers that the standard library lacks and several packages need.
+// Package small holds the few helpers that the standard library lacks and several packages need.
 package small
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
 
 // Fill sets every element to value.
 func Fill[T any](dst []T, value T) {
@@ -14,3 +21,19 @@ func Fill[T any](dst []T, value T) {
 
 // CeilDiv divides a count by a positive size, and rounds up.
 func CeilDiv(count, size int) int { return (count + size - 1) / size }
+
+// Union merges two ascending lists. It changes neither, and may return b.
+func Union[T comparable](a, b []T, compare func(T, T) int) []T {
+	if len(a) == 0 || slices.Equal(a, b) {
+		return b
+	}
+	merged := slices.Concat(a, b)
+	slices.SortFunc(merged, compare)
+	return slices.Compact(merged)
+}
+
+// ParseFinite reads a number, with any space around it. Unlike strconv, it refuses "nan" and "inf".
+func ParseFinite(text string) (float64, bool) {
+	value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	return value, err == nil && !math.IsNaN(value) && !math.IsInf(value, 0)
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"isotach/field"
+	"isotach/internal/small"
 	"isotach/store"
 )
 
@@ -137,27 +138,18 @@ func (g *grouped[V]) add(key string, value V) {
 
 func compareMembers(a, b field.Member) int { return cmp.Compare(a, b) }
 
-func union[T comparable](a, b []T, compare func(T, T) int) []T {
-	if len(a) == 0 || slices.Equal(a, b) {
-		return b
-	}
-	both := slices.Concat(a, b)
-	slices.SortFunc(both, compare)
-	return slices.Compact(both)
-}
-
 // expect returns what a variable had in the usual run, and what this run has and the usual one had not.
 func expect[T comparable](had, thisRun, usualRun []T, compare func(T, T) int) []T {
 	added := slices.DeleteFunc(slices.Clone(thisRun), func(value T) bool {
 		_, isUsual := slices.BinarySearchFunc(usualRun, value, compare)
 		return isUsual
 	})
-	return union(added, had, compare)
+	return small.Union(added, had, compare)
 }
 
 // lacking adds a clause about the expected values that are not held, if there are any.
 func lacking[T comparable](clauses []string, noun string, held, expected []T, compare func(T, T) int) []string {
-	axis := union(held, expected, compare)
+	axis := small.Union(held, expected, compare)
 	if len(axis) == len(held) {
 		return clauses
 	}

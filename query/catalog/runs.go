@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"isotach/field"
+	"isotach/internal/small"
 	"isotach/store"
 )
 
@@ -130,10 +131,10 @@ func (o *outline) add(name string, v field.Variable, h *store.Holding) {
 	}
 	if !v.SingleLevel {
 		held.levels = h.Levels
-		o.levels[v.LevelType] = union(o.levels[v.LevelType], held.levels, field.Level.Compare)
+		o.levels[v.LevelType] = small.Union(o.levels[v.LevelType], held.levels, field.Level.Compare)
 	}
-	o.members = union(o.members, held.members, compareMembers)
-	o.leads = union(o.leads, held.leads, field.Seconds.Compare)
+	o.members = small.Union(o.members, held.members, compareMembers)
+	o.leads = small.Union(o.leads, held.leads, field.Seconds.Compare)
 	o.variables = append(o.variables, held)
 }
 

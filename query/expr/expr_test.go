@@ -102,14 +102,10 @@ func TestInputs(t *testing.T) {
 	p, err := Parse("b * a + b")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"b", "a"}, p.Inputs())
-	_, isBare := p.Variable()
-	assert.False(t, isBare)
 	for text, want := range map[string]string{" t2m ": "t2m", "2t": "2t", "(tp)": "tp", "`a-b`": "a-b", "max": "max", "inf": "inf"} {
 		p, err := Parse(text)
 		require.NoError(t, err)
-		name, isBare := p.Variable()
-		assert.True(t, isBare)
-		assert.Equal(t, want, name)
+		assert.Equal(t, []string{want}, p.Inputs())
 	}
 }
 

@@ -93,16 +93,6 @@ func Parse(text string) (*Program, error) {
 // Inputs returns the names of the variables, each once, in the order in which they appear.
 func (p *Program) Inputs() []string { return p.inputs }
 
-// Variable returns the variable's name if the expression is nothing more.
-func (p *Program) Variable() (name string, isBare bool) {
-	if p.root.input == 0 {
-		return "", false
-	}
-	return p.inputs[0], true
-}
-
-func (p *Program) String() string { return p.text }
-
 // errorAt quotes the text around an offset, and marks the place.
 func (p *Program) errorAt(offset int, format string, args ...any) error {
 	const context = 40

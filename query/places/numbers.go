@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/internal/small"
 )
 
 var (
@@ -21,11 +21,6 @@ var (
 	// grouped has separators between its thousands, and perhaps a fraction.
 	grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([., '])\d{3}(?:[., ']\d{3})*?(?:([.,])\d+)?$`)
 )
-
-func parseFinite(text string) (float64, bool) {
-	v, err := strconv.ParseFloat(text, 64)
-	return v, err == nil && v-v == 0
-}
 
 // coordinates reads the latitudes and longitudes, and learns the decimal mark from them.
 func (t *table) coordinates() (lats, lons []float64, err error) {
@@ -49,7 +44,7 @@ func (t *table) parseAngle(cell, hemispheres string, limit float64) (float64, er
 			t.decimalMark = cell[i]
 		}
 	}
-	degrees, ok := parseFinite(strings.Replace(cell, ",", ".", 1))
+	degrees, ok := small.ParseFinite(strings.Replace(cell, ",", ".", 1))
 	if !ok {
 		degrees, ok = parseCompass(cell, hemispheres)
 	}
@@ -76,7 +71,7 @@ func parseCompass(cell, hemispheres string) (degrees float64, ok bool) {
 	}
 	for i, perDegree := range []float64{1, 60, 3600} {
 		if text := parts[3+i]; text != "" {
-			v, ok := parseFinite(text)
+			v, ok := small.ParseFinite(text)
 			if !ok || (i > 0 && v >= 60) {
 				return 0, false
 			}
@@ -91,7 +86,7 @@ func parseCompass(cell, hemispheres string) (degrees float64, ok bool) {
 
 // parseNumber reads a number that, unlike a coordinate, may have separators between its thousands.
 func (t *table) parseNumber(cell string) (float64, error) {
-	if v, ok := parseFinite(cell); ok && t.decimalMark != ',' {
+	if v, ok := small.ParseFinite(cell); ok && t.decimalMark != ',' {
 		return v, nil
 	}
 	text := typography.Replace(cell)
@@ -106,7 +101,7 @@ func (t *table) parseNumber(cell string) (float64, error) {
 			text = strings.ReplaceAll(text, separator, "")
 		}
 	}
-	if v, ok := parseFinite(strings.Replace(text, ",", ".", 1)); ok {
+	if v, ok := small.ParseFinite(strings.Replace(text, ",", ".", 1)); ok {
 		return v, nil
 	}
 	if cell == "" {

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"isotach/grid"
+	"isotach/internal/small"
 	"isotach/query"
 	"isotach/query/places"
 	"isotach/sql/filter"
@@ -167,19 +168,11 @@ func (c *cells) fill(dst []float64, role Role, first int) {
 		for row, col := first/width, first%width; len(dst) > 0; row, col = row+1, 0 {
 			n := min(len(dst), width-col)
 			if role == Lat {
-				repeat(dst[:n], c.lats[row])
+				small.Fill(dst[:n], c.lats[row])
 			} else {
 				copy(dst[:n], c.lons[col:])
 			}
 			dst = dst[n:]
 		}
-	}
-}
-
-// repeat fills dst by doubling, which copy does with vector instructions.
-func repeat[T any](dst []T, value T) {
-	dst[0] = value
-	for done := 1; done < len(dst); done *= 2 {
-		copy(dst[done:], dst[:done])
 	}
 }

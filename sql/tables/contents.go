@@ -7,6 +7,7 @@ import (
 
 	"isotach/field"
 	"isotach/grid"
+	"isotach/internal/small"
 )
 
 // This file tells other fronts what a table holds, so that they can offer the same collections.
@@ -78,10 +79,10 @@ func (c *Content) add(run field.Time, s *sheet, hasLevels bool) {
 		c.Grids = append(c.Grids, s.grid)
 	}
 	if p.hasMembers() {
-		c.Members = union(c.Members, p.members, cmp.Compare)
+		c.Members = small.Union(c.Members, p.members, cmp.Compare)
 	}
 	if hasLevels {
-		c.Levels = union(c.Levels, p.levels, field.Level.Compare)
+		c.Levels = small.Union(c.Levels, p.levels, field.Level.Compare)
 	}
 	for _, lead := range p.leads {
 		c.Times = append(c.Times, run.Add(lead))

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"isotach/field"
+	"isotach/internal/small"
 	"isotach/query"
 )
 
@@ -72,9 +73,9 @@ func (s *Selection) newFetch(b *block, columns []int) *fetch {
 			continue
 		}
 		if f.variables = include(f.variables, c.fullName); p.hasMembers() {
-			stored.members = union(stored.members, p.members, cmp.Compare)
+			stored.members = small.Union(stored.members, p.members, cmp.Compare)
 		}
-		stored.levels, stored.leads = union(stored.levels, p.levels, field.Level.Compare), union(stored.leads, p.leads, cmp.Compare)
+		stored.levels, stored.leads = small.Union(stored.levels, p.levels, field.Level.Compare), small.Union(stored.leads, p.leads, cmp.Compare)
 		if c.aggregate != nil {
 			if f.statistics = include(f.statistics, c.aggregate.Statistic); c.aggregate.isProbability() {
 				f.statistics = include(f.statistics, countStatistic)

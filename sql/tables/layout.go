@@ -7,6 +7,7 @@ import (
 
 	"isotach/field"
 	"isotach/grid"
+	"isotach/internal/small"
 	"isotach/store"
 )
 
@@ -91,9 +92,9 @@ func newSheet(holdings []held) *sheet {
 		p.leads = slices.Compact(p.leads)
 		s.parts[h.fullName] = p
 		if p.hasMembers() {
-			s.members = union(s.members, p.members, cmp.Compare)
+			s.members = small.Union(s.members, p.members, cmp.Compare)
 		}
-		s.levels, s.leads = union(s.levels, p.levels, field.Level.Compare), union(s.leads, p.leads, cmp.Compare)
+		s.levels, s.leads = small.Union(s.levels, p.levels, field.Level.Compare), small.Union(s.leads, p.leads, cmp.Compare)
 	}
 	if s.members == nil {
 		s.members = []field.Member{field.NoMember}
@@ -160,12 +161,4 @@ func (s *sheet) periodsAgree() bool {
 		}
 	}
 	return true
-}
-
-// union merges two ascending lists, and changes neither.
-func union[T comparable](a, b []T, compare func(T, T) int) []T {
-	if a == nil || slices.Equal(a, b) {
-		return b
-	}
-	return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(a, b)), compare))
 }

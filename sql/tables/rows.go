@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"isotach/fault"
+	"isotach/internal/small"
 	"isotach/query"
 	"isotach/sql/batches"
 )
@@ -170,7 +171,7 @@ func (w *writer) build(c *Column) arrow.Array {
 	case c.Role <= Period:
 		return ofPlanes[float64](w, c, 1)
 	case c.Role == Count:
-		return ofSegments(w, c, func(dst []int64, s *segment) { repeat(dst, int64(s.count)) })
+		return ofSegments(w, c, func(dst []int64, s *segment) { small.Fill(dst, int64(s.count)) })
 	case c.Role != Value:
 		return ofSegments(w, c, func(dst []float64, s *segment) { w.cells.fill(dst, c.Role, s.first) })
 	case c.aggregate == nil:
@@ -222,7 +223,7 @@ func ofPlanes[T arrow.Timestamp | int32 | float64](w *writer, c *Column, scale T
 	for i := range w.segments {
 		s := &w.segments[i]
 		value := c.at(w.sheet, s.position)
-		repeat(column.Values[row:row+s.rows], T(value)*scale)
+		small.Fill(column.Values[row:row+s.rows], T(value)*scale)
 		for k := 0; math.IsNaN(value) && k < s.rows; k++ {
 			column.SetNull(row + k)
 		}

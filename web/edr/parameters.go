@@ -5,13 +5,13 @@ import (
 	"math"
 	"slices"
 	"sort"
-	"strconv"
 	"strings"
 
 	"github.com/gofiber/fiber/v2"
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/small"
 	"isotach/query"
 )
 
@@ -103,8 +103,8 @@ func (c choice) indexes(length int, value func(int) float64, tolerance float64) 
 }
 
 func parseNumber(text string) (float64, error) {
-	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
+	number, ok := small.ParseFinite(text)
+	if !ok {
 		return 0, fault.Invalid.Errorf("%q is not a number", text)
 	}
 	return number, nil
