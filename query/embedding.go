@@ -14,22 +14,12 @@ import (
 func NewBuffer(size int) *memory.Buffer { return newBuffer(size) }
 
 // Reads lists each dataset that the request reads, in the order of Snapshot.
-func (r *Request) Reads() []string {
-	names := slices.Clone(r.Dataset)
-	add := func(name string) {
-		if name != "" && !slices.Contains(names, name) {
-			names = append(names, name)
+func (r *Request) Reads() (names []string) {
+	for _, u := range r.mentions() {
+		if !slices.Contains(names, u.dataset) {
+			names = append(names, u.dataset)
 		}
 	}
-	if r.Verify != nil {
-		add(r.Verify.Against.Dataset)
-	}
-	weights, _ := splitWeights(r.Weights)
-	add(weights)
-	if r.Grid != nil {
-		add(r.Grid.Dataset)
-	}
-	add(r.Points.Dataset())
 	return names
 }
 

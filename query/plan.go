@@ -162,32 +162,46 @@ func (p *Plan) resolve(ctx context.Context, st *store.Store) error {
 	return nil
 }
 
+// mention is a dataset, and the key of a request that names it.
+type mention struct{ key, dataset string }
+
+// mentions lists the datasets that a request names. The first of each are in the order of Snapshot.
+func (r *Request) mentions() (all []mention) {
+	for _, name := range r.Dataset {
+		all = append(all, mention{"dataset", name})
+	}
+	add := func(key, dataset string) {
+		if dataset != "" {
+			all = append(all, mention{key, dataset})
+		}
+	}
+	if r.Verify != nil {
+		add("verify", r.Verify.Against.Dataset)
+	}
+	weights, _ := splitWeights(r.Weights)
+	add("weights", weights)
+	if r.Grid != nil {
+		add("grid", r.Grid.Dataset)
+	}
+	add("points", r.Points.Dataset())
+	return all
+}
+
 // openSnapshots opens each dataset that the request names, once, at the commit that it pins.
 func (p *Plan) openSnapshots(ctx context.Context, st *store.Store) (map[string]*store.Snapshot, error) {
 	r := p.request
-	type use struct{ key, dataset string }
-	var uses []use
 	for i, name := range r.Dataset {
 		if slices.Contains(r.Dataset[:i], name) {
 			return nil, fault.Invalid.Keyf("dataset", "%q is listed twice", name)
 		}
-		uses = append(uses, use{"dataset", name})
 	}
-	if r.Verify != nil && r.Verify.Against.Dataset != "" {
-		uses = append(uses, use{"verify", r.Verify.Against.Dataset})
-	}
-	if dataset, _ := splitWeights(r.Weights); dataset != "" {
-		uses = append(uses, use{"weights", dataset})
-	}
-	if r.Grid != nil && r.Grid.Dataset != "" {
-		uses = append(uses, use{"grid", r.Grid.Dataset})
-	}
-	if dataset := r.Points.Dataset(); dataset != "" {
-		uses = append(uses, use{"points", dataset})
-	}
-	snapshots := make(map[string]*store.Snapshot, len(uses))
-	for _, u := range uses {
-		if snapshots[u.dataset] != nil {
+	mentions := r.mentions()
+	snapshots := make(map[string]*store.Snapshot, len(mentions))
+	for _, u := range mentions {
+		if known := snapshots[u.dataset]; known != nil {
+			if err := requireKind(known, u.key); err != nil {
+				return nil, err
+			}
 			continue
 		}
 		var commit int64

@@ -121,14 +121,25 @@ func newScoring(r *Request) (*scoring, *Request, error) {
 		return nil, nil, fault.Invalid.Keyf("verify", "units are those of observations; an analysis is converted by itself")
 	case s.Observations == nil:
 		return s, r, nil
-	case r.Points != nil || r.Areas != nil || r.Box != nil || r.Stride != 0:
-		return nil, nil, fault.Invalid.Keyf("verify", "observations say where to verify, so box, points and areas do not apply")
 	}
-	var err error
+	err := checkObservedKeys(r)
+	if err != nil {
+		return nil, nil, err
+	}
 	if s.observed, err = newObserved(s.Observations); err != nil {
 		return nil, nil, err
 	}
 	atStations := *r
 	atStations.Points = &s.observed.stations
 	return s, &atStations, nil
+}
+
+// checkObservedKeys refuses the keys that say where to read, since observations do.
+func checkObservedKeys(r *Request) error {
+	keys := []string{"box", "stride", "window", "grid", "points", "reduce", "weights", "areas"}
+	given := []bool{r.Box != nil, r.Stride != 0, r.Window != nil, r.Grid != nil, r.Points != nil, r.Reduce != "", r.Weights != "", r.Areas != nil}
+	if i := slices.Index(given, true); i >= 0 {
+		return fault.Invalid.Keyf("verify", "observations say where to verify, so %s does not apply", keys[i])
+	}
+	return nil
 }

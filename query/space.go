@@ -242,8 +242,6 @@ func checkSpaceKeys(r *Request) error {
 		return fault.Invalid.Keyf("grid", "regridding makes a map, so it does not go with points or areas")
 	case r.Window != nil && (points || areas || len(r.Window) != 4):
 		return fault.Invalid.Keyf("window", "cuts a map, by four whole numbers: its top row, left column, bottom row and right column")
-	case r.Verify != nil && r.Verify.Against.Dataset == "" && (r.Grid != nil || r.Window != nil):
-		return fault.Invalid.Keyf("verify", "grid and window are for scores against an analysis; observations say where to verify")
 	case r.Box != nil && len(r.Box) != 4:
 		return fault.Invalid.Keyf("box", "give four numbers (west, south, east, north), not %d", len(r.Box))
 	case r.Stride < 0:

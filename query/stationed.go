@@ -43,9 +43,14 @@ func (p *Plan) withStations(ctx context.Context, st *store.Store, snapshots map[
 	if truth == nil || truth.Kind() != store.Stations || r.Verify.Observations != nil {
 		return &r, nil
 	}
-	// Which reports are needed follows from a plan of the forecast alone.
 	alone := r
-	alone.Verify, alone.Box, alone.Areas, alone.Shape, alone.Snapshot = nil, nil, nil, Table, p.snapshots[:len(r.Dataset)]
+	alone.Box, alone.Areas = nil, nil // these narrow the stations
+	if err := checkObservedKeys(&alone); err != nil {
+		return nil, err
+	}
+	// Which reports are needed follows from a plan of the forecast alone. At a point, it may have several grids.
+	alone.Verify, alone.Shape, alone.Snapshot = nil, Table, p.snapshots
+	alone.Points = &places.Points{Lat: []float64{0}, Lon: []float64{0}}
 	forecast := &Plan{request: &alone}
 	if err := forecast.resolve(ctx, st); err != nil {
 		return nil, err

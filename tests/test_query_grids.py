@@ -287,7 +287,7 @@ def test_rows_that_run_northward_are_turned_over(client, sources, dataset):
 
 @on_each_grid
 def test_the_lazy_backend_and_files(client, gateway, tmp_path, name):
-    for keys in ({}, {"box": BOXES[name]}, {"grid": 1.5, "box": BOXES[name]}):
+    for keys in ({}, {"box": BOXES[name]}, {"grid": 1.5, "box": BOXES[name]}, {"grid": "truth", "box": BOXES[name]}):
         want = client.read(name, ["t", "u"], **keys).to_xarray()
         lazy = xr.open_dataset(f"{gateway.url}/{name}", engine="isotach", variables=["t", "u"], **keys).isel(run=0)
         part = dict(zip(want.t.dims, (1, [0, 3], slice(2, None, 3), [1, 2, 9]), strict=True))

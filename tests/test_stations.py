@@ -243,6 +243,37 @@ def test_stations_as_the_truth(client, reports, forecast, box):
         assert (score.t2m_bias, score.t2m_mae) == pytest.approx((errors.mean(), errors.abs().mean()), abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [{"window": [0, 0, 1, 1]}, {"grid": 2}, {"stride": 2}, {"reduce": "mean"}, {"weights": "t2m"}],
+    ids=lambda keys: next(iter(keys)),
+)
+def test_verification_by_stations_ignores_no_key(client, reports, forecast, keys):
+    truth = {"against": {"dataset": NAME, "variables": {"t2m": "t"}}}
+    (key,) = keys
+    areas = shapely.box(0, 0, 60, 60) if key in ("reduce", "weights") else None
+    with pytest.raises(isotach.InvalidError, match=f"so {key} does not apply"):
+        client.read(forecast, "t2m", verify=truth, areas=areas, **keys).to_arrow()
+
+
+def test_stations_verify_variables_of_different_grids(client, reports):
+    for name, step in (("fine", 30), ("coarse", 90)):
+        axes = {"lat": np.arange(90, -91, -step), "lon": np.arange(0, 360, step)}
+        zeros = xr.DataArray(np.zeros([len(axis) for axis in axes.values()]), axes, attrs={"units": "degC"})
+        client.write("two_grids", zeros.assign_coords(valid_time=TIMES[0].tz_localize(None)).to_dataset(name=name))
+    truth = {"against": {"dataset": NAME, "variables": {"fine": "t", "coarse": "t"}}}
+    scores = client.read("two_grids", ["fine", "coarse"], verify=truth).to_pandas()
+    bias = -reports["t"][reports["time"] == TIMES[0]].mean()
+    assert (scores.fine_bias[0], scores.coarse_bias[0]) == pytest.approx((bias, bias), abs=1e-4)
+
+
+def test_a_dataset_of_another_kind_is_named(client, gateway, reports, forecast):
+    with pytest.raises(isotach.InvalidError, match="holds grids, not stations"):
+        client.read(forecast, "t2m", points={"stations": forecast}).to_arrow()
+    with pytest.raises(isotach.InvalidError, match="holds stations, not grids"):
+        xr.open_dataset(f"{gateway.url}/{NAME}", engine="isotach")
+
+
 def test_verification_guesses_neither_names_nor_units(client, reports, forecast):
     with pytest.raises(isotach.NotFoundError, match="say which one is t2m"):
         client.read(forecast, "t2m", verify=NAME).to_pandas()

@@ -66,6 +66,8 @@ def _describe(connection: Connection, request: dict[str, Any]) -> list[_Source]:
     asked = request.get("variables", "*")
     if asked == "*":
         listed = connection.table(encode({"list": "variables", "dataset": request["dataset"]})).to_pylist()
+        if not listed:
+            connection.schema(encode(request))  # the server says why, as for a dataset of stations
         uses = collections.Counter(row["name"] for row in listed)
         variables = {row["name" if uses[row["name"]] == 1 else "full_name"]: row["full_name"] for row in listed}
     else:
@@ -84,8 +86,9 @@ def _describe(connection: Connection, request: dict[str, Any]) -> list[_Source]:
                 raise
             absent = error
             continue
-        request["snapshot"] = own["snapshot"] = int(schema.metadata[b"isotach:snapshot"])
-        sources.append(_Source(own, arrays.Axes.of(schema).located(connection, encode(own))))
+        axes = arrays.Axes.of(schema)
+        request["snapshot"] = own["snapshot"] = axes.attrs["snapshot"]
+        sources.append(_Source(own, axes.located(connection, encode(own))))
     if not sources:
         raise absent
     if isinstance(units := request.get("units"), dict):
