@@ -1,0 +1,78 @@
+// Package layers_test holds the packages' imports to the order in docs/architecture.md.
+package layers_test
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// rows go from top to bottom. A folder that is not listed is in the row of the one around it.
+var rows = [][]string{
+	{"cmd", "bench"},
+	{"web"},
+	{"flight"},
+	{"monitor"},
+	{"micaps"},
+	{"sql"},
+	{"export"},
+	{"query", "ingest"},
+	{"ingest/grib", "ingest/netcdf", "ingest/micaps", "ingest/stationcsv", "ingest/source", "ingest/native", "ingest/projection"},
+	{"query/expr", "query/stats", "query/units", "query/places", "query/catalog"},
+	{"store"},
+	{"station"},
+	{"access", "admission"},
+	{"tiling"},
+	{"internal/render"},
+	{"grid", "field", "fault"},
+	{"internal"},
+}
+
+func rowOf(t *testing.T, pkg string) int {
+	for folder := pkg; folder != "."; folder = path.Dir(folder) {
+		if i := slices.IndexFunc(rows, func(row []string) bool { return slices.Contains(row, folder) }); i >= 0 {
+			return i
+		}
+	}
+	require.Failf(t, "a package has no row", "give %s one, here and in docs/architecture.md", pkg)
+	return 0
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	root, checked := os.DirFS("../.."), 0
+	check := func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path.Join("../..", name), nil, parser.ImportsOnly)
+		require.NoError(t, err)
+		from := path.Dir(name)
+		for _, spec := range file.Imports {
+			to, isOurs := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "isotach/")
+			assert.False(t, to == "C" && from != "sql/duck", "%s uses cgo", name)
+			if isOurs {
+				checked++
+				assert.GreaterOrEqual(t, rowOf(t, to), rowOf(t, from), "%s imports %s, which is above it", name, to)
+				assert.False(t, within(from, "flight") && within(to, "sql") && to != "sql/statement", "%s imports %s", name, to)
+			}
+		}
+		return nil
+	}
+	for _, folder := range slices.Concat(rows...) {
+		// The benchmark may import anything, and keeps its data in its folder.
+		if folder != "bench" && path.Dir(folder) == "." {
+			require.NoError(t, fs.WalkDir(root, folder, check))
+		}
+	}
+	require.Positive(t, checked)
+}
+
+func within(pkg, folder string) bool { return strings.HasPrefix(pkg+"/", folder+"/") }
