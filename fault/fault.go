@@ -69,6 +69,13 @@ func KindOf(err error) Kind {
 	return Internal
 }
 
+// IsRefusal reports whether a write's error is the fault of what was added: it would come again for the same
+// input, and other input may fare better.
+func IsRefusal(err error) bool {
+	kind := KindOf(err)
+	return kind == Conflict || kind == Invalid || kind == TooLarge
+}
+
 // KeyOf returns the request key that err blames, or "".
 func KeyOf(err error) string {
 	if known, ok := errors.AsType[*Error](err); ok {

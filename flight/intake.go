@@ -30,8 +30,9 @@ const maxFieldCells = 1 << 27
 // intake cuts the column of a DoPut into the fields that were announced, and stores them on all cores.
 type intake struct {
 	service *service
-	stream  flight.DataStreamReader
+	stream  flight.FlightService_DoPutServer
 	piece   *store.Piece
+	answers bool
 	ctx     context.Context
 	workers *errgroup.Group
 	spare   sync.Pool // of *[]byte
@@ -48,10 +49,14 @@ type intake struct {
 }
 
 // receive closes the piece if the whole stream was good.
-func (s *service) receive(ctx context.Context, first *flight.FlightData, stream flight.DataStreamReader, piece *store.Piece) error {
-	in := &intake{service: s, stream: stream, piece: piece, unread: first}
+func (s *service) receive(ctx context.Context, first *flight.FlightData, stream flight.FlightService_DoPutServer, piece *store.Piece, answers bool) error {
+	in := &intake{service: s, stream: stream, piece: piece, answers: answers, unread: first}
 	in.workers, in.ctx = errgroup.WithContext(ctx)
-	in.workers.SetLimit(runtime.GOMAXPROCS(0))
+	if answers {
+		in.workers.SetLimit(1) // so that they come in order
+	} else {
+		in.workers.SetLimit(runtime.GOMAXPROCS(0))
+	}
 	err := s.guard(in.readAll)
 	in.parcel.end(cmp.Or(err, errCutShort))
 	if in.data != nil {
@@ -212,7 +217,7 @@ func (in *intake) dispatch(announced announcedField) {
 	in.workers.Go(func() error {
 		defer release()
 		defer in.spare.Put(&data)
-		return in.service.guard(func() (err error) {
+		return in.settle(in.service.guard(func() (err error) {
 			layout := tiling.NewMap(g.Rows(), g.Cols())
 			var tiles *tiling.Encoded
 			if encoded {
@@ -224,7 +229,7 @@ func (in *intake) dispatch(announced announcedField) {
 				return fmt.Errorf("%s: %w", announced.Header, err)
 			}
 			return in.piece.Add(in.ctx, announced.Header, g, tiles)
-		})
+		}))
 	})
 }
 

@@ -61,8 +61,14 @@ func (p *parcelPipe) next(in *intake, news parcelNews) error {
 	content, p.PipeWriter = io.Pipe()
 	in.workers.Go(func() error {
 		err := in.service.guard(func() error { return news.store(in.ctx, in.piece, content) })
+		if in.answers && fault.IsRefusal(err) {
+			// The stream goes on behind the rest of a refused parcel.
+			if _, broken := io.Copy(io.Discard, content); broken != nil {
+				return broken
+			}
+		}
 		content.CloseWithError(err)
-		return err
+		return in.settle(err)
 	})
 	return nil
 }
@@ -106,7 +112,7 @@ func tableOf(batch arrow.RecordBatch) (*station.Table, error) {
 	return station.FromArrow(batch)
 }
 
-// AddReports sends station reports. If the server refuses them, the error comes from a later call.
+// AddReports sends station reports. A refusal comes as it does for Add.
 func (w *Writer) AddReports(ctx context.Context, reports *station.Table) error {
 	tidy, err := reports.Tidy()
 	if err != nil {
@@ -133,7 +139,7 @@ func (w *Writer) AddFile(ctx context.Context, f store.File, content io.Reader) e
 
 func (w *Writer) sendParcel(ctx context.Context, news parcelNews, write func(io.Writer) error) error {
 	var own error
-	err := w.attempt(ctx, func() error {
+	err := w.submit(ctx, func() error {
 		if err := w.announce(announcement{parcelNews: news}); err != nil {
 			return err
 		}

@@ -159,6 +159,8 @@ type putCommand struct {
 	commitCommand
 	Piece   string        `json:"piece,omitempty"`
 	Options *writeOptions `json:"options,omitempty"`
+	// Answers asks for an answer to each field, table of reports and file of a piece.
+	Answers bool `json:"answers,omitempty"`
 }
 
 // The one column of a DoPut holds either values, or the bytes of marshalled tiling.Encoded.

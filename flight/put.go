@@ -27,7 +27,7 @@ func (s *service) DoPut(stream flight.FlightService_DoPutServer) error {
 		if err != nil {
 			return err
 		}
-		return s.receive(ctx, first, stream, write.Piece(command.Piece))
+		return s.receive(ctx, first, stream, write.Piece(command.Piece), command.Answers)
 	}
 
 	write, err := s.start(ctx, command.Dataset, *command.Options)
@@ -35,7 +35,7 @@ func (s *service) DoPut(stream flight.FlightService_DoPutServer) error {
 		return err
 	}
 	var receipt store.Receipt
-	if err = s.receive(ctx, first, stream, write.Piece("all")); err == nil {
+	if err = s.receive(ctx, first, stream, write.Piece("all"), false); err == nil {
 		receipt, err = write.Commit(ctx, store.Sealing(command.Seal))
 	}
 	if err != nil {
@@ -62,6 +62,8 @@ func parsePutCommand(descriptor *flight.FlightDescriptor) (command putCommand, e
 		return command, fault.Invalid.Errorf(`"write" and "piece" go together: a piece needs the id that "begin" gave, and a name`)
 	case isPiece && (command.Options != nil || command.Seal != 0):
 		return command, fault.Invalid.Errorf(`a piece takes no settings: give "options" to "begin", and "seal" to "commit"`)
+	case command.Answers && !isPiece:
+		return command, fault.Invalid.Errorf(`"answers" is only for a piece: give "write" and "piece" too`)
 	case command.Options == nil:
 		command.Options = &writeOptions{}
 	}

@@ -57,9 +57,10 @@ func (w *Write) Abort(ctx context.Context) error {
 
 // Writer streams one piece of a write. It is an ingest.Sink, and safe for concurrent use.
 type Writer struct {
-	to     *channel
-	stream flight.FlightService_DoPutClient
-	cancel context.CancelFunc
+	to      *channel
+	stream  flight.FlightService_DoPutClient
+	cancel  context.CancelFunc
+	answers bool
 
 	mutex   sync.Mutex
 	batches *flight.Writer
@@ -74,7 +75,12 @@ const uploadBatchBytes = 1 << 20
 // Piece opens a piece, which counts once it is closed; a piece sent again under its name counts once.
 // Ending ctx drops a piece that is still open.
 func (w *Write) Piece(ctx context.Context, name string) (*Writer, error) {
-	descriptor, err := commandOf(putCommand{commitCommand: commitCommand{writeHandle: w.handle}, Piece: name})
+	return w.open(ctx, putCommand{Piece: name})
+}
+
+func (w *Write) open(ctx context.Context, command putCommand) (*Writer, error) {
+	command.writeHandle = w.handle
+	descriptor, err := commandOf(command)
 	if err != nil {
 		return nil, err
 	}
@@ -88,20 +94,23 @@ func (w *Write) Piece(ctx context.Context, name string) (*Writer, error) {
 		cancel()
 		return nil, to.failure(err)
 	}
-	writer := &Writer{to: to, stream: stream, cancel: cancel, batches: flight.NewRecordWriter(stream, ipc.WithSchema(encodedSchema))}
+	writer := &Writer{
+		to: to, stream: stream, cancel: cancel, answers: command.Answers,
+		batches: flight.NewRecordWriter(stream, ipc.WithSchema(encodedSchema)),
+	}
 	if err := writer.attempt(ctx, func() error { return stream.Send(&flight.FlightData{FlightDescriptor: descriptor}) }); err != nil {
 		return nil, err
 	}
 	return writer, nil
 }
 
-// Add sends a field. If the server refuses it, the error comes from a later Add or from Close.
+// Add sends a field. Unless the piece is answered, a refusal comes from a later Add or from Close.
 func (w *Writer) Add(ctx context.Context, header field.Header, g *grid.Grid, encoded *tiling.Encoded) error {
 	data, err := encoded.MarshalBinary()
 	if err != nil {
 		return err
 	}
-	return w.attempt(ctx, func() error {
+	return w.submit(ctx, func() error {
 		news := announcement{Fields: []announcedField{{Header: header, Bytes: len(data)}}}
 		if w.grid == nil || w.grid.ID() != g.ID() {
 			binary, err := g.MarshalBinary()

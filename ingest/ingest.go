@@ -181,13 +181,7 @@ func (r *reading) deliver(ctx context.Context, path string, one *result) (isOwnF
 	if err == nil {
 		*counter += count
 	}
-	return isInputsFault(err), err
-}
-
-// isInputsFault reports whether a sink's error would come again for the same input.
-func isInputsFault(err error) bool {
-	kind := fault.KindOf(err)
-	return kind == fault.Conflict || kind == fault.Invalid || kind == fault.TooLarge
+	return fault.IsRefusal(err), err
 }
 
 func (r *reading) addReports(ctx context.Context, table *station.Table) error {

@@ -123,11 +123,11 @@ func (w *watch) round(ctx context.Context) (scanTime time.Duration, _ error) {
 	return scanTime, w.seal(ctx, started)
 }
 
-// take halves a batch that is refused as a whole, to find the file at fault. A gateway tells of a conflict only in the end.
+// take halves a batch that is refused as a whole, to find the file at fault. Some conflicts show only at the commit.
 func (w *watch) take(ctx context.Context, batch []input) error {
 	err := w.commit(ctx, batch)
 	switch isChanged := errors.Is(err, errChanged); {
-	case !isChanged && !isInputsFault(err):
+	case !isChanged && !fault.IsRefusal(err):
 		return err
 	case len(batch) > 1:
 		if err := w.take(ctx, batch[:len(batch)/2]); err != nil {

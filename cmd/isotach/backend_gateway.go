@@ -57,12 +57,16 @@ func (b gatewayBackend) Files(ctx context.Context, request *query.FileRequest, t
 	return drain(reader, to)
 }
 
-func (b gatewayBackend) Begin(ctx context.Context, dataset string, options store.WriteOptions) (write, error) {
+func (b gatewayBackend) Begin(ctx context.Context, dataset string, options store.WriteOptions, refusal onRefusal) (write, error) {
 	begun, err := b.Client.Begin(ctx, dataset, options)
 	if err != nil {
 		return nil, err
 	}
-	piece, err := begun.Piece(ctx, pieceName)
+	open := begun.Piece
+	if refusal == keepGoing {
+		open = begun.AnsweredPiece
+	}
+	piece, err := open(ctx, pieceName)
 	if err != nil {
 		return nil, errors.Join(err, begun.Abort(context.WithoutCancel(ctx)))
 	}

@@ -89,7 +89,7 @@ func (c *ingestCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer b.Close()
-	w, err := b.Begin(ctx, c.Dataset, options)
+	w, err := b.Begin(ctx, c.Dataset, options, onRefusal(c.KeepGoing))
 	if err != nil {
 		return err
 	}
