@@ -43,9 +43,12 @@ func printReceipt(w io.Writer, dataset string, receipt store.Receipt) {
 		fmt.Fprintf(w, ", found %d already stored", receipt.Unchanged)
 	}
 	fmt.Fprintf(w, "; snapshot %d\n", receipt.Commit)
-	if receipt.Kind == "" {
+	switch n := len(receipt.Runs); {
+	case receipt.Kind == "":
 		printOutcomes(w, receipt.Runs)
-	} else if n := len(receipt.Runs); n > 0 {
+	case n == 1:
+		fmt.Fprintf(w, "1 time, %s\n", receipt.Runs[0].Time)
+	case n > 1:
 		fmt.Fprintf(w, "%s, from %s to %s\n", count(n, "time"), receipt.Runs[0].Time, receipt.Runs[n-1].Time)
 	}
 }
@@ -67,7 +70,7 @@ func printOutcomes(w io.Writer, runs []store.RunOutcome) {
 		fmt.Fprintf(w, "%s are sealed, from %s to %s\n", count(len(sealed), "run"), sealed[0].Time, sealed[len(sealed)-1].Time)
 	}
 	for _, run := range open[:min(len(open), listed)] {
-		fmt.Fprintf(w, "run %s stays open: %s\n", run.Time, run.Why)
+		fmt.Fprintf(w, "run %s stays open: %s\n", run.Time, cmp.Or(run.Why, "more of it is expected"))
 	}
 	if len(open) > listed {
 		fmt.Fprintf(w, "and so do %d more\n", len(open)-listed)
