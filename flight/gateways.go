@@ -57,9 +57,20 @@ func (c *channel) failure(err error) error {
 		return known
 	}
 	if c.failed.Store(true); !statusTag.MatchString(status.Convert(err).Message()) {
-		return fault.Unavailable.Errorf("no answer from a gateway at %s; is `isotach serve` running there? One with TLS is at grpc+tls:// (%w)", c.url, known)
+		return fault.Unavailable.Errorf("no answer from a gateway at %s; %s (%w)", c.url, c.advice(known), known)
 	}
 	return known
+}
+
+// advice says what to try when a connection fails. gRPC passes the cause on only as text.
+func (c *channel) advice(cause error) string {
+	switch {
+	case strings.Contains(cause.Error(), "x509:"):
+		return "its certificate must name that host, and come from an authority of the system's or of --tls-ca"
+	case strings.HasPrefix(c.url, "grpc+tls:"):
+		return "is `isotach serve` running there, with TLS?"
+	}
+	return "is `isotach serve` running there? One with TLS is at grpc+tls://"
 }
 
 // persist makes a call that is safe to repeat, on one gateway after another until one is available.

@@ -52,6 +52,17 @@ def test_a_token_sees_only_its_datasets(guarded):
     np.testing.assert_array_equal(lazy["t2m"].squeeze(), VALUES)
 
 
+def test_python_takes_an_authority_in_any_form_and_says_when_it_needs_one(guarded):
+    token = guarded.tokens["reader"]
+    for authority in (guarded.ca, str(guarded.ca), guarded.ca.read_text()):
+        assert isotach.connect(guarded.url, token=token, tls_root_certs=authority).datasets().num_rows == 1
+    for wrong in ("absent.pem", b"text", __file__):
+        with pytest.raises(isotach.InvalidError, match="tls_root_certs"):
+            isotach.connect(guarded.url, tls_root_certs=wrong)
+    with pytest.raises(isotach.UnavailableError, match="tls_root_certs"):
+        isotach.connect(guarded.url, token=token).datasets()
+
+
 def ways_of_naming(name):
     """Each is an action, or None for a ticket, and its JSON."""
     whole, request = {"dataset": name}, {"dataset": name, "variables": "t2m"}
@@ -191,6 +202,7 @@ def test_the_command_line(cli, guarded):
     for command in (["ls"], ["sql", "SELECT 1"]):
         cli(*command, *server, code=UNAUTHENTICATED)
         assert "certificate" in cli(*command, "--server", guarded.url, env=reader, code=UNAVAILABLE).stderr
+    assert "--tls-ca" in cli("ls", "--server", guarded.url, code=UNAVAILABLE).stderr
     plain = guarded.url.replace("grpc+tls", "grpc")
     assert "grpc+tls://" in cli("ls", "--server", plain, code=UNAVAILABLE).stderr
     assert "not encrypted" in cli("ls", "--server", plain, "--tls-ca", guarded.ca, env=reader, code=INVALID).stderr

@@ -26,18 +26,35 @@ def connect(
     url: str | Sequence[str] = DEFAULT_URL,
     *,
     token: str | None = None,
-    tls_root_certs: bytes | None = None,
+    tls_root_certs: bytes | str | os.PathLike[str] | None = None,
     timeout: float | None = None,
     patience: float = DEFAULT_PATIENCE,
 ) -> "Client":
     """Returns a client of the gateway at `url`. The first call connects.
 
     url         one gateway, or several of one store as a list or with commas: when one fails, the next takes over
+    tls_root_certs  the authority to trust at grpc+tls:// in place of the system's: PEM, or the path of a file of it
     timeout     bounds each call to a gateway, in seconds
     patience    how many seconds a call goes on trying once no gateway answers any more, as during a restart
     """
     urls = url if isinstance(url, str) else ",".join(url)
-    return Client(Connection(Settings(urls, token, tls_root_certs, timeout, patience)))
+    return Client(Connection(Settings(urls, token, _pem(tls_root_certs), timeout, patience)))
+
+
+def _pem(given: bytes | str | os.PathLike[str] | None) -> bytes | None:
+    """Checks certificates here, since gRPC answers anything else with "empty address list"."""
+    if given is None:
+        return None
+    start = b"-----BEGIN "
+    pem = given if isinstance(given, bytes) else os.fsencode(given)
+    if start not in pem and not isinstance(given, bytes):
+        try:
+            pem = Path(given).expanduser().read_bytes()
+        except OSError as error:
+            raise InvalidError(f"tls_root_certs: {error}") from error
+    if start not in pem:
+        raise InvalidError("tls_root_certs holds no certificate in PEM")
+    return pem
 
 
 class Client:

@@ -105,7 +105,12 @@ def translate(error: Exception, url: str) -> IsotachError:
     text = _POSTSCRIPT.sub("", text)
     if isinstance(error, flight.FlightUnavailableError) or status == "Flight returned unavailable error":
         cause = "connection refused" if "refused" in text else text
-        return UnavailableError(f"no answer from a gateway at {url} ({cause}); is `isotach serve` running there?")
+        advice = "is `isotach serve` running there?"
+        if "certificate verify failed" in text.lower().replace("_", " "):
+            advice = "its certificate must come from an authority of the system's, or of tls_root_certs"
+        elif "Socket closed" in text and url.startswith("grpc://"):
+            advice += " One with TLS is at grpc+tls://"
+        return UnavailableError(f"no answer from a gateway at {url} ({cause}); {advice}")
     if isinstance(error, flight.FlightTimedOutError) or status == "Flight returned timeout error":
         return CanceledError(f"the gateway at {url} took longer than the client's timeout")
     if isinstance(error, flight.FlightCancelledError):
