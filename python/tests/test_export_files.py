@@ -1,8 +1,9 @@
-"""NetCDF and Zarr, written by the client and read back by xarray."""
+"""NetCDF, Zarr and Parquet, written by the client and read back."""
 
 import tracemalloc
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import xarray as xr
 
@@ -37,6 +38,18 @@ def test_a_file_holds_what_to_xarray_gives(client, sample, tmp_path, monkeypatch
     getattr(selection, method)(tmp_path / "new/result")
     xr.testing.assert_identical(load(tmp_path / "new/result"), selection.to_xarray())
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["result"]
+
+
+@pytest.mark.parametrize("cells", [1, 1 << 20])
+def test_parquet_holds_what_to_arrow_gives(client, sample, tmp_path, monkeypatch, cells):
+    monkeypatch.setattr(files, "_BLOCK_CELLS", cells)
+    selection, path = client.read("sample", "t2m", run="all", points=SITES, units="degC"), tmp_path / "rows.parquet"
+    selection.to_parquet(path)
+    written, rows = pq.read_table(path), selection.to_arrow()
+    assert written.cast(rows.schema).equals(rows)
+    assert written.schema.field("t2m").metadata[b"units"] == b"degC"
+    with pytest.raises(isotach.ConflictError):
+        selection.to_parquet(path)
 
 
 def test_several_datasets(client, sample, dataset, tmp_path, form):

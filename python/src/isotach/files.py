@@ -1,4 +1,4 @@
-"""Writes a result as NetCDF or Zarr on the client's machine, a block at a time."""
+"""Writes a result as NetCDF, Zarr or Parquet on the client's machine, a block at a time."""
 
 import contextlib
 import itertools
@@ -76,10 +76,8 @@ ZARR = Format("zarr", _save_zarr, _extend_zarr)
 
 
 @contextlib.contextmanager
-def creating(path: str | os.PathLike[str], form: Format) -> Iterator[Path]:
+def creating(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a hidden path, and moves what was written there into place if all went well."""
-    require("xarray")
-    require(form.package)
     if "://" in os.fspath(path):
         raise InvalidError(f"{path} is no path on this machine; for a bucket, use to_xarray().to_zarr(url), or export")
     final = Path(path).expanduser()
@@ -119,6 +117,20 @@ def stream(form: Format, path: Path, connection: Connection, ticket: bytes) -> N
                 if all(part.start == 0 for dim, part in region.items() if dim not in column.dims):
                     own = values[tuple(slice(None) if dim in column.dims else 0 for dim in region)]
                     variable[tuple(region[dim] for dim in column.dims) or ...] = own
+
+
+def stream_parquet(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+    """Gathers batches into row groups, since a file of many small ones is large and slow."""
+    with require("pyarrow.parquet").ParquetWriter(path, schema, compression="zstd") as writer:
+        group, rows = [], 0
+        for batch in batches:
+            group.append(batch)
+            rows += batch.num_rows
+            if rows >= _BLOCK_CELLS:
+                writer.write_table(pa.Table.from_batches(group), rows)
+                group, rows = [], 0
+        if rows:
+            writer.write_table(pa.Table.from_batches(group))
 
 
 def _coordinates_attribute(axes: Axes, column: Column) -> dict[str, str]:

@@ -108,6 +108,11 @@ class Selection:
         """Streams the rows of `to_arrow` in constant memory. Dropping the iterator stops the server's work."""
         yield from self._connection.get(self._ticket)[1]
 
+    def to_parquet(self, path: str | os.PathLike[str]) -> None:
+        """Writes the rows of `to_arrow` to a new Parquet file on this machine, without holding them all."""
+        with files.creating(path) as hidden:
+            files.stream_parquet(hidden, *self._connection.get(self._ticket))
+
     def to_netcdf(self, path: str | os.PathLike[str]) -> None:
         """Writes what `to_xarray` returns to a new NetCDF-4 file on this machine, without holding it all."""
         self._to_file(files.NETCDF, path)
@@ -117,7 +122,9 @@ class Selection:
         self._to_file(files.ZARR, path)
 
     def _to_file(self, form: files.Format, path: str | os.PathLike[str]) -> None:
-        with files.creating(path, form) as hidden:
+        require("xarray")
+        require(form.package)
+        with files.creating(path) as hidden:
             if isinstance(self._keys["dataset"], str):
                 files.stream(form, hidden, self._connection, self._shaped(b"array"))
             else:
