@@ -104,3 +104,5 @@ def test_signing_in_adds_to_what_is_public(browser, serve, guarded):
         expect(viewer["dataset"].locator("option")).to_have_text(["shown"])
         viewer.page.get_by_role("link", name="Sign in").click()
         expect(viewer["dataset"].locator("option")).to_have_text(["hidden", "shown"])
+        viewer.settle()
+        expect(viewer["login"]).to_be_hidden()

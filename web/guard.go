@@ -79,9 +79,14 @@ func isLoopback(hostAndPort string) bool {
 	return address.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
+// isAnonymous reports whether the gateway checks callers, and this one has shown no token.
+func (s *server) isAnonymous(c *fiber.Ctx) bool {
+	return s.Gate != nil && access.CallerOf(c.UserContext()).Name() == ""
+}
+
 // login makes a browser ask for a token where it could do without one. It then sends it with every request.
 func (s *server) login(c *fiber.Ctx) error {
-	if s.Gate != nil && access.CallerOf(c.UserContext()).Name() == "" {
+	if s.isAnonymous(c) {
 		return fault.Unauthenticated.Errorf("give a token as the password, with any user name")
 	}
 	return c.Redirect("./", fiber.StatusSeeOther)

@@ -115,9 +115,9 @@ paths:
 
   /v1:
     get:
-      summary: The port on which the same gateway speaks Flight
+      summary: The port on which the same gateway speaks Flight, and whether the caller reads as the public
       responses:
-        "200": {description: The port., content: {application/json: {schema: {properties: {flight_port: {type: integer}}}}}}
+        "200": {description: Both., content: {application/json: {schema: {properties: {flight_port: {type: integer}, anonymous: {type: boolean}}}}}}
         default: *failure
   /v1/datasets:
     get:

@@ -122,7 +122,9 @@ func (s *server) mount(ctx context.Context, app *fiber.App) {
 	s.mountMetrics(app)
 	app.Get("/login", s.login)
 	app.Get("/openapi.json", sendOpenAPI)
-	app.Get("/v1", func(c *fiber.Ctx) error { return c.JSON(fiber.Map{"flight_port": s.FlightPort}) })
+	app.Get("/v1", func(c *fiber.Ctx) error {
+		return c.JSON(fiber.Map{"flight_port": s.FlightPort, "anonymous": s.isAnonymous(c)})
+	})
 	app.Get("/v1/datasets", s.datasets)
 	dataset := app.Group("/v1/datasets/:dataset")
 	dataset.Get("", s.row("datasets", ""))

@@ -226,3 +226,5 @@ addEventListener("hashchange", ({ newURL }) => followAddress(newURL));
 
 drawGeography();
 watchStore(true);
+// A gateway that does not answer is reported by watchStore.
+getJSON("v1").then(({ anonymous }) => (byId("login").hidden = !anonymous), () => {});

@@ -9,6 +9,8 @@ import { nearest } from "./selection.js";
 
 // Reports further than this from a field's valid time would be compared with it wrongly.
 const MATCHES_WITHIN = HOUR / 2;
+// The first column is often the altitude, which nobody came to see.
+const FIRST_CHOICES = ["temperature", "t2m", "t"];
 const LABEL_CELL = { width: 11, height: 8 };
 const REACH_PIXELS = 8;
 const LONGEST_LABEL = 16;
@@ -32,7 +34,8 @@ export async function loadLayer(dataset, view, valid) {
   const time = Number.isFinite(wanted) ? nearest(all, wanted) : all.at(-1);
   const start = Math.floor(all.indexOf(time) / TIMES_EACH_WAY) * TIMES_EACH_WAY;
   const choices = [...elements, { name: "id", text: true }];
-  const chosen = choices.find(({ name }) => name === view.element) ?? choices.find(({ text }) => !text) ?? choices[0];
+  const named = (wanted) => choices.find(({ name }) => name === wanted);
+  const chosen = [view.element, ...FIRST_CHOICES].map(named).find(Boolean) ?? choices.find(({ text }) => !text) ?? choices[0];
   const layer = { dataset, time, times: all.slice(Math.max(0, start - TIMES_EACH_WAY), start + 2 * TIMES_EACH_WAY), choices, chosen, levels: [], reports: [] };
   if (Math.abs(time - valid) > MATCHES_WITHIN) return { ...layer, time: undefined };
 
