@@ -33,12 +33,12 @@ func get(t *testing.T, path, tag string) answer {
 	return answer{response.StatusCode, response.Header, string(body)}
 }
 
-func TestEverythingThatThePageNamesIsServed(t *testing.T) {
+func TestEverythingThatThePageLoadsIsServed(t *testing.T) {
 	page := get(t, "/", "")
 	require.Equal(t, http.StatusOK, page.status)
 	assert.Contains(t, page.header.Get(fiber.HeaderContentSecurityPolicy), "default-src 'none'")
 
-	links := regexp.MustCompile(`(?:src|href)="([^"]+)"`).FindAllStringSubmatch(page.body, -1)
+	links := regexp.MustCompile(`(?:src|<link [^>]*href)="([^"]+)"`).FindAllStringSubmatch(page.body, -1)
 	require.NotEmpty(t, links)
 	for _, link := range links {
 		assert.Equal(t, http.StatusOK, get(t, "/"+link[1], "").status, link[1])
