@@ -3,14 +3,12 @@ package eccodes
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"runtime"
-	"strings"
 
 	"github.com/ebitengine/purego"
 
 	"isotach/fault"
+	"isotach/ingest/native"
 )
 
 // oldestVersion is 2.48.0. Older releases misread real files.
@@ -19,57 +17,18 @@ const oldestVersion = 24800
 const howToGetIt = "Get ecCodes 2.48 or newer with `pip install eccodeslib` in an active virtual environment, " +
 	"or `conda install -c conda-forge eccodes`, or set ISOTACH_ECCODES to the path of the library"
 
-// open returns the first usable library among the candidates.
+var whereabouts = native.Library{
+	Name: "libeccodes", Variable: "ISOTACH_ECCODES", Versions: []string{"0"},
+	Wheels: []string{"eccodeslib/lib*/" + native.FileName("libeccodes")},
+}
+
+// open returns the first usable library.
 func open() (uintptr, error) {
-	var reasons []string
-	for _, path := range candidates() {
-		library, err := openVersion(path)
-		if err == nil {
-			return library, nil
-		}
-		reasons = append(reasons, err.Error())
+	library, err := whereabouts.Open(openVersion)
+	if err != nil {
+		return 0, fault.Unavailable.Errorf("reading GRIB needs ecCodes, and none is usable (%w). %s", err, howToGetIt)
 	}
-	return 0, fault.Unavailable.Errorf("reading GRIB needs ecCodes, and none is usable (%s). %s", strings.Join(reasons, "; "), howToGetIt)
-}
-
-func libraryName(name string) string {
-	if runtime.GOOS == "darwin" {
-		return name + ".dylib"
-	}
-	return name + ".so"
-}
-
-// candidates lists the libraries to try, in order. A library that the user names is the only one.
-func candidates() []string {
-	if named := os.Getenv("ISOTACH_ECCODES"); named != "" {
-		return []string{named}
-	}
-	var prefixes []string
-	if executable, err := os.Executable(); err == nil {
-		bin := filepath.Dir(executable)
-		// Only a checkout's bin folder counts: for /tmp/x/isotach, anyone could have made /tmp/.venv.
-		if filepath.Base(bin) == "bin" {
-			prefixes = append(prefixes, filepath.Join(filepath.Dir(bin), ".venv"))
-		}
-	}
-	prefixes = append(prefixes, os.Getenv("VIRTUAL_ENV"), os.Getenv("CONDA_PREFIX"))
-
-	name := libraryName("libeccodes")
-	var paths []string
-	for _, prefix := range prefixes {
-		if prefix != "" {
-			paths = append(paths, glob(prefix, "lib/python3*/site-packages/eccodeslib/lib*/"+name)...)
-			paths = append(paths, glob(prefix, "lib/"+name)...)
-		}
-	}
-	return append(paths, name, name+".0") // the loader's own search
-}
-
-var globSyntax = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `*`, `\*`, `?`, `\?`)
-
-func glob(folder, pattern string) []string {
-	paths, _ := filepath.Glob(filepath.Join(globSyntax.Replace(folder), pattern))
-	return paths
+	return library, nil
 }
 
 func openVersion(path string) (uintptr, error) {
@@ -96,7 +55,7 @@ func openVersion(path string) (uintptr, error) {
 func openWheelDependencies(path string) {
 	packages := filepath.Dir(filepath.Dir(filepath.Dir(path)))
 	for _, name := range []string{"libeckit", "libeckit_geo"} {
-		for _, dependency := range glob(packages, "eckitlib/lib*/"+libraryName(name)) {
+		for _, dependency := range native.Glob(packages, "eckitlib/lib*/"+native.FileName(name)) {
 			_, _ = purego.Dlopen(dependency, purego.RTLD_LAZY|purego.RTLD_GLOBAL)
 		}
 	}
