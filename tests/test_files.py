@@ -10,6 +10,7 @@ import urllib.request
 from pathlib import Path
 from urllib.parse import urlencode
 
+import pyarrow.parquet as pq
 import pytest
 
 import isotach
@@ -92,6 +93,10 @@ def test_http(gateway):
     assert get(path="Z9010/base", headers=resumed)[::2] == (206, SCANS[LAST][262000:])
     assert get(path="Z9010/base", headers=resumed | {"If-Range": '"old"'})[::2] == (200, SCANS[LAST])
     assert [row["time"] for row in json.loads(get("files", path="Z9010/base", after=FIRST)[2])] == [SECOND]
+    sizes = pq.read_table(io.BytesIO(get("files", path="Z9010/base", format="parquet")[2]))["bytes"]
+    assert sizes.to_pylist() == [len(SCANS[time]) for time in sorted(SCANS)]
+    for keys in ({}, {"variable": "t"}):
+        assert b"holds files, not grids" in get("neighbours", **keys)[2]
     assert get(path="../isotach.db")[0] == 404
 
     _, headers, _ = get(path="Z9010/page")

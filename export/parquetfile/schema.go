@@ -34,7 +34,7 @@ type Schema struct {
 	metadata   []format.KeyValue
 }
 
-// NewSchema takes float32 columns as values, in which NaN is null. It takes int32, float64, text and
+// NewSchema takes float32 columns as values, in which NaN is null. It takes integers, float64, text and
 // microsecond timestamps as coordinates, which must not be NaN.
 func NewSchema(schema *arrow.Schema) (*Schema, error) {
 	s := &Schema{}
@@ -69,6 +69,8 @@ func (s *Schema) add(field arrow.Field) error {
 		element.Type, newColumn = thrift.New(format.Double), newNumbers[float64]
 	case field.Type.ID() == arrow.INT32:
 		element.Type, newColumn = thrift.New(format.Int32), newNumbers[int32]
+	case field.Type.ID() == arrow.INT64:
+		element.Type, newColumn = thrift.New(format.Int64), newNumbers[int64]
 	case isTime && stamp.Unit == arrow.Microsecond:
 		element.Type, newColumn = thrift.New(format.Int64), newNumbers[int64]
 		element.ConvertedType.Set(deprecated.TimestampMicros)

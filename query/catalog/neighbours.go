@@ -94,12 +94,15 @@ func NeighboursOf(ctx context.Context, st *store.Store, place Place) (*Neighbour
 }
 
 func (s *selection) onlyHolding(ctx context.Context) (*store.Holding, error) {
+	if err := s.Require(store.Grids); err != nil {
+		return nil, err
+	}
 	if len(s.variables) != 1 {
 		var names []string
 		for _, v := range s.variables {
 			names = append(names, v.FullName())
 		}
-		return nil, fault.Invalid.Keyf("variable", "name one of %s", abridge(names, ", ", 50))
+		return nil, fault.Invalid.Keyf("variable", "name one of %s", fault.Alternatives("", names))
 	}
 	if s.from != s.to {
 		return nil, fault.Invalid.Keyf("run", "name one run: a time, latest or newest")

@@ -36,6 +36,9 @@ func (s *selection) narrowVariables(name string) error {
 	if name == "" {
 		return nil
 	}
+	if err := s.Require(store.Grids); err != nil {
+		return err
+	}
 	var matching []field.Variable
 	var names []string
 	for _, v := range s.variables {
@@ -45,7 +48,7 @@ func (s *selection) narrowVariables(name string) error {
 	}
 	if len(matching) == 0 {
 		slices.Sort(names)
-		return fault.NotFound.Keyf("variable", "%s has no variable %q; it has %s", s.Name(), name, abridge(slices.Compact(names), ", ", 50))
+		return fault.NotFound.Keyf("variable", "%s has no variable %q; it has %s", s.Name(), name, fault.Alternatives(name, slices.Compact(names)))
 	}
 	s.variables = matching
 	return nil
