@@ -2,14 +2,12 @@ package edr
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/gofiber/fiber/v2"
 
 	"isotach/admission"
@@ -180,8 +178,9 @@ func (s *service) send(c *fiber.Ctx, selected *selection, plan *query.Plan) erro
 		unreserve()
 	}
 	defer func() { release() }()
-	a.columns = slices.Collect(slices.Chunk(arrow.Float32Traits.CastFromBytes(buffer.Bytes())[:values], rows))
-	if err := a.fill(c.UserContext(), plan); err != nil {
+	all := arrow.Float32Traits.CastFromBytes(buffer.Bytes())[:values]
+	a.columns = slices.Collect(slices.Chunk(all, rows))
+	if err := plan.Fill(c.UserContext(), all); err != nil {
 		return err
 	}
 	c.Set(fiber.HeaderContentType, coverageType)
@@ -202,15 +201,4 @@ func (s *service) send(c *fiber.Ctx, selected *selection, plan *query.Plan) erro
 	a.write(&w)
 	c.Response().SwapBody(w.bytes)
 	return nil
-}
-
-func (a *answer) fill(ctx context.Context, plan *query.Plan) error {
-	filled := 0
-	return plan.Stream(ctx, func(batch arrow.RecordBatch) error {
-		for i, column := range batch.Columns() {
-			copy(a.columns[i][filled:], column.(*array.Float32).Float32Values())
-		}
-		filled += int(batch.NumRows())
-		return nil
-	})
 }
