@@ -99,6 +99,9 @@ func (p *pool) run(ctx context.Context, w *worker, asked request, file source.Fi
 		asked.Name, asked.Path = file.Name, file.Path
 		err = w.do(ctx, asked, part.Data, p.patience, emit)
 	}
+	if part.Recycle != nil {
+		part.Recycle()
+	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -93,6 +93,7 @@ type workshop struct {
 	out        *bufio.Writer
 	replies    *gob.Encoder
 	part, body []byte
+	tiles      [][]byte
 	grids      [gridSlots]grid.ID // those that the parent has
 	nextSlot   int
 }
@@ -125,7 +126,7 @@ func (w *workshop) serve(asked request) error {
 		}
 	}
 	if asked.IsLarge {
-		w.part, w.body = nil, nil
+		w.part, w.body, w.tiles = nil, nil, nil
 		d.Release()
 		debug.FreeOSMemory()
 	}
@@ -148,10 +149,11 @@ func (w *workshop) send(answer reply, failure error) error {
 
 // convert leaves the encoded field in the body.
 func (w *workshop) convert(f *source.Field) (reply, error) {
-	encoded, err := tiling.Encode(tiling.NewMap(f.Grid.Rows(), f.Grid.Cols()), f.Values, f.Hint)
+	encoded, err := tiling.EncodeOver(w.tiles, tiling.NewMap(f.Grid.Rows(), f.Grid.Cols()), f.Values, f.Hint)
 	if err != nil {
 		return reply{}, err
 	}
+	w.tiles = encoded.Tiles
 	if w.body, err = encoded.AppendBinary(w.body[:0]); err != nil {
 		return reply{}, err
 	}

@@ -31,6 +31,11 @@ var encoders = sync.Pool{New: func() any { return new(encoder) }}
 // Encode stores a field in the map layout. It decodes every block again, and compares every value.
 // It is safe for concurrent use, and keeps no reference to values.
 func Encode(m Map, values []float32, hint Hint) (*Encoded, error) {
+	return EncodeOver(nil, m, values, hint)
+}
+
+// EncodeOver is Encode in the memory of the tiles of an earlier field, which it destroys. That saves page faults.
+func EncodeOver(spare [][]byte, m Map, values []float32, hint Hint) (*Encoded, error) {
 	if err := m.checkValues(len(values)); err != nil {
 		return nil, err
 	}
@@ -41,7 +46,7 @@ func Encode(m Map, values []float32, hint Hint) (*Encoded, error) {
 	e, _ := encoders.Get().(*encoder)
 	defer encoders.Put(e)
 	for coding := range e.candidates(values, hint) {
-		if encoded := e.field(m, values, coding); encoded != nil {
+		if encoded := e.field(spare, m, values, coding); encoded != nil {
 			return encoded, nil
 		}
 	}
@@ -62,8 +67,9 @@ func constantCoding(values []float32) (Coding, bool) {
 }
 
 // field returns nil if the coding does not give back every value.
-func (e *encoder) field(m Map, values []float32, coding Coding) *Encoded {
+func (e *encoder) field(spare [][]byte, m Map, values []float32, coding Coding) *Encoded {
 	encoded := &Encoded{Coding: coding, Tiles: make([][]byte, m.Tiles())}
+	copy(encoded.Tiles, spare)
 	e.digests = e.digests[:0]
 	for tile := range encoded.Tiles {
 		e.buffer, e.spans = e.buffer[:0], e.spans[:0]
@@ -76,7 +82,7 @@ func (e *encoder) field(m Map, values []float32, coding Coding) *Encoded {
 				}
 			}
 		}
-		encoded.Tiles[tile] = appendTile(nil, e.buffer, e.spans)
+		encoded.Tiles[tile] = appendTile(encoded.Tiles[tile][:0], e.buffer, e.spans)
 	}
 	encoded.Digest = xxh3.Hash128(asBytes(e.digests)).Bytes()
 	return encoded

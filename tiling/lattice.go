@@ -99,6 +99,9 @@ func (w witnesses) lattices(divisors int) iter.Seq[Coding] {
 		for i := range gaps {
 			gaps[i] = float64(w[i+1]) - float64(w[i])
 		}
+		if slices.Min(gaps) <= w.finestStep()/2 {
+			return // as for most true floats, which this spares the sorting
+		}
 		slices.Sort(gaps)
 		for divisor := 1; divisor <= divisors && gaps[0]/float64(divisor) > w.finestStep()/2; divisor++ {
 			l, found := w.lattice(gaps, divisor)
@@ -212,6 +215,13 @@ func (l lattice) single() Coding {
 		return Coding{}
 	}
 	origin, step := l.regression()
+	// The product and the sum each round by half a spacing, and the line is a little off. True floats lie further out.
+	tolerance := 0.875 * (spacing(max(-l.w[0], l.w[len(l.w)-1])) + spacing(float32(step*math.MaxUint16)))
+	for i, index := range l.indexes {
+		if math.Abs(origin+float64(index*step)-float64(l.w[i])) > tolerance {
+			return Coding{}
+		}
+	}
 	for _, scale := range neighbours(float32(step)) {
 		for zero := last - math.MaxUint16; zero <= first-math.MinInt16; zero++ {
 			for _, offset := range neighbours(float32(origin + float64(zero*step))) {

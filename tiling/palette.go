@@ -1,6 +1,7 @@
 package tiling
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"slices"
@@ -14,6 +15,8 @@ const (
 
 	paletteSlotBits = 10
 	paletteSlots    = 1 << paletteSlotBits
+	seenBits        = 12
+	scrambler       = 0x9e3779b1 // a multiplier that spreads codes over the top bits
 )
 
 // A paletteWriter holds the scratch space for ranking a block's codes.
@@ -23,12 +26,16 @@ type paletteWriter struct {
 	codeOf [paletteSlots]int32
 	rankOf [paletteSlots]uint16
 	codes  [maxPalette]int32
+	seen   [1 << seenBits]byte
 }
 
 // rank fills w.ranks and returns the palette, or nil if there are too many codes.
 func (w *paletteWriter) rank(b *block) []int32 {
-	clear(w.rankOf[:])
 	palette, most := w.codes[:0], min(maxPalette, b.rows*Lanes/8)
+	if b.full && w.countHashes(b, most+most/4) > most {
+		return nil
+	}
+	clear(w.rankOf[:])
 	for r, valid := range b.valid[:b.rows] {
 		for ; valid != 0; valid &= valid - 1 {
 			cell := r*Lanes + bits.TrailingZeros32(valid)
@@ -53,8 +60,19 @@ func (w *paletteWriter) rank(b *block) []int32 {
 	return palette
 }
 
+// countHashes returns no more than the number of different codes in the first cells. It has no branch to
+// mispredict, so it turns away true floats several times sooner than the table does.
+func (w *paletteWriter) countHashes(b *block, cells int) int {
+	clear(w.seen[:])
+	low := b.low[:cells]
+	for i, high := range b.high[:cells] {
+		w.seen[(uint32(high)<<16|uint32(low[i]))*scrambler>>(32-seenBits)] = 1
+	}
+	return bytes.Count(w.seen[:], []byte{1})
+}
+
 func (w *paletteWriter) slot(code int32) uint32 {
-	slot := uint32(code) * 0x9e3779b1 >> (32 - paletteSlotBits)
+	slot := uint32(code) * scrambler >> (32 - paletteSlotBits)
 	for w.rankOf[slot] != 0 && w.codeOf[slot] != code {
 		slot = (slot + 1) % paletteSlots
 	}

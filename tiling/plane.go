@@ -72,6 +72,11 @@ type planeWriter struct {
 }
 
 func (w *planeWriter) append(dst []byte, cells *plane, s *shape) []byte {
+	return w.appendWithin(dst, cells, s, math.MaxInt64)
+}
+
+// appendWithin appends nothing if the estimate of the plane's size is past a limit.
+func (w *planeWriter) appendWithin(dst []byte, cells *plane, s *shape, limit int64) []byte {
 	// In a full block the kernels start at the second lane, so that rows of 31 residuals abut.
 	right, left, steps, n := cells[1:], cells[:], fullStepsShifted[:s.rows], s.rows*Lanes
 	if !s.full {
@@ -90,6 +95,9 @@ func (w *planeWriter) append(dst []byte, cells *plane, s *shape) []byte {
 		if cost := scores[i].cost(); cost < least {
 			best, least = i, cost
 		}
+	}
+	if least > limit {
+		return dst
 	}
 	header := len(dst)
 	dst = binary.LittleEndian.AppendUint16(append(dst, byte(shares[best]<<4)), first)
@@ -153,8 +161,8 @@ func (w *planeWriter) appendResiduals(dst []byte, n int, s score) (_ []byte, mod
 func (w *planeWriter) appendLow(dst []byte, cells *plane, s *shape, width int) []byte {
 	n := countMasks(s.valid[:s.rows])
 	start, rawBytes := len(dst), small.CeilDiv(n*width, 8)
-	dst = w.append(dst, cells, s)
-	if len(dst)-start < rawBytes-rawBytes/16 {
+	dst = w.appendWithin(dst, cells, s, int64(n*width)*bit)
+	if size := len(dst) - start; size > 0 && size < rawBytes-rawBytes/16 {
 		return dst
 	}
 	compress(w.packed[:], cells[:], s.valid[:s.rows], 0)

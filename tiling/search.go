@@ -88,7 +88,7 @@ func gcd(a, b int64) int64 {
 // search looks for a coding that fits some witnesses, adds the values that it misses to those, and
 // tries again until it misses none.
 func (e *encoder) search(values []float32, hint Hint) (Coding, bool) {
-	least, greatest := valueRange(values)
+	least, greatest := e.valueRange(values)
 	if math.IsInf(float64(least), 0) || math.IsInf(float64(greatest), 0) {
 		return Coding{}, false
 	}
@@ -107,17 +107,26 @@ func (e *encoder) search(values []float32, hint Hint) (Coding, bool) {
 	return Coding{}, false
 }
 
-func valueRange(values []float32) (least, greatest float32) {
-	least, greatest = float32(math.Inf(1)), float32(math.Inf(-1))
-	for _, value := range values {
-		if value < least {
-			least = value
-		}
-		if value > greatest {
-			greatest = value
-		}
+// valueRange needs a value that is not missing. It goes by codes, for which there are vector kernels.
+func (e *encoder) valueRange(values []float32) (least, greatest float32) {
+	ordered := newCoding(formFloat, 0, 0, 0)
+	from, to := int32(math.MaxInt32), int32(math.MinInt32)
+	for part := range slices.Chunk(values, len(e.given)) {
+		low, high := extremes(e.codes[:], e.quantizePart(part, &ordered))
+		from, to = min(from, low), max(to, high)
 	}
-	return least, greatest
+	return ordered.value(from), ordered.value(to)
+}
+
+// quantizePart fills e.codes and e.given from up to a block's worth of values, and returns which are valid.
+func (e *encoder) quantizePart(part []float32, c *Coding) (valid []uint32) {
+	if len(part) < len(e.given) {
+		small.Fill(e.given[copy(e.given[:], part):], missing())
+		part = e.given[:]
+	}
+	valid = e.block.valid[:BlockSize]
+	quantize(e.codes[:], e.given[:], valid, part, Lanes, c)
+	return valid
 }
 
 // appendMisfits appends some of the values that the coding does not give back, a few from each
@@ -125,12 +134,7 @@ func valueRange(values []float32) (least, greatest float32) {
 func (e *encoder) appendMisfits(w witnesses, c *Coding, values []float32) witnesses {
 	quota := small.CeilDiv(witnessBatch, small.CeilDiv(len(values), len(e.given)))
 	for part := range slices.Chunk(values, len(e.given)) {
-		if len(part) < len(e.given) {
-			small.Fill(e.given[copy(e.given[:], part):], missing())
-			part = e.given[:]
-		}
-		valid := e.block.valid[:BlockSize]
-		quantize(e.codes[:], e.given[:], valid, part, Lanes, c)
+		valid := e.quantizePart(part, c)
 		wideValues(e.decoded[:], Lanes, e.codes[:], only(c))
 		blank(e.decoded[:], Lanes, valid)
 		if bytes.Equal(asBytes(e.given[:]), asBytes(e.decoded[:])) {

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"sync"
 
 	"isotach/fault"
 	"isotach/field"
@@ -31,12 +32,14 @@ func RecogniseTextGrid(head []byte) bool {
 func Split(_ source.File, r io.Reader) iter.Seq2[source.Part, error] {
 	return func(yield func(source.Part, error) bool) {
 		for number, end := 1, int64(0); ; number++ {
-			record, h, err := readRecord(r)
+			buffer, _ := records.Get().(*bytes.Buffer)
+			record, h, err := readRecord(r, buffer)
 			if errors.Is(err, io.EOF) {
+				records.Put(buffer)
 				return
 			}
 			end += int64(len(record))
-			part := source.Part{Data: record, End: end, Memory: 3 * int64(len(record))}
+			part := source.Part{Data: record, End: end, Memory: 3 * int64(len(record)), Recycle: func() { records.Put(buffer) }}
 			if number > 1 || err == nil && h.Members > 0 {
 				part.Place = fmt.Sprintf("record %d", number)
 			}
@@ -47,11 +50,14 @@ func Split(_ source.File, r io.Reader) iter.Seq2[source.Part, error] {
 	}
 }
 
-func readRecord(r io.Reader) ([]byte, *mdfs.Grid, error) {
+// records saves the page faults of new memory for each record.
+var records = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func readRecord(r io.Reader, record *bytes.Buffer) ([]byte, *mdfs.Grid, error) {
 	// A damaged header may announce any size, so no more than this is set aside before the bytes come.
 	const mostAhead = 32 << 20
-	var record bytes.Buffer
-	if _, err := io.CopyN(&record, r, mdfs.GridHeaderBytes); err != nil && (record.Len() == 0 || !errors.Is(err, io.EOF)) {
+	record.Reset()
+	if _, err := io.CopyN(record, r, mdfs.GridHeaderBytes); err != nil && (record.Len() == 0 || !errors.Is(err, io.EOF)) {
 		return nil, nil, err
 	}
 	h, err := mdfs.ReadGrid(record.Bytes())
@@ -62,7 +68,7 @@ func readRecord(r io.Reader) ([]byte, *mdfs.Grid, error) {
 		return nil, nil, err
 	}
 	record.Grow(min(h.RecordBytes(), mostAhead) + bytes.MinRead)
-	if _, err = io.CopyN(&record, r, int64(h.RecordBytes()-record.Len())); errors.Is(err, io.EOF) {
+	if _, err = io.CopyN(record, r, int64(h.RecordBytes()-record.Len())); errors.Is(err, io.EOF) {
 		err = cutOff(h, record.Len())
 	}
 	return record.Bytes(), h, err

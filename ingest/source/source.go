@@ -57,6 +57,8 @@ type Part struct {
 	Place string
 	// Data belongs to the receiver.
 	Data []byte
+	// Recycle, unless nil, lets a later part have the memory of Data.
+	Recycle func()
 	// End is how many bytes of the file have been dealt with once this part has.
 	End int64
 	// Memory estimates the bytes that decoding takes.
