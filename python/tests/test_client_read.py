@@ -170,6 +170,8 @@ def test_areas_in_any_form(client, sample, tmp_path):
     for areas, label in [
         (zone, 0),
         ([zone], 0),
+        ([shapely.MultiPolygon([zone])], 0),
+        ([shapely.force_3d(zone)], 0),
         (zone.wkt, 0),
         (shapely.to_geojson(zone), 0),
         (zone.__geo_interface__, 0),

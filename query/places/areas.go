@@ -52,7 +52,7 @@ func (a *Areas) bytes() int {
 	return total
 }
 
-// UnmarshalJSON reads GeoJSON, WKT, a list of those, an object of them by id, or {"text": a file}.
+// UnmarshalJSON reads GeoJSON, WKT, WKB in hexadecimal, a list of those, an object of them by id, or {"text": a file}.
 // Other requests may share what it reads, so that must not be changed.
 func (a *Areas) UnmarshalJSON(data []byte) error {
 	digest := sha256.Sum256(data)
@@ -161,6 +161,9 @@ func (r *areaReader) count(vertices int) error {
 }
 
 func (r *areaReader) add(value gjson.Result) error {
+	if isWKB(value.Str) {
+		return r.addWKB(value.Str)
+	}
 	if value.Type == gjson.String {
 		return r.addWKT(value.Str)
 	}
@@ -250,15 +253,21 @@ func (r *areaReader) addWKT(text string) error {
 		if err != nil {
 			return notWKT(text)
 		}
-		switch shape := geometry.(type) {
-		case orb.Polygon:
-			r.Shapes = append(r.Shapes, orb.MultiPolygon{shape})
-		case orb.MultiPolygon:
-			r.Shapes = append(r.Shapes, shape)
-		}
-		r.ID, text = append(r.ID, ""), text[end+1:]
+		r.addGeometry(geometry)
+		text = text[end+1:]
 	}
 	return nil
+}
+
+// addGeometry adds a Polygon or a MultiPolygon as an area without an id.
+func (r *areaReader) addGeometry(geometry orb.Geometry) {
+	switch shape := geometry.(type) {
+	case orb.Polygon:
+		r.Shapes = append(r.Shapes, orb.MultiPolygon{shape})
+	case orb.MultiPolygon:
+		r.Shapes = append(r.Shapes, shape)
+	}
+	r.ID = append(r.ID, "")
 }
 
 func notWKT(text string) error {

@@ -40,11 +40,20 @@ def areas(value: Any) -> Any:
         return {"text": value}
     if isinstance(value, str | os.PathLike):
         return _file("areas", value)
+    if isinstance(value, list | tuple):
+        return [_compact(shape) for shape in value]
     if hasattr(value, "__geo_interface__"):
         return _geojson(value)
     if hasattr(value, "items"):
-        return {str(name): shape for name, shape in value.items()}
+        return {str(name): _compact(shape) for name, shape in value.items()}
     return value
+
+
+def _compact(shape: Any) -> Any:
+    """Gives a plain polygon of shapely as WKB, which is far quicker to write and to read than its numbers."""
+    binary = getattr(shape, "wkb", None)
+    is_plain = isinstance(binary, bytes) and binary.startswith((b"\1\3\0\0\0", b"\1\6\0\0\0"))
+    return binary.hex() if binary and is_plain else shape
 
 
 def verify(value: Any) -> Any:
