@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -34,8 +35,11 @@ func NewToken(name string, rights Rights) (secret string, entry Token) {
 	return secret, Token{name, hex.EncodeToString(digest[:]), rights}
 }
 
+// maxTokenName is not part of the pattern, where it would add 5 ms to the start of every process.
+const maxTokenName = 100
+
 var (
-	tokenName   = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.@-]{0,99}$`)
+	tokenName   = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.@-]*$`)
 	namePattern = regexp.MustCompile(`^[\pL\pM\pN_.*-]+$`)
 	hexDigest   = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
 	anySecret   = regexp.MustCompile(secretPrefix + `[A-Z2-7]{26}`)
@@ -81,7 +85,7 @@ func checkTokens(tokens []Token) error {
 	for _, t := range tokens {
 		digest := strings.ToLower(t.SHA256)
 		switch err := CheckPatterns(slices.Concat(t.Read, t.Write)); {
-		case !tokenName.MatchString(t.Name):
+		case !tokenName.MatchString(t.Name) || utf8.RuneCountInString(t.Name) > maxTokenName:
 			return fault.Invalid.Errorf("%.120q cannot name a token: use up to 100 letters, digits and any of _ . @ -", t.Name)
 		case names[t.Name]:
 			return fault.Conflict.Errorf("there is a token named %q already", t.Name)
