@@ -26,6 +26,7 @@ from bench.spark import spark_job
 from bench.sql import sql_job
 from bench.stations import stations_job
 from bench.studies import STUDIES
+from bench.survey import survey
 from bench.weather import Weather
 from bench.workspace import Workspace
 
@@ -39,6 +40,7 @@ OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
     "sql": lambda programs, options: sql_job(programs, options.seed, options.seconds),
     "spark": lambda programs, _: spark_job(programs),
     "edr": lambda programs, options: edr(programs, options.seconds, options.seed),
+    "survey": lambda programs, _: survey(programs),
 }
 JOB_NAMES = (*READING, *OTHERS, *CASSANDRA_JOBS, "retention", "codec")
 PEERS = ("zarr", "tiledb", "om", "xarray")

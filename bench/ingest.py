@@ -1,7 +1,6 @@
 """The writing job: the ensemble from GRIB into both layouts, against ecCodes and two Zarr copies."""
 
 import shutil
-import subprocess
 import time
 from collections.abc import Collection
 
@@ -10,7 +9,7 @@ import pyarrow as pa
 from bench import grib
 from bench.common import Array
 from bench.peers import COPIES
-from bench.programs import MemoryWatch, Programs
+from bench.programs import Programs, measure
 from bench.race import EXACT, Timing, compare
 from bench.report import ISOTACH, Row, Target, judge, memory_row
 from bench.weather import ENS
@@ -24,14 +23,7 @@ def ingest(programs: Programs, peers: Collection[str]) -> list[Row]:
     for file in files.iterdir():
         file.read_bytes()
 
-    command = programs.ingest_command(ENS, scratch / "isotach")
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        memory = MemoryWatch(process.pid)
-        with memory.watching():
-            if process.wait():
-                raise subprocess.CalledProcessError(process.returncode, command)
-            seconds = time.perf_counter() - start
+    seconds, peak = measure(*programs.ingest_command(ENS, scratch / "isotach"))
 
     def read_back(*flags: str) -> Array:
         source = "--store", str(scratch / "isotach"), "--dataset", ENS.name, "--variables", "t2m"
@@ -50,4 +42,4 @@ def ingest(programs: Programs, peers: Collection[str]) -> list[Row]:
         compare("a map", read_back("--member", "7", "--lead", "18h"), cube[7, 3].ravel(), EXACT)
         compare("a series", read_back("--points", "40,0"), cube[:, :, 200, 720].ravel(), EXACT)
     shutil.rmtree(scratch)
-    return [*judge("ingest", contenders, [Target(PEER, ahead=3)]), memory_row("ingest", memory.peak)]
+    return [*judge("ingest", contenders, [Target(PEER, ahead=3)]), memory_row("ingest", peak)]

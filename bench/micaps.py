@@ -9,9 +9,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import xarray as xr
-from nmc_met_io.read_micaps import read_micaps_4
+from nmc_met_io.read_micaps import read_micaps_3, read_micaps_4, read_micaps_11
 from nmc_met_io.retrieve_shared import parse_model_grid_bytearray
 
 from bench.common import Array, on_all_cores
@@ -34,7 +35,9 @@ def write_mdfs(file: Path, grid: Grid, lead: int, values: Array) -> None:
 
 def write_diamond(file: Path, grid: Grid, lead: int, values: Array) -> None:
     axes = f"{SPACING} {-SPACING} {grid.west} {grid.lons[-1]} {grid.north} {grid.lats[-1]} {grid.cols} {grid.rows}"
-    np.savetxt(file, values, "%7.2f", header=f"diamond 4 t 2027 1 1 8 {lead} 850 {axes} 4 -40 40 1 0", comments="")
+    kind, contours = (11, "") if values.ndim == 3 else (4, " 4 -40 40 1 0")
+    head = f"diamond {kind} t 2027 1 1 8 {lead} 850 {axes}{contours}"
+    np.savetxt(file, values.reshape(-1, grid.cols), "%7.2f", header=head, comments="")
 
 
 def read_mdfs(file: Path) -> xr.Dataset:
@@ -46,8 +49,12 @@ def celsius(kelvin: Array) -> Array:
     return (kelvin - 273.15).round(2)
 
 
+def components(kelvin: Array) -> Array:
+    return np.array(np.gradient(kelvin * 4))
+
+
 def speed_and_angle(kelvin: Array) -> Array:
-    u, v = np.gradient(kelvin * 4)
+    u, v = components(kelvin)
     return np.array([np.hypot(u, v), np.degrees(np.arctan2(v, u)) % 360])
 
 
@@ -75,12 +82,50 @@ FORMS = (
         theirs="speed",
     ),
     Form("diamond 4", Forecast("text", CHINA, leads=range(0, 241, 3)), celsius, write_diamond, read_micaps_4),
+    Form(
+        "diamond 11",
+        Forecast("text vectors", CHINA, leads=range(0, 241, 6)),
+        components,
+        write_diamond,
+        read_micaps_11,
+        ours="TMP_u",
+        theirs="uwind",
+    ),
 )
 
 
 def to_zarr(form: Form, files: Path, folder: Path) -> None:
     fields = on_all_cores(form.read, sorted(files.iterdir()))
-    xr.concat(fields, "time", coords="minimal", compat="override").to_zarr(folder, consolidated=False)
+    data = xr.concat(fields, "time", coords="minimal", compat="override")
+    # The peer need not store the speed that it adds to u and v.
+    data.drop_vars("speed" if "uwind" in data else []).to_zarr(folder, consolidated=False)
+
+
+def stations(programs: Programs, peers: Collection[str]) -> list[Row]:
+    """A day of hourly reports from 60,000 stations, in diamond 3."""
+    scratch, random, count = programs.workspace.scratch(), np.random.default_rng(0), 60_000
+    (files := scratch / "files").mkdir()
+    sites = np.arange(count) + 100_000, random.uniform(73, 135, count), random.uniform(18, 54, count), np.zeros(count)
+    for hour in range(24):
+        head = f"diamond 3 t 2027 1 1 {hour} 0 0 1 0 0 1 {count}"
+        reports = np.column_stack([*sites, random.normal(10, 9, count)])
+        np.savetxt(files / f"270101{hour:02}.000", reports, "%d %.4f %.4f %d %.1f", header=head, comments="")
+
+    def ingest(store: Path) -> None:
+        programs.command("ingest", "--store", store, "--dataset", "d", "--timezone", "UTC", "--variable", "t", files)
+
+    def theirs(folder: Path) -> None:
+        frames = on_all_cores(read_micaps_3, sorted(files.iterdir()))
+        data = pd.concat(frames, ignore_index=True).astype({"ID": int})
+        data.to_xarray().drop_vars("index").to_zarr(folder, consolidated=False)
+
+    rows = against_xarray("diamond 3", ingest, theirs if "xarray" in peers else None, scratch)
+    statement = "SELECT t FROM d.reports WHERE time = '2027-01-01T05:00:00' ORDER BY id"
+    stream = programs.command("sql", "--store", scratch / "isotach", "--format", "arrow", statement)
+    stored = pa.ipc.open_stream(stream).read_all().column(0).to_numpy()
+    compare("diamond 3", stored, read_micaps_3(files / "27010105.000")["Var0"].to_numpy(), EXACT)
+    shutil.rmtree(scratch)
+    return rows
 
 
 def micaps(programs: Programs, peers: Collection[str]) -> list[Row]:
@@ -107,4 +152,4 @@ def micaps(programs: Programs, peers: Collection[str]) -> list[Row]:
         read = form.read(files / "27010108.024")[form.theirs].sortby("lat", ascending=False)
         compare(form.job, stored.column(0).to_numpy(), read.to_numpy().astype(np.float32).ravel(), EXACT)
         shutil.rmtree(scratch)
-    return rows
+    return rows + stations(programs, peers)

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
@@ -60,6 +61,18 @@ def anonymous_memory(process: Any) -> int:
         memory = process.memory_info()
         return int(memory.rss - memory.shared)
     return 0
+
+
+def measure(*command: str | Path) -> tuple[float, int]:
+    """Returns a command's seconds, and its peak memory."""
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        memory = MemoryWatch(process.pid)
+        with memory.watching():
+            if process.wait():
+                raise subprocess.CalledProcessError(process.returncode, command)
+            seconds = time.perf_counter() - start
+    return seconds, memory.peak
 
 
 class Programs(ExitStack):
