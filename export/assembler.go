@@ -14,7 +14,9 @@ import (
 )
 
 const (
-	uploadsAtOnce = 3
+	// Small files wait for syncs or round trips and hold little memory, so more of them go at once than of large ones.
+	uploadsAtOnce, largeUpload = 12, 4
+	smallFileBytes             = 1 << 20
 	// maxFileChunks bounds a footer, which every reader loads whole.
 	maxFileChunks = parquetfile.MaxRowGroups
 )
@@ -174,7 +176,11 @@ func (a *assembler) complete(p *partition) (err error) {
 
 // upload starts to write a partition's open file, whose row groups come from a reader.
 func (a *assembler) upload(p *partition, groups io.ReadCloser) error {
-	if err := a.uploads.Acquire(a.ctx, 1); err != nil {
+	weight := int64(largeUpload)
+	if f := p.files.open; f.pipe == nil && f.bytes < smallFileBytes {
+		weight = 1
+	}
+	if err := a.uploads.Acquire(a.ctx, weight); err != nil {
 		return err
 	}
 	at, f, published := p.files, p.files.open, make(chan struct{})
@@ -191,7 +197,7 @@ func (a *assembler) upload(p *partition, groups io.ReadCloser) error {
 		return footer, err
 	}}
 	a.tasks.Go(guarded(func() error {
-		defer a.uploads.Release(1)
+		defer a.uploads.Release(weight)
 		defer groups.Close()
 		if f.pipe != nil {
 			defer context.AfterFunc(a.ctx, func() { f.pipe.CloseWithError(a.ctx.Err()) })()

@@ -15,7 +15,7 @@ import (
 type coordinates[T cmp.Ordered] struct {
 	kind[T]
 	dictionary []T
-	indexOf    map[T]int32
+	lookup     lookup[T]
 	stretches  []stretch
 	keptBytes  int
 }
@@ -69,8 +69,7 @@ func newTexts() column {
 }
 
 func (c *coordinates[T]) memory() int {
-	const perMapEntry = 40
-	return int(unsafe.Sizeof(*new(T)))*cap(c.dictionary) + perMapEntry*len(c.indexOf) + c.keptBytes + int(unsafe.Sizeof(stretch{}))*cap(c.stretches)
+	return int(unsafe.Sizeof(*new(T)))*cap(c.dictionary) + 4*len(c.lookup) + c.keptBytes + int(unsafe.Sizeof(stretch{}))*cap(c.stretches)
 }
 
 func (c *coordinates[T]) append(a arrow.Array, from, to int) {
@@ -101,23 +100,22 @@ func (c *coordinates[T]) appendValues(values []T) {
 
 // index finds a value in the dictionary, or adds it.
 func (c *coordinates[T]) index(value T) int32 {
-	// A search is quicker and smaller than a map, of which there would be thousands with many partitions.
+	// A search is quicker and smaller than a table, of which there would be thousands with many partitions.
 	const shortDictionary = 64
-	if c.indexOf == nil {
+	if len(c.dictionary) < shortDictionary {
 		if index := slices.Index(c.dictionary, value); index >= 0 {
 			return int32(index)
 		}
-	} else if index, known := c.indexOf[value]; known {
-		return index
+	} else {
+		if c.lookup.isFull(c.dictionary) {
+			c.lookup = newLookup(c.dictionary)
+		}
+		if index := c.lookup.findOrAdd(c.dictionary, value); index < len(c.dictionary) {
+			return int32(index)
+		}
 	}
 	value, size := c.keep(value)
 	c.dictionary, c.keptBytes = append(c.dictionary, value), c.keptBytes+size
-	if len(c.dictionary) == shortDictionary {
-		c.indexOf = map[T]int32{}
-	}
-	for i := len(c.indexOf); c.indexOf != nil && i < len(c.dictionary); i++ {
-		c.indexOf[c.dictionary[i]] = int32(i)
-	}
 	return int32(len(c.dictionary) - 1)
 }
 
