@@ -76,12 +76,8 @@ func sendValues(ctx context.Context, plan *query.Plan, stream flight.FlightServi
 		return err
 	}
 	defer release()
-	values, filled := make([]float32, count), 0
-	err = plan.Stream(ctx, func(batch arrow.RecordBatch) error {
-		filled = copyColumns(values, filled, batch)
-		return nil
-	})
-	if err != nil {
+	values := make([]float32, count)
+	if err := plan.Fill(ctx, values); err != nil {
 		return err
 	}
 	return stream.Send(&flight.Result{Body: append(shapeLine(plan.Schema()), arrow.GetBytes(values)...)})
