@@ -91,7 +91,7 @@ func requireContained(t *testing.T, d *Decoder, s specimen, tile []byte, dst []f
 		}
 		if sound {
 			require.NoError(t, err, k)
-			require.Equal(t, asBytes(want), asBytes(dst), k)
+			require.Equal(t, small.Bytes(want), small.Bytes(dst), k)
 		} else {
 			require.Equal(t, fault.Corrupt, fault.KindOf(err), k)
 		}
@@ -116,13 +116,13 @@ func FuzzBlock(f *testing.F) {
 }
 
 func FuzzValues(f *testing.F) {
-	f.Add(uint8(2), asBytes(oddValues))
-	f.Add(uint8(3), asBytes([]float32{271.15, 271.25, 272.05, 280.95, 0.1, -3.2}))
+	f.Add(uint8(2), small.Bytes(oddValues))
+	f.Add(uint8(3), small.Bytes([]float32{271.15, 271.25, 272.05, 280.95, 0.1, -3.2}))
 	f.Fuzz(func(t *testing.T, cols uint8, data []byte) {
 		m := NewMap(len(data)/4/(int(cols)+1), int(cols)+1)
 		if m.Rows > 0 {
 			values := make([]float32, m.Rows*m.Cols)
-			copy(asBytes(values), data)
+			copy(small.Bytes(values), data)
 			roundTrip(t, m, values, Hint{})
 		}
 	})

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"math"
 	"sync"
-	"unsafe"
 
 	"github.com/zeebo/xxh3"
 
@@ -55,7 +54,7 @@ func EncodeOver(spare [][]byte, m Map, values []float32, hint Hint) (*Encoded, e
 
 func constantCoding(values []float32) (Coding, bool) {
 	if first := values[0]; !isMissing(first) {
-		same := bytes.Equal(asBytes(values[1:]), asBytes(values[:len(values)-1]))
+		same := bytes.Equal(small.Bytes(values[1:]), small.Bytes(values[:len(values)-1]))
 		return newCoding(formConstant, 0, 0, float64(first)), same
 	}
 	for _, value := range values {
@@ -84,7 +83,7 @@ func (e *encoder) field(spare [][]byte, m Map, values []float32, coding Coding) 
 		}
 		encoded.Tiles[tile] = appendTile(encoded.Tiles[tile][:0], e.buffer, e.spans)
 	}
-	encoded.Digest = xxh3.Hash128(asBytes(e.digests)).Bytes()
+	encoded.Digest = xxh3.Hash128(small.Bytes(e.digests)).Bytes()
 	return encoded
 }
 
@@ -107,18 +106,13 @@ func (e *encoder) appendBlock(c *Coding, values []float32, stride, rows, cols in
 	e.buffer = e.writer.append(e.buffer, b)
 	place := span{start, len(e.buffer)}
 	e.spans = append(e.spans, place)
-	e.digests = append(e.digests, xxh3.Hash128(asBytes(given)))
+	e.digests = append(e.digests, xxh3.Hash128(small.Bytes(given)))
 
 	if !e.decoder.reader.read(&e.decoder.block, e.buffer[:cap(e.buffer)], place, rows, b.lanes) {
 		return false
 	}
 	e.decoder.values(e.decoded[:], Lanes, 0, rows, only(c))
-	return bytes.Equal(asBytes(given), asBytes(e.decoded[:rows*Lanes]))
+	return bytes.Equal(small.Bytes(given), small.Bytes(e.decoded[:rows*Lanes]))
 }
 
 func isMissing(value float32) bool { return math.Float32bits(value)&^(1<<31) > 0x7f800000 }
-
-// asBytes views numbers as they lie in memory.
-func asBytes[T any](s []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(s[0])))
-}

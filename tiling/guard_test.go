@@ -92,7 +92,7 @@ func TestEncodingReadsOnlyItsValues(t *testing.T) {
 			placed := againstGuard[float32](rng, input, len(values))
 			copy(placed, values)
 			roundTrip(t, m, placed, hint)
-			require.Equal(t, asBytes(values), asBytes(placed))
+			require.Equal(t, small.Bytes(values), small.Bytes(placed))
 		}
 	})
 }

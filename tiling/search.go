@@ -137,7 +137,7 @@ func (e *encoder) appendMisfits(w witnesses, c *Coding, values []float32) witnes
 		valid := e.quantizePart(part, c)
 		wideValues(e.decoded[:], Lanes, e.codes[:], only(c))
 		blank(e.decoded[:], Lanes, valid)
-		if bytes.Equal(asBytes(e.given[:]), asBytes(e.decoded[:])) {
+		if bytes.Equal(small.Bytes(e.given[:]), small.Bytes(e.decoded[:])) {
 			continue
 		}
 		limit := len(w) + quota

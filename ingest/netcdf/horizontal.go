@@ -13,6 +13,7 @@ import (
 	"isotach/grid"
 	nc "isotach/ingest/netcdf/libnetcdf"
 	"isotach/ingest/source"
+	"isotach/internal/small"
 )
 
 // horizontal says which dimensions of a variable span its fields.
@@ -90,7 +91,7 @@ func (p *plan) geometry(index []int, cache gridCache) (*geometry, error) {
 			return nil, blame(v, err)
 		}
 		both[i] = &coordinate{Variable: v, numbers: numbers}
-		_, _ = digest.Write(asBytes(numbers))
+		_, _ = digest.Write(small.Bytes(numbers))
 		fmt.Fprint(digest, v.Type, v.Text("units"), count)
 	}
 	o, isKnown, err := p.orientation()
@@ -225,12 +226,7 @@ func even(axis []float64) {
 
 func tidy(degrees float64) float64 { return math.Round(degrees*1e10)/1e10 + 0 } // + 0 turns -0 into 0
 
-// asBytes views numbers as they lie in memory.
-func asBytes[T any](s []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(s[0])))
-}
-
-// view is the reverse of asBytes.
+// view is the reverse of small.Bytes.
 func view[T any](data []byte) []T {
 	var one T
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(one)))

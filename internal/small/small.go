@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unsafe"
 )
 
 // Fill sets every element to value.
@@ -36,4 +37,9 @@ func Union[T comparable](a, b []T, compare func(T, T) int) []T {
 func ParseFinite(text string) (float64, bool) {
 	value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	return value, err == nil && !math.IsNaN(value) && !math.IsInf(value, 0)
+}
+
+// Bytes views numbers as they lie in memory.
+func Bytes[T any](s []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(s[0])))
 }
