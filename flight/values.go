@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 
 	"isotach/admission"
@@ -83,15 +82,6 @@ func sendValues(ctx context.Context, plan *query.Plan, stream flight.FlightServi
 	return stream.Send(&flight.Result{Body: append(shapeLine(plan.Schema()), arrow.GetBytes(values)...)})
 }
 
-// copyColumns puts a batch after the rows that are filled, and returns how many are then.
-func copyColumns(values []float32, filled int, batch arrow.RecordBatch) int {
-	rows := len(values) / int(batch.NumCols())
-	for i, column := range batch.Columns() {
-		copy(values[i*rows:][min(filled, rows):rows], column.(*array.Float32).Float32Values())
-	}
-	return filled + int(batch.NumRows())
-}
-
 func sendMaps(ctx context.Context, plan *query.Plan, maps *query.StoredMaps, stream flight.FlightService_DoActionServer) error {
 	if err := stream.Send(&flight.Result{Body: shapeLine(plan.Schema())}); err != nil {
 		return err
@@ -141,7 +131,7 @@ func (c *Client) ReadArray(ctx context.Context, request *query.Request, into *Ar
 	}
 	filled := 0
 	for batches.Next() {
-		filled = copyColumns(into.Values, filled, batches.RecordBatch())
+		filled = query.CopyColumns(into.Values, filled, batches.RecordBatch())
 	}
 	if err := batches.Err(); err != nil {
 		return err

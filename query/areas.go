@@ -49,20 +49,13 @@ type coveredSpan struct {
 type blockKey struct{ tile, row, col int }
 
 func (a *areaSpace) on(ctx context.Context, g *grid.Grid, _ bool) (sampling, error) {
-	for _, known := range a.samplings {
-		if sameGrid(known.grid, g) {
-			return known.listed, nil
+	return a.remember(g, false, func() (*listed, error) {
+		made, err := a.recentOverlay(ctx, g)
+		if a.sizes == nil {
+			a.sizes = made.sizes
 		}
-	}
-	made, err := a.recentOverlay(ctx, g)
-	if err != nil {
-		return nil, err
-	}
-	if a.sizes == nil {
-		a.sizes = made.sizes
-	}
-	a.samplings = append(a.samplings, onGrid{grid: g, listed: made.listed})
-	return made.listed, nil
+		return made.listed, err
+	})
 }
 
 func (a *areaSpace) overlay(ctx context.Context, g *grid.Grid) (overlay, error) {
@@ -83,12 +76,7 @@ func (a *areaSpace) overlay(ctx context.Context, g *grid.Grid) (overlay, error) 
 			return overlay{}, blame("weights", err)
 		}
 	}
-	for _, c := range chunks {
-		for i := range c.shares {
-			c.shares[i].listFew()
-		}
-	}
-	return overlay{newListed(g, chunks), sizes}, nil
+	return overlay{newWeighed(g, chunks), sizes}, nil
 }
 
 // cover returns the areas' spans by block, each list in order of area and row.

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -14,7 +15,7 @@ func chooseMembers(v *view, wanted *choice[field.Member]) ([]field.Member, error
 	var members []field.Member
 	for _, s := range v.sources {
 		if s.hasMembers() {
-			members = small.Union(members, s.members, compareMembers)
+			members = small.Union(members, s.members, cmp.Compare)
 		}
 	}
 	switch {

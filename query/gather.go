@@ -20,14 +20,20 @@ func (p *Plan) Gather(ctx context.Context) ([][]float32, error) {
 
 // Fill reads an array into values, one column after another. Values must be just that long.
 func (p *Plan) Fill(ctx context.Context, values []float32) error {
-	filled, rows := 0, int(p.Rows())
+	filled := 0
 	return p.Stream(ctx, func(batch arrow.RecordBatch) error {
-		for i, column := range batch.Columns() {
-			copy(values[i*rows:][filled:rows], column.(*array.Float32).Float32Values())
-		}
-		filled += int(batch.NumRows())
+		filled = CopyColumns(values, filled, batch)
 		return nil
 	})
+}
+
+// CopyColumns puts a batch of an array after the rows of values that are filled, and returns how many are then.
+func CopyColumns(values []float32, filled int, batch arrow.RecordBatch) int {
+	rows := len(values) / int(batch.NumCols())
+	for i, column := range batch.Columns() {
+		copy(values[i*rows:][min(filled, rows):rows], column.(*array.Float32).Float32Values())
+	}
+	return filled + int(batch.NumRows())
 }
 
 // Axes returns those of an array as a client reads them: lists are []any, and numbers are float64.

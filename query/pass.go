@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -250,7 +251,7 @@ func (j *job) findFields(s *source, spans []*span) []*store.Field {
 		}
 		holding := stored.holding
 		if holding != last && s.hasMembers() {
-			locate(members, j.members, holding.Members, compareMembers)
+			locate(members, j.members, holding.Members, cmp.Compare)
 		}
 		if holding != last && !s.SingleLevel {
 			locate(levels, j.levels, holding.Levels, field.Level.Compare)
@@ -266,8 +267,6 @@ func (j *job) findFields(s *source, spans []*span) []*store.Field {
 	}
 	return fields
 }
-
-func compareMembers(a, b field.Member) int { return int(a) - int(b) }
 
 // locate sets each index to where the wanted value lies among the sorted ones, or to -1.
 func locate[T comparable](indexes []int, wanted, sorted []T, compare func(T, T) int) {

@@ -59,7 +59,7 @@ func (p *pointSpace) weigh(weights []float32, _ interval) {
 
 func (p *pointSpace) on(_ context.Context, g *grid.Grid, nearest bool) (sampling, error) {
 	nearest = nearest || p.nearest
-	return p.remember(g, nearest, func() ([]chunk, error) {
+	return p.remember(g, nearest, func() (*listed, error) {
 		if p.members == nil {
 			p.gatherNeighbours(g)
 		}
@@ -71,7 +71,7 @@ func (p *pointSpace) on(_ context.Context, g *grid.Grid, nearest bool) (sampling
 		for i, members := range p.members {
 			chunks[i] = p.newChunk(members, locate)
 		}
-		return chunks, nil
+		return newWeighed(g, chunks), nil
 	})
 }
 

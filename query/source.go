@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -175,7 +176,7 @@ func (s *source) note(holding *store.Holding) {
 		return
 	}
 	s.noted = holding
-	s.members = small.Union(s.members, holding.Members, compareMembers)
+	s.members = small.Union(s.members, holding.Members, cmp.Compare)
 	s.levels = small.Union(s.levels, holding.Levels, field.Level.Compare)
 	if !slices.ContainsFunc(s.grids, func(known *grid.Grid) bool { return sameGrid(known, holding.Grid) }) {
 		s.grids = append(s.grids, holding.Grid)

@@ -182,6 +182,16 @@ func newListed(g *grid.Grid, chunks []chunk) *listed {
 	return l
 }
 
+// newWeighed is newListed for chunks whose shares have their final weights.
+func newWeighed(g *grid.Grid, chunks []chunk) *listed {
+	for _, c := range chunks {
+		for i := range c.shares {
+			c.shares[i].listFew()
+		}
+	}
+	return newListed(g, chunks)
+}
+
 func (l *listed) reach() *reach                            { return &l.extent }
 func (l *listed) count(interval) int                       { return len(l.chunks) }
 func (l *listed) chunk(i int, _ interval, _ *chunk) *chunk { return &l.chunks[i] }
@@ -202,22 +212,16 @@ func (s *scattered) geography() *geography  { return &s.places }
 func (s *scattered) bands() int             { return 1 }
 func (s *scattered) bandStart(band int) int { return band * s.places.size }
 
-func (s *scattered) remember(g *grid.Grid, nearest bool, cut func() ([]chunk, error)) (sampling, error) {
+func (s *scattered) remember(g *grid.Grid, nearest bool, cut func() (*listed, error)) (sampling, error) {
 	for _, known := range s.samplings {
 		if known.nearest == nearest && sameGrid(known.grid, g) {
 			return known.listed, nil
 		}
 	}
-	chunks, err := cut()
+	made, err := cut()
 	if err != nil {
 		return nil, err
 	}
-	for _, c := range chunks {
-		for i := range c.shares {
-			c.shares[i].listFew()
-		}
-	}
-	made := newListed(g, chunks)
 	s.samplings = append(s.samplings, onGrid{g, nearest, made})
 	return made, nil
 }

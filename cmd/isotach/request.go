@@ -82,9 +82,8 @@ func (f *requestFlags) parse() (*query.Request, error) {
 		if !isList {
 			texts = values{fmt.Sprint(value)}
 		}
-		// An unset shell variable must not widen a request to everything.
-		if slices.Contains(texts, "") {
-			return nil, fault.Invalid.Keyf(key, "the value is empty")
+		if err := refuseEmpty(key, texts); err != nil {
+			return nil, err
 		}
 		keys[key] = texts
 	}
@@ -153,4 +152,12 @@ func readFile[T any](path string, read func(io.Reader) (*T, error)) (*T, error) 
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return value, nil
+}
+
+// refuseEmpty keeps an unset shell variable from widening a request to everything.
+func refuseEmpty(key string, texts values) error {
+	if slices.Contains(texts, "") {
+		return fault.Invalid.Keyf(key, "the value is empty")
+	}
+	return nil
 }

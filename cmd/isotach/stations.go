@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"slices"
 
-	"isotach/fault"
 	"isotach/internal/render"
 	"isotach/query"
 	"isotach/query/places"
@@ -44,9 +42,8 @@ Examples:
 func setKeys(request any, flags map[string]values) error {
 	keys := map[string][]string{}
 	for key, texts := range flags {
-		// An unset shell variable must not widen a request to everything.
-		if slices.Contains(texts, "") {
-			return fault.Invalid.Keyf(key, "the value is empty")
+		if err := refuseEmpty(key, texts); err != nil {
+			return err
 		} else if texts != nil {
 			keys[key] = texts
 		}

@@ -26,7 +26,7 @@ func (o *outline) gaps(usual *outline) string {
 		}
 		var clauses []string
 		if len(v.members) > 0 {
-			clauses = lacking(clauses, "member", v.members, expect(was.members, o.members, before.members, compareMembers), compareMembers)
+			clauses = lacking(clauses, "member", v.members, expect(was.members, o.members, before.members, cmp.Compare), cmp.Compare)
 			if len(v.members) < v.announced {
 				clauses = append(clauses, fmt.Sprintf("only %d of %d announced members", len(v.members), v.announced))
 			}
@@ -135,8 +135,6 @@ func (g *grouped[V]) add(key string, value V) {
 }
 
 // The functions below take axes: slices in ascending order.
-
-func compareMembers(a, b field.Member) int { return cmp.Compare(a, b) }
 
 // expect returns what a variable had in the usual run, and what this run has and the usual one had not.
 func expect[T comparable](had, thisRun, usualRun []T, compare func(T, T) int) []T {

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -133,7 +134,7 @@ func (o *outline) add(name string, v field.Variable, h *store.Holding) {
 		held.levels = h.Levels
 		o.levels[v.LevelType] = small.Union(o.levels[v.LevelType], held.levels, field.Level.Compare)
 	}
-	o.members = small.Union(o.members, held.members, compareMembers)
+	o.members = small.Union(o.members, held.members, cmp.Compare)
 	o.leads = small.Union(o.leads, held.leads, field.Seconds.Compare)
 	o.variables = append(o.variables, held)
 }
