@@ -2,9 +2,7 @@ package store
 
 import (
 	"context"
-	"math"
-
-	"github.com/maypok86/otter/v2"
+	"encoding/binary"
 
 	"isotach/fault"
 	"isotach/grid"
@@ -18,6 +16,14 @@ type decodedKey struct {
 	leaves uint64
 }
 
+func (k decodedKey) name() string {
+	var name []byte
+	for _, word := range []uint64{k.doc.Object.Write, k.doc.Object.Serial, uint64(k.doc.First), uint64(k.view), k.leaves} {
+		name = binary.LittleEndian.AppendUint64(name, word)
+	}
+	return string(name)
+}
+
 type view int64
 
 const (
@@ -26,34 +32,16 @@ const (
 	viewHolding             // the holding that a leaf ends with
 )
 
-type decodedValue struct {
-	value any
-	bytes int
-}
-
-// cacheOverhead is about what a cache spends on an entry, in bytes.
-const cacheOverhead = 160
-
 func (s *Store) makeCaches(bytes int64) {
-	weight := func(bytes int) uint32 { return uint32(min(int64(bytes)+cacheOverhead, math.MaxUint32)) }
-	s.tiles = otter.Must(&otter.Options[Blob, []byte]{
-		MaximumWeight: uint64(bytes),
-		Weigher:       func(_ Blob, tile []byte) uint32 { return weight(cap(tile)) },
-	})
-	s.decoded = otter.Must(&otter.Options[decodedKey, decodedValue]{
-		MaximumWeight: uint64(bytes+1) / 2,
-		// A holding that is larger than the cache still gets in, as each of its readers would load a copy.
-		Weigher: func(_ decodedKey, v decodedValue) uint32 { return weight(min(v.bytes, int(bytes/3))) },
-	})
-	s.past = otter.Must(&otter.Options[pastKey, pastCommit]{MaximumSize: 4096})
+	s.tiles = newClock[Blob, []byte](bytes)
+	s.decoded, s.largestDecoded = newClock[decodedKey, any](bytes/2), int(bytes/3)
+	s.past = newClock[pastKey, pastCommit](4096 * clockOverhead)
 }
 
 // cached is the quick half of a look-up; it is apart from load so that a hit allocates no closure.
 func cached[T any](s *Store, key decodedKey) (value T, ok bool) {
-	found, ok := s.decoded.GetIfPresent(key)
-	if ok {
-		value, ok = found.value.(T)
-	}
+	found, _ := s.decoded.get(key)
+	value, ok = found.(T)
 	return value, ok
 }
 
@@ -62,16 +50,22 @@ func load[T any](ctx context.Context, s *Store, key decodedKey, work func(contex
 	if err := ctx.Err(); err != nil {
 		return value, err
 	}
-	// One caller who gives up must not fail the others.
-	found, err := s.decoded.Get(context.WithoutCancel(ctx), key, otter.LoaderFunc[decodedKey, decodedValue](
-		func(ctx context.Context, _ decodedKey) (decodedValue, error) {
-			value, bytes, err := work(ctx)
-			return decodedValue{value, bytes}, err
-		}))
+	found, err, _ := s.loading.Do(key.name(), func() (any, error) {
+		if found, ok := s.decoded.get(key); ok {
+			return found, nil
+		}
+		// One caller who gives up must not fail the others.
+		value, bytes, err := work(context.WithoutCancel(ctx))
+		if err == nil {
+			// A holding that is larger than the cache still gets in, as each of its readers would load a copy.
+			s.decoded.put(key, value, min(bytes, s.largestDecoded))
+		}
+		return value, err
+	})
 	if err != nil {
 		return value, err
 	}
-	value, ok := found.value.(T)
+	value, ok := found.(T)
 	if !ok {
 		return value, fault.Corrupt.Errorf("catalogue document %s is damaged: %w", key.doc, errMalformed)
 	}

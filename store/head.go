@@ -141,12 +141,12 @@ type pastCommit struct {
 // pastSnapshot returns a snapshot before the newest one.
 func (d dataset) pastSnapshot(ctx context.Context, h head, number int64) (*Snapshot, error) {
 	key := pastKey{d.name, number}
-	past, ok := d.store.past.GetIfPresent(key)
+	past, ok := d.store.past.get(key)
 	if !ok && number >= h.Oldest {
 		err := d.history(ctx, h, func(_ Blob, m *commit) bool {
 			if ok = m.number == number+1; ok {
 				past = pastCommit{m.parent, m.time}
-				d.store.past.Set(key, past)
+				d.store.past.put(key, past, 0)
 			}
 			return !ok && !d.store.lapsed(m.time)
 		})

@@ -15,7 +15,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/maypok86/otter/v2"
+	"golang.org/x/sync/singleflight"
 
 	"isotach/access"
 	"isotach/fault"
@@ -48,11 +48,13 @@ type Store struct {
 	now    func() time.Time
 	shape  shape
 
-	keepsTiles bool
+	keepsTiles     bool
+	largestDecoded int
 
-	tiles   *otter.Cache[Blob, []byte]
-	decoded *otter.Cache[decodedKey, decodedValue]
-	past    *otter.Cache[pastKey, pastCommit]
+	tiles   *clock[Blob, []byte]
+	decoded *clock[decodedKey, any]
+	loading singleflight.Group
+	past    *clock[pastKey, pastCommit]
 	heads   sync.Map // dataset name to *seenHead
 	turns   sync.Map // dataset name to chan struct{}: commits of one process queue rather than race
 	reads   readCounter

@@ -27,12 +27,15 @@ func (e *TileError) Unwrap() error { return e.Err }
 // so they must not be changed.
 func (s *Snapshot) Tiles(ctx context.Context, refs []TileRef, into [][]byte) error {
 	var missing []int
+	cache := s.store.tiles
+	cache.mutex.RLock()
 	for i, ref := range refs {
 		var ok bool
-		if into[i], ok = s.store.tiles.GetIfPresent(ref.address()); !ok {
+		if into[i], ok = cache.getLocked(ref.address()); !ok {
 			missing = append(missing, i)
 		}
 	}
+	cache.mutex.RUnlock()
 	if missing == nil {
 		return nil
 	}
@@ -43,7 +46,7 @@ func (s *Snapshot) Tiles(ctx context.Context, refs []TileRef, into [][]byte) err
 		return nil
 	}
 	for _, i := range missing {
-		s.store.tiles.Set(refs[i].address(), into[i])
+		cache.put(refs[i].address(), into[i], cap(into[i]))
 	}
 	return nil
 }
