@@ -2,7 +2,6 @@ package fault
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -25,5 +24,5 @@ func Alternatives(wanted string, names []string) string {
 		return length
 	}
 	nearest := slices.SortedStableFunc(slices.Values(names), func(a, b string) int { return shared(b) - shared(a) })
-	return strings.Join(nearest[:most], ", ") + ", and " + strconv.Itoa(len(names)-most) + " more"
+	return Abridge(nearest, ", ", most)
 }

@@ -87,12 +87,13 @@ type writeOptions struct {
 	PublishedAfter string            `json:"published_after,omitempty"`
 	Attributes     map[string]string `json:"attributes,omitempty"`
 	MustBeNew      bool              `json:"must_be_new,omitempty"`
+	KeepGoing      bool              `json:"keep_going,omitempty"`
 }
 
 func newWriteOptions(given store.WriteOptions) writeOptions {
 	options := writeOptions{
 		Analysis: given.Analysis, Layouts: given.Layouts.String(), Replace: given.Replace,
-		Attributes: given.Attributes, MustBeNew: given.MustBeNew,
+		Attributes: given.Attributes, MustBeNew: given.MustBeNew, KeepGoing: given.KeepGoing,
 	}
 	if !given.Available.IsZero() {
 		options.Available = given.Available.Format(time.RFC3339Nano)
@@ -104,7 +105,7 @@ func newWriteOptions(given store.WriteOptions) writeOptions {
 }
 
 func (o writeOptions) parse() (options store.WriteOptions, err error) {
-	options = store.WriteOptions{Analysis: o.Analysis, Replace: o.Replace, Attributes: o.Attributes, MustBeNew: o.MustBeNew}
+	options = store.WriteOptions{Analysis: o.Analysis, Replace: o.Replace, Attributes: o.Attributes, MustBeNew: o.MustBeNew, KeepGoing: o.KeepGoing}
 	if options.Layouts, err = store.ParseLayouts(o.Layouts); err != nil {
 		return options, err
 	}

@@ -40,10 +40,7 @@ var (
 )
 
 func toStatus(err error) error {
-	kind, message := fault.KindOf(err), err.Error()
-	if len(message) > maxStatusBytes {
-		message = message[:maxStatusBytes] + "..."
-	}
+	kind, message := fault.KindOf(err), fault.Excerpt(err.Error(), maxStatusBytes)
 	tag := string(kind)
 	if key := fault.KeyOf(err); plainKey.MatchString(key) {
 		tag += ":" + key

@@ -166,31 +166,40 @@ func (r *reading) deliver(ctx context.Context, path string, one *result) (isOwnF
 	if one.release != nil {
 		defer one.release()
 	}
-	counter, count := &r.report.Fields, 1
 	switch {
 	case one.err != nil:
 		kind := fault.KindOf(one.err)
 		return kind != fault.Unavailable && kind != fault.NoSpace, one.err
 	case one.file != nil:
-		counter, err = &r.report.Opaque, r.addFile(ctx, path, one.file)
+		if err = r.addFile(ctx, path, one.file); err == nil {
+			r.report.Opaque++
+		}
 	case one.reports != nil:
-		counter, count, err = &r.report.Reports, len(one.reports.ID), r.addReports(ctx, one.reports)
+		err = r.addReports(ctx, one.reports)
 	default:
-		err = r.addField(ctx, one)
-	}
-	if err == nil {
-		*counter += count
+		if err = r.addField(ctx, one); err == nil {
+			r.report.Fields++
+		}
 	}
 	return fault.IsRefusal(err), err
 }
 
+// addReports adds the rest of a table whose reports contradict each other, and returns that conflict.
 func (r *reading) addReports(ctx context.Context, table *station.Table) error {
 	sink, ok := r.sink.(FullSink)
 	if !ok {
 		return fault.Invalid.Errorf("it holds station reports, and only grids can be taken here")
 	}
 	table.Origin = r.origin
-	return sink.AddReports(ctx, table)
+	tidy, flaw := table.Tidy()
+	if tidy == nil {
+		return flaw
+	}
+	if err := sink.AddReports(ctx, tidy); err != nil {
+		return err
+	}
+	r.report.Reports += tidy.Len()
+	return flaw
 }
 
 func (r *reading) addFile(ctx context.Context, path string, content io.Reader) error {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
 	"isotach/fault"
@@ -20,9 +21,9 @@ import (
 // journal is what a watch remembers across restarts, as lines of JSON. A line follows the commit that it
 // describes, so a crash between the two costs reading those files again, which changes nothing.
 type journal struct {
-	path       string
-	lock, file *os.File
-	logged     int // the lines and files in it
+	path   string
+	lock   *os.File
+	logged int // the lines and files in it
 
 	commit int64
 	stored map[version]bool
@@ -93,27 +94,24 @@ func (j *journal) record(commit int64, stored []version) error {
 	if j.logged += 1 + len(stored); j.logged > 2*len(j.stored)+1000 {
 		return j.rewrite()
 	}
-	return j.write(j.file, stored)
-}
-
-func (j *journal) write(file *os.File, stored []version) error {
-	return cmp.Or(json.NewEncoder(file).Encode(entry{j.commit, stored, j.open}), file.Sync())
+	file, err := os.OpenFile(j.path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(json.NewEncoder(file).Encode(entry{j.commit, stored, j.open}), file.Sync(), file.Close())
 }
 
 // rewrite leaves out the files that have been forgotten.
 func (j *journal) rewrite() error {
-	file, err := os.OpenFile(j.path+".tmp", os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
+	line, err := json.Marshal(entry{j.commit, slices.Collect(maps.Keys(j.stored)), j.open})
 	if err != nil {
 		return err
 	}
-	if err = j.write(file, slices.Collect(maps.Keys(j.stored))); err == nil {
-		err = os.Rename(file.Name(), j.path)
+	if err := renameio.WriteFile(j.path, append(line, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(j.path))); err != nil {
+		return err
 	}
-	if err == nil {
-		j.file, file, j.logged = file, j.file, len(j.stored)
-	}
-	_ = file.Close() // whichever is of no more use
-	return err
+	j.logged = len(j.stored)
+	return nil
 }
 
-func (j *journal) close() { _, _ = j.file.Close(), j.lock.Close() } // all was synced
+func (j *journal) close() { _ = j.lock.Close() } // nothing is written to it

@@ -161,6 +161,9 @@ func (w *watch) commit(ctx context.Context, batch []input) error {
 	if err != nil && !errors.Is(err, errEmpty) {
 		return err
 	}
+	for _, refusal := range receipt.Refused {
+		failures[refusal.Origin] = append(failures[refusal.Origin], refusal.Err())
+	}
 	var stored []version
 	for _, in := range batch {
 		if failures[in.path] == nil {

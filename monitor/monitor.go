@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"log/slog"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -112,13 +111,6 @@ func (m *Monitor) End(call Call, details func() Details) {
 	case m.slow > 0 && took > m.slow && !call.Lasting:
 		d := details()
 		m.log.Warn("slow call", "front", call.Front, "call", call.Name, "token", d.Token, "client", d.Client,
-			"seconds", took.Round(time.Microsecond).Seconds(), "outcome", cmp.Or(string(kind), "ok"), "request", excerpt(d.Request))
+			"seconds", took.Round(time.Microsecond).Seconds(), "outcome", cmp.Or(string(kind), "ok"), "request", fault.Excerpt(d.Request, maxRequestText))
 	}
-}
-
-func excerpt(request string) string {
-	if len(request) > maxRequestText {
-		request = request[:maxRequestText] + "..."
-	}
-	return strings.ToValidUTF8(request, "")
 }

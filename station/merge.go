@@ -2,10 +2,8 @@ package station
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
-	"isotach/fault"
 	"isotach/field"
 )
 
@@ -13,6 +11,8 @@ import (
 type Outcome struct {
 	// New ones were not held at all, and Completed ones gained elements.
 	New, Completed, Replaced, Unchanged int
+	// Refused has an entry for each arriving table that lost reports.
+	Refused []Refusal
 }
 
 // ref is a row of one of several tables.
@@ -128,13 +128,6 @@ func (r ref) equals(other ref, sources []*Column) bool {
 	return a.Numbers[r.row] == b.Numbers[other.row]
 }
 
-func (a *alignment) cell(r ref, sources []*Column) string {
-	if c := sources[r.table]; !c.Text {
-		return fmt.Sprint(c.Numbers[r.row], a.tables[r.table].from())
-	}
-	return fmt.Sprintf("%.60q%s", sources[r.table].Texts[r.row], a.tables[r.table].from())
-}
-
 // Overlay joins tables whose schemas have a union. Of a report that several have, the last one's row counts.
 func Overlay(tables []*Table) *Table {
 	if len(tables) == 1 {
@@ -148,28 +141,17 @@ func Overlay(tables []*Table) *Table {
 }
 
 // Merge returns the reports that arriving tables add or change, each with all that is then known of it.
-// Held may be nil, and the schemas must have a union. Arriving values that differ from each other are a
-// conflict. So are those that differ from held ones, unless they are to replace them; then a missing value
-// replaces too.
-func Merge(held *Table, arriving []*Table, replace bool) (changes *Table, outcome Outcome, err error) {
+// Held may be nil, and the schemas must have a union. A report is refused if it differs from one that arrived
+// before it. So is one that differs from a held one, unless it is to replace it; then a missing value replaces too.
+func Merge(held *Table, arriving []*Table, replace bool) (changes *Table, outcome Outcome) {
 	a := align(append([]*Table{held}, arriving...))
+	outcome.Refused = a.sift(replace)
 	completed, replaced := make([]bool, len(a.ends)), make([]bool, len(a.ends))
-	conflict := func(x, y ref, sources []*Column, advice string) {
-		if err == nil {
-			err = fault.Conflict.Errorf("the %s of %s is both %s and %s: %s",
-				sources[x.table].Name, a.tables[x.table].describe(int(x.row)), a.cell(x, sources), a.cell(y, sources), advice)
-		}
-	}
-	merged := a.assemble(func(group int, refs []ref, sources []*Column) (ref, bool) {
-		var fresh ref
-		var named, given bool
+	merged := a.assemble(func(group int, refs []ref, sources []*Column) (fresh ref, given bool) {
+		named := false
 		for _, r := range refs {
-			switch named = named || r.table > 0 && sources[r.table] != nil; {
-			case r.table == 0 || !r.in(sources):
-			case !given:
-				fresh, given = r, true
-			case !r.equals(fresh, sources):
-				conflict(fresh, r, sources, "leave one out, or give them separate ids, levels or datasets")
+			if r.table > 0 && !given {
+				fresh, given, named = r, r.in(sources), named || sources[r.table] != nil
 			}
 		}
 		switch old := refs[0]; {
@@ -177,16 +159,11 @@ func Merge(held *Table, arriving []*Table, replace bool) (changes *Table, outcom
 			completed[group] = completed[group] || given
 		case given && old.equals(fresh, sources), !given && (!replace || !named):
 			return old, true
-		case replace:
-			replaced[group] = true
 		default:
-			conflict(old, fresh, sources, "ask to replace it (--replace), or use another dataset")
+			replaced[group] = true
 		}
 		return fresh, given
 	})
-	if err != nil {
-		return nil, Outcome{}, err
-	}
 	var rows []int
 	for i, refs := range a.groups {
 		switch {
@@ -207,5 +184,5 @@ func Merge(held *Table, arriving []*Table, replace bool) (changes *Table, outcom
 	if len(rows) < merged.Len() {
 		merged = merged.Take(rows)
 	}
-	return merged, outcome, nil
+	return merged, outcome
 }

@@ -95,7 +95,8 @@ func (s Schema) Union(other Schema) (Schema, error) {
 }
 
 // Tidy checks a table, and returns it sorted by time, id and level, with each report once and the names of
-// its elements in lower case. The result may share memory with t.
+// its elements in lower case. The result may share memory with t. If reports contradict earlier ones, it returns
+// a conflict together with the rest.
 func (t *Table) Tidy() (*Table, error) {
 	tidy := *t
 	tidy.Columns = slices.Clone(t.Columns)
@@ -118,11 +119,11 @@ func (t *Table) Tidy() (*Table, error) {
 	if sorted {
 		return &tidy, nil
 	}
-	merged, _, err := Merge(nil, []*Table{&tidy}, false)
-	if err == nil {
-		merged.Origin = t.Origin
+	merged, outcome := Merge(nil, []*Table{&tidy}, false)
+	if merged.Origin = t.Origin; len(outcome.Refused) > 0 {
+		return merged, outcome.Refused[0].Err()
 	}
-	return merged, err
+	return merged, nil
 }
 
 func (t *Table) checkColumns() error {

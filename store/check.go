@@ -49,6 +49,8 @@ func (d Damage) String() string {
 
 // Checked counts what Check has read.
 type Checked struct {
+	// Kind is set if Fields counts reports or files.
+	Kind    Kind  `json:"kind,omitempty"`
 	Fields  int64 `json:"fields"`
 	Tiles   int64 `json:"tiles"`
 	Bytes   int64 `json:"bytes"`
@@ -67,6 +69,7 @@ func (s *Store) Check(ctx context.Context, name string, report func(Damage)) (Ch
 		if c.snapshot, err = c.newest(ctx); err != nil {
 			return c.Checked, c.catalogue(ctx, "", err)
 		}
+		c.Kind = c.snapshot.settings.Holds
 		// A long check outlasts its snapshot, and goes on in the next.
 		if err = c.walk(ctx); fault.KindOf(err) != fault.Expired {
 			return c.Checked, err

@@ -22,6 +22,8 @@ type CopyOptions struct {
 
 // Copied counts what Copy has committed.
 type Copied struct {
+	// Kind is set if the counts are of reports or files.
+	Kind Kind `json:"kind,omitempty"`
 	// Fields were added or gained a version or a segment. Unchanged ones were there already.
 	Fields    int64 `json:"fields"`
 	Unchanged int64 `json:"unchanged"`
@@ -109,6 +111,7 @@ func (c *copier) copyBatch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.at.Kind = source.settings.Holds
 	c.to.remember()
 	seen, err := c.to.current(ctx)
 	if err != nil {

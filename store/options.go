@@ -6,6 +6,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/station"
 )
 
 // Layouts says in which layouts a dataset keeps its fields.
@@ -58,6 +59,8 @@ type WriteOptions struct {
 	Attributes map[string]string `json:"attributes,omitempty"`
 	// MustBeNew makes it a conflict if the dataset exists.
 	MustBeNew bool `json:"must_be_new,omitempty"`
+	// KeepGoing has the commit leave out the station reports that conflict, where it would fail.
+	KeepGoing bool `json:"keep_going,omitempty"`
 }
 
 // maxAttributeBytes bounds a write's attributes, which every later commit rewrites.
@@ -126,6 +129,8 @@ type Receipt struct {
 	Added     int  `json:"added"`
 	Unchanged int  `json:"unchanged"`
 	Replaced  int  `json:"replaced"`
+	// Refused says which reports KeepGoing left out, by origin.
+	Refused []station.Refusal `json:"refused,omitempty"`
 	// Bytes is the size of the map tiles of the added and replacing fields.
 	Bytes int64 `json:"bytes"`
 	// Variables are the full names of the variables that were written, sorted.

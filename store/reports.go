@@ -104,12 +104,18 @@ func (m *merger) settleReports(ctx context.Context, _ *variable, old *entry, arr
 		held = station.Overlay(tables[len(arrived):])
 		held.Origin = fmt.Sprintf("dataset %q", m.base.name)
 	}
-	changes, outcome, err := station.Merge(held, tables[:len(arrived)], m.options.Replace)
+	changes, outcome := station.Merge(held, tables[:len(arrived)], m.options.Replace)
+	for _, refusal := range outcome.Refused {
+		if !m.options.KeepGoing {
+			return nil, refusal.Err()
+		}
+		m.receipt.refuse(refusal)
+	}
 	m.receipt.Added += outcome.New + outcome.Completed
 	m.receipt.Replaced += outcome.Replaced
 	m.receipt.Unchanged += outcome.Unchanged
 	if changes.Len() == 0 {
-		return nil, err
+		return nil, nil
 	}
 	v, tiles := encodeReports(changes)
 	v.adds = outcome.New
@@ -123,6 +129,15 @@ func (m *merger) settleReports(ctx context.Context, _ *variable, old *entry, arr
 	m.merged.release(ctx, room)
 	v.tiles = room.Blob
 	return &v, nil
+}
+
+func (r *Receipt) refuse(refusal station.Refusal) {
+	i, found := slices.BinarySearchFunc(r.Refused, refusal, func(a, b station.Refusal) int { return cmp.Compare(a.Origin, b.Origin) })
+	if found {
+		r.Refused[i].Reports += refusal.Reports
+	} else {
+		r.Refused = slices.Insert(r.Refused, i, refusal)
+	}
 }
 
 // Stations describes all the reports that the dataset has had.

@@ -24,7 +24,7 @@ type backend interface {
 	Files(ctx context.Context, request *query.FileRequest, to receiver) error
 	Explain(ctx context.Context, request *query.Request) (*query.Explanation, error)
 	Save(ctx context.Context, request *query.Request, dataset string, replace bool) (store.Receipt, error)
-	Begin(ctx context.Context, dataset string, options store.WriteOptions, refusal onRefusal) (write, error)
+	Begin(ctx context.Context, dataset string, options store.WriteOptions) (write, error)
 	// Seal returns once the runs are in every layout. No runs means every open one.
 	Seal(ctx context.Context, dataset string, runs []field.Time) (store.Receipt, error)
 	// Remove deletes runs. No runs means the whole dataset.

@@ -57,13 +57,13 @@ func (b gatewayBackend) Files(ctx context.Context, request *query.FileRequest, t
 	return drain(reader, to)
 }
 
-func (b gatewayBackend) Begin(ctx context.Context, dataset string, options store.WriteOptions, refusal onRefusal) (write, error) {
+func (b gatewayBackend) Begin(ctx context.Context, dataset string, options store.WriteOptions) (write, error) {
 	begun, err := b.Client.Begin(ctx, dataset, options)
 	if err != nil {
 		return nil, err
 	}
 	open := begun.Piece
-	if refusal == keepGoing {
+	if options.KeepGoing {
 		open = begun.AnsweredPiece
 	}
 	piece, err := open(ctx, pieceName)

@@ -122,7 +122,7 @@ func (b *storeBackend) Remove(ctx context.Context, dataset string, runs []field.
 	return nil
 }
 
-func (b *storeBackend) Begin(ctx context.Context, dataset string, options store.WriteOptions, _ onRefusal) (write, error) {
+func (b *storeBackend) Begin(ctx context.Context, dataset string, options store.WriteOptions) (write, error) {
 	begun, err := b.Store.Begin(ctx, dataset, options)
 	if err != nil {
 		return nil, err

@@ -66,7 +66,7 @@ func (c *checkCommand) Run(ctx context.Context) error {
 		}
 		if !c.JSON {
 			fmt.Printf("%s: checked %s in %s (%s), %s damaged\n", name,
-				count(checked.Fields, "field"), count(checked.Tiles, "tile"), humanize.Bytes(uint64(checked.Bytes)), humanize.Comma(checked.Damaged))
+				count(checked.Fields, noun(checked.Kind)), count(checked.Tiles, "tile"), humanize.Bytes(uint64(checked.Bytes)), humanize.Comma(checked.Damaged))
 		}
 	}
 	return failures
@@ -77,7 +77,7 @@ func (c *checkCommand) mend(ctx context.Context, st *store.Store, name string) e
 	if err != nil {
 		return err
 	}
-	if !c.JSON {
+	if !c.JSON && fields > 0 {
 		fmt.Printf("%s: mended %s\n", name, count(int64(fields), "field"))
 	}
 	return st.BuildSeries(ctx, name, nil)

@@ -58,7 +58,7 @@ func (c *copyCommand) Run(ctx context.Context) error {
 		}
 		if all[names[i]] = copied; !c.JSON {
 			fmt.Printf("%s: copied %s (%s), found %s already there\n",
-				names[i], count(copied.Fields, "field"), humanize.Bytes(uint64(copied.Bytes)), humanize.Comma(copied.Unchanged))
+				names[i], count(copied.Fields, noun(copied.Kind)), humanize.Bytes(uint64(copied.Bytes)), humanize.Comma(copied.Unchanged))
 		}
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("the copy of %s is not whole: %w", names[i], err))

@@ -67,7 +67,7 @@ func (dataset onlySynthetic) Write(batch arrow.RecordBatch) error {
 }
 
 func generate(ctx context.Context, b backend, dataset string, options demo.Options) error {
-	w, err := b.Begin(ctx, dataset, store.WriteOptions{Analysis: options.Analysis, Attributes: demo.Attributes}, giveUp)
+	w, err := b.Begin(ctx, dataset, store.WriteOptions{Analysis: options.Analysis, Attributes: demo.Attributes})
 	if err != nil {
 		return err
 	}

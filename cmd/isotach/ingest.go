@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -55,7 +54,7 @@ Examples:
 }
 
 func (c *ingestCommand) writeOptions() (options store.WriteOptions, err error) {
-	options = store.WriteOptions{Analysis: c.Analysis, Replace: c.Replace}
+	options = store.WriteOptions{Analysis: c.Analysis, Replace: c.Replace, KeepGoing: c.KeepGoing || c.Watching.Watch}
 	if c.Layouts != "" {
 		if options.Layouts, err = store.ParseLayouts(c.Layouts); err != nil {
 			return options, err
@@ -89,7 +88,7 @@ func (c *ingestCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer b.Close()
-	w, err := b.Begin(ctx, c.Dataset, options, onRefusal(c.KeepGoing))
+	w, err := b.Begin(ctx, c.Dataset, options)
 	if err != nil {
 		return err
 	}
@@ -118,7 +117,11 @@ func (c *ingestCommand) Run(ctx context.Context) error {
 	receipt, err := w.Commit(ctx, sealing, bar.set)
 	bar.clear()
 	if err != nil {
-		return fmt.Errorf("storing %s: %w", abridge(c.Paths, 3), err)
+		return fmt.Errorf("storing %s: %w", fault.Abridge(c.Paths, ", ", 3), err)
+	}
+	for _, refusal := range receipt.Refused {
+		warn(refusal.Err())
+		failure, report.Failures = cmp.Or(failure, fault.Conflict), report.Failures+1
 	}
 	if err := c.summarise(report, receipt, time.Since(started)); err != nil || failure == "" {
 		return err
@@ -190,10 +193,10 @@ func (c *ingestCommand) summarise(report ingest.Report, receipt store.Receipt, t
 	}
 	fmt.Printf("read %s%s (%s) in %.1f s\n", what, count(report.Files, "file"), humanize.Bytes(uint64(report.Bytes)), took.Seconds())
 	if len(report.Skipped) > 0 {
-		fmt.Printf("skipped as hidden, an index or no plain file: %s\n", abridge(report.Skipped, 3))
+		fmt.Printf("skipped as hidden, an index or no plain file: %s\n", fault.Abridge(report.Skipped, ", ", 3))
 	}
 	if len(receipt.Variables) > 0 {
-		fmt.Printf("variables: %s\n", abridge(receipt.Variables, 12))
+		fmt.Printf("variables: %s\n", fault.Abridge(receipt.Variables, ", ", 12))
 	}
 	printReceipt(os.Stdout, c.Dataset, receipt)
 	return nil
@@ -201,11 +204,3 @@ func (c *ingestCommand) summarise(report ingest.Report, receipt store.Receipt, t
 
 // warn reports a failure that does not end the command. It quotes files, whose text must not steer the terminal.
 func warn(err error) { fmt.Fprintln(os.Stderr, "isotach:", render.Printable(err.Error())) }
-
-// abridge lists the first few items and counts the others.
-func abridge(items []string, most int) string {
-	if len(items) <= most {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-}

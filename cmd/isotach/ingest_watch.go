@@ -96,7 +96,7 @@ type watchedDataset struct {
 }
 
 func (d watchedDataset) Write(ctx context.Context, fill func(ingest.FullSink) error) (store.Receipt, error) {
-	w, err := d.backend.Begin(ctx, d.name, d.options, keepGoing)
+	w, err := d.backend.Begin(ctx, d.name, d.options)
 	if err != nil {
 		return store.Receipt{}, err
 	}

@@ -31,11 +31,14 @@ func count[T int | int64](n T, noun string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
 }
 
-var nouns = map[store.Kind]string{store.Stations: "report", store.Files: "file"}
+// noun names what is counted in a dataset of that kind.
+func noun(kind store.Kind) string {
+	return cmp.Or(map[store.Kind]string{store.Stations: "report", store.Files: "file"}[kind], "field")
+}
 
 // printReceipt tells people what a commit did.
 func printReceipt(w io.Writer, dataset string, receipt store.Receipt) {
-	fmt.Fprintf(w, "%s: added %s (%s)", dataset, count(receipt.Added, cmp.Or(nouns[receipt.Kind], "field")), humanize.Bytes(uint64(receipt.Bytes)))
+	fmt.Fprintf(w, "%s: added %s (%s)", dataset, count(receipt.Added, noun(receipt.Kind)), humanize.Bytes(uint64(receipt.Bytes)))
 	if receipt.Replaced > 0 {
 		fmt.Fprintf(w, ", replaced %d", receipt.Replaced)
 	}

@@ -18,14 +18,6 @@ type write interface {
 	Abort(ctx context.Context) error
 }
 
-// onRefusal says whether a write is to outlive a field that is refused. A store's always can; a gateway's must be asked.
-type onRefusal bool
-
-const (
-	giveUp    onRefusal = false
-	keepGoing onRefusal = true
-)
-
 const (
 	pieceName    = "command"
 	abortTimeout = 10 * time.Second

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"isotach/field"
+	"isotach/ingest/source"
 )
 
 // product is what sets a field apart from others of its parameter, level type and statistic.
@@ -134,7 +135,7 @@ func edition1Product(m message) product {
 		cluster, _ := m.Lookup("clusterNumber")
 		return derived(join(kind, "cluster"+strconv.Itoa(cluster)))
 	case "pb", "pd", "cd", "sot":
-		return derived(join(kind, identifier(cmp.Or(m.Text("quantile"), m.Text("number")))))
+		return derived(join(kind, source.Identifier(cmp.Or(m.Text("quantile"), m.Text("number")))))
 	case "ep", "efi", "efic":
 		return product{isDerived: true}
 	case "fcmax", "fcmin", "fcstdev", "hcmean":

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"isotach/field"
+	"isotach/ingest/source"
 )
 
 // identity is everything in a message that decides which variable it belongs to.
@@ -112,9 +112,9 @@ func (id identity) names(m message) field.Variable {
 		return text
 	}
 	v := field.Variable{ShortName: known("shortName"), LongName: known("name"), Units: known("units")}
-	v.Name = identifier(cmp.Or(known("cfVarName"), v.ShortName))
+	v.Name = source.Identifier(cmp.Or(known("cfVarName"), v.ShortName))
 	if v.Name == "" {
-		v.Name = join("param", identifier(id.parameter.code))
+		v.Name = join("param", source.Identifier(id.parameter.code))
 		if id.parameter.owner != 0 {
 			v.Name += "_centre" + strconv.Itoa(id.parameter.owner)
 		} else if v.LongName == "" {
@@ -136,12 +136,6 @@ func kindOf(v field.Variable) field.Kind {
 		return field.Direction
 	}
 	return field.Continuous
-}
-
-var notInIdentifier = regexp.MustCompile(`[^A-Za-z0-9]+`)
-
-func identifier(text string) string {
-	return strings.Trim(notInIdentifier.ReplaceAllString(text, "_"), "_")
 }
 
 var numberInIdentifier = strings.NewReplacer("-", "m", ".", "_")

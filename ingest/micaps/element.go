@@ -70,7 +70,6 @@ var (
 
 	folderOfMICAPS = regexp.MustCompile(`^[A-Z0-9][A-Z0-9_.-]*$`)
 	numberFolder   = regexp.MustCompile(`^-?[\d.]+$`)
-	notInName      = regexp.MustCompile(`[^\pL\pN]+`)
 )
 
 // place is where a file belongs in a model's tree.
@@ -119,12 +118,10 @@ func (p place) names(element string) bool {
 	if element == "" {
 		return !slices.ContainsFunc(p.folders, func(folder string) bool { return !folderOfMICAPS.MatchString(folder) })
 	}
-	return strings.Contains(strings.ToUpper(p.name()), strings.ToUpper(identifier(element)))
+	return strings.Contains(strings.ToUpper(p.name()), strings.ToUpper(source.Identifier(element)))
 }
 
-func (p place) name() string { return identifier(strings.Join(p.folders, "_")) }
-
-func identifier(text string) string { return strings.Trim(notInName.ReplaceAllString(text, "_"), "_") }
+func (p place) name() string { return source.Identifier(strings.Join(p.folders, "_")) }
 
 // level returns a header's level, or that of the folder, unless the variable has only one.
 func (p place) level(file source.File, inHeader float64) (level field.Level, isSingle bool) {

@@ -14,6 +14,7 @@ import (
 
 var notInNames = regexp.MustCompile(`[^\pL\pN_]+`)
 
+// identifier differs from source.Identifier in keeping underscores, as a file's own names have them.
 func identifier(text string) string { return strings.Trim(notInNames.ReplaceAllString(text, "_"), "_") }
 
 // describe completes the plan's variable, whose levels are known.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
+	"isotach/fault"
 	"isotach/field"
 	"isotach/internal/small"
 	"isotach/store"
@@ -49,11 +49,11 @@ func (o *outline) gaps(usual *outline) string {
 	var sentences []string
 	for _, clause := range found.keys {
 		if names := found.values[clause]; len(names) < len(o.variables) || clause == "absent" {
-			clause = abridge(names, ", ", listed) + ": " + clause
+			clause = fault.Abridge(names, ", ", listed) + ": " + clause
 		}
 		sentences = append(sentences, clause)
 	}
-	return abridge(sentences, "; ", listed)
+	return fault.Abridge(sentences, "; ", listed)
 }
 
 func (o *outline) find(name string) (variableOutline, bool) {
@@ -193,12 +193,5 @@ func stretches[T any](noun string, axis []T, marks []bool) string {
 	if marked(marks) > 1 {
 		noun += "s"
 	}
-	return noun + " " + abridge(parts, ", ", listed)
-}
-
-func abridge(items []string, separator string, most int) string {
-	if len(items) <= most {
-		return strings.Join(items, separator)
-	}
-	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:most], separator), separator, len(items)-most)
+	return noun + " " + fault.Abridge(parts, ", ", listed)
 }

@@ -218,10 +218,4 @@ func unmarshal[T any](into *T, key string, data []byte, fromJSON func(gjson.Resu
 }
 
 // excerpt shortens input for a message.
-func excerpt(text string) string {
-	const most = 80
-	if len(text) > most {
-		return strings.ToValidUTF8(text[:most], "") + "..."
-	}
-	return text
-}
+func excerpt(text string) string { return fault.Excerpt(text, 80) }
