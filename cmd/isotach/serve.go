@@ -64,6 +64,7 @@ func (c *serveCommand) Run(signaled context.Context) error {
 		return err
 	}
 	limitHeap(queryBytes)
+	prepareHeap()
 	onFlight, onHTTP, onGDS := &listener{"--flight", c.Flight, "grpc", nil}, &listener{"--http", c.HTTP, "http", nil}, &listener{gdsFlag, c.GDS, "gds", nil}
 	if door.tls != nil {
 		onFlight.scheme, onHTTP.scheme = "grpc+tls", "https"
