@@ -1,9 +1,12 @@
 package local_test
 
 import (
+	"bytes"
 	"database/sql"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -43,6 +46,47 @@ func TestOnlyAnEmptyFolderBecomesAStore(t *testing.T) {
 	volume := t.TempDir()
 	require.NoError(t, os.Mkdir(filepath.Join(volume, "lost+found"), 0o700))
 	storetest.OpenFolder(t, volume, store.Options{})
+}
+
+func TestTheEpochOutlivesAnEmptiedFile(t *testing.T) {
+	folder := t.TempDir()
+	var drivers [2]store.Driver
+	for i := range drivers {
+		driver, err := local.Open(folder)
+		require.NoError(t, err)
+		defer driver.Close()
+		drivers[i] = driver
+	}
+	require.NoError(t, os.Truncate(filepath.Join(folder, "epoch"), 0))
+	before := drivers[0].Epoch()
+	_, err := drivers[1].Swap(t.Context(), "table", "key", nil, []byte("value"))
+	require.NoError(t, err)
+	require.NotEqual(t, before, drivers[0].Epoch())
+}
+
+func TestTilesOfAnySizeInAnyOrder(t *testing.T) {
+	driver, err := local.Open(t.TempDir())
+	require.NoError(t, err)
+	defer driver.Close()
+	random, id := rand.New(rand.NewPCG(1, 2)), store.ObjectID{Write: 1}
+	writer, err := driver.Create(t.Context(), "gfs", id)
+	require.NoError(t, err)
+	tiles := make([][]byte, 5000)
+	for _, i := range random.Perm(len(tiles)) {
+		tiles[i] = make([]byte, 1+random.IntN(1<<random.IntN(15)))
+		_, _ = rand.NewChaCha8([32]byte{byte(i), byte(i >> 8)}).Read(tiles[i])
+		require.NoError(t, writer.Put(t.Context(), int64(i), tiles[i]))
+	}
+	require.NoError(t, writer.Close(t.Context()))
+	for _, count := range []int{1, 2, 30, 900, 20_000} {
+		indexes, want, got := make([]int64, count), make([][]byte, count), make([][]byte, count)
+		for i := range indexes {
+			indexes[i] = random.Int64N(int64(len(tiles)))
+			want[i] = tiles[indexes[i]]
+		}
+		require.NoError(t, driver.Read(t.Context(), "gfs", id, indexes, got))
+		require.True(t, slices.EqualFunc(want, got, bytes.Equal), "%d tiles", count)
+	}
 }
 
 func TestManyStartOneStore(t *testing.T) {

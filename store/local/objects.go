@@ -7,16 +7,13 @@ import (
 	"encoding/hex"
 	"errors"
 	"hash/crc32"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
-	"isotach/fault"
 	"isotach/store"
 )
 
@@ -80,86 +77,6 @@ func (o *objects) prepare(folder string) error {
 	}
 	o.synced.Store(folder, true)
 	return nil
-}
-
-func (o *objects) Read(ctx context.Context, dataset string, id store.ObjectID, indexes []int64, into [][]byte) error {
-	if err := ctx.Err(); err != nil || len(indexes) == 0 {
-		return err
-	}
-	// Files are not kept open: that costs microseconds, and space comes back as soon as one is deleted.
-	path := o.path(dataset, id)
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return fault.Corrupt.Errorf("the file %s is missing", path)
-	} else if err != nil {
-		return classify(err)
-	}
-	defer file.Close()
-	err = readTiles(file, id, indexes, into)
-	if errors.Is(err, errDamaged) || errors.Is(err, io.EOF) {
-		return fault.Corrupt.Errorf("the file %s is cut short, or its index is damaged", path)
-	}
-	return err
-}
-
-var errDamaged = errors.New("damaged object file")
-
-func readTiles(file *os.File, id store.ObjectID, indexes []int64, into [][]byte) error {
-	tiles, indexOffset, err := readFooter(file, id)
-	if err != nil {
-		return err
-	}
-	first, last := slices.Min(indexes), slices.Max(indexes)
-	if first < 0 || last >= tiles {
-		return errDamaged
-	}
-	// One read of the index serves the batch, unless it is spread so thinly that a read for each tile is less work.
-	const entriesPerRead = 256
-	together := last-first < entriesPerRead*int64(len(indexes))
-	entries := make([]byte, indexEntryBytes)
-	if together {
-		entries = make([]byte, (last-first+1)*indexEntryBytes)
-		if _, err := file.ReadAt(entries, indexOffset+first*indexEntryBytes); err != nil {
-			return err
-		}
-	}
-	for i, index := range indexes {
-		entry := entries
-		if together {
-			entry = entries[(index-first)*indexEntryBytes:]
-		} else if _, err := file.ReadAt(entry, indexOffset+index*indexEntryBytes); err != nil {
-			return err
-		}
-		offset, size := int64(binary.LittleEndian.Uint64(entry)), int(binary.LittleEndian.Uint32(entry[8:]))
-		if offset < 0 || offset > indexOffset-int64(size) {
-			return errDamaged
-		}
-		into[i] = slices.Grow(into[i][:0], size)[:size]
-		if _, err := file.ReadAt(into[i], offset); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func readFooter(file *os.File, id store.ObjectID) (tiles, indexOffset int64, err error) {
-	size, err := file.Seek(0, io.SeekEnd)
-	if err != nil {
-		return 0, 0, err
-	}
-	if size < footerBytes {
-		return 0, 0, errDamaged
-	}
-	var found [footerBytes]byte
-	if _, err := file.ReadAt(found[:], size-footerBytes); err != nil {
-		return 0, 0, err
-	}
-	tiles = int64(binary.LittleEndian.Uint64(found[:]))
-	indexOffset = size - footerBytes - tiles*indexEntryBytes
-	if !slices.Equal(found[:], footer(id, tiles, indexOffset)) {
-		return 0, 0, errDamaged
-	}
-	return tiles, indexOffset, nil
 }
 
 func (o *objects) Objects(ctx context.Context, dataset string) ([]store.ObjectID, error) {

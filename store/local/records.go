@@ -3,15 +3,12 @@ package local
 import (
 	"context"
 	"database/sql"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/url"
-	"os"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"modernc.org/sqlite"
@@ -29,10 +26,9 @@ const busyTimeout = time.Minute
 type records struct {
 	folder string
 	db     *sql.DB
-	// epoch is a file of eight bytes that change after each swap.
-	epoch *os.File
-	// changes counts this driver's own, which it must see even if that file cannot be written.
-	changes atomic.Uint64
+	// get is prepared, as each dataset's head is asked for after any change to the store.
+	get *sql.Stmt
+	*epoch
 	// writing queues this process's writers, which SQLite would make sleep and poll.
 	writing sync.Mutex
 }
@@ -55,7 +51,10 @@ func openRecords(folder string, hasObjects bool) (*records, error) {
 		}
 	}
 	if err == nil {
-		r.epoch, err = os.OpenFile(filepath.Join(folder, epochName), os.O_RDWR|os.O_CREATE, fileMode)
+		r.get, err = db.Prepare("SELECT value FROM records WHERE tab = ? AND key = ?")
+	}
+	if err == nil {
+		r.epoch, err = openEpoch(filepath.Join(folder, epochName))
 	}
 	if err != nil {
 		return nil, errors.Join(r.classify(err), db.Close())
@@ -82,7 +81,9 @@ func (r *records) prepare(hasObjects bool) error {
 	return syncFolder(r.folder)
 }
 
-func (r *records) Close() error { return errors.Join(r.db.Close(), r.epoch.Close()) }
+func (r *records) Close() error {
+	return errors.Join(r.get.Close(), r.db.Close(), r.epoch.file.Close())
+}
 
 // blob keeps an empty name from being bound as NULL.
 func blob(text string) []byte { return append([]byte{}, text...) }
@@ -91,7 +92,7 @@ func (r *records) Get(ctx context.Context, table, key string) (value []byte, err
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	err = r.db.QueryRow("SELECT value FROM records WHERE tab = ? AND key = ?", blob(table), blob(key)).Scan(&value)
+	err = r.get.QueryRow(blob(table), blob(key)).Scan(&value)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}
@@ -147,17 +148,9 @@ func (r *records) change(ctx context.Context, statement string, args ...any) (bo
 	if err != nil {
 		return false, r.classify(err)
 	}
-	// The epoch is a hint: if this fails, others see the change a moment later.
-	_, _ = r.epoch.WriteAt(binary.LittleEndian.AppendUint64(nil, rand.Uint64()), 0)
-	r.changes.Add(1)
+	r.advance()
 	changed, err := result.RowsAffected()
 	return changed > 0, err
-}
-
-func (r *records) Epoch() uint64 {
-	var epoch [8]byte
-	_, _ = r.epoch.ReadAt(epoch[:], 0) // it is empty until the first swap
-	return binary.LittleEndian.Uint64(epoch[:]) + r.changes.Load()
 }
 
 // codeOf returns SQLite's primary result code, or 0.

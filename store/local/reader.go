@@ -1,0 +1,169 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+
+	"isotach/fault"
+	"isotach/store"
+)
+
+const (
+	// tailBytes of a file are read first. They have the footer and mostly the index, and are all of a small file.
+	tailBytes = 16 << 10
+	// Pieces of a file that are at most gapBytes apart are read in one call, if together they fit stretchBytes.
+	// Copying that much takes no longer than a call does.
+	gapBytes, stretchBytes = 2 << 10, 64 << 10
+)
+
+var errDamaged = errors.New("damaged object file")
+
+// reader reads an object file.
+type reader struct {
+	file       *os.File
+	tailOffset int64
+	tail       [tailBytes]byte
+	stretch    [stretchBytes]byte
+}
+
+var readers = sync.Pool{New: func() any { return new(reader) }}
+
+// piece is a part of a file, and the room for it.
+type piece struct {
+	offset int64
+	data   []byte
+}
+
+func (p piece) end() int64 { return p.offset + int64(len(p.data)) }
+
+func (o *objects) Read(ctx context.Context, dataset string, id store.ObjectID, indexes []int64, into [][]byte) error {
+	if err := ctx.Err(); err != nil || len(indexes) == 0 {
+		return err
+	}
+	// Files are not kept open: that costs microseconds, and space comes back as soon as one is deleted.
+	// O_NONBLOCK means nothing for a file, and spares the four calls in which package os would set and clear it.
+	path := o.path(dataset, id)
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fault.Corrupt.Errorf("the file %s is missing", path)
+	} else if err != nil {
+		return classify(err)
+	}
+	defer file.Close()
+	r := readers.Get().(*reader)
+	defer readers.Put(r)
+	r.file = file
+	err = r.readTiles(id, indexes, into)
+	if errors.Is(err, errDamaged) || errors.Is(err, io.EOF) {
+		return fault.Corrupt.Errorf("the file %s is cut short, or its index is damaged", path)
+	}
+	return err
+}
+
+func (r *reader) readTiles(id store.ObjectID, indexes []int64, into [][]byte) error {
+	tiles, indexOffset, err := r.readTail(id)
+	if err != nil {
+		return err
+	}
+	pieces, entries := make([]piece, len(indexes)), make([]byte, len(indexes)*indexEntryBytes)
+	for i, index := range indexes {
+		if index < 0 || index >= tiles {
+			return errDamaged
+		}
+		pieces[i] = piece{indexOffset + index*indexEntryBytes, entries[i*indexEntryBytes:][:indexEntryBytes]}
+	}
+	if err := r.readPieces(pieces); err != nil {
+		return err
+	}
+	for i := range indexes {
+		entry := entries[i*indexEntryBytes:]
+		offset, size := int64(binary.LittleEndian.Uint64(entry)), int(binary.LittleEndian.Uint32(entry[8:]))
+		if offset < 0 || offset > indexOffset-int64(size) {
+			return errDamaged
+		}
+		into[i] = slices.Grow(into[i][:0], size)[:size]
+		pieces[i] = piece{offset, into[i]}
+	}
+	return r.readPieces(pieces)
+}
+
+func (r *reader) readTail(id store.ObjectID) (tiles, indexOffset int64, err error) {
+	size, err := r.file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return 0, 0, err
+	}
+	if size < footerBytes {
+		return 0, 0, errDamaged
+	}
+	r.tailOffset = max(0, size-tailBytes)
+	tail := r.tail[:size-r.tailOffset]
+	if _, err := r.file.ReadAt(tail, r.tailOffset); err != nil {
+		return 0, 0, err
+	}
+	found := tail[len(tail)-footerBytes:]
+	tiles = int64(binary.LittleEndian.Uint64(found))
+	indexOffset = size - footerBytes - tiles*indexEntryBytes
+	if !slices.Equal(found, footer(id, tiles, indexOffset)) {
+		return 0, 0, errDamaged
+	}
+	return tiles, indexOffset, nil
+}
+
+// readPieces fills pieces, which it sorts. The disk is told of all before the first is waited for.
+func (r *reader) readPieces(pieces []piece) error {
+	slices.SortFunc(pieces, func(a, b piece) int { return cmp.Compare(a.offset, b.offset) })
+	for len(pieces) > 0 && pieces[len(pieces)-1].offset >= r.tailOffset {
+		last := pieces[len(pieces)-1]
+		copy(last.data, r.tail[last.offset-r.tailOffset:])
+		pieces = pieces[:len(pieces)-1]
+	}
+	for rest := pieces; len(rest) > 0; {
+		count, bytes := nextStretch(rest)
+		if count < len(pieces) {
+			startReading(r.file, rest[0].offset, bytes)
+		}
+		rest = rest[count:]
+	}
+	for len(pieces) > 0 {
+		count, bytes := nextStretch(pieces)
+		if err := r.readStretch(pieces[:count], bytes); err != nil {
+			return err
+		}
+		pieces = pieces[count:]
+	}
+	return nil
+}
+
+// nextStretch returns how many of the sorted pieces to read in one call, and the bytes that they span.
+func nextStretch(pieces []piece) (count int, bytes int64) {
+	start, end := pieces[0].offset, pieces[0].end()
+	for count = 1; count < len(pieces); count++ {
+		next := pieces[count]
+		if next.offset > end+gapBytes || len(next.data) > 2*gapBytes || max(end, next.end()) > start+stretchBytes {
+			break
+		}
+		end = max(end, next.end())
+	}
+	return count, end - start
+}
+
+func (r *reader) readStretch(pieces []piece, bytes int64) error {
+	start := pieces[0].offset
+	if len(pieces) == 1 {
+		_, err := r.file.ReadAt(pieces[0].data, start)
+		return err
+	}
+	_, err := r.file.ReadAt(r.stretch[:bytes], start)
+	for _, p := range pieces {
+		copy(p.data, r.stretch[p.offset-start:])
+	}
+	return err
+}
