@@ -55,10 +55,11 @@ const (
 	costOfPatchCell = 1.0 // picking a value out of a patch
 )
 
-// chooseLayouts takes each stack's fields from the layout that costs least. stacksPerTile is the
-// number of stacks, in practice members, that the request reads of a series tile.
-func (f *feed) chooseLayouts(preferred string, stacksPerTile int) {
+// chooseLayouts takes each stack's fields from the layout that costs least. The request has so many members,
+// which share series tiles even if other feeds read them.
+func (f *feed) chooseLayouts(preferred string, members int) {
 	var current stackRead
+	stacksPerTile := members
 	rows := make([]stackRow, 0, len(f.fields))
 	settle := func() {
 		if current.rows, rows = rows, rows[len(rows):]; len(current.rows) == 0 {
@@ -80,7 +81,9 @@ func (f *feed) chooseLayouts(preferred string, stacksPerTile int) {
 			f.fromMap = append(f.fromMap, int32(i))
 		default:
 			if current.segment == nil || stored.Series.Blob != current.segment.Blob || int(stored.Stack) != current.stack {
-				settle()
+				if settle(); current.segment == nil || stored.Series.Blob != current.segment.Blob {
+					stacksPerTile = max(members, leadingStacks(f.fields[i:], members))
+				}
 				current = stackRead{segment: stored.Series, stack: int(stored.Stack)}
 			}
 			current.depth = max(current.depth, int(stored.Row)+1)
@@ -88,6 +91,21 @@ func (f *feed) chooseLayouts(preferred string, stacksPerTile int) {
 		}
 	}
 	settle()
+}
+
+// leadingStacks counts the stacks of the first field's segment that the fields begin with, if it has more than some.
+func leadingStacks(fields []*store.Field, some int) int {
+	segment, stack, count := fields[0].Series, fields[0].Stack, 1
+	for i := 1; len(segment.Stacks) > some && i < len(fields); i++ {
+		if next := fields[i]; next == nil || next.Series == nil {
+			continue
+		} else if next.Series.Blob != segment.Blob {
+			break
+		} else if next.Stack != stack {
+			stack, count = next.Stack, count+1
+		}
+	}
+	return count
 }
 
 func isConstant(stored *store.Field) bool {

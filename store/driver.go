@@ -15,6 +15,7 @@ type Driver interface {
 	Create(ctx context.Context, dataset string, id ObjectID) (ObjectWriter, error)
 	// Read sets into[i] to the tile indexes[i] of a closed object, reusing the capacity of into[i].
 	// A missing object or tile is fault.Corrupt. The store checks the tiles' content.
+	// The tiles of a RemoteDriver may share one allocation.
 	Read(ctx context.Context, dataset string, id ObjectID, indexes []int64, into [][]byte) error
 	// Objects lists a dataset's objects in any order, those that were never closed included.
 	Objects(ctx context.Context, dataset string) ([]ObjectID, error)

@@ -6,8 +6,9 @@ import (
 	"isotach/tiling"
 )
 
-// Segment is a piece of the series layout: one variable and level, with a stack of consecutive times for
-// each member. It is shared, and must not be changed. Compare segments by their Blob.
+// Segment is a piece of the series layout: one variable, with a stack of consecutive times for each member, and
+// where those are short also for several levels or runs. It is shared, and must not be changed.
+// Compare segments by their Blob.
 type Segment struct {
 	Blob   Blob
 	Bytes  int64

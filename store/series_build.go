@@ -78,7 +78,7 @@ func (w *Write) buildSegments(ctx context.Context, plans []*segmentPlan, progres
 func dispatch(ctx context.Context, packer *packer, plans []*segmentPlan, tasks chan<- buildTask) (err error) {
 	for _, plan := range plans {
 		b := &segmentBuild{segmentPlan: plan, series: tiling.NewSeries(plan.layout.Rows, plan.layout.Cols, len(plan.stacks), plan.fields)}
-		if b.room, err = packer.reserve(ctx, plan.stacks[0][0].key.Run, 1+b.series.Tiles(), plan.mapBytes); err != nil {
+		if b.room, err = packer.reserve(ctx, plan.firstRun(), 1+b.series.Tiles(), plan.mapBytes); err != nil {
 			return err
 		}
 		b.waiting.Store(int64(plan.layout.Tiles()))
@@ -111,7 +111,7 @@ func (t *transposer) run(ctx context.Context, task buildTask) error {
 		return cmp.Or(ctx.Err(), task.room.put(ctx, 1+seriesTile, data))
 	})
 	if err != nil {
-		return fmt.Errorf("building the series layout of %s from run %s: %w", task.variable.FullName(), task.stacks[0][0].key.Run, err)
+		return fmt.Errorf("building the series layout of %s from run %s: %w", task.variable.FullName(), task.firstRun(), err)
 	}
 	if task.waiting.Add(-1) > 0 {
 		return nil

@@ -19,11 +19,15 @@ const (
 	mergeReach = 3 * settledTimes
 	// maxSourceBytes bounds the size of one map tile of all of a segment's fields, which a builder holds at once.
 	maxSourceBytes = 64 << 20
+	// Tracks of up to shortFields fields share segments of up to sharedFields. Alone, each would cost a point a document
+	// and a tile that spans much of the grid. Whoever wants one of them at many places can have it from its few maps.
+	shortFields, sharedFields = 16, 1024
 )
 
 // segmentPlan is a segment that is to be built.
 type segmentPlan struct {
 	variable *variable
+	grid     Blob
 	layout   tiling.Map
 	stacks   [][]*entry
 	times    int
@@ -40,12 +44,17 @@ type planner struct {
 	*Snapshot
 	runs  finder[runEntry]
 	plans []*segmentPlan
+	// shared is the last segment of short tracks, which the next ones may join.
+	shared *segmentPlan
+	// smallRuns are those that share objects, so that sharing segments keeps no more space from coming back.
+	smallRuns map[field.Time]bool
 }
 
 func planSegments(ctx context.Context, s *Snapshot, runs []*runEntry) ([]*segmentPlan, error) {
-	p := planner{Snapshot: s, runs: finder[runEntry]{tree: *s.runTree()}}
+	p := planner{Snapshot: s, runs: finder[runEntry]{tree: *s.runTree()}, smallRuns: map[field.Time]bool{}}
 	unbuilt := map[variableID][]field.Time{}
-	for _, r := range runs {
+	for i, r := range runs {
+		p.smallRuns[r.time] = i >= privateRuns && r.bytes < sharedRunBytes
 		for _, id := range r.unbuilt {
 			unbuilt[id] = append(unbuilt[id], r.time)
 		}
@@ -226,16 +235,37 @@ func (p *planner) planStacks(id variableID, layout tiling.Map, entries []*entry)
 	}
 	parts := int(sourceBytes(layout, bytes)/maxSourceBytes) + 1
 	for members := range slices.Chunk(slices.Sorted(maps.Keys(byMember)), (len(byMember)+parts-1)/parts) {
-		plan := &segmentPlan{variable: p.variables.byID(id), layout: layout, times: times}
+		plan := &segmentPlan{variable: p.variables.byID(id), grid: entries[0].grid, layout: layout, times: times}
 		for _, member := range members {
 			plan.stacks = append(plan.stacks, byMember[member])
 			for _, e := range byMember[member] {
 				plan.fields, plan.mapBytes = plan.fields+1, plan.mapBytes+e.bytes
 			}
 		}
-		p.plans = append(p.plans, plan)
+		p.add(plan)
 	}
 }
+
+// add plans a segment, or makes its stacks part of the shared one.
+func (p *planner) add(plan *segmentPlan) {
+	isShort := plan.fields <= shortFields && p.Layouts().Map
+	if to := p.shared; isShort && to != nil && p.mayJoin(to, plan) {
+		to.stacks, to.fields, to.mapBytes = append(to.stacks, plan.stacks...), to.fields+plan.fields, to.mapBytes+plan.mapBytes
+		return
+	}
+	if p.plans = append(p.plans, plan); isShort {
+		p.shared = plan
+	}
+}
+
+func (p *planner) mayJoin(to, plan *segmentPlan) bool {
+	ours, theirs := to.firstRun(), plan.firstRun()
+	return to.variable == plan.variable && to.grid == plan.grid && to.times == plan.times &&
+		(ours == theirs || p.smallRuns[ours] && p.smallRuns[theirs]) &&
+		to.fields+plan.fields <= sharedFields && sourceBytes(to.layout, to.mapBytes+plan.mapBytes) <= maxSourceBytes
+}
+
+func (p *segmentPlan) firstRun() field.Time { return p.stacks[0][0].key.Run }
 
 // sourceBytes estimates how much of some fields' bytes lies in one whole map tile.
 func sourceBytes(layout tiling.Map, bytes int64) int64 {

@@ -73,6 +73,30 @@ func TestSeriesOfAnEnsemble(t *testing.T) {
 	require.EqualValues(t, 3, newest(t, st).Commit(), "nothing is left to build")
 }
 
+func TestShortSeriesShareSegments(t *testing.T) {
+	for title, test := range map[string]struct{ runs, levels, leads, segments int }{
+		"levels":                 {1, 30, 3, 1},
+		"long levels":            {1, 3, 17, 3},
+		"more than one can take": {1, 130, 16, 3},
+		"the first runs apart":   {20, 2, 3, 8 + 1},
+	} {
+		t.Run(title, func(t *testing.T) {
+			var fields []storetest.Field
+			for i := range test.runs * test.levels {
+				for _, f := range forecast(t, field.Time(i/test.levels)*day, upTo(test.leads)...) {
+					fields = append(fields, edited(f, 0, func(f *storetest.Field) {
+						f.LevelType, f.SingleLevel, f.Level.Value = "hybrid", false, float64(i%test.levels)
+					}))
+				}
+			}
+			st := storetest.Open(t)
+			storetest.Write(t, st, name, store.WriteOptions{}, fields...)
+			storetest.RequireHolds(t, st, name, fields...)
+			require.Equal(t, test.segments, pieces(allFields(t, st)))
+		})
+	}
+}
+
 func TestLayouts(t *testing.T) {
 	for _, test := range []struct {
 		layouts         string

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 
@@ -46,6 +47,9 @@ func (s *Snapshot) Tiles(ctx context.Context, refs []TileRef, into [][]byte) err
 		return nil
 	}
 	for _, i := range missing {
+		if s.remote() {
+			into[i] = bytes.Clone(into[i]) // or it would pin the whole reply that it came in
+		}
 		cache.put(refs[i].address(), into[i], cap(into[i]))
 	}
 	return nil
