@@ -85,7 +85,7 @@ func TestShortSeriesShareSegments(t *testing.T) {
 			for i := range test.runs * test.levels {
 				for _, f := range forecast(t, field.Time(i/test.levels)*day, upTo(test.leads)...) {
 					fields = append(fields, edited(f, 0, func(f *storetest.Field) {
-						f.LevelType, f.SingleLevel, f.Level.Value = "hybrid", false, float64(i%test.levels)
+						f.Variable.LevelType, f.Variable.SingleLevel, f.Level.Value = "hybrid", false, float64(i%test.levels)
 					}))
 				}
 			}
