@@ -239,6 +239,9 @@ func (t *translator) fold(n node) node {
 	}
 	var values []statement.Value
 	err = plan.Stream(t.ctx, func(batch arrow.RecordBatch) error {
+		if kind, ok := batch.Column(0).DataType().(*arrow.TimestampType); ok && kind.Unit == arrow.Nanosecond {
+			return errEnough // a literal would round it
+		}
 		value, err := statement.ValueAt(batch.Column(0), 0)
 		values = append(values, slices.Repeat([]statement.Value{value}, int(min(2, batch.NumRows())))...)
 		if len(values) > 1 {

@@ -41,17 +41,25 @@ var arrowTypes = map[mapping.Type]arrow.DataType{
 	mapping.TypeTimestamp: batches.Timestamp,
 }
 
+func prepare(connection mapping.Connection, text string, prepared *mapping.PreparedStatement) (ok bool) {
+	capped(func() { ok = mapping.Prepare(connection, text, prepared) != mapping.StateError })
+	return ok
+}
+
 func execute(prepared mapping.PreparedStatement, result *mapping.Result) (ok bool) {
-	return C.duckdb_execute_prepared(prepared.Ptr, unsafe.Pointer(result)) == 0
+	capped(func() { ok = C.duckdb_execute_prepared(prepared.Ptr, unsafe.Pointer(result)) == 0 })
+	return ok
 }
 
 func executeStreaming(prepared mapping.PreparedStatement, result *mapping.Result) (ok bool) {
-	return C.duckdb_execute_prepared_streaming(prepared.Ptr, unsafe.Pointer(result)) == 0
+	capped(func() { ok = C.duckdb_execute_prepared_streaming(prepared.Ptr, unsafe.Pointer(result)) == 0 })
+	return ok
 }
 
 // fetchChunk returns no chunk at the end of a result, and on an error.
-func fetchChunk(result *mapping.Result) mapping.DataChunk {
-	return mapping.DataChunk{Ptr: C.duckdb_fetch_chunk(*(*C.duckdb_result)(unsafe.Pointer(result)))}
+func fetchChunk(result *mapping.Result) (chunk mapping.DataChunk) {
+	capped(func() { chunk.Ptr = C.duckdb_fetch_chunk(*(*C.duckdb_result)(unsafe.Pointer(result))) })
+	return chunk
 }
 
 // convert calls one of DuckDB's conversions to Arrow.

@@ -2,5 +2,8 @@
 
 package duck
 
-// allow does nothing here: only DuckDB's own limit holds.
-func allow(int64) {}
+// Here only DuckDB's own limit holds.
+
+func allow(int64)       {}
+func setRefusable(bool) {}
+func settle()           {}

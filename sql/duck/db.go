@@ -18,10 +18,11 @@ import (
 
 // DB is a database in memory that holds nothing, and can reach no file, extension or network.
 type DB struct {
-	database mapping.Database
-	queries  sync.Map // *Query by the id of its connection
-	idle     chan *clerk
-	allowed  int64
+	database    mapping.Database
+	queries     sync.Map // *Query by the id of its connection
+	idle        chan *clerk
+	allowed     int64
+	stopThreads func()
 }
 
 const (
@@ -33,6 +34,7 @@ const (
 
 // Open starts a database whose queries share so many bytes of memory.
 func Open(memoryBytes int64) (*DB, error) {
+	threads := runtime.GOMAXPROCS(0)
 	var config mapping.Config
 	mapping.CreateConfig(&config)
 	defer mapping.DestroyConfig(&config)
@@ -45,7 +47,8 @@ func Open(memoryBytes int64) (*DB, error) {
 		{"allow_persistent_secrets", "false"},
 		{"disable_database_invalidation", "true"}, // one failed query must not end all later ones
 		{"memory_limit", strconv.FormatInt(memoryBytes, 10) + "B"},
-		{"threads", strconv.Itoa(runtime.GOMAXPROCS(0))},
+		{"threads", strconv.Itoa(threads)},
+		{"external_threads", strconv.Itoa(threads)},
 	} {
 		if mapping.SetConfig(config, setting[0], setting[1]) == mapping.StateError {
 			return nil, fault.Internal.Errorf("DuckDB refuses %s=%q", setting[0], setting[1])
@@ -58,6 +61,7 @@ func Open(memoryBytes int64) (*DB, error) {
 	}
 	db.allowed = memoryBytes + overheadBytes
 	allow(db.allowed)
+	db.stopThreads = lendThreads(db.database, threads-1) // a query's own thread works too
 	if err := db.setUp(); err != nil {
 		db.Close()
 		return nil, err
@@ -85,6 +89,7 @@ func (db *DB) Close() {
 	for len(db.idle) > 0 {
 		(<-db.idle).close()
 	}
+	db.stopThreads()
 	mapping.Close(&db.database)
 	allow(-db.allowed)
 }
@@ -144,7 +149,7 @@ func connectionID(client mapping.ClientContext) mapping.IdxT {
 
 func (q *Query) prepare(ctx context.Context, text string) (err error) {
 	defer q.interruptWhenDone(ctx)()
-	if mapping.Prepare(q.connection, text, &q.prepared) == mapping.StateError {
+	if !prepare(q.connection, text, &q.prepared) {
 		return firstOf(context.Cause(ctx), failure(mapping.PrepareError(q.prepared)))
 	}
 	if mapping.PreparedStatementType(q.prepared) != mapping.StatementTypeSelect {
@@ -205,7 +210,8 @@ func (q *Query) Stream(ctx context.Context, emit func(arrow.RecordBatch) error) 
 	defer q.interruptWhenDone(q.ctx)()
 	var result mapping.Result
 	defer mapping.DestroyResult(&result)
-	for running := executeStreaming(q.prepared, &result); running; {
+	running := executeStreaming(q.prepared, &result)
+	for running {
 		chunk := fetchChunk(&result)
 		if chunk.Ptr == nil {
 			break
@@ -220,7 +226,7 @@ func (q *Query) Stream(ctx context.Context, emit func(arrow.RecordBatch) error) 
 			return err
 		}
 	}
-	if message := mapping.ResultError(&result); message != "" {
+	if message := mapping.ResultError(&result); message != "" || !running {
 		return firstOf(context.Cause(q.ctx), failure(message))
 	}
 	return context.Cause(q.ctx)

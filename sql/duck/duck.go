@@ -33,6 +33,8 @@ func failure(message string) error {
 	case class == "Out of Memory", strings.HasSuffix(cause, "std::bad_alloc"):
 		return fault.TooLarge.Errorf("the statements under way need more memory than SQL is allowed; " +
 			"narrow the selection, or raise --sql-memory")
+	case message == "": // an exception that the C API caught and dropped
+		return fault.Internal.Errorf("DuckDB failed, and gave no cause")
 	case class == "INTERNAL", class == "FATAL":
 		return fault.Internal.Errorf("%s", message)
 	}

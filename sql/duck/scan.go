@@ -26,7 +26,7 @@ import (
 	"isotach/fault"
 )
 
-// This file is the table function. DuckDB calls it on threads of its own.
+// This file is the table function. DuckDB calls it on any of its threads.
 
 func (db *DB) registerScan(connection mapping.Connection) error {
 	function, index := mapping.CreateTableFunction(), mapping.CreateLogicalType(mapping.TypeBigInt)
@@ -72,6 +72,7 @@ type binding struct {
 
 //export isotachBind
 func isotachBind(pointer unsafe.Pointer) {
+	defer uncapped()()
 	info := mapping.BindInfo{Ptr: pointer}
 	var client mapping.ClientContext
 	mapping.TableFunctionGetClientContext(info, &client)
@@ -111,6 +112,7 @@ func (s *scan) free() { s.stop() }
 
 //export isotachInit
 func isotachInit(pointer unsafe.Pointer) {
+	defer uncapped()()
 	info := mapping.InitInfo{Ptr: pointer}
 	bound := lent[binding](mapping.InitGetBindData(info))
 	ctx, stop := context.WithCancel(bound.query.ctx)
@@ -174,6 +176,7 @@ var chunkRows = int(mapping.VectorSize())
 
 //export isotachFill
 func isotachFill(pointer, output unsafe.Pointer) {
+	defer uncapped()()
 	info, chunk := mapping.FunctionInfo{Ptr: pointer}, mapping.DataChunk{Ptr: output}
 	s, c := lent[*scan](mapping.FunctionGetInitData(info)), lent[*cursor](mapping.FunctionGetLocalInitData(info))
 	defer s.failOnPanic()

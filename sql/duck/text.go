@@ -46,7 +46,7 @@ func (db *DB) Text(query string, arguments ...string) (string, error) {
 func (c *clerk) text(query string, arguments []string) (string, error) {
 	prepared, known := c.prepared[query]
 	if !known {
-		if mapping.Prepare(c.connection, query, &prepared) == mapping.StateError {
+		if !prepare(c.connection, query, &prepared) {
 			defer mapping.DestroyPrepare(&prepared)
 			return "", failure(mapping.PrepareError(prepared))
 		}
@@ -61,6 +61,9 @@ func (c *clerk) text(query string, arguments []string) (string, error) {
 		return "", failure(mapping.ResultError(&result))
 	}
 	chunk := fetchChunk(&result)
+	if chunk.Ptr == nil {
+		return "", failure(mapping.ResultError(&result))
+	}
 	defer mapping.DestroyDataChunk(&chunk)
 	return strings.Clone(mapping.StringTData((*mapping.StringT)(mapping.VectorGetData(mapping.DataChunkGetVector(chunk, 0))))), nil
 }
