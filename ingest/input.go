@@ -18,6 +18,10 @@ const standardInput = "-"
 // sidecars are the endings of the indexes and checksums that lie beside model output.
 var sidecars = []string{".idx", ".index", ".inv", ".gbx9", ".ncx4", ".md5", ".sha1", ".sha256"}
 
+// storeMark is the database of a store's folder. SQLite loses its locks when its process closes that file or its
+// log, and then loses commits, so such a folder is never read.
+const storeMark = "isotach.db"
+
 // input is a file or a pipe to read, or a path that is no use.
 type input struct {
 	path string
@@ -98,7 +102,8 @@ func (v *inventory) visit(path string, parents []fs.FileInfo) {
 	case info.IsDir():
 		v.visitFolder(path, info, parents)
 	// Also when named, since a pattern such as gfs.* names them.
-	case slices.Contains(sidecars, strings.ToLower(filepath.Ext(path))), !isNamed && !info.Mode().IsRegular():
+	case slices.Contains(sidecars, strings.ToLower(filepath.Ext(path))), strings.HasPrefix(filepath.Base(path), storeMark),
+		!isNamed && !info.Mode().IsRegular():
 		v.skipped = append(v.skipped, path)
 	default:
 		v.add(input{path: path, size: info.Size(), isRegular: info.Mode().IsRegular(), modified: info.ModTime()})
@@ -114,6 +119,10 @@ func (v *inventory) visitFolder(path string, info fs.FileInfo, parents []fs.File
 		v.add(input{path: path, err: err})
 		return
 	}
+	if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == storeMark }) {
+		v.skipped = append(v.skipped, path)
+		return
+	}
 	for _, entry := range entries {
 		v.visit(filepath.Join(path, entry.Name()), append(parents, info))
 	}
@@ -121,7 +130,7 @@ func (v *inventory) visitFolder(path string, info fs.FileInfo, parents []fs.File
 
 func (v *inventory) nothingError(paths []string) error {
 	if len(v.skipped) > 0 {
-		return fault.Invalid.Errorf("%s: there are only hidden files and indexes, such as %s", strings.Join(paths, ", "), v.skipped[0])
+		return fault.Invalid.Errorf("%s: there are only hidden files, indexes and stores, such as %s", strings.Join(paths, ", "), v.skipped[0])
 	}
 	return fault.Invalid.Errorf("%s: there are no files to ingest", strings.Join(paths, ", "))
 }

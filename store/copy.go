@@ -62,7 +62,7 @@ type copier struct {
 	CopyOptions
 	from, to dataset
 	at       copyCursor // as of the last commit
-	// An analysis's segments span batches. This says where they went, and holds for as long as no one else
+	// Segments may span runs, and so batches. This says where they went, and holds for as long as no one else
 	// has committed since lastCommit.
 	segments   map[Blob]Blob
 	lastCommit int64
@@ -139,10 +139,7 @@ func (c *copier) copyBatch(ctx context.Context) error {
 		return b.target.explain(ctx, source.explain(ctx, err))
 	}
 	b.next.Bytes += b.mover.bytes
-	c.at, c.segments = b.next, nil
-	if source.Analysis() {
-		c.segments, c.lastCommit = b.moved, landed.number
-	}
+	c.at, c.segments, c.lastCommit = b.next, b.moved, landed.number
 	return nil
 }
 

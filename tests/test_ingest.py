@@ -198,3 +198,11 @@ def test_the_demo_is_labelled_and_its_spread_matches_its_error(cli, gateway, cli
     assert (np.diff(client.read(dataset, "tp", member=3).to_numpy(), axis=0) >= 0).all()
 
     assert "added 0 fields" in cli("demo", "--server", gateway.url, "--dataset", dataset).stdout
+
+
+def test_a_store_among_the_files_is_not_read(cli, tmp_path):
+    (tmp_path / "a.grib2").write_bytes(message(6, np.full(496, 1.0)))
+    store = tmp_path / "data"
+    done = cli("ingest", "--store", store, "--dataset", "d", tmp_path, store / "isotach.db-shm")
+    assert "read 1 field from 1 file" in done.stdout
+    assert f"{store}, {store / 'isotach.db-shm'}" in done.stdout

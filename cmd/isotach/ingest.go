@@ -193,7 +193,7 @@ func (c *ingestCommand) summarise(report ingest.Report, receipt store.Receipt, t
 	}
 	fmt.Printf("read %s%s (%s) in %.1f s\n", what, count(report.Files, "file"), humanize.Bytes(uint64(report.Bytes)), took.Seconds())
 	if len(report.Skipped) > 0 {
-		fmt.Printf("skipped as hidden, an index or no plain file: %s\n", fault.Abridge(report.Skipped, ", ", 3))
+		fmt.Printf("skipped as hidden, an index, a store or no plain file: %s\n", fault.Abridge(report.Skipped, ", ", 3))
 	}
 	if len(receipt.Variables) > 0 {
 		fmt.Printf("variables: %s\n", fault.Abridge(receipt.Variables, ", ", 12))

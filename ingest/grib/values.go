@@ -20,6 +20,17 @@ func (d *Decoder) values(m message, shape *layout, hint tiling.Hint) ([]float32,
 	if size, coded := m.Size("values"), m.Size("codedValues"); size != points || coded > points {
 		return nil, damaged("it has %d values for a grid of %d x %d", max(size, coded), shape.cols, shape.rows)
 	}
+	var sections [][]byte
+	if m.edition == 2 {
+		fields, err := edition2Fields(m.data)
+		if err != nil {
+			return nil, err
+		}
+		sections = fields[0].pieces
+		if err := checkBitmap(m, sections[bitmapSection], points); err != nil {
+			return nil, err
+		}
+	}
 	// The scratch holds the field as float64, and later as float32 in both orders.
 	room := (points + cells + 1) / 2
 	d.scratch = slices.Grow(d.scratch[:0], room)[:points]
@@ -27,7 +38,7 @@ func (d *Decoder) values(m message, shape *layout, hint tiling.Hint) ([]float32,
 	values := narrow[:points]
 
 	if format := ccsdsFormat(m); format.IsSupported() {
-		if err := d.unpackCCSDS(m, format, hint, values); err != nil {
+		if err := d.unpackCCSDS(m, sections, format, hint, values); err != nil {
 			return nil, err
 		}
 	} else {
@@ -40,6 +51,21 @@ func (d *Decoder) values(m message, shape *layout, hint tiling.Hint) ([]float32,
 		}
 	}
 	return shape.arrange(values, narrow[points:]), nil
+}
+
+// checkBitmap refuses one that does not fit the values, which ecCodes would put in the wrong cells if they are too many.
+func checkBitmap(m message, section []byte, points int) error {
+	if width, ok := m.Lookup("bitsPerValue"); section[5] != ownBitmap || ok && width == 0 && m.Size("codedValues") > 0 { // all values are alike
+		return nil
+	}
+	bitmap, marked := section[6:], 0
+	for i, marks := range bitmap[:min(len(bitmap), (points+7)/8)] {
+		marked += bits.OnesCount8(marks >> max(0, 8*i+8-points))
+	}
+	if coded := m.Size("codedValues"); 8*len(bitmap) < points || marked != coded {
+		return damaged("its bitmap marks %d cells, and it has %d values", marked, coded)
+	}
+	return nil
 }
 
 // ccsdsFormat is zero for other packings.
@@ -62,12 +88,7 @@ func scaling(hint tiling.Hint) func(code uint32) float32 {
 	return func(code uint32) float32 { return float32((float64(float64(code)*step) + hint.Reference) * factor) }
 }
 
-func (d *Decoder) unpackCCSDS(m message, format ccsds.Format, hint tiling.Hint, values []float32) error {
-	fields, err := edition2Fields(m.data)
-	if err != nil {
-		return err
-	}
-	sections := fields[0].pieces
+func (d *Decoder) unpackCCSDS(m message, sections [][]byte, format ccsds.Format, hint tiling.Hint, values []float32) error {
 	// The values that are present go at the end, from where a bitmap can spread them in place.
 	present := values[len(values)-m.Size("codedValues"):]
 
@@ -80,7 +101,7 @@ func (d *Decoder) unpackCCSDS(m message, format ccsds.Format, hint tiling.Hint, 
 		d.table = table
 	}
 	rest := present
-	err = ccsds.Decode(sections[dataSection][5:], format, len(present), func(codes []uint32) {
+	err := ccsds.Decode(sections[dataSection][5:], format, len(present), func(codes []uint32) {
 		dst := rest[:len(codes)]
 		rest = rest[len(codes):]
 		if len(table) > 0 {
@@ -95,7 +116,7 @@ func (d *Decoder) unpackCCSDS(m message, format ccsds.Format, hint tiling.Hint, 
 	case err != nil:
 		return damaged("%w", err)
 	case sections[bitmapSection][5] == ownBitmap:
-		return spread(values, present, sections[bitmapSection][6:])
+		spread(values, present, sections[bitmapSection][6:])
 	}
 	return nil
 }
@@ -111,14 +132,7 @@ func lookUp(dst []float32, codes []uint32, table []float32) {
 }
 
 // spread moves the values that are present to the cells that the bitmap marks.
-func spread(values, present []float32, bitmap []byte) error {
-	marked := 0
-	for i, marks := range bitmap[:min(len(bitmap), (len(values)+7)/8)] {
-		marked += bits.OnesCount8(marks >> max(0, 8*i+8-len(values)))
-	}
-	if 8*len(bitmap) < len(values) || marked != len(present) {
-		return damaged("its bitmap marks %d cells, and it has %d values", marked, len(present))
-	}
+func spread(values, present []float32, bitmap []byte) {
 	missing := float32(math.NaN())
 	for i := range values {
 		if bitmap[i/8]<<(i%8)&0x80 != 0 {
@@ -127,5 +141,4 @@ func spread(values, present []float32, bitmap []byte) error {
 			values[i] = missing
 		}
 	}
-	return nil
 }

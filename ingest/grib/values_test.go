@@ -78,10 +78,19 @@ func TestCCSDSNoticesMissingData(t *testing.T) {
 	copy(short, []byte{0, 0, 0, 100})
 	_, err := new(Decoder).Decode(assemble(s[1], s[3], s[4], s[5], s[6], short))
 	require.ErrorContains(t, err, "ends before the last value")
+}
 
-	s[6][20] = 0
-	_, err = new(Decoder).Decode(assemble(s[1], s[3], s[4], s[5], s[6], s[7]))
-	require.ErrorContains(t, err, "its bitmap marks")
+func TestABitmapMustFitTheValues(t *testing.T) {
+	values := patchwork(rand.New(rand.NewPCG(1, 1)), 61*41, 12)
+	values[9] = math.NaN()
+	for _, packing := range []string{"grid_simple", "grid_ccsds", "grid_jpeg", "grid_complex"} {
+		for at, marks := range map[int]byte{20: 0, 7: 0xff} {
+			s := sectionsOf(gribtest.Message(t, 2, largerGrid+"bitsPerValue=12 bitmapPresent=1 packingType="+packing, values))
+			s[6][at] = marks
+			_, err := new(Decoder).Decode(assemble(s[1], s[3], s[4], s[5], s[6], s[7]))
+			require.ErrorContains(t, err, "its bitmap marks", packing)
+		}
+	}
 }
 
 func FuzzCCSDS(f *testing.F) {
