@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"isotach/field"
 	"isotach/internal/small"
@@ -174,8 +175,24 @@ func (j *job) place(out []float32, planes []int32, values []float32, n int, to *
 		}
 		return
 	}
+	if len(to.places) < n {
+		for i, plane := range planes {
+			copyRuns(out[int(plane)*size:], values[i*n:], to.places)
+		}
+		return
+	}
+	// Each value goes its own way. A band of planes stays in the cache from one to the next.
+	for band := range slices.Chunk(planes, 64) {
+		for _, r := range to.places {
+			scatter(out[r.to:], size, band, values[r.from:], n)
+		}
+		values = values[len(band)*n:]
+	}
+}
+
+func scatter(out []float32, size int, planes []int32, values []float32, n int) {
 	for i, plane := range planes {
-		copyRuns(out[int(plane)*size:], values[i*n:], to.places)
+		out[int(plane)*size] = values[i*n]
 	}
 }
 

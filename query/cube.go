@@ -24,6 +24,9 @@ type cube struct {
 	// pooled lists the members that are reduced away, by ensemble statistics or by scores.
 	pooled     []field.Member
 	statistics []stats.Statistic
+	// lastJobs are those of the last slab, in a plan that may be reused.
+	lastJobs  []*job
+	keepsJobs bool
 }
 
 // outline is all that a result's schema and coordinates need.

@@ -115,8 +115,8 @@ func (c *tileCounter) count(j *job) {
 				if segment := read.segment; c.isNew(seenKey{segment.Blob, -1, -1}) {
 					add(&c.e.Series, c.touched(footprint{f.sampling, j.slab.bands, segment.Layout}), segment.Bytes, segment.Layout.Tiles())
 				}
-				for _, row := range read.rows {
-					if c.isNew(seenKey{read.segment.Blob, int32(read.stack), row.stack}) {
+				for _, row := range read.frameRows {
+					if c.isNew(seenKey{read.segment.Blob, int32(read.stack), row}) {
 						c.e.Series.Fields++
 					}
 				}

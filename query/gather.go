@@ -6,6 +6,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"isotach/fault"
 )
 
 // Gather returns all the values of an array, by column. The caller has seen to it that Rows is small enough.
@@ -20,10 +22,20 @@ func (p *Plan) Gather(ctx context.Context) ([][]float32, error) {
 
 // Fill reads an array into values, one column after another. Values must be just that long.
 func (p *Plan) Fill(ctx context.Context, values []float32) error {
-	filled := 0
-	return p.Stream(ctx, func(batch arrow.RecordBatch) error {
-		filled = CopyColumns(values, filled, batch)
-		return nil
+	if shape := p.request.Shape; shape != Array && shape != Values {
+		return fault.Invalid.Keyf("shape", "only an array fills a slice; ask for %s or %s", Array, Values)
+	}
+	rows := len(values) / p.schema.NumFields()
+	return p.eachProducer(func(i int, units interval) error {
+		filled := 0
+		return p.producers[i].produce(ctx, units, false, func(s *slab) error {
+			n := s.planes()*s.places.len() - s.omitted
+			for k := range s.values {
+				copy(values[k*rows:][filled:rows], s.output(k)[:n])
+			}
+			filled += n
+			return nil
+		})
 	})
 }
 

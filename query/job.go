@@ -134,6 +134,11 @@ func (j *job) start(ctx context.Context) error {
 	if err := j.makePasses(ctx); err != nil {
 		return err
 	}
+	j.addTasks()
+	return nil
+}
+
+func (j *job) addTasks() {
 	j.countReads()
 	if j.slab.present != nil {
 		j.markPresent()
@@ -151,7 +156,7 @@ func (j *job) start(ctx context.Context) error {
 		for i := range j.passes {
 			j.slab.tasks = append(j.slab.tasks, func(w *worker) error { return w.reducePass(j, &j.passes[i]) })
 		}
-		return nil
+		return
 	}
 	chunks := j.passes[0].sampling().count(j.slab.bands)
 	passStep, chunkStep := len(j.passes), j.chunksPerTask(chunks, cost)
@@ -165,7 +170,6 @@ func (j *job) start(ctx context.Context) error {
 			})
 		}
 	}
-	return nil
 }
 
 // splitsByPass reports whether threads share the passes and not the chunks. A sum over chunks must stay

@@ -1,8 +1,6 @@
 package query
 
 import (
-	"math/bits"
-
 	"isotach/internal/small"
 	"isotach/store"
 	"isotach/tiling"
@@ -25,7 +23,9 @@ type feed struct {
 	flat    []int32 // rows that have no tiles: gaps and constant fields
 	fromMap []int32
 	stacks  []stackRead
-	ahead   []fetched // for each of fromMap, if they are fetched ahead
+	// stackRows is the work of decoding the stacks of one patch, in rows.
+	stackRows int
+	ahead     []fetched // for each of fromMap, if they are fetched ahead
 }
 
 // withPartner returns the feed, and that of the other component if it needs one.
@@ -41,10 +41,19 @@ type stackRead struct {
 	segment *store.Segment
 	stack   int
 	depth   int // the stack's rows that must be decoded
-	rows    []stackRow
+	rows    []tiling.Rows
 }
 
-type stackRow struct{ frame, stack int32 }
+// frameRows yields the rows of the frame that the read fills, each with its row in the stack.
+func (s *stackRead) frameRows(yield func(frame, stack int32) bool) {
+	for _, r := range s.rows {
+		for i := range r.Count {
+			if !yield(r.To+i, r.First+i) {
+				return
+			}
+		}
+	}
+}
 
 // What reading costs, in nanoseconds on a recent core. Only the ratios matter.
 const (
@@ -60,17 +69,17 @@ const (
 func (f *feed) chooseLayouts(preferred string, members int) {
 	var current stackRead
 	stacksPerTile := members
-	rows := make([]stackRow, 0, len(f.fields))
+	var rows []tiling.Rows
 	settle := func() {
 		if current.rows, rows = rows, rows[len(rows):]; len(current.rows) == 0 {
 			return
 		}
 		if f.prefersSeries(&current, preferred, stacksPerTile) {
-			f.stacks = append(f.stacks, current)
+			f.stacks, f.stackRows = append(f.stacks, current), f.stackRows+costOfPatch/costOfPatchRow+current.depth
 			return
 		}
-		for _, row := range current.rows {
-			f.fromMap = append(f.fromMap, row.frame)
+		for row := range current.frameRows {
+			f.fromMap = append(f.fromMap, row)
 		}
 	}
 	for i, stored := range f.fields {
@@ -87,7 +96,11 @@ func (f *feed) chooseLayouts(preferred string, members int) {
 				current = stackRead{segment: stored.Series, stack: int(stored.Stack)}
 			}
 			current.depth = max(current.depth, int(stored.Row)+1)
-			rows = append(rows, stackRow{int32(i), stored.Row})
+			if n := len(rows) - 1; n >= 0 && rows[n].First+rows[n].Count == stored.Row && int(rows[n].To+rows[n].Count) == i {
+				rows[n].Count++
+			} else {
+				rows = append(rows, tiling.Rows{First: stored.Row, To: int32(i), Count: 1})
+			}
 		}
 	}
 	settle()
@@ -115,17 +128,18 @@ func isConstant(stored *store.Field) bool {
 
 func (f *feed) prefersSeries(read *stackRead, preferred string, stacksPerTile int) bool {
 	var mapBytes int64
-	for _, row := range read.rows {
-		stored := f.fields[row.frame]
+	var fields float64
+	for row := range read.frameRows {
+		stored := f.fields[row]
 		if stored.Map.IsZero() {
 			return true
 		}
-		mapBytes += stored.MapBytes
+		mapBytes, fields = mapBytes+stored.MapBytes, fields+1
 	}
 	if preferred != "" {
 		return preferred == seriesLayout
 	}
-	r, fields := f.sampling.reach(), float64(len(read.rows))
+	r := f.sampling.reach()
 	fromMap := fields*float64(r.blocks)*costOfBlock + float64(mapBytes)*float64(r.tiles)/float64(r.layout.Tiles())*costOfByte
 
 	allPatches := small.CeilDiv(r.layout.Rows, tiling.PatchRows) * small.CeilDiv(r.layout.Cols, tiling.PatchCols)
@@ -133,60 +147,4 @@ func (f *feed) prefersSeries(read *stackRead, preferred string, stacksPerTile in
 	fromSeries := float64(r.patches)*(costOfPatch+float64(read.depth)*costOfPatchRow) + fields*float64(r.cells)*costOfPatchCell +
 		float64(read.segment.Bytes)*touched/float64(stacksPerTile)*costOfByte
 	return fromSeries < fromMap
-}
-
-const patchesAcross = blockSize / tiling.PatchCols
-
-// patchInBlock numbers the patch that holds a cell of a block.
-func patchInBlock(cell int32) int32 {
-	return cell/blockSize/tiling.PatchRows*patchesAcross + cell%blockSize/tiling.PatchCols
-}
-
-func countPatches(runs []run) int {
-	var touched uint32
-	for _, r := range runs {
-		for cell := r.from; cell < r.from+r.length; cell += tiling.PatchCols - cell%tiling.PatchCols {
-			touched |= 1 << patchInBlock(cell)
-		}
-	}
-	return bits.OnesCount32(touched)
-}
-
-// patchCut picks cells of one series patch for a chunk.
-type patchCut struct {
-	row, col int
-	picks    []pick
-}
-
-type pick struct{ lane, cell int32 }
-
-// patchCuts restates a chunk in terms of patches.
-type patchCuts struct {
-	cuts    []patchCut
-	picks   []pick
-	byPatch [blockSize / tiling.PatchRows * patchesAcross][]pick
-}
-
-func (p *patchCuts) of(c *chunk) []patchCut {
-	p.cuts = p.cuts[:0]
-	picks := resize(&p.picks, c.cells)
-	for _, block := range c.blocks {
-		var touched uint32
-		for _, r := range block.runs {
-			for k := range r.length {
-				cell, patch := r.from+k, patchInBlock(r.from+k)
-				p.byPatch[patch] = append(p.byPatch[patch], pick{int32(tiling.Lane(int(cell/blockSize), int(cell%blockSize))), r.to + k})
-				touched |= 1 << patch
-			}
-		}
-		for ; touched != 0; touched &= touched - 1 {
-			patch := bits.TrailingZeros32(touched)
-			n := copy(picks, p.byPatch[patch])
-			p.cuts = append(p.cuts, patchCut{
-				block.row*(blockSize/tiling.PatchRows) + patch/patchesAcross, block.col*patchesAcross + patch%patchesAcross, picks[:n],
-			})
-			picks, p.byPatch[patch] = picks[n:], p.byPatch[patch][:0]
-		}
-	}
-	return p.cuts
 }

@@ -89,10 +89,7 @@ func (f *feed) holds(layer, sample int) bool {
 // cost estimates the work of reading the feed over the whole space, in blocks.
 func (f *feed) cost() int {
 	r := f.sampling.reach()
-	cost := (len(f.fromMap) + len(f.flat)/4) * r.blocks
-	for i := range f.stacks {
-		cost += r.patches * (8 + f.stacks[i].depth) / blockSize
-	}
+	cost := (len(f.fromMap)+len(f.flat)/4)*r.blocks + r.patches*f.stackRows/blockSize
 	if f.turning != nil {
 		cost *= 4
 	}

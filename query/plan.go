@@ -21,10 +21,13 @@ import (
 const maxDatasets = 64
 
 // Engine answers requests from a store. It is safe for concurrent use.
-type Engine struct{ store *store.Store }
+type Engine struct {
+	store *store.Store
+	idle  idlePlans
+}
 
 // New returns an engine that reads st.
-func New(st *store.Store) *Engine { return &Engine{st} }
+func New(st *store.Store) *Engine { return &Engine{store: st} }
 
 // Plan is a request resolved against one snapshot of each dataset that it names. It is not safe for
 // concurrent use.
@@ -35,6 +38,7 @@ type Plan struct {
 	units     interval // of all producers, end to end
 	table     *table   // nil for an array
 	schema    *arrow.Schema
+	home      home
 }
 
 // Plan checks a request and resolves it. It reads the catalogue, but no values.
@@ -42,27 +46,36 @@ func (e *Engine) Plan(ctx context.Context, r *Request) (*Plan, error) {
 	if err := checkKeys(r); err != nil {
 		return nil, err
 	}
-	p := &Plan{request: r}
+	var room [256]byte
+	key := r.appendReuseKey(room[:0])
+	pool := e.idle.poolOf(key)
+	if p := takeIdle(ctx, pool, key, e.store, r); p != nil {
+		return p, p.moveTo(r)
+	}
+	p := &Plan{request: r, home: home{pool, string(key)}}
 	if err := p.resolve(ctx, e.store); err != nil {
 		return nil, err
 	}
-	outlines := make([]*outline, len(p.producers))
-	for i, producer := range p.producers {
-		outlines[i] = producer.shape()
+	for _, producer := range p.producers {
 		p.units.to += producer.units()
 	}
 	if r.Part != nil {
 		p.units = interval{fraction(p.units.to, r.Part.Index, r.Part.Of), fraction(p.units.to, r.Part.Index+1, r.Part.Of)}
 	}
-	var err error
-	if r.Shape == Coordinates {
+	return p, p.describe()
+}
+
+// describe sets the form of the result.
+func (p *Plan) describe() (err error) {
+	outlines := collect(p.producers, producer.shape)
+	if shape := p.request.Shape; shape == Coordinates {
 		p.schema, err = coordinatesSchema(outlines[0].geography, p.snapshots)
-	} else if r.Shape == Array || r.Shape == Values {
-		p.schema, err = arraySchema(outlines[0], p.snapshots, r.Shape == Array)
+	} else if shape == Array || shape == Values {
+		p.schema, err = arraySchema(outlines[0], p.snapshots, shape == Array)
 	} else if p.table, err = newTable(outlines); err == nil {
 		p.schema = p.table.schema(p.snapshots)
 	}
-	return p, err
+	return err
 }
 
 // fraction returns total * numerator / denominator without overflow, for a fraction of at most 1.
@@ -151,6 +164,7 @@ func (p *Plan) resolve(ctx context.Context, st *store.Store) error {
 		if err != nil {
 			return err
 		}
+		c.keepsJobs = p.home.pool != nil
 		var next producer = c
 		if scoring != nil {
 			if next, err = scoring.of(ctx, c, r, snapshots[r.Verify.Against.Dataset]); err != nil {
@@ -204,11 +218,7 @@ func (p *Plan) openSnapshots(ctx context.Context, st *store.Store) (map[string]*
 			}
 			continue
 		}
-		var commit int64
-		if len(p.snapshots) < len(r.Snapshot) {
-			commit = r.Snapshot[len(p.snapshots)]
-		}
-		snapshot, err := st.Snapshot(ctx, u.dataset, commit)
+		snapshot, err := st.Snapshot(ctx, u.dataset, r.pinned(len(p.snapshots)))
 		if fault.KindOf(err) == fault.NotFound && u.key != "dataset" {
 			err = blame(u.key, err)
 		}

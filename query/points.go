@@ -25,18 +25,14 @@ type pointSpace struct {
 // A chunk ends with a block once it has minChunkPoints, and in any case at maxChunkPoints.
 const minChunkPoints, maxChunkPoints = 32, 1024
 
+var firstPoints = countFrom(0, int32(minChunkPoints))
+
 func newPointSpace(points *places.Points, nearest, reduced bool) (*pointSpace, error) {
+	p := &pointSpace{nearest: nearest}
+	if err := p.setPoints(points); err != nil || !reduced {
+		return p, err
+	}
 	n := len(points.Lat)
-	for _, length := range []int{len(points.Weight), len(points.ID), len(points.Group)} {
-		if length != 0 && length != n || len(points.Lon) != n {
-			return nil, fault.Invalid.Keyf("points", "the columns differ in length")
-		}
-	}
-	p := &pointSpace{points: points, nearest: nearest}
-	p.places = geography{size: n, dimension: "point", ids: points.ID, lats: points.Lat, lons: points.Lon}
-	if !reduced {
-		return p, nil
-	}
 	p.places, p.groups = geography{size: 1, dimension: "point"}, make([]int32, n)
 	index := map[string]int32{}
 	for i, name := range points.Group {
@@ -50,6 +46,35 @@ func newPointSpace(points *places.Points, nearest, reduced bool) (*pointSpace, e
 	return p, nil
 }
 
+func (p *pointSpace) setPoints(points *places.Points) error {
+	n := len(points.Lat)
+	for _, length := range []int{len(points.Weight), len(points.ID), len(points.Group)} {
+		if length != 0 && length != n || len(points.Lon) != n {
+			return fault.Invalid.Keyf("points", "the columns differ in length")
+		}
+	}
+	p.points, p.members = points, p.members[:0]
+	p.places = geography{size: n, dimension: "point", ids: points.ID, lats: points.Lat, lons: points.Lon}
+	return nil
+}
+
+// moveTo changes the space and its samplings in place. It reports whether the new points touch about
+// as much of each grid as the old.
+func (p *pointSpace) moveTo(points *places.Points) (alike bool, err error) {
+	if err := p.setPoints(points); err != nil {
+		return false, err
+	}
+	near := func(a, b int) bool { return a <= 4*b && b <= 4*a }
+	alike = true
+	for _, on := range p.samplings {
+		before := on.extent
+		on.chunks = p.cut(on.chunks, on.grid, on.nearest)
+		on.extent = reachOf(on.grid, on.chunks)
+		alike = alike && near(before.patches, on.extent.patches) && near(before.blocks, on.extent.blocks)
+	}
+	return alike, nil
+}
+
 func (p *pointSpace) weigh(weights []float32, _ interval) {
 	small.Fill(weights, 1)
 	for i := 0; p.groups == nil && i < len(p.points.Weight); i++ {
@@ -59,25 +84,27 @@ func (p *pointSpace) weigh(weights []float32, _ interval) {
 
 func (p *pointSpace) on(_ context.Context, g *grid.Grid, nearest bool) (sampling, error) {
 	nearest = nearest || p.nearest
-	return p.remember(g, nearest, func() (*listed, error) {
-		if p.members == nil {
-			p.gatherNeighbours(g)
-		}
-		locate := g.Bilinear
-		if nearest {
-			locate = g.Nearest
-		}
-		chunks := make([]chunk, len(p.members))
-		for i, members := range p.members {
-			chunks[i] = p.newChunk(members, locate)
-		}
-		return newWeighed(g, chunks), nil
-	})
+	return p.remember(g, nearest, func() (*listed, error) { return newWeighed(g, p.cut(nil, g, nearest)), nil })
+}
+
+// cut returns the chunks on a grid, in the room of old ones.
+func (p *pointSpace) cut(chunks []chunk, g *grid.Grid, nearest bool) []chunk {
+	if len(p.members) == 0 {
+		p.gatherNeighbours(g)
+	}
+	for i := range resize(&chunks, len(p.members)) {
+		p.setChunk(&chunks[i], p.members[i], g, nearest)
+	}
+	return chunks
 }
 
 // gatherNeighbours puts points of one tile and block together, so that each block is decoded about once.
 func (p *pointSpace) gatherNeighbours(g *grid.Grid) {
 	const indexBits, blockBits = 24, 24
+	if n := len(p.points.Lat); n <= minChunkPoints && p.groups == nil {
+		p.members = append(p.members, firstPoints[:n])
+		return
+	}
 	layout, across := tiling.NewMap(g.Rows(), g.Cols()), small.CeilDiv(g.Cols(), blockSize)
 	keys := make([]uint64, len(p.points.Lat))
 	for i := range keys {
@@ -106,10 +133,15 @@ func (p *pointSpace) gatherNeighbours(g *grid.Grid) {
 	}
 }
 
-func (p *pointSpace) newChunk(members []int32, locate func(lat, lon float64) grid.Stencil) chunk {
-	c := chunk{stencils: make([]stencil, len(members))}
+func (p *pointSpace) setChunk(c *chunk, members []int32, g *grid.Grid, nearest bool) {
+	locate := (*grid.Grid).Bilinear
+	if nearest {
+		locate = (*grid.Grid).Nearest
+	}
+	c.cells, c.blocks, c.places = 0, c.blocks[:0], c.places[:0]
+	resize(&c.stencils, len(members))
 	for i, point := range members {
-		at := locate(p.points.Lat[point], p.points.Lon[point])
+		at := locate(g, p.points.Lat[point], p.points.Lon[point])
 		c.stencils[i] = stencil{count: int32(at.N), weights: at.Weights}
 		for k, cell := range at.Cells[:at.N] {
 			c.stencils[i].cells[k] = uint16(c.cells)
@@ -128,7 +160,6 @@ func (p *pointSpace) newChunk(members []int32, locate func(lat, lon float64) gri
 		}
 		last.weights = append(last.weights, weight)
 	}
-	return c
 }
 
 func (c *chunk) addCell(cell grid.Cell) {
@@ -138,7 +169,8 @@ func (c *chunk) addCell(cell grid.Cell) {
 		i--
 	}
 	if i < 0 {
-		i, c.blocks = len(c.blocks), append(c.blocks, blockCut{row: row, col: col, runs: make([]run, 0, 2)})
+		i, c.blocks = len(c.blocks), slices.Grow(c.blocks, 1)[:len(c.blocks)+1]
+		c.blocks[i] = blockCut{row: row, col: col, runs: slices.Grow(c.blocks[i].runs[:0], 2)}
 	}
 	c.blocks[i].runs = appendRun(c.blocks[i].runs, run{cell.Row%blockSize*blockSize + cell.Col%blockSize, int32(c.cells), 1})
 	c.cells++

@@ -95,15 +95,16 @@ func (c *cube) produce(ctx context.Context, units interval, sparse bool, deliver
 		if sparse {
 			s.present = make([]bool, s.planes())
 		}
-		members, rest := s.axes[memberAxis].len(), s.axes[levelAxis].len()*s.axes[innerAxis].len()
-		for _, j := range c.jobs(s) {
-			j.mapPlanes(members, func(member, outer, within int) int { return (outer*members+member)*rest + within })
+		jobs, err := c.preparedJobs(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		for _, j := range jobs {
+			j.slab, j.out = s, j.out[:0]
 			for range max(1, len(c.statistics)) {
 				j.out = append(j.out, s.allocate(s.planes()*s.places.len()))
 			}
-			if err := j.start(ctx); err != nil {
-				return nil, err
-			}
+			j.addTasks()
 			ahead.start(ctx, j)
 		}
 		if c.geography.isMap() && c.geography.present != nil {
@@ -111,6 +112,25 @@ func (c *cube) produce(ctx context.Context, units interval, sparse bool, deliver
 		}
 		return s, nil
 	}, deliver)
+}
+
+// preparedJobs returns a slab's jobs, with their fields found.
+func (c *cube) preparedJobs(ctx context.Context, s *slab) ([]*job, error) {
+	if c.lastJobs != nil && c.lastJobs[0].slab.axes == s.axes {
+		return c.lastJobs, nil
+	}
+	jobs := c.jobs(s)
+	members, rest := s.axes[memberAxis].len(), s.axes[levelAxis].len()*s.axes[innerAxis].len()
+	for _, j := range jobs {
+		j.mapPlanes(members, func(member, outer, within int) int { return (outer*members+member)*rest + within })
+		if err := j.makePasses(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if c.keepsJobs {
+		c.lastJobs = jobs
+	}
+	return jobs, nil
 }
 
 func (c *cube) jobs(s *slab) []*job {

@@ -7,7 +7,6 @@ import (
 
 	"isotach/internal/small"
 	"isotach/store"
-	"isotach/tiling"
 )
 
 // reader is a worker's scratch for one input.
@@ -27,7 +26,8 @@ type reader struct {
 // forget lets go of tiles and fields.
 func (r *reader) forget() {
 	r.feed = nil
-	clear(r.tiles[:cap(r.tiles)])
+	clear(r.tiles)
+	r.tiles = r.tiles[:0]
 	if r.partner != nil {
 		r.partner.forget()
 	}
@@ -87,77 +87,22 @@ func (w *worker) decodeBlocks(r *reader, f *feed, cut *blockCut, stride int, int
 	layout := f.sampling.reach().layout
 	if tile := layout.TileOf(cut.row, cut.col); r.feed != f || r.tile != tile {
 		r.feed = nil
+		clear(r.tiles)
 		if err := w.mapTiles(f, int32(tile), resize(&r.tiles, len(f.fromMap))); err != nil {
 			return f.nameField(err)
 		}
 		r.feed, r.tile = f, tile
 	}
 	for i, row := range f.fromMap {
+		if i+1 < len(r.tiles) {
+			layout.Expect(r.tiles[i+1], cut.row, cut.col)
+		}
 		stored := f.fields[row]
 		if err := w.decoder.MapBlock(layout, &stored.Coding, r.tiles[i], cut.row, cut.col, into(int(row)), stride); err != nil {
 			return f.nameField(&store.TileError{Ref: store.TileRef{Blob: stored.Map, Index: int32(r.tile)}, Err: err})
 		}
 		if done != nil {
 			done(int(row))
-		}
-	}
-	return nil
-}
-
-// tilesPerFetch is how many series tiles are asked for at once, so that a remote store can overlap them.
-const tilesPerFetch = 256
-
-func (w *worker) readPatches(f *feed, c *chunk, frame []float32) error {
-	patches := w.patches.of(c)
-	for stacks := f.stacks; len(stacks) > 0 && len(patches) > 0; {
-		w.refs = w.refs[:0]
-		fetched := 0
-		for fetched < len(stacks) && len(w.refs) < tilesPerFetch {
-			segment := stacks[fetched].segment
-			for _, patch := range patches {
-				w.refs = append(w.refs, store.TileRef{Blob: segment.Blob, Index: int32(segment.Layout.TileOf(patch.row, patch.col))})
-			}
-			fetched += sameSegment(stacks[fetched:])
-		}
-		if err := f.view.Tiles(w.ctx, w.refs, resize(&w.tiles, len(w.refs))); err != nil {
-			return f.nameField(err)
-		}
-		for next := 0; next < len(w.refs); {
-			n := sameSegment(stacks)
-			for i := range patches {
-				if err := w.readPatch(stacks[:n], &patches[i], w.tiles[next], frame, c.cells); err != nil {
-					return f.nameField(&store.TileError{Ref: w.refs[next], Err: err})
-				}
-				next++
-			}
-			stacks = stacks[n:]
-		}
-	}
-	return nil
-}
-
-// sameSegment counts the leading reads that share a segment.
-func sameSegment(stacks []stackRead) int {
-	n := 1
-	for n < len(stacks) && stacks[n].segment.Blob == stacks[0].segment.Blob {
-		n++
-	}
-	return n
-}
-
-func (w *worker) readPatch(stacks []stackRead, patch *patchCut, tile []byte, frame []float32, pitch int) error {
-	for i := range stacks {
-		read := &stacks[i]
-		segment := read.segment
-		err := w.decoder.SeriesBlock(segment.Layout, tile, patch.row, patch.col, read.stack, segment.Stacks[read.stack], read.depth, w.stack[:])
-		if err != nil {
-			return err
-		}
-		for _, p := range patch.picks {
-			dst, src := frame[p.cell:], w.stack[p.lane:]
-			for _, row := range read.rows {
-				dst[int(row.frame)*pitch] = src[row.stack*tiling.Lanes]
-			}
 		}
 	}
 	return nil

@@ -1,12 +1,11 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"runtime/debug"
 	"sync"
-
-	"github.com/apache/arrow-go/v18/arrow"
 
 	"isotach/admission"
 	"isotach/fault"
@@ -26,7 +25,7 @@ const (
 // so a stalled reader holds none.
 type schedule struct {
 	ctx    context.Context
-	cancel context.CancelCauseFunc
+	cancel context.CancelCauseFunc // nil until a slab is queued
 	// account is charged for the slabs ahead, once the request has shown itself to be large.
 	account *admission.Account
 	large   bool
@@ -35,6 +34,7 @@ type schedule struct {
 
 	ahead      []charged
 	bytesAhead int64
+	room       [1]charged
 
 	mutex   sync.Mutex
 	queue   []queued
@@ -55,8 +55,8 @@ type queued struct {
 // runSlabs calls next for each slab that is left in cut, and deliver once that slab is finished. Each plane
 // takes width planes of memory.
 func (c *cube) runSlabs(ctx context.Context, cut *cutter, width int, next func() (*slab, error), deliver func(*slab) error) error {
-	s := &schedule{account: admission.Of(ctx), remote: c.view.Remote()}
-	s.ctx, s.cancel = context.WithCancelCause(ctx)
+	s := &schedule{ctx: ctx, account: admission.Of(ctx), remote: c.view.Remote()}
+	s.ahead = s.room[:0]
 	defer s.close()
 	threads, costAhead := runtime.GOMAXPROCS(0), 0
 	for ; ; s.dropFirst() {
@@ -68,7 +68,9 @@ func (c *cube) runSlabs(ctx context.Context, cut *cutter, width int, next func()
 			} else if added == nil {
 				break
 			}
-			costAhead += added.cost
+			if costAhead += added.cost; !s.large && costAhead < costWorthSharing {
+				return s.runAlone(added, deliver)
+			}
 			s.push(added, min(s.mostHelpers(), costAhead/costWorthSharing))
 		}
 		if len(s.ahead) == 0 {
@@ -83,13 +85,20 @@ func (c *cube) runSlabs(ctx context.Context, cut *cutter, width int, next func()
 	}
 }
 
-// peek returns about the size of the next slab, and whether another follows it.
-func (c *cutter) peek(width int) (bytes int64, followed bool) {
-	rest := *c
-	if s := rest.next(); s != nil {
-		bytes = int64(s.planes() * s.places.len() * width * arrow.Float32SizeBytes)
+// runAlone makes a small result, which is one slab, without the queue.
+func (s *schedule) runAlone(only *slab, deliver func(*slab) error) error {
+	if s.remote {
+		s.account.Rest()
 	}
-	return bytes, rest.units.len() > 0
+	for _, t := range only.tasks {
+		if err := t.run(s.ctx); err != nil {
+			return cmp.Or(context.Cause(s.ctx), err)
+		}
+	}
+	if err := only.finish.run(s.ctx); err != nil {
+		return err
+	}
+	return deliver(only)
 }
 
 // add makes the next slab, which should take about so many bytes. One that the reader needs waits for room; for one
@@ -131,8 +140,10 @@ func (s *schedule) dropFirst() {
 }
 
 func (s *schedule) close() {
-	s.cancel(nil)
-	s.working.Wait()
+	if s.cancel != nil {
+		s.cancel(nil)
+		s.working.Wait()
+	}
 	for len(s.ahead) > 0 {
 		s.dropFirst()
 	}
@@ -149,8 +160,11 @@ func (s *schedule) mostHelpers() int {
 }
 
 func (s *schedule) push(added *slab, helpers int) {
+	if s.cancel == nil {
+		s.ctx, s.cancel = context.WithCancelCause(s.ctx)
+	}
 	if len(added.tasks) == 0 {
-		added.tasks = []task{func(*worker) error { return nil }}
+		added.tasks = []task{nil}
 	}
 	added.done = make(chan struct{})
 	added.pending.Store(int32(len(added.tasks)))
@@ -211,24 +225,30 @@ func (s *schedule) await(wanted *slab) error {
 }
 
 func (s *schedule) run(next queued) {
-	defer func() {
-		// A helper's panic would end the whole process, out of reach of a server's own guard.
-		if cause := recover(); cause != nil {
-			s.cancel(fault.Internal.Errorf("the query failed: %v\n%s", cause, debug.Stack()))
-		}
-	}()
-	w := newWorker(s.ctx)
-	err := next.task(w)
+	err := next.task.run(s.ctx)
 	if err == nil && next.slab.pending.Add(-1) == 0 {
-		if next.slab.finish != nil {
-			err = next.slab.finish(w)
-		}
-		if err == nil {
+		if err = next.slab.finish.run(s.ctx); err == nil {
 			close(next.slab.done)
 		}
 	}
 	if err != nil {
 		s.cancel(err)
 	}
+}
+
+// run does the task, if there is one.
+func (t task) run(ctx context.Context) (err error) {
+	if t == nil {
+		return nil
+	}
+	defer func() {
+		// A helper's panic would end the whole process, out of reach of a server's own guard.
+		if cause := recover(); cause != nil {
+			err = fault.Internal.Errorf("the query failed: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	w := newWorker(ctx)
+	err = t(w)
 	w.recycle()
+	return err
 }

@@ -86,14 +86,16 @@ func (s *slab) leaveOut(cells *sheet, pack bool) error {
 }
 
 func (s *slab) bytes() (total int) {
-	for _, buffer := range slices.Concat(s.values, s.borrowed) {
-		total += buffer.Len()
+	for _, list := range [...][]*memory.Buffer{s.values, s.borrowed} {
+		for _, buffer := range list {
+			total += buffer.Len()
+		}
 	}
 	return total
 }
 
 func (s *slab) release() {
-	for _, buffer := range slices.Concat(s.values, s.borrowed) {
+	for _, buffer := range append(s.values, s.borrowed...) {
 		buffer.Release()
 	}
 	s.values, s.borrowed = nil, nil
@@ -112,9 +114,25 @@ func (c *cutter) next() *slab {
 	if c.units.len() <= 0 {
 		return nil
 	}
+	s := new(slab)
+	c.cut(s)
+	return s
+}
+
+// peek returns about the size of the next slab, and whether another follows it.
+func (c *cutter) peek(width int) (bytes int64, followed bool) {
+	var s slab
+	rest := *c
+	if rest.units.len() > 0 {
+		rest.cut(&s)
+	}
+	return int64(s.planes() * s.places.len() * width * arrow.Float32SizeBytes), rest.units.len() > 0
+}
+
+func (c *cutter) cut(s *slab) {
 	bands := c.space.bands()
 	plane, band := c.units.from/bands, c.units.from%bands
-	s := &slab{bands: interval{0, bands}}
+	s.bands = interval{0, bands}
 	for axis, rest := innerAxis, plane; axis >= 0; axis-- {
 		s.axes[axis] = interval{rest % c.lengths[axis], rest%c.lengths[axis] + 1}
 		rest /= c.lengths[axis]
@@ -133,5 +151,4 @@ func (c *cutter) next() *slab {
 	}
 	s.places = interval{c.space.bandStart(s.bands.from), c.space.bandStart(s.bands.to)}
 	c.units.from += s.planes() * s.bands.len()
-	return s
 }

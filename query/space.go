@@ -164,22 +164,24 @@ type listed struct {
 	chunks []chunk
 }
 
-func newListed(g *grid.Grid, chunks []chunk) *listed {
-	l := &listed{reach{layout: tiling.NewMap(g.Rows(), g.Cols())}, chunks}
+func newListed(g *grid.Grid, chunks []chunk) *listed { return &listed{reachOf(g, chunks), chunks} }
+
+func reachOf(g *grid.Grid, chunks []chunk) reach {
+	r := reach{layout: tiling.NewMap(g.Rows(), g.Cols())}
 	lastTile := -1
 	for i := range chunks {
-		l.extent.cells += chunks[i].cells
-		l.extent.widest = max(l.extent.widest, chunks[i].cells)
+		r.cells += chunks[i].cells
+		r.widest = max(r.widest, chunks[i].cells)
 		for _, cut := range chunks[i].blocks {
-			l.extent.blocks++
-			l.extent.patches += countPatches(cut.runs)
-			if tile := l.extent.layout.TileOf(cut.row, cut.col); tile != lastTile {
-				l.extent.tiles, lastTile = l.extent.tiles+1, tile
+			r.blocks++
+			r.patches += countPatches(cut.runs)
+			if tile := r.layout.TileOf(cut.row, cut.col); tile != lastTile {
+				r.tiles, lastTile = r.tiles+1, tile
 			}
 		}
 	}
-	l.extent.tiles = min(l.extent.tiles, l.extent.layout.Tiles())
-	return l
+	r.tiles = min(r.tiles, r.layout.Tiles())
+	return r
 }
 
 // newWeighed is newListed for chunks whose shares have their final weights.

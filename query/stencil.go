@@ -15,10 +15,11 @@ type stencil struct {
 	count   int32
 }
 
-// interpolate turns rows of a chunk's cells into rows of its points. Its inner loop is the longer one.
+// interpolate turns rows of a chunk's cells into rows of its points. It takes a point through all rows,
+// unless they are few or the points make a map.
 func (c *chunk) interpolate(dst, cells []float32, rows int, kind field.Kind) {
 	n := c.values()
-	if rows <= n || c.lattice != nil {
+	if rows < min(n, 8) || c.pitch > 0 {
 		for row := range rows {
 			switch to, from := dst[row*n:][:n], cells[row*c.cells:][:c.cells]; {
 			case c.cells == 0:
@@ -33,43 +34,38 @@ func (c *chunk) interpolate(dst, cells []float32, rows int, kind field.Kind) {
 	}
 	for i := range c.stencils {
 		s := &c.stencils[i]
+		together := s.count == 4 && kind != field.Direction && s.cells == [4]uint16{s.cells[0], s.cells[0] + 1, s.cells[0] + 2, s.cells[0] + 3}
+		if together && !stats.BilinearRows(dst[i:], n, cells[s.cells[0]:], c.cells, rows, &s.weights) {
+			continue
+		}
 		for row := range rows {
-			own := cells[row*c.cells:]
-			if s.count == 4 && kind != field.Direction {
-				if sum := s.bilinear(own); !math.IsNaN(sum) {
-					dst[row*n+i] = float32(sum)
-					continue
-				}
+			switch to := &dst[row*n+i]; {
+			case s.count == 1:
+				*to = cells[row*c.cells+int(s.cells[0])]
+			case !together || isMissing(*to):
+				*to = s.value(cells[row*c.cells:], kind)
 			}
-			dst[row*n+i] = s.weigh(own, kind)
 		}
 	}
 }
 
 func weighAll(dst, cells []float32, stencils []stencil, kind field.Kind) {
 	for i := range dst[:len(stencils)] {
-		s := &stencils[i]
-		switch {
-		case s.count == 1:
+		if s := &stencils[i]; s.count == 1 {
 			dst[i] = cells[s.cells[0]]
-			continue
-		case s.count == 0:
-			dst[i] = missing
-			continue
-		case s.count == 4 && kind != field.Direction:
-			if sum := s.bilinear(cells); !math.IsNaN(sum) {
-				dst[i] = float32(sum)
-				continue
-			}
+		} else {
+			dst[i] = s.value(cells, kind)
 		}
-		dst[i] = s.weigh(cells, kind)
 	}
 }
 
-// bilinear is weigh for four corners that are all there. The conversions keep the compiler from fusing operations.
-func (s *stencil) bilinear(v []float32) float64 {
-	return float64(s.weights[0]*float64(v[s.cells[0]])) + float64(s.weights[1]*float64(v[s.cells[1]])) +
-		(float64(s.weights[2]*float64(v[s.cells[2]])) + float64(s.weights[3]*float64(v[s.cells[3]])))
+func (s *stencil) value(v []float32, kind field.Kind) float32 {
+	if s.count == 4 && kind != field.Direction {
+		if sum := stats.Bilinear(&s.weights, v[s.cells[0]], v[s.cells[1]], v[s.cells[2]], v[s.cells[3]]); !math.IsNaN(sum) {
+			return float32(sum)
+		}
+	}
+	return s.weigh(v, kind)
 }
 
 // weigh leaves missing corners out of the weights, and averages directions as vectors.

@@ -16,11 +16,11 @@ type worker struct {
 
 	decoder tiling.Decoder
 	block   [blockSize * blockSize]float32
-	stack   [tiling.MaxStackRows * tiling.Lanes]float32
 	chunk   chunk
 	patches patchCuts
 	readers []*reader
 	refs    []store.TileRef
+	reads   []patchRead
 	tiles   [][]byte
 
 	expression expr.Scratch
@@ -46,7 +46,6 @@ func newWorker(ctx context.Context) *worker {
 // recycle lets go of tiles and fields, and keeps the scratch space for the next request.
 func (w *worker) recycle() {
 	w.ctx = nil
-	clear(w.tiles[:cap(w.tiles)])
 	for _, r := range w.readers {
 		r.forget()
 	}

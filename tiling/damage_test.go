@@ -75,7 +75,7 @@ func (s specimen) decode(d *Decoder, tile []byte, dst []float32) error {
 	codings := make([]*Coding, s.rows)
 	small.Fill(codings, &s.coding)
 	m := patchGrid(s.cols)
-	return d.SeriesBlock(NewSeries(m.Rows, m.Cols, 1, s.rows), tile, 0, 0, 0, NewStack(codings), s.rows, dst)
+	return wholePatch(d, NewSeries(m.Rows, m.Cols, 1, s.rows).Patch(0, 0), tile, 0, NewStack(codings), s.rows, dst)
 }
 
 // requireContained decodes any bytes on every kernel. The plain Go has its bounds checked, so
@@ -161,8 +161,8 @@ func TestMisuseIsAnError(t *testing.T) {
 	assert.Error(t, d.MapBlock(m, &e.Coding, e.Tiles[0], 0, 0, values[1:], 3))
 	assert.Error(t, d.MapBlock(m, &e.Coding, e.Tiles[0], 0, 1, values, 3))
 	tiles, stacks := transposeAll(t, m, s, [][]*Encoded{{e}})
-	assert.Error(t, d.SeriesBlock(s, tiles[0], 0, 0, 0, stacks[0], 1, make([]float32, Lanes-1)))
-	assert.Error(t, d.SeriesBlock(s, tiles[0], 0, 0, 1, stacks[0], 1, make([]float32, Lanes)))
+	assert.Error(t, wholePatch(&d, s.Patch(0, 0), tiles[0], 0, stacks[0], 1, make([]float32, Lanes-1)))
+	assert.Error(t, wholePatch(&d, s.Patch(0, 0), tiles[0], 1, stacks[0], 1, make([]float32, Lanes)))
 
 	emit := func(int, []byte) error { return nil }
 	assert.ErrorContains(t, Transpose(m, s, 0, [][]Source{{{&e.Coding, e.Tiles[0][:9]}}}, emit), "stack 0: row 0: map block 0, 0 is damaged")

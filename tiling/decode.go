@@ -9,15 +9,15 @@ import (
 )
 
 // Decoder holds the scratch space for decoding blocks. Its zero value works. It allocates about
-// 70 KiB at first use, so keep one for each goroutine.
+// 80 KiB at first use, so keep one for each goroutine.
 type Decoder struct{ scratch *decoder }
 
 // A decoder is allocated alone, which aligns its arrays with the cache's lines.
 type decoder struct {
-	block   block
-	reader  blockReader
-	codes   [maxCells]int32
-	clipped [BlockSize * Lanes]float32
+	block  block
+	reader blockReader
+	codes  [maxCells]int32
+	whole  [maxCells]float32 // the values of all lanes, where only some are wanted
 }
 
 func (d *Decoder) ready() *decoder {
@@ -102,36 +102,16 @@ func (d *Decoder) MapBlock(m Map, c *Coding, tile []byte, blockRow, blockCol int
 		scratch.values(dst, stride, 0, rows, only(c))
 		return nil
 	}
-	scratch.values(scratch.clipped[:], Lanes, 0, rows, only(c))
+	scratch.values(scratch.whole[:], Lanes, 0, rows, only(c))
 	for r := range rows {
-		copy(dst[r*stride:][:cols], scratch.clipped[r*Lanes:])
+		copy(dst[r*stride:][:cols], scratch.whole[r*Lanes:])
 	}
 	return nil
 }
 
-// SeriesBlock writes the first rows of one stack of a patch as dst[row*Lanes+lane]. Lanes outside
-// the grid are missing, unless the row's field is constant. The tile is s.TileOf(patchRow, patchCol).
-func (d *Decoder) SeriesBlock(s Series, tile []byte, patchRow, patchCol, stack int, st *Stack, rows int, dst []float32) error {
-	lanes := s.patchLanes(patchRow, patchCol)
-	if lanes == 0 || stack < 0 || stack >= s.Stacks || rows < 0 || rows > st.Len() || st.Len() > MaxStackRows || len(dst) < rows*Lanes {
-		return fault.Internal.Errorf("the series layout %+v has no %d rows in stack %d of patch %d, %d, or they do not fit %d values",
-			s, rows, stack, patchRow, patchCol, len(dst))
-	}
-	if rows == 0 {
-		return nil
-	}
-	scratch := d.ready()
-	if !scratch.reader.readFromTile(&scratch.block, tile, s.indexInTile(patchRow, patchCol)*s.Stacks+stack, st.Len(), lanes) {
-		return fault.Corrupt.Errorf("stack %d of series patch %d, %d is damaged", stack, patchRow, patchCol)
-	}
-	first := 0
-	for _, end := range st.formEnds {
-		if end = min(end, rows); end > first {
-			scratch.values(dst[first*Lanes:], Lanes, first, end, st.codings[first:end])
-		}
-		first = end
-	}
-	return nil
+// Expect tells the processor that a block is read soon.
+func (m Map) Expect(tile []byte, blockRow, blockCol int) {
+	expect(tile, m.indexInTile(blockRow, blockCol), 1)
 }
 
 func damagedMapBlock(blockRow, blockCol int) error {

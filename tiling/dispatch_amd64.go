@@ -396,3 +396,54 @@ func blank(dst []float32, stride int, valid []uint32) {
 		blankGo(dst, stride, valid)
 	}
 }
+
+//go:noescape
+func pickValuesAVX2(dst []float32, stride int, values []float32, lanes *[8]int32)
+
+//go:noescape
+func pickValuesAVX512(dst []float32, stride int, values []float32, lanes *[8]int32)
+
+func pickValues(dst []float32, stride int, values []float32, lanes *[8]int32) {
+	switch simd.Active {
+	case simd.AVX2:
+		pickValuesAVX2(dst, stride, values, lanes)
+	case simd.AVX512:
+		pickValuesAVX512(dst, stride, values, lanes)
+	default:
+		pickValuesGo(dst, stride, values, lanes)
+	}
+}
+
+//go:noescape
+func pickCodesAVX2(dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32)
+
+//go:noescape
+func pickCodesAVX512(dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32)
+
+func pickCodes(dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32) {
+	switch simd.Active {
+	case simd.AVX2:
+		pickCodesAVX2(dst, stride, codes, codings, lanes)
+	case simd.AVX512:
+		pickCodesAVX512(dst, stride, codes, codings, lanes)
+	default:
+		pickCodesGo(dst, stride, codes, codings, lanes)
+	}
+}
+
+//go:noescape
+func prefetchAVX2(data []byte)
+
+//go:noescape
+func prefetchAVX512(data []byte)
+
+func prefetch(data []byte) {
+	switch simd.Active {
+	case simd.AVX2:
+		prefetchAVX2(data)
+	case simd.AVX512:
+		prefetchAVX512(data)
+	default:
+		prefetchGo(data)
+	}
+}

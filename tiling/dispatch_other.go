@@ -95,3 +95,15 @@ func joinCodes(codes []int32, high, low []uint16, base int32, shift uint32) {
 func blank(dst []float32, stride int, valid []uint32) {
 	blankGo(dst, stride, valid)
 }
+
+func pickValues(dst []float32, stride int, values []float32, lanes *[8]int32) {
+	pickValuesGo(dst, stride, values, lanes)
+}
+
+func pickCodes(dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32) {
+	pickCodesGo(dst, stride, codes, codings, lanes)
+}
+
+func prefetch(data []byte) {
+	prefetchGo(data)
+}

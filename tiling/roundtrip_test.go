@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -168,23 +169,52 @@ func transposeAll(t testing.TB, m Map, s Series, fields [][]*Encoded) (tiles [][
 	return tiles, stacks
 }
 
-// requireSeries reads the first len(want) rows of a stack, patch by patch.
+// wholePatch reads the first rows of a stack, lane by lane.
+func wholePatch(d *Decoder, p Patch, tile []byte, stack int, st *Stack, rows int, dst []float32) error {
+	var picks []Pick
+	for lane := range Lanes {
+		picks = AppendPick(picks, lane, lane)
+	}
+	return d.SeriesCells(&p, tile, stack, st, []Rows{{Count: int32(rows)}}, picks, dst, Lanes)
+}
+
+// requireSeries reads the first len(want) rows of a stack, patch by patch: whole, and some lanes of some rows.
 func requireSeries(t *testing.T, s Series, tiles [][]byte, stack int, st *Stack, want [][]float32) {
 	t.Helper()
 	var d Decoder
-	got := make([]float32, len(want)*Lanes)
+	got, rng := make([]float32, len(want)*Lanes), rand.New(rand.NewPCG(uint64(stack), 5))
 	for top := 0; top < s.Rows; top += PatchRows {
 		for left := 0; left < s.Cols; left += PatchCols {
 			row, col := top/PatchRows, left/PatchCols
-			require.NoError(t, d.SeriesBlock(s, tiles[s.TileOf(row, col)], row, col, stack, st, len(want), got))
+			require.NoError(t, wholePatch(&d, s.Patch(row, col), tiles[s.TileOf(row, col)], stack, st, len(want), got))
 			for i := range got {
 				r, c := top+i%Lanes/PatchCols, left+i%PatchCols
 				if r < s.Rows && c < s.Cols && !sameValue(want[i/Lanes][r*s.Cols+c], got[i&^(Lanes-1)+Lane(r, c)]) {
 					require.Failf(t, "values differ", "row %d of stack %d at cell %d, %d", i/Lanes, stack, r, c)
 				}
 			}
+			requirePicks(t, rng, &d, s.Patch(row, col), tiles[s.TileOf(row, col)], stack, st, got)
 		}
 	}
+}
+
+// requirePicks checks that random picks give the values of the whole patch, and touch no other cell.
+func requirePicks(t *testing.T, rng *rand.Rand, d *Decoder, p Patch, tile []byte, stack int, st *Stack, whole []float32) {
+	t.Helper()
+	first, stride := rng.IntN(len(whole)/Lanes), 1+rng.IntN(12)
+	rows := Rows{First: int32(first), To: rng.Int32N(3), Count: int32(1 + rng.IntN(len(whole)/Lanes-first))}
+	got := slices.Repeat([]float32{-77}, int(rows.To+rows.Count)*stride)
+	want := slices.Clone(got)
+	var picks []Pick
+	for range 1 + rng.IntN(6) {
+		lane, cell := rng.IntN(Lanes), rng.IntN(stride)
+		picks = AppendPick(picks, lane, cell)
+		for r := range int(rows.Count) {
+			want[(int(rows.To)+r)*stride+cell] = whole[(first+r)*Lanes+lane]
+		}
+	}
+	require.NoError(t, d.SeriesCells(&p, tile, stack, st, []Rows{rows}, picks, got, stride))
+	require.True(t, slices.EqualFunc(want, got, sameValue), "rows %+v, picks %+v", rows, picks)
 }
 
 func TestSeriesRoundTripWithTheSameBytesOnEveryKernel(t *testing.T) {

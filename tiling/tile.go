@@ -99,3 +99,18 @@ func findBlock(tile []byte, index int) (span, bool) {
 	start, end := both&mask, both>>(8*width)&mask
 	return span{int(start), int(end)}, start <= end && end <= uint64(len(tile))
 }
+
+// ExpectTile tells the processor that a tile's blocks are looked up soon.
+func ExpectTile(tile []byte) { prefetch(tile[:min(len(tile), 192)]) }
+
+// expect starts to bring the first bytes of some blocks into the processor's cache. Readers go from tile to
+// tile, which hides the pattern from the processor.
+func expect(tile []byte, index, blocks int) {
+	const most = 4 << 10
+	if place, ok := findBlock(tile, index); ok && place.end > place.start {
+		prefetch(tile[place.start:min(len(tile), place.start+min(most, blocks*(place.end-place.start)))])
+	}
+}
+
+// prefetchGo has no way to do it.
+func prefetchGo([]byte) {}

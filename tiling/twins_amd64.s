@@ -6850,3 +6850,219 @@ label122:
 	JG        label122
 	VZEROUPPER
 	RET
+
+// func pickValuesAVX2(dst []float32, stride int, values []float32, lanes *[8]int32)
+// Requires: AVX, AVX2
+TEXT ·pickValuesAVX2(SB), NOSPLIT, $0-64
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    stride+24(FP), CX
+	MOVQ    lanes+56(FP), DX
+	VMOVUPS (DX), Y0
+	VXORPS  table4<>+0(SB), Y0, Y1
+	MOVQ    values_base+32(FP), DX
+	VPSLLD  $0x1c, Y0, Y2
+	VPSLLD  $0x1b, Y0, Y3
+	MOVQ    values_len+40(FP), BX
+
+label123:
+	VPERMPS    96(DX), Y0, Y4
+	VPERMPS    64(DX), Y0, Y5
+	VBLENDVPS  Y2, Y4, Y5, Y4
+	VPERMPS    32(DX), Y0, Y5
+	VPERMPS    (DX), Y0, Y6
+	VBLENDVPS  Y2, Y5, Y6, Y5
+	VBLENDVPS  Y3, Y4, Y5, Y4
+	VMASKMOVPS Y4, Y1, (AX)
+	LEAQ       (AX)(CX*4), AX
+	ADDQ       $0x00000080, DX
+	SUBQ       $0x00000020, BX
+	JG         label123
+	VZEROUPPER
+	RET
+
+// func pickValuesAVX512(dst []float32, stride int, values []float32, lanes *[8]int32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
+TEXT ·pickValuesAVX512(SB), NOSPLIT, $0-64
+	MOVQ     dst_base+0(FP), AX
+	MOVQ     stride+24(FP), CX
+	MOVQ     lanes+56(FP), DX
+	VMOVUPS  (DX), Y0
+	VXORPS   table4<>+0(SB), Y0, Y1
+	VPMOVD2M Y1, K1
+	MOVQ     values_base+32(FP), DX
+	MOVQ     values_len+40(FP), BX
+
+label124:
+	VMOVUPS   (DX), Z1
+	VPERMT2PS 64(DX), Z0, Z1
+	VMOVUPS   Y1, K1, (AX)
+	LEAQ      (AX)(CX*4), AX
+	ADDQ      $0x00000080, DX
+	SUBQ      $0x00000020, BX
+	JG        label124
+	VZEROUPPER
+	RET
+
+// func pickCodesAVX2(dst []float32, stride int, codes []uint16, codings []byte, lanes *[8]int32)
+// Requires: AVX, AVX2
+TEXT ·pickCodesAVX2(SB), NOSPLIT, $0-88
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    stride+24(FP), CX
+	MOVQ    lanes+80(FP), DX
+	VMOVUPS (DX), Y0
+	VXORPS  table4<>+0(SB), Y0, Y1
+	MOVQ    codes_base+32(FP), DX
+	MOVQ    codings_base+56(FP), BX
+	MOVQ    codings_len+64(FP), SI
+	VPSRLD  $0x01, Y0, Y2
+	VPSLLD  $0x1c, Y2, Y3
+	VPSLLD  $0x04, Y0, Y0
+	VANDPS  table48<>+0(SB), Y0, Y0
+	CMPB    36(BX), $0x02
+	JNE     label126
+
+label127:
+	VBROADCASTSS 24(BX), Y4
+	VBROADCASTSS 28(BX), Y5
+	VBROADCASTSS 32(BX), Y6
+	VPERMPS      32(DX), Y2, Y7
+	VPERMPS      (DX), Y2, Y8
+	VBLENDVPS    Y3, Y7, Y8, Y7
+	VPSRLVD      Y0, Y7, Y7
+	VANDPS       table8<>+0(SB), Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VADDPS       Y4, Y7, Y4
+	VMULPS       Y5, Y4, Y4
+	VADDPS       Y6, Y4, Y4
+	VMASKMOVPS   Y4, Y1, (AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000028, BX
+	SUBQ         $0x00000001, SI
+	JG           label127
+	JMP          label125
+
+label126:
+label128:
+	VBROADCASTSD (BX), Y5
+	VBROADCASTSD 8(BX), Y6
+	VBROADCASTSD 16(BX), Y7
+	VPERMPS      32(DX), Y2, Y8
+	VPERMPS      (DX), Y2, Y9
+	VBLENDVPS    Y3, Y8, Y9, Y8
+	VPSRLVD      Y0, Y8, Y8
+	VANDPS       table8<>+0(SB), Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X9
+	VCVTDQ2PD    X8, Y8
+	VADDPD       Y5, Y8, Y8
+	VMULPD       Y6, Y8, Y8
+	VADDPD       Y7, Y8, Y8
+	VCVTPD2PSY   Y8, X4
+	VCVTDQ2PD    X9, Y8
+	VADDPD       Y5, Y8, Y5
+	VMULPD       Y6, Y5, Y5
+	VADDPD       Y7, Y5, Y5
+	VCVTPD2PSY   Y5, X5
+	VINSERTI128  $0x01, X5, Y4, Y5
+	VMASKMOVPS   Y5, Y1, (AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000028, BX
+	SUBQ         $0x00000001, SI
+	JG           label128
+
+label125:
+	VZEROUPPER
+	RET
+
+DATA table48<>+0(SB)/8, $0x0000001000000010
+DATA table48<>+8(SB)/8, $0x0000001000000010
+DATA table48<>+16(SB)/8, $0x0000001000000010
+DATA table48<>+24(SB)/8, $0x0000001000000010
+GLOBL table48<>(SB), RODATA|NOPTR, $32
+
+// func pickCodesAVX512(dst []float32, stride int, codes []uint16, codings []byte, lanes *[8]int32)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
+TEXT ·pickCodesAVX512(SB), NOSPLIT, $0-88
+	MOVQ     dst_base+0(FP), AX
+	MOVQ     stride+24(FP), CX
+	MOVQ     lanes+80(FP), DX
+	VMOVUPS  (DX), Y0
+	VXORPS   table4<>+0(SB), Y0, Y1
+	VPMOVD2M Y1, K1
+	MOVQ     codes_base+32(FP), DX
+	MOVQ     codings_base+56(FP), BX
+	MOVQ     codings_len+64(FP), SI
+	MOVQ     $0x0000000000005555, DI
+	KMOVD    DI, K2
+	CMPB     36(BX), $0x02
+	JNE      label130
+
+label131:
+	VBROADCASTSS 24(BX), Y1
+	VBROADCASTSS 28(BX), Y2
+	VBROADCASTSS 32(BX), Y3
+	VPERMW.Z     (DX), Z0, K2, Z4
+	VCVTDQ2PS    Y4, Y4
+	VADDPS       Y1, Y4, Y1
+	VMULPS       Y2, Y1, Y1
+	VADDPS       Y3, Y1, Y1
+	VMOVUPS      Y1, K1, (AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000028, BX
+	SUBQ         $0x00000001, SI
+	JG           label131
+	JMP          label129
+
+label130:
+label132:
+	VBROADCASTSD (BX), Z1
+	VBROADCASTSD 8(BX), Z2
+	VBROADCASTSD 16(BX), Z3
+	VPERMW.Z     (DX), Z0, K2, Z4
+	VCVTDQ2PD    Y4, Z4
+	VADDPD       Z1, Z4, Z1
+	VMULPD       Z2, Z1, Z1
+	VADDPD       Z3, Z1, Z1
+	VCVTPD2PS    Z1, Y1
+	VMOVUPS      Y1, K1, (AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000028, BX
+	SUBQ         $0x00000001, SI
+	JG           label132
+
+label129:
+	VZEROUPPER
+	RET
+
+// func prefetchAVX2(data []byte)
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX2(SB), NOSPLIT, $0-24
+	MOVQ data_base+0(FP), AX
+	MOVQ data_len+8(FP), CX
+
+label133:
+	PREFETCHT0 (AX)
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000040, CX
+	JG         label133
+	PREFETCHT0 (AX)
+	VZEROUPPER
+	RET
+
+// func prefetchAVX512(data []byte)
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX512(SB), NOSPLIT, $0-24
+	MOVQ data_base+0(FP), AX
+	MOVQ data_len+8(FP), CX
+
+label134:
+	PREFETCHT0 (AX)
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000040, CX
+	JG         label134
+	PREFETCHT0 (AX)
+	VZEROUPPER
+	RET

@@ -9,10 +9,8 @@ import (
 	"io"
 	"log"
 	"os"
+	"slices"
 	"time"
-
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"isotach/query"
 	"isotach/store"
@@ -71,9 +69,8 @@ func read(ctx context.Context, engine *query.Engine, request *query.Request, val
 	if err != nil {
 		return nil, err
 	}
-	err = plan.Stream(ctx, func(batch arrow.RecordBatch) error {
-		values = append(values, batch.Column(0).(*array.Float32).Float32Values()...)
-		return nil
-	})
-	return values, err
+	defer plan.Close()
+	count := int(plan.Rows()) * plan.Schema().NumFields()
+	values = slices.Grow(values, count)[:count]
+	return values, plan.Fill(ctx, values)
 }

@@ -115,3 +115,10 @@ func (s *Scratch) sortVector(picked, m matrix, picks []int32) bool {
 	sort(picked.values, picked.stride, picks, keys, network(blocks), m.values, m.stride, m.members, m.cells)
 	return true
 }
+
+func bilinearRowsVector(dst []float32, dstStride int, cells []float32, stride, rows int, weights *[4]float64) (done int, missing bool) {
+	if simd.Active == simd.Go {
+		return 0, false
+	}
+	return rows &^ 3, cornersAVX2(dst, dstStride, cells, stride, rows&^3, weights) != 0
+}

@@ -13,3 +13,7 @@ func maximumVector(_, _ []float32) int                                { return 0
 func weightedSumVector(_, _ []float32) (sum, weight float64, ok bool) { return 0, 0, false }
 func extremeKeysVector(_, _ []float32) (low, high int32, ok bool)     { return 0, 0, false }
 func (*Scratch) sortVector(_, _ matrix, _ []int32) bool               { return false }
+
+func bilinearRowsVector([]float32, int, []float32, int, int, *[4]float64) (done int, missing bool) {
+	return 0, false
+}

@@ -32,6 +32,9 @@ func weightedSumAVX2(values []float32, weights []float32) (sum float64, weight f
 func extremeKeysAVX2(values []float32, weights []float32) (low int32, high int32)
 
 //go:noescape
+func cornersAVX2(dst []float32, dstStride int, cells []float32, stride int, rows int, weights *[4]float64) (missing int32)
+
+//go:noescape
 func momentsAVX512(means []float32, deviations []float32, count float64, perMember float64, perDivisor float64, values []float32, stride int, members int, from int, to int)
 
 //go:noescape

@@ -962,6 +962,63 @@ test2:
 	VZEROUPPER
 	RET
 
+// func cornersAVX2(dst []float32, dstStride int, cells []float32, stride int, rows int, weights *[4]float64) (missing int32)
+// Requires: AVX
+TEXT ·cornersAVX2(SB), NOSPLIT, $0-84
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    dstStride+24(FP), CX
+	MOVQ    cells_base+32(FP), DX
+	MOVQ    stride+56(FP), BX
+	MOVQ    weights+72(FP), SI
+	VMOVUPS (SI), Y0
+	VXORPS  Y1, Y1, Y1
+	XORL    SI, SI
+	MOVQ    rows+64(FP), DI
+	JMP     test1
+
+loop1:
+	VCVTPS2PD  (DX), Y2
+	VMULPD     Y0, Y2, Y2
+	LEAQ       (DX)(BX*4), DX
+	VCVTPS2PD  (DX), Y3
+	VMULPD     Y0, Y3, Y3
+	LEAQ       (DX)(BX*4), DX
+	VUNPCKLPD  Y3, Y2, Y4
+	VUNPCKHPD  Y3, Y2, Y2
+	VADDPD     Y2, Y4, Y4
+	VCVTPS2PD  (DX), Y5
+	VMULPD     Y0, Y5, Y5
+	LEAQ       (DX)(BX*4), DX
+	VCVTPS2PD  (DX), Y6
+	VMULPD     Y0, Y6, Y6
+	LEAQ       (DX)(BX*4), DX
+	VUNPCKLPD  Y6, Y5, Y7
+	VUNPCKHPD  Y6, Y5, Y5
+	VADDPD     Y5, Y7, Y7
+	VPERM2F128 $0x21, Y7, Y4, Y9
+	VBLENDPD   $0x0c, Y7, Y4, Y8
+	VADDPD     Y9, Y8, Y8
+	VCVTPD2PSY Y8, X8
+	VCMPPS     $0x03, X8, X8, X9
+	VORPS      X9, X1, X1
+	VEXTRACTPS $0x00, X8, (AX)
+	LEAQ       (AX)(CX*4), AX
+	VEXTRACTPS $0x01, X8, (AX)
+	LEAQ       (AX)(CX*4), AX
+	VEXTRACTPS $0x02, X8, (AX)
+	LEAQ       (AX)(CX*4), AX
+	VEXTRACTPS $0x03, X8, (AX)
+	LEAQ       (AX)(CX*4), AX
+	ADDQ       $0x00000004, SI
+
+test1:
+	CMPQ      SI, DI
+	JL        loop1
+	VMOVMSKPS X1, AX
+	MOVL      AX, missing+80(FP)
+	VZEROUPPER
+	RET
+
 // func momentsAVX512(means []float32, deviations []float32, count float64, perMember float64, perDivisor float64, values []float32, stride int, members int, from int, to int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·momentsAVX512(SB), NOSPLIT, $0-128

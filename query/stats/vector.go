@@ -63,6 +63,24 @@ func Combine(dst []float32, terms [][]float32, factors []float64, offset float64
 	}
 }
 
+// Bilinear weighs four corners. The conversions keep the compiler from fusing operations.
+func Bilinear(weights *[4]float64, a, b, c, d float32) float64 {
+	return float64(weights[0]*float64(a)) + float64(weights[1]*float64(b)) + (float64(weights[2]*float64(c)) + float64(weights[3]*float64(d)))
+}
+
+// BilinearRows sets dst[row*dstStride] to Bilinear of the four cells from cells[row*stride] on. It reports
+// whether any result is NaN.
+func BilinearRows(dst []float32, dstStride int, cells []float32, stride, rows int, weights *[4]float64) (missing bool) {
+	_, _ = dst[(rows-1)*dstStride], cells[(rows-1)*stride+3]
+	row, missing := bilinearRowsVector(dst, dstStride, cells, stride, rows, weights)
+	for ; row < rows; row++ {
+		v := cells[row*stride:][:4]
+		sum := Bilinear(weights, v[0], v[1], v[2], v[3])
+		dst[row*dstStride], missing = float32(sum), missing || sum != sum
+	}
+	return missing
+}
+
 // Minimum lowers each element of dst to that of src. The result is missing where either is.
 func Minimum(dst, src []float32) {
 	src = src[:len(dst)]

@@ -74,6 +74,31 @@ func TestCombine(t *testing.T) {
 	}
 }
 
+func TestBilinearRows(t *testing.T) {
+	r := rand.New(rand.NewPCG(6, 6))
+	for round := range 500 {
+		rows, stride, dstStride := 1+round%23, 4+r.IntN(5), 1+r.IntN(3)
+		cells, weights := sample(r, (rows-1)*stride+4), [4]float64{r.Float64(), r.Float64(), r.Float64(), r.Float64()}
+		want, wantMissing := make([]float32, (rows-1)*dstStride+1), false
+		for row := range rows {
+			var terms [4]float64
+			for k := range terms {
+				terms[k] = float64(weights[k] * float64(cells[row*stride+k]))
+			}
+			want[row*dstStride] = tidyNaN(float32((terms[0] + terms[1]) + (terms[2] + terms[3])))
+			wantMissing = wantMissing || math.IsNaN(float64(want[row*dstStride]))
+		}
+		simd.Each(func(k simd.Kernel) {
+			got := make([]float32, len(want))
+			require.Equal(t, wantMissing, BilinearRows(got, dstStride, cells, stride, rows, &weights), k)
+			for i := range got {
+				got[i] = tidyNaN(got[i])
+			}
+			require.Equal(t, bitsOf(want...), bitsOf(got...), k)
+		})
+	}
+}
+
 func TestMinimumAndMaximumOfEveryPairOfOddities(t *testing.T) {
 	var a, b, least, greatest []float32
 	for _, x := range oddities {

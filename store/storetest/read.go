@@ -106,18 +106,20 @@ func ReadSeries(ctx context.Context, s *store.Snapshot, f *store.Field) ([]float
 	}
 	decoder := decoders.Get().(*tiling.Decoder)
 	defer decoders.Put(decoder)
-	block, values := make([]float32, stack.Len()*tiling.Lanes), make([]float32, layout.Rows*layout.Cols)
+	values := make([]float32, layout.Rows*layout.Cols)
+	var picks []tiling.Pick
 	for top := 0; top < layout.Rows; top += tiling.PatchRows {
 		for left := 0; left < layout.Cols; left += tiling.PatchCols {
-			patchRow, patchCol := top/tiling.PatchRows, left/tiling.PatchCols
-			err := decoder.SeriesBlock(layout, tiles[layout.TileOf(patchRow, patchCol)], patchRow, patchCol, int(f.Stack), stack, int(f.Row)+1, block)
-			if err != nil {
-				return nil, err
-			}
+			picks = picks[:0]
 			for row := top; row < min(top+tiling.PatchRows, layout.Rows); row++ {
 				for col := left; col < min(left+tiling.PatchCols, layout.Cols); col++ {
-					values[row*layout.Cols+col] = block[int(f.Row)*tiling.Lanes+tiling.Lane(row, col)]
+					picks = tiling.AppendPick(picks, tiling.Lane(row, col), row*layout.Cols+col)
 				}
+			}
+			row, col := top/tiling.PatchRows, left/tiling.PatchCols
+			patch, rows := layout.Patch(row, col), []tiling.Rows{{First: f.Row, Count: 1}}
+			if err := decoder.SeriesCells(&patch, tiles[layout.TileOf(row, col)], int(f.Stack), stack, rows, picks, values, len(values)); err != nil {
+				return nil, err
 			}
 		}
 	}

@@ -31,6 +31,7 @@ func main() {
 		if !set.wide() { // their order of addition is that of eight lanes, and their inputs are short
 			set.weightedSum()
 			set.extremeKeys()
+			set.corners()
 		}
 	}
 	Generate()

@@ -124,6 +124,43 @@ func (s *isa) extremeKeys() {
 	finish()
 }
 
+// corners takes four rows at a time, so that their sums share the work of adding across a vector.
+func (s *isa) corners() {
+	s.function("corners", "func(dst []float32, dstStride int, cells []float32, stride, rows int, weights *[4]float64) (missing int32)")
+	dst, dstStride, cells, stride := base("dst"), integer("dstStride"), base("cells"), integer("stride")
+	weights, missing := s.load(Mem{Base: integer("weights")}), s.zero().AsX()
+	s.loop(zeroed(), integer("rows"), 4, func() {
+		var pairs [2]vector
+		for i := range pairs {
+			var rows [2]vector
+			for k := range rows {
+				rows[k] = s.widen(Mem{Base: cells})
+				VMULPD(weights, rows[k], rows[k])
+				LEAQ(Mem{Base: cells, Index: stride, Scale: 4}, cells)
+			}
+			pairs[i] = s.vector()
+			VUNPCKLPD(rows[1], rows[0], pairs[i])
+			VUNPCKHPD(rows[1], rows[0], rows[0])
+			VADDPD(rows[0], pairs[i], pairs[i])
+		}
+		sums, other := s.vector(), s.vector()
+		VPERM2F128(U8(0x21), pairs[1], pairs[0], other)
+		VBLENDPD(U8(0b1100), pairs[1], pairs[0], sums)
+		VADDPD(other, sums, sums)
+		VCVTPD2PSY(sums, sums.AsX())
+		VCMPPS(U8(unordered), sums.AsX(), sums.AsX(), other.AsX())
+		VORPS(other.AsX(), missing, missing)
+		for row := range 4 {
+			VEXTRACTPS(U8(row), sums.AsX(), Mem{Base: dst})
+			LEAQ(Mem{Base: dst, Index: dstStride, Scale: 4}, dst)
+		}
+	})
+	flags := GP32()
+	VMOVMSKPS(missing, flags)
+	Store(flags, Return("missing"))
+	finish()
+}
+
 func result(index int) Mem {
 	place, err := ReturnIndex(index).Resolve()
 	if err != nil {

@@ -51,6 +51,10 @@ var kernels = []kernel{
 	{"splitCodes", "high, low []uint16, codes []int32, base int32, shift uint32", "", splitCodes},
 	{"joinCodes", "codes []int32, high, low []uint16, base int32, shift uint32", "", joinCodes},
 	{"blank", "dst []float32, stride int, valid []uint32", "", blank},
+
+	{"pickValues", "dst []float32, stride int, values []float32, lanes *[8]int32", "", pickValues},
+	{"pickCodes", "dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32", "", pickCodes},
+	{"prefetch", "data []byte", "", prefetch},
 }
 
 var targets = []target{{"AVX2", 32}, {"AVX512", 64}}
