@@ -34,17 +34,19 @@ type beatingStream struct {
 	timer *time.Timer // nil once stopped
 }
 
-func (s *beatingStream) Send(result *flight.Result) error {
+func (s *beatingStream) Send(result *flight.Result) error { return s.SendMsg(result) }
+
+func (s *beatingStream) SendMsg(result any) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return s.FlightService_DoActionServer.Send(result)
+	return s.FlightService_DoActionServer.SendMsg(result)
 }
 
 func (s *beatingStream) beat() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	// A broken stream also ends the action's context.
-	if s.timer != nil && s.FlightService_DoActionServer.Send(&flight.Result{}) == nil {
+	if s.timer != nil && s.FlightService_DoActionServer.SendMsg(&flight.Result{}) == nil {
 		s.timer.Reset(transport.Heartbeat)
 	}
 }

@@ -251,8 +251,8 @@ type recorder struct {
 	bodies chan string
 }
 
-func (r recorder) Send(result *flight.Result) error {
-	r.bodies <- string(result.GetBody())
+func (r recorder) SendMsg(result any) error {
+	r.bodies <- string(result.(*flight.Result).GetBody())
 	return nil
 }
 

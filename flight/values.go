@@ -9,13 +9,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 
 	"isotach/admission"
 	"isotach/fault"
+	"isotach/flight/transport"
 	"isotach/query"
 	"isotach/tiling"
 )
@@ -79,24 +79,23 @@ func sendValues(ctx context.Context, plan *query.Plan, stream flight.FlightServi
 	if err := plan.Fill(ctx, values); err != nil {
 		return err
 	}
-	return stream.Send(&flight.Result{Body: append(shapeLine(plan.Schema()), arrow.GetBytes(values)...)})
+	return stream.SendMsg(transport.ResultFrom(func(body []byte) ([]byte, error) {
+		return append(append(body, shapeLine(plan.Schema())...), arrow.GetBytes(values)...), nil
+	}))
 }
 
 func sendMaps(ctx context.Context, plan *query.Plan, maps *query.StoredMaps, stream flight.FlightService_DoActionServer) error {
-	if err := stream.Send(&flight.Result{Body: shapeLine(plan.Schema())}); err != nil {
-		return err
-	}
-	body := mapBuffers.Get().(*[]byte)
-	defer mapBuffers.Put(body)
-	return maps.Each(ctx, func(plane *tiling.Encoded) (err error) {
-		if *body, err = plane.AppendBinary((*body)[:0]); err != nil {
-			return err
+	shape := &flight.Result{Body: shapeLine(plan.Schema())}
+	return maps.Each(ctx, func(plane *tiling.Encoded) error {
+		if shape != nil { // it has waited, to share a packet with the first field
+			if err := stream.Send(shape); err != nil {
+				return err
+			}
+			shape = nil
 		}
-		return stream.Send(&flight.Result{Body: *body}) // which copies it
+		return stream.SendMsg(transport.ResultFrom(plane.AppendBinary))
 	})
 }
-
-var mapBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Array is a result's values in row-major order, with NaN for missing. Several columns lie along a first axis.
 type Array struct {
@@ -142,18 +141,21 @@ func (c *Client) ReadArray(ctx context.Context, request *query.Request, into *Ar
 func (a *Array) askFor(ctx context.Context, to *channel, request []byte) (answered bool, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := to.rpc.DoAction(ctx, &flight.Action{Type: "maps", Body: request})
 	filled := 0
-	for err == nil {
-		var message *flight.Result
-		switch message, err = stream.Recv(); {
-		case err != nil || len(message.GetBody()) == 0:
+	take := transport.ResultTo(func(body []byte) {
+		switch {
+		case len(body) == 0:
 		case answered:
-			filled, err = a.decodeMap(message.GetBody(), filled)
+			filled, err = a.decodeMap(body, filled)
 		default:
-			var values []byte
-			values, err = a.reshape(message.GetBody())
-			answered, filled = true, copy(arrow.GetBytes(a.Values), values)/arrow.Float32SizeBytes
+			body, err = a.reshape(body)
+			answered, filled = true, copy(arrow.GetBytes(a.Values), body)/arrow.Float32SizeBytes
+		}
+	})
+	stream, err := to.rpc.DoAction(ctx, &flight.Action{Type: "maps", Body: request}, transport.Results)
+	for err == nil {
+		if ended := stream.RecvMsg(take); ended != nil {
+			err = ended
 		}
 	}
 	if !errors.Is(err, io.EOF) {

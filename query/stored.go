@@ -23,7 +23,7 @@ type StoredMaps struct {
 // StoredMaps returns the plan's array as it is stored, for a client that decodes it, or nil if values must be computed.
 func (p *Plan) StoredMaps(ctx context.Context) (*StoredMaps, error) {
 	c, ok := p.producers[0].(*cube)
-	if !ok || p.table != nil || p.request.Part != nil || p.request.Shape == Coordinates || !c.isWholeMaps() || c.planes() > maxStoredMaps {
+	if !ok || p.table != nil || p.request.Part != nil || p.request.Shape == Coordinates || !c.isWholeMaps() || c.planes() == 0 || c.planes() > maxStoredMaps {
 		return nil, nil
 	}
 	on := c.space.(*boxSpace).reach().layout

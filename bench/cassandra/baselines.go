@@ -132,7 +132,7 @@ func (u *unpacker) UnmarshalCQL(_ gocql.TypeInfo, data []byte) (err error) {
 
 func (b *baselines) get(ctx context.Context, u *unpacker, name string, lead, piece, values int) ([]float32, error) {
 	u.values = slices.Grow(u.values[:0], values)[:values]
-	return u.values, b.session.Query(`SELECT data FROM baseline.fields WHERE name = ? AND lead = ? AND piece = ?`, name, lead, piece).ScanContext(ctx, u)
+	return u.values, b.session.Query(`SELECT data FROM baseline.fields WHERE name = ? AND lead = ? AND piece = ?`, name, lead, piece).PageSize(0).ScanContext(ctx, u)
 }
 
 // fieldReader reads the field whose lead is the case.

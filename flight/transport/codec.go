@@ -19,16 +19,26 @@ const (
 
 const bodyAlignment = 16
 
-// codec is gRPC's protobuf codec, and also marshals a message.
+// codec is gRPC's protobuf codec, and also knows this package's messages.
 type codec struct{ encoding.CodecV2 }
 
 func newCodec() codec { return codec{encoding.GetCodecV2(proto.Name)} }
 
 func (c codec) Marshal(v any) (mem.BufferSlice, error) {
-	if m, ok := v.(*message); ok {
+	switch m := v.(type) {
+	case *message:
+		return m.marshal()
+	case ResultFrom:
 		return m.marshal()
 	}
 	return c.CodecV2.Marshal(v)
+}
+
+func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
+	if take, ok := v.(ResultTo); ok {
+		return take.unmarshal(data)
+	}
+	return c.CodecV2.Unmarshal(data, v)
 }
 
 // message is an IPC payload that travels as a FlightData. Its body lies in the buffers of batch.

@@ -40,7 +40,15 @@ type partRead struct {
 
 type tileRow struct {
 	tile int8
-	data []byte
+	data borrowed
+}
+
+// borrowed is a blob where it lies in a reply. Each reply has memory of its own.
+type borrowed []byte
+
+func (b *borrowed) UnmarshalCQL(_ gocql.TypeInfo, data []byte) error {
+	*b = slices.Clip(data)
+	return nil
 }
 
 func (t *tileRow) columns() []any { return []any{&t.tile, &t.data} }
@@ -109,11 +117,11 @@ func (d *Driver) readPart(ctx context.Context, r *partRead) error {
 }
 
 func (d *Driver) tileQuery(r *partRead, tiles []int8, from gocql.Consistency) *gocql.Query {
-	// A node reads a range in one pass, and looks up each tile of a list.
+	// A node reads a range in one pass, and looks up each tile of a list. A part is never more than a page.
 	if first, last := slices.Min(tiles), slices.Max(tiles); len(tiles) > 1 && int(last-first) == len(tiles)-1 {
-		return d.query(d.cql.getTileRange, append(r.object.key(), r.part, first, last)...).Consistency(from)
+		return d.query(d.cql.getTileRange, append(r.object.key(), r.part, first, last)...).Consistency(from).PageSize(0)
 	}
-	return d.query(d.cql.getTiles, append(r.object.key(), r.part, tiles)...).Consistency(from)
+	return d.query(d.cql.getTiles, append(r.object.key(), r.part, tiles)...).Consistency(from).PageSize(0)
 }
 
 func (d *Driver) fetch(ctx context.Context, r *partRead, p *pace, from gocql.Consistency) error {

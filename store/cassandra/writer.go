@@ -130,7 +130,7 @@ func (w *writer) send(ctx context.Context, part int, rows []tileRow) error {
 	_, err := ask(ctx, w.connection, &w.writes, func(ctx context.Context) (struct{}, error) {
 		batch := w.session.Load().Batch(gocql.UnloggedBatch)
 		for _, row := range rows {
-			batch.Query(w.cql.putTile, append(w.object.key(w.object.created, len(row.data), row.data), part, row.tile)...)
+			batch.Query(w.cql.putTile, append(w.object.key(w.object.created, len(row.data), []byte(row.data)), part, row.tile)...)
 		}
 		return struct{}{}, batch.ExecContext(ctx)
 	})
