@@ -2294,7 +2294,6 @@ label13:
 	VPSHUFB        table17<>+0(SB), Y2, Y4
 	VPERM2I128     $0x08, Y4, Y4, Y4
 	VPADDW         Y4, Y2, Y2
-	VPADDW         Y1, Y2, Y2
 	VPSLLQ         $0x10, Y3, Y4
 	VPADDW         Y4, Y3, Y3
 	VPSLLQ         $0x20, Y3, Y4
@@ -2307,6 +2306,8 @@ label13:
 	VPSHUFB        table17<>+0(SB), Y2, Y4
 	VPERMQ         $0xff, Y4, Y4
 	VPADDW         Y4, Y3, Y3
+	VPADDW         Y1, Y2, Y2
+	VPADDW         Y1, Y3, Y3
 	VANDPS         table19<>+0(SB), Y2, Y4
 	VXORPS         table20<>+0(SB), Y4, Y5
 	VPSLLVQ        Y4, Y0, Y4
@@ -4450,129 +4451,150 @@ label32:
 
 // func integrateAVX2(cells []uint16, heads []uint16, residuals []uint16, stride int, steps []uint32, first uint16, factor int16)
 // Requires: AVX, AVX2
-TEXT ·integrateAVX2(SB), NOSPLIT, $256-108
+TEXT ·integrateAVX2(SB), NOSPLIT, $0-108
 	VXORPS       Y0, Y0, Y0
-	MOVQ         heads_base+24(FP), AX
-	LEAQ         (SP), CX
-	MOVWQZX      first+104(FP), DX
-	VMOVD        DX, X0
-	VPBROADCASTW X0, Y0
-	MOVQ         steps_len+88(FP), DX
-
-label33:
-	VMOVUPS      (AX), Y1
-	VMOVUPS      32(AX), Y2
-	VPSRLW       $0x01, Y1, Y3
-	VANDPS       table5<>+0(SB), Y1, Y1
-	VPCMPEQW     table5<>+0(SB), Y1, Y1
-	VXORPS       Y3, Y1, Y1
-	VPSRLW       $0x01, Y2, Y3
-	VANDPS       table5<>+0(SB), Y2, Y2
-	VPCMPEQW     table5<>+0(SB), Y2, Y2
-	VXORPS       Y3, Y2, Y2
-	VPSLLQ       $0x10, Y1, Y3
-	VPADDW       Y3, Y1, Y1
-	VPSLLQ       $0x20, Y1, Y3
-	VPADDW       Y3, Y1, Y1
-	VPSHUFB      table16<>+0(SB), Y1, Y3
-	VPADDW       Y3, Y1, Y1
-	VPSHUFB      table17<>+0(SB), Y1, Y3
-	VPERM2I128   $0x08, Y3, Y3, Y3
-	VPADDW       Y3, Y1, Y1
-	VPADDW       Y0, Y1, Y0
-	VPSLLQ       $0x10, Y2, Y1
-	VPADDW       Y1, Y2, Y1
-	VPSLLQ       $0x20, Y1, Y2
-	VPADDW       Y2, Y1, Y1
-	VPSHUFB      table16<>+0(SB), Y1, Y2
-	VPADDW       Y2, Y1, Y1
-	VPSHUFB      table17<>+0(SB), Y1, Y2
-	VPERM2I128   $0x08, Y2, Y2, Y2
-	VPADDW       Y2, Y1, Y1
-	VPSHUFB      table17<>+0(SB), Y0, Y2
-	VPERMQ       $0xff, Y2, Y2
-	VPADDW       Y2, Y1, Y1
-	VMOVUPS      Y0, (CX)
-	VMOVUPS      Y1, 32(CX)
-	VPBROADCASTW 62(CX), Y0
-	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000020, DX
-	JG           label33
+	VMOVUPS      table30<>+0(SB), Y0
 	MOVQ         cells_base+0(FP), AX
-	MOVQ         residuals_base+48(FP), CX
-	MOVQ         steps_base+80(FP), DX
-	MOVQ         stride+72(FP), BX
-	LEAQ         (SP), SI
-	MOVWQSX      factor+106(FP), DI
-	VMOVD        DI, X0
-	VPBROADCASTW X0, Y0
+	MOVQ         heads_base+24(FP), CX
+	MOVQ         residuals_base+48(FP), DX
+	MOVQ         steps_base+80(FP), BX
+	MOVQ         stride+72(FP), SI
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
-	MOVQ         steps_len+88(FP), DI
+	MOVWQSX      factor+106(FP), DI
+	VMOVD        DI, X1
+	VPBROADCASTW X1, Y3
+	VMOVUPS      Y3, Y1
+	VPBLENDVB    Y0, table14<>+0(SB), Y1, Y4
+	MOVWQZX      first+104(FP), DI
+	VMOVD        DI, X1
+	VPBROADCASTW X1, Y1
+	VANDPS       Y0, Y1, Y1
+	CMPQ         SI, $0x20
+	JE           label33
+	MOVQ         steps_len+88(FP), BX
 
-label34:
-	VMOVUPS      (CX), Y3
-	VMOVUPS      32(CX), Y4
-	VPSRLW       $0x01, Y3, Y5
-	VANDPS       table5<>+0(SB), Y3, Y3
-	VPCMPEQW     table5<>+0(SB), Y3, Y3
-	VXORPS       Y5, Y3, Y3
-	VPSRLW       $0x01, Y4, Y5
-	VANDPS       table5<>+0(SB), Y4, Y4
-	VPCMPEQW     table5<>+0(SB), Y4, Y4
-	VXORPS       Y5, Y4, Y4
-	VPMULHRSW    Y0, Y1, Y1
-	VPBROADCASTW (DX), Y5
+label35:
+	VMOVUPS      (DX), Y5
+	VMOVUPS      32(DX), Y6
+	VPBROADCASTD (CX), Y7
+	VPBLENDVB    Y0, Y7, Y5, Y5
+	VPSRLW       $0x01, Y5, Y7
+	VANDPS       table5<>+0(SB), Y5, Y5
+	VPCMPEQW     table5<>+0(SB), Y5, Y5
+	VXORPS       Y7, Y5, Y5
+	VPSRLW       $0x01, Y6, Y7
+	VANDPS       table5<>+0(SB), Y6, Y6
+	VPCMPEQW     table5<>+0(SB), Y6, Y6
+	VXORPS       Y7, Y6, Y6
+	VPMULHRSW    Y4, Y1, Y1
+	VPSUBW       Y1, Y5, Y1
+	VPMULHRSW    Y3, Y2, Y2
+	VPSUBW       Y2, Y6, Y2
+	VPSLLQ       $0x10, Y1, Y5
+	VPADDW       Y5, Y1, Y5
+	VPSLLQ       $0x20, Y5, Y6
+	VPADDW       Y6, Y5, Y5
+	VPSHUFB      table16<>+0(SB), Y5, Y6
+	VPADDW       Y6, Y5, Y5
+	VPSHUFB      table17<>+0(SB), Y5, Y6
+	VPERM2I128   $0x08, Y6, Y6, Y6
+	VPADDW       Y6, Y5, Y5
+	VPSLLQ       $0x10, Y2, Y6
+	VPADDW       Y6, Y2, Y6
+	VPSLLQ       $0x20, Y6, Y7
+	VPADDW       Y7, Y6, Y6
+	VPSHUFB      table16<>+0(SB), Y6, Y7
+	VPADDW       Y7, Y6, Y6
+	VPSHUFB      table17<>+0(SB), Y6, Y7
+	VPERM2I128   $0x08, Y7, Y7, Y7
+	VPADDW       Y7, Y6, Y6
+	VPSHUFB      table17<>+0(SB), Y5, Y7
+	VPERMQ       $0xff, Y7, Y7
+	VPADDW       Y7, Y6, Y6
+	VMOVUPS      Y5, (AX)
+	VMOVUPS      Y6, 32(AX)
+	LEAQ         (DX)(SI*2), DX
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000002, CX
+	SUBQ         $0x00000001, BX
+	JG           label35
+	JMP          label34
+
+label33:
+	MOVQ steps_len+88(FP), DI
+
+label36:
+	VMOVUPS      (DX), Y5
+	VMOVUPS      32(DX), Y6
+	VPBROADCASTD (CX), Y7
+	VPBLENDVB    Y0, Y7, Y5, Y5
+	VPSRLW       $0x01, Y5, Y7
+	VANDPS       table5<>+0(SB), Y5, Y5
+	VPCMPEQW     table5<>+0(SB), Y5, Y5
+	VXORPS       Y7, Y5, Y5
+	VPSRLW       $0x01, Y6, Y7
+	VANDPS       table5<>+0(SB), Y6, Y6
+	VPCMPEQW     table5<>+0(SB), Y6, Y6
+	VXORPS       Y7, Y6, Y6
+	VPMULHRSW    Y4, Y1, Y1
+	VPBROADCASTW (BX), Y7
+	VANDPS       table29<>+0(SB), Y7, Y7
+	VPCMPEQW     table29<>+0(SB), Y7, Y7
+	VORPS        Y7, Y0, Y7
+	VPSUBW       Y1, Y5, Y1
+	VANDPS       Y7, Y1, Y1
+	VMOVUPS      Y1, Y1
+	VPMULHRSW    Y3, Y2, Y2
+	VPBROADCASTW 2(BX), Y5
 	VANDPS       table29<>+0(SB), Y5, Y5
 	VPCMPEQW     table29<>+0(SB), Y5, Y5
-	VPSUBW       Y1, Y3, Y1
-	VANDPS       Y5, Y1, Y1
-	VMOVUPS      Y1, Y1
-	VPMULHRSW    Y0, Y2, Y2
-	VPBROADCASTW 2(DX), Y3
-	VANDPS       table29<>+0(SB), Y3, Y3
-	VPCMPEQW     table29<>+0(SB), Y3, Y3
-	VPSUBW       Y2, Y4, Y2
-	VANDPS       Y3, Y2, Y2
+	VPSUBW       Y2, Y6, Y2
+	VANDPS       Y5, Y2, Y2
 	VMOVUPS      Y2, Y2
-	VPBROADCASTW (SI), Y3
-	VPSLLQ       $0x10, Y1, Y4
-	VPADDW       Y4, Y1, Y4
-	VPSLLQ       $0x20, Y4, Y5
-	VPADDW       Y5, Y4, Y4
-	VPSHUFB      table16<>+0(SB), Y4, Y5
-	VPADDW       Y5, Y4, Y4
-	VPSHUFB      table17<>+0(SB), Y4, Y5
-	VPERM2I128   $0x08, Y5, Y5, Y5
-	VPADDW       Y5, Y4, Y4
-	VPADDW       Y3, Y4, Y3
-	VPSLLQ       $0x10, Y2, Y4
-	VPADDW       Y4, Y2, Y4
-	VPSLLQ       $0x20, Y4, Y5
-	VPADDW       Y5, Y4, Y4
-	VPSHUFB      table16<>+0(SB), Y4, Y5
-	VPADDW       Y5, Y4, Y4
-	VPSHUFB      table17<>+0(SB), Y4, Y5
-	VPERM2I128   $0x08, Y5, Y5, Y5
-	VPADDW       Y5, Y4, Y4
-	VPSHUFB      table17<>+0(SB), Y3, Y5
-	VPERMQ       $0xff, Y5, Y5
-	VPADDW       Y5, Y4, Y4
-	VMOVUPS      Y3, (AX)
-	VMOVUPS      Y4, 32(AX)
-	LEAQ         (CX)(BX*2), CX
+	VPSLLQ       $0x10, Y1, Y5
+	VPADDW       Y5, Y1, Y5
+	VPSLLQ       $0x20, Y5, Y6
+	VPADDW       Y6, Y5, Y5
+	VPSHUFB      table16<>+0(SB), Y5, Y6
+	VPADDW       Y6, Y5, Y5
+	VPSHUFB      table17<>+0(SB), Y5, Y6
+	VPERM2I128   $0x08, Y6, Y6, Y6
+	VPADDW       Y6, Y5, Y5
+	VPSLLQ       $0x10, Y2, Y6
+	VPADDW       Y6, Y2, Y6
+	VPSLLQ       $0x20, Y6, Y7
+	VPADDW       Y7, Y6, Y6
+	VPSHUFB      table16<>+0(SB), Y6, Y7
+	VPADDW       Y7, Y6, Y6
+	VPSHUFB      table17<>+0(SB), Y6, Y7
+	VPERM2I128   $0x08, Y7, Y7, Y7
+	VPADDW       Y7, Y6, Y6
+	VPSHUFB      table17<>+0(SB), Y5, Y7
+	VPERMQ       $0xff, Y7, Y7
+	VPADDW       Y7, Y6, Y6
+	VMOVUPS      Y5, (AX)
+	VMOVUPS      Y6, 32(AX)
+	LEAQ         (DX)(SI*2), DX
 	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000004, DX
-	ADDQ         $0x00000002, SI
+	ADDQ         $0x00000002, CX
+	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000001, DI
-	JG           label34
+	JG           label36
+
+label34:
 	VZEROUPPER
 	RET
 
+DATA table30<>+0(SB)/8, $0x000000000000ffff
+DATA table30<>+8(SB)/8, $0x0000000000000000
+DATA table30<>+16(SB)/8, $0x0000000000000000
+DATA table30<>+24(SB)/8, $0x0000000000000000
+GLOBL table30<>(SB), RODATA|NOPTR, $32
+
 // func integrateAVX512(cells []uint16, heads []uint16, residuals []uint16, stride int, steps []uint32, first uint16, factor int16)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·integrateAVX512(SB), NOSPLIT, $256-108
+TEXT ·integrateAVX512(SB), NOSPLIT, $0-108
 	VMOVUPS      table21<>+0(SB), Z0
 	VMOVUPS      table22<>+0(SB), Z1
 	MOVQ         $0x00000000ff00ff00, AX
@@ -4582,56 +4604,37 @@ TEXT ·integrateAVX512(SB), NOSPLIT, $256-108
 	KMOVD        AX, K2
 	VMOVUPS      table7<>+0(SB), Z3
 	VXORPS       Z4, Z4, Z4
-	MOVQ         heads_base+24(FP), AX
-	LEAQ         (SP), CX
-	MOVWQZX      first+104(FP), DX
-	VMOVD        DX, X5
-	VPBROADCASTW X5, Z5
-	MOVQ         steps_len+88(FP), DX
-
-label35:
-	VMOVUPS      (AX), Z6
-	VPAVGW       Z4, Z6, Z7
-	VPTESTMW     Z3, Z6, K3
-	VPSUBW       Z7, Z4, K3, Z7
-	VPSLLQ       $0x10, Z7, Z6
-	VPADDW       Z6, Z7, Z6
-	VPSLLQ       $0x20, Z6, Z7
-	VPADDW       Z7, Z6, Z6
-	VPSHUFB      Z0, Z6, Z7
-	VPADDW       Z7, Z6, Z6
-	VPERMW       Z6, Z1, Z7
-	VPADDW       Z7, Z6, K1, Z6
-	VPERMW       Z6, Z2, Z7
-	VPADDW       Z7, Z6, K2, Z6
-	VPADDW       Z5, Z6, Z5
-	VMOVUPS      Z5, (CX)
-	VPBROADCASTW 62(CX), Z5
-	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x00000020, DX
-	JG           label35
+	VMOVUPS      table31<>+0(SB), Z5
+	VMOVUPS      Z5, Z5
 	MOVQ         cells_base+0(FP), AX
-	MOVQ         residuals_base+48(FP), CX
-	MOVQ         steps_base+80(FP), DX
-	MOVQ         stride+72(FP), BX
-	LEAQ         (SP), SI
-	MOVWQSX      factor+106(FP), DI
-	VMOVD        DI, X5
-	VPBROADCASTW X5, Z5
+	MOVQ         heads_base+24(FP), CX
+	MOVQ         residuals_base+48(FP), DX
+	MOVQ         steps_base+80(FP), BX
+	MOVQ         stride+72(FP), SI
 	VXORPS       Z6, Z6, Z6
-	MOVQ         steps_len+88(FP), DI
+	MOVWQSX      factor+106(FP), DI
+	VMOVD        DI, X6
+	VPBROADCASTW X6, Z7
+	VMOVUPS      table15<>+0(SB), Z6
+	VMOVUPS      Z7, Z7
+	VPTERNLOGD   $0xb8, Z6, Z5, Z7
+	MOVWQZX      first+104(FP), DI
+	VMOVD        DI, X6
+	VPBROADCASTW X6, Z6
+	VANDPS       Z5, Z6, Z6
+	CMPQ         SI, $0x20
+	JE           label37
+	MOVQ         steps_len+88(FP), BX
 
-label36:
-	VMOVUPS      (CX), Z7
-	VPAVGW       Z4, Z7, Z8
-	VPTESTMW     Z3, Z7, K3
-	VPSUBW       Z8, Z4, K3, Z8
-	VPMULHRSW    Z5, Z6, Z6
-	KMOVD        (DX), K3
-	VPSUBW.Z     Z6, Z8, K3, Z6
-	VMOVUPS      Z6, Z6
-	VPBROADCASTW (SI), Z7
+label39:
+	VMOVUPS      (DX), Z8
+	VPBROADCASTD (CX), Z9
+	VPTERNLOGD   $0xb8, Z9, Z5, Z8
+	VPAVGW       Z4, Z8, Z9
+	VPTESTMW     Z3, Z8, K3
+	VPSUBW       Z9, Z4, K3, Z9
+	VPMULHRSW    Z7, Z6, Z6
+	VPSUBW       Z6, Z9, Z6
 	VPSLLQ       $0x10, Z6, Z8
 	VPADDW       Z8, Z6, Z8
 	VPSLLQ       $0x20, Z8, Z9
@@ -4642,16 +4645,61 @@ label36:
 	VPADDW       Z9, Z8, K1, Z8
 	VPERMW       Z8, Z2, Z9
 	VPADDW       Z9, Z8, K2, Z8
-	VPADDW       Z7, Z8, Z7
-	VMOVUPS      Z7, (AX)
-	LEAQ         (CX)(BX*2), CX
+	VMOVUPS      Z8, (AX)
+	LEAQ         (DX)(SI*2), DX
 	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000004, DX
-	ADDQ         $0x00000002, SI
+	ADDQ         $0x00000002, CX
+	SUBQ         $0x00000001, BX
+	JG           label39
+	JMP          label38
+
+label37:
+	MOVQ steps_len+88(FP), DI
+
+label40:
+	VMOVUPS      (DX), Z8
+	VPBROADCASTD (CX), Z9
+	VPTERNLOGD   $0xb8, Z9, Z5, Z8
+	VPAVGW       Z4, Z8, Z9
+	VPTESTMW     Z3, Z8, K3
+	VPSUBW       Z9, Z4, K3, Z9
+	VPMULHRSW    Z7, Z6, Z6
+	MOVL         (BX), R8
+	ORL          $0x01, R8
+	KMOVD        R8, K3
+	VPSUBW.Z     Z6, Z9, K3, Z6
+	VMOVUPS      Z6, Z6
+	VPSLLQ       $0x10, Z6, Z8
+	VPADDW       Z8, Z6, Z8
+	VPSLLQ       $0x20, Z8, Z9
+	VPADDW       Z9, Z8, Z8
+	VPSHUFB      Z0, Z8, Z9
+	VPADDW       Z9, Z8, Z8
+	VPERMW       Z8, Z1, Z9
+	VPADDW       Z9, Z8, K1, Z8
+	VPERMW       Z8, Z2, Z9
+	VPADDW       Z9, Z8, K2, Z8
+	VMOVUPS      Z8, (AX)
+	LEAQ         (DX)(SI*2), DX
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000002, CX
+	ADDQ         $0x00000004, BX
 	SUBQ         $0x00000001, DI
-	JG           label36
+	JG           label40
+
+label38:
 	VZEROUPPER
 	RET
+
+DATA table31<>+0(SB)/8, $0x000000000000ffff
+DATA table31<>+8(SB)/8, $0x0000000000000000
+DATA table31<>+16(SB)/8, $0x0000000000000000
+DATA table31<>+24(SB)/8, $0x0000000000000000
+DATA table31<>+32(SB)/8, $0x0000000000000000
+DATA table31<>+40(SB)/8, $0x0000000000000000
+DATA table31<>+48(SB)/8, $0x0000000000000000
+DATA table31<>+56(SB)/8, $0x0000000000000000
+GLOBL table31<>(SB), RODATA|NOPTR, $64
 
 // func scatterAVX2(dst []uint16, stride int, cells []uint16)
 // Requires: AVX, AVX2
@@ -4661,54 +4709,54 @@ TEXT ·scatterAVX2(SB), NOSPLIT, $0-56
 	MOVQ cells_base+32(FP), DX
 	MOVQ $0x00000008, BX
 
-label37:
+label41:
 	VBROADCASTI128 (DX), Y0
 	VINSERTI128    $0x01, 64(DX), Y0, Y0
-	VPSHUFB        table30<>+0(SB), Y0, Y0
+	VPSHUFB        table32<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, (AX)
 	VBROADCASTI128 128(DX), Y0
 	VINSERTI128    $0x01, 192(DX), Y0, Y0
-	VPSHUFB        table30<>+0(SB), Y0, Y0
+	VPSHUFB        table32<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, 32(AX)
 	LEAQ           (AX)(CX*2), AX
 	VBROADCASTI128 16(DX), Y0
 	VINSERTI128    $0x01, 80(DX), Y0, Y0
-	VPSHUFB        table30<>+0(SB), Y0, Y0
+	VPSHUFB        table32<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, (AX)
 	VBROADCASTI128 144(DX), Y0
 	VINSERTI128    $0x01, 208(DX), Y0, Y0
-	VPSHUFB        table30<>+0(SB), Y0, Y0
+	VPSHUFB        table32<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, 32(AX)
 	LEAQ           (AX)(CX*2), AX
 	VBROADCASTI128 32(DX), Y0
 	VINSERTI128    $0x01, 96(DX), Y0, Y0
-	VPSHUFB        table30<>+0(SB), Y0, Y0
+	VPSHUFB        table32<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, (AX)
 	VBROADCASTI128 160(DX), Y0
 	VINSERTI128    $0x01, 224(DX), Y0, Y0
-	VPSHUFB        table30<>+0(SB), Y0, Y0
+	VPSHUFB        table32<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, 32(AX)
 	LEAQ           (AX)(CX*2), AX
 	VBROADCASTI128 48(DX), Y0
 	VINSERTI128    $0x01, 112(DX), Y0, Y0
-	VPSHUFB        table30<>+0(SB), Y0, Y0
+	VPSHUFB        table32<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, (AX)
 	VBROADCASTI128 176(DX), Y0
 	VINSERTI128    $0x01, 240(DX), Y0, Y0
-	VPSHUFB        table30<>+0(SB), Y0, Y0
+	VPSHUFB        table32<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, 32(AX)
 	LEAQ           (AX)(CX*2), AX
 	ADDQ           $0x00000100, DX
 	SUBQ           $0x00000001, BX
-	JG             label37
+	JG             label41
 	VZEROUPPER
 	RET
 
-DATA table30<>+0(SB)/8, $0x0706050403020100
-DATA table30<>+8(SB)/8, $0x0f0e0d0c0b0a0908
-DATA table30<>+16(SB)/8, $0x09080b0a0d0c0f0e
-DATA table30<>+24(SB)/8, $0x0100030205040706
-GLOBL table30<>(SB), RODATA|NOPTR, $32
+DATA table32<>+0(SB)/8, $0x0706050403020100
+DATA table32<>+8(SB)/8, $0x0f0e0d0c0b0a0908
+DATA table32<>+16(SB)/8, $0x09080b0a0d0c0f0e
+DATA table32<>+24(SB)/8, $0x0100030205040706
+GLOBL table32<>(SB), RODATA|NOPTR, $32
 
 // func scatterAVX512(dst []uint16, stride int, cells []uint16)
 // Requires: AVX, AVX512BW, AVX512F
@@ -4716,10 +4764,10 @@ TEXT ·scatterAVX512(SB), NOSPLIT, $0-56
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    stride+24(FP), CX
 	MOVQ    cells_base+32(FP), DX
-	VMOVUPS table31<>+0(SB), Z0
+	VMOVUPS table33<>+0(SB), Z0
 	MOVQ    $0x00000008, BX
 
-label38:
+label42:
 	VBROADCASTI32X4 (DX), Z1
 	VINSERTI32X4    $0x01, 64(DX), Z1, Z1
 	VINSERTI32X4    $0x02, 128(DX), Z1, Z1
@@ -4750,19 +4798,19 @@ label38:
 	LEAQ            (AX)(CX*2), AX
 	ADDQ            $0x00000100, DX
 	SUBQ            $0x00000001, BX
-	JG              label38
+	JG              label42
 	VZEROUPPER
 	RET
 
-DATA table31<>+0(SB)/8, $0x0706050403020100
-DATA table31<>+8(SB)/8, $0x0f0e0d0c0b0a0908
-DATA table31<>+16(SB)/8, $0x09080b0a0d0c0f0e
-DATA table31<>+24(SB)/8, $0x0100030205040706
-DATA table31<>+32(SB)/8, $0x0706050403020100
-DATA table31<>+40(SB)/8, $0x0f0e0d0c0b0a0908
-DATA table31<>+48(SB)/8, $0x09080b0a0d0c0f0e
-DATA table31<>+56(SB)/8, $0x0100030205040706
-GLOBL table31<>(SB), RODATA|NOPTR, $64
+DATA table33<>+0(SB)/8, $0x0706050403020100
+DATA table33<>+8(SB)/8, $0x0f0e0d0c0b0a0908
+DATA table33<>+16(SB)/8, $0x09080b0a0d0c0f0e
+DATA table33<>+24(SB)/8, $0x0100030205040706
+DATA table33<>+32(SB)/8, $0x0706050403020100
+DATA table33<>+40(SB)/8, $0x0f0e0d0c0b0a0908
+DATA table33<>+48(SB)/8, $0x09080b0a0d0c0f0e
+DATA table33<>+56(SB)/8, $0x0100030205040706
+GLOBL table33<>(SB), RODATA|NOPTR, $64
 
 // func quantizeAVX2(codes []int32, given []float32, valid []uint32, values []float32, stride int, c *byte) (union int32)
 // Requires: AVX, AVX2, MMX+
@@ -4774,15 +4822,15 @@ TEXT ·quantizeAVX2(SB), NOSPLIT, $0-116
 	MOVQ       stride+96(FP), SI
 	MOVQ       c+104(FP), DI
 	MOVQ       valid_len+56(FP), R8
-	VMOVUPS    table32<>+0(SB), Y0
+	VMOVUPS    table34<>+0(SB), Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	CMPB       36(DI), $0x05
-	JNE        label40
+	JNE        label44
 	VCVTTSD2SI (DI), DI
 	VMOVD      DI, X3
 
-label41:
+label45:
 	PREFETCHT0 191(BX)
 	PREFETCHT0 255(BX)
 	VMOVUPS    (BX), Y4
@@ -4792,7 +4840,7 @@ label41:
 	VBLENDVPS  Y5, Y4, Y0, Y6
 	VMOVUPS    Y6, (CX)
 	VPSRAD     $0x1f, Y4, Y6
-	VANDPS     table33<>+0(SB), Y4, Y4
+	VANDPS     table35<>+0(SB), Y4, Y4
 	VPSRLD     X3, Y4, Y4
 	VXORPS     Y6, Y4, Y4
 	VBLENDVPS  Y5, Y4, Y1, Y4
@@ -4805,7 +4853,7 @@ label41:
 	VBLENDVPS  Y5, Y4, Y0, Y6
 	VMOVUPS    Y6, 32(CX)
 	VPSRAD     $0x1f, Y4, Y6
-	VANDPS     table33<>+0(SB), Y4, Y4
+	VANDPS     table35<>+0(SB), Y4, Y4
 	VPSRLD     X3, Y4, Y4
 	VXORPS     Y6, Y4, Y4
 	VBLENDVPS  Y5, Y4, Y1, Y4
@@ -4818,7 +4866,7 @@ label41:
 	VBLENDVPS  Y5, Y4, Y0, Y6
 	VMOVUPS    Y6, 64(CX)
 	VPSRAD     $0x1f, Y4, Y6
-	VANDPS     table33<>+0(SB), Y4, Y4
+	VANDPS     table35<>+0(SB), Y4, Y4
 	VPSRLD     X3, Y4, Y4
 	VXORPS     Y6, Y4, Y4
 	VBLENDVPS  Y5, Y4, Y1, Y4
@@ -4831,7 +4879,7 @@ label41:
 	VBLENDVPS  Y5, Y4, Y0, Y6
 	VMOVUPS    Y6, 96(CX)
 	VPSRAD     $0x1f, Y4, Y6
-	VANDPS     table33<>+0(SB), Y4, Y4
+	VANDPS     table35<>+0(SB), Y4, Y4
 	VPSRLD     X3, Y4, Y4
 	VXORPS     Y6, Y4, Y4
 	VBLENDVPS  Y5, Y4, Y1, Y4
@@ -4842,19 +4890,19 @@ label41:
 	ADDQ       $0x00000080, CX
 	ADDQ       $0x00000004, DX
 	SUBQ       $0x00000001, R8
-	JG         label41
-	JMP        label39
+	JG         label45
+	JMP        label43
 
-label40:
+label44:
 	CMPB         36(DI), $0x04
-	JNE          label42
+	JNE          label46
 	VBROADCASTSD (DI), Y3
 	VBROADCASTSD 8(DI), Y3
 	VBROADCASTSD 16(DI), Y5
-	VMOVUPS      table34<>+0(SB), Y5
+	VMOVUPS      table36<>+0(SB), Y5
 	VDIVPD       Y3, Y5, Y3
 
-label43:
+label47:
 	PREFETCHT0   191(BX)
 	PREFETCHT0   255(BX)
 	VMOVUPS      (BX), Y5
@@ -4864,7 +4912,7 @@ label43:
 	VBLENDVPS    Y6, Y5, Y0, Y7
 	VMOVUPS      Y7, (CX)
 	VPSRAD       $0x1f, Y5, Y7
-	VANDPS       table33<>+0(SB), Y5, Y5
+	VANDPS       table35<>+0(SB), Y5, Y5
 	VEXTRACTI128 $0x01, Y5, X8
 	VCVTPS2PD    X5, Y5
 	VMULPD       Y3, Y5, Y5
@@ -4884,7 +4932,7 @@ label43:
 	VBLENDVPS    Y6, Y5, Y0, Y7
 	VMOVUPS      Y7, 32(CX)
 	VPSRAD       $0x1f, Y5, Y7
-	VANDPS       table33<>+0(SB), Y5, Y5
+	VANDPS       table35<>+0(SB), Y5, Y5
 	VEXTRACTI128 $0x01, Y5, X8
 	VCVTPS2PD    X5, Y5
 	VMULPD       Y3, Y5, Y5
@@ -4904,7 +4952,7 @@ label43:
 	VBLENDVPS    Y6, Y5, Y0, Y7
 	VMOVUPS      Y7, 64(CX)
 	VPSRAD       $0x1f, Y5, Y7
-	VANDPS       table33<>+0(SB), Y5, Y5
+	VANDPS       table35<>+0(SB), Y5, Y5
 	VEXTRACTI128 $0x01, Y5, X8
 	VCVTPS2PD    X5, Y5
 	VMULPD       Y3, Y5, Y5
@@ -4924,7 +4972,7 @@ label43:
 	VBLENDVPS    Y6, Y5, Y0, Y7
 	VMOVUPS      Y7, 96(CX)
 	VPSRAD       $0x1f, Y5, Y7
-	VANDPS       table33<>+0(SB), Y5, Y5
+	VANDPS       table35<>+0(SB), Y5, Y5
 	VEXTRACTI128 $0x01, Y5, X8
 	VCVTPS2PD    X5, Y5
 	VMULPD       Y3, Y5, Y5
@@ -4942,17 +4990,17 @@ label43:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R8
-	JG           label43
-	JMP          label39
+	JG           label47
+	JMP          label43
 
-label42:
+label46:
 	VBROADCASTSD (DI), Y3
 	VBROADCASTSD 8(DI), Y4
 	VBROADCASTSD 16(DI), Y5
-	VMOVUPS      table34<>+0(SB), Y6
+	VMOVUPS      table36<>+0(SB), Y6
 	VDIVPD       Y4, Y6, Y4
 
-label44:
+label48:
 	PREFETCHT0   191(BX)
 	PREFETCHT0   255(BX)
 	VMOVUPS      (BX), Y6
@@ -5044,9 +5092,9 @@ label44:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R8
-	JG           label44
+	JG           label48
 
-label39:
+label43:
 	VEXTRACTI128 $0x01, Y2, X0
 	VORPS        X0, X2, X0
 	VPSHUFD      $0x4e, X0, X1
@@ -5058,23 +5106,23 @@ label39:
 	VZEROUPPER
 	RET
 
-DATA table32<>+0(SB)/8, $0x7fc000007fc00000
-DATA table32<>+8(SB)/8, $0x7fc000007fc00000
-DATA table32<>+16(SB)/8, $0x7fc000007fc00000
-DATA table32<>+24(SB)/8, $0x7fc000007fc00000
-GLOBL table32<>(SB), RODATA|NOPTR, $32
-
-DATA table33<>+0(SB)/8, $0x7fffffff7fffffff
-DATA table33<>+8(SB)/8, $0x7fffffff7fffffff
-DATA table33<>+16(SB)/8, $0x7fffffff7fffffff
-DATA table33<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL table33<>(SB), RODATA|NOPTR, $32
-
-DATA table34<>+0(SB)/8, $0x3ff0000000000000
-DATA table34<>+8(SB)/8, $0x3ff0000000000000
-DATA table34<>+16(SB)/8, $0x3ff0000000000000
-DATA table34<>+24(SB)/8, $0x3ff0000000000000
+DATA table34<>+0(SB)/8, $0x7fc000007fc00000
+DATA table34<>+8(SB)/8, $0x7fc000007fc00000
+DATA table34<>+16(SB)/8, $0x7fc000007fc00000
+DATA table34<>+24(SB)/8, $0x7fc000007fc00000
 GLOBL table34<>(SB), RODATA|NOPTR, $32
+
+DATA table35<>+0(SB)/8, $0x7fffffff7fffffff
+DATA table35<>+8(SB)/8, $0x7fffffff7fffffff
+DATA table35<>+16(SB)/8, $0x7fffffff7fffffff
+DATA table35<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL table35<>(SB), RODATA|NOPTR, $32
+
+DATA table36<>+0(SB)/8, $0x3ff0000000000000
+DATA table36<>+8(SB)/8, $0x3ff0000000000000
+DATA table36<>+16(SB)/8, $0x3ff0000000000000
+DATA table36<>+24(SB)/8, $0x3ff0000000000000
+GLOBL table36<>(SB), RODATA|NOPTR, $32
 
 // func quantizeAVX512(codes []int32, given []float32, valid []uint32, values []float32, stride int, c *byte) (union int32)
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+
@@ -5086,17 +5134,17 @@ TEXT ·quantizeAVX512(SB), NOSPLIT, $0-116
 	MOVQ       stride+96(FP), SI
 	MOVQ       c+104(FP), DI
 	MOVQ       valid_len+56(FP), R8
-	VMOVUPS    table35<>+0(SB), Z0
+	VMOVUPS    table37<>+0(SB), Z0
 	VMOVUPS    Z0, Z0
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	CMPB       36(DI), $0x05
-	JNE        label46
-	VMOVUPS    table36<>+0(SB), Z7
+	JNE        label50
+	VMOVUPS    table38<>+0(SB), Z7
 	VCVTTSD2SI (DI), DI
 	VMOVD      DI, X8
 
-label47:
+label51:
 	PREFETCHT0 191(BX)
 	PREFETCHT0 255(BX)
 	VMOVUPS    (BX), Z9
@@ -5128,21 +5176,21 @@ label47:
 	ADDQ       $0x00000080, CX
 	ADDQ       $0x00000004, DX
 	SUBQ       $0x00000001, R8
-	JG         label47
-	JMP        label45
+	JG         label51
+	JMP        label49
 
-label46:
+label50:
 	CMPB         36(DI), $0x04
-	JNE          label48
-	VMOVUPS      table36<>+0(SB), Z1
+	JNE          label52
+	VMOVUPS      table38<>+0(SB), Z1
 	VBROADCASTSD (DI), Z2
 	VBROADCASTSD 8(DI), Z2
 	VBROADCASTSD 16(DI), Z10
-	VMOVUPS      table37<>+0(SB), Z10
+	VMOVUPS      table39<>+0(SB), Z10
 	VMOVUPS      Z10, Z10
 	VDIVPD       Z2, Z10, Z2
 
-label49:
+label53:
 	PREFETCHT0    191(BX)
 	PREFETCHT0    255(BX)
 	VMOVUPS       (BX), Z10
@@ -5188,19 +5236,19 @@ label49:
 	ADDQ          $0x00000080, CX
 	ADDQ          $0x00000004, DX
 	SUBQ          $0x00000001, R8
-	JG            label49
-	JMP           label45
+	JG            label53
+	JMP           label49
 
-label48:
-	VMOVUPS      table36<>+0(SB), Z1
+label52:
+	VMOVUPS      table38<>+0(SB), Z1
 	VBROADCASTSD (DI), Z1
 	VBROADCASTSD 8(DI), Z9
 	VBROADCASTSD 16(DI), Z10
-	VMOVUPS      table37<>+0(SB), Z11
+	VMOVUPS      table39<>+0(SB), Z11
 	VMOVUPS      Z11, Z11
 	VDIVPD       Z9, Z11, Z9
 
-label50:
+label54:
 	PREFETCHT0    191(BX)
 	PREFETCHT0    255(BX)
 	VMOVUPS       (BX), Z11
@@ -5248,9 +5296,9 @@ label50:
 	ADDQ          $0x00000080, CX
 	ADDQ          $0x00000004, DX
 	SUBQ          $0x00000001, R8
-	JG            label50
+	JG            label54
 
-label45:
+label49:
 	VEXTRACTI64X4 $0x01, Z6, Y0
 	VORPS         Y0, Y6, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -5264,35 +5312,35 @@ label45:
 	VZEROUPPER
 	RET
 
-DATA table35<>+0(SB)/8, $0x7fc000007fc00000
-DATA table35<>+8(SB)/8, $0x7fc000007fc00000
-DATA table35<>+16(SB)/8, $0x7fc000007fc00000
-DATA table35<>+24(SB)/8, $0x7fc000007fc00000
-DATA table35<>+32(SB)/8, $0x7fc000007fc00000
-DATA table35<>+40(SB)/8, $0x7fc000007fc00000
-DATA table35<>+48(SB)/8, $0x7fc000007fc00000
-DATA table35<>+56(SB)/8, $0x7fc000007fc00000
-GLOBL table35<>(SB), RODATA|NOPTR, $64
-
-DATA table36<>+0(SB)/8, $0x7fffffff7fffffff
-DATA table36<>+8(SB)/8, $0x7fffffff7fffffff
-DATA table36<>+16(SB)/8, $0x7fffffff7fffffff
-DATA table36<>+24(SB)/8, $0x7fffffff7fffffff
-DATA table36<>+32(SB)/8, $0x7fffffff7fffffff
-DATA table36<>+40(SB)/8, $0x7fffffff7fffffff
-DATA table36<>+48(SB)/8, $0x7fffffff7fffffff
-DATA table36<>+56(SB)/8, $0x7fffffff7fffffff
-GLOBL table36<>(SB), RODATA|NOPTR, $64
-
-DATA table37<>+0(SB)/8, $0x3ff0000000000000
-DATA table37<>+8(SB)/8, $0x3ff0000000000000
-DATA table37<>+16(SB)/8, $0x3ff0000000000000
-DATA table37<>+24(SB)/8, $0x3ff0000000000000
-DATA table37<>+32(SB)/8, $0x3ff0000000000000
-DATA table37<>+40(SB)/8, $0x3ff0000000000000
-DATA table37<>+48(SB)/8, $0x3ff0000000000000
-DATA table37<>+56(SB)/8, $0x3ff0000000000000
+DATA table37<>+0(SB)/8, $0x7fc000007fc00000
+DATA table37<>+8(SB)/8, $0x7fc000007fc00000
+DATA table37<>+16(SB)/8, $0x7fc000007fc00000
+DATA table37<>+24(SB)/8, $0x7fc000007fc00000
+DATA table37<>+32(SB)/8, $0x7fc000007fc00000
+DATA table37<>+40(SB)/8, $0x7fc000007fc00000
+DATA table37<>+48(SB)/8, $0x7fc000007fc00000
+DATA table37<>+56(SB)/8, $0x7fc000007fc00000
 GLOBL table37<>(SB), RODATA|NOPTR, $64
+
+DATA table38<>+0(SB)/8, $0x7fffffff7fffffff
+DATA table38<>+8(SB)/8, $0x7fffffff7fffffff
+DATA table38<>+16(SB)/8, $0x7fffffff7fffffff
+DATA table38<>+24(SB)/8, $0x7fffffff7fffffff
+DATA table38<>+32(SB)/8, $0x7fffffff7fffffff
+DATA table38<>+40(SB)/8, $0x7fffffff7fffffff
+DATA table38<>+48(SB)/8, $0x7fffffff7fffffff
+DATA table38<>+56(SB)/8, $0x7fffffff7fffffff
+GLOBL table38<>(SB), RODATA|NOPTR, $64
+
+DATA table39<>+0(SB)/8, $0x3ff0000000000000
+DATA table39<>+8(SB)/8, $0x3ff0000000000000
+DATA table39<>+16(SB)/8, $0x3ff0000000000000
+DATA table39<>+24(SB)/8, $0x3ff0000000000000
+DATA table39<>+32(SB)/8, $0x3ff0000000000000
+DATA table39<>+40(SB)/8, $0x3ff0000000000000
+DATA table39<>+48(SB)/8, $0x3ff0000000000000
+DATA table39<>+56(SB)/8, $0x3ff0000000000000
+GLOBL table39<>(SB), RODATA|NOPTR, $64
 
 // func narrowValuesAVX2(dst []float32, stride int, codes []uint16, codings []byte)
 // Requires: AVX, AVX2
@@ -5303,15 +5351,15 @@ TEXT ·narrowValuesAVX2(SB), NOSPLIT, $0-80
 	MOVQ         codes_len+40(FP), BX
 	MOVQ         codings_base+56(FP), SI
 	CMPB         36(SI), $0x02
-	JNE          label52
+	JNE          label56
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label53
+	JG           label57
 	VBROADCASTSS 24(SI), Y0
 	VBROADCASTSS 28(SI), Y1
 	VBROADCASTSS 32(SI), Y2
 
-label55:
+label59:
 	VPMOVZXWD (DX), Y3
 	VCVTDQ2PS Y3, Y3
 	VADDPS    Y0, Y3, Y3
@@ -5339,11 +5387,11 @@ label55:
 	LEAQ      (AX)(CX*4), AX
 	ADDQ      $0x00000040, DX
 	SUBQ      $0x00000020, BX
-	JG        label55
-	JMP       label54
+	JG        label59
+	JMP       label58
 
-label53:
-label56:
+label57:
+label60:
 	VBROADCASTSS 24(SI), Y0
 	VBROADCASTSS 28(SI), Y1
 	VBROADCASTSS 32(SI), Y2
@@ -5375,20 +5423,20 @@ label56:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x00000020, BX
-	JG           label56
+	JG           label60
 
-label54:
-	JMP label51
+label58:
+	JMP label55
 
-label52:
+label56:
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label57
+	JG           label61
 	VBROADCASTSD (SI), Y0
 	VBROADCASTSD 8(SI), Y1
 	VBROADCASTSD 16(SI), Y2
 
-label59:
+label63:
 	VPMOVZXWD  (DX), X3
 	VCVTDQ2PD  X3, Y3
 	VADDPD     Y0, Y3, Y3
@@ -5448,11 +5496,11 @@ label59:
 	LEAQ       (AX)(CX*4), AX
 	ADDQ       $0x00000040, DX
 	SUBQ       $0x00000020, BX
-	JG         label59
-	JMP        label58
+	JG         label63
+	JMP        label62
 
-label57:
-label60:
+label61:
+label64:
 	VBROADCASTSD (SI), Y0
 	VBROADCASTSD 8(SI), Y1
 	VBROADCASTSD 16(SI), Y2
@@ -5516,10 +5564,10 @@ label60:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x00000020, BX
-	JG           label60
+	JG           label64
 
-label58:
-label51:
+label62:
+label55:
 	VZEROUPPER
 	RET
 
@@ -5532,15 +5580,15 @@ TEXT ·narrowValuesAVX512(SB), NOSPLIT, $0-80
 	MOVQ         codes_len+40(FP), BX
 	MOVQ         codings_base+56(FP), SI
 	CMPB         36(SI), $0x02
-	JNE          label62
+	JNE          label66
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label63
+	JG           label67
 	VBROADCASTSS 24(SI), Z0
 	VBROADCASTSS 28(SI), Z1
 	VBROADCASTSS 32(SI), Z2
 
-label65:
+label69:
 	VPMOVZXWD (DX), Z3
 	VCVTDQ2PS Z3, Z3
 	VADDPS    Z0, Z3, Z3
@@ -5556,11 +5604,11 @@ label65:
 	LEAQ      (AX)(CX*4), AX
 	ADDQ      $0x00000040, DX
 	SUBQ      $0x00000020, BX
-	JG        label65
-	JMP       label64
+	JG        label69
+	JMP       label68
 
-label63:
-label66:
+label67:
+label70:
 	VBROADCASTSS 24(SI), Z0
 	VBROADCASTSS 28(SI), Z1
 	VBROADCASTSS 32(SI), Z2
@@ -5580,21 +5628,21 @@ label66:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x00000020, BX
-	JG           label66
+	JG           label70
 
-label64:
-	JMP label61
+label68:
+	JMP label65
 
-label62:
+label66:
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label67
+	JG           label71
 	VBROADCASTSD (SI), Z0
 	VBROADCASTSD 8(SI), Z1
 	VBROADCASTSD 16(SI), Z2
-	VMOVUPS      table37<>+0(SB), Z3
+	VMOVUPS      table39<>+0(SB), Z3
 
-label69:
+label73:
 	VPMOVZXWQ   (DX), Z4
 	VCVTQQ2PD   Z4, Z4
 	VADDPD      Z0, Z4, Z4
@@ -5626,15 +5674,15 @@ label69:
 	LEAQ        (AX)(CX*4), AX
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x00000020, BX
-	JG          label69
-	JMP         label68
+	JG          label73
+	JMP         label72
 
-label67:
-label70:
+label71:
+label74:
 	VBROADCASTSD (SI), Z0
 	VBROADCASTSD 8(SI), Z1
 	VBROADCASTSD 16(SI), Z2
-	VMOVUPS      table37<>+0(SB), Z3
+	VMOVUPS      table39<>+0(SB), Z3
 	VPMOVZXWQ    (DX), Z4
 	VCVTQQ2PD    Z4, Z4
 	VADDPD       Z0, Z4, Z4
@@ -5667,10 +5715,10 @@ label70:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x00000020, BX
-	JG           label70
+	JG           label74
 
-label68:
-label61:
+label72:
+label65:
 	VZEROUPPER
 	RET
 
@@ -5683,15 +5731,15 @@ TEXT ·wideValuesAVX2(SB), NOSPLIT, $0-80
 	MOVQ         codes_len+40(FP), BX
 	MOVQ         codings_base+56(FP), SI
 	CMPB         36(SI), $0x02
-	JNE          label72
+	JNE          label76
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label73
+	JG           label77
 	VBROADCASTSS 24(SI), Y0
 	VBROADCASTSS 28(SI), Y1
 	VBROADCASTSS 32(SI), Y2
 
-label75:
+label79:
 	VMOVUPS   (DX), Y3
 	VCVTDQ2PS Y3, Y3
 	VADDPS    Y0, Y3, Y3
@@ -5719,11 +5767,11 @@ label75:
 	LEAQ      (AX)(CX*4), AX
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000020, BX
-	JG        label75
-	JMP       label74
+	JG        label79
+	JMP       label78
 
-label73:
-label76:
+label77:
+label80:
 	VBROADCASTSS 24(SI), Y0
 	VBROADCASTSS 28(SI), Y1
 	VBROADCASTSS 32(SI), Y2
@@ -5755,22 +5803,22 @@ label76:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
-	JG           label76
+	JG           label80
 
-label74:
-	JMP label71
+label78:
+	JMP label75
 
-label72:
+label76:
 	CMPB         36(SI), $0x03
-	JNE          label77
+	JNE          label81
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label78
+	JG           label82
 	VBROADCASTSD (SI), Y0
 	VBROADCASTSD 8(SI), Y1
 	VBROADCASTSD 16(SI), Y2
 
-label80:
+label84:
 	VMOVUPS    (DX), X3
 	VCVTDQ2PD  X3, Y3
 	VADDPD     Y0, Y3, Y3
@@ -5830,11 +5878,11 @@ label80:
 	LEAQ       (AX)(CX*4), AX
 	ADDQ       $0x00000080, DX
 	SUBQ       $0x00000020, BX
-	JG         label80
-	JMP        label79
+	JG         label84
+	JMP        label83
 
-label78:
-label81:
+label82:
+label85:
 	VBROADCASTSD (SI), Y0
 	VBROADCASTSD 8(SI), Y1
 	VBROADCASTSD 16(SI), Y2
@@ -5898,20 +5946,20 @@ label81:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
-	JG           label81
+	JG           label85
 
-label79:
-	JMP label71
+label83:
+	JMP label75
 
-label77:
+label81:
 	CMPB         36(SI), $0x04
-	JNE          label82
+	JNE          label86
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label83
+	JG           label87
 	VBROADCASTSD 8(SI), Y0
 
-label85:
+label89:
 	VMOVUPS      (DX), Y1
 	VPSRAD       $0x1f, Y1, Y2
 	VPSLLD       $0x1f, Y2, Y3
@@ -5971,11 +6019,11 @@ label85:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
-	JG           label85
-	JMP          label84
+	JG           label89
+	JMP          label88
 
-label83:
-label86:
+label87:
+label90:
 	VBROADCASTSD 8(SI), Y0
 	VMOVUPS      (DX), Y1
 	VPSRAD       $0x1f, Y1, Y2
@@ -6037,19 +6085,19 @@ label86:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
-	JG           label86
+	JG           label90
 
-label84:
-	JMP label71
+label88:
+	JMP label75
 
-label82:
+label86:
 	MOVQ       codings_len+64(FP), DI
 	CMPQ       DI, $0x01
-	JG         label87
+	JG         label91
 	VCVTTSD2SI (SI), SI
 	VMOVD      SI, X0
 
-label89:
+label93:
 	VMOVUPS (DX), Y1
 	VPSRAD  $0x1f, Y1, Y2
 	VPSLLD  $0x1f, Y2, Y3
@@ -6081,11 +6129,11 @@ label89:
 	LEAQ    (AX)(CX*4), AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
-	JG      label89
-	JMP     label88
+	JG      label93
+	JMP     label92
 
-label87:
-label90:
+label91:
+label94:
 	VCVTTSD2SI (SI), DI
 	VMOVD      DI, X0
 	VMOVUPS    (DX), Y1
@@ -6120,10 +6168,10 @@ label90:
 	LEAQ       (AX)(CX*4), AX
 	ADDQ       $0x00000080, DX
 	SUBQ       $0x00000020, BX
-	JG         label90
+	JG         label94
 
-label88:
-label71:
+label92:
+label75:
 	VZEROUPPER
 	RET
 
@@ -6136,15 +6184,15 @@ TEXT ·wideValuesAVX512(SB), NOSPLIT, $0-80
 	MOVQ         codes_len+40(FP), BX
 	MOVQ         codings_base+56(FP), SI
 	CMPB         36(SI), $0x02
-	JNE          label92
+	JNE          label96
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label93
+	JG           label97
 	VBROADCASTSS 24(SI), Z0
 	VBROADCASTSS 28(SI), Z1
 	VBROADCASTSS 32(SI), Z2
 
-label95:
+label99:
 	VMOVUPS   (DX), Z3
 	VCVTDQ2PS Z3, Z3
 	VADDPS    Z0, Z3, Z3
@@ -6160,11 +6208,11 @@ label95:
 	LEAQ      (AX)(CX*4), AX
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000020, BX
-	JG        label95
-	JMP       label94
+	JG        label99
+	JMP       label98
 
-label93:
-label96:
+label97:
+label100:
 	VBROADCASTSS 24(SI), Z0
 	VBROADCASTSS 28(SI), Z1
 	VBROADCASTSS 32(SI), Z2
@@ -6184,23 +6232,23 @@ label96:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
-	JG           label96
+	JG           label100
 
-label94:
-	JMP label91
+label98:
+	JMP label95
 
-label92:
+label96:
 	CMPB         36(SI), $0x03
-	JNE          label97
+	JNE          label101
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label98
+	JG           label102
 	VBROADCASTSD (SI), Z0
 	VBROADCASTSD 8(SI), Z1
 	VBROADCASTSD 16(SI), Z2
-	VMOVUPS      table37<>+0(SB), Z3
+	VMOVUPS      table39<>+0(SB), Z3
 
-label100:
+label104:
 	VCVTDQ2PD   (DX), Z4
 	VADDPD      Z0, Z4, Z4
 	VMULPD      Z1, Z4, Z4
@@ -6228,15 +6276,15 @@ label100:
 	LEAQ        (AX)(CX*4), AX
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000020, BX
-	JG          label100
-	JMP         label99
+	JG          label104
+	JMP         label103
 
-label98:
-label101:
+label102:
+label105:
 	VBROADCASTSD (SI), Z0
 	VBROADCASTSD 8(SI), Z1
 	VBROADCASTSD 16(SI), Z2
-	VMOVUPS      table37<>+0(SB), Z3
+	VMOVUPS      table39<>+0(SB), Z3
 	VCVTDQ2PD    (DX), Z4
 	VADDPD       Z0, Z4, Z4
 	VMULPD       Z1, Z4, Z4
@@ -6265,20 +6313,20 @@ label101:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
-	JG           label101
+	JG           label105
 
-label99:
-	JMP label91
+label103:
+	JMP label95
 
-label97:
+label101:
 	CMPB         36(SI), $0x04
-	JNE          label102
+	JNE          label106
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label103
+	JG           label107
 	VBROADCASTSD 8(SI), Z0
 
-label105:
+label109:
 	VMOVUPS       (DX), Z1
 	VPSRAD        $0x1f, Z1, Z2
 	VPSLLD        $0x1f, Z2, Z3
@@ -6310,11 +6358,11 @@ label105:
 	LEAQ          (AX)(CX*4), AX
 	ADDQ          $0x00000080, DX
 	SUBQ          $0x00000020, BX
-	JG            label105
-	JMP           label104
+	JG            label109
+	JMP           label108
 
-label103:
-label106:
+label107:
+label110:
 	VBROADCASTSD  8(SI), Z0
 	VMOVUPS       (DX), Z1
 	VPSRAD        $0x1f, Z1, Z2
@@ -6348,19 +6396,19 @@ label106:
 	LEAQ          (AX)(CX*4), AX
 	ADDQ          $0x00000080, DX
 	SUBQ          $0x00000020, BX
-	JG            label106
+	JG            label110
 
-label104:
-	JMP label91
+label108:
+	JMP label95
 
-label102:
+label106:
 	MOVQ       codings_len+64(FP), DI
 	CMPQ       DI, $0x01
-	JG         label107
+	JG         label111
 	VCVTTSD2SI (SI), SI
 	VMOVD      SI, X0
 
-label109:
+label113:
 	VMOVUPS (DX), Z1
 	VPSRAD  $0x1f, Z1, Z2
 	VPSLLD  $0x1f, Z2, Z3
@@ -6378,11 +6426,11 @@ label109:
 	LEAQ    (AX)(CX*4), AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
-	JG      label109
-	JMP     label108
+	JG      label113
+	JMP     label112
 
-label107:
-label110:
+label111:
+label114:
 	VCVTTSD2SI (SI), DI
 	VMOVD      DI, X0
 	VMOVUPS    (DX), Z1
@@ -6403,10 +6451,10 @@ label110:
 	LEAQ       (AX)(CX*4), AX
 	ADDQ       $0x00000080, DX
 	SUBQ       $0x00000020, BX
-	JG         label110
+	JG         label114
 
-label108:
-label91:
+label112:
+label95:
 	VZEROUPPER
 	RET
 
@@ -6415,33 +6463,17 @@ label91:
 TEXT ·extremesAVX2(SB), NOSPLIT, $0-56
 	MOVQ    codes_base+0(FP), AX
 	MOVQ    valid_base+24(FP), CX
-	VMOVUPS table33<>+0(SB), Y0
-	VMOVUPS table38<>+0(SB), Y1
+	VMOVUPS table35<>+0(SB), Y0
+	VMOVUPS table40<>+0(SB), Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y1, Y3
 	MOVQ    valid_len+32(FP), DX
 
-label111:
-	VPBROADCASTD (CX), Y4
-	VANDPS       table39<>+0(SB), Y4, Y4
-	VPCMPEQD     table39<>+0(SB), Y4, Y4
-	VMOVUPS      (AX), Y5
-	VBLENDVPS    Y4, Y5, Y0, Y6
-	VPMINSD      Y6, Y2, Y2
-	VBLENDVPS    Y4, Y5, Y1, Y4
-	VPMAXSD      Y4, Y3, Y3
-	VPBROADCASTD (CX), Y4
-	VANDPS       table40<>+0(SB), Y4, Y4
-	VPCMPEQD     table40<>+0(SB), Y4, Y4
-	VMOVUPS      32(AX), Y5
-	VBLENDVPS    Y4, Y5, Y0, Y6
-	VPMINSD      Y6, Y2, Y2
-	VBLENDVPS    Y4, Y5, Y1, Y4
-	VPMAXSD      Y4, Y3, Y3
+label115:
 	VPBROADCASTD (CX), Y4
 	VANDPS       table41<>+0(SB), Y4, Y4
 	VPCMPEQD     table41<>+0(SB), Y4, Y4
-	VMOVUPS      64(AX), Y5
+	VMOVUPS      (AX), Y5
 	VBLENDVPS    Y4, Y5, Y0, Y6
 	VPMINSD      Y6, Y2, Y2
 	VBLENDVPS    Y4, Y5, Y1, Y4
@@ -6449,6 +6481,22 @@ label111:
 	VPBROADCASTD (CX), Y4
 	VANDPS       table42<>+0(SB), Y4, Y4
 	VPCMPEQD     table42<>+0(SB), Y4, Y4
+	VMOVUPS      32(AX), Y5
+	VBLENDVPS    Y4, Y5, Y0, Y6
+	VPMINSD      Y6, Y2, Y2
+	VBLENDVPS    Y4, Y5, Y1, Y4
+	VPMAXSD      Y4, Y3, Y3
+	VPBROADCASTD (CX), Y4
+	VANDPS       table43<>+0(SB), Y4, Y4
+	VPCMPEQD     table43<>+0(SB), Y4, Y4
+	VMOVUPS      64(AX), Y5
+	VBLENDVPS    Y4, Y5, Y0, Y6
+	VPMINSD      Y6, Y2, Y2
+	VBLENDVPS    Y4, Y5, Y1, Y4
+	VPMAXSD      Y4, Y3, Y3
+	VPBROADCASTD (CX), Y4
+	VANDPS       table44<>+0(SB), Y4, Y4
+	VPCMPEQD     table44<>+0(SB), Y4, Y4
 	VMOVUPS      96(AX), Y5
 	VBLENDVPS    Y4, Y5, Y0, Y6
 	VPMINSD      Y6, Y2, Y2
@@ -6457,7 +6505,7 @@ label111:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, DX
-	JG           label111
+	JG           label115
 	VEXTRACTI128 $0x01, Y2, X0
 	VPMINSD      X0, X2, X0
 	VPSHUFD      $0x4e, X0, X1
@@ -6477,50 +6525,50 @@ label111:
 	VZEROUPPER
 	RET
 
-DATA table38<>+0(SB)/8, $0x8000000080000000
-DATA table38<>+8(SB)/8, $0x8000000080000000
-DATA table38<>+16(SB)/8, $0x8000000080000000
-DATA table38<>+24(SB)/8, $0x8000000080000000
-GLOBL table38<>(SB), RODATA|NOPTR, $32
-
-DATA table39<>+0(SB)/8, $0x0000000200000001
-DATA table39<>+8(SB)/8, $0x0000000800000004
-DATA table39<>+16(SB)/8, $0x0000002000000010
-DATA table39<>+24(SB)/8, $0x0000008000000040
-GLOBL table39<>(SB), RODATA|NOPTR, $32
-
-DATA table40<>+0(SB)/8, $0x0000020000000100
-DATA table40<>+8(SB)/8, $0x0000080000000400
-DATA table40<>+16(SB)/8, $0x0000200000001000
-DATA table40<>+24(SB)/8, $0x0000800000004000
+DATA table40<>+0(SB)/8, $0x8000000080000000
+DATA table40<>+8(SB)/8, $0x8000000080000000
+DATA table40<>+16(SB)/8, $0x8000000080000000
+DATA table40<>+24(SB)/8, $0x8000000080000000
 GLOBL table40<>(SB), RODATA|NOPTR, $32
 
-DATA table41<>+0(SB)/8, $0x0002000000010000
-DATA table41<>+8(SB)/8, $0x0008000000040000
-DATA table41<>+16(SB)/8, $0x0020000000100000
-DATA table41<>+24(SB)/8, $0x0080000000400000
+DATA table41<>+0(SB)/8, $0x0000000200000001
+DATA table41<>+8(SB)/8, $0x0000000800000004
+DATA table41<>+16(SB)/8, $0x0000002000000010
+DATA table41<>+24(SB)/8, $0x0000008000000040
 GLOBL table41<>(SB), RODATA|NOPTR, $32
 
-DATA table42<>+0(SB)/8, $0x0200000001000000
-DATA table42<>+8(SB)/8, $0x0800000004000000
-DATA table42<>+16(SB)/8, $0x2000000010000000
-DATA table42<>+24(SB)/8, $0x8000000040000000
+DATA table42<>+0(SB)/8, $0x0000020000000100
+DATA table42<>+8(SB)/8, $0x0000080000000400
+DATA table42<>+16(SB)/8, $0x0000200000001000
+DATA table42<>+24(SB)/8, $0x0000800000004000
 GLOBL table42<>(SB), RODATA|NOPTR, $32
+
+DATA table43<>+0(SB)/8, $0x0002000000010000
+DATA table43<>+8(SB)/8, $0x0008000000040000
+DATA table43<>+16(SB)/8, $0x0020000000100000
+DATA table43<>+24(SB)/8, $0x0080000000400000
+GLOBL table43<>(SB), RODATA|NOPTR, $32
+
+DATA table44<>+0(SB)/8, $0x0200000001000000
+DATA table44<>+8(SB)/8, $0x0800000004000000
+DATA table44<>+16(SB)/8, $0x2000000010000000
+DATA table44<>+24(SB)/8, $0x8000000040000000
+GLOBL table44<>(SB), RODATA|NOPTR, $32
 
 // func extremesAVX512(codes []int32, valid []uint32) (least int32, greatest int32)
 // Requires: AVX, AVX2, AVX512F
 TEXT ·extremesAVX512(SB), NOSPLIT, $0-56
 	MOVQ    codes_base+0(FP), AX
 	MOVQ    valid_base+24(FP), CX
-	VMOVUPS table36<>+0(SB), Z0
+	VMOVUPS table38<>+0(SB), Z0
 	VMOVUPS Z0, Z0
-	VMOVUPS table43<>+0(SB), Z5
+	VMOVUPS table45<>+0(SB), Z5
 	VMOVUPS Z5, Z5
 	VMOVUPS Z0, Z6
 	VMOVUPS Z5, Z7
 	MOVQ    valid_len+32(FP), DX
 
-label112:
+label116:
 	KMOVW         (CX), K1
 	VMOVUPS       (AX), Z8
 	VPBLENDMD     Z8, Z0, K1, Z1
@@ -6536,7 +6584,7 @@ label112:
 	ADDQ          $0x00000080, AX
 	ADDQ          $0x00000004, CX
 	SUBQ          $0x00000001, DX
-	JG            label112
+	JG            label116
 	VEXTRACTI64X4 $0x01, Z6, Y0
 	VPMINSD       Y0, Y6, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -6560,15 +6608,15 @@ label112:
 	VZEROUPPER
 	RET
 
-DATA table43<>+0(SB)/8, $0x8000000080000000
-DATA table43<>+8(SB)/8, $0x8000000080000000
-DATA table43<>+16(SB)/8, $0x8000000080000000
-DATA table43<>+24(SB)/8, $0x8000000080000000
-DATA table43<>+32(SB)/8, $0x8000000080000000
-DATA table43<>+40(SB)/8, $0x8000000080000000
-DATA table43<>+48(SB)/8, $0x8000000080000000
-DATA table43<>+56(SB)/8, $0x8000000080000000
-GLOBL table43<>(SB), RODATA|NOPTR, $64
+DATA table45<>+0(SB)/8, $0x8000000080000000
+DATA table45<>+8(SB)/8, $0x8000000080000000
+DATA table45<>+16(SB)/8, $0x8000000080000000
+DATA table45<>+24(SB)/8, $0x8000000080000000
+DATA table45<>+32(SB)/8, $0x8000000080000000
+DATA table45<>+40(SB)/8, $0x8000000080000000
+DATA table45<>+48(SB)/8, $0x8000000080000000
+DATA table45<>+56(SB)/8, $0x8000000080000000
+GLOBL table45<>(SB), RODATA|NOPTR, $64
 
 // func splitCodesAVX2(high []uint16, low []uint16, codes []int32, base int32, shift uint32)
 // Requires: AVX, AVX2
@@ -6576,18 +6624,18 @@ TEXT ·splitCodesAVX2(SB), NOSPLIT, $0-80
 	MOVLQZX      shift+76(FP), AX
 	VMOVD        AX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      table44<>+0(SB), Y1
+	VMOVUPS      table46<>+0(SB), Y1
 	MOVLQSX      base+72(FP), AX
 	VMOVD        AX, X2
 	VPBROADCASTD X2, Y2
 	VPSLLVD      Y0, Y1, Y3
 	VPSUBD       Y1, Y3, Y1
-	VMOVUPS      table45<>+0(SB), Y3
+	VMOVUPS      table47<>+0(SB), Y3
 	MOVQ         high_base+0(FP), AX
 	MOVQ         codes_base+48(FP), CX
 	MOVQ         codes_len+56(FP), DX
 
-label113:
+label117:
 	VMOVUPS   (CX), Y4
 	VPSUBD    Y2, Y4, Y4
 	VMOVUPS   32(CX), Y5
@@ -6602,15 +6650,15 @@ label113:
 	ADDQ      $0x00000040, CX
 	ADDQ      $0x00000020, AX
 	SUBQ      $0x00000010, DX
-	JG        label113
+	JG        label117
 	MOVLQZX   shift+76(FP), AX
 	CMPL      AX, $0x00
-	JE        label114
+	JE        label118
 	MOVQ      low_base+24(FP), AX
 	MOVQ      codes_base+48(FP), CX
 	MOVQ      codes_len+56(FP), DX
 
-label115:
+label119:
 	VMOVUPS   (CX), Y0
 	VPSUBD    Y2, Y0, Y0
 	VMOVUPS   32(CX), Y4
@@ -6623,23 +6671,23 @@ label115:
 	ADDQ      $0x00000040, CX
 	ADDQ      $0x00000020, AX
 	SUBQ      $0x00000010, DX
-	JG        label115
+	JG        label119
 
-label114:
+label118:
 	VZEROUPPER
 	RET
 
-DATA table44<>+0(SB)/8, $0x0000000100000001
-DATA table44<>+8(SB)/8, $0x0000000100000001
-DATA table44<>+16(SB)/8, $0x0000000100000001
-DATA table44<>+24(SB)/8, $0x0000000100000001
-GLOBL table44<>(SB), RODATA|NOPTR, $32
+DATA table46<>+0(SB)/8, $0x0000000100000001
+DATA table46<>+8(SB)/8, $0x0000000100000001
+DATA table46<>+16(SB)/8, $0x0000000100000001
+DATA table46<>+24(SB)/8, $0x0000000100000001
+GLOBL table46<>(SB), RODATA|NOPTR, $32
 
-DATA table45<>+0(SB)/8, $0x0000000100000000
-DATA table45<>+8(SB)/8, $0x0000000500000004
-DATA table45<>+16(SB)/8, $0x0000000300000002
-DATA table45<>+24(SB)/8, $0x0000000700000006
-GLOBL table45<>(SB), RODATA|NOPTR, $32
+DATA table47<>+0(SB)/8, $0x0000000100000000
+DATA table47<>+8(SB)/8, $0x0000000500000004
+DATA table47<>+16(SB)/8, $0x0000000300000002
+DATA table47<>+24(SB)/8, $0x0000000700000006
+GLOBL table47<>(SB), RODATA|NOPTR, $32
 
 // func splitCodesAVX512(high []uint16, low []uint16, codes []int32, base int32, shift uint32)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
@@ -6647,7 +6695,7 @@ TEXT ·splitCodesAVX512(SB), NOSPLIT, $0-80
 	MOVLQZX      shift+76(FP), AX
 	VMOVD        AX, X0
 	VPBROADCASTD X0, Z0
-	VMOVUPS      table46<>+0(SB), Z1
+	VMOVUPS      table48<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
 	MOVLQSX      base+72(FP), AX
 	VMOVD        AX, X2
@@ -6655,13 +6703,13 @@ TEXT ·splitCodesAVX512(SB), NOSPLIT, $0-80
 	VPSLLVD      Z0, Z1, Z3
 	VPSUBD       Z1, Z3, Z1
 	VMOVUPS      table11<>+0(SB), Z3
-	VMOVUPS      table47<>+0(SB), Z4
+	VMOVUPS      table49<>+0(SB), Z4
 	VMOVUPS      Z4, Z4
 	MOVQ         high_base+0(FP), AX
 	MOVQ         codes_base+48(FP), CX
 	MOVQ         codes_len+56(FP), DX
 
-label116:
+label120:
 	VMOVUPS   (CX), Z5
 	VPSUBD    Z2, Z5, Z5
 	VMOVUPS   64(CX), Z6
@@ -6676,15 +6724,15 @@ label116:
 	ADDQ      $0x00000080, CX
 	ADDQ      $0x00000040, AX
 	SUBQ      $0x00000020, DX
-	JG        label116
+	JG        label120
 	MOVLQZX   shift+76(FP), AX
 	CMPL      AX, $0x00
-	JE        label117
+	JE        label121
 	MOVQ      low_base+24(FP), AX
 	MOVQ      codes_base+48(FP), CX
 	MOVQ      codes_len+56(FP), DX
 
-label118:
+label122:
 	VMOVUPS   (CX), Z0
 	VPSUBD    Z2, Z0, Z0
 	VMOVUPS   64(CX), Z3
@@ -6697,31 +6745,31 @@ label118:
 	ADDQ      $0x00000080, CX
 	ADDQ      $0x00000040, AX
 	SUBQ      $0x00000020, DX
-	JG        label118
+	JG        label122
 
-label117:
+label121:
 	VZEROUPPER
 	RET
 
-DATA table46<>+0(SB)/8, $0x0000000100000001
-DATA table46<>+8(SB)/8, $0x0000000100000001
-DATA table46<>+16(SB)/8, $0x0000000100000001
-DATA table46<>+24(SB)/8, $0x0000000100000001
-DATA table46<>+32(SB)/8, $0x0000000100000001
-DATA table46<>+40(SB)/8, $0x0000000100000001
-DATA table46<>+48(SB)/8, $0x0000000100000001
-DATA table46<>+56(SB)/8, $0x0000000100000001
-GLOBL table46<>(SB), RODATA|NOPTR, $64
+DATA table48<>+0(SB)/8, $0x0000000100000001
+DATA table48<>+8(SB)/8, $0x0000000100000001
+DATA table48<>+16(SB)/8, $0x0000000100000001
+DATA table48<>+24(SB)/8, $0x0000000100000001
+DATA table48<>+32(SB)/8, $0x0000000100000001
+DATA table48<>+40(SB)/8, $0x0000000100000001
+DATA table48<>+48(SB)/8, $0x0000000100000001
+DATA table48<>+56(SB)/8, $0x0000000100000001
+GLOBL table48<>(SB), RODATA|NOPTR, $64
 
-DATA table47<>+0(SB)/8, $0x0000000100000000
-DATA table47<>+8(SB)/8, $0x0000000500000004
-DATA table47<>+16(SB)/8, $0x0000000900000008
-DATA table47<>+24(SB)/8, $0x0000000d0000000c
-DATA table47<>+32(SB)/8, $0x0000000300000002
-DATA table47<>+40(SB)/8, $0x0000000700000006
-DATA table47<>+48(SB)/8, $0x0000000b0000000a
-DATA table47<>+56(SB)/8, $0x0000000f0000000e
-GLOBL table47<>(SB), RODATA|NOPTR, $64
+DATA table49<>+0(SB)/8, $0x0000000100000000
+DATA table49<>+8(SB)/8, $0x0000000500000004
+DATA table49<>+16(SB)/8, $0x0000000900000008
+DATA table49<>+24(SB)/8, $0x0000000d0000000c
+DATA table49<>+32(SB)/8, $0x0000000300000002
+DATA table49<>+40(SB)/8, $0x0000000700000006
+DATA table49<>+48(SB)/8, $0x0000000b0000000a
+DATA table49<>+56(SB)/8, $0x0000000f0000000e
+GLOBL table49<>(SB), RODATA|NOPTR, $64
 
 // func joinCodesAVX2(codes []int32, high []uint16, low []uint16, base int32, shift uint32)
 // Requires: AVX, AVX2
@@ -6732,7 +6780,7 @@ TEXT ·joinCodesAVX2(SB), NOSPLIT, $0-80
 	MOVLQZX      shift+76(FP), BX
 	VMOVD        BX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      table44<>+0(SB), Y1
+	VMOVUPS      table46<>+0(SB), Y1
 	MOVLQSX      base+72(FP), BX
 	VMOVD        BX, X2
 	VPBROADCASTD X2, Y2
@@ -6740,7 +6788,7 @@ TEXT ·joinCodesAVX2(SB), NOSPLIT, $0-80
 	VPSUBD       Y1, Y3, Y1
 	MOVQ         codes_len+8(FP), BX
 
-label119:
+label123:
 	VPMOVZXWD (CX), Y3
 	VPSLLVD   Y0, Y3, Y3
 	VPMOVZXWD (DX), Y4
@@ -6752,7 +6800,7 @@ label119:
 	ADDQ      $0x00000010, CX
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000008, BX
-	JG        label119
+	JG        label123
 	VZEROUPPER
 	RET
 
@@ -6765,7 +6813,7 @@ TEXT ·joinCodesAVX512(SB), NOSPLIT, $0-80
 	MOVLQZX      shift+76(FP), BX
 	VMOVD        BX, X0
 	VPBROADCASTD X0, Z0
-	VMOVUPS      table46<>+0(SB), Z1
+	VMOVUPS      table48<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
 	MOVLQSX      base+72(FP), BX
 	VMOVD        BX, X2
@@ -6774,7 +6822,7 @@ TEXT ·joinCodesAVX512(SB), NOSPLIT, $0-80
 	VPSUBD       Z1, Z3, Z1
 	MOVQ         codes_len+8(FP), BX
 
-label120:
+label124:
 	VPMOVZXWD (CX), Z3
 	VPSLLVD   Z0, Z3, Z3
 	VPMOVZXWD (DX), Z4
@@ -6786,7 +6834,7 @@ label120:
 	ADDQ      $0x00000020, CX
 	ADDQ      $0x00000020, DX
 	SUBQ      $0x00000010, BX
-	JG        label120
+	JG        label124
 	VZEROUPPER
 	RET
 
@@ -6796,34 +6844,34 @@ TEXT ·blankAVX2(SB), NOSPLIT, $0-56
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    stride+24(FP), CX
 	MOVQ    valid_base+32(FP), DX
-	VMOVUPS table32<>+0(SB), Y0
+	VMOVUPS table34<>+0(SB), Y0
 	MOVQ    valid_len+40(FP), BX
 
-label121:
-	VPBROADCASTD (DX), Y1
-	VANDPS       table39<>+0(SB), Y1, Y1
-	VPCMPEQD     table39<>+0(SB), Y1, Y1
-	VBLENDVPS    Y1, (AX), Y0, Y1
-	VMOVUPS      Y1, (AX)
-	VPBROADCASTD (DX), Y1
-	VANDPS       table40<>+0(SB), Y1, Y1
-	VPCMPEQD     table40<>+0(SB), Y1, Y1
-	VBLENDVPS    Y1, 32(AX), Y0, Y1
-	VMOVUPS      Y1, 32(AX)
+label125:
 	VPBROADCASTD (DX), Y1
 	VANDPS       table41<>+0(SB), Y1, Y1
 	VPCMPEQD     table41<>+0(SB), Y1, Y1
-	VBLENDVPS    Y1, 64(AX), Y0, Y1
-	VMOVUPS      Y1, 64(AX)
+	VBLENDVPS    Y1, (AX), Y0, Y1
+	VMOVUPS      Y1, (AX)
 	VPBROADCASTD (DX), Y1
 	VANDPS       table42<>+0(SB), Y1, Y1
 	VPCMPEQD     table42<>+0(SB), Y1, Y1
+	VBLENDVPS    Y1, 32(AX), Y0, Y1
+	VMOVUPS      Y1, 32(AX)
+	VPBROADCASTD (DX), Y1
+	VANDPS       table43<>+0(SB), Y1, Y1
+	VPCMPEQD     table43<>+0(SB), Y1, Y1
+	VBLENDVPS    Y1, 64(AX), Y0, Y1
+	VMOVUPS      Y1, 64(AX)
+	VPBROADCASTD (DX), Y1
+	VANDPS       table44<>+0(SB), Y1, Y1
+	VPCMPEQD     table44<>+0(SB), Y1, Y1
 	VBLENDVPS    Y1, 96(AX), Y0, Y1
 	VMOVUPS      Y1, 96(AX)
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, BX
-	JG           label121
+	JG           label125
 	VZEROUPPER
 	RET
 
@@ -6833,11 +6881,11 @@ TEXT ·blankAVX512(SB), NOSPLIT, $0-56
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    stride+24(FP), CX
 	MOVQ    valid_base+32(FP), DX
-	VMOVUPS table35<>+0(SB), Z0
+	VMOVUPS table37<>+0(SB), Z0
 	VMOVUPS Z0, Z0
 	MOVQ    valid_len+40(FP), BX
 
-label122:
+label126:
 	KMOVW     (DX), K1
 	VPBLENDMD (AX), Z0, K1, Z1
 	VMOVUPS   Z1, (AX)
@@ -6847,7 +6895,7 @@ label122:
 	LEAQ      (AX)(CX*4), AX
 	ADDQ      $0x00000004, DX
 	SUBQ      $0x00000001, BX
-	JG        label122
+	JG        label126
 	VZEROUPPER
 	RET
 
@@ -6864,7 +6912,7 @@ TEXT ·pickValuesAVX2(SB), NOSPLIT, $0-64
 	VPSLLD  $0x1b, Y0, Y3
 	MOVQ    values_len+40(FP), BX
 
-label123:
+label127:
 	VPERMPS    96(DX), Y0, Y4
 	VPERMPS    64(DX), Y0, Y5
 	VBLENDVPS  Y2, Y4, Y5, Y4
@@ -6876,7 +6924,7 @@ label123:
 	LEAQ       (AX)(CX*4), AX
 	ADDQ       $0x00000080, DX
 	SUBQ       $0x00000020, BX
-	JG         label123
+	JG         label127
 	VZEROUPPER
 	RET
 
@@ -6892,14 +6940,14 @@ TEXT ·pickValuesAVX512(SB), NOSPLIT, $0-64
 	MOVQ     values_base+32(FP), DX
 	MOVQ     values_len+40(FP), BX
 
-label124:
+label128:
 	VMOVUPS   (DX), Z1
 	VPERMT2PS 64(DX), Z0, Z1
 	VMOVUPS   Y1, K1, (AX)
 	LEAQ      (AX)(CX*4), AX
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000020, BX
-	JG        label124
+	JG        label128
 	VZEROUPPER
 	RET
 
@@ -6917,11 +6965,11 @@ TEXT ·pickCodesAVX2(SB), NOSPLIT, $0-88
 	VPSRLD  $0x01, Y0, Y2
 	VPSLLD  $0x1c, Y2, Y3
 	VPSLLD  $0x04, Y0, Y0
-	VANDPS  table48<>+0(SB), Y0, Y0
+	VANDPS  table50<>+0(SB), Y0, Y0
 	CMPB    36(BX), $0x02
-	JNE     label126
+	JNE     label130
 
-label127:
+label131:
 	VBROADCASTSS 24(BX), Y4
 	VBROADCASTSS 28(BX), Y5
 	VBROADCASTSS 32(BX), Y6
@@ -6939,11 +6987,11 @@ label127:
 	ADDQ         $0x00000040, DX
 	ADDQ         $0x00000028, BX
 	SUBQ         $0x00000001, SI
-	JG           label127
-	JMP          label125
+	JG           label131
+	JMP          label129
 
-label126:
-label128:
+label130:
+label132:
 	VBROADCASTSD (BX), Y5
 	VBROADCASTSD 8(BX), Y6
 	VBROADCASTSD 16(BX), Y7
@@ -6969,17 +7017,17 @@ label128:
 	ADDQ         $0x00000040, DX
 	ADDQ         $0x00000028, BX
 	SUBQ         $0x00000001, SI
-	JG           label128
+	JG           label132
 
-label125:
+label129:
 	VZEROUPPER
 	RET
 
-DATA table48<>+0(SB)/8, $0x0000001000000010
-DATA table48<>+8(SB)/8, $0x0000001000000010
-DATA table48<>+16(SB)/8, $0x0000001000000010
-DATA table48<>+24(SB)/8, $0x0000001000000010
-GLOBL table48<>(SB), RODATA|NOPTR, $32
+DATA table50<>+0(SB)/8, $0x0000001000000010
+DATA table50<>+8(SB)/8, $0x0000001000000010
+DATA table50<>+16(SB)/8, $0x0000001000000010
+DATA table50<>+24(SB)/8, $0x0000001000000010
+GLOBL table50<>(SB), RODATA|NOPTR, $32
 
 // func pickCodesAVX512(dst []float32, stride int, codes []uint16, codings []byte, lanes *[8]int32)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
@@ -6996,9 +7044,9 @@ TEXT ·pickCodesAVX512(SB), NOSPLIT, $0-88
 	MOVQ     $0x0000000000005555, DI
 	KMOVD    DI, K2
 	CMPB     36(BX), $0x02
-	JNE      label130
+	JNE      label134
 
-label131:
+label135:
 	VBROADCASTSS 24(BX), Y1
 	VBROADCASTSS 28(BX), Y2
 	VBROADCASTSS 32(BX), Y3
@@ -7012,11 +7060,11 @@ label131:
 	ADDQ         $0x00000040, DX
 	ADDQ         $0x00000028, BX
 	SUBQ         $0x00000001, SI
-	JG           label131
-	JMP          label129
+	JG           label135
+	JMP          label133
 
-label130:
-label132:
+label134:
+label136:
 	VBROADCASTSD (BX), Z1
 	VBROADCASTSD 8(BX), Z2
 	VBROADCASTSD 16(BX), Z3
@@ -7031,9 +7079,9 @@ label132:
 	ADDQ         $0x00000040, DX
 	ADDQ         $0x00000028, BX
 	SUBQ         $0x00000001, SI
-	JG           label132
+	JG           label136
 
-label129:
+label133:
 	VZEROUPPER
 	RET
 
@@ -7043,11 +7091,11 @@ TEXT ·prefetchAVX2(SB), NOSPLIT, $0-24
 	MOVQ data_base+0(FP), AX
 	MOVQ data_len+8(FP), CX
 
-label133:
+label137:
 	PREFETCHT0 (AX)
 	ADDQ       $0x00000040, AX
 	SUBQ       $0x00000040, CX
-	JG         label133
+	JG         label137
 	PREFETCHT0 (AX)
 	VZEROUPPER
 	RET
@@ -7058,11 +7106,11 @@ TEXT ·prefetchAVX512(SB), NOSPLIT, $0-24
 	MOVQ data_base+0(FP), AX
 	MOVQ data_len+8(FP), CX
 
-label134:
+label138:
 	PREFETCHT0 (AX)
 	ADDQ       $0x00000040, AX
 	SUBQ       $0x00000040, CX
-	JG         label134
+	JG         label138
 	PREFETCHT0 (AX)
 	VZEROUPPER
 	RET

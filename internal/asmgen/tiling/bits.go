@@ -325,7 +325,10 @@ func splitRice(t target) {
 		for part, v := range row {
 			row[part] = t.op(VPADDW, ones, t.op(VPSRLW, width, v))
 		}
-		low, high := unaryBits(t, sums.of(row, minusOne), one, word, upper)
+		for part, ends := range sums.of(row) {
+			row[part] = t.op(VPADDW, minusOne, ends)
+		}
+		low, high := unaryBits(t, row, one, word, upper)
 		appendBits(unary, bit, low, high)
 		Label(skip)
 		advance(rowBytes, numbers)

@@ -194,8 +194,7 @@ func newPrefixSums(t target) prefixSums {
 	return p
 }
 
-// of returns the sums, each with start added.
-func (p prefixSums) of(row []vector, start vector) (sums []vector) {
+func (p prefixSums) of(row []vector) (sums []vector) {
 	t := p.t
 	for part, v := range row {
 		v = t.op(VPADDW, t.op(VPSLLQ, U8(16), v), v)
@@ -211,9 +210,9 @@ func (p prefixSums) of(row []vector, start vector) (sums []vector) {
 			v = t.op(VPADDW, carried, v)
 		}
 		if part > 0 {
-			start = t.op(VPERMQ, U8(0xff), t.op(VPSHUFB, p.last, sums[part-1]))
+			v = t.op(VPADDW, t.op(VPERMQ, U8(0xff), t.op(VPSHUFB, p.last, sums[part-1])), v)
 		}
-		sums = append(sums, t.op(VPADDW, start, v))
+		sums = append(sums, v)
 	}
 	return sums
 }
@@ -235,30 +234,68 @@ func (t target) unzigzagger() func(row []vector) []vector {
 	}
 }
 
+// integrate lets the heads ride in the first lane, which is never a step: there the whole of the number above is
+// the prediction, and the sums along the row add it to every cell. A stride of 31 stands for a full block.
 func integrate(t target) {
-	const maxRows = 128
-	sums, unzigzag, heads := newPrefixSums(t), t.unzigzagger(), AllocLocal(2*maxRows)
-
-	given, head, first := pointer("heads"), address(heads), t.broadcastWord(argument("first"))
-	loop(length("steps"), lanes, func() {
-		t.storeRow(sums.of(unzigzag(t.loadRow(given)), first), head)
-		VPBROADCASTW(head.Offset(rowBytes-2), first)
-		advance(rowBytes, given, head)
-	})
-
-	cells, residuals, steps, stride := pointer("cells"), pointer("residuals"), pointer("steps"), argument("stride")
-	head, factor, above := address(heads), t.broadcastWord(argument("factor")), t.zeroRow()
-	loop(length("steps"), 1, func() {
-		for part, residual := range unzigzag(t.loadRow(residuals)) {
-			predicted := t.op(VPMULHRSW, factor, above[part])
-			VMOVUPS(t.loadMask(steps, 2, part).op(VPSUBW, VPSUBW_Z, predicted, residual), above[part])
+	sums, unzigzag := newPrefixSums(t), t.unzigzagger()
+	firstLane := t.load(t.constant(2, func(lane int) int { return -(1 - min(lane, 1)) }))
+	withFirst := func(head Op, others vector) vector {
+		if t.is512() {
+			const secondWhereFirst = 0xb8
+			VPTERNLOGD(U8(secondWhereFirst), head, firstLane, others)
+			return others
 		}
-		t.storeRow(sums.of(above, t.op(VPBROADCASTW, head)), cells)
-		LEAQ(residuals.Idx(stride, 2), residuals.Base)
-		advance(rowBytes, cells)
-		advance(4, steps)
-		advance(2, head)
-	})
+		v := t.vector()
+		VPBLENDVB(firstLane, head, others, v)
+		return v
+	}
+	cells, heads, residuals, steps, stride := pointer("cells"), pointer("heads"), pointer("residuals"), pointer("steps"), argument("stride")
+	above, factors := t.zeroRow(), []vector{nil, t.broadcastWord(argument("factor"))}
+	factors[0] = withFirst(t.splat(2, 0x8000), t.load(factors[1]))
+	VANDPS(firstLane, t.broadcastWord(argument("first")), above[0])
+	rows := func(masked bool) {
+		loop(length("steps"), 1, func() {
+			row := t.loadRow(residuals)
+			row[0] = withFirst(t.op(VPBROADCASTD, heads), row[0])
+			for part, residual := range unzigzag(row) {
+				if predicted := t.op(VPMULHRSW, factors[part], above[part]); masked {
+					VMOVUPS(stepsAndHead(t, steps, part, firstLane).op(VPSUBW, VPSUBW_Z, predicted, residual), above[part])
+				} else {
+					VPSUBW(predicted, residual, above[part])
+				}
+			}
+			t.storeRow(sums.of(above), cells)
+			LEAQ(residuals.Idx(stride, 2), residuals.Base)
+			advance(rowBytes, cells)
+			advance(2, heads)
+			if masked {
+				advance(4, steps)
+			}
+		})
+	}
+	partial, done := newLabel(), newLabel()
+	CMPQ(stride, U8(lanes))
+	JE(LabelRef(partial))
+	rows(false)
+	JMP(LabelRef(done))
+	Label(partial)
+	rows(true)
+	Label(done)
+}
+
+func stepsAndHead(t target, steps Mem, part int, firstLane vector) mask {
+	if t.is512() {
+		bits, k := GP32(), K()
+		MOVL(steps, bits)
+		ORL(U8(1), bits)
+		KMOVD(bits, k)
+		return mask{t, k}
+	}
+	marked := t.loadMask(steps, 2, part)
+	if part == 0 {
+		marked.Op = t.or(marked.Op, firstLane)
+	}
+	return marked
 }
 
 func scatter(t target) {
