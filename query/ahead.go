@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"isotach/store"
+	"isotach/tiling"
 )
 
 // maxBytesFetchedAhead bounds the tiles that are fetched ahead for one slab. A slab that needs more has
@@ -14,8 +15,7 @@ const maxBytesFetchedAhead = 16 << 20
 // lookahead fetches maps from a remote store whole, as soon as a slab is planned. Workers would
 // ask for one tile after another, each a trip across the network.
 type lookahead struct {
-	box   *boxSpace
-	tiles []int32 // those under the box, ascending
+	tiles map[sampling][]int32 // those under the map on each grid, ascending
 	// The fields of the slab being planned and of the one before, whose later bands it may be.
 	current, previous map[store.Blob]fetched
 	bytes             int64
@@ -37,20 +37,63 @@ type fetch struct {
 
 // newLookahead returns nil where there is nothing to gain.
 func (c *cube) newLookahead() *lookahead {
-	box, isBox := c.space.(*boxSpace)
-	if !isBox || !c.view.Remote() {
+	if !c.view.Remote() || !c.space.geography().isMap() {
 		return nil
 	}
-	l := &lookahead{box: box}
-	for _, down := range box.rows {
-		for _, across := range box.cols {
-			row, col := box.window.Rows[down.from]/blockSize, box.window.Cols[across.from]/blockSize
-			l.tiles = append(l.tiles, int32(box.extent.layout.TileOf(int(row), int(col))))
+	return &lookahead{tiles: map[sampling][]int32{}}
+}
+
+func (l *lookahead) tilesUnder(on sampling) []int32 {
+	tiles, known := l.tiles[on]
+	if known {
+		return tiles
+	}
+	add := func(row, col int32) {
+		tiles = append(tiles, int32(on.reach().layout.TileOf(int(row/blockSize), int(col/blockSize))))
+	}
+	switch on := on.(type) {
+	case *boxSpace:
+		for _, down := range on.rows {
+			for _, across := range on.cols {
+				add(on.window.Rows[down.from], on.window.Cols[across.from])
+			}
+		}
+	case *regridded:
+		on.probe(add)
+	}
+	slices.Sort(tiles)
+	l.tiles[on] = slices.Compact(tiles)
+	return l.tiles[on]
+}
+
+// probe shows the source's cells under a lattice of the target's, two or more across a tile. That may miss a tile which is
+// only grazed, but finding them all takes every weight, and those are made on all cores.
+func (r *regridded) probe(visit func(row, col int32)) {
+	steps := max(16, 2*max(r.source.Rows(), r.source.Cols())/(tiling.TileBlocks*blockSize))
+	window := r.target.window
+	window.Rows, window.Lats = spaced(window.Rows, steps), spaced(window.Lats, steps)
+	window.Cols, window.Lons = spaced(window.Cols, steps), spaced(window.Lons, steps)
+	lats, lons := make([]float64, len(window.Cols)), make([]float64, len(window.Cols))
+	for row := range window.Rows {
+		window.Positions(row, lats, lons)
+		for col := range lats {
+			if at := r.source.Nearest(lats[col], lons[col]); at.N > 0 {
+				visit(at.Cells[0].Row, at.Cells[0].Col)
+			}
 		}
 	}
-	slices.Sort(l.tiles)
-	l.tiles = slices.Compact(l.tiles)
-	return l
+}
+
+// spaced goes from the first of a list to the last in at most some even steps.
+func spaced[T any](all []T, steps int) []T {
+	if len(all) <= steps {
+		return all
+	}
+	some := make([]T, steps+1)
+	for i := range some {
+		some[i] = all[i*(len(all)-1)/steps]
+	}
+	return some
 }
 
 // nextSlab lets go of the fields that the last slab did not use.
@@ -64,21 +107,26 @@ func (l *lookahead) nextSlab() {
 func (l *lookahead) start(ctx context.Context, j *job) {
 	for i := 0; l != nil && i < len(j.passes); i++ {
 		for k := range j.passes[i].feeds {
-			l.startFeed(ctx, &j.passes[i].feeds[k])
+			for _, f := range j.passes[i].feeds[k].withPartner() {
+				l.startFeed(ctx, f)
+			}
 		}
 	}
 }
 
 func (l *lookahead) startFeed(ctx context.Context, f *feed) {
-	bytes := l.bytes
-	for _, row := range f.fromMap {
-		bytes += f.fields[row].MapBytes * int64(len(l.tiles)) / int64(l.box.extent.layout.Tiles())
+	if len(f.fromMap) == 0 {
+		return
 	}
-	if len(f.fromMap) == 0 || bytes > maxBytesFetchedAhead {
+	tiles, bytes := l.tilesUnder(f.sampling), l.bytes
+	for _, row := range f.fromMap {
+		bytes += f.fields[row].MapBytes * int64(len(tiles)) / int64(f.sampling.reach().layout.Tiles())
+	}
+	if len(tiles) == 0 || bytes > maxBytesFetchedAhead {
 		return
 	}
 	l.bytes, f.ahead = bytes, make([]fetched, len(f.fromMap))
-	batch := &fetch{numbers: l.tiles, done: make(chan struct{})}
+	batch := &fetch{numbers: tiles, done: make(chan struct{})}
 	var refs []store.TileRef
 	for i, row := range f.fromMap {
 		blob := f.fields[row].Map
@@ -88,7 +136,7 @@ func (l *lookahead) startFeed(ctx context.Context, f *feed) {
 		}
 		if !known {
 			own = fetched{batch, len(refs)}
-			for _, tile := range l.tiles {
+			for _, tile := range tiles {
 				refs = append(refs, store.TileRef{Blob: blob, Index: tile})
 			}
 		}
@@ -104,14 +152,17 @@ func (l *lookahead) startFeed(ctx context.Context, f *feed) {
 
 // mapTiles sets into[i] to one tile of the ith field that comes from the map layout.
 func (w *worker) mapTiles(f *feed, tile int32, into [][]byte) error {
-	if f.ahead == nil {
+	at, coming := 0, false
+	if f.ahead != nil {
+		at, coming = slices.BinarySearch(f.ahead[0].numbers, tile)
+	}
+	if !coming {
 		refs := resize(&w.refs, len(f.fromMap))
 		for i, row := range f.fromMap {
 			refs[i] = store.TileRef{Blob: f.fields[row].Map, Index: tile}
 		}
 		return f.view.Tiles(w.ctx, refs, into)
 	}
-	at, _ := slices.BinarySearch(f.ahead[0].numbers, tile)
 	for i, own := range f.ahead {
 		select {
 		case <-own.done:
