@@ -3,13 +3,13 @@ package query
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/binary"
 	"math"
 	"weak"
 
 	"github.com/maypok86/otter/v2"
 
 	"isotach/grid"
+	"isotach/internal/small"
 )
 
 // overlay is how some areas lie on a grid. It is read-only.
@@ -58,23 +58,18 @@ func (a *areaSpace) recentOverlay(ctx context.Context, g *grid.Grid) (overlay, e
 }
 
 func (a *areaSpace) digest() [sha256.Size]byte {
-	hash, put := sha256.New(), binary.LittleEndian.AppendUint64
-	var pending []byte
+	hash := sha256.New()
+	var sizes []int
 	for _, shape := range a.areas.Shapes {
-		pending = put(pending, uint64(len(shape)))
+		sizes = append(sizes, len(shape))
 		for _, polygon := range shape {
-			pending = put(pending, uint64(len(polygon)))
+			sizes = append(sizes, len(polygon))
 			for _, ring := range polygon {
-				pending = put(pending, uint64(len(ring)))
-				for _, vertex := range ring {
-					if pending = put(put(pending, math.Float64bits(vertex[0])), math.Float64bits(vertex[1])); len(pending) > 4096 {
-						hash.Write(pending)
-						pending = pending[:0]
-					}
-				}
+				sizes = append(sizes, len(ring))
+				hash.Write(small.Bytes(ring))
 			}
 		}
 	}
-	hash.Write(pending)
+	hash.Write(small.Bytes(append(sizes, len(sizes))))
 	return [sha256.Size]byte(hash.Sum(nil))
 }

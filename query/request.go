@@ -76,8 +76,8 @@ var requestKeys = keysOf(reflect.TypeFor[Request]())
 
 // ParseRequest reads a request from JSON. A key whose value is null counts as left out.
 func ParseRequest(text []byte) (*Request, error) {
-	var keys map[string]json.RawMessage
-	if err := json.Unmarshal(text, &keys); err != nil {
+	keys, err := membersOf(text)
+	if err != nil {
 		return nil, fault.Invalid.Errorf(`a request is a JSON object such as {"dataset": "gfs", "variables": "t2m"}: %w`, plainJSONError(err))
 	}
 	request := &Request{}

@@ -172,6 +172,7 @@ def test_areas_in_any_form(client, sample, tmp_path):
         ([zone], 0),
         ([shapely.MultiPolygon([zone])], 0),
         ([shapely.force_3d(zone)], 0),
+        (np.array([zone]), 0),
         (zone.wkt, 0),
         (shapely.to_geojson(zone), 0),
         (zone.__geo_interface__, 0),
@@ -182,6 +183,17 @@ def test_areas_in_any_form(client, sample, tmp_path):
     ]:
         got = client.read("sample", "t2m", member=0, lead=0, areas=areas, reduce="max").to_pandas()
         assert (got.area.tolist(), got.t2m.tolist()) == ([label], [want])
+
+
+def test_packed_areas_are_those_of_their_text(client):
+    ring = shapely.Point(110, 30).buffer(20) - shapely.box(100, 25, 112, 33)
+    shapes = {"ring": ring, "two": shapely.box(0, 0, 9, 9) | shapely.Point(40, 5).buffer(8), "box": ring.envelope}
+    packed = client.read("sample", "t2m", areas=shapes)
+    assert packed.request["areas"]["type"] == "Packed"
+    as_text = client.read("sample", "t2m", areas={name: shape.__geo_interface__ for name, shape in shapes.items()})
+    assert packed.to_arrow() == as_text.to_arrow()
+    with pytest.raises(isotach.InvalidError, match=r"area 1: .*empty"):
+        client.read("sample", "t2m", areas=[ring, shapely.Polygon()]).to_arrow()
 
 
 def test_observations_as_a_table_or_a_file(client, sample, tmp_path):

@@ -52,7 +52,7 @@ func (a *Areas) bytes() int {
 	return total
 }
 
-// UnmarshalJSON reads GeoJSON, WKT, WKB in hexadecimal, a list of those, an object of them by id, or {"text": a file}.
+// UnmarshalJSON reads GeoJSON, WKT, packed areas, a list of those, an object of them by id, or {"text": a file}.
 // Other requests may share what it reads, so that must not be changed.
 func (a *Areas) UnmarshalJSON(data []byte) error {
 	digest := sha256.Sum256(data)
@@ -161,16 +161,17 @@ func (r *areaReader) count(vertices int) error {
 }
 
 func (r *areaReader) add(value gjson.Result) error {
-	if isWKB(value.Str) {
-		return r.addWKB(value.Str)
-	}
 	if value.Type == gjson.String {
 		return r.addWKT(value.Str)
 	}
 	if !value.IsObject() {
 		return fault.Invalid.Errorf("%s is neither GeoJSON nor WKT", excerpt(value.Raw))
 	}
-	features, err := featuresOf(value)
+	root := objectOf(value)
+	if root.kind == packedType {
+		return r.addPacked(root)
+	}
+	features, err := featuresOf(root)
 	if err != nil {
 		return err
 	}

@@ -37,8 +37,8 @@ func isGeoJSON(object gjson.Result) bool {
 
 // object is the members that matter of any GeoJSON object, found in one pass. All but kind are JSON.
 type object struct {
-	kind                                           string
-	id, properties, coordinates, geometry, members string
+	kind                                                  string
+	id, properties, coordinates, geometry, members, sizes string
 }
 
 func objectOf(value gjson.Result) *object {
@@ -53,6 +53,8 @@ func objectOf(value gjson.Result) *object {
 			o.properties = member.Raw
 		case "coordinates":
 			o.coordinates = member.Raw
+		case "sizes":
+			o.sizes = member.Raw
 		case "geometry":
 			o.geometry = member.Raw
 		case "features", "geometries":
@@ -78,8 +80,7 @@ type feature struct {
 type label struct{ name, value string }
 
 // featuresOf lists the features of a collection, or makes one of a lone feature or geometry.
-func featuresOf(value gjson.Result) ([]feature, error) {
-	root := objectOf(value)
+func featuresOf(root *object) ([]feature, error) {
 	if root.kind != "FeatureCollection" {
 		return []feature{featureOf(root)}, nil
 	}

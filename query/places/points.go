@@ -120,7 +120,7 @@ func tableOfPairs(list gjson.Result) (*table, error) {
 }
 
 func tableOfFeatures(value gjson.Result) (*table, error) {
-	features, err := featuresOf(value)
+	features, err := featuresOf(objectOf(value))
 	if err != nil {
 		return nil, err
 	}

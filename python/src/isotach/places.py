@@ -3,10 +3,12 @@
 The server has the one reader of these. It also picks the columns of a table, so all are sent.
 """
 
+import base64
 import datetime as dt
 import json
 import math
 import os
+import sys
 from collections.abc import Callable, Mapping
 from numbers import Real
 from pathlib import Path
@@ -15,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from isotach.errors import InvalidError
-from isotach.request import widen
+from isotach.request import Verbatim, encode, widen
 
 
 def points(value: Any) -> Any:
@@ -40,20 +42,31 @@ def areas(value: Any) -> Any:
         return {"text": value}
     if isinstance(value, str | os.PathLike):
         return _file("areas", value)
-    if isinstance(value, list | tuple):
-        return [_compact(shape) for shape in value]
+    if isinstance(value, list | tuple | np.ndarray):
+        return _packed(value, []) or value
     if hasattr(value, "__geo_interface__"):
         return _geojson(value)
     if hasattr(value, "items"):
-        return {str(name): _compact(shape) for name, shape in value.items()}
+        named = {str(name): shape for name, shape in value.items()}
+        return _packed(named.values(), list(named)) or named
     return value
 
 
-def _compact(shape: Any) -> Any:
-    """Gives a plain polygon of shapely as WKB, which is far quicker to write and to read than its numbers."""
-    binary = getattr(shape, "wkb", None)
-    is_plain = isinstance(binary, bytes) and binary.startswith((b"\1\3\0\0\0", b"\1\6\0\0\0"))
-    return binary.hex() if binary and is_plain else shape
+def _packed(shapes: Any, ids: list[str]) -> Verbatim | None:
+    """Packs shapely's polygons, which is far quicker to write and to read than their numbers. Others give None."""
+    shapely, kinds = sys.modules.get("shapely"), set(map(type, shapes))
+    if not (shapely and kinds and kinds <= {shapely.Polygon, shapely.MultiPolygon}):
+        return None
+    _, vertices, offsets = shapely.to_ragged_array(np.fromiter(shapes, object))
+    sizes = [np.diff(ends).tolist() for ends in offsets]
+    if len(sizes) == 2:
+        sizes.append([1] * len(shapes))
+    if any(0 in counts for counts in sizes):  # the server says better which is empty
+        return None
+    head = encode({"type": "Packed", "id": ids, "sizes": sizes})[:-1]
+    return Verbatim(
+        b'%s,"coordinates":"%s"}' % (head, base64.b64encode(np.ascontiguousarray(vertices[:, :2], "<f8").data))
+    )
 
 
 def verify(value: Any) -> Any:

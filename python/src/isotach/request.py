@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,19 @@ import pyarrow as pa
 from isotach.errors import InvalidError
 
 
+@dataclass(frozen=True)
+class Verbatim:
+    """Long JSON that is already written."""
+
+    text: bytes
+
+
 def _plain(value: Any) -> Any:
     """Takes one step from a value that JSON lacks towards one that it has."""
     if isinstance(value, np.ndarray | np.generic):
         return _from_numpy(np.asarray(value))
+    if isinstance(value, Verbatim):
+        return json.loads(value.text)
     if isinstance(value, slice):
         if value.step is not None:
             raise ValueError("a slice here is an inclusive range, and has no step: give a list")
@@ -65,6 +75,9 @@ _ENCODER = json.JSONEncoder(default=_plain, allow_nan=False, separators=(",", ":
 
 def encode(keys: Mapping[str, Any]) -> bytes:
     """Returns a JSON object, or names the key whose value cannot be written."""
+    if "areas" in keys and isinstance(areas := keys["areas"], Verbatim) and len(keys) > 1:
+        others = encode({key: value for key, value in keys.items() if key != "areas"})
+        return b"".join((others[:-1], b',"areas":', areas.text, b"}"))
     try:
         return _ENCODER.encode(keys).encode()
     except (TypeError, ValueError) as error:
