@@ -1,88 +1,17 @@
 package web
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/gofiber/fiber/v2"
-	"github.com/klauspost/compress/gzip"
 	"github.com/valyala/fasthttp"
 )
 
-const (
-	// heldBytes of an answer are made before its status is sent, so that most failures can still be proper errors.
-	heldBytes = 256 << 10
-	// compressFrom is about one packet.
-	compressFrom = 1400
-)
-
-// producer writes the body of an answer.
-type producer func(context.Context, io.Writer) error
-
-// pipe is the output of a producer that runs beside its reader. A failure ends it with that error, never with io.EOF.
-type pipe struct {
-	*io.PipeReader
-	cancel context.CancelFunc
-	done   chan struct{}
-}
-
-func startPipe(ctx context.Context, produce producer) *pipe {
-	ctx, cancel := context.WithCancel(ctx)
-	reader, writer := io.Pipe()
-	p := &pipe{reader, cancel, make(chan struct{})}
-	go func() {
-		var err error
-		defer close(p.done)
-		defer func() { writer.CloseWithError(err) }()
-		defer recoverInto(&err)
-		err = produce(ctx, writer)
-	}()
-	return p
-}
-
-// Close stops the producer, and waits for it.
-func (p *pipe) Close() error {
-	p.cancel()
-	p.CloseWithError(context.Canceled)
-	<-p.done
-	return nil
-}
-
-// stream sends what produce writes. If that fails once the status has left, the connection is cut without the last
-// chunk, which every HTTP client reports. Fiber's stream writer and its compression would both end the body cleanly.
-func (s *server) stream(c *fiber.Ctx, produce producer) error {
-	body := startPipe(c.UserContext(), produce)
-	held, err := io.ReadAll(io.LimitReader(body, heldBytes))
-	if err != nil || len(held) < heldBytes {
-		body.Close()
-		c.Response().SetBodyRaw(held)
-		return err
-	}
-	path, zip := strings.Clone(c.Path()), agreeOnGzip(c)
-	c.Response().SetBodyStream(startPipe(c.UserContext(), func(ctx context.Context, w io.Writer) (err error) {
-		defer func() { s.report(path, err) }()
-		defer body.Close()
-		defer context.AfterFunc(ctx, body.cancel)()
-		if zip {
-			zipper, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // fails only for an unknown level
-			defer func() {
-				if err == nil {
-					err = zipper.Close()
-				}
-			}()
-			w = zipper
-		}
-		if _, err = w.Write(held); err == nil {
-			_, err = io.Copy(w, body)
-		}
-		return err
-	}), -1)
-	return nil
-}
+// compressFrom is about one packet.
+const compressFrom = 1400
 
 // agreeOnGzip reports whether the answer is text that the client takes compressed, and if so announces that it is.
 func agreeOnGzip(c *fiber.Ctx) bool {
