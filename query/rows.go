@@ -60,13 +60,7 @@ func (r *rows) values(output int) arrow.ArrayData {
 	buffer := perPart(r, func(dst []float32, part *planePart) {
 		copy(dst, all[part.plane*places.len()+part.places.from-places.from:])
 	})
-	var valid validity
-	for i, value := range arrow.GetData[float32](buffer.Bytes()) {
-		if isMissing(value) {
-			valid.clear(r.count, i, 1)
-		}
-	}
-	return newData(arrow.PrimitiveTypes.Float32, r.count, valid.nulls, valid.bitmap, buffer)
+	return Nullable(buffer)
 }
 
 func (r *rows) placeNumbers() arrow.ArrayData {

@@ -175,7 +175,7 @@ func (w *writer) build(c *Column) arrow.Array {
 	case c.Role != Value:
 		return ofSegments(w, c, func(dst []float64, s *segment) { w.cells.fill(dst, c.Role, s.first) })
 	case c.aggregate == nil:
-		return ofValues[float32](w, c, w.output(c.fullName, ""), nil)
+		return w.floats(w.output(c.fullName, ""))
 	}
 	output := w.output(c.fullName, c.aggregate.Statistic)
 	switch {
@@ -188,15 +188,15 @@ func (w *writer) build(c *Column) arrow.Array {
 		})
 	case c.aggregate.isProbability():
 		// The engine's float32 is near enough to tell how many members it stands for.
-		return ofValues(w, c, output, func(shares []float64, s *segment) {
+		return w.doubles(c, output, func(shares []float64, s *segment) {
 			for i, count := range w.valuesOf(w.output(c.fullName, countStatistic), s) {
 				shares[i] = math.Round(shares[i]*float64(count)) / float64(count)
 			}
 		})
 	case c.Type.ID() == arrow.FLOAT64:
-		return ofValues[float64](w, c, output, nil)
+		return w.doubles(c, output, nil)
 	}
-	return ofValues[float32](w, c, output, nil)
+	return w.floats(output)
 }
 
 // valuesOf returns a segment's part of one of the request's columns, or nothing.
@@ -232,18 +232,31 @@ func ofPlanes[T arrow.Timestamp | int32 | float64](w *writer, c *Column, scale T
 	return column.Array(c.Type)
 }
 
-func ofValues[T float32 | float64](w *writer, c *Column, output int, refine func(dst []T, s *segment)) arrow.Array {
-	column, row := batches.NewColumn[T](w.rows), 0
+func (w *writer) floats(output int) arrow.Array {
+	buffer := query.NewBuffer(w.rows * arrow.Float32SizeBytes)
+	dst := arrow.GetData[float32](buffer.Bytes())
+	for i := range w.segments {
+		s := &w.segments[i]
+		small.Fill(dst[copy(dst, w.valuesOf(output, s)):s.rows], float32(math.NaN()))
+		dst = dst[s.rows:]
+	}
+	data := query.Nullable(buffer)
+	defer data.Release()
+	return array.MakeFromData(data)
+}
+
+func (w *writer) doubles(c *Column, output int, refine func(dst []float64, s *segment)) arrow.Array {
+	column, row := batches.NewColumn[float64](w.rows), 0
 	for i := range w.segments {
 		s := &w.segments[i]
 		dst, values := column.Values[row:row+s.rows], w.valuesOf(output, s)
 		for k, value := range values {
-			if dst[k] = T(value); value != value {
+			if dst[k] = float64(value); value != value {
 				column.SetNull(row + k)
 			}
 		}
 		for k := len(values); k < len(dst); k++ {
-			dst[k] = T(math.NaN())
+			dst[k] = math.NaN()
 			column.SetNull(row + k)
 		}
 		if refine != nil {
