@@ -62,27 +62,26 @@ func (c *Coding) value(code int32) float32 {
 	sign, magnitude := uint32(code)&(1<<31), uint32(code^code>>31)
 	switch c.form {
 	case formSingle:
-		return c.singleValue(code)
+		return linear(code, c.single.base, c.single.scale, c.single.offset)
 	case formDouble:
-		return c.doubleValue(code)
+		return linear(code, c.base, c.scale, c.offset)
 	case formSigned:
 		return math.Float32frombits(sign | math.Float32bits(float32(float64(magnitude)*c.scale)))
 	case formFloat:
-		return math.Float32frombits(sign | magnitude<<uint(c.base))
+		return floatOf(code, uint(c.base))
 	default:
 		value, _ := c.Constant()
 		return value
 	}
 }
 
-// The conversions of the products keep the compiler from fusing a multiply-add.
-
-func (c *Coding) singleValue(code int32) float32 {
-	return float32((float32(code)+c.single.base)*c.single.scale) + c.single.offset
+// linear converts its product, which keeps the compiler from fusing a multiply-add.
+func linear[F float32 | float64](code int32, base, scale, offset F) float32 {
+	return float32(F((F(code)+base)*scale) + offset)
 }
 
-func (c *Coding) doubleValue(code int32) float32 {
-	return float32(float64((float64(code)+c.base)*c.scale) + c.offset)
+func floatOf(code int32, zeros uint) float32 {
+	return math.Float32frombits(uint32(code)&(1<<31) | uint32(code^code>>31)<<(zeros&31))
 }
 
 // code returns the code that comes nearest to a value, which is not NaN. The inverse is 1 / c.scale.

@@ -9,6 +9,10 @@ import (
 // compressGo lists the cells that masks mark, less bias, and returns their count.
 func compressGo(dst, cells []uint16, masks []uint32, bias uint16) (count int) {
 	for r, mask := range masks {
+		if from, n := unbroken(mask); n > 0 && bias == 0 {
+			count += copy(dst[count:], cells[r*Lanes+from:][:n])
+			continue
+		}
 		for ; mask != 0; mask &= mask - 1 {
 			dst[count] = cells[r*Lanes+bits.TrailingZeros32(mask)] - bias
 			count++
@@ -17,11 +21,23 @@ func compressGo(dst, cells []uint16, masks []uint32, bias uint16) (count int) {
 	return count
 }
 
+// unbroken returns the lanes that a mask marks, or none if there is a gap between them.
+func unbroken(mask uint32) (from, count int) {
+	if from = bits.TrailingZeros32(mask); (mask+mask&-mask)&mask != 0 {
+		return 0, 0
+	}
+	return from, bits.Len32(mask) - from
+}
+
 // expandGo undoes compress, and zeroes the cells that are not marked.
 func expandGo(cells, src []uint16, masks []uint32, bias uint16) {
 	clear(cells[:len(masks)*Lanes])
 	next := 0
 	for r, mask := range masks {
+		if from, n := unbroken(mask); n > 0 && bias == 0 {
+			next += copy(cells[r*Lanes+from:][:n], src[next:])
+			continue
+		}
 		for ; mask != 0; mask &= mask - 1 {
 			cells[r*Lanes+bits.TrailingZeros32(mask)] = src[next] + bias
 			next++
@@ -33,8 +49,8 @@ func expandGo(cells, src []uint16, masks []uint32, bias uint16) {
 func markNotZeroGo(masks []uint32, cells []uint16) {
 	for r := range masks {
 		mask := uint32(0)
-		for lane, cell := range cells[r*Lanes:][:Lanes] {
-			mask |= uint32(min(cell, 1)) << lane
+		for _, quad := range quadsOf(cells[r*Lanes:]) {
+			mask = mask>>4 | uint32(notZeroLanes(quad)*0x1000200040008000>>60)<<28
 		}
 		masks[r] = mask
 	}
@@ -54,6 +70,9 @@ func laneMask(mask uint32, lane int) uint16 { return -uint16(mask >> lane & 1) }
 // scoreSharesGo scores the residuals that predictSteps would give with each factor, the first of
 // which is zero.
 func scoreSharesGo(scores *[4]score, right, left []uint16, steps []uint32, factors *[4]int16) {
+	if scoreSmall(scores, right, left, steps, factors) {
+		return
+	}
 	var (
 		above                [Lanes]uint16
 		none, low, high, all score
@@ -80,7 +99,11 @@ func (s score) add(residual uint16) score {
 }
 
 // predictStepsGo writes a row of zigzagged residuals at each multiple of stride, in ascending order.
+// Lanes that are no steps get anything.
 func predictStepsGo(dst []uint16, stride int, right, left []uint16, steps []uint32, factor int16) {
+	if predictSmall(dst, stride, right, left, steps, factor) {
+		return
+	}
 	var above [Lanes]uint16
 	for r, mask := range steps {
 		rights, lefts := (*[Lanes]uint16)(right[r*Lanes:]), (*[Lanes]uint16)(left[r*Lanes:])
@@ -95,6 +118,9 @@ func predictStepsGo(dst []uint16, stride int, right, left []uint16, steps []uint
 
 // integrateGo turns the residuals of heads and steps back into cells.
 func integrateGo(cells, heads, residuals []uint16, stride int, steps []uint32, first uint16, factor int16) {
+	if integrateSmall(cells, heads, residuals, stride, steps, first, factor) {
+		return
+	}
 	var above [Lanes]uint16
 	for r, mask := range steps {
 		first += unzigzag(heads[r])
@@ -110,8 +136,13 @@ func integrateGo(cells, heads, residuals []uint16, stride int, steps []uint32, f
 // scatterGo copies each patch of a map block's 32 x 32 cells to its own row, at dst[patch*stride:].
 func scatterGo(dst []uint16, stride int, cells []uint16) {
 	for r := range BlockSize {
-		for c, cell := range cells[r*Lanes:][:Lanes] {
-			dst[(r/PatchRows*blockPatchCols+c/PatchCols)*stride+Lane(r, c)] = cell
+		for p := range blockPatchCols {
+			to := (*[PatchCols]uint16)(dst[(r/PatchRows*blockPatchCols+p)*stride+r%PatchRows*PatchCols:])
+			if from := (*[PatchCols]uint16)(cells[r*Lanes+p*PatchCols:]); r%2 == 0 {
+				*to = *from
+			} else {
+				*to = [PatchCols]uint16{from[7], from[6], from[5], from[4], from[3], from[2], from[1], from[0]}
+			}
 		}
 	}
 }

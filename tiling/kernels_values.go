@@ -10,19 +10,41 @@ import (
 func quantizeGo(codes []int32, given []float32, valid []uint32, values []float32, stride int, c *Coding) (union int32) {
 	inverse := 1 / c.scale
 	for r := range valid {
-		valid[r] = 0
-		for lane, value := range values[r*stride:][:Lanes] {
-			cell := r*Lanes + lane
-			if isMissing(value) {
-				given[cell], codes[cell] = missing(), 0
-				continue
+		row, rowCodes := (*[Lanes]float32)(given[r*Lanes:]), (*[Lanes]int32)(codes[r*Lanes:])
+		copy(row[:], values[r*stride:][:Lanes])
+		valid[r] = allLanes
+		rest, some := c.usualCodes(rowCodes, row, inverse)
+		for union |= some; rest != 0; rest &= rest - 1 {
+			if lane := bits.TrailingZeros32(rest); isMissing(row[lane]) {
+				row[lane], rowCodes[lane] = missing(), 0
+				valid[r] &^= 1 << lane
+			} else {
+				rowCodes[lane] = c.code(row[lane], inverse)
+				union |= rowCodes[lane]
 			}
-			given[cell], codes[cell] = value, c.code(value, inverse)
-			valid[r] |= 1 << lane
-			union |= codes[cell]
 		}
 	}
 	return union
+}
+
+// usualCodes is code for the lanes of a row that need no care, and marks the rest.
+func (c *Coding) usualCodes(codes *[Lanes]int32, values *[Lanes]float32, inverse float64) (rest uint32, union int32) {
+	if c.form > formDouble {
+		return allLanes, 0
+	}
+	// Adding this rounds to even, and leaves the integer in the low bits.
+	const rounder, rounderBits = 0x1.8p52, 0x4338000000000000
+	offset, base := c.offset, c.base
+	for lane, value := range values {
+		code := int64(math.Float64bits(float64((float64(value)-offset)*inverse)-base+rounder)) - rounderBits
+		if code != int64(int32(code)) {
+			rest |= 1 << lane
+			continue
+		}
+		codes[lane] = int32(code)
+		union |= int32(code)
+	}
+	return rest, union
 }
 
 // narrowValuesGo turns whole rows of codes into values, stride apart. There is one coding for all
@@ -41,12 +63,23 @@ func valuesGo[Code uint16 | int32](dst []float32, stride int, codes []Code, codi
 		c, row := &codings[min(r, len(codings)-1)], (*[Lanes]float32)(dst[r*stride:])
 		switch given := (*[Lanes]Code)(codes[r*Lanes:]); c.form {
 		case formSingle:
-			for lane, code := range given {
-				row[lane] = c.singleValue(int32(code))
+			base, scale, offset := c.single.base, c.single.scale, c.single.offset
+			for lane := 0; lane <= Lanes-4; lane += 4 {
+				row[lane] = linear(int32(given[lane]), base, scale, offset)
+				row[lane+1] = linear(int32(given[lane+1]), base, scale, offset)
+				row[lane+2] = linear(int32(given[lane+2]), base, scale, offset)
+				row[lane+3] = linear(int32(given[lane+3]), base, scale, offset)
 			}
 		case formDouble:
+			base, scale, offset := c.base, c.scale, c.offset
+			for lane := 0; lane <= Lanes-2; lane += 2 {
+				row[lane] = linear(int32(given[lane]), base, scale, offset)
+				row[lane+1] = linear(int32(given[lane+1]), base, scale, offset)
+			}
+		case formFloat:
+			zeros := uint(c.base)
 			for lane, code := range given {
-				row[lane] = c.doubleValue(int32(code))
+				row[lane] = floatOf(int32(code), zeros)
 			}
 		default:
 			for lane, code := range given {
@@ -70,9 +103,12 @@ func extremesGo(codes []int32, valid []uint32) (least, greatest int32) {
 
 // splitCodesGo splits whole rows of codes into planes. The low one is left alone if shift is zero.
 func splitCodesGo(high, low []uint16, codes []int32, base int32, shift uint32) {
+	high, low = high[:len(codes)], low[:len(codes)]
 	for i, code := range codes {
-		high[i] = uint16(uint32(code-base) >> shift)
-		if shift > 0 {
+		high[i] = uint16(uint32(code-base) >> (shift & 31))
+	}
+	if shift > 0 {
+		for i, code := range codes {
 			low[i] = uint16(code-base) & (1<<shift - 1)
 		}
 	}
@@ -80,8 +116,9 @@ func splitCodesGo(high, low []uint16, codes []int32, base int32, shift uint32) {
 
 // joinCodesGo undoes splitCodes.
 func joinCodesGo(codes []int32, high, low []uint16, base int32, shift uint32) {
+	high, low, mask := high[:len(codes)], low[:len(codes)], uint16(1<<shift-1)
 	for i := range codes {
-		codes[i] = base + int32(high[i])<<shift + int32(low[i]&(1<<shift-1))
+		codes[i] = base + int32(high[i])<<(shift&31) + int32(low[i]&mask)
 	}
 }
 
