@@ -144,7 +144,8 @@ func (t *tracer) depth(row int, y float64) int64 {
 	case t.y.edges[row+1]:
 		return wholeCell
 	default:
-		return int64(sineGain(top, y) / t.heights[row] * wholeCell)
+		sin, versine := sinVersine((y - top) * radians)
+		return int64((t.tops[row].cosLat*sin - t.tops[row].sinLat*versine) / t.heights[row] * wholeCell)
 	}
 }
 

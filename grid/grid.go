@@ -97,6 +97,22 @@ func (g *Grid) Lons() []float64 {
 // or beside the Earth in a satellite's view.
 func (g *Grid) Position(row, col int) (lat, lon float64) { return g.shape.position(row, col) }
 
+// Positioned fills flags, which is as long as a row, with whether each of a row's cells has a position.
+func (g *Grid) Positioned(row int, flags []bool) {
+	m, isMesh := g.shape.(*mesh)
+	for col := 0; col < len(flags); {
+		if isMesh && m.isFull(m.indexOf(row, col)) { // without decoding the patch
+			small.Fill(flags[col:min(len(flags), col+patchSide)], true)
+			col += patchSide
+			continue
+		}
+		for end := min(len(flags), col+patchSide); col < end; col++ {
+			lat, _ := g.Position(row, col)
+			flags[col] = !math.IsNaN(lat)
+		}
+	}
+}
+
 // Bounds returns a box round all centres. Its East is at least its West, and may be past 180.
 func (g *Grid) Bounds() Box { return g.shape.bounds() }
 
@@ -138,7 +154,7 @@ func (g *Grid) Memory() int {
 	if m, ok := g.shape.(*mesh); ok {
 		return m.memory()
 	}
-	return 64 * (g.rows + g.cols)
+	return 96*g.rows + 64*g.cols
 }
 
 func (g *Grid) String() string {

@@ -20,7 +20,12 @@ type spot struct {
 }
 
 // astray returns how far the point is outside the quadrilateral.
-func (s *spot) astray() float64 { return max(0, -s.down, s.down-1, -s.across, s.across-1) }
+func (s *spot) astray() float64 {
+	if s.down >= 0 && s.down <= 1 && s.across >= 0 && s.across <= 1 { // max, which minds NaN, is slow
+		return 0
+	}
+	return max(math.Abs(s.down-0.5), math.Abs(s.across-0.5)) - 0.5
+}
 
 func (m *mesh) locate(lat, lon float64) (rows bracket, cols [2]bracket, inside bool) {
 	if !(math.Abs(lat) <= 90) || math.IsInf(lon, 0) {
@@ -31,7 +36,8 @@ func (m *mesh) locate(lat, lon float64) (rows bracket, cols [2]bracket, inside b
 	best := spot{down: -meshMargin}
 	for i := index.leafAt(0, lat, lon); i < len(index); i = index.leafAt(i+1, lat, lon) {
 		r := index[i].rectangle
-		if s, found := m.walk(&from, int(r.top+r.bottom)/2, int(r.left+r.right)/2); found {
+		row, col := m.patch(m.indexOf(int(r.top), int(r.left))).guess(lat, lon)
+		if s, found := m.walk(&from, row, col); found {
 			best = s
 		} else {
 			m.search(&from, r, &best)
@@ -42,6 +48,26 @@ func (m *mesh) locate(lat, lon float64) (rows bracket, cols [2]bracket, inside b
 	}
 	along := stepBracket(best.col, m.wrap(best.col+1), best.across)
 	return stepBracket(best.row, best.row+1, best.down), [2]bracket{along, along}, best.astray() < meshMargin
+}
+
+// guess returns where a point would lie if the patch were straight in latitude and longitude, or else its middle.
+func (p *patch) guess(lat, lon float64) (row, col int) {
+	row, col = int(p.top+p.bottom)/2, int(p.left+p.right)/2
+	middle, west, east := offsetInPatch(row, col), offsetInPatch(row, int(p.left)), offsetInPatch(row, int(p.right)-1)
+	north, south := offsetInPatch(int(p.top), col), offsetInPatch(int(p.bottom)-1, col)
+	step := func(from, to uint, cells int) (y, x float64) {
+		each := 1 / float64(cells-1)
+		return (float64(p.lats[to]) - float64(p.lats[from])) * each, (float64(p.lons[to]) - float64(p.lons[from])) * each
+	}
+	alongY, alongX := step(west, east, p.width())
+	belowY, belowX := step(north, south, p.height())
+	y, x := lat*perMicrodegree-float64(p.lats[middle]), lon*perMicrodegree-float64(p.lons[middle])
+	scale := 1 / (alongX*belowY - alongY*belowX)
+	down, across := (alongX*y-alongY*x)*scale, (x*belowY-y*belowX)*scale
+	if math.Abs(down) < patchSide && math.Abs(across) < patchSide {
+		return row + int(down+patchSide) - patchSide, col + int(across+patchSide) - patchSide
+	}
+	return row, col
 }
 
 func stepBracket(cell, next int, weight float64) bracket {

@@ -17,8 +17,9 @@ type rectilinear struct {
 
 // parallels is the rows of a grid in which each has one latitude.
 type parallels struct {
-	y       axis      // the latitudes negated, so that it ascends
-	heights []float64 // of each row: the difference of the sines of its edges
+	y       axis        // the latitudes negated, so that it ascends
+	heights []float64   // of each row: the difference of the sines of its edges
+	tops    []viewpoint // of each row: its first edge
 }
 
 // Rectilinear makes a grid whose rows are parallels and whose columns are meridians, evenly spaced
@@ -61,8 +62,9 @@ func negated(lats []float64) ([]float64, error) {
 }
 
 func newParallels(southward []float64, heightIfAlone float64, global bool) parallels {
-	p := parallels{y: latitudeAxis(southward, heightIfAlone, global), heights: make([]float64, len(southward))}
+	p := parallels{y: latitudeAxis(southward, heightIfAlone, global), heights: make([]float64, len(southward)), tops: make([]viewpoint, len(southward))}
 	for row := range p.heights {
+		p.tops[row] = viewFrom(p.y.edges[row], 0)
 		p.heights[row] = sineGain(p.y.edges[row], p.y.edges[row+1])
 	}
 	return p

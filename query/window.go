@@ -116,11 +116,8 @@ func positioned(g *grid.Grid) [][]interval {
 	rows = make([][]interval, g.Rows())
 	flags, whole := make([]bool, g.Cols()), true
 	for row := range rows {
-		for col := range flags {
-			lat, _ := g.Position(row, col)
-			flags[col] = lat == lat
-			whole = whole && flags[col]
-		}
+		g.Positioned(row, flags)
+		whole = whole && !slices.Contains(flags, false)
 		rows[row] = stretchesOf(nil, flags)
 	}
 	if whole {
