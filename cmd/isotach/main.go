@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -22,12 +23,16 @@ const description = `Isotach stores weather-model output exactly, and answers ma
 
 Flags can also come from the environment: --store is ISOTACH_STORE, and so on.`
 
-var commands []kong.Option
+var (
+	commands []kong.Option
+	byName   = map[string]kong.Option{}
+)
 
 // register adds a subcommand. Its struct holds the flags, and has a method Run(context.Context) error.
 // A method Help() string adds examples. Tags are kong's, such as `hidden:""`.
 func register(name, help string, command any, tags ...string) {
-	commands = append(commands, kong.DynamicCommand(name, help, "", command, tags...))
+	byName[name] = kong.DynamicCommand(name, help, "", command, tags...)
+	commands = append(commands, byName[name])
 }
 
 const exitUsage = 2
@@ -58,8 +63,17 @@ func limitHeap(queryBytes int64) {
 	}
 }
 
+// delayCollection lets a short command end without one. The first comes at 32 MiB, and the rest as usual.
+func delayCollection() {
+	if os.Getenv("GOGC") == "" {
+		usual := debug.SetGCPercent(800)
+		runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
+	}
+}
+
 func main() {
 	limitHeap(admission.DefaultBytes)
+	delayCollection()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks the command to stop. The second ends the process.
 	context.AfterFunc(ctx, stop)
@@ -80,7 +94,14 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) error {
-	parser, err := kong.New(&struct{}{}, append(commands,
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	wanted := commands
+	if only, ok := byName[args[0]]; ok { // reading the flags of all would be a sixth of the start
+		wanted = []kong.Option{only}
+	}
+	parser, err := kong.New(&struct{}{}, append(wanted,
 		kong.Name("isotach"),
 		kong.Description(description),
 		kong.DefaultEnvars("ISOTACH"),
@@ -90,9 +111,6 @@ func run(ctx context.Context, args []string) error {
 	)...)
 	if err != nil {
 		return err
-	}
-	if len(args) == 0 {
-		args = []string{"--help"}
 	}
 	parsed, err := parser.Parse(args)
 	if err != nil {
