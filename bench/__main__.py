@@ -22,11 +22,13 @@ from bench.parquet import parquet
 from bench.programs import MemoryWatch, Programs
 from bench.race import Case, Contender, check, race
 from bench.report import ISOTACH, Row, duration, judge, memory_row, table
+from bench.samples import SAMPLES
 from bench.spark import spark_job
 from bench.sql import sql_job
 from bench.stations import stations_job
 from bench.studies import STUDIES
 from bench.survey import survey
+from bench.survey_jvm import survey_cassandra, survey_spark
 from bench.weather import Weather
 from bench.workspace import Workspace
 
@@ -40,7 +42,9 @@ OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
     "sql": lambda programs, options: sql_job(programs, options.seed, options.seconds),
     "spark": lambda programs, _: spark_job(programs),
     "edr": lambda programs, options: edr(programs, options.seconds, options.seed),
-    "survey": lambda programs, _: survey(programs),
+    "survey": lambda programs, options: survey(programs, options.samples),
+    "survey-spark": lambda programs, options: survey_spark(programs, options.samples),
+    "survey-cassandra": lambda programs, options: survey_cassandra(programs, options.samples),
 }
 JOB_NAMES = (*READING, *OTHERS, *CASSANDRA_JOBS, "retention", "codec")
 PEERS = ("zarr", "tiledb", "om", "xarray")
@@ -61,6 +65,10 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--work", type=Path, default=ROOT / "bench/work", help="where data and copies are kept")
     parser.add_argument("--jobs", type=some_of(JOB_NAMES), default=JOB_NAMES, help=",".join(JOB_NAMES))
     parser.add_argument("--peers", type=some_of(PEERS), default=PEERS, help=",".join(PEERS) + ", or none")
+    samples = [sample.name for sample in SAMPLES]
+    parser.add_argument(
+        "--samples", type=some_of(samples), default=samples, help="of the surveys: " + ",".join(samples)
+    )
     parser.add_argument("--rebuild", action="store_true", help="ingest into Isotach's store afresh")
     parser.add_argument("--seconds", type=float, default=1, help="how long each contender runs, about")
     parser.add_argument("--seed", type=int, default=0, help="draws other points, boxes and leads")

@@ -1,5 +1,6 @@
 """Builds and runs the Go programs: the command and its gateway, the wire, and the engine in-process."""
 
+import base64
 import json
 import re
 import subprocess
@@ -147,15 +148,23 @@ class Programs(ExitStack):
         return {"bare pyarrow": with_pyarrow, "the client's loop": lambda _: fetch(connection, ticket)[1]}
 
     @cached_property
+    def engine_binary(self) -> Path:
+        return self.build("bench/inprocess")
+
+    @cached_property
     def engine(self) -> subprocess.Popen[str]:
-        return self.start(self.build("bench/inprocess"), self.workspace.store)
+        return self.start(self.engine_binary, self.workspace.store)
 
     def in_process(self, requests: Sequence[dict[str, Any]]) -> dict[str, Any]:
-        """Returns the seconds that each request took in the Go API, and the last one's values."""
-        assert self.engine.stdin and self.engine.stdout
-        print(json.dumps(requests), file=self.engine.stdin, flush=True)
-        reply: dict[str, Any] = json.loads(self.engine.stdout.readline())
-        return reply
+        return ask_engine(self.engine, requests)
+
+
+def ask_engine(engine: subprocess.Popen[str], requests: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Returns the seconds that each request took in the Go API, and the last one's values."""
+    assert engine.stdin and engine.stdout
+    print(json.dumps(requests), file=engine.stdin, flush=True)
+    reply: dict[str, Any] = json.loads(engine.stdout.readline())
+    return reply | {"values": np.frombuffer(base64.b64decode(reply["values"]), np.float32)}
 
 
 def url_of(server: subprocess.Popen[str]) -> str:

@@ -1,6 +1,6 @@
 """The survey's inputs, which nothing was tuned to, and what a user of xarray would run on each."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ import shapely
 import xarray as xr
 from scipy.spatial import KDTree
 
-from bench.common import Array
+from bench.common import Array, say
 from bench.peers import LZ4
 from bench.race import EXACT, Tolerance
 from bench.weather import FIRST_RUN, Weather, shifted
@@ -85,6 +85,14 @@ SAMPLES = (
     Sample("runs", 57, 69, {"run": 1000, "lead": 4}),
     Sample("members", 101, 141, {"member": 100, "lead": 12}),
 )
+
+
+def chosen(names: Collection[str]) -> Iterator[Sample]:
+    for sample in SAMPLES:
+        if sample.name in names:
+            say(f"  {sample.name}")
+            yield sample
+
 
 POINTS = np.random.default_rng(0).uniform((SOUTH, WEST), (NORTH, EAST), (300, 2))
 AREAS = [shapely.Point(lon, lat).buffer(0.8) for lat, lon in np.clip(POINTS, (33, -104), (43, -91))]

@@ -6,13 +6,14 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import mkdtemp
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,12 +21,12 @@ import pyarrow.dataset as ds
 import xarray as xr
 
 import isotach
-from bench.common import Array, say
+from bench.common import Array
 from bench.growth import growth
-from bench.programs import Programs
+from bench.programs import Programs, ask_engine
 from bench.race import Timing, compare
 from bench.report import XARRAY, Row, Target, row_of
-from bench.samples import SAMPLES, Feature, Peer, Sample, features, write_zarr
+from bench.samples import SAMPLES, Feature, Peer, Sample, chosen, features, write_zarr
 
 ROUNDS = 3
 SHAPES = ("map", "series")
@@ -38,6 +39,7 @@ class Gateway:
 
     programs: Programs
     store: Path
+    url: str
     client: isotach.Client
     http: HTTPConnection
 
@@ -58,6 +60,13 @@ class Gateway:
         flags += f"--dataset={dataset}", "--variables=t", "--shape=values", "--format=arrow"
         return values_of(pa.ipc.open_stream(self.programs.command("read", "--store", self.store, *flags)).read_all())
 
+    def go_api(self, dataset: str, feature: Feature) -> dict[str, Any]:
+        """Returns the values, and the seconds of a first round and of some more. It opens the store itself."""
+        request = feature.request | {"dataset": dataset, "variables": "t", "shape": "values"}
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([self.programs.engine_binary, self.store], **pipes) as engine:
+            return ask_engine(engine, [request] * (1 + ROUNDS))
+
     def export(self, dataset: str, feature: Feature, partition_by: list[str]) -> None:
         folder = mkdtemp(dir=self.store.parent / "exports")
         self.client.read(dataset, "t", **feature.request).export(folder, partition_by=partition_by).wait()
@@ -69,16 +78,18 @@ def values_of(table: pa.Table) -> Array:
 
 
 @contextmanager
-def serving(programs: Programs, store: Path) -> Iterator[Gateway]:
+def serving(programs: Programs, store: Path, cluster: str = "") -> Iterator[Gateway]:
+    """The URL of a store on a cluster takes the place of the folder."""
     anywhere = "127.0.0.1:0"
-    flags = "--store", store, "--flight", anywhere, "--http", anywhere, "--export-to", store.parent / "exports"
-    with subprocess.Popen([programs.binary, "serve", *flags], stdout=subprocess.PIPE, text=True) as server:
+    flags = "--flight", anywhere, "--http", anywhere, "--export-to", store.parent / "exports"
+    command: list[str | Path] = [programs.binary, "serve", "--store", cluster or store, *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
             addresses = dict(re.findall(r"(grpc|http)://([\d.:]+)", server.stdout.readline()))
-            client = isotach.connect(f"grpc://{addresses['grpc']}")
+            client = isotach.connect(url := f"grpc://{addresses['grpc']}")
             client.datasets()  # connects
-            yield Gateway(programs, store, client, HTTPConnection(addresses["http"]))
+            yield Gateway(programs, store, url, client, HTTPConnection(addresses["http"]))
         finally:
             server.kill()
 
@@ -121,26 +132,26 @@ def to_parquet(data: xr.DataArray, folder: Path, partition_by: list[str]) -> Non
 class Survey:
     """One sample, in a store of its own and in two Zarr copies, of which the quicker counts."""
 
-    def __init__(self, programs: Programs, sample: Sample) -> None:
+    def __init__(self, programs: Programs, sample: Sample, cluster: str = "") -> None:
         self.programs, self.sample, self.folder = programs, sample, programs.workspace.scratch()
-        self.store = self.folder / "store"
+        self.store, self.cluster = self.folder / "store", cluster
         (self.folder / "exports").mkdir()
 
     def run(self) -> Iterator[Row]:
         name, data = self.sample.name, self.sample.make(self.programs.workspace.weather)
-        with serving(self.programs, self.store) as gateway:
+        with serving(self.programs, self.store, self.cluster) as gateway:
             ours = timed(lambda: gateway.client.write(name, data))
             theirs = sum(timed(partial(write_zarr, data, self.folder / shape, shape)) for shape in SHAPES)
             yield row(f"{name}: write both layouts", ours, theirs)
             os.sync()
             peers = {shape: Peer(self.folder / shape) for shape in SHAPES}
-            chosen = []
+            quickest = []
             for feature in features(self.sample):
                 seconds = {shape: self.warm_peer(peer, feature, gateway) for shape, peer in peers.items()}
                 shape = min(seconds, key=seconds.__getitem__)
-                chosen.append((feature, shape))
+                quickest.append((feature, shape))
                 yield from self.warm(feature, gateway, peers[shape], seconds[shape])
-        for feature, shape in chosen:
+        for feature, shape in quickest:
             yield self.cold(feature, self.folder / shape)
         shutil.rmtree(self.folder)
 
@@ -160,6 +171,9 @@ class Survey:
         job = f"{name}: {feature.name}"
         yield row(job, least(partial(gateway.python, name, feature)), theirs)
         if feature.where:
+            reply = gateway.go_api(name, feature)
+            self.check(feature, reply["values"], peer)
+            yield row(f"{job}, Go API", min(reply["seconds"][1:]), theirs)
             starting = least(lambda: self.programs.command("version"))
             for way, ask, extra, against in (
                 ("SQL", gateway.sql, 0, XARRAY),
@@ -184,9 +198,6 @@ class Survey:
         return row(f"{self.sample.name}: {feature.name}, cold", ours, timed(lambda: feature.peer(peer).to_numpy()))
 
 
-def survey(programs: Programs) -> list[Row]:
-    rows: list[Row] = []
-    for sample in SAMPLES:
-        say(f"  {sample.name}")
-        rows += Survey(programs, sample).run()
-    return rows + growth(programs)
+def survey(programs: Programs, names: Collection[str]) -> list[Row]:
+    rows = [found for sample in chosen(names) for found in Survey(programs, sample).run()]
+    return rows + growth(programs) if len(set(names)) == len(SAMPLES) else rows

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"isotach/internal/small"
 	"isotach/query"
 	"isotach/store"
 	"isotach/store/local"
@@ -19,7 +20,7 @@ import (
 
 type reply struct {
 	Seconds []float64 `json:"seconds"`
-	Values  []float32 `json:"values"`
+	Values  []byte    `json:"values"` // float32, since JSON has no NaN
 }
 
 func main() {
@@ -51,13 +52,15 @@ func run(ctx context.Context, folder string) error {
 			return err
 		}
 		var r reply
+		var values []float32
 		for _, request := range requests {
 			start := time.Now()
-			if r.Values, err = read(ctx, engine, request, r.Values[:0]); err != nil {
+			if values, err = read(ctx, engine, request, values[:0]); err != nil {
 				return err
 			}
 			r.Seconds = append(r.Seconds, time.Since(start).Seconds())
 		}
+		r.Values = small.Bytes(values)
 		if err := out.Encode(r); err != nil {
 			return err
 		}
