@@ -113,9 +113,9 @@ func pickCodesGo(dst []float32, stride int, codes []uint16, codings []Coding, la
 	for cell, lane := range lanes {
 		for r := 0; lane >= 0 && r < len(codings); r++ {
 			if c, code := &codings[r], int32(codes[r*Lanes+int(lane)]); c.form == formSingle {
-				dst[r*stride+cell] = c.singleValue(code)
+				dst[r*stride+cell] = linear(code, c.single.base, c.single.scale, c.single.offset)
 			} else {
-				dst[r*stride+cell] = c.doubleValue(code)
+				dst[r*stride+cell] = linear(code, c.base, c.scale, c.offset)
 			}
 		}
 	}
