@@ -36,7 +36,7 @@ func (o overlay) bytes() int {
 	for _, c := range o.chunks {
 		total += chunkBytes
 		for _, s := range c.shares {
-			total += shareBytes + 4*len(s.weights) + 16*len(s.few)
+			total += shareBytes + 4*len(s.weights) + s.cut.Bytes()
 		}
 	}
 	return total

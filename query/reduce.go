@@ -32,9 +32,14 @@ func (w *worker) reducePass(j *job, p *pass) error {
 	}
 	reduced := j.reduced[j.firstSlot(p)*places:]
 	_, groups := j.space.(*pointSpace)
+	means := j.reduce == reduceMean && !groups && j.column.kind != field.Direction
 	for place := range places {
 		for slot := range p.slots() {
-			reduced[slot*places+place] = totals[place*p.slots()+slot].result(j, groups)
+			if t := &totals[place*p.slots()+slot]; means && t.weight != 0 {
+				reduced[slot*places+place] = float32(t.sum / t.weight)
+			} else {
+				reduced[slot*places+place] = t.result(j, groups)
+			}
 		}
 	}
 	if j.pending.Add(-1) > 0 {
@@ -66,11 +71,16 @@ func (w *worker) addShares(j *job, totals []total, values []float32, rows int, c
 	for i := range c.shares {
 		s := &c.shares[i]
 		own := totals[s.place*rows:][:rows]
-		if s.few != nil && !extremes && cosines == nil {
-			s.addFew(own, values, n)
-			continue
+		var sums []float64
+		if s.isCut && !extremes && cosines == nil {
+			sums = resize(&w.factors, rows)
+			s.cut.Sums(sums, values)
 		}
 		for row := range own {
+			if sums != nil && !math.IsNaN(sums[row]) {
+				own[row].add(sums[row], s.cut.Total)
+				continue
+			}
 			t, cells := &own[row], values[row*n+s.first:][:len(s.weights)]
 			for k := 0; c.stencils != nil && k < len(cells); k++ {
 				t.lacking = t.lacking || isMissing(cells[k]) && s.weights[k] != 0
@@ -86,43 +96,6 @@ func (w *worker) addShares(j *job, totals []total, values []float32, rows int, c
 			}
 		}
 	}
-}
-
-// addFew sums four rows at a time, which keeps the processor busy. The products are exact, so it does
-// not matter whether a compiler fuses them, and each row gets the sum that addRow would give it.
-func (s *share) addFew(totals []total, values []float32, n int) {
-	for ; len(totals) >= 4; totals, values = totals[4:], values[4*n:] {
-		a, b, c, d := values[:n], values[n:][:n], values[2*n:][:n], values[3*n:][:n]
-		var sumA, sumB, sumC, sumD float64
-		for _, f := range s.few {
-			sumA += f.weight * float64(a[f.cell])
-			sumB += f.weight * float64(b[f.cell])
-			sumC += f.weight * float64(c[f.cell])
-			sumD += f.weight * float64(d[f.cell])
-		}
-		for row, sum := range [4]float64{sumA, sumB, sumC, sumD} {
-			if math.IsNaN(sum) {
-				s.addRow(&totals[row], values[row*n:])
-			} else {
-				totals[row].add(sum, s.total)
-			}
-		}
-	}
-	for row := range totals {
-		s.addRow(&totals[row], values[row*n:])
-	}
-}
-
-func (s *share) addRow(t *total, values []float32) {
-	var sum, weight float64
-	for _, f := range s.few {
-		if isMissing(values[f.cell]) {
-			t.lacking = true
-		} else {
-			sum, weight = sum+f.weight*float64(values[f.cell]), weight+f.weight
-		}
-	}
-	t.add(sum, weight)
 }
 
 func (t *total) add(sum, weight float64) {

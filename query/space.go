@@ -5,6 +5,7 @@ import (
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/query/stats"
 	"isotach/tiling"
 )
 
@@ -125,32 +126,9 @@ type share struct {
 	place   int
 	first   int
 	weights []float32
-	// few lists the weights that are not zero, if they are too few to be worth a vector's work.
-	few   []weighted
-	total float64 // of few
-}
-
-type weighted struct {
-	cell   int
-	weight float64
-}
-
-func (s *share) listFew() {
-	count := 0
-	for _, weight := range s.weights {
-		if weight != 0 {
-			count++
-		}
-	}
-	if count > 16+len(s.weights)/3 {
-		return
-	}
-	s.few = make([]weighted, 0, count)
-	for i, weight := range s.weights {
-		if weight != 0 {
-			s.few, s.total = append(s.few, weighted{s.first + i, float64(weight)}), s.total+float64(weight)
-		}
-	}
+	// cut has the same weights for summing many rows at once, if isCut.
+	cut   stats.Weights
+	isCut bool
 }
 
 const blockSize = tiling.BlockSize
@@ -188,7 +166,8 @@ func reachOf(g *grid.Grid, chunks []chunk) reach {
 func newWeighed(g *grid.Grid, chunks []chunk) *listed {
 	for _, c := range chunks {
 		for i := range c.shares {
-			c.shares[i].listFew()
+			s := &c.shares[i]
+			s.cut, s.isCut = stats.NewWeights(s.weights, s.first, c.values())
 		}
 	}
 	return newListed(g, chunks)

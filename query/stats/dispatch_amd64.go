@@ -4,6 +4,7 @@ package stats
 
 import (
 	"math"
+	"unsafe"
 
 	"isotach/internal/simd"
 )
@@ -121,4 +122,17 @@ func bilinearRowsVector(dst []float32, dstStride int, cells []float32, stride, r
 		return 0, false
 	}
 	return rows &^ 3, cornersAVX2(dst, dstStride, cells, stride, rows&^3, weights) != 0
+}
+
+func segmentSumsVector(sums []float64, values []float32, stride int, segments []segment) (done int) {
+	sums, first := sums[:len(sums)&^3], (*byte)(unsafe.Pointer(unsafe.SliceData(segments)))
+	switch simd.Active {
+	case simd.AVX2:
+		segmentSumsAVX2(sums, values, stride, first, len(segments))
+	case simd.AVX512:
+		segmentSumsAVX512(sums, values, stride, first, len(segments))
+	default:
+		return 0
+	}
+	return len(sums)
 }

@@ -17,3 +17,5 @@ func (*Scratch) sortVector(_, _ matrix, _ []int32) bool               { return f
 func bilinearRowsVector([]float32, int, []float32, int, int, *[4]float64) (done int, missing bool) {
 	return 0, false
 }
+
+func segmentSumsVector([]float64, []float32, int, []segment) (done int) { return 0 }

@@ -20,6 +20,9 @@ func sortAVX2(picked []float32, pickedStride int, picks []int32, keys []int32, m
 func combineAVX2(dst []float32, terms [][]float32, factors []float64, offset float64, from int, to int)
 
 //go:noescape
+func segmentSumsAVX2(sums []float64, values []float32, stride int, segments *byte, count int)
+
+//go:noescape
 func minimumAVX2(dst []float32, src []float32, from int, to int)
 
 //go:noescape
@@ -48,6 +51,9 @@ func sortAVX512(picked []float32, pickedStride int, picks []int32, keys []int32,
 
 //go:noescape
 func combineAVX512(dst []float32, terms [][]float32, factors []float64, offset float64, from int, to int)
+
+//go:noescape
+func segmentSumsAVX512(sums []float64, values []float32, stride int, segments *byte, count int)
 
 //go:noescape
 func minimumAVX512(dst []float32, src []float32, from int, to int)

@@ -740,6 +740,85 @@ test3:
 	VZEROUPPER
 	RET
 
+// func segmentSumsAVX2(sums []float64, values []float32, stride int, segments *byte, count int)
+// Requires: AVX, FMA3
+TEXT ·segmentSumsAVX2(SB), NOSPLIT, $0-72
+	XORL AX, AX
+	MOVQ values_base+24(FP), CX
+	MOVQ stride+48(FP), DX
+	SHLQ $0x02, DX
+	MOVQ sums_len+8(FP), BX
+	JMP  test1
+
+loop1:
+	MOVQ   CX, SI
+	ADDQ   DX, CX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   CX, DI
+	ADDQ   DX, CX
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   CX, R8
+	ADDQ   DX, CX
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   CX, R9
+	ADDQ   DX, CX
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   segments+56(FP), R10
+	XORL   R11, R11
+	MOVQ   count+64(FP), R12
+	JMP    test2
+
+loop2:
+	MOVL        32(R10), R13
+	VCVTPS2PD   (R10), Y8
+	VCVTPS2PD   (SI)(R13*4), Y9
+	VFMADD231PD Y8, Y9, Y0
+	VCVTPS2PD   (DI)(R13*4), Y10
+	VFMADD231PD Y8, Y10, Y2
+	VCVTPS2PD   (R8)(R13*4), Y11
+	VFMADD231PD Y8, Y11, Y4
+	VCVTPS2PD   (R9)(R13*4), Y12
+	VFMADD231PD Y8, Y12, Y6
+	VCVTPS2PD   16(R10), Y8
+	VCVTPS2PD   16(SI)(R13*4), Y9
+	VFMADD231PD Y8, Y9, Y1
+	VCVTPS2PD   16(DI)(R13*4), Y10
+	VFMADD231PD Y8, Y10, Y3
+	VCVTPS2PD   16(R8)(R13*4), Y11
+	VFMADD231PD Y8, Y11, Y5
+	VCVTPS2PD   16(R9)(R13*4), Y12
+	VFMADD231PD Y8, Y12, Y7
+	ADDQ        $0x24, R10
+	ADDQ        $0x00000001, R11
+
+test2:
+	CMPQ       R11, R12
+	JL         loop2
+	VADDPD     Y1, Y0, Y0
+	VADDPD     Y3, Y2, Y2
+	VADDPD     Y5, Y4, Y4
+	VADDPD     Y7, Y6, Y6
+	VPERM2F128 $0x21, Y4, Y0, Y8
+	VBLENDPD   $0x0c, Y4, Y0, Y0
+	VADDPD     Y8, Y0, Y0
+	VPERM2F128 $0x21, Y6, Y2, Y8
+	VBLENDPD   $0x0c, Y6, Y2, Y2
+	VADDPD     Y8, Y2, Y2
+	VHADDPD    Y2, Y0, Y8
+	MOVQ       sums_base+0(FP), SI
+	VMOVUPD    Y8, (SI)(AX*8)
+	ADDQ       $0x00000004, AX
+
+test1:
+	CMPQ AX, BX
+	JL   loop1
+	VZEROUPPER
+	RET
+
 // func minimumAVX2(dst []float32, src []float32, from int, to int)
 // Requires: AVX, AVX2
 TEXT ·minimumAVX2(SB), NOSPLIT, $0-64
@@ -2058,6 +2137,76 @@ test4:
 test3:
 	CMPQ SI, DI
 	JL   loop3
+	VZEROUPPER
+	RET
+
+// func segmentSumsAVX512(sums []float64, values []float32, stride int, segments *byte, count int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·segmentSumsAVX512(SB), NOSPLIT, $0-72
+	XORL AX, AX
+	MOVQ values_base+24(FP), CX
+	MOVQ stride+48(FP), DX
+	SHLQ $0x02, DX
+	MOVQ sums_len+8(FP), BX
+	JMP  test1
+
+loop1:
+	MOVQ   CX, SI
+	ADDQ   DX, CX
+	VXORPS Z0, Z0, Z0
+	MOVQ   CX, DI
+	ADDQ   DX, CX
+	VXORPS Z1, Z1, Z1
+	MOVQ   CX, R8
+	ADDQ   DX, CX
+	VXORPS Z2, Z2, Z2
+	MOVQ   CX, R9
+	ADDQ   DX, CX
+	VXORPS Z3, Z3, Z3
+	MOVQ   segments+56(FP), R10
+	XORL   R11, R11
+	MOVQ   count+64(FP), R12
+	JMP    test2
+
+loop2:
+	MOVL        32(R10), R13
+	VCVTPS2PD   (R10), Z4
+	VCVTPS2PD   (SI)(R13*4), Z5
+	VFMADD231PD Z4, Z5, Z0
+	VCVTPS2PD   (DI)(R13*4), Z6
+	VFMADD231PD Z4, Z6, Z1
+	VCVTPS2PD   (R8)(R13*4), Z7
+	VFMADD231PD Z4, Z7, Z2
+	VCVTPS2PD   (R9)(R13*4), Z8
+	VFMADD231PD Z4, Z8, Z3
+	ADDQ        $0x24, R10
+	ADDQ        $0x00000001, R11
+
+test2:
+	CMPQ          R11, R12
+	JL            loop2
+	VEXTRACTF64X4 $0x01, Z0, Y4
+	VADDPD        Y4, Y0, Y0
+	VEXTRACTF64X4 $0x01, Z1, Y4
+	VADDPD        Y4, Y1, Y1
+	VEXTRACTF64X4 $0x01, Z2, Y4
+	VADDPD        Y4, Y2, Y2
+	VEXTRACTF64X4 $0x01, Z3, Y4
+	VADDPD        Y4, Y3, Y3
+	VPERM2F128    $0x21, Y2, Y0, Y4
+	VBLENDPD      $0x0c, Y2, Y0, Y0
+	VADDPD        Y4, Y0, Y0
+	VPERM2F128    $0x21, Y3, Y1, Y4
+	VBLENDPD      $0x0c, Y3, Y1, Y1
+	VADDPD        Y4, Y1, Y1
+	VHADDPD       Y1, Y0, Y4
+	MOVQ          sums_base+0(FP), SI
+	VMOVUPD       Y4, (SI)(AX*8)
+	ADDQ          $0x00000004, AX
+
+test1:
+	CMPQ AX, BX
+	JL   loop1
 	VZEROUPPER
 	RET
 

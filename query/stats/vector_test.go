@@ -50,6 +50,30 @@ func TestWeightedSumAndExtremes(t *testing.T) {
 	}
 }
 
+func TestSumsOfWeights(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 7))
+	for round := range 1000 {
+		cells, rows := 8+r.IntN(90), 1+round%11
+		first := r.IntN(cells)
+		values, weights := normal(rows*cells), make([]float32, 1+r.IntN(cells-first))
+		for i := range weights {
+			weights[i] = []float32{0, 0, 0, nan, r.Float32(), -1}[r.IntN(6)]
+		}
+		w, ok := NewWeights(weights, first, cells)
+		require.True(t, ok)
+		got := onEveryKernel(t, func() []float64 {
+			sums := make([]float64, rows)
+			w.Sums(sums, values)
+			return sums
+		}, func(sums []float64) any { return fmt.Sprint(sums) })
+		for row := range rows {
+			sum, total := WeightedSum(values[row*cells+first:][:len(weights)], weights)
+			require.InDelta(t, sum, got[row], 1e-9)
+			require.InDelta(t, total, w.Total, 1e-12)
+		}
+	}
+}
+
 func TestCombine(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 5))
 	for round := range 500 {

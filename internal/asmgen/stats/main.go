@@ -26,6 +26,7 @@ func main() {
 		set.distances()
 		set.sort()
 		set.combine()
+		set.segmentSums()
 		set.extreme("minimum", VMINPS, VORPS)
 		set.extreme("maximum", VMAXPS, VANDPS)
 		if !set.wide() { // their order of addition is that of eight lanes, and their inputs are short

@@ -124,6 +124,57 @@ func (s *isa) extremeKeys() {
 	finish()
 }
 
+// segmentSums takes four rows at a time, so that they share the weights and the work of adding across a vector.
+func (s *isa) segmentSums() {
+	const segmentBytes, cellAt, rowsAtOnce = 36, 32, 4
+	s.function("segmentSums", "func(sums []float64, values []float32, stride int, segments *byte, count int)")
+	row, first, stride, parts := zeroed(), base("values"), integer("stride"), 16/s.lanes
+	SHLQ(U8(2), stride)
+	s.loop(row, length("sums"), rowsAtOnce, func() {
+		var rows [rowsAtOnce]reg.GPVirtual
+		var lanes [rowsAtOnce][]vector
+		for r := range rows {
+			rows[r] = copyOf(first)
+			ADDQ(stride, first)
+			for range parts {
+				lanes[r] = append(lanes[r], s.zero())
+			}
+		}
+		segment := integer("segments")
+		s.loop(zeroed(), integer("count"), 1, func() {
+			cell := GP64()
+			MOVL(Mem{Base: segment, Disp: cellAt}, cell.As32())
+			for part := range parts {
+				s.scope(func() {
+					weights := s.widen(Mem{Base: segment, Disp: 16 * part})
+					for r, from := range rows {
+						VFMADD231PD(weights, s.widen(Mem{Base: from, Index: cell, Scale: 4, Disp: 16 * part}), lanes[r][part])
+					}
+				})
+			}
+			ADDQ(U8(segmentBytes), segment)
+		})
+		var fours [rowsAtOnce]reg.Register
+		other := s.vector().AsY()
+		for r, own := range lanes {
+			upper := own[parts-1].AsY()
+			if fours[r] = own[0].AsY(); s.wide() {
+				VEXTRACTF64X4(U8(1), own[0], other)
+				upper = other
+			}
+			VADDPD(upper, fours[r], fours[r])
+		}
+		for r := range 2 {
+			VPERM2F128(U8(0x21), fours[r+2], fours[r], other)
+			VBLENDPD(U8(0b1100), fours[r+2], fours[r], fours[r])
+			VADDPD(other, fours[r], fours[r])
+		}
+		VHADDPD(fours[1], fours[0], other)
+		VMOVUPD(other, element("sums", row, 8))
+	})
+	finish()
+}
+
 // corners takes four rows at a time, so that their sums share the work of adding across a vector.
 func (s *isa) corners() {
 	s.function("corners", "func(dst []float32, dstStride int, cells []float32, stride, rows int, weights *[4]float64) (missing int32)")
