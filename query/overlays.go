@@ -31,7 +31,7 @@ var recentOverlays = otter.Must(&otter.Options[overlayKey, overlay]{
 })
 
 func (o overlay) bytes() int {
-	const chunkBytes, shareBytes = 1024, 80
+	const chunkBytes, shareBytes = 1024, 88
 	total := chunkBytes + 4*len(o.sizes)
 	for _, c := range o.chunks {
 		total += chunkBytes

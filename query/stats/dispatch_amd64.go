@@ -124,15 +124,14 @@ func bilinearRowsVector(dst []float32, dstStride int, cells []float32, stride, r
 	return rows &^ 3, cornersAVX2(dst, dstStride, cells, stride, rows&^3, weights) != 0
 }
 
-func segmentSumsVector(sums []float64, values []float32, stride int, segments []segment) (done int) {
-	sums, first := sums[:len(sums)&^3], (*byte)(unsafe.Pointer(unsafe.SliceData(segments)))
-	switch simd.Active {
+func segmentSumsVector(sums []float64, values []float32, stride int, segments []segment) (ok bool) {
+	switch first := (*byte)(unsafe.Pointer(unsafe.SliceData(segments))); simd.Active {
 	case simd.AVX2:
 		segmentSumsAVX2(sums, values, stride, first, len(segments))
 	case simd.AVX512:
 		segmentSumsAVX512(sums, values, stride, first, len(segments))
 	default:
-		return 0
+		return false
 	}
-	return len(sums)
+	return true
 }

@@ -18,4 +18,4 @@ func bilinearRowsVector([]float32, int, []float32, int, int, *[4]float64) (done 
 	return 0, false
 }
 
-func segmentSumsVector([]float64, []float32, int, []segment) (done int) { return 0 }
+func segmentSumsVector([]float64, []float32, int, []segment) (ok bool) { return false }

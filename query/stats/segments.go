@@ -46,7 +46,12 @@ func (w *Weights) Bytes() int { return len(w.segments) * (4*sumLanes + 4) }
 // without a weight that lies just beside the area.
 func (w *Weights) Sums(sums []float64, values []float32) {
 	_ = values[:len(values):len(values)][:len(sums)*w.cells]
-	for row := segmentSumsVector(sums, values, w.cells, w.segments); row < len(sums); row++ {
+	// The last four rows may overlap those before them.
+	if last := len(sums) - 4; last >= 0 && segmentSumsVector(sums[:(last+3)&^3], values, w.cells, w.segments) {
+		segmentSumsVector(sums[last:], values[last*w.cells:], w.cells, w.segments)
+		return
+	}
+	for row := range sums {
 		var lanes [sumLanes]float64
 		for i := range w.segments {
 			s := &w.segments[i]
