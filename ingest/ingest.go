@@ -64,6 +64,8 @@ type Report struct {
 	Files  int   `json:"files"`
 	Bytes  int64 `json:"bytes"`
 	Fields int   `json:"fields"`
+	// HasLeads says whether any field is past its run's start.
+	HasLeads bool `json:"-"`
 	// Reports counts station reports, and Opaque the files that were taken as they are.
 	Reports int `json:"reports,omitempty"`
 	Opaque  int `json:"opaque,omitempty"`
@@ -179,27 +181,26 @@ func (r *reading) deliver(ctx context.Context, path string, one *result) (isOwnF
 	default:
 		if err = r.addField(ctx, one); err == nil {
 			r.report.Fields++
+			r.report.HasLeads = r.report.HasLeads || one.header.Lead != 0
 		}
 	}
 	return fault.IsRefusal(err), err
 }
 
-// addReports adds the rest of a table whose reports contradict each other, and returns that conflict.
+// addReports keeps going with the rest of a table whose reports contradict each other, and returns that conflict.
 func (r *reading) addReports(ctx context.Context, table *station.Table) error {
 	sink, ok := r.sink.(FullSink)
 	if !ok {
 		return fault.Invalid.Errorf("it holds station reports, and only grids can be taken here")
 	}
 	table.Origin = r.origin
-	tidy, flaw := table.Tidy()
-	if tidy == nil {
-		return flaw
+	err := sink.AddReports(ctx, table)
+	if err == nil {
+		r.report.Reports += table.Len()
+	} else if rest, conflict := table.Tidy(); rest != nil && conflict != nil && r.opts.KeepGoing != nil {
+		return cmp.Or(r.addReports(ctx, rest), conflict)
 	}
-	if err := sink.AddReports(ctx, tidy); err != nil {
-		return err
-	}
-	r.report.Reports += tidy.Len()
-	return flaw
+	return err
 }
 
 func (r *reading) addFile(ctx context.Context, path string, content io.Reader) error {

@@ -122,7 +122,7 @@ func TestFieldsArriveInOrderFromFoldersAndPipes(t *testing.T) {
 		Progress: func(bytes, _ int64) { done = append(done, bytes) },
 	})
 	require.NoError(t, err)
-	assert.Equal(t, Report{Files: 4, Bytes: int64(63 * len(atLeads(t, 0))), Fields: 63, Skipped: skipped}, report)
+	assert.Equal(t, Report{Files: 4, Bytes: int64(63 * len(atLeads(t, 0))), Fields: 63, HasLeads: true, Skipped: skipped}, report)
 	assert.Equal(t, append(many, 60, 61, 62), got.leads())
 	for lead, values := range got.values {
 		require.Equal(t, float32(lead+19), values[19])
@@ -153,7 +153,7 @@ func TestBadInputNamesTheFileAndTheCause(t *testing.T) {
 	}{
 		{filepath.Join(folder, "absent"), fault.NotFound, "no such file"},
 		{filepath.Join(folder, "bare"), fault.Invalid, "no files"},
-		{save(t, folder, "alone.idx", good), fault.Invalid, "only hidden files and indexes"},
+		{save(t, folder, "alone.idx", good), fault.Invalid, "only hidden files, indexes and stores"},
 		{save(t, folder, "empty"), fault.Invalid, "it is empty"},
 		{save(t, folder, "text", []byte("GRIB is a format")), fault.Invalid, "not a GRIB file"},
 		{save(t, folder, "page", []byte("<html>404")), fault.Unsupported, "web page"},

@@ -16,6 +16,7 @@ import (
 	"isotach/field"
 	formats "isotach/ingest/micaps"
 	"isotach/ingest/micaps/mdfs"
+	"isotach/internal/decimal"
 	"isotach/query/units"
 	"isotach/station"
 	"isotach/store"
@@ -172,7 +173,7 @@ func typeFor(id int16, values []float64) mdfs.ValueType {
 	case slices.Contains(wholeElements, id) && all(func(value float64) bool { return value == float64(int16(value)) }):
 		return mdfs.Int16
 	case all(func(value float64) bool {
-		return formats.Widen(float32(value)) == value || float64(float32(value)) == value
+		return decimal.Widen(float32(value)) == value || float64(float32(value)) == value
 	}):
 		return mdfs.Float32
 	}

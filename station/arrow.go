@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -12,6 +11,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/decimal"
 )
 
 const unitsKey = "units"
@@ -117,10 +117,7 @@ func columnOf(values arrow.Array) (c Column, err error) {
 	case *array.Float64:
 		number = values.Value
 	case *array.Float32:
-		number = func(row int) float64 {
-			v, _ := strconv.ParseFloat(strconv.FormatFloat(float64(values.Value(row)), 'e', -1, 32), 64)
-			return v
-		}
+		number = func(row int) float64 { return decimal.Widen(values.Value(row)) }
 	case *array.Int64:
 		number = func(row int) float64 {
 			if v := values.Value(row); v > 1<<53 || v < -1<<53 {

@@ -47,7 +47,7 @@ def test_content(client, tmp_path):
         assert client.read_file(NAME, "Z9010/base", time=time) == content
     assert client.read_file(NAME, "Z9010/base", before=LAST) == SCANS[SECOND]
     client.save_file(NAME, "Z9010/base", tmp_path / "scan")
-    with pytest.raises(FileExistsError):
+    with pytest.raises(isotach.ConflictError):
         client.save_file(NAME, "Z90100", tmp_path / "scan")
     assert (tmp_path / "scan").read_bytes() == SCANS[LAST]
     with pytest.raises(isotach.InvalidError, match="name one of Z9010/base, Z9010/page"):

@@ -206,3 +206,13 @@ def test_a_store_among_the_files_is_not_read(cli, tmp_path):
     done = cli("ingest", "--store", store, "--dataset", "d", tmp_path, store / "isotach.db-shm")
     assert "read 1 field from 1 file" in done.stdout
     assert f"{store}, {store / 'isotach.db-shm'}" in done.stdout
+
+
+def test_a_new_dataset_without_leads_points_to_analysis(cli, tmp_path):
+    def summary(dataset, lead, *flags):
+        data = message(lead, dataTime=0) + message(lead)
+        return cli("ingest", "--store", tmp_path, "--dataset", dataset, *flags, "-", input=data, text=False).stdout
+
+    assert b"--analysis" in summary("a", 0)
+    assert b"--analysis" not in summary("b", 6)
+    assert b"--analysis" not in summary("c", 0, "--analysis")

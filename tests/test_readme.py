@@ -12,7 +12,8 @@ README = Path(__file__).parents[1] / "README.md"
 def run_example(url, dataset):
     code = re.search(r"```python\n(.*?)```", README.read_text(), re.DOTALL)[1]
     names = {}
-    exec(code.replace("grpc://127.0.0.1:8815", url).replace('"forecast"', repr(dataset)), names)
+    code = re.sub(r'dataset = "\w+"', f"dataset = {dataset!r}", code)
+    exec(code.replace("grpc://127.0.0.1:8815", url), names)
     return names
 
 

@@ -195,10 +195,13 @@ func (c *ingestCommand) summarise(report ingest.Report, receipt store.Receipt, t
 	if len(report.Skipped) > 0 {
 		fmt.Printf("skipped as hidden, an index, a store or no plain file: %s\n", fault.Abridge(report.Skipped, ", ", 3))
 	}
-	if len(receipt.Variables) > 0 {
-		fmt.Printf("variables: %s\n", fault.Abridge(receipt.Variables, ", ", 12))
+	if label := map[store.Kind]string{"": "variables", store.Files: "paths"}[receipt.Kind]; label != "" && len(receipt.Variables) > 0 {
+		fmt.Printf("%s: %s\n", label, fault.Abridge(receipt.Variables, ", ", 12))
 	}
 	printReceipt(os.Stdout, c.Dataset, receipt)
+	if receipt.Commit == 1 && !c.Analysis && report.Fields > 0 && !report.HasLeads && len(receipt.Runs) > 1 {
+		fmt.Println("each time became a run of a forecast, with lead 0 alone; to read along them by default, and sooner, ingest with --analysis")
+	}
 	return nil
 }
 

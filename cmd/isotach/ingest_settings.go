@@ -2,7 +2,6 @@ package main
 
 import (
 	"strconv"
-	"strings"
 
 	"isotach/fault"
 	"isotach/field"
@@ -58,7 +57,9 @@ func (u *unsaid) settings() (s source.Settings, err error) {
 		return field.TimeOf(at), err
 	})
 	s.Lead = optional(&err, "--lead", u.Lead, field.ParseSeconds)
-	s.Period = optional(&err, "--period", strings.TrimPrefix(u.Period, "run"), field.ParseSeconds)
+	if !s.SinceRun {
+		s.Period = optional(&err, "--period", u.Period, field.ParseSeconds)
+	}
 	s.Level = optional(&err, "--level", u.Level, field.ParseLevel)
 	s.Member = optional(&err, "--member", u.Member, func(text string) (field.Member, error) {
 		number, err := strconv.ParseUint(text, 10, 20)

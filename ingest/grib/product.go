@@ -8,6 +8,7 @@ import (
 
 	"isotach/field"
 	"isotach/ingest/source"
+	"isotach/internal/decimal"
 )
 
 // product is what sets a field apart from others of its parameter, level type and statistic.
@@ -100,7 +101,7 @@ func readProduct(m message) product {
 
 func limit(m message, name string, shift int) string {
 	digits, exponent := readScaled(m, name)
-	return number(decimal(digits, exponent+shift))
+	return number(decimal.Shift(float64(digits), exponent+shift))
 }
 
 // Code tables 4.9 and 4.91, with A and B for the two limits.

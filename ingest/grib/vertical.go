@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"isotach/field"
+	"isotach/internal/decimal"
 )
 
 // Types of surface, numbered as in edition 2's code table 4.5.
@@ -105,12 +106,6 @@ func (s surface) codes(centre int) string {
 	return strconv.Itoa(s.code)
 }
 
-// decimal returns the float64 nearest to digits x 10^exponent, which is the one that users type.
-func decimal(digits, exponent int) float64 {
-	value, _ := strconv.ParseFloat(fmt.Sprintf("%de%d", digits, exponent), 64)
-	return value
-}
-
 // readScaled reads the pair of keys scaledValueOfNAME and scaleFactorOfNAME. Missing is 0.
 func readScaled(m message, name string) (digits, exponent int) {
 	const sign = 1 << 31 // ecCodes reads some of these as unsigned, such as a negative potential vorticity
@@ -202,7 +197,7 @@ func readVertical(m message, p parameter) vertical {
 
 	kind := first.kind(m.centre)
 	v := vertical{codes: first.codes(m.centre), name: kind.name, units: kind.units, isSingle: kind.isUnique}
-	v.level.Value = decimal(first.digits, first.exponent+kind.exponent)
+	v.level.Value = decimal.Shift(float64(first.digits), first.exponent+kind.exponent)
 	switch {
 	case second.code == noSurface || second.code == 0 || second.code == first.code && kind.isUnique:
 		if first.code == heightSurface && slices.Contains(p.heights, v.level.Value) {
@@ -211,7 +206,7 @@ func readVertical(m message, p parameter) vertical {
 	case second.code == first.code:
 		v.codes += "-" + v.codes
 		v.name = cmp.Or(kind.layer, kind.name+"_layer")
-		v.level.To, v.level.Layer = decimal(second.digits, second.exponent+kind.exponent), true
+		v.level.To, v.level.Layer = decimal.Shift(float64(second.digits), second.exponent+kind.exponent), true
 		if p.isOwnLayer {
 			v.pin(number(v.level.Value) + "_" + number(v.level.To) + v.units)
 		}
@@ -224,7 +219,7 @@ func readVertical(m message, p parameter) vertical {
 			label = number(v.level.Value) + kind.units
 		}
 		if !other.isUnique {
-			label = join(label, number(decimal(second.digits, second.exponent+other.exponent))+other.units)
+			label = join(label, number(decimal.Shift(float64(second.digits), second.exponent+other.exponent))+other.units)
 		}
 		v.pin(label)
 	}

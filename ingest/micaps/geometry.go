@@ -11,6 +11,7 @@ import (
 	"isotach/ingest/micaps/diamond"
 	"isotach/ingest/micaps/mdfs"
 	"isotach/ingest/source"
+	"isotach/internal/decimal"
 )
 
 // geometry is the grid of a header, and the way to turn its values into the grid's order.
@@ -80,16 +81,6 @@ func lastPlace(value float64) float64 {
 	return math.Pow10(-len(decimals))
 }
 
-// Widen gives the number that a float32 stands for: 0.05, not 0.05000000074505806.
-func Widen(value float32) float64 {
-	if whole := float64(value); whole == math.Trunc(whole) {
-		return whole
-	}
-	var text [32]byte
-	wide, _ := strconv.ParseFloat(string(strconv.AppendFloat(text[:0], float64(value), 'g', -1, 32)), 64)
-	return wide
-}
-
 func widenAxis(a mdfs.Axis) diamond.Axis {
-	return diamond.Axis{Start: Widen(a.Start), End: Widen(a.End), Step: Widen(a.Step), Count: int(a.Count)}
+	return diamond.Axis{Start: decimal.Widen(a.Start), End: decimal.Widen(a.End), Step: decimal.Widen(a.Step), Count: int(a.Count)}
 }

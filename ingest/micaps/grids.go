@@ -16,6 +16,7 @@ import (
 	"isotach/ingest/micaps/diamond"
 	"isotach/ingest/micaps/mdfs"
 	"isotach/ingest/source"
+	"isotach/internal/decimal"
 	"isotach/tiling"
 )
 
@@ -173,7 +174,7 @@ func (d *Decoder) decodeBinary(file source.File, data []byte, yield func(*source
 			return err
 		}
 		for part, values := range d.planes(g, data[mdfs.GridHeaderBytes:g.RecordBytes()]) {
-			h := at.header(file, Origin{Part: part, Level: Widen(g.Level)}, g.Description, field.TimeOf(g.Run), field.Seconds(g.LeadHours)*field.Hour)
+			h := at.header(file, Origin{Part: part, Level: decimal.Widen(g.Level)}, g.Description, field.TimeOf(g.Run), field.Seconds(g.LeadHours)*field.Hour)
 			if g.Members > 0 {
 				h.Member, h.EnsembleSize = field.Member(g.Member), g.Members
 			}

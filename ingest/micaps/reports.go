@@ -14,6 +14,7 @@ import (
 	"isotach/ingest/micaps/diamond"
 	"isotach/ingest/micaps/mdfs"
 	"isotach/ingest/source"
+	"isotach/internal/decimal"
 	"isotach/station"
 )
 
@@ -75,9 +76,9 @@ func binaryReports(file source.File, data []byte) (*station.Table, error) {
 	if name := readName(file.Name); name.clock.Format("06010215") == s.Time.Format("06010215") {
 		at = at.Add(name.lead)
 	}
-	t := newTable(s.IDs, at, Widen(s.Level))
+	t := newTable(s.IDs, at, decimal.Widen(s.Level))
 	for i := range s.IDs {
-		t.Lat, t.Lon = append(t.Lat, Widen(s.Lats[i])), append(t.Lon, Widen(s.Lons[i]))
+		t.Lat, t.Lon = append(t.Lat, decimal.Widen(s.Lats[i])), append(t.Lon, decimal.Widen(s.Lons[i]))
 	}
 	for _, e := range s.Elements {
 		column := station.Column{Element: elementByID(e.ID), Numbers: e.Numbers, Texts: e.Texts}
@@ -86,7 +87,7 @@ func binaryReports(file source.File, data []byte) (*station.Table, error) {
 			if value == mdfs.Missing {
 				e.Numbers[i] = math.NaN()
 			} else if e.Type == mdfs.Float32 && !math.IsNaN(value) {
-				e.Numbers[i] = Widen(float32(value))
+				e.Numbers[i] = decimal.Widen(float32(value))
 			}
 		}
 		t.Columns = append(t.Columns, column)

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strconv"
 
 	"isotach/fault"
 	"isotach/field"
 	nc "isotach/ingest/netcdf/libnetcdf"
+	"isotach/internal/decimal"
 )
 
 // maxFields bounds the fields of one variable, and so the values of a coordinate that is not horizontal.
@@ -63,7 +63,7 @@ func readNumbers(v *nc.Variable, start, count []int) ([]float64, error) {
 func (c *coordinate) typed() []float64 {
 	numbers := slices.Clone(c.numbers)
 	for i := 0; c.Type == nc.Float32 && i < len(numbers); i++ {
-		numbers[i], _ = strconv.ParseFloat(strconv.FormatFloat(numbers[i], 'g', -1, 32), 64)
+		numbers[i] = decimal.Widen(float32(numbers[i]))
 	}
 	return numbers
 }

@@ -9,6 +9,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/decimal"
 )
 
 // hectopascalExponents are the powers of ten from units of pressure to hPa.
@@ -61,7 +62,7 @@ func (p *plan) readLevels() error {
 	case isPressure(units) && !strings.HasPrefix(c.Name, "pressureFromGround"):
 		v.LevelType, v.LevelUnits = "isobaric", "hPa"
 		for i, value := range values {
-			values[i] = shift(value, hectopascalExponents[strings.ToLower(units)])
+			values[i] = decimal.Shift(value, hectopascalExponents[strings.ToLower(units)])
 		}
 	case known != "":
 		v.LevelType = known
@@ -103,10 +104,4 @@ func (p *plan) roleUnits(r role) string {
 // isUsualHeight reports whether a variable at one height needs no level: t2m, tas, u100.
 func (p *plan) isUsualHeight(metres float64) bool {
 	return metres == 1.5 || metres == 2 || metres == 10 || strings.Contains(p.Name, strconv.FormatFloat(metres, 'f', -1, 64))
-}
-
-// shift multiplies by a power of ten in decimal, so that 70 Pa are the 0.7 hPa that users type.
-func shift(value float64, exponent int) float64 {
-	shifted, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'f', -1, 64)+"e"+strconv.Itoa(exponent), 64)
-	return shifted
 }

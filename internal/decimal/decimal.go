@@ -1,4 +1,4 @@
-// Package decimal writes numbers as text, quickly.
+// Package decimal writes numbers as text, quickly, and works with them as they are written.
 package decimal
 
 import (

@@ -50,3 +50,8 @@ func BenchmarkAppendFloat32(b *testing.B) {
 		}
 	})
 }
+
+func TestNumbersStayAsTheyAreWritten(t *testing.T) {
+	require.Equal(t, []float64{0.05, -850, 1e20}, []float64{Widen(0.05), Widen(-850), Widen(1e20)})
+	require.Equal(t, []float64{0.7, 1100}, []float64{Shift(70, -2), Shift(1.1, 3)})
+}

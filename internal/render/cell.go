@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 	"time"
@@ -56,6 +57,8 @@ func (d dialect) present(column arrow.Array) cell {
 		return repeating(column.TimestampValues(), func(dst []byte, t arrow.Timestamp) []byte {
 			return d.text(dst, t.ToTime(unit).Format(time.RFC3339Nano))
 		})
+	case *array.MonthDayNanoInterval:
+		return func(dst []byte, row int) []byte { return d.text(dst, duration(column.Value(row))) }
 	case *array.Boolean:
 		return func(dst []byte, row int) []byte { return strconv.AppendBool(dst, column.Value(row)) }
 	}
@@ -63,6 +66,23 @@ func (d dialect) present(column arrow.Array) cell {
 		return func(dst []byte, row int) []byte { return append(dst, column.ValueStr(row)...) }
 	}
 	return func(dst []byte, row int) []byte { return d.text(dst, column.ValueStr(row)) }
+}
+
+// duration writes an interval as ISO 8601 does, such as P1DT6H.
+func duration(i arrow.MonthDayNanoInterval) string {
+	part := func(count float64, unit string) string {
+		if count == 0 {
+			return ""
+		}
+		return strconv.FormatFloat(count, 'f', -1, 64) + unit
+	}
+	rest := time.Duration(i.Nanoseconds)
+	date := part(float64(i.Months), "M") + part(float64(i.Days), "D")
+	clock := part(float64(rest/time.Hour), "H") + part(float64(rest%time.Hour/time.Minute), "M") + part(float64(rest%time.Minute)/1e9, "S")
+	if clock == "" && date != "" {
+		return "P" + date
+	}
+	return "P" + date + "T" + cmp.Or(clock, "0S")
 }
 
 // repeating formats a value once for each stretch of rows that share it, as coordinates mostly do.

@@ -150,3 +150,9 @@ func TestUnknownFormat(t *testing.T) {
 	_, err := render.New("xml", io.Discard, schema)
 	assert.Equal(t, fault.Invalid, fault.KindOf(err))
 }
+
+func TestIntervalsAreISO8601(t *testing.T) {
+	batch := column("lead", arrow.FixedWidthTypes.MonthDayNanoInterval,
+		[]arrow.MonthDayNanoInterval{{}, {Days: 1, Nanoseconds: 6 * 3600e9}, {Months: 2}, {Nanoseconds: -90.5e9}}...)
+	assert.Equal(t, "lead\nPT0S\nP1DT6H\nP2M\nPT-1M-30.5S\n", encode(t, render.CSV, batch.Schema(), batch))
+}

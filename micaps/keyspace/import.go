@@ -189,11 +189,11 @@ func (m *importer) flush(ctx context.Context) error {
 // place stores parcels of one dataset. If it refuses them, halving finds those at fault, which are kept as files.
 func (m *importer) place(ctx context.Context, parcels []*parcel) error {
 	err := m.commit(ctx, parcels)
-	switch kind, first := fault.KindOf(err), parcels[0]; {
+	switch first := parcels[0]; {
 	case err == nil:
 		m.count(parcels)
 		return nil
-	case kind != fault.Conflict && kind != fault.Invalid && kind != fault.TooLarge:
+	case !fault.IsRefusal(err):
 		return err
 	case len(parcels) > 1:
 		if err := m.place(ctx, parcels[:len(parcels)/2]); err != nil {

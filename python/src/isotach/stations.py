@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from isotach.errors import InvalidError
+from isotach.files import creating
 from isotach.request import encode
 
 SCHEMA = pa.schema([("encoded", pa.uint8())])
@@ -94,14 +95,8 @@ def _parts(file: BinaryIO) -> Messages:
 
 
 def save(batches: Iterator[pa.RecordBatch], path: Path) -> None:
-    """Writes a file's content to a new file. It overwrites nothing, and leaves no part of a file behind."""
-    with path.open("xb") as file:
-        try:
-            file.writelines(content_of(batches))
-            file.flush()
-        except BaseException:
-            path.unlink()
-            raise
+    with creating(path) as hidden, hidden.open("wb") as file:
+        file.writelines(content_of(batches))
 
 
 def content_of(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Buffer]:
