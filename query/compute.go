@@ -175,6 +175,10 @@ func (j *job) place(out []float32, planes []int32, values []float32, n int, to *
 		}
 		return
 	}
+	if j.inOrder && n == size && len(to.places) == 1 {
+		copy(out[int(planes[0])*size:], values[:len(planes)*n])
+		return
+	}
 	if len(to.places) < n {
 		for i, plane := range planes {
 			copyRuns(out[int(plane)*size:], values[i*n:], to.places)

@@ -28,6 +28,7 @@ type job struct {
 	// out has the planes of each statistic, and planeOf says where each member, level and moment goes.
 	out     [][]float32
 	planeOf []int32
+	inOrder bool // each slot goes to the plane of its number
 
 	// For a reduced space: slots by places, which the last pass to finish takes further.
 	reduced []float32
@@ -117,12 +118,13 @@ func (j *job) layers() int { return len(j.members) * len(j.levels) }
 // if there were no members.
 func (j *job) mapPlanes(members int, place func(member, outer, rest int) int) {
 	inner := j.slab.axes[innerAxis].len()
-	j.planeOf = make([]int32, 0, members*len(j.levels)*j.moments)
+	j.planeOf, j.inOrder = make([]int32, 0, members*len(j.levels)*j.moments), true
 	for member := range members {
 		for level := range j.levels {
 			for outer := range j.moments / inner {
 				for i := range inner {
-					j.planeOf = append(j.planeOf, int32(place(member, outer, level*inner+i)))
+					plane := place(member, outer, level*inner+i)
+					j.planeOf, j.inOrder = append(j.planeOf, int32(plane)), j.inOrder && plane == len(j.planeOf)
 				}
 			}
 		}

@@ -58,9 +58,9 @@ func (c *cube) runSlabs(ctx context.Context, cut *cutter, width int, next func()
 	s := &schedule{ctx: ctx, account: admission.Of(ctx), remote: c.view.Remote()}
 	s.ahead = s.room[:0]
 	defer s.close()
-	threads, costAhead := runtime.GOMAXPROCS(0), 0
+	costAhead := 0
 	for ; ; s.dropFirst() {
-		for len(s.ahead) < 2*threads+2 {
+		for len(s.ahead) == 0 || len(s.ahead) < 2*runtime.GOMAXPROCS(0)+2 {
 			bytes, followed := cut.peek(width)
 			added, err := s.add(bytes, followed, next)
 			if err != nil {
