@@ -92,7 +92,7 @@ func NewServer(st *store.Store, engine *query.Engine, options Options) *Server {
 
 // Serve answers calls until Shutdown, and then returns nil. It closes the listener.
 func (s *Server) Serve(listener net.Listener) error {
-	if err := s.rpc.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
+	if err := s.rpc.Serve(transport.Unpaced(listener)); !errors.Is(err, grpc.ErrServerStopped) {
 		return err
 	}
 	return nil
