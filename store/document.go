@@ -92,6 +92,10 @@ func (c *coder) uvarint(value uint64) uint64 {
 		c.data = binary.AppendUvarint(c.data, value)
 		return value
 	}
+	if len(c.data) > 0 && c.data[0] < 0x80 {
+		value, c.data = uint64(c.data[0]), c.data[1:]
+		return value
+	}
 	value, size := binary.Uvarint(c.data)
 	if size <= 0 {
 		c.fail(errMalformed)

@@ -64,24 +64,42 @@ func (h *Holding) AsOf(t time.Time) *Holding {
 			then.versions = append(then.versions, h.versions[i])
 		}
 	}
-	then.findAxes()
-	then.fillCells()
+	_ = then.arrange(h) // it is no larger than h
 	return then
 }
 
-func (h *Holding) findAxes() {
+// arrange works out the rest of a holding from its versions. It shares the axes of one with fields like its own.
+func (h *Holding) arrange(like *Holding) error {
 	h.earliest, h.latest = h.versions[0].Available, h.versions[0].Available
+	alike := len(h.versions) == len(like.versions)
 	for i := range h.versions {
 		f := &h.versions[i]
-		h.Members = include(h.Members, f.Member, cmp.Compare)
-		h.Levels = include(h.Levels, f.Level, field.Level.Compare)
-		h.Steps = include(h.Steps, f.Step, field.Step.Compare)
+		alike = alike && f.Step == like.versions[i].Step && f.Level == like.versions[i].Level && f.Member == like.versions[i].Member
 		if f.Available.Before(h.earliest) {
 			h.earliest = f.Available
 		}
 		if f.Available.After(h.latest) {
 			h.latest = f.Available
 		}
+	}
+	if alike {
+		h.Members, h.Levels, h.Steps = like.Members, like.Levels, like.Steps
+	} else {
+		h.findAxes()
+	}
+	err := h.checkSize()
+	if err == nil {
+		h.fillCells()
+	}
+	return err
+}
+
+func (h *Holding) findAxes() {
+	for i := range h.versions {
+		f := &h.versions[i]
+		h.Members = include(h.Members, f.Member, cmp.Compare)
+		h.Levels = include(h.Levels, f.Level, field.Level.Compare)
+		h.Steps = include(h.Steps, f.Step, field.Step.Compare)
 	}
 }
 

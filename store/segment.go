@@ -20,7 +20,7 @@ type Segment struct {
 type segmentHeader struct {
 	bytes   int64
 	layout  tiling.Series
-	codings [][]*tiling.Coding
+	codings [][]tiling.Coding
 }
 
 func (h *segmentHeader) code(c *coder) {
@@ -28,13 +28,8 @@ func (h *segmentHeader) code(c *coder) {
 	for _, n := range []*int{&h.layout.Rows, &h.layout.Cols, &h.layout.Stacks, &h.layout.TileRows, &h.layout.TileCols} {
 		number(c, n)
 	}
-	list(c, &h.codings, func(stack *[]*tiling.Coding, c *coder) {
-		list(c, stack, func(row **tiling.Coding, c *coder) {
-			if c.reading {
-				*row = new(tiling.Coding)
-			}
-			c.coding(*row)
-		})
+	list(c, &h.codings, func(stack *[]tiling.Coding, c *coder) {
+		list(c, stack, func(row *tiling.Coding, c *coder) { c.coding(row) })
 	})
 }
 
@@ -44,9 +39,14 @@ func (d dataset) segment(ctx context.Context, at Blob) (*Segment, error) {
 		if h.code(c); c.err != nil {
 			return
 		}
-		*s = Segment{Blob: at.skip(1), Bytes: h.bytes, Layout: h.layout}
-		for _, rows := range h.codings {
-			s.Stacks = append(s.Stacks, tiling.NewStack(rows))
+		*s = Segment{Blob: at.skip(1), Bytes: h.bytes, Layout: h.layout, Stacks: make([]*tiling.Stack, len(h.codings))}
+		var rows []*tiling.Coding
+		for i, stack := range h.codings {
+			rows = rows[:0]
+			for row := range stack {
+				rows = append(rows, &stack[row])
+			}
+			s.Stacks[i] = tiling.NewStack(rows)
 		}
 	})
 }

@@ -117,10 +117,10 @@ func (t *transposer) run(ctx context.Context, task buildTask) error {
 		return nil
 	}
 	task.doc, task.bytes = task.room.Blob, task.written.Load()
-	header := segmentHeader{bytes: task.bytes, layout: task.series, codings: make([][]*tiling.Coding, len(sources))}
+	header := segmentHeader{bytes: task.bytes, layout: task.series, codings: make([][]tiling.Coding, len(sources))}
 	for i, stack := range sources {
 		for _, source := range stack {
-			header.codings[i] = append(header.codings[i], source.Coding)
+			header.codings[i] = append(header.codings[i], *source.Coding)
 		}
 	}
 	body, err := encode(header.code)

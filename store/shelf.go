@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"reflect"
+	"slices"
 	"sort"
 
 	"golang.org/x/sync/errgroup"
@@ -121,27 +123,31 @@ func assemble(ctx context.Context, t tree[entry], key decodedKey, leaves []link,
 				return nil, 0, err
 			}
 		}
-		for _, h := range a.holdings {
-			h.findAxes()
-			if err := h.checkSize(); err != nil {
-				return nil, 0, err
-			}
-			h.fillCells()
-			bytes += holdingBytes + cap(h.versions)*fieldBytes + len(h.cells)*8
-		}
-		return a.holdings, bytes, nil
+		return a.finish()
 	})
 }
 
-// assembler gathers entries, in the order of their keys, into holdings.
+// assembler gathers entries, in the order of their keys, into holdings. A leaf may have hundreds, so they share
+// their allocations.
 type assembler struct {
 	dataset
 	grids    map[Blob]*grid.Grid
 	segments map[Blob]*Segment
-	holdings []*Holding
+	holdings []Holding
+	versions []Field
 }
 
 func (a *assembler) addAll(ctx context.Context, entries []entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	runs := 1
+	for i := 1; i < len(entries); i++ {
+		if entries[i].key.Run != entries[i-1].key.Run {
+			runs++
+		}
+	}
+	a.holdings, a.versions = slices.Grow(a.holdings, runs), slices.Grow(a.versions, len(entries))
 	err := a.loadSegments(ctx, entries)
 	for i := 0; err == nil && i < len(entries); i++ {
 		err = a.add(ctx, &entries[i])
@@ -149,28 +155,60 @@ func (a *assembler) addAll(ctx context.Context, entries []entry) error {
 	return err
 }
 
+// finish returns the holdings, and about the memory that they take.
+func (a *assembler) finish() (holdings []*Holding, bytes int, err error) {
+	holdings, bytes = make([]*Holding, len(a.holdings)), len(a.holdings)*holdingBytes+cap(a.versions)*fieldBytes
+	rest, before := a.versions, &Holding{}
+	for i := range a.holdings {
+		h := &a.holdings[i]
+		count := 1
+		for count < len(rest) && rest[count].Run == h.Run {
+			count++
+		}
+		h.versions, rest = rest[:count], rest[count:]
+		if err := h.arrange(before); err != nil {
+			return nil, 0, err
+		}
+		holdings[i], before, bytes = h, h, bytes+len(h.cells)*8
+	}
+	return holdings, bytes, nil
+}
+
 // parallelReads is how many documents are fetched at once, to hide the wait for each.
 const parallelReads = 16
 
+// inParallel does some reads, the last of them in the caller's goroutine, so that a single one wakes no thread.
+func inParallel(count int, read func(i int) error) (err error) {
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	for i := range count - 1 {
+		group.Go(func() error { return read(i) })
+	}
+	if count > 0 {
+		err = read(count - 1)
+	}
+	return cmp.Or(group.Wait(), err)
+}
+
 func (a *assembler) loadSegments(ctx context.Context, entries []entry) error {
 	var wanted []Blob
+	var last Blob
 	for i := range entries {
 		for v := range entries[i].versions {
+			if v.series.segment == last {
+				continue
+			}
+			last = v.series.segment
 			if _, known := a.segments[v.series.segment]; !known {
 				a.segments[v.series.segment], wanted = nil, append(wanted, v.series.segment)
 			}
 		}
 	}
 	loaded := make([]*Segment, len(wanted))
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
-	for i, at := range wanted {
-		group.Go(func() (err error) {
-			loaded[i], err = a.segment(ctx, at)
-			return err
-		})
-	}
-	err := group.Wait()
+	err := inParallel(len(wanted), func(i int) (err error) {
+		loaded[i], err = a.segment(ctx, wanted[i])
+		return err
+	})
 	for i, at := range wanted {
 		a.segments[at] = loaded[i]
 	}
@@ -186,14 +224,15 @@ func (a *assembler) add(ctx context.Context, e *entry) (err error) {
 			}
 			a.grids[e.grid] = g
 		}
-		a.holdings = append(a.holdings, &Holding{Run: e.key.Run, Grid: g, AlongGrid: e.alongGrid, Layout: tiling.NewMap(g.Rows(), g.Cols())})
+		a.holdings = append(a.holdings, Holding{Run: e.key.Run, Grid: g, AlongGrid: e.alongGrid, Layout: tiling.NewMap(g.Rows(), g.Cols())})
 	}
-	h := a.holdings[len(a.holdings)-1]
+	h := &a.holdings[len(a.holdings)-1]
 	h.EnsembleSize = max(h.EnsembleSize, e.ensembleSize)
 	for v := range e.versions {
-		f := Field{Key: e.key, Coding: v.coding, Available: v.available.time(), Map: v.tiles, MapBytes: v.bytes}
-		f.Series, f.Stack, f.Row = a.segments[v.series.segment], v.series.stack, v.series.row
-		h.versions = append(h.versions, f)
+		a.versions = append(a.versions, Field{
+			Key: e.key, Coding: v.coding, Available: v.available.time(), Map: v.tiles, MapBytes: v.bytes,
+			Series: a.segments[v.series.segment], Stack: v.series.stack, Row: v.series.row,
+		})
 	}
 	return nil
 }
