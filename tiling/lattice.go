@@ -3,6 +3,7 @@ package tiling
 import (
 	"iter"
 	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -19,12 +20,37 @@ func (w witnesses) sorted() witnesses {
 	for i, value := range w {
 		keys[i] = ordered.code(value, 0)
 	}
-	slices.Sort(keys)
 	w = w[:0]
-	for _, key := range slices.Compact(keys) {
+	for _, key := range slices.Compact(radixSorted(keys)) {
 		w = append(w, ordered.value(key))
 	}
 	return w
+}
+
+// radixSorted destroys keys. Sorting them by comparison would be half of the work of encoding a small field.
+func radixSorted(keys []int32) []int32 {
+	least, varying := slices.Min(keys), uint32(0)
+	for _, key := range keys {
+		varying |= uint32(key - least)
+	}
+	spare := make([]int32, len(keys))
+	for shift := bits.TrailingZeros32(varying); varying>>shift != 0; shift += 8 {
+		var starts [256]int32
+		for _, key := range keys {
+			starts[uint8(uint32(key-least)>>shift)]++
+		}
+		var sum int32
+		for digit, count := range starts {
+			starts[digit], sum = sum, sum+count
+		}
+		for _, key := range keys {
+			start := &starts[uint8(uint32(key-least)>>shift)]
+			spare[*start] = key
+			*start++
+		}
+		keys, spare = spare, keys
+	}
+	return keys
 }
 
 // fit returns a coding that gives back every witness.
@@ -54,8 +80,8 @@ func (w witnesses) reduce(c Coding) Coding {
 	}
 	inverse := 1 / c.scale
 	least, divisor := int64(min(c.code(w[0], inverse), c.code(w[len(w)-1], inverse))), int64(0)
-	for _, value := range w {
-		divisor = gcd(divisor, int64(c.code(value, inverse))-least)
+	for i := 0; i < len(w) && divisor != 1; i++ {
+		divisor = gcd(divisor, int64(c.code(w[i], inverse))-least)
 	}
 	by := float64(max(divisor, 1))
 	return newCoding(c.form, (c.base+float64(least))/by, c.scale*by, c.offset)

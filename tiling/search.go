@@ -92,7 +92,20 @@ func (e *encoder) search(values []float32, hint Hint) (Coding, bool) {
 	if math.IsInf(float64(least), 0) || math.IsInf(float64(greatest), 0) {
 		return Coding{}, false
 	}
-	w := slices.AppendSeq(witnesses{least, greatest}, sample(values, witnessBatch))
+	some := func(count int) witnesses {
+		return slices.AppendSeq(append(make(witnesses, 0, 2+count), least, greatest), sample(values, count))
+	}
+	if hint == (Hint{}) {
+		// Binary packing is the commonest, and far fewer witnesses find it, which counts for a small field.
+		w := some(witnessBatch / 8).sorted()
+		for c := range w.lattices(1) {
+			if w.fits(&c) && len(e.appendMisfits(nil, &c, values)) == 0 {
+				return c, true
+			}
+			break
+		}
+	}
+	w := some(witnessBatch)
 	for range searchRounds {
 		w = w.sorted()
 		c, found := w.fit(hint)

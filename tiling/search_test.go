@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -189,4 +190,16 @@ func TestDigestFollowsTheValuesAlone(t *testing.T) {
 	assert.Equal(t, digestWith(missing()), digestWith(math.Float32frombits(0xffa00001)))
 	assert.NotEqual(t, digestWith(missing()), digestWith(0))
 	assert.NotEqual(t, digestWith(0), digestWith(float32(math.Copysign(0, -1))))
+}
+
+func TestWitnessesAreSorted(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 200 {
+		w, scale, middle := make(witnesses, 1+random.IntN(300)), math.Ldexp(1, random.IntN(60)-30), random.IntN(3)*1000
+		for i := range w {
+			w[i] = float32(scale * float64(middle+random.IntN(2000)-1000))
+		}
+		want := slices.Compact(slices.Sorted(slices.Values(w)))
+		require.Equal(t, witnesses(want), w.sorted())
+	}
 }
