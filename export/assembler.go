@@ -193,6 +193,11 @@ func (a *assembler) upload(p *partition, groups io.ReadCloser) error {
 				return nil, err
 			}
 		}
+		if at.number > 0 {
+			if err := a.to.Sync(a.ctx, p.folder); err != nil {
+				return nil, err
+			}
+		}
 		footer, err = a.layout.schema.Footer(f.groups, map[string]string{exportKey: a.manifest.ID, firstRowKey: strconv.FormatInt(at.firstRow, 10)})
 		return footer, err
 	}}

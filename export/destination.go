@@ -18,9 +18,11 @@ type Destination interface {
 	List(ctx context.Context) iter.Seq2[File, error]
 	// Read returns length bytes of a file, or fewer at its end. An absent file is fault.NotFound.
 	Read(ctx context.Context, name string, offset, length int64) ([]byte, error)
-	// Create makes a durable file, which appears whole or not at all. If the name is taken, it changes
-	// nothing and returns fault.Conflict.
+	// Create makes a file, which appears whole or not at all, also after a power cut. If the name is taken,
+	// it changes nothing and returns fault.Conflict.
 	Create(ctx context.Context, name string, content io.Reader) error
+	// Sync makes sure that the files in some folders stay after a power cut. The destination itself is "".
+	Sync(ctx context.Context, folders ...string) error
 	// Tidy removes what an interrupted Create left behind, for the names that contain mark.
 	Tidy(ctx context.Context, mark string) error
 	// Scratch opens an empty local file that has no name, on a disk that suits the destination.

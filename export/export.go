@@ -190,8 +190,8 @@ func (e *Export) Run(ctx context.Context) error {
 		return err
 	}
 	// If the marker exists, then another attempt at this export has just finished too.
-	if err := e.to.Create(ctx, successName, strings.NewReader("")); fault.KindOf(err) != fault.Conflict {
+	if err := e.to.Create(ctx, successName, strings.NewReader("")); err != nil && fault.KindOf(err) != fault.Conflict {
 		return err
 	}
-	return nil
+	return e.to.Sync(ctx, "")
 }

@@ -104,23 +104,35 @@ func (f folder) Read(_ context.Context, name string, offset, length int64) (cont
 	return content, err
 }
 
+// inside makes a folder of the destination, and calls work with it as a root.
+func (f folder) inside(name string, work func(*os.Root) error) error {
+	if err := os.MkdirAll(f.base, 0o777); err != nil {
+		return fileFault(f.String(), err)
+	}
+	name = path.Join(f.within, name)
+	return f.in(func(base *os.Root) error {
+		if err := base.MkdirAll(name, 0o777); err != nil {
+			return err
+		}
+		root, err := base.OpenRoot(name)
+		if err != nil {
+			return err
+		}
+		defer root.Close()
+		return work(root)
+	})
+}
+
 // createHidden opens a new file beside a name. Readers of Parquet pass over names that start with a dot.
 func createHidden(root *os.Root, beside string) (*os.File, string, error) {
-	if err := root.MkdirAll(path.Dir(beside), 0o777); err != nil {
-		return nil, "", err
-	}
-	name := path.Join(path.Dir(beside), "."+path.Base(beside)+"."+rand.Text()+temporarySuffix)
+	name := "." + beside + "." + rand.Text() + temporarySuffix
 	file, err := root.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 	return file, name, err
 }
 
 func (f folder) Create(ctx context.Context, name string, content io.Reader) error {
-	if err := os.MkdirAll(f.base, 0o777); err != nil {
-		return fileFault(f.String(), err)
-	}
-	final := path.Join(f.within, name)
-	return f.in(func(root *os.Root) error {
-		file, hidden, err := createHidden(root, final)
+	return f.inside(path.Dir(name), func(root *os.Root) error {
+		file, hidden, err := createHidden(root, path.Base(name))
 		if err != nil {
 			return err
 		}
@@ -128,12 +140,10 @@ func (f folder) Create(ctx context.Context, name string, content io.Reader) erro
 		if err := cmp.Or(writeDurably(file, content), file.Close(), ctx.Err()); err != nil {
 			return err
 		}
-		if err := moveIfFree(root, hidden, final); errors.Is(err, fs.ErrExist) {
-			return fault.Conflict.Errorf("%s exists already", filepath.Join(f.base, final))
-		} else if err != nil {
-			return err
+		if err = moveIfFree(root, hidden, path.Base(name)); errors.Is(err, fs.ErrExist) {
+			return fault.Conflict.Errorf("%s exists already", filepath.Join(f.String(), name))
 		}
-		return syncFolders(root, path.Dir(final))
+		return err
 	})
 }
 
@@ -172,20 +182,33 @@ func moveIfFree(root *os.Root, from, to string) error {
 	return root.Rename(from, to)
 }
 
-// syncFolders makes a folder's entries durable, and those of its parents, which may be new.
-func syncFolders(root *os.Root, name string) error {
-	for ; ; name = path.Dir(name) {
-		dir, err := root.Open(name)
-		if err != nil {
-			return err
+// Sync takes in the parents, which may be new. Folders that are synced at once share the disk's work.
+func (f folder) Sync(_ context.Context, folders ...string) error {
+	return f.in(func(root *os.Root) error {
+		var syncs errgroup.Group
+		syncs.SetLimit(uploadsAtOnce)
+		wanted := map[string]bool{}
+		for _, folder := range folders {
+			for name := path.Join(f.within, folder); !wanted[name]; name = path.Dir(name) {
+				wanted[name] = true
+			}
 		}
-		if err = dir.Sync(); errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) {
-			err = nil // not every file system can
+		for name := range wanted {
+			syncs.Go(func() error { return syncFolder(root, name) })
 		}
-		if err := cmp.Or(err, dir.Close()); err != nil || name == "." {
-			return err
-		}
+		return syncs.Wait()
+	})
+}
+
+func syncFolder(root *os.Root, name string) error {
+	dir, err := root.Open(name)
+	if err != nil {
+		return err
 	}
+	if err = dir.Sync(); errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) {
+		err = nil // not every file system can
+	}
+	return cmp.Or(err, dir.Close())
 }
 
 func (f folder) Tidy(ctx context.Context, mark string) error {
@@ -201,9 +224,9 @@ func (f folder) Tidy(ctx context.Context, mark string) error {
 }
 
 func (f folder) Scratch() (file *os.File, err error) {
-	err = f.in(func(root *os.Root) (err error) {
+	err = f.inside(".", func(root *os.Root) (err error) {
 		var name string
-		if file, name, err = createHidden(root, path.Join(f.within, "spool")); err != nil {
+		if file, name, err = createHidden(root, "spool"); err != nil {
 			return err
 		}
 		return root.Remove(name)

@@ -88,7 +88,10 @@ func (m *manifest) write(ctx context.Context, to Destination) error {
 	if err != nil {
 		return err
 	}
-	return raced(to, to.Create(ctx, manifestName, bytes.NewReader(append(text, '\n'))))
+	if err := to.Create(ctx, manifestName, bytes.NewReader(append(text, '\n'))); err != nil {
+		return raced(to, err)
+	}
+	return to.Sync(ctx, "")
 }
 
 // raced explains a name that was taken between the survey of a destination and the writing of a file.

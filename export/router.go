@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"maps"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -84,8 +85,8 @@ func guarded(work func() error) func() error {
 	}
 }
 
-func (e *Export) writeFiles(ctx context.Context) error {
-	tasks, ctx := errgroup.WithContext(ctx)
+func (e *Export) writeFiles(whole context.Context) error {
+	tasks, ctx := errgroup.WithContext(whole)
 	parcels := make(chan *parcel, min(runtime.GOMAXPROCS(0), 8))
 	r := &router{
 		Export: e, ctx: ctx, tasks: tasks, out: parcels, room: semaphore.NewWeighted(int64(e.limits.encoding)),
@@ -106,7 +107,10 @@ func (e *Export) writeFiles(ctx context.Context) error {
 		return nil
 	}))
 	tasks.Go(guarded(func() error { return a.run(parcels) }))
-	return tasks.Wait()
+	if err := tasks.Wait(); err != nil {
+		return err
+	}
+	return e.to.Sync(whole, append(slices.Collect(maps.Keys(r.partitions)), "")...)
 }
 
 func (r *router) route(batch arrow.RecordBatch) error {

@@ -170,6 +170,9 @@ func (c cancellable) Read(p []byte) (int, error) {
 // Tidy has nothing to do: an unfinished upload is no object.
 func (destination) Tidy(context.Context, string) error { return nil }
 
+// Sync has nothing to do, as an object is durable once it exists.
+func (destination) Sync(context.Context, ...string) error { return nil }
+
 func (destination) Scratch() (*os.File, error) {
 	file, err := os.CreateTemp("", "isotach-export-")
 	if err != nil {
