@@ -18,6 +18,7 @@ SCHEMA = pa.schema([("values", pa.float32())])
 
 _PART_VALUES = 16 << 20
 _PART_FIELDS = 4096
+_ANNOUNCED_FIELDS = 128
 _BATCH_VALUES = 256 << 10
 _POSITIONS_AT_ONCE = 1 << 18
 _ATTRIBUTES = ("title", "institution", "source", "comment", "references", "license")
@@ -119,10 +120,11 @@ class _Variable:
                     raise InvalidError(f"{self._variable['name']} has values whose time, level or period is missing")
                 values, keys = values[~gaps], {name: key[~gaps] for name, key in keys.items()}
             rows = zip(*(key.tolist() for key in keys.values()), strict=True)
-            yield encode({"fields": [self._header(dict(zip(keys, row, strict=True))) for row in rows]})
-            column = pa.Array.from_buffers(pa.float32(), values.size, [None, pa.py_buffer(values)])
-            for start in range(0, values.size, _BATCH_VALUES):
-                yield pa.RecordBatch.from_arrays([column.slice(start, _BATCH_VALUES)], schema=SCHEMA)
+            # A few at a time, so that the gateway is at work while the next are described.
+            for first in range(0, len(values), _ANNOUNCED_FIELDS):
+                some = itertools.islice(rows, _ANNOUNCED_FIELDS)
+                yield encode({"fields": [self._header(dict(zip(keys, row, strict=True))) for row in some]})
+                yield from _batches(values[first : first + _ANNOUNCED_FIELDS])
 
     def _header(self, key: dict[str, float]) -> dict[str, Any]:
         header: dict[str, Any] = {name: int(key[name]) for name in ("run", "lead", "period", "member") if name in key}
@@ -131,6 +133,12 @@ class _Variable:
             if not math.isnan(key.get("to", math.nan)):
                 header["level"] |= {"to": key["to"], "layer": True}
         return header | self._flags | {"variable": self._variable}
+
+
+def _batches(values: np.ndarray) -> Iterator[pa.RecordBatch]:
+    column = pa.Array.from_buffers(pa.float32(), values.size, [None, pa.py_buffer(values)])
+    for start in range(0, values.size, _BATCH_VALUES):
+        yield pa.RecordBatch.from_arrays([column.slice(start, _BATCH_VALUES)], schema=SCHEMA)
 
 
 def _parts(sizes: Mapping[Hashable, int], most: int) -> Iterator[dict[Hashable, slice]]:
