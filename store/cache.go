@@ -17,7 +17,7 @@ type decodedKey struct {
 }
 
 func (k decodedKey) name() string {
-	var name []byte
+	name := make([]byte, 0, 40)
 	for _, word := range []uint64{k.doc.Object.Write, k.doc.Object.Serial, uint64(k.doc.First), uint64(k.view), k.leaves} {
 		name = binary.LittleEndian.AppendUint64(name, word)
 	}

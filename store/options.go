@@ -33,14 +33,15 @@ func ParseLayouts(text string) (Layouts, error) {
 }
 
 func (l Layouts) String() string {
-	var names []string
-	if l.Map {
-		names = append(names, "map")
+	switch {
+	case l.Map && l.Series:
+		return "map,series"
+	case l.Map:
+		return "map"
+	case l.Series:
+		return "series"
 	}
-	if l.Series {
-		names = append(names, "series")
-	}
-	return strings.Join(names, ",")
+	return ""
 }
 
 // WriteOptions say how a write treats its dataset.

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -56,6 +57,7 @@ type Store struct {
 	loading singleflight.Group
 	past    *clock[pastKey, pastCommit]
 	heads   sync.Map // dataset name to *seenHead
+	listed  atomic.Pointer[listing]
 	turns   sync.Map // dataset name to chan struct{}: commits of one process queue rather than race
 	reads   readCounter
 }

@@ -48,27 +48,21 @@ func List(ctx context.Context, st *store.Store, listing Listing) (array.RecordRe
 	return table(ctx, selected), nil
 }
 
-// datasetRow has no snapshot if the dataset's catalogue is damaged, which must not hide the other datasets.
-type datasetRow struct {
-	name     string
-	snapshot *store.Snapshot
-}
-
-var datasetColumns = slices.Concat([]column[datasetRow]{
-	text("name", func(d datasetRow) string { return d.name }),
-	text("kind", func(d datasetRow) string {
+var datasetColumns = slices.Concat([]column[store.Listed]{
+	text("name", func(d store.Listed) string { return d.Name }),
+	text("kind", func(d store.Listed) string {
 		switch {
-		case d.snapshot == nil:
+		case d.Snapshot == nil:
 			return "damaged"
-		case d.snapshot.Kind() != store.Grids:
-			return string(d.snapshot.Kind())
-		case d.snapshot.Analysis():
+		case d.Snapshot.Kind() != store.Grids:
+			return string(d.Snapshot.Kind())
+		case d.Snapshot.Analysis():
 			return "analysis"
 		}
 		return "forecast"
 	}),
 }, ofSnapshot(
-	text("layouts", func(s *store.Snapshot) string { return layoutNames(s.Layouts().Map, s.Layouts().Series) }),
+	text("layouts", func(s *store.Snapshot) string { return s.Layouts().String() }),
 	count("variables", func(s *store.Snapshot) int { return len(s.Variables()) }),
 	count("runs", func(s *store.Snapshot) int { return s.Totals().Runs }),
 	timestamp("first_run", func(s *store.Snapshot) (int64, bool) { return micros(s.Totals().FirstRun), s.Totals().Runs > 0 }),
@@ -78,6 +72,9 @@ var datasetColumns = slices.Concat([]column[datasetRow]{
 	count("snapshot", (*store.Snapshot).Commit),
 	text("attributes", func(s *store.Snapshot) string {
 		attributes := s.Attributes()
+		if len(attributes) == 0 {
+			return ""
+		}
 		var pairs []string
 		for _, name := range slices.Sorted(maps.Keys(attributes)) {
 			pairs = append(pairs, name+"="+attributes[name])
@@ -87,13 +84,16 @@ var datasetColumns = slices.Concat([]column[datasetRow]{
 ))
 
 // ofSnapshot makes columns that are null for a dataset without a snapshot.
-func ofSnapshot(columns ...column[*store.Snapshot]) (wrapped []column[datasetRow]) {
+func ofSnapshot(columns ...column[*store.Snapshot]) (wrapped []column[store.Listed]) {
 	for _, c := range columns {
-		wrapped = append(wrapped, column[datasetRow]{c.name, c.kind, func(builder array.Builder, d datasetRow) {
-			if d.snapshot == nil {
-				builder.AppendNull()
-			} else {
-				c.append(builder, d.snapshot)
+		wrapped = append(wrapped, column[store.Listed]{c.name, c.kind, func(builder array.Builder) func(store.Listed) {
+			add := c.appender(builder)
+			return func(d store.Listed) {
+				if d.Snapshot == nil {
+					builder.AppendNull()
+				} else {
+					add(d.Snapshot)
+				}
 			}
 		}})
 	}
@@ -104,35 +104,20 @@ func datasets(ctx context.Context, st *store.Store, listing Listing) (array.Reco
 	if listing.Run != "" || listing.Variable != "" {
 		return nil, fault.Invalid.Keyf("dataset", "a run or a variable can only be looked for in the runs, variables or fields of a dataset")
 	}
-	names := []string{listing.Dataset}
-	if listing.Dataset == "" {
-		var err error
-		if names, err = st.Datasets(ctx); err != nil {
-			return nil, err
-		}
+	rows, err := listDatasets(ctx, st, listing.Dataset)
+	if err != nil {
+		return nil, err
 	}
-	var rows []datasetRow
-	for _, name := range names {
-		switch snapshot, err := st.Snapshot(ctx, name, 0); {
-		case err == nil:
-			rows = append(rows, datasetRow{name, snapshot})
-		case fault.KindOf(err) == fault.Corrupt:
-			rows = append(rows, datasetRow{name: name})
-		case fault.KindOf(err) == fault.NotFound && listing.Dataset == "": // removed a moment ago
-		default:
-			return nil, err
-		}
-	}
-	return stream(ctx, datasetColumns, func(emit func(datasetRow) error) error { return each(rows, emit) }), nil
+	return stream(ctx, datasetColumns, func(emit func(store.Listed) error) error { return each(rows, emit) }), nil
 }
 
-func layoutNames(inMap, inSeries bool) string {
-	var names []string
-	if inMap {
-		names = append(names, "map")
+func listDatasets(ctx context.Context, st *store.Store, only string) ([]store.Listed, error) {
+	if only == "" {
+		return st.List(ctx)
 	}
-	if inSeries {
-		names = append(names, "series")
+	snapshot, err := st.Snapshot(ctx, only, 0)
+	if fault.KindOf(err) == fault.Corrupt {
+		err = nil
 	}
-	return strings.Join(names, ",")
+	return []store.Listed{{Name: only, Snapshot: snapshot}}, err
 }

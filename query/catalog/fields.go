@@ -59,7 +59,7 @@ var fieldColumns = []column[*fieldRow]{
 	timestamp("valid_time", func(f *fieldRow) (int64, bool) { return micros(f.Valid()), true }),
 	number("period_hours", func(f *fieldRow) (float64, bool) { return f.Period.Hours(), f.Period != 0 }),
 	timestamp("available", func(f *fieldRow) (int64, bool) { return f.Available.UnixMicro(), true }),
-	text("layouts", func(f *fieldRow) string { return layoutNames(!f.Map.IsZero(), f.Series != nil) }),
+	text("layouts", func(f *fieldRow) string { return store.Layouts{Map: !f.Map.IsZero(), Series: f.Series != nil}.String() }),
 	text("grid", func(f *fieldRow) string { return f.grid }),
 }
 

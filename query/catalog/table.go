@@ -15,18 +15,22 @@ const batchRows = 4096
 
 // column says how one column is drawn from rows of type R.
 type column[R any] struct {
-	name   string
-	kind   arrow.DataType
-	append func(array.Builder, R)
+	name string
+	kind arrow.DataType
+	// appender returns a function that adds a row to a builder.
+	appender func(array.Builder) func(R)
 }
 
 // optional makes a column that is null where get says false.
 func optional[R, V any](name string, kind arrow.DataType, get func(R) (V, bool)) column[R] {
-	return column[R]{name, kind, func(builder array.Builder, row R) {
-		if value, ok := get(row); ok {
-			builder.(interface{ Append(V) }).Append(value)
-		} else {
-			builder.AppendNull()
+	return column[R]{name, kind, func(builder array.Builder) func(R) {
+		typed := builder.(interface{ Append(V) })
+		return func(row R) {
+			if value, ok := get(row); ok {
+				typed.Append(value)
+			} else {
+				builder.AppendNull()
+			}
 		}
 	}}
 }
@@ -70,10 +74,13 @@ func stream[R any](ctx context.Context, columns []column[R], produce func(emit f
 	return array.ReaderFromIter(schema, func(yield func(arrow.RecordBatch, error) bool) {
 		builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
 		defer builder.Release()
-		builders := builder.Fields()
+		builders, appenders := builder.Fields(), make([]func(R), len(columns))
+		for i, c := range columns {
+			appenders[i] = c.appender(builders[i])
+		}
 		err := produce(func(row R) error {
-			for i, c := range columns {
-				c.append(builders[i], row)
+			for _, add := range appenders {
+				add(row)
 			}
 			if builders[0].Len() < batchRows {
 				return nil

@@ -34,16 +34,16 @@ type objects struct {
 // datasetFolder is named by a digest, so that no name reaches the file system, which may also ignore case.
 func (o *objects) datasetFolder(dataset string) string {
 	digest := sha256.Sum256([]byte(dataset))
-	return filepath.Join(o.folder, hex.EncodeToString(digest[:12]))
+	return o.folder + "/" + hex.EncodeToString(digest[:12])
 }
 
 func (o *objects) path(dataset string, id store.ObjectID) string {
-	return filepath.Join(o.datasetFolder(dataset), id.String()+extension)
+	return o.datasetFolder(dataset) + "/" + id.String() + extension
 }
 
 // footer also covers the file's id and size, so that a file that was cut or misnamed does not pass.
 func footer(id store.ObjectID, tiles, indexOffset int64) []byte {
-	var covered []byte
+	covered := make([]byte, 0, 36)
 	for _, word := range []uint64{id.Write, id.Serial, uint64(indexOffset), uint64(tiles)} {
 		covered = binary.LittleEndian.AppendUint64(covered, word)
 	}
