@@ -61,7 +61,7 @@ const (
 	costOfBlock     = 200.0
 	costOfPatch     = 60.0
 	costOfPatchRow  = 6.0
-	costOfPatchCell = 1.0 // picking a value out of a patch
+	costOfPatchCell = 0.25 // picking a value out of a patch
 )
 
 // chooseLayouts takes each stack's fields from the layout that costs least. The request has so many members,
