@@ -41,14 +41,18 @@ func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGet
 	if err != nil {
 		return err
 	}
+	if reusable, ok := plan.(*query.Plan); ok {
+		defer reusable.Close()
+	}
 	return transport.Stream(stream, plan.Schema(), func(emit func(arrow.RecordBatch) error) error {
 		return plan.Stream(ctx, emit)
 	})
 }
 
-// isListing reports whether a ticket has the key "list". A request is not parsed twice for it.
+// isListing reports whether a ticket has the key "list". A request is not parsed twice for it, nor a long one searched.
 func isListing(ticket []byte) bool {
-	if !bytes.Contains(ticket, []byte(`"list"`)) {
+	const maxListingBytes = 64 << 10
+	if len(ticket) > maxListingBytes || !bytes.Contains(ticket, []byte(`"list"`)) {
 		return false
 	}
 	var keys struct{ List json.RawMessage }
