@@ -1,8 +1,8 @@
 package query
 
 import (
+	"bytes"
 	"context"
-	"crypto/sha256"
 	"math"
 	"weak"
 
@@ -19,7 +19,7 @@ type overlay struct {
 }
 
 type overlayKey struct {
-	shapes [sha256.Size]byte
+	shapes string
 	grid   weak.Pointer[grid.Grid] // not its ID, which grids share that differ in the last digits
 	byArea bool
 }
@@ -27,7 +27,7 @@ type overlayKey struct {
 // recentOverlays serves the requests that bring the same areas for each new run.
 var recentOverlays = otter.Must(&otter.Options[overlayKey, overlay]{
 	MaximumWeight: 32 << 20,
-	Weigher:       func(_ overlayKey, o overlay) uint32 { return uint32(min(o.bytes(), math.MaxUint32)) },
+	Weigher:       func(key overlayKey, o overlay) uint32 { return uint32(min(len(key.shapes)+o.bytes(), math.MaxUint32)) },
 })
 
 func (o overlay) bytes() int {
@@ -46,7 +46,7 @@ func (a *areaSpace) recentOverlay(ctx context.Context, g *grid.Grid) (overlay, e
 	if a.weights != nil { // they are values, which are never cached
 		return a.overlay(ctx, g)
 	}
-	key := overlayKey{a.digest(), weak.Make(g), a.byArea}
+	key := overlayKey{a.shapesKey(), weak.Make(g), a.byArea}
 	if known, ok := recentOverlays.GetIfPresent(key); ok {
 		return known, nil
 	}
@@ -57,19 +57,17 @@ func (a *areaSpace) recentOverlay(ctx context.Context, g *grid.Grid) (overlay, e
 	return made, err
 }
 
-func (a *areaSpace) digest() [sha256.Size]byte {
-	hash := sha256.New()
+func (a *areaSpace) shapesKey() string {
 	var sizes []int
+	var rings [][]byte
 	for _, shape := range a.areas.Shapes {
 		sizes = append(sizes, len(shape))
 		for _, polygon := range shape {
 			sizes = append(sizes, len(polygon))
 			for _, ring := range polygon {
-				sizes = append(sizes, len(ring))
-				hash.Write(small.Bytes(ring))
+				sizes, rings = append(sizes, len(ring)), append(rings, small.Bytes(ring))
 			}
 		}
 	}
-	hash.Write(small.Bytes(append(sizes, len(sizes))))
-	return [sha256.Size]byte(hash.Sum(nil))
+	return small.Key(bytes.Join(append(rings, small.Bytes(append(sizes, len(sizes)))), nil))
 }

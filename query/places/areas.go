@@ -2,7 +2,6 @@ package places
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"io"
 	"regexp"
@@ -20,6 +19,7 @@ import (
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/internal/small"
 )
 
 // Areas is shapes over which values are reduced. Each has passed grid.CheckArea.
@@ -32,10 +32,10 @@ type Areas struct {
 // ReadAreas reads a file of WKT, or of any JSON that UnmarshalJSON takes.
 func ReadAreas(r io.Reader) (*Areas, error) { return readFile(r, areasOfText) }
 
-// recentAreas spares reading and checking the same catchments or zones for every run. It goes by the digest of their JSON.
-var recentAreas = otter.Must(&otter.Options[[sha256.Size]byte, Areas]{
+// recentAreas spares reading and checking the same catchments or zones for every run. It goes by their JSON.
+var recentAreas = otter.Must(&otter.Options[string, Areas]{
 	MaximumWeight: 16 << 20,
-	Weigher:       func(_ [sha256.Size]byte, a Areas) uint32 { return uint32(a.bytes()) },
+	Weigher:       func(key string, a Areas) uint32 { return uint32(len(key) + a.bytes()) },
 })
 
 func (a *Areas) bytes() int {
@@ -55,8 +55,8 @@ func (a *Areas) bytes() int {
 // UnmarshalJSON reads GeoJSON, WKT, packed areas, a list of those, an object of them by id, or {"text": a file}.
 // Other requests may share what it reads, so that must not be changed.
 func (a *Areas) UnmarshalJSON(data []byte) error {
-	digest := sha256.Sum256(data)
-	if known, ok := recentAreas.GetIfPresent(digest); ok {
+	key := small.Key(data)
+	if known, ok := recentAreas.GetIfPresent(key); ok {
 		*a = known
 		return nil
 	}
@@ -66,7 +66,7 @@ func (a *Areas) UnmarshalJSON(data []byte) error {
 	for i, id := range a.ID {
 		a.ID[i] = strings.Clone(id) // or it would hold on to the whole request
 	}
-	recentAreas.Set(digest, *a)
+	recentAreas.Set(key, *a)
 	return nil
 }
 
