@@ -14,6 +14,7 @@ from sparks.samples import FIRST_RUN, HOUR, assert_same_rows
 
 import isotach
 from isotach.request import encode
+from isotach.spark.narrowing import split_by_lead
 from isotach.spark.source import PushingSource
 
 pytest_plugins = ["sparks.fixtures"]
@@ -96,6 +97,21 @@ def filtered(table, conditions):
         verdicts = pa.array([holds(condition, value) for value in encoded.dictionary.to_pylist()], pa.bool_())
         table = table.filter(verdicts.take(encoded.indices))
     return table
+
+
+@pytest.mark.parametrize("count", [2, 3, 40])
+def test_partitions_by_lead_make_the_same_rows(gateway, weather, count):
+    split = 0
+    for dataset, variables, keys in REQUESTS:
+        selection = weather.read(dataset, variables, **keys)
+        scan = reader_of(gateway, request=encode(selection.request).decode())._scan
+        if partitions := split_by_lead(scan.describe, scan.request, count):
+            tables = [scan.table(scan.request | own) for own in partitions]
+            assert_same_rows(pa.concat_tables(tables), selection.to_arrow())
+            leads = [set(table["lead_hours"].to_pylist()) for table in tables]
+            assert count == 40 or sum(map(len, leads)) == len(set().union(*leads))
+            split += 1
+    assert split >= 3
 
 
 @pytest.mark.parametrize("case", range(len(REQUESTS)))

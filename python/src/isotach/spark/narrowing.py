@@ -86,6 +86,28 @@ def narrow(describe: Describe, request: Request, filters: Sequence[Filter]) -> R
     return request
 
 
+def split_by_lead(describe: Describe, request: Request, count: int) -> list[Request] | None:
+    """Returns the keys of about so many partitions, each with the members of a few leads, if the request allows it.
+
+    The result's own order has the leads of one member together. Spark would then have to shuffle every row to pool
+    members, where now it does most of that within each partition.
+    """
+    if not has_axes(request) or request.get("ensemble") or request.get("over"):
+        return None
+    axes, table = Axes(describe, request), describe(request)
+    leads, members = len(axes.values("lead")), len(axes.values("member"))
+    if not {"member", "lead"} <= set(axes.dims) or min(leads, members, count) < 2:
+        return None
+    groups, expected = min(count, leads), {name: axes.values(name) for name in _SHARED_AXES}
+    parts, partitions = -(-count // groups), []
+    for group in range(groups):
+        keys = _lead_keys(axes, request, np.arange(leads) * groups // leads == group)
+        if not _is_faithful(describe, request | keys, axes, table, expected):
+            return None
+        partitions += [keys | {"part": {"index": index, "of": parts}} for index in range(parts)]
+    return partitions
+
+
 def narrow_cells(
     positions: Callable[[Request], pa.Table], request: Request, filters: Sequence[Filter]
 ) -> Request | None:
@@ -122,8 +144,11 @@ def _steps_in_time(axes: Axes, request: Request, moments: Mask) -> Iterator[Step
     if "valid_time" in axes.dims and not outer.all():
         yield {"time": _choice(_times(axes.values("valid_time", outer)), outer, request.get("time"))}, {}
     if "lead" in axes.dims and not inner.all():
-        leads = [f"{seconds}s" for seconds in axes.values("lead", inner)]
-        yield {"lead": _choice(leads, inner, request.get("lead"))}, {}
+        yield _lead_keys(axes, request, inner), {}
+
+
+def _lead_keys(axes: Axes, request: Request, mask: Mask) -> Request:
+    return {"lead": _choice([f"{seconds}s" for seconds in axes.values("lead", mask)], mask, request.get("lead"))}
 
 
 def _times(seconds: list[int]) -> list[str]:

@@ -84,7 +84,7 @@ class Reader(DataSourceReader):
         self._filters: list[Filter] = []
 
     def partitions(self) -> list[InputPartition]:
-        """A partition holds only its `part`, since a request with many points is large."""
+        """A partition holds only the keys that set it apart, since a request with many points is large."""
         request, count = self._request, self._scan.partitions
         if request is None or "part" in request:
             parts: list[dict[str, Any]] = [{}]
@@ -92,7 +92,9 @@ class Reader(DataSourceReader):
             parts = [{"part": {"index": index, "of": count}} for index in range(count)]
         else:
             tickets = self._scan.gateways.own.endpoints(encode(request))
-            parts = [{"part": json.loads(ticket).get("part")} for ticket in tickets]
+            parts = narrowing.split_by_lead(self._scan.describe, request, len(tickets)) or [
+                {"part": json.loads(ticket).get("part")} for ticket in tickets
+            ]
         return [InputPartition(part) for part in parts]
 
     def read(self, partition: InputPartition) -> Iterator[pa.RecordBatch]:
