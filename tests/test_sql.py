@@ -248,7 +248,7 @@ def test_the_command_fails_clearly(command):
     assert command("SELECT (1; 2)", code=2).stderr == 'isotach: syntax error at or near ";"\n'
     assert "it has isobaric, surface" in command(f"FROM {NAME}.height", code=3).stderr
     late = command("SELECT if(range < 2000000, 1, error('late (very; much)')) FROM range(3000000)", code=2)
-    assert late.stderr.endswith(": late (very; much)\n")
+    assert late.stderr == "isotach: Invalid Input Error: late (very; much)\n"
     assert "give a statement" in command(code=2).stderr
     assert "UTF-8" in command(input="SELECT 'é'".encode("latin-1"), text=False, code=2).stderr.decode()
 

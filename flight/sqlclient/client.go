@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"regexp"
 	"strings"
 
@@ -53,6 +54,9 @@ func dial(ctx context.Context, url string, options []grpc.DialOption) (c *Client
 		map[string]string{adbc.OptionKeyURI: url}, append(transport.DialOptions(), options...)...)
 	if err != nil {
 		return nil, failure(err)
+	}
+	if logging, ok := c.database.(adbc.DatabaseLogging); ok {
+		logging.SetLogger(slog.New(slog.DiscardHandler)) // or it prints each failure as JSON
 	}
 	if c.connection, err = c.database.Open(ctx); err != nil {
 		return nil, errors.Join(failure(err), c.database.Close())
