@@ -19,7 +19,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 BIN := .venv/bin
 PYTEST := ISOTACH_BIN=bin/isotach $(BIN)/python -m pytest
 
-.PHONY: help build dist run test quick lint lint-python lint-deploy test-go test-python test-cassandra generate bench soak scale clean
+.PHONY: help build dist run test quick lint lint-python lint-deploy test-go test-python test-cassandra test-arm64 generate bench soak scale clean
 .DELETE_ON_ERROR:
 
 help:
@@ -85,6 +85,12 @@ test-python: build .venv/test.installed
 test-cassandra: build .venv/test.installed
 	go test -timeout 30m ./store/cassandra
 	ISOTACH_TEST_CASSANDRA=$${ISOTACH_TEST_CASSANDRA:-new} $(PYTEST) -m 'not slow' $(CASSANDRA_SUITES)
+
+# The compiler fuses multiply-adds there, which must change no result. The skipped tests are slow under emulation.
+test-arm64:
+	@scripts/install-package.sh qemu-aarch64 qemu-user
+	GOARCH=arm64 CGO_ENABLED=0 go test -short -vet=off -exec qemu-aarch64 \
+		-skip 'RoundTripWithTheSameBytes|TestRandomPackings|TestPackedFields' ./tiling ./query/stats ./query/expr ./query
 
 generate:
 	cd internal/asmgen && go generate ./...
