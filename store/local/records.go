@@ -82,7 +82,7 @@ func (r *records) prepare(hasObjects bool) error {
 }
 
 func (r *records) Close() error {
-	return errors.Join(r.get.Close(), r.db.Close(), r.epoch.file.Close())
+	return errors.Join(r.get.Close(), r.db.Close(), r.file.Close())
 }
 
 // blob keeps an empty name from being bound as NULL.
