@@ -126,10 +126,12 @@ func (m *mesh) tangent(from *viewpoint, row, col, down, across int) vector {
 	return next.times(4).minus(far).times(float64(sense))
 }
 
+const partSide = 4
+
 // outlines is the shapes of a patch's cells in longitude and latitude.
 type outlines struct {
 	corners [cornersAcross * cornersAcross][2]int32
-	parts   tree // down to a few cells
+	parts   tree // down to squares of partSide cells
 }
 
 func (m *mesh) outlinesOf(p *patch) *outlines {
@@ -141,9 +143,8 @@ func (m *mesh) outlinesOf(p *patch) *outlines {
 				o.corners[i][0], o.corners[i][1] = whole(lat, lon, perKnotUnit)
 			}
 		}
-		const side = 4
 		var ring []orb.Point
-		o.parts = make(tree, 0, 2*patchCells/side/side).grow(p.rectangle, side, func(r rectangle) Box {
+		o.parts = make(tree, 0, 2*patchCells/partSide/partSide).grow(p.rectangle, partSide, func(r rectangle) Box {
 			box := nowhere
 			for row := r.top; row < r.bottom; row++ {
 				for col := r.left; col < r.right; col++ {

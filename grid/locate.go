@@ -100,14 +100,55 @@ func (m *mesh) walk(from *viewpoint, row, col int) (s spot, found bool) {
 func (m *mesh) search(from *viewpoint, r rectangle, best *spot) {
 	parts := m.outlinesOf(m.patch(m.indexOf(int(r.top), int(r.left)))).parts
 	for i := parts.leafAt(0, from.lat, from.lon); i < len(parts); i = parts.leafAt(i+1, from.lat, from.lon) {
-		for row := int(parts[i].top) - 1; row < int(parts[i].bottom); row++ {
-			for col := int(parts[i].left) - 1; col < int(parts[i].right); col++ {
-				if s, ok := m.solve(from, row, m.wrap(col)); ok && s.astray() < best.astray() {
-					*best = s
+		top, left, part := int(parts[i].top)-1, int(parts[i].left)-1, &parts[i]
+		var seen [partSide + 2][partSide + 2][2]float32
+		sin, cos := math.Sincos(from.lon * radians)
+		east, north := vector{-sin, cos, 0}, vector{-from.sinLat * cos, -from.sinLat * sin, from.cosLat}
+		for row := range part.height() + 2 {
+			for col := range part.width() + 2 {
+				centre := m.direction(top+row, left+col)
+				seen[row][col] = [2]float32{float32(centre.dot(east)), float32(centre.dot(north))}
+			}
+		}
+		for row := range part.height() + 1 {
+			for col := range part.width() + 1 {
+				if !surround(seen[row][col], seen[row][col+1], seen[row+1][col], seen[row+1][col+1]) {
+					continue
+				}
+				if s, ok := m.solve(from, top+row, m.wrap(left+col)); ok && s.astray() < best.astray() {
+					if *best = s; s.astray() == 0 {
+						return
+					}
 				}
 			}
 		}
 	}
+}
+
+// direction returns a centre as a unit vector, to the precision of float32. It is NaN if there is none.
+func (m *mesh) direction(row, col int) vector {
+	p, i := m.find(row, col)
+	if p == nil {
+		return vector{x: math.NaN()}
+	}
+	v := lazily(&p.directions, func(all *[patchCells][3]float32) {
+		for k := range all {
+			v := unit(p.position(uint(k)))
+			all[k] = [3]float32{float32(v.x), float32(v.y), float32(v.z)}
+		}
+	})[i]
+	return vector{float64(v[0]), float64(v[1]), float64(v[2])}
+}
+
+// surround reports whether the box round four corners holds the origin, with room for the margin and for rounding.
+func surround(a, b, c, d [2]float32) bool {
+	for axis := range 2 {
+		low, high := min(a[axis], b[axis], c[axis], d[axis]), max(a[axis], b[axis], c[axis], d[axis])
+		if room := (high-low)*4*meshMargin + 1e-6; !(low <= room && high >= -room) {
+			return false
+		}
+	}
+	return true
 }
 
 // solve inverts a quadrilateral's bilinear map by Newton's method. It works in the plane that touches

@@ -56,7 +56,7 @@ func newSlots(n int) []atomic.Pointer[patch] {
 
 func (m *mesh) marshal() []byte { return slices.Clip(m.data) }
 
-// memory counts centres and areas. Turns and outlines, which few patches get, could triple it.
+// memory counts centres and areas. Turns, outlines and directions, which few patches get, could make it four times as much.
 func (m *mesh) memory() int {
 	return len(m.data) + 2*m.patches*int(unsafe.Sizeof(branch{})) + min(m.patches, maxDecoded)*12*patchCells
 }

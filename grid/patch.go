@@ -41,9 +41,10 @@ type patch struct {
 	index      int
 	lats, lons [patchCells]int32
 
-	areas    atomic.Pointer[[patchCells]float32]
-	turns    atomic.Pointer[[patchCells][2]float32]
-	outlines atomic.Pointer[outlines]
+	areas      atomic.Pointer[[patchCells]float32]
+	turns      atomic.Pointer[[patchCells][2]float32]
+	outlines   atomic.Pointer[outlines]
+	directions atomic.Pointer[[patchCells][3]float32]
 }
 
 func offsetInPatch(row, col int) uint { return uint(row)%patchSide*patchSide + uint(col)%patchSide }
