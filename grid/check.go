@@ -24,6 +24,13 @@ func CheckArea(area orb.MultiPolygon) error {
 	if len(loops) == 0 {
 		return fault.Invalid.Errorf("the polygon is empty")
 	}
+	if len(loops) == 1 && loops[0].isPlainlySimple() {
+		return nil
+	}
+	return checkBySweep(loops)
+}
+
+func checkBySweep(loops []loop) error {
 	s := newSweep(loops)
 	if err := s.run(); err != nil {
 		return err
@@ -32,6 +39,35 @@ func CheckArea(area orb.MultiPolygon) error {
 		return fault.Invalid.Errorf("the polygon at %s has no area", place(loops[0].points[0]))
 	}
 	return s.miswound
+}
+
+// isPlainlySimple reports whether a loop is short, and its edges touch only their neighbours. Trying all
+// pairs of a few edges is several times quicker than a sweep.
+func (l *loop) isPlainlySimple() bool {
+	const mostEdges = 128
+	n := len(l.points) - 1
+	if n < 4 || n > mostEdges || l.east-l.west >= 180 {
+		return false
+	}
+	var edges [mostEdges]segment
+	var boxes [mostEdges]struct{ west, south, east, north int64 }
+	to := l.vertex(0, 0)
+	for i := range n {
+		from, a, b := to, &edges[i], &boxes[i]
+		to = l.vertex(int32(i+1), 0)
+		a.from, a.to = from, to
+		b.west, b.south, b.east, b.north = min(from.x, to.x), min(from.y, to.y), max(from.x, to.x), max(from.y, to.y)
+		for k := i / (n - 1); k < i-1; k++ { // the last edge is a neighbour of the first
+			other := &boxes[k]
+			if apart := (other.east - b.west) | (b.east - other.west) | (other.north - b.south) | (b.north - other.south); apart < 0 {
+				continue
+			}
+			if c := &edges[k]; a.side(c.from)*a.side(c.to) <= 0 && c.side(from)*c.side(to) <= 0 {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func place(p orb.Point) string {

@@ -310,3 +310,18 @@ func BenchmarkCheckAreaOfAMillionVertices(b *testing.B) {
 		must(0, CheckArea(area))
 	}
 }
+
+func TestTheSweepPassesWhatIsPlainlySimple(t *testing.T) {
+	r, plain := rand.New(rand.NewPCG(8, 8)), 0
+	for range 20_000 {
+		ring := make(orb.Ring, 3+r.IntN(5))
+		for i := range ring { // on so few places, edges often touch and fold back
+			ring[i] = orb.Point{float64(r.IntN(5)), float64(r.IntN(5))}
+		}
+		if loops, err := flatten(orb.MultiPolygon{{ring}}); err == nil && loops[0].isPlainlySimple() {
+			require.NoError(t, checkBySweep(loops), ring)
+			plain++
+		}
+	}
+	require.Greater(t, plain, 1000)
+}

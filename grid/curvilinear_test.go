@@ -118,6 +118,14 @@ func TestCellsInSpaceHaveNoPositionAndNoWeight(t *testing.T) {
 	lat, lon := g.Position(3, 3)
 	assert.True(t, math.IsNaN(lat) && math.IsNaN(lon))
 	assert.Zero(t, g.CellArea(3, 3))
+	flags := make([]bool, g.Cols())
+	for row := range g.Rows() {
+		g.Positioned(row, flags)
+		for col, positioned := range flags {
+			lat, _ := g.Position(row, col)
+			require.Equal(t, !math.IsNaN(lat), positioned)
+		}
+	}
 	for range 5000 {
 		lat, lon := r.Float64()*180-90, r.Float64()*360
 		s, away := g.Bilinear(lat, lon), Distance(0, 140, lat, lon)/earthRadius/radians

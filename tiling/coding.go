@@ -77,7 +77,7 @@ func (c *Coding) value(code int32) float32 {
 
 // linear converts its product, which keeps the compiler from fusing a multiply-add.
 func linear[F float32 | float64](code int32, base, scale, offset F) float32 {
-	return float32(F((F(code)+base)*scale) + offset)
+	return float32(F((F(code)+base)*scale) + offset) //nolint:unconvert // the conversion rounds
 }
 
 func floatOf(code int32, zeros uint) float32 {
