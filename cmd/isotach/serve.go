@@ -15,6 +15,7 @@ import (
 
 	"isotach/admission"
 	"isotach/flight"
+	"isotach/flight/transport"
 	"isotach/monitor"
 	"isotach/query"
 	"isotach/store/cassandra"
@@ -122,7 +123,7 @@ func (c *serveCommand) Run(signaled context.Context) error {
 	})
 	tasks.Go(func() error { return server.Serve(onFlight) })
 	if c.HTTP != "" {
-		tasks.Go(func() error { return web.Serve(ctx, onHTTP, st, engine, overHTTP) })
+		tasks.Go(func() error { return web.Serve(ctx, transport.Unpaced(onHTTP), st, engine, overHTTP) })
 	}
 	if c.GDS != "" {
 		plain := overHTTP
