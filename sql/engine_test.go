@@ -28,7 +28,7 @@ func TestWhatRunsWhere(t *testing.T) {
 	w := newWorld(t)
 	for text, want := range map[string][]string{
 		"SELECT t2m FROM ens.surface WHERE lat = 30 AND lon = 20 AND run = '2027-01-01' AND member < 2 AND t2m > 273 LIMIT 5": {
-			`"member":["0","1"],"box":[20,30,20,30]`, "engine filter: (t2m > 273)", "engine limit: 5 rows", "!duckdb", "!tp_",
+			`"member":["0","1"],"points":{"lat":[30],"lon":[20]}`, "engine filter: (t2m > 273)", "engine limit: 5 rows", "!duckdb", "!tp_",
 		},
 		"SELECT lat, lon, avg(t) FROM ens.isobaric WHERE level = 500 AND lead_hours = 0 AND run = (SELECT min(run) FROM ens.surface) GROUP BY 1, 2": {
 			"at most 40 rows", "engine across members: avg(t)", `"ensemble":["mean"],"min_members":1`, "!duckdb",

@@ -62,14 +62,14 @@ func (p *picker) selectCells(g *grid.Grid) *cells {
 		return &cells{grid: g, exact: true}
 	}
 	c := enclose(g, rows, cols)
-	if c.exact = len(rows)*len(cols) == c.size && !p.pairsLatWithLon(); c.exact {
+	if c.exact = len(rows)*len(cols) == c.size && !p.pairsLatWithLon(); c.exact && c.size > 1 { // plans for a point are reused
 		return c
 	}
 	points := &places.Points{}
 	for _, row := range rows {
 		for _, col := range along(p.where.Given(lat, g.Lats()[row]), lon, g.Lons(), 1) {
 			points.Lat, points.Lon = append(points.Lat, g.Lats()[row]), append(points.Lon, g.Lons()[col])
-			if len(points.Lat)*cellsPerPoint > c.size || g.Nearest(g.Lats()[row], g.Lons()[col]).Cells[0] != (grid.Cell{Row: int32(row), Col: int32(col)}) {
+			if len(points.Lat) > max(1, c.size/cellsPerPoint) || g.Nearest(g.Lats()[row], g.Lons()[col]).Cells[0] != (grid.Cell{Row: int32(row), Col: int32(col)}) {
 				return c
 			}
 		}
