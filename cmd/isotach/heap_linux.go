@@ -8,7 +8,7 @@ import (
 
 // ballast spares a gateway with little in its caches from collecting every few megabytes. It is never touched,
 // so it takes no memory.
-var ballast []byte
+var ballast []byte //nolint:unused // it only has to stay reachable
 
 // prepareHeap makes the reads that fill the caches quicker. A fifth of their time would go to page faults.
 func prepareHeap() {
