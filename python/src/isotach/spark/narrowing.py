@@ -99,7 +99,7 @@ def split_by_lead(describe: Describe, request: Request, count: int) -> list[Requ
     if not {"member", "lead"} <= set(axes.dims) or min(leads, members, count) < 2:
         return None
     groups, expected = min(count, leads), {name: axes.values(name) for name in _SHARED_AXES}
-    parts, partitions = -(-count // groups), []
+    parts, partitions = round(count / groups), []
     for group in range(groups):
         keys = _lead_keys(axes, request, np.arange(leads) * groups // leads == group)
         if not _is_faithful(describe, request | keys, axes, table, expected):
