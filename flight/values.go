@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 
 	"isotach/admission"
@@ -131,12 +132,21 @@ func (c *Client) ReadArray(ctx context.Context, request *query.Request, into *Ar
 	}
 	filled := 0
 	for batches.Next() {
-		filled = query.CopyColumns(into.Values, filled, batches.RecordBatch())
+		filled = into.copyColumns(batches.RecordBatch(), filled)
 	}
 	if err := batches.Err(); err != nil {
 		return err
 	}
 	return into.expect(filled * batches.Schema().NumFields())
+}
+
+// copyColumns puts a batch after the rows that are filled, and returns how many are then.
+func (a *Array) copyColumns(batch arrow.RecordBatch, filled int) int {
+	rows := len(a.Values) / int(batch.NumCols())
+	for i, column := range batch.Columns() {
+		copy(a.Values[i*rows:][min(filled, rows):rows], column.(*array.Float32).Float32Values())
+	}
+	return filled + int(batch.NumRows())
 }
 
 func (a *Array) askFor(ctx context.Context, to *channel, request []byte) (answered bool, err error) {

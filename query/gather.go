@@ -4,9 +4,6 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-
 	"isotach/fault"
 )
 
@@ -37,15 +34,6 @@ func (p *Plan) Fill(ctx context.Context, values []float32) error {
 			return nil
 		})
 	})
-}
-
-// CopyColumns puts a batch of an array after the rows of values that are filled, and returns how many are then.
-func CopyColumns(values []float32, filled int, batch arrow.RecordBatch) int {
-	rows := len(values) / int(batch.NumCols())
-	for i, column := range batch.Columns() {
-		copy(values[i*rows:][min(filled, rows):rows], column.(*array.Float32).Float32Values())
-	}
-	return filled + int(batch.NumRows())
 }
 
 // Axes returns those of an array as a client reads them: lists are []any, and numbers are float64.

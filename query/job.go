@@ -2,7 +2,6 @@ package query
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"sync/atomic"
 
@@ -131,15 +130,7 @@ func (j *job) mapPlanes(members int, place func(member, outer, rest int) int) {
 	}
 }
 
-// start finds the job's fields, and adds its tasks to the slab.
-func (j *job) start(ctx context.Context) error {
-	if err := j.makePasses(ctx); err != nil {
-		return err
-	}
-	j.addTasks()
-	return nil
-}
-
+// addTasks adds the work of the job's passes to its slab.
 func (j *job) addTasks() {
 	j.countReads()
 	if j.slab.present != nil {

@@ -38,8 +38,8 @@ func (k keyIndex) target(request any, key string) (any, error) {
 
 // SetKeys fills a StationRequest or a FileRequest from a JSON object. Null counts as left out.
 func SetKeys(request any, object []byte) error {
-	var keys map[string]json.RawMessage
-	if err := json.Unmarshal(object, &keys); err != nil {
+	keys, err := membersOf(object)
+	if err != nil {
 		return fault.Invalid.Errorf("a request is a JSON object: %w", plainJSONError(err))
 	}
 	maps.DeleteFunc(keys, func(_ string, value json.RawMessage) bool { return string(value) == "null" })

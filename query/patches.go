@@ -122,7 +122,7 @@ func (w *worker) decodePatches(frame []float32, pitch int) error {
 // sameSegment counts the leading reads that share a segment.
 func sameSegment(stacks []stackRead) int {
 	n := 1
-	for n < len(stacks) && (stacks[n].segment == stacks[0].segment || stacks[n].segment.Blob == stacks[0].segment.Blob) {
+	for n < len(stacks) && stacks[n].segment.Blob == stacks[0].segment.Blob {
 		n++
 	}
 	return n

@@ -247,9 +247,10 @@ func (v *verification) start(ctx context.Context, s *slab, parts []stats.Scores)
 	for _, j := range jobs {
 		j.mapPlanes(len(j.members), func(member, outer, within int) int { return (outer*rest+within)*len(j.members) + member })
 		j.out = [][]float32{s.allocate(s.planes() * len(j.members) * s.places.len())}
-		if err := j.start(ctx); err != nil {
+		if err := j.makePasses(ctx); err != nil {
 			return err
 		}
+		j.addTasks()
 	}
 	s.finish = func(w *worker) error {
 		for i := range v.forecast.columns {
