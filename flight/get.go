@@ -41,9 +41,6 @@ func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGet
 	if err != nil {
 		return err
 	}
-	if reusable, ok := plan.(*query.Plan); ok {
-		defer reusable.Close()
-	}
 	return transport.Stream(stream, plan.Schema(), func(emit func(arrow.RecordBatch) error) error {
 		return plan.Stream(ctx, emit)
 	})

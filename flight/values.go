@@ -44,7 +44,6 @@ func arrayAction(takesMaps bool) actionHandler {
 		if err != nil {
 			return err
 		}
-		defer plan.Close()
 		var maps *query.StoredMaps
 		if takesMaps {
 			maps, err = plan.StoredMaps(ctx)

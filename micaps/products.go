@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"isotach/field"
+	"isotach/field/units"
 	formats "isotach/ingest/micaps"
-	"isotach/query/units"
 	"isotach/store"
 )
 

@@ -14,10 +14,10 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"isotach/field"
+	"isotach/field/units"
 	formats "isotach/ingest/micaps"
 	"isotach/ingest/micaps/mdfs"
 	"isotach/internal/decimal"
-	"isotach/query/units"
 	"isotach/station"
 	"isotach/store"
 )

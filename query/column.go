@@ -7,9 +7,9 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/field/units"
 	"isotach/query/expr"
 	"isotach/query/stats"
-	"isotach/query/units"
 )
 
 // maxColumns bounds the columns of a result, statistics included.

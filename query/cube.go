@@ -24,9 +24,6 @@ type cube struct {
 	// pooled lists the members that are reduced away, by ensemble statistics or by scores.
 	pooled     []field.Member
 	statistics []stats.Statistic
-	// lastJobs are those of the last slab, in a plan that may be reused.
-	lastJobs  []*job
-	keepsJobs bool
 }
 
 // outline is all that a result's schema and coordinates need.
@@ -104,7 +101,7 @@ func newCube(ctx context.Context, r *Request, v *view, o *over, weights *weightF
 			return nil, err
 		}
 	}
-	if err := c.bindEnsemble(r); err != nil {
+	if err := c.bindEnsemble(ctx, r); err != nil {
 		return nil, err
 	}
 	return c, c.nameOutputs()
@@ -222,53 +219,6 @@ func (c *cube) checkColumn(column *column) error {
 	case o != nil && o.statistic != field.Mean:
 		return fault.Invalid.Keyf("over", "%s is a direction, which has a mean but no %s", column.Name, o.statistic)
 	}
-	return nil
-}
-
-func (c *cube) bindEnsemble(r *Request) error {
-	if r.Ensemble == nil {
-		if r.MinMembers != 0 {
-			return fault.Invalid.Keyf("min_members", "applies to ensemble statistics, and ensemble is not given")
-		}
-		return nil
-	}
-	if len(r.Ensemble) == 0 {
-		return emptyList("ensemble")
-	}
-	if len(r.Ensemble)*len(c.columns) > maxColumns {
-		return fault.TooLarge.Keyf("ensemble", "the result would have more than the limit of %d columns", maxColumns)
-	}
-	for _, text := range r.Ensemble {
-		statistic, err := stats.Parse(text)
-		if err != nil {
-			return blame("ensemble", err)
-		}
-		c.statistics = append(c.statistics, statistic)
-	}
-	if r.MinMembers < 0 || r.MinMembers > len(c.members) {
-		return fault.Invalid.Keyf("min_members", "%d is not between 1 and the %d members selected", r.MinMembers, len(c.members))
-	}
-	for _, column := range c.columns {
-		if !column.hasMembers() || len(c.members) < 2 {
-			return fault.Invalid.Keyf("ensemble", "a statistic across members needs at least two, and %s has one in this selection", column.Name)
-		}
-		var err error
-		if column.ensemble, err = stats.NewEnsemble(c.statistics, len(c.members), r.MinMembers, column.kind == field.Direction); err != nil {
-			return blame("ensemble", err)
-		}
-	}
-	return c.poolMembers("ensemble", r)
-}
-
-// poolMembers takes the member axis out of the result.
-func (c *cube) poolMembers(key string, r *Request) error {
-	for _, s := range c.view.sources {
-		if s.hasMembers() && !s.whole && r.Member.IsZero() && r.MinMembers == 0 {
-			return fault.Invalid.Keyf(key, "the files of %s announce %d members, and no lead has them all (%d are stored); "+
-				"choose members with member, or accept fewer with min_members", s.fullName, s.announced, len(s.members))
-		}
-	}
-	c.pooled, c.members = c.members, []field.Member{field.NoMember}
 	return nil
 }
 

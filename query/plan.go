@@ -21,10 +21,7 @@ import (
 const maxDatasets = 64
 
 // Engine answers requests from a store. It is safe for concurrent use.
-type Engine struct {
-	store *store.Store
-	idle  idlePlans
-}
+type Engine struct{ store *store.Store }
 
 // New returns an engine that reads st.
 func New(st *store.Store) *Engine { return &Engine{store: st} }
@@ -38,7 +35,6 @@ type Plan struct {
 	units     interval // of all producers, end to end
 	table     *table   // nil for an array
 	schema    *arrow.Schema
-	home      home
 }
 
 // Plan checks a request and resolves it. It reads the catalogue, but no values.
@@ -46,13 +42,7 @@ func (e *Engine) Plan(ctx context.Context, r *Request) (*Plan, error) {
 	if err := checkKeys(r); err != nil {
 		return nil, err
 	}
-	var room [256]byte
-	key := r.appendReuseKey(room[:0])
-	pool := e.idle.poolOf(key)
-	if p := takeIdle(ctx, pool, key, e.store, r); p != nil {
-		return p, p.moveTo(r)
-	}
-	p := &Plan{request: r, home: home{pool, string(key)}}
+	p := &Plan{request: r}
 	if err := p.resolve(ctx, e.store); err != nil {
 		return nil, err
 	}
@@ -164,7 +154,6 @@ func (p *Plan) resolve(ctx context.Context, st *store.Store) error {
 		if err != nil {
 			return err
 		}
-		c.keepsJobs = p.home.pool != nil
 		var next producer = c
 		if scoring != nil {
 			if next, err = scoring.of(ctx, c, r, snapshots[r.Verify.Against.Dataset]); err != nil {
@@ -199,6 +188,14 @@ func (r *Request) mentions() (all []mention) {
 	}
 	add("points", r.Points.Dataset())
 	return all
+}
+
+// pinned returns the commit at which the request reads the ith dataset that it mentions, or 0 for the newest.
+func (r *Request) pinned(i int) int64 {
+	if i < len(r.Snapshot) {
+		return r.Snapshot[i]
+	}
+	return 0
 }
 
 // openSnapshots opens each dataset that the request names, once, at the commit that it pins.

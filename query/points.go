@@ -28,11 +28,16 @@ const minChunkPoints, maxChunkPoints = 32, 1024
 var firstPoints = countFrom(0, int32(minChunkPoints))
 
 func newPointSpace(points *places.Points, nearest, reduced bool) (*pointSpace, error) {
-	p := &pointSpace{nearest: nearest}
-	if err := p.setPoints(points); err != nil || !reduced {
-		return p, err
-	}
 	n := len(points.Lat)
+	for _, length := range []int{len(points.Weight), len(points.ID), len(points.Group)} {
+		if length != 0 && length != n || len(points.Lon) != n {
+			return nil, fault.Invalid.Keyf("points", "the columns differ in length")
+		}
+	}
+	p := &pointSpace{points: points, nearest: nearest}
+	if p.places = (geography{size: n, dimension: "point", ids: points.ID, lats: points.Lat, lons: points.Lon}); !reduced {
+		return p, nil
+	}
 	p.places, p.groups = geography{size: 1, dimension: "point"}, make([]int32, n)
 	index := map[string]int32{}
 	for i, name := range points.Group {
@@ -46,35 +51,6 @@ func newPointSpace(points *places.Points, nearest, reduced bool) (*pointSpace, e
 	return p, nil
 }
 
-func (p *pointSpace) setPoints(points *places.Points) error {
-	n := len(points.Lat)
-	for _, length := range []int{len(points.Weight), len(points.ID), len(points.Group)} {
-		if length != 0 && length != n || len(points.Lon) != n {
-			return fault.Invalid.Keyf("points", "the columns differ in length")
-		}
-	}
-	p.points, p.members = points, p.members[:0]
-	p.places = geography{size: n, dimension: "point", ids: points.ID, lats: points.Lat, lons: points.Lon}
-	return nil
-}
-
-// moveTo changes the space and its samplings in place. It reports whether the new points touch about
-// as much of each grid as the old.
-func (p *pointSpace) moveTo(points *places.Points) (alike bool, err error) {
-	if err := p.setPoints(points); err != nil {
-		return false, err
-	}
-	near := func(a, b int) bool { return a <= 4*b && b <= 4*a }
-	alike = true
-	for _, on := range p.samplings {
-		before := on.extent
-		on.chunks = p.cut(on.chunks, on.grid, on.nearest)
-		on.extent = reachOf(on.grid, on.chunks)
-		alike = alike && near(before.patches, on.extent.patches) && near(before.blocks, on.extent.blocks)
-	}
-	return alike, nil
-}
-
 func (p *pointSpace) weigh(weights []float32, _ interval) {
 	small.Fill(weights, 1)
 	for i := 0; p.groups == nil && i < len(p.points.Weight); i++ {
@@ -84,15 +60,16 @@ func (p *pointSpace) weigh(weights []float32, _ interval) {
 
 func (p *pointSpace) on(_ context.Context, g *grid.Grid, nearest bool) (sampling, error) {
 	nearest = nearest || p.nearest
-	return p.remember(g, nearest, func() (*listed, error) { return newWeighed(g, p.cut(nil, g, nearest)), nil })
+	return p.remember(g, nearest, func() (*listed, error) { return newWeighed(g, p.cut(g, nearest)), nil })
 }
 
-// cut returns the chunks on a grid, in the room of old ones.
-func (p *pointSpace) cut(chunks []chunk, g *grid.Grid, nearest bool) []chunk {
+// cut returns the chunks on a grid.
+func (p *pointSpace) cut(g *grid.Grid, nearest bool) []chunk {
 	if len(p.members) == 0 {
 		p.gatherNeighbours(g)
 	}
-	for i := range resize(&chunks, len(p.members)) {
+	chunks := make([]chunk, len(p.members))
+	for i := range chunks {
 		p.setChunk(&chunks[i], p.members[i], g, nearest)
 	}
 	return chunks
@@ -138,8 +115,7 @@ func (p *pointSpace) setChunk(c *chunk, members []int32, g *grid.Grid, nearest b
 	if nearest {
 		locate = (*grid.Grid).Nearest
 	}
-	c.cells, c.blocks, c.places = 0, c.blocks[:0], c.places[:0]
-	resize(&c.stencils, len(members))
+	c.stencils = make([]stencil, len(members))
 	for i, point := range members {
 		at := locate(g, p.points.Lat[point], p.points.Lon[point])
 		c.stencils[i] = stencil{count: int32(at.N), weights: at.Weights}
@@ -169,8 +145,7 @@ func (c *chunk) addCell(cell grid.Cell) {
 		i--
 	}
 	if i < 0 {
-		i, c.blocks = len(c.blocks), slices.Grow(c.blocks, 1)[:len(c.blocks)+1]
-		c.blocks[i] = blockCut{row: row, col: col, runs: slices.Grow(c.blocks[i].runs[:0], 2)}
+		i, c.blocks = len(c.blocks), append(c.blocks, blockCut{row: row, col: col, runs: make([]run, 0, 2)})
 	}
 	c.blocks[i].runs = appendRun(c.blocks[i].runs, run{cell.Row%blockSize*blockSize + cell.Col%blockSize, int32(c.cells), 1})
 	c.cells++

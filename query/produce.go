@@ -100,7 +100,6 @@ func (c *cube) produce(ctx context.Context, units interval, sparse bool, deliver
 			return nil, err
 		}
 		for _, j := range jobs {
-			j.slab, j.out = s, j.out[:0]
 			for range max(1, len(c.statistics)) {
 				j.out = append(j.out, s.allocate(s.planes()*s.places.len()))
 			}
@@ -116,9 +115,6 @@ func (c *cube) produce(ctx context.Context, units interval, sparse bool, deliver
 
 // preparedJobs returns a slab's jobs, with their fields found.
 func (c *cube) preparedJobs(ctx context.Context, s *slab) ([]*job, error) {
-	if c.lastJobs != nil && c.lastJobs[0].slab.axes == s.axes {
-		return c.lastJobs, nil
-	}
 	jobs := c.jobs(s)
 	members, rest := s.axes[memberAxis].len(), s.axes[levelAxis].len()*s.axes[innerAxis].len()
 	for _, j := range jobs {
@@ -126,9 +122,6 @@ func (c *cube) preparedJobs(ctx context.Context, s *slab) ([]*job, error) {
 		if err := j.makePasses(ctx); err != nil {
 			return nil, err
 		}
-	}
-	if c.keepsJobs {
-		c.lastJobs = jobs
 	}
 	return jobs, nil
 }

@@ -6,9 +6,9 @@ import (
 	"strconv"
 
 	"isotach/fault"
+	"isotach/field/units"
 	"isotach/query/places"
 	"isotach/query/stats"
-	"isotach/query/units"
 )
 
 // Verify asks for scores by lead in place of values. The truth is an analysis or observations.

@@ -129,13 +129,14 @@ func (s *source) inRun(ctx context.Context, run, valid field.Time) (*track, erro
 		return s.last, nil
 	}
 	if !sameRun {
-		s.lastStored = nil
+		var stored *store.Holding
 		for holding, err := range s.view.Holdings(ctx, s.fullName, run, run) {
 			if err != nil {
 				return nil, err
 			}
-			s.lastStored = holding
+			stored = holding
 		}
+		s.lastStored = stored
 	}
 	s.lastCutoff = cutoff
 	known := knownBy(s.lastStored, cutoff)

@@ -25,7 +25,7 @@ type verification struct {
 
 func (s *scoring) of(ctx context.Context, c *cube, r *Request, analysis *store.Snapshot) (*verification, error) {
 	v := &verification{scoring: s, forecast: c}
-	if err := c.poolMembers("verify", r); err != nil {
+	if err := c.poolMembers(ctx, "verify", r); err != nil {
 		return nil, err
 	}
 	c.scored = true

@@ -113,7 +113,6 @@ func (r *requestSource) Stream(ctx context.Context, engine *query.Engine, column
 			return err
 		}
 	}
-	defer plan.Close()
 	return plan.Stream(ctx, project(r.columns, columns, emit))
 }
 

@@ -37,7 +37,6 @@ func (s *server) read(c *fiber.Ctx) error {
 		return nil
 	}
 	return s.stream(c, func(ctx context.Context, w io.Writer) error {
-		defer plan.Close()
 		if isArray && f.name == render.JSON {
 			return writeArray(ctx, w, plan)
 		}

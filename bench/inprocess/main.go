@@ -72,7 +72,6 @@ func read(ctx context.Context, engine *query.Engine, request *query.Request, val
 	if err != nil {
 		return nil, err
 	}
-	defer plan.Close()
 	count := int(plan.Rows()) * plan.Schema().NumFields()
 	values = slices.Grow(values, count)[:count]
 	return values, plan.Fill(ctx, values)

@@ -13,8 +13,8 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/field/units"
 	"isotach/ingest/source"
-	"isotach/query/units"
 )
 
 // The parts of a vector. A binary file gives all four, since u and v would not give its own two back exactly.

@@ -26,7 +26,7 @@ var rows = [][]string{
 	{"export"},
 	{"query", "ingest"},
 	{"ingest/grib", "ingest/netcdf", "ingest/micaps", "ingest/stationcsv", "ingest/source", "ingest/native", "ingest/projection"},
-	{"query/expr", "query/stats", "query/units", "query/places", "query/catalog"},
+	{"query/expr", "query/stats", "query/places", "query/catalog"},
 	{"store"},
 	{"station"},
 	{"access", "admission"},

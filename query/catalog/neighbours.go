@@ -11,7 +11,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
-	"isotach/query/units"
+	"isotach/field/units"
 	"isotach/store"
 )
 

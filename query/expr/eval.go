@@ -5,9 +5,9 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/field/units"
 	"isotach/internal/small"
 	"isotach/query/stats"
-	"isotach/query/units"
 )
 
 // chunk is how many elements go through all steps at once: few enough to stay in the first-level cache.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"isotach/field"
-	"isotach/query/units"
+	"isotach/field/units"
 )
 
 // meaning is what is known about a value. Units are "" for a constant, and wherever arithmetic may

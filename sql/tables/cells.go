@@ -62,7 +62,7 @@ func (p *picker) selectCells(g *grid.Grid) *cells {
 		return &cells{grid: g, exact: true}
 	}
 	c := enclose(g, rows, cols)
-	if c.exact = len(rows)*len(cols) == c.size && !p.pairsLatWithLon(); c.exact && c.size > 1 { // plans for a point are reused
+	if c.exact = len(rows)*len(cols) == c.size && !p.pairsLatWithLon(); c.exact && c.size > 1 { // one cell is quicker as a point
 		return c
 	}
 	points := &places.Points{}

@@ -73,7 +73,6 @@ func (w *writer) writeBlock(engine *query.Engine, f *fetch) error {
 		if err != nil {
 			return err
 		}
-		defer plan.Close()
 		if expected := f.size(); plan.Rows() != expected {
 			return fault.Internal.Errorf("a request for %s gives %d values in place of %d", w.table.FullName(), plan.Rows(), expected)
 		}

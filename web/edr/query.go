@@ -160,7 +160,6 @@ func (s *selection) tooLarge(base string, values int64) error {
 
 // send reads all values before it answers, so that a failure has a status and leaves no half a document.
 func (s *service) send(c *fiber.Ctx, selected *selection, plan *query.Plan) error {
-	defer plan.Close()
 	a := &answer{selection: selected, Labels: plan.Labels()}
 	if a.region != nil {
 		if a.mask = a.region.Mask(a.Lats, a.Lons); !slices.Contains(a.mask, true) {

@@ -12,9 +12,9 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/field/units"
 	"isotach/query"
 	"isotach/query/stats"
-	"isotach/query/units"
 )
 
 // Style is what a user says of a scale, as text. Whatever is empty is chosen to suit the variable.
