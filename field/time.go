@@ -30,7 +30,12 @@ func (t Time) UTC() time.Time { return time.Unix(int64(t), 0).UTC() }
 // Add returns the time that lies span later.
 func (t Time) Add(span Seconds) Time { return t + Time(span) }
 
-func (t Time) String() string { return t.UTC().Format(time.RFC3339) }
+func (t Time) String() string {
+	if t == Timeless {
+		return "static"
+	}
+	return t.UTC().Format(time.RFC3339)
+}
 
 var timeLayouts = []string{
 	time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07",

@@ -41,17 +41,23 @@ type Variable struct {
 	ShortName string `json:"short_name,omitempty"`
 	LongName  string `json:"long_name,omitempty"`
 	Units     string `json:"units,omitempty"`
+	// Difference is set for a spread, an anomaly, an error or a change. Its units convert without an offset.
+	Difference bool `json:"difference,omitempty"`
 	// LevelType is an identifier such as "surface", "isobaric" or "height".
 	LevelType  string `json:"level_type"`
 	LevelUnits string `json:"level_units,omitempty"`
 	// SingleLevel is set where the name and level type say all there is to say, as for "t2m".
-	SingleLevel bool      `json:"single_level,omitempty"`
-	Statistic   Statistic `json:"statistic"`
+	SingleLevel bool `json:"single_level,omitempty"`
+	// Statistic says what a field is of its Period. If that is 0 for anything but an Instant, the period is unknown,
+	// except at lead 0 of a forecast, where a running total starts.
+	Statistic Statistic `json:"statistic"`
+	// Static is set for an Instant that does not change with time, such as orography. It pairs with every run and time.
+	Static bool `json:"static,omitempty"`
 	// Qualifier is an identifier for whatever else sets it apart, such as "q90" or "ensmean".
 	Qualifier string `json:"qualifier,omitempty"`
 	Kind      Kind   `json:"kind,omitempty"`
-	// Vector names what the variable is a Component of, such as "wind". Where the level type does not
-	// tell two vectors apart, it does: "wind 10", "wind 100".
+	// Vector names what the variable is a Component of, such as "wind". Only its own partner may share the
+	// name, the level type, the statistic and the qualifier: so "wind 10" and "wind 100".
 	Vector    string    `json:"vector,omitempty"`
 	Component Component `json:"component,omitempty"`
 }

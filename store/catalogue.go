@@ -6,7 +6,6 @@ import (
 
 	"isotach/field"
 	"isotach/grid"
-	"isotach/station"
 )
 
 // catalogue is the root of all that a dataset holds at one commit.
@@ -22,16 +21,6 @@ type catalogue struct {
 }
 
 const rememberedGrids = 64
-
-type settings struct {
-	Analysis   bool              `json:"analysis,omitempty"`
-	Layouts    Layouts           `json:"layouts"`
-	Attributes map[string]string `json:"attributes,omitempty"`
-	Retention  policy            `json:"retention,omitzero"`
-	// Holds is empty for grids.
-	Holds    Kind           `json:"holds,omitempty"`
-	Stations station.Schema `json:"stations,omitzero"`
-}
 
 // Totals sums up a dataset.
 type Totals struct {

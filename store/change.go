@@ -58,7 +58,9 @@ func (c *change) editRun(ctx context.Context, t field.Time) (*runEntry, error) {
 		return nil, err
 	case r == nil:
 		r = &runEntry{time: t, stored: c.time}
-		c.next.totals.Runs++
+		if c.next.totals.Runs++; t == field.Timeless {
+			r.sealed, r.sealedAt, r.pinned = true, c.time, true // nothing more is awaited, and it never expires
+		}
 	default:
 		r = r.clone()
 	}

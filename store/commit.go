@@ -117,7 +117,7 @@ func (m *merger) merge(ctx context.Context, sealing Sealing) error {
 	}
 	slices.Sort(m.receipt.Variables)
 	slices.Sort(m.touched)
-	runs := slices.Compact(m.touched)
+	runs := slices.DeleteFunc(slices.Compact(m.touched), func(run field.Time) bool { return run == field.Timeless })
 	m.events = make([]Event, 0, 2*len(m.runs))
 	for _, run := range runs {
 		if r := m.runs[run]; r != nil {
@@ -172,8 +172,8 @@ func (m *merger) sortFields() (map[*variable][]incoming, error) {
 				s, end, err := piece.read(at)
 				if err == nil && resolved[s.variable] == nil {
 					source := piece.variables[s.variable]
-					if resolved[s.variable], err = m.next.variables.resolve(source); err != nil {
-						err = fmt.Errorf("%s: %w", piece.arrival(source.FullName(), s), err)
+					if resolved[s.variable], err = m.next.variables.resolve(source, m.options.Replace); err != nil {
+						err = fmt.Errorf("%s: %w", piece.arrival(&variable{Variable: source}, s), err)
 					}
 				}
 				if err != nil {
@@ -185,6 +185,7 @@ func (m *merger) sortFields() (map[*variable][]incoming, error) {
 			}
 		}
 	}
+	m.dirty = m.dirty || m.next.variables.redescribed
 	if count := len(m.next.variables.all); count > maxVariables {
 		return nil, fault.TooLarge.Errorf("dataset %q would have %d variables, and the limit is %d", m.base.name, count, maxVariables)
 	}
@@ -197,7 +198,6 @@ func (m *merger) sortFields() (map[*variable][]incoming, error) {
 func (m *merger) mergeVariable(ctx context.Context, v *variable, fields []incoming) (err error) {
 	held := &finder[entry]{tree: *m.base.fieldTree(v)}
 	edit := held.edit(m.out)
-	name := v.FullName()
 	var previous arrival
 	for i, in := range fields {
 		piece := m.pieces[in.piece]
@@ -205,7 +205,8 @@ func (m *merger) mergeVariable(ctx context.Context, v *variable, fields []incomi
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		a := piece.arrival(name, s)
+		a := piece.arrival(v, s)
+		s.units = a.units
 		if i == 0 || previous.key.Run != a.key.Run {
 			m.touched = append(m.touched, a.key.Run)
 		} else if err := a.fits(previous); err != nil {
@@ -292,18 +293,4 @@ func (m *merger) boundLead(lead field.Seconds) {
 		bounds[0], bounds[1] = lead, lead
 	}
 	bounds[0], bounds[1] = min(bounds[0], lead), max(bounds[1], lead)
-}
-
-func (m *merger) storeGrid(ctx context.Context, g *grid.Grid) (doc Blob, err error) {
-	if doc, ok := m.grids[g.ID()]; ok {
-		return doc, nil
-	}
-	if i := slices.IndexFunc(m.next.grids, func(s storedGrid) bool { return s.id == g.ID() }); i >= 0 {
-		doc = m.next.grids[i].doc
-	} else {
-		doc, err = m.out.write(ctx, gridDocument, func(c *coder) { codeGrid(&g, c) })
-		m.next.grids = append(m.next.grids[max(0, len(m.next.grids)+1-rememberedGrids):], storedGrid{g.ID(), doc})
-	}
-	m.grids[g.ID()] = doc
-	return doc, err
 }

@@ -190,13 +190,13 @@ func (b *copyBatch) plan(ctx context.Context) error {
 
 func (b *copyBatch) planFields(ctx context.Context, v *variable, run field.Time) error {
 	var held *finder[entry]
+	var ours *variable
 	for e, err := range b.source.fieldTree(v).scan(ctx, span{from: run, to: run}) {
 		if err != nil {
 			return err
 		}
 		if held == nil {
-			ours, err := b.names.resolve(v.Variable)
-			if err != nil {
+			if ours, err = b.names.resolve(v.Variable, false); err != nil {
 				return err
 			}
 			held = &finder[entry]{tree: *b.target.fieldTree(ours)}
@@ -210,7 +210,7 @@ func (b *copyBatch) planFields(ctx context.Context, v *variable, run field.Time)
 		if f.old, err = f.predecessor(ctx, v, held); err != nil {
 			return err
 		}
-		if err := b.reconcile(&f, storedField{b.from, v, e, &e.version}); err != nil {
+		if err := b.reconcile(&f, ours, storedField{b.from, v, e, &e.version}); err != nil {
 			return err
 		}
 		if f.equal(f.old) {
@@ -237,7 +237,7 @@ func (f *copiedField) predecessor(ctx context.Context, v *variable, held *finder
 }
 
 // reconcile makes f the destination's entry with what it lacks of the source's.
-func (b *copyBatch) reconcile(f *copiedField, source storedField) (err error) {
+func (b *copyBatch) reconcile(f *copiedField, to *variable, source storedField) (err error) {
 	theirs := slices.Collect(source.entry.versions)
 	var ours []*version
 	if f.old != nil {
@@ -253,6 +253,7 @@ func (b *copyBatch) reconcile(f *copiedField, source storedField) (err error) {
 		for i := shared; i < len(theirs); i++ {
 			source.version = theirs[i]
 			next := *theirs[i]
+			next.units = to.ownUnits(field.Variable{Units: cmp.Or(next.units, source.variable.Units)})
 			if !next.tiles.IsZero() {
 				next.tiles, err = b.mover.moveMap(source)
 			}

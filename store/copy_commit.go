@@ -56,11 +56,11 @@ func (b *copyBatch) apply(ctx context.Context, c *change) error {
 
 // adopt resolves another dataset's variable, and learns its aliases.
 func (t *variableTable) adopt(theirs *variable) (*variable, error) {
-	ours, err := t.resolve(theirs.Variable)
+	ours, err := t.resolve(theirs.Variable, false)
 	for i := 0; err == nil && i < len(theirs.aliases); i++ {
 		alias := ours.Variable
 		alias.Codes = theirs.aliases[i]
-		_, err = t.resolve(alias)
+		_, err = t.resolve(alias, false)
 	}
 	return ours, err
 }

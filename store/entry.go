@@ -25,6 +25,8 @@ type version struct {
 	tiles     Blob // of the map layout
 	bytes     int64
 	series    placement
+	// units are those of the values, where they differ from the variable's.
+	units string
 	parcel
 }
 
@@ -53,9 +55,15 @@ func (e *entry) code(c *coder) {
 	c.key(&e.key)
 	c.blob(&e.grid)
 	number(c, &e.ensembleSize)
-	c.flags(&e.alongGrid)
+	ownUnits := e.units != "" || slices.ContainsFunc(e.replaced, func(v version) bool { return v.units != "" })
+	c.flags(&e.alongGrid, &ownUnits)
 	e.version.code(c)
 	list(c, &e.replaced, (*version).code)
+	if ownUnits {
+		for v := range e.versions {
+			c.text(&v.units)
+		}
+	}
 }
 
 func (v *version) code(c *coder) {

@@ -36,6 +36,8 @@ type Field struct {
 	field.Key
 	Coding    tiling.Coding
 	Available time.Time
+	// Units are those of the values, where they differ from the variable's.
+	Units string
 	// Map is zero for a constant field, and once the map layout has been dropped.
 	Map      Blob
 	MapBytes int64

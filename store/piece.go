@@ -39,11 +39,10 @@ type Piece struct {
 	inspector inspector
 }
 
-// source is a variable as it comes: its index in the manifest, and what the dataset calls it.
+// source is a variable as it comes: its index in the manifest, and the dataset's variable that it belongs to.
 type source struct {
 	index int
-	id    variableID
-	name  string
+	*variable
 }
 
 const maxPieceName = 256
@@ -70,6 +69,7 @@ func (p *Piece) Add(ctx context.Context, h field.Header, g *grid.Grid, e *tiling
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	h.Variable = h.Variable.Complete()
 	if err := checkField(h, g, e); err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (p *Piece) against(ctx context.Context, work func(now *Snapshot) error) err
 
 // enter lists a field in the manifest, and returns room for its tiles if they are needed.
 func (p *Piece) enter(ctx context.Context, now *Snapshot, h field.Header, g *grid.Grid, e *tiling.Encoded) (room slot, err error) {
-	a := arrival{h.Variable.FullName(), h.Key, g, e.Digest, h.Origin, h.AlongGrid}
+	a := arrival{name: h.Variable.FullName(), key: h.Key, grid: g, digest: e.Digest, origin: h.Origin, alongGrid: h.AlongGrid}
 	if err := cmp.Or(p.admit(now, Grids), checkLead(a, p.write.options.Analysis || now.Analysis())); err != nil {
 		return room, err
 	}
@@ -137,19 +137,19 @@ func (p *Piece) enter(ctx context.Context, now *Snapshot, h field.Header, g *gri
 	if err != nil {
 		return room, fmt.Errorf("%s: %w", a, err)
 	}
-	a.name = from.name
+	a.name, a.units = from.FullName(), from.ownUnits(h.Variable)
 	ownKey, runKey := fingerprint(from.id, h.Key), fingerprint(from.id, startOf(h.Run))
-	runKnown, err := p.compare(runKey, a, a.fits)
+	runKnown, err := p.compare(runKey, from.variable, a.fits)
 	if err != nil {
 		return room, err
 	}
-	if repeated, err := p.compare(ownKey, a, a.repeats); repeated {
+	if repeated, err := p.compare(ownKey, from.variable, a.repeats); repeated {
 		if err == nil {
 			p.manifest.repeats++
 		}
 		return room, err
 	}
-	p.held.tree = *now.fieldTree(now.variables.byName[from.name])
+	p.held.tree = *now.fieldTree(now.variables.byName[a.name])
 	old, same, err := judge(ctx, a, &p.held, p.write.options.Replace)
 	if err == nil && same && p.write.options.Replace {
 		same, err = p.inspector.sound(ctx, p.write.dataset, old)
@@ -176,7 +176,7 @@ func (p *Piece) enter(ctx context.Context, now *Snapshot, h field.Header, g *gri
 }
 
 // compare checks an arrival against the piece's field under a fingerprint, if there is one.
-func (p *Piece) compare(key xxh3.Uint128, a arrival, check func(arrival) error) (found bool, err error) {
+func (p *Piece) compare(key xxh3.Uint128, of *variable, check func(arrival) error) (found bool, err error) {
 	at, found := p.seen[key]
 	if !found {
 		return false, nil
@@ -185,7 +185,7 @@ func (p *Piece) compare(key xxh3.Uint128, a arrival, check func(arrival) error) 
 	if err != nil {
 		return true, err
 	}
-	return true, check(p.manifest.arrival(a.name, other))
+	return true, check(p.manifest.arrival(of, other))
 }
 
 // fingerprint stands for a field's identity in a quarter of the memory.
@@ -213,11 +213,11 @@ func (p *Piece) source(now *Snapshot, v field.Variable) (source, error) {
 	if p.known == nil {
 		p.known = new(now.variables.clone())
 	}
-	resolved, err := p.known.resolve(v)
+	resolved, err := p.known.resolve(v, p.write.options.Replace)
 	if err != nil {
 		return source{}, err
 	}
-	p.sources[v] = source{len(p.manifest.variables), resolved.id, resolved.FullName()}
+	p.sources[v] = source{len(p.manifest.variables), resolved}
 	p.manifest.variables = append(p.manifest.variables, v)
 	return p.sources[v], nil
 }

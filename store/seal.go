@@ -36,7 +36,7 @@ func (c *change) existingRuns(ctx context.Context, runs []field.Time) ([]field.T
 		switch totals := c.base.Totals(); {
 		case err != nil:
 			return nil, err
-		case totals.Runs == 0:
+		case r == nil && totals.Runs == 0:
 			return nil, fault.NotFound.Keyf("run", "dataset %q has no runs", c.base.name)
 		case r == nil:
 			return nil, fault.NotFound.Keyf("run", "dataset %q has no run %s: its runs go from %s to %s", c.base.name, t, totals.FirstRun, totals.LastRun)
@@ -90,7 +90,7 @@ func (c *change) modelFor(ctx context.Context, t field.Time, model *runEntry) (*
 	if c.next.settings.Analysis {
 		return nil, nil
 	}
-	earlier := span{from: field.MinTime, to: t - 1, backward: true}
+	earlier := span{from: field.Timeless + 1, to: t - 1, backward: true}
 	if model != nil {
 		earlier.from = model.time + 1
 	}

@@ -230,7 +230,7 @@ func (a *assembler) add(ctx context.Context, e *entry) (err error) {
 	h.EnsembleSize = max(h.EnsembleSize, e.ensembleSize)
 	for v := range e.versions {
 		a.versions = append(a.versions, Field{
-			Key: e.key, Coding: v.coding, Available: v.available.time(), Map: v.tiles, MapBytes: v.bytes,
+			Key: e.key, Coding: v.coding, Available: v.available.time(), Units: v.units, Map: v.tiles, MapBytes: v.bytes,
 			Series: a.segments[v.series.segment], Stack: v.series.stack, Row: v.series.row,
 		})
 	}

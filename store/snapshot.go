@@ -18,6 +18,8 @@ type Snapshot struct {
 	dataset
 	number int64
 	time   moment
+	// firstRun leaves out field.Timeless.
+	firstRun field.Time
 	*root
 }
 
@@ -77,8 +79,22 @@ func (d dataset) snapshot(ctx context.Context, at Blob) (*Snapshot, error) {
 	if s.number, s.time = m.number, m.time; !m.catalogue.IsZero() {
 		s.root, err = document(ctx, d, m.catalogue, catalogueDocument, nodeGrowth, (*root).code)
 	}
-	return s, err
+	if err != nil {
+		return s, err
+	}
+	if s.firstRun = s.runs.first.Run; s.HasTimeless() {
+		first, err := (&finder[runEntry]{tree: *s.runTree()}).first(ctx, span{from: field.Timeless + 1, to: field.MaxTime})
+		if s.firstRun = 0; first != nil {
+			s.firstRun = first.time
+		}
+		return s, err
+	}
+	return s, nil
 }
+
+// HasTimeless reports whether there are static fields under field.Timeless. Holdings yields them, but that is not
+// a run to Runs, RunsBackward and Totals.
+func (s *Snapshot) HasTimeless() bool { return s.runs.first.Run == field.Timeless }
 
 func (s *Snapshot) exists() bool { return s.root != noRoot }
 
@@ -100,7 +116,12 @@ func (s *Snapshot) Attributes() map[string]string { return s.settings.Attributes
 // Totals sums the dataset up without reading its runs.
 func (s *Snapshot) Totals() Totals {
 	totals := s.totals
-	totals.FirstRun, totals.LastRun = s.runs.first.Run, s.runs.lastRun
+	if s.HasTimeless() {
+		totals.Runs--
+	}
+	if totals.Runs > 0 {
+		totals.FirstRun, totals.LastRun = s.firstRun, s.runs.lastRun
+	}
 	return totals
 }
 
@@ -136,7 +157,7 @@ func (d dataset) fieldTree(v *variable) *tree[entry] {
 // Runs returns the runs from one time to another, both included, in ascending order.
 func (s *Snapshot) Runs(ctx context.Context, from, to field.Time) ([]Run, error) {
 	var runs []Run
-	for r, err := range s.runTree().scan(ctx, span{from: from, to: to}) {
+	for r, err := range s.runTree().scan(ctx, span{from: max(from, field.Timeless+1), to: to}) {
 		if err != nil {
 			return nil, s.explain(ctx, err)
 		}
@@ -148,7 +169,7 @@ func (s *Snapshot) Runs(ctx context.Context, from, to field.Time) ([]Run, error)
 // RunsBackward yields the runs at or before a time, newest first, and loads them only as they are wanted.
 func (s *Snapshot) RunsBackward(ctx context.Context, from field.Time) iter.Seq2[Run, error] {
 	return func(yield func(Run, error) bool) {
-		for r, err := range s.runTree().scan(ctx, span{from: field.MinTime, to: from, backward: true}) {
+		for r, err := range s.runTree().scan(ctx, span{from: field.Timeless + 1, to: from, backward: true}) {
 			if err != nil {
 				yield(Run{}, s.explain(ctx, err))
 				return

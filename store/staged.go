@@ -116,12 +116,13 @@ type arrival struct {
 	digest    [16]byte
 	origin    string
 	alongGrid bool
+	units     string // if they are not the variable's
 }
 
-func (m *manifest) arrival(name string, s *staged) arrival {
-	a := arrival{name: name, key: s.key, digest: s.digest, origin: s.origin, alongGrid: s.alongGrid}
+func (m *manifest) arrival(of *variable, s *staged) arrival {
+	a := arrival{name: of.FullName(), key: s.key, digest: s.digest, origin: s.origin, alongGrid: s.alongGrid}
 	if m.kind == Grids {
-		a.grid = m.grids[s.grid]
+		a.grid, a.units = m.grids[s.grid], of.ownUnits(m.variables[s.variable])
 	}
 	return a
 }
@@ -150,7 +151,7 @@ func (a arrival) fits(other arrival) error {
 
 // repeats refuses a field that differs from another of its identity in the same write.
 func (a arrival) repeats(other arrival) error {
-	if a.digest != other.digest {
+	if a.digest != other.digest || a.units != other.units {
 		return fault.Conflict.Errorf("%s has the identity of %s, but different values: put them in separate datasets, or leave one out", a, other)
 	}
 	return nil
@@ -175,10 +176,10 @@ func judge(ctx context.Context, a arrival, held *finder[entry], replace bool) (o
 	if err := a.fits(arrival{name: "the stored " + a.name, key: neighbour.key, grid: g, alongGrid: neighbour.alongGrid}); err != nil || old == nil {
 		return nil, false, err
 	}
-	if old.digest != a.digest && !replace {
+	if same = old.digest == a.digest && old.units == a.units; !same && !replace {
 		return nil, false, fault.Conflict.Errorf("%s is in dataset %q already, with different values: ask to replace it (--replace), or use another dataset", a, held.name)
 	}
-	return old, old.digest == a.digest, nil
+	return old, same, nil
 }
 
 func checkLead(a arrival, analysis bool) error {
@@ -202,6 +203,10 @@ func checkField(h field.Header, g *grid.Grid, e *tiling.Encoded) error {
 	}
 	var flaw string
 	switch depth := h.Level.Value + h.Level.To; {
+	case h.Run == field.Timeless && (!h.Variable.Static || h.Step != field.Step{}):
+		flaw = "only a static field may come without a run, and it has no lead or period"
+	case h.Variable.Static && h.Variable.Statistic != field.Instant:
+		flaw = "it is static, but covers a period"
 	case !inCalendar(h.Run):
 		flaw = "its run is outside the years 1 to 9999"
 	case h.Lead < -field.MaxSeconds || h.Lead > field.MaxSeconds:

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -8,6 +9,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/field/units"
 )
 
 // variableID numbers a variable within its dataset.
@@ -15,7 +17,7 @@ type variableID int32
 
 type variable struct {
 	id variableID
-	// Variable is as it was first written.
+	// Variable has the names and units with which it was first written.
 	field.Variable
 	// aliases are the codes under which other editions of a format know it.
 	aliases []string
@@ -29,6 +31,8 @@ type variableTable struct {
 
 	byName  map[string]*variable
 	byCodes map[string]*variable
+	// redescribed is set once resolve has changed what a variable means.
+	redescribed bool
 }
 
 func (t *variableTable) code(c *coder) {
@@ -37,6 +41,7 @@ func (t *variableTable) code(c *coder) {
 		set(c, v, new(variable))
 		number(c, &(*v).id)
 		c.json(&(*v).Variable)
+		set(c, &(*v).Variable, (*v).Complete())
 		list(c, &(*v).aliases, func(codes *string, c *coder) { c.text(codes) })
 		(*v).fields.code(c)
 	})
@@ -85,9 +90,15 @@ func (v *variable) allCodes() []string {
 }
 
 // resolve returns the variable that a source means, adding it if it is new. Codes come first, because
-// names and units change with the source's tables; then the full name, so that formats meet.
-func (t *variableTable) resolve(source field.Variable) (*variable, error) {
+// names change with the source's tables; then the full name, so that formats meet. With replace, the
+// source's description takes the place of one that contradicts it.
+func (t *variableTable) resolve(source field.Variable, replace bool) (*variable, error) {
+	source = source.Complete()
 	if v := t.byCodes[source.Codes]; v != nil {
+		// Equal codes are the same quantity, and the newer tables know better what it is.
+		if source.Codes == v.Codes {
+			t.redescribe(v, source, replace)
+		}
 		return v, nil
 	}
 	name := source.FullName()
@@ -96,8 +107,10 @@ func (t *variableTable) resolve(source field.Variable) (*variable, error) {
 		t.lastID++
 		v = &variable{id: t.lastID, Variable: source}
 		t.all, t.byName[name] = append(t.all, v), v
-	} else if err := v.admit(source); err != nil {
+	} else if err := v.admit(source, replace); err != nil {
 		return nil, err
+	} else if replace {
+		t.redescribe(v, source, false)
 	}
 	if source.Codes != "" {
 		t.byCodes[source.Codes] = v
@@ -108,27 +121,59 @@ func (t *variableTable) resolve(source field.Variable) (*variable, error) {
 	return v, nil
 }
 
+// redescribe gives a variable the meaning that a source has, and keeps its names. Its units are mended only on
+// request, and only if they measure something else, because that changes how every stored field reads.
+func (t *variableTable) redescribe(v *variable, source field.Variable, mendUnits bool) {
+	before := v.Variable
+	v.Difference, v.Static, v.Kind = source.Difference, v.Static || source.Static, cmp.Or(source.Kind, v.Kind)
+	if source.Vector != "" {
+		v.Vector, v.Component = source.Vector, source.Component
+	}
+	if mendUnits && source.Units != "" && !convertible(source.Units, v.Units) {
+		v.Units = source.Units
+	}
+	t.redescribed = t.redescribed || v.Variable != before
+}
+
 // admit refuses a variable of the same full name that is not the same thing.
-func (v *variable) admit(other field.Variable) error {
+func (v *variable) admit(other field.Variable, replace bool) error {
 	name := v.FullName()
 	for _, codes := range v.allCodes() {
-		if other.Codes != "" && edition(codes) == edition(other.Codes) {
+		// A producer may move a quantity to other codes, as ECMWF did with precipitation in metres and in kg m-2.
+		moved := v.LongName != "" && strings.EqualFold(v.LongName, other.LongName) && convertible(other.Units, v.Units)
+		if other.Codes != "" && edition(codes) == edition(other.Codes) && !moved {
 			return fault.Conflict.Errorf("two different variables, %s and %s, are both named %s: put them in separate datasets", codes, other.Codes, name)
 		}
 	}
+	const advice = "use another name or dataset or, if the stored description is wrong, ask to replace it (--replace)"
 	switch {
-	case spelling.Replace(v.Units) != spelling.Replace(other.Units):
-		return fault.Conflict.Errorf("%s has the units %q, not %q: convert the values, or use another name or dataset", name, v.Units, other.Units)
+	case !convertible(other.Units, v.Units):
+		return fault.Conflict.Errorf("%s has the units %q, to which %q do not convert: convert the values, or use another name or dataset", name, v.Units, other.Units)
 	case v.SingleLevel != other.SingleLevel:
 		return fault.Conflict.Errorf("%s cannot be both with and without levels: use another name or dataset", name)
 	case !v.SingleLevel && v.LevelUnits != other.LevelUnits:
 		return fault.Conflict.Errorf("%s has its levels in %q, not %q: convert them, or use another name or dataset", name, v.LevelUnits, other.LevelUnits)
+	case replace:
+	case v.Difference != other.Difference && units.IsTemperature(strings.TrimPrefix(v.Units, units.DifferencePrefix)):
+		return fault.Conflict.Errorf("%s cannot be both a temperature and a difference of temperatures: %s", name, advice)
+	case other.Static && !v.Static:
+		return fault.Conflict.Errorf("%s changes with time, and cannot also be static: %s", name, advice)
 	}
 	return nil
 }
 
-// spelling makes ecCodes' "m s**-1" and CF's "m s-1" the same.
-var spelling = strings.NewReplacer("**", "", "^", "")
+func convertible(from, to string) bool {
+	_, _, err := units.Conversion(from, to)
+	return err == nil
+}
+
+// ownUnits returns the units of a source's values if they must be converted to the variable's, and else "".
+func (v *variable) ownUnits(source field.Variable) string {
+	if factor, offset, err := v.Conversion(source.Units, v.Units); err != nil || factor == 1 && offset == 0 {
+		return ""
+	}
+	return source.Units
+}
 
 func edition(codes string) string {
 	edition, _, _ := strings.Cut(codes, "/")

@@ -47,7 +47,7 @@ func TestConflicts(t *testing.T) {
 		"values":  {func(*storetest.Field) {}, "different values", true},
 		"grid":    {func(f *storetest.Field) { f.Lead, f.Grid = 0, storetest.Grid(t, 6, 11) }, "one grid in a run", false},
 		"members": {func(f *storetest.Field) { f.Member = 0 }, "member of an ensemble", false},
-		"units":   {func(f *storetest.Field) { f.Lead, f.Variable.Codes, f.Variable.Units = 0, "", "degC" }, `"K", not "degC"`, false},
+		"units":   {func(f *storetest.Field) { f.Lead, f.Variable.Codes, f.Variable.Units = 0, "", "m" }, `"K", to which "m" do not convert`, false},
 		"levels":  {func(f *storetest.Field) { f.Lead, f.Variable.Codes, f.Variable.SingleLevel = 0, "", false }, "without levels", false},
 		"codes":   {func(f *storetest.Field) { f.Lead, f.Variable.Codes = 0, "grib2/0.0.192/103=2/instant" }, "grib2/0.0.192", false},
 	} {

@@ -21,8 +21,14 @@ type Settings struct {
 	Lead      *field.Seconds
 	Period    *field.Seconds
 	// SinceRun is --period run: periods begin with the run.
-	SinceRun  bool
+	SinceRun bool
+	// Restart is how often running totals start again from zero, counted from midnight UTC.
+	Restart   *field.Seconds
 	Statistic field.Statistic
+	// Static and Difference say so of the variables, as field.Variable has it.
+	Static, Difference bool
+	// Missing lists values that stand for a missing one.
+	Missing   []float64
 	Member    *field.Member
 	Level     *field.Level
 	LevelType string

@@ -63,6 +63,8 @@ type Part struct {
 	End int64
 	// Memory estimates the bytes that decoding takes.
 	Memory int64
+	// Notes are sentences for the summary, about what was passed over or put right. A part may have notes and no Data.
+	Notes []string
 }
 
 // Field is a decoded field. Its Origin, if any, says where in its part it is.
@@ -75,4 +77,6 @@ type Field struct {
 	// Values are in the grid's order, with NaN for missing. They are valid until the next field is decoded.
 	Values []float32
 	Hint   tiling.Hint
+	// Notes are sentences for the summary, about what was put right. Equal ones are given once.
+	Notes []string
 }
