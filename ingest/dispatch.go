@@ -101,6 +101,12 @@ func (d *dispatcher) readParts(ctx context.Context, in *reader) (end int64) {
 			d.fail(ctx, in, err)
 			continue
 		}
+		if len(part.Notes) > 0 || part.Used != 0 {
+			d.start(ctx, in, "", end, func(emit func(*result)) { emit(&result{notes: part.Notes, used: part.Used}) })
+		}
+		if len(part.Data) == 0 {
+			continue
+		}
 		w, err := d.workers.acquire(ctx, part.Memory)
 		if err != nil {
 			d.fail(ctx, in, err)

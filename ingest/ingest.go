@@ -73,6 +73,8 @@ type Report struct {
 	Failures int `json:"failures"`
 	// Skipped lists the hidden files, indexes and the like that were passed over.
 	Skipped []string `json:"skipped"`
+	// Notes say what else was passed over or put right.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // IsEmpty reports whether nothing reached the sink.
@@ -111,6 +113,7 @@ func (v *inventory) read(ctx context.Context, sink Sink, opts Options) (Report, 
 	if ctx.Err() != nil {
 		err = fault.Canceled.Errorf("%s: interrupted: %w", r.origin, ctx.Err())
 	}
+	r.report.Notes = r.notes.lines()
 	return r.report, err
 }
 
@@ -121,6 +124,8 @@ type reading struct {
 	report     Report
 	origin     string // of the latest result
 	identities identities
+	notes      notes
+	used       source.Flags
 }
 
 // until yields what a channel brings, as long as ctx lasts.
@@ -168,6 +173,8 @@ func (r *reading) deliver(ctx context.Context, path string, one *result) (isOwnF
 	if one.release != nil {
 		defer one.release()
 	}
+	r.notes.add(r.origin, one.notes...)
+	r.used |= one.used
 	switch {
 	case one.err != nil:
 		kind := fault.KindOf(one.err)
@@ -178,7 +185,7 @@ func (r *reading) deliver(ctx context.Context, path string, one *result) (isOwnF
 		}
 	case one.reports != nil:
 		err = r.addReports(ctx, one.reports)
-	default:
+	case one.grid != nil:
 		if err = r.addField(ctx, one); err == nil {
 			r.report.Fields++
 			r.report.HasLeads = r.report.HasLeads || one.header.Lead != 0

@@ -45,6 +45,8 @@ type request struct {
 type reply struct {
 	Header   field.Header
 	Producer string
+	Notes    []string
+	Used     source.Flags
 	// Grid is left out if the parent has it in that slot already.
 	Grid     []byte
 	GridSlot int
@@ -157,7 +159,7 @@ func (w *workshop) convert(f *source.Field) (reply, error) {
 	if w.body, err = encoded.AppendBinary(w.body[:0]); err != nil {
 		return reply{}, err
 	}
-	answer := reply{Header: f.Header, Producer: f.Producer, Size: len(w.body)}
+	answer := reply{Header: f.Header, Producer: f.Producer, Notes: f.Notes, Used: f.Used, Size: len(w.body)}
 	if answer.GridSlot = slices.Index(w.grids[:], f.Grid.ID()); answer.GridSlot >= 0 {
 		return answer, nil
 	}

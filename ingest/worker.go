@@ -65,6 +65,9 @@ type result struct {
 	file    io.Reader
 	part    source.Part
 	err     error
+	// notes and used may come with any of those, or alone.
+	notes []string
+	used  source.Flags
 	// release, unless nil, is called once the sink has had it.
 	release func()
 }
@@ -161,7 +164,7 @@ func (w *worker) exchange(asked request, data []byte, emit func(*result)) error 
 }
 
 func (w *worker) result(answer reply, body *[]byte) *result {
-	r := &result{header: answer.Header, producer: answer.Producer, body: body}
+	r := &result{header: answer.Header, producer: answer.Producer, notes: answer.Notes, used: answer.Used, body: body}
 	switch {
 	case answer.Failure != "":
 		r.err = answer.Kind.Errorf("%s", answer.Failure)

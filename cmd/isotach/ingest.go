@@ -195,6 +195,7 @@ func (c *ingestCommand) summarise(report ingest.Report, receipt store.Receipt, t
 	if len(report.Skipped) > 0 {
 		fmt.Printf("skipped as hidden, an index, a store or no plain file: %s\n", fault.Abridge(report.Skipped, ", ", 3))
 	}
+	printNotes(report.Notes)
 	if label := map[store.Kind]string{"": "variables", store.Files: "paths"}[receipt.Kind]; label != "" && len(receipt.Variables) > 0 {
 		fmt.Printf("%s: %s\n", label, fault.Abridge(receipt.Variables, ", ", 12))
 	}
@@ -203,6 +204,13 @@ func (c *ingestCommand) summarise(report ingest.Report, receipt store.Receipt, t
 		fmt.Println("each time became a run of a forecast, with lead 0 alone; to read along them by default, and sooner, ingest with --analysis")
 	}
 	return nil
+}
+
+// printNotes quotes files, whose text must not steer the terminal.
+func printNotes(notes []string) {
+	for _, note := range notes {
+		fmt.Println("note:", render.Printable(note))
+	}
 }
 
 // warn reports a failure that does not end the command. It quotes files, whose text must not steer the terminal.

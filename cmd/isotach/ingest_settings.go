@@ -12,19 +12,23 @@ import (
 // unsaid holds the flags that say what files do not. Only the zone may come from the environment, where
 // the others' names belong to requests.
 type unsaid struct {
-	Timezone  string            `placeholder:"ZONE" help:"The zone of times that state none: UTC, +08:00 or Asia/Shanghai."`
-	Variable  string            `env:"-" placeholder:"NAME" help:"The name to give a file's one variable."`
-	Variables []string          `env:"-" placeholder:"NAME" help:"The variables to take from a NetCDF file. The default is all on a grid."`
-	Units     string            `env:"-" placeholder:"UNITS" help:"The units of values."`
-	Start     string            `name:"run" env:"-" placeholder:"TIME" help:"The run; or the time of an analysis, of reports or of a file. UTC unless it says otherwise."`
-	Lead      string            `env:"-" placeholder:"SPAN" help:"The lead, such as 24h."`
-	Statistic string            `env:"-" enum:",instant,sum,mean,max,min" default:"" placeholder:"NAME" help:"What values are of their period: sum, mean, max or min."`
-	Period    string            `env:"-" placeholder:"SPAN" help:"What a sum, mean or extreme covers, such as 1h; or run, for all since the run began."`
-	Member    string            `env:"-" placeholder:"N" help:"The member of an ensemble."`
-	Level     string            `env:"-" placeholder:"LEVEL" help:"The level, such as 850."`
-	LevelType string            `env:"-" placeholder:"TYPE" help:"The type of levels, such as isobaric (in hPa) or height."`
-	Dimension map[string]string `env:"-" mapsep:"," placeholder:"NAME=ROLE" help:"What a NetCDF dimension or coordinate is: lat, lon, y, x, time, run, lead, member or level."`
-	Text      []string          `env:"-" placeholder:"NAME" help:"Columns of a CSV file to keep as text."`
+	Timezone   string            `placeholder:"ZONE" help:"The zone of times that state none: UTC, +08:00 or Asia/Shanghai."`
+	Variable   string            `env:"-" placeholder:"NAME" help:"The name to give a file's one variable."`
+	Variables  []string          `env:"-" placeholder:"NAME" help:"The variables to take from a NetCDF file. The default is all on a grid."`
+	Units      string            `env:"-" placeholder:"UNITS" help:"The units of values."`
+	Start      string            `name:"run" env:"-" placeholder:"TIME" help:"The run; or the time of an analysis, of reports or of a file. UTC unless it says otherwise."`
+	Lead       string            `env:"-" placeholder:"SPAN" help:"The lead, such as 24h."`
+	Statistic  string            `env:"-" enum:",instant,sum,mean,max,min" default:"" placeholder:"NAME" help:"What values are of their period: sum, mean, max or min."`
+	Period     string            `env:"-" placeholder:"SPAN" help:"What a sum, mean or extreme covers, such as 1h; or run, for all since the run began."`
+	Restart    string            `env:"-" placeholder:"SPAN" help:"How often running totals start again from zero, counted from midnight UTC, such as 24h."`
+	Static     bool              `env:"-" help:"The fields do not change with time, as orography does not. They then pair with every run and time."`
+	Difference bool              `env:"-" help:"The values are spreads, anomalies or changes, so that 1 K is 1 degC."`
+	Missing    []string          `env:"-" placeholder:"CODE" help:"Values that stand for a missing one, such as -9999."`
+	Member     string            `env:"-" placeholder:"N" help:"The member of an ensemble."`
+	Level      string            `env:"-" placeholder:"LEVEL" help:"The level, such as 850."`
+	LevelType  string            `env:"-" placeholder:"TYPE" help:"The type of levels, such as isobaric (in hPa) or height."`
+	Dimension  map[string]string `env:"-" mapsep:"," placeholder:"NAME=ROLE" help:"What a NetCDF dimension or coordinate is: lat, lon, y, x, time, run, lead, member or level."`
+	Text       []string          `env:"-" placeholder:"NAME" help:"Columns of a CSV file to keep as text."`
 }
 
 // optional parses a flag, if it was given and nothing has failed yet.
@@ -39,10 +43,27 @@ func optional[T any](failure *error, flag, text string, parse func(string) (T, e
 	return &value
 }
 
+func parseRestart(text string) (field.Seconds, error) {
+	span, err := field.ParseSeconds(text)
+	if err == nil && (span <= 0 || field.Day%span != 0) {
+		err = fault.Invalid.Errorf("%q does not divide a day, as 6h and 24h do", text)
+	}
+	return span, err
+}
+
+func parseCode(text string) (float64, error) {
+	code, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		err = fault.Invalid.Errorf("%q is not a number", text)
+	}
+	return code, err
+}
+
 func (u *unsaid) settings() (s source.Settings, err error) {
 	s = source.Settings{
 		Timezone: source.Zone(u.Timezone), Variable: u.Variable, Variables: u.Variables, Units: u.Units, Text: u.Text,
 		Statistic: field.Statistic(u.Statistic), LevelType: u.LevelType, Dimensions: u.Dimension, SinceRun: u.Period == "run",
+		Static: u.Static, Difference: u.Difference,
 	}
 	if _, err := s.Timezone.Location(); err != nil {
 		return s, err
@@ -59,6 +80,12 @@ func (u *unsaid) settings() (s source.Settings, err error) {
 	s.Lead = optional(&err, "--lead", u.Lead, field.ParseSeconds)
 	if !s.SinceRun {
 		s.Period = optional(&err, "--period", u.Period, field.ParseSeconds)
+	}
+	s.Restart = optional(&err, "--restart", u.Restart, parseRestart)
+	for _, code := range u.Missing {
+		if number := optional(&err, "--missing", code, parseCode); number != nil {
+			s.Missing = append(s.Missing, *number)
+		}
 	}
 	s.Level = optional(&err, "--level", u.Level, field.ParseLevel)
 	s.Member = optional(&err, "--member", u.Member, func(text string) (field.Member, error) {

@@ -78,6 +78,7 @@ func (c *ingestCommand) watch(ctx context.Context, dataset watchedDataset, readi
 			printOutcomes(os.Stdout, receipt.Runs)
 		default:
 			fmt.Printf("%s read %s\n", field.TimeOf(time.Now()), count(report.Files, "file"))
+			printNotes(report.Notes)
 			printReceipt(os.Stdout, c.Dataset, receipt)
 		}
 	}

@@ -65,6 +65,8 @@ type Part struct {
 	Memory int64
 	// Notes are sentences for the summary, about what was passed over or put right. A part may have notes and no Data.
 	Notes []string
+	// Used holds the flags that finding the part had a use for.
+	Used Flags
 }
 
 // Field is a decoded field. Its Origin, if any, says where in its part it is.
@@ -79,4 +81,6 @@ type Field struct {
 	Hint   tiling.Hint
 	// Notes are sentences for the summary, about what was put right. Equal ones are given once.
 	Notes []string
+	// Used holds the flags that decoding the field had a use for.
+	Used Flags
 }
