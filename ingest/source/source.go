@@ -67,6 +67,9 @@ type Part struct {
 	Notes []string
 	// Used holds the flags that finding the part had a use for.
 	Used Flags
+	// With --variables, Offered names the variables that there are to choose from, and Chosen the flag's entries that
+	// name one. An entry that no file has is refused in the end.
+	Offered, Chosen []string
 }
 
 // Field is a decoded field. Its Origin, if any, says where in its part it is.
