@@ -68,6 +68,9 @@ type ObjectID struct {
 
 func (id ObjectID) String() string { return fmt.Sprintf("%016x-%016x", id.Write, id.Serial) }
 
+// twin names the object that has the second copy of a catalogue's documents, tile for tile.
+func (id ObjectID) twin() ObjectID { return ObjectID{id.Write, ^id.Serial} }
+
 // Blob is a list of tiles: those of an object from First onwards.
 type Blob struct {
 	Object ObjectID `json:"object"`
