@@ -2,11 +2,28 @@ package store
 
 import (
 	"context"
-	"encoding/binary"
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/internal/inflight"
+	"isotach/internal/memo"
 )
+
+// caches is all that a store keeps in memory to spare work. It takes twice Options.CacheBytes.
+type caches struct {
+	tiles          *clock[Blob, []byte]
+	decoded        *clock[decodedKey, any]
+	largestDecoded int
+	loading        inflight.Group[decodedKey, any]
+	past           *clock[pastKey, pastCommit]
+	memo           *memo.Cache
+}
+
+// Memo is the store's cache for what its readers work out, such as the weights of a regridding.
+func (s *Store) Memo() *memo.Cache { return s.memo }
+
+// Memo is that of the snapshot's store.
+func (s *Snapshot) Memo() *memo.Cache { return s.store.memo }
 
 // decodedKey names something that was worked out from documents. As those never change, nor does it.
 type decodedKey struct {
@@ -14,14 +31,6 @@ type decodedKey struct {
 	view view
 	// leaves digests the further leaves of a holding that spans several.
 	leaves uint64
-}
-
-func (k decodedKey) name() string {
-	name := make([]byte, 0, 40)
-	for _, word := range []uint64{k.doc.Object.Write, k.doc.Object.Serial, uint64(k.doc.First), uint64(k.view), k.leaves} {
-		name = binary.LittleEndian.AppendUint64(name, word)
-	}
-	return string(name)
 }
 
 type view int64
@@ -36,6 +45,7 @@ func (s *Store) makeCaches(bytes int64) {
 	s.tiles = newClock[Blob, []byte](bytes)
 	s.decoded, s.largestDecoded = newClock[decodedKey, any](bytes/2), int(bytes/3)
 	s.past = newClock[pastKey, pastCommit](4096 * clockOverhead)
+	s.memo = memo.New(bytes / 2)
 }
 
 // cached is the quick half of a look-up; it is apart from load so that a hit allocates no closure.
@@ -47,15 +57,11 @@ func cached[T any](s *Store, key decodedKey) (value T, ok bool) {
 
 // load works a value out, once for all who want it at the same time, and caches it.
 func load[T any](ctx context.Context, s *Store, key decodedKey, work func(context.Context) (value T, bytes int, err error)) (value T, err error) {
-	if err := ctx.Err(); err != nil {
-		return value, err
-	}
-	found, err, _ := s.loading.Do(key.name(), func() (any, error) {
+	found, err := s.loading.Do(ctx, key, func(ctx context.Context) (any, error) {
 		if found, ok := s.decoded.get(key); ok {
 			return found, nil
 		}
-		// One caller who gives up must not fail the others.
-		value, bytes, err := work(context.WithoutCancel(ctx))
+		value, bytes, err := work(ctx)
 		if err == nil {
 			// A holding that is larger than the cache still gets in, as each of its readers would load a copy.
 			s.decoded.put(key, value, min(bytes, s.largestDecoded))

@@ -16,8 +16,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"golang.org/x/sync/singleflight"
-
 	"isotach/access"
 	"isotach/fault"
 )
@@ -33,8 +31,8 @@ const (
 
 // Options tune a store. The zero value is right for most uses.
 type Options struct {
-	// CacheBytes bounds the cache of tiles. The decoded catalogue may take half as much again. If it is
-	// negative, no tile is kept, and the catalogue has its default.
+	// CacheBytes bounds the cache of tiles. The decoded catalogue and the Memo take half as much again each.
+	// If it is negative, no tile is kept, and those two have their defaults.
 	CacheBytes int64
 	// Grace is how long a snapshot holds after the next commit, and how long a write may lie idle.
 	Grace time.Duration
@@ -49,17 +47,13 @@ type Store struct {
 	now    func() time.Time
 	shape  shape
 
-	keepsTiles     bool
-	largestDecoded int
+	keepsTiles bool
+	caches
 
-	tiles   *clock[Blob, []byte]
-	decoded *clock[decodedKey, any]
-	loading singleflight.Group
-	past    *clock[pastKey, pastCommit]
-	heads   sync.Map // dataset name to *seenHead
-	listed  atomic.Pointer[listing]
-	turns   sync.Map // dataset name to chan struct{}: commits of one process queue rather than race
-	reads   readCounter
+	heads  sync.Map // dataset name to *seenHead
+	listed atomic.Pointer[listing]
+	turns  sync.Map // dataset name to chan struct{}: commits of one process queue rather than race
+	reads  readCounter
 }
 
 // Open opens the store that a driver holds, or starts an empty one. It takes over the driver, and closes
@@ -79,7 +73,9 @@ func Open(ctx context.Context, driver Driver, opts Options) (*Store, error) {
 
 // Close records the last reads, and closes the driver. Writes that are still open stay staged.
 func (s *Store) Close() error {
-	return errors.Join(s.recordReads(context.Background(), true), s.driver.Close())
+	err := s.recordReads(context.Background(), true)
+	s.loading.Wait()
+	return errors.Join(err, s.driver.Close())
 }
 
 // Grace returns how long a snapshot holds after the next commit.
