@@ -1,9 +1,11 @@
 package field
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
+	"isotach/fault"
 	"isotach/field/units"
 )
 
@@ -23,12 +25,14 @@ var staticNames = []string{
 var (
 	differenceStatistics = []Statistic{"std", "difference", "reverse_difference"}
 	differenceQualifiers = []string{"ensstd", "ensspread", "ensiqr", "anomaly", "error"}
+	// savedSpread ends the long name of an ensemble's saved deviation. Format 1 has no other mark of it.
+	savedSpread = regexp.MustCompile(`, std(_pop)?$`)
 )
 
 // Complete adds what follows from the rest of a description, whichever format or program it came from. The store
 // applies it to every variable that it is given and to every one that it loads, so older data gains it too.
 func (v Variable) Complete() Variable {
-	v.Difference = v.Difference || units.IsDifference(v.Units) || slices.Contains(differenceStatistics, v.Statistic) ||
+	v.Difference = v.Difference || units.IsDifference(v.Units) || slices.Contains(differenceStatistics, v.Statistic) || savedSpread.MatchString(v.LongName) ||
 		slices.ContainsFunc(strings.Split(v.Qualifier, "_"), func(word string) bool { return slices.Contains(differenceQualifiers, word) })
 	if v.Statistic == Instant && v.SingleLevel {
 		// In GRIB, geopotential at the surface is the orography.
@@ -41,8 +45,12 @@ func (v Variable) Complete() Variable {
 // another. A difference has no offset: a spread of 0.6 K is 0.6 degC.
 func (v Variable) Conversion(from, to string) (factor, offset float64, err error) {
 	factor, offset, err = units.Conversion(from, to)
-	if v.Difference {
+	switch {
+	case v.Difference:
 		offset = 0
+	case offset != 0 && v.Statistic == Sum:
+		return 0, 0, fault.Invalid.Errorf("cannot convert a sum of temperatures from %q to %q, as that depends on how many were added; "+
+			"convert before summing, or ingest degree days with --difference", from, to)
 	}
 	return factor, offset, err
 }

@@ -83,8 +83,10 @@ func (s Seconds) String() string {
 }
 
 var (
-	spanTerm  = regexp.MustCompile(`^(\d+\.?\d*|\.\d+) *([a-z]+) *`)
-	spanUnits = map[string]Seconds{
+	spanTerm = regexp.MustCompile(`^(\d+\.?\d*|\.\d+) *([a-z]+) *`)
+	// M is a month to pandas and a minute to others. After days or hours it is plainly a minute.
+	minuteOrMonth = regexp.MustCompile(`^[-\s\d.]+M\b`)
+	spanUnits     = map[string]Seconds{
 		"s": 1, "sec": 1, "second": 1, "seconds": 1,
 		"m": Minute, "min": Minute, "minute": Minute, "minutes": Minute,
 		"h": Hour, "hr": Hour, "hour": Hour, "hours": Hour,
@@ -94,6 +96,9 @@ var (
 
 // ParseSeconds reads a span such as "72h", "15m" or "1d12h". A bare number counts hours.
 func ParseSeconds(text string) (Seconds, error) {
+	if minuteOrMonth.MatchString(text) {
+		return 0, fault.Invalid.Errorf("%q is ambiguous: M is neither minute nor month. Write minutes like 15min, and longer spans in days, like 30d", text)
+	}
 	total, ok := parseSpan(strings.ToLower(strings.TrimSpace(text)))
 	if !ok || math.Abs(total) > float64(MaxSeconds) {
 		return 0, fault.Invalid.Errorf("%q is not a span of time: write it like 72h, 15m or 1d12h, or as a number of hours", text)

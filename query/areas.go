@@ -24,16 +24,25 @@ type areaSpace struct {
 	byArea  bool // a cell counts by its area, and not only by how much of it is inside
 	weights *weightField
 	sizes   []float32 // of the areas, on the first grid
+	// minCoverage is the share of an area that must lie on the grid for it to have a value.
+	minCoverage float64
 }
 
 // maxCoveredCells bounds the cells of all areas together.
 const maxCoveredCells = 1 << 25
 
-func newAreaSpace(areas *places.Areas, reduce string, weights *weightField) (*areaSpace, error) {
+// coverageSlack allows for the outlines of projected cells, which are only nearly straight.
+const defaultCoverage, coverageSlack = 0.5, 1e-3
+
+func newAreaSpace(r *Request, reduce string, weights *weightField) (*areaSpace, error) {
+	areas := r.Areas
 	if areas.ID != nil && len(areas.ID) != len(areas.Shapes) {
 		return nil, fault.Invalid.Keyf("areas", "there are %d ids for %d shapes", len(areas.ID), len(areas.Shapes))
 	}
-	a := &areaSpace{areas: areas, byArea: reduce == reduceMean, weights: weights}
+	a := &areaSpace{areas: areas, byArea: reduce == reduceMean, weights: weights, minCoverage: defaultCoverage}
+	if r.MinCoverage != nil {
+		a.minCoverage = *r.MinCoverage
+	}
 	a.places = geography{size: len(areas.Shapes), dimension: "area", ids: areas.ID}
 	return a, nil
 }
@@ -64,19 +73,32 @@ func (a *areaSpace) overlay(ctx context.Context, g *grid.Grid) (overlay, error) 
 	if err != nil {
 		return overlay{}, blame("areas", err)
 	}
-	sizes := make([]float32, a.places.size)
+	onGrid := make([]float64, a.places.size)
 	chunks := make([]chunk, 0, len(byBlock))
 	for _, key := range slices.SortedFunc(maps.Keys(byBlock), func(a, b blockKey) int {
 		return cmp.Or(a.tile-b.tile, a.row-b.row, a.col-b.col)
 	}) {
-		chunks = append(chunks, a.newChunk(g, layout, key, byBlock[key], sizes))
+		chunks = append(chunks, a.newChunk(g, layout, key, byBlock[key], onGrid))
 	}
 	if a.weights != nil {
 		if err := a.weights.apply(ctx, g, chunks); err != nil {
 			return overlay{}, blame("weights", err)
 		}
 	}
-	return overlay{newWeighed(g, chunks), sizes}, nil
+	made := overlay{newWeighed(g, chunks), collect(onGrid, func(size float64) float32 { return float32(size) })}
+	for i, shape := range a.areas.Shapes {
+		whole, err := grid.Area(shape)
+		if err != nil {
+			return overlay{}, blame("areas", err)
+		}
+		made.extent.coverage = append(made.extent.coverage, onGrid[i]/whole)
+	}
+	return made, nil
+}
+
+// lacksCoverage reports whether too much of an area lies outside a grid for the rest to stand for it.
+func (a *areaSpace) lacksCoverage(on sampling, place int) bool {
+	return on.reach().coverage[place] < a.minCoverage*(1-coverageSlack)
 }
 
 // cover returns the areas' spans by block, each list in order of area and row.
@@ -124,7 +146,7 @@ func (a *areaSpace) coverEach(ctx context.Context, g *grid.Grid) ([][]grid.Span,
 	return covers, group.Wait()
 }
 
-func (a *areaSpace) newChunk(g *grid.Grid, layout tiling.Map, key blockKey, spans []coveredSpan, sizes []float32) chunk {
+func (a *areaSpace) newChunk(g *grid.Grid, layout tiling.Map, key blockKey, spans []coveredSpan, sizes []float64) chunk {
 	top, left, bottom, right := spans[0].Row, spans[0].Col, int32(0), int32(0)
 	for _, s := range spans {
 		top, bottom = min(top, s.Row), max(bottom, s.Row+1)
@@ -148,10 +170,10 @@ func (a *areaSpace) newChunk(g *grid.Grid, layout tiling.Map, key blockKey, span
 		for _, s := range spans[:n] {
 			weights := next.weights[offset(s)-next.first:]
 			for i, overlap := range s.Overlap {
-				size := float32(float64(overlap) * g.CellArea(int(s.Row), int(s.Col)+i))
+				size := float64(float64(overlap) * g.CellArea(int(s.Row), int(s.Col)+i))
 				sizes[s.place] += size
 				if weights[i] = overlap; a.byArea {
-					weights[i] = size
+					weights[i] = float32(size)
 				}
 			}
 		}

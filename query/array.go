@@ -104,22 +104,6 @@ func arraySchema(o *outline, snapshots []int64, withAxes bool) (*arrow.Schema, e
 	return arrow.NewSchema(fields, &metadata), nil
 }
 
-// describe returns what people and programs may want to know of an output.
-func (o *outline) describe(out output) map[string]string {
-	about := map[string]string{"units": out.units, "long_name": out.longName, "statistic": string(out.statistic), "kind": string(out.kind)}
-	on := out.column.inputs[0].source
-	if out.column.hasLevels() {
-		on = o.vertical
-	} else {
-		about["single_level"] = "true"
-	}
-	if o.alongGrid(out) {
-		about["winds"], about["vector"], about["component"] = gridWinds, out.of.Vector, string(out.of.Component)
-	}
-	about["level_type"], about["level_units"] = on.LevelType, on.LevelUnits
-	return about
-}
-
 func metadataOf(about map[string]string) arrow.Metadata {
 	maps.DeleteFunc(about, func(_, value string) bool { return value == "" })
 	return arrow.MetadataFrom(about)
@@ -144,7 +128,9 @@ func (o *outline) axes(dims, periods []string) Axes {
 	if o.analysis {
 		a.Attrs["analysis"] = "true"
 	}
-	o.addTimes(&a, periods)
+	if !o.calendar.timeless {
+		o.addTimes(&a, periods)
+	}
 	if o.hasMembers() {
 		a.add("member", "int", "", o.members, "member")
 	}

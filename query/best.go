@@ -65,20 +65,20 @@ func (t *ticker) findBest(ctx context.Context, runs []field.Time) error {
 }
 
 func (t *ticker) fitnessAt(end field.Time) fitness {
-	given := 0
+	given, changing := 0, t.view.isStatic()
 	for i, period := range t.periodsAt(end) {
 		if c := t.columns[i]; period != absent && c.canGive(t.tracksOf(c), end, period, t.rule) {
-			given++
+			given, changing = given+1, changing || !c.isStatic()
 		}
 	}
 	switch {
-	case given == 0:
+	case given == 0 || !changing:
 		return unfit
 	case given < len(t.columns):
 		return someColumns
 	}
 	for _, s := range t.view.sources {
-		if !t.hasEveryField(&s.last.endingAt(end)[0]) {
+		if !s.Static && !t.hasEveryField(&s.last.endingAt(end)[0]) {
 			return someMembers
 		}
 	}

@@ -27,6 +27,7 @@ type calendar struct {
 	over    *over
 
 	timeline             bool
+	timeless             bool // of static fields that came without a time
 	scattered            bool
 	outer, inner         int
 	dropOuter, dropInner bool
@@ -38,6 +39,11 @@ type calendar struct {
 const maxMoments = 1 << 22
 
 func newCalendar(ctx context.Context, t *ticker, o *over) (*calendar, error) {
+	if timeless, err := t.view.isTimeless(ctx); timeless {
+		return timelessCalendar(ctx, t, o)
+	} else if err != nil {
+		return nil, err
+	}
 	c := &calendar{rule: t.rule, over: o, timeline: t.view.Analysis() || t.word == bestRun}
 	oneTime, oneLead := t.times.form == one, t.leads.form == one
 	if o != nil {

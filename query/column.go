@@ -7,7 +7,6 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
-	"isotach/field/units"
 	"isotach/query/expr"
 	"isotach/query/stats"
 )
@@ -22,46 +21,24 @@ type column struct {
 	inputs     []input
 	program    *expr.Bound // nil if the column is its only input
 	conversion conversion  // of the program's result
-	units      string
-	kind       field.Kind
-	ensemble   *stats.Ensemble
+	quantity
+	// degree says how the values grow with their period: 1 for an amount, 0 for an instant or a mean, else anything.
+	degree   float64
+	ensemble *stats.Ensemble
 
 	// periods holds, for each tick of the calendar, the period of the column's value, or absent.
 	periods []field.Seconds
 	around  []surroundings // of each series, where a range cuts them
 	rhythm  *rhythm        // of the series last asked about
+	// step is that of the values in a span, where the statistic over it depends on their step.
+	step field.Seconds
 }
 
-// absent stands for the period of a value that does not exist.
-const absent field.Seconds = -1
-
+// input is a stored variable as a column takes it.
 type input struct {
 	*source
 	name, units string // as the request has them
 	conversion  conversion
-}
-
-// conversion changes units. The zero value changes nothing.
-type conversion struct{ factor, offset float64 }
-
-func newConversion(name, from, to string) (conversion, error) {
-	if from == "" {
-		return conversion{}, fault.Invalid.Errorf("the units of %s are not known, so it cannot be converted to %s", name, to)
-	}
-	factor, offset, err := units.Conversion(from, to)
-	if err != nil {
-		return conversion{}, fault.Invalid.Errorf("%s: %w", name, err)
-	}
-	if factor == 1 && offset == 0 {
-		return conversion{}, nil
-	}
-	return conversion{factor, offset}, nil
-}
-
-func (c conversion) apply(values []float32) {
-	if c.factor != 0 {
-		stats.Combine(values, [][]float32{values}, []float64{c.factor}, c.offset)
-	}
 }
 
 // bindColumns resolves a request's variables and units against a dataset.
@@ -111,50 +88,33 @@ func bindColumn(v *view, variable Variable, wanted Units) (c *column, err error)
 		}
 	}
 	c = &column{Variable: variable, view: v, inputs: make([]input, len(names))}
-	inputUnits, kinds := make([]string, len(names)), make([]field.Kind, len(names))
 	for i, name := range names {
-		in := &c.inputs[i]
-		if in.source, err = v.source(name); err != nil {
+		if c.inputs[i], err = bindInput(v, name, wanted[name]); err != nil {
 			return nil, err
 		}
-		inputUnits[i], kinds[i] = in.Units, in.Kind
-		if to, ok := wanted[name]; ok {
-			if in.conversion, err = newConversion(name, in.Units, to); err != nil {
-				return nil, blame("units", err)
-			}
-			inputUnits[i] = to
-		}
-		in.name, in.units = name, inputUnits[i]
 	}
-	c.units, c.kind = inputUnits[0], kinds[0]
-	if program != nil {
-		if c.program, err = program.Bind(inputUnits, kinds); err != nil {
-			return nil, err
-		}
-		c.units, c.kind = c.program.Units(), c.program.Kind()
+	if err := c.describe(program); err != nil {
+		return nil, err
 	}
-	if _, named := wanted[c.Name]; named && slices.Contains(names, c.Name) {
+	to, named := wanted[c.Name]
+	if named && slices.Contains(names, c.Name) {
 		return c, nil
 	}
-	return c, blame("units", c.convertTo(cmp.Or(wanted[c.Name], wanted[allColumns])))
+	if err := c.convertTo(cmp.Or(to, wanted[allColumns])); err != nil {
+		return nil, blame("units", err)
+	}
+	if !named && program != nil && wanted[allColumns] != "" && c.program.Assumes(c.units) {
+		return nil, c.ambiguousUnits(c.units)
+	}
+	return c, nil
 }
 
-// convertTo gives the column's result in other units.
-func (c *column) convertTo(wanted string) error {
-	if wanted == "" || wanted == c.units {
-		return nil
+func bindInput(v *view, name, wanted string) (in input, err error) {
+	if in.source, err = v.source(name); err != nil {
+		return in, err
 	}
-	next, err := newConversion(c.Name, c.units, wanted)
-	last := &c.conversion
-	if c.program == nil {
-		last = &c.inputs[0].conversion
-	}
-	if c.units = wanted; last.factor == 0 {
-		*last = next
-	} else if next.factor != 0 {
-		*last = conversion{last.factor * next.factor, float64(last.offset*next.factor) + next.offset}
-	}
-	return err
+	in.name = name
+	return in, blame("units", in.convertTo(cmp.Or(wanted, in.Units)))
 }
 
 // inputUnits returns the units of an expression's inputs. Its constants mean the same in another dataset
@@ -183,6 +143,9 @@ func (c *column) spanned() bool {
 	return c.anyInput(func(s *source) bool { return s.Statistic != field.Instant })
 }
 
+// isStatic reports whether the column's values are the same at all times.
+func (c *column) isStatic() bool { return !c.anyInput(func(s *source) bool { return !s.Static }) }
+
 func (c *column) additive() bool   { return c.anyInput((*source).additive) }
 func (c *column) hasMembers() bool { return c.anyInput((*source).hasMembers) }
 func (c *column) hasLevels() bool  { return c.anyInput(func(s *source) bool { return !s.SingleLevel }) }
@@ -192,75 +155,4 @@ func (c *column) longName() string {
 		return c.inputs[0].LongName
 	}
 	return c.Expression
-}
-
-// periodRule says which period a sum, mean or extreme is given with.
-type periodRule struct {
-	asked    field.Seconds // 0 if none was
-	strict   bool          // an extreme of another period will not do
-	disjoint bool          // running totals are taken apart, as they must be across runs and in spans
-}
-
-// periodAt returns the period of the column's value at a valid time, given its inputs' tracks.
-func (c *column) periodAt(tracks []*track, end field.Time, rule periodRule) field.Seconds {
-	var room [4]field.Seconds
-	candidates, additive := room[:0], c.additive()
-	for i, in := range c.inputs {
-		spans := tracks[i].endingAt(end)
-		switch {
-		case len(spans) == 0:
-			return absent
-		case in.Statistic == field.Instant || additive && !in.additive():
-		case rule.asked != 0:
-			candidates = append(candidates, rule.asked)
-		case rule.disjoint && additive:
-			candidates = append(candidates, tracks[i].disjoint(in.Statistic, end))
-		case rule.disjoint:
-			candidates = append(candidates, spans[0].period())
-		default:
-			for k := range spans {
-				candidates = append(candidates, spans[k].period())
-			}
-		}
-	}
-	if len(candidates) == 0 {
-		return 0
-	}
-	slices.Sort(candidates)
-	if rule.disjoint && additive && candidates[len(candidates)-1] == 0 {
-		return absent // the zeros that start a running total cover no time
-	}
-	// The inputs of an expression must cover the same period: take the longest that all can give.
-	for i := len(candidates) - 1; len(c.inputs) > 1 && i >= 0; i-- {
-		if c.canGive(tracks, end, candidates[i], rule) {
-			return candidates[i]
-		}
-	}
-	return candidates[len(candidates)-1]
-}
-
-// canGive reports whether every input has a value for a period.
-func (c *column) canGive(tracks []*track, end field.Time, period field.Seconds, rule periodRule) bool {
-	var room [4]term
-	for i, in := range c.inputs {
-		if len(in.terms(room[:0], tracks[i], end, period, rule)) == 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// terms appends the stored spans that give the variable's value for a period, or none.
-func (s *source) terms(terms []term, t *track, end field.Time, period field.Seconds, rule periodRule) []term {
-	before := len(terms)
-	if s.Statistic != field.Instant {
-		terms = t.solve(terms, s.Statistic, end.Add(-period), end)
-		if len(terms) > before || s.additive() || rule.strict {
-			return terms
-		}
-	}
-	if spans := t.endingAt(end); len(spans) > 0 {
-		terms = append(terms, term{&spans[len(spans)-1], 1})
-	}
-	return terms
 }

@@ -74,7 +74,7 @@ func (j *job) firstSlot(p *pass) int { return p.layers.from*len(j.samples) + p.s
 func (j *job) isPlainCopy(p *pass, c *chunk) bool {
 	f := &p.feeds[0]
 	return c.pitch > 0 && !c.interpolates() && c.blocks[0].width > 0 && len(f.fromMap) == len(f.fields) && f.recipes.direct && !j.holdsState() &&
-		j.column.program == nil && f.conversion.factor == 0 && f.turning == nil
+		j.column.program == nil && !f.converts() && f.turning == nil
 }
 
 // derive returns the column's values for a pass's slots in a chunk.
@@ -90,10 +90,11 @@ func (w *worker) derive(j *job, p *pass, chunkIndex int, c *chunk) ([]float32, e
 		if err != nil {
 			return nil, err
 		}
+		if f.recipes.direct || !f.additive() {
+			f.convert(values, c.values())
+		}
 		if !f.recipes.direct {
 			values = w.combine(resize(&r.combined, p.slots()*c.values()), f, values, p, c.values())
-		} else {
-			f.conversion.apply(values)
 		}
 		inputs[i] = values
 	}
@@ -106,11 +107,13 @@ func (w *worker) derive(j *job, p *pass, chunkIndex int, c *chunk) ([]float32, e
 	return values, nil
 }
 
-// combine makes the periods that were asked for from those that are stored, in the units asked for.
+// combine makes the periods that were asked for from those that are stored. Sums and means are converted
+// as they are added, so that they are rounded once.
 func (w *worker) combine(dst []float32, f *feed, stored []float32, p *pass, n int) []float32 {
 	r := f.recipes
 	for layer := range p.layers.len() {
-		rows := stored[layer*len(r.spans)*n:]
+		first := layer * len(r.spans)
+		rows := stored[first*n:]
 		for i := range p.samples.len() {
 			own, out := r.termsOf(i), dst[(layer*p.samples.len()+i)*n:][:n]
 			operands := resize(&w.operands, own.len())
@@ -120,18 +123,18 @@ func (w *worker) combine(dst []float32, f *feed, stored []float32, p *pass, n in
 			switch {
 			case len(operands) == 0:
 				small.Fill(out, missing)
-			case f.additive() && (len(operands) > 1 || r.factors[own.from] != 1):
-				factors := resize(&w.factors, len(operands))
+			case f.additive() && (len(operands) > 1 || r.factors[own.from] != 1 || f.conversionOf(first+r.sources[own.from]).factor != 0):
+				factors, offset := resize(&w.factors, len(operands)), 0.0
 				for k, factor := range r.factors[own.from:own.to] {
-					factors[k] = factor * cmp.Or(f.conversion.factor, 1)
+					c := f.conversionOf(first + r.sources[own.from+k])
+					factors[k], offset = factor*cmp.Or(c.factor, 1), offset+float64(factor*c.offset)
 				}
-				stats.Combine(out, operands, factors, f.conversion.offset)
+				stats.Combine(out, operands, factors, offset)
 			default:
 				copy(out, operands[0])
 				for _, operand := range operands[1:] {
 					keepExtreme(f.Statistic, out, operand)
 				}
-				f.conversion.apply(out)
 			}
 		}
 	}

@@ -45,20 +45,6 @@ type outline struct {
 	asStored bool
 }
 
-// output is a float32 column of the result.
-type output struct {
-	name, units, longName string
-	column                *column
-	// statistic is of the output's period. It is empty where periods must not be combined.
-	statistic field.Statistic
-	kind      field.Kind
-	// of is the stored variable whose values these are, or whose means. It is nil for what is derived.
-	of *source
-}
-
-// alongGrid reports whether an output is a wind that is relative to a grid.
-func (o *outline) alongGrid(out output) bool { return o.asStored && out.of != nil && out.of.alongGrid }
-
 func (o *outline) hasMembers() bool { return len(o.members) > 1 || o.members[0] != field.NoMember }
 
 func (o *outline) hasLayers() bool {
@@ -101,6 +87,9 @@ func newCube(ctx context.Context, r *Request, v *view, o *over, weights *weightF
 			return nil, err
 		}
 	}
+	if err := c.checkTimes(ctx, r); err != nil {
+		return nil, err
+	}
 	if err := c.bindEnsemble(ctx, r); err != nil {
 		return nil, err
 	}
@@ -129,6 +118,7 @@ func (c *cube) chooseAxes(ctx context.Context, r *Request, o *over) error {
 	if err := c.dropAbsentColumns(r); err != nil {
 		return err
 	}
+	c.view.shareStaticMembers()
 	if c.members, err = chooseMembers(c.view, &members); err != nil {
 		return err
 	}
@@ -156,10 +146,10 @@ func (c *cube) dropAbsentColumns(r *Request) (err error) {
 func (c *cube) chooseSpace(ctx context.Context, r *Request, weights *weightField, onto *regridding) (err error) {
 	switch c.reduce = r.Reduce; {
 	case r.Points != nil:
-		c.space, err = newPointSpace(r.Points, r.Interpolation == "nearest", c.reduce != "")
+		c.space, err = newPointSpace(r)
 	case r.Areas != nil:
 		c.reduce = cmp.Or(c.reduce, reduceMean)
-		c.space, err = newAreaSpace(r.Areas, c.reduce, weights)
+		c.space, err = newAreaSpace(r, c.reduce, weights)
 	default:
 		c.space, err = c.newMap(r, onto)
 	}
@@ -218,62 +208,6 @@ func (c *cube) checkColumn(column *column) error {
 		return fault.Invalid.Keyf("reduce", "%s is a direction, which has a mean but no %s", column.Name, c.reduce)
 	case o != nil && o.statistic != field.Mean:
 		return fault.Invalid.Keyf("over", "%s is a direction, which has a mean but no %s", column.Name, o.statistic)
-	}
-	return nil
-}
-
-// coordinateNames are taken by the columns and dimensions of results.
-var coordinateNames = []string{
-	"dataset", "run", "member", "level", "level_to", "lead", "lead_hours", "valid_time", "period", "period_hours",
-	"point", "area", "lat", "lon",
-}
-
-func (c *cube) nameOutputs() error {
-	for _, column := range c.columns {
-		own := output{name: column.Name, units: column.units, longName: column.longName(), column: column, kind: column.kind}
-		switch {
-		case c.calendar.over != nil:
-			own.statistic = c.calendar.over.statistic
-		case column.program == nil || !column.spanned():
-			own.statistic = column.inputs[0].Statistic
-		}
-		if o := c.calendar.over; column.program == nil && (o == nil || o.statistic == field.Mean || o.statistic == field.Sum) {
-			own.of = column.inputs[0].source
-		}
-		if c.statistics == nil {
-			c.outputs = append(c.outputs, own)
-		}
-		for _, statistic := range c.statistics {
-			pooled := own.derived(statistic.Suffix(), statistic.Units(own.units))
-			if statistic.Suffix() == "mean" {
-				if pooled.of = own.of; own.kind == field.Direction {
-					pooled.kind = own.kind
-				}
-			}
-			// Quantiles and probabilities of two periods do not add up to those of both.
-			if own.statistic == field.Instant || statistic.Suffix() == "mean" && (own.statistic == field.Sum || own.statistic == field.Mean) {
-				pooled.statistic = own.statistic
-			}
-			c.outputs = append(c.outputs, pooled)
-		}
-	}
-	return c.checkNames()
-}
-
-func (o output) derived(suffix, units string) output {
-	return output{name: o.name + "_" + suffix, units: units, longName: cmp.Or(o.longName, o.name) + ", " + suffix, column: o.column}
-}
-
-func (o *outline) checkNames() error {
-	names := make(map[string]bool, len(o.outputs))
-	for _, out := range o.outputs {
-		if slices.Contains(coordinateNames, out.name) || o.geography.isWarped() && (out.name == "y" || out.name == "x") {
-			return fault.Invalid.Keyf("variables", "%q is the name of a coordinate; give the variable another, as in my_%s=%s", out.name, out.name, out.column.Expression)
-		}
-		if names[out.name] {
-			return fault.Invalid.Keyf("variables", "two columns would be named %q", out.name)
-		}
-		names[out.name] = true
 	}
 	return nil
 }

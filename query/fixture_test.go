@@ -104,8 +104,7 @@ func (f *fixture) columns(plan *query.Plan) [][]float32 {
 // requireAtOrigin compares the first column of a request at 0N 0E.
 func (f *fixture) requireAtOrigin(keys string, want ...float32) {
 	f.Helper()
-	got := f.columns(f.mustPlan(`"shape": "array", "points": [[0, 0]], %s`, keys))[0]
-	require.Equal(f, fmt.Sprint(want), fmt.Sprint(got), keys)
+	require.Equal(f, fmt.Sprint(want), fmt.Sprint(f.origin(keys)), keys)
 }
 
 // table renders a request's table, a line for each row.
@@ -137,4 +136,27 @@ func (f *fixture) shape(keys string) string {
 	f.Helper()
 	shape, _ := f.mustPlan(`"shape": "values", %s`, keys).Schema().Metadata().GetValue(query.ShapeKey)
 	return shape
+}
+
+// requireRefusal checks that a request is refused with a message that has all the given parts.
+func (f *fixture) requireRefusal(keys string, parts ...string) {
+	f.Helper()
+	_, err := f.plan("%s", keys)
+	for _, part := range parts {
+		require.ErrorContains(f, err, part, keys)
+	}
+}
+
+// origin returns the first column of a request at 0N 0E.
+func (f *fixture) origin(keys string) []float32 {
+	f.Helper()
+	return f.columns(f.mustPlan(`"shape": "array", "points": [[0, 0]], %s`, keys))[0]
+}
+
+func (f *fixture) save(dataset, keys string) {
+	f.Helper()
+	request, err := query.ParseRequest([]byte("{" + keys + "}"))
+	require.NoError(f, err)
+	_, err = f.engine.Save(f.Context(), request, dataset, false)
+	require.NoError(f, err)
 }

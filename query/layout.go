@@ -19,6 +19,8 @@ type feed struct {
 	recipes  *recipes
 	fields   []*store.Field // nil for a gap
 	turning  *turning       // nil unless some are winds to be turned
+	// conversions has one for each field, if some are not stored in the variable's units.
+	conversions []conversion
 
 	flat    []int32 // rows that have no tiles: gaps and constant fields
 	fromMap []int32

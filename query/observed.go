@@ -70,7 +70,7 @@ func (o *observed) valuesFor(c *column, given Units) ([]float32, error) {
 	if c.units == "" {
 		return nil, fault.Invalid.Errorf("the units of %s are not known, so observations in %s cannot be converted to them", c.Name, from)
 	}
-	change, err := newConversion(c.Name, from, c.units)
+	change, err := newConversion(&field.Variable{Difference: c.difference}, c.Name, from, c.units)
 	values = append([]float32{}, values...)
 	change.apply(values)
 	return values, err

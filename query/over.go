@@ -21,6 +21,23 @@ type over struct {
 	single bool
 }
 
+// integral is the mean over a span times its hours. It turns a power into an energy.
+const integral field.Statistic = "integral"
+
+// adds reports whether the statistic is a weighted sum, and not an extreme.
+func (o *over) adds() bool { return o.statistic != field.Max && o.statistic != field.Min }
+
+// weight returns how much a value counts in a span, if it stands for a share of it.
+func (o *over) weight(share float64, span field.Seconds) float64 {
+	switch o.statistic {
+	case field.Mean:
+		return share
+	case integral:
+		return share * span.Hours()
+	}
+	return 1
+}
+
 func parseOver(r *Request, zone *time.Location) (*over, error) {
 	if r.Over == "" {
 		if r.Rolling || r.Offset != "" {
@@ -37,7 +54,7 @@ func parseOver(r *Request, zone *time.Location) (*over, error) {
 	if o.length, err = parseLength("over", length); err != nil {
 		return nil, err
 	}
-	if o.statistic, err = oneOf("over", field.Statistic(strings.TrimSpace(statistic)), field.Sum, field.Mean, field.Min, field.Max); err != nil {
+	if o.statistic, err = oneOf("over", field.Statistic(strings.TrimSpace(statistic)), field.Sum, field.Mean, field.Min, field.Max, integral); err != nil {
 		return nil, err
 	}
 	if r.Offset != "" {
@@ -113,6 +130,8 @@ func (o *over) spans(moments []moment, ticks []tick, index int, s series, origin
 type piece struct {
 	sample
 	weight float64
+	// step is the time that the value stands for: its period, or the usual step that leads to an instant.
+	step field.Seconds
 }
 
 // sample is a column's value at one tick, for one period.
@@ -129,30 +148,25 @@ func (o *over) pieces(pieces []piece, c *column, cal *calendar, m *moment, whole
 		if c.rhythm == nil || c.rhythm.series != m.series {
 			c.rhythm = newRhythm(c, cal, m.series)
 		}
-		return c.rhythm.pieces(pieces, start, end, o.statistic)
+		return c.rhythm.pieces(pieces, start, end, o)
 	}
 	before, covered := len(pieces), end
-	adds := o.statistic == field.Sum || o.statistic == field.Mean
 	for i := m.end - 1; i >= m.first; i-- {
 		t, period := cal.ticks[i], c.periods[i]
-		if period == absent || t.valid().Add(-period) < start || adds && t.valid() > covered {
+		if period == absent || t.valid().Add(-period) < start || o.adds() && t.valid() > covered {
 			continue
 		}
 		if t.valid() < covered {
 			break
 		}
-		weight := 1.0
-		if o.statistic == field.Mean {
-			weight = float64(period) / float64(m.length)
-		}
-		pieces = append(pieces, piece{sample{t, period}, weight})
+		pieces = append(pieces, piece{sample{t, period}, o.weight(float64(period)/float64(m.length), m.length), period})
 		covered = min(covered, t.valid().Add(-period))
 	}
 	switch {
 	case covered != start:
 		return pieces[:before]
 	case whole:
-		return append(pieces[:before], piece{sample{m.tick, m.length}, 1})
+		return append(pieces[:before], piece{sample{m.tick, m.length}, 1, m.length})
 	}
 	slices.Reverse(pieces[before:])
 	return pieces

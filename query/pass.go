@@ -55,7 +55,9 @@ func newRecipes(terms []term, ends []int) *recipes {
 	r := &recipes{ends: ends, direct: true, spans: make([]*span, len(ends))}
 	for i := 0; i < len(ends) && r.direct; i++ {
 		if own := r.termsOf(i); own.len() > 0 {
-			r.spans[i], r.direct = terms[own.from].span, own.len() == 1 && terms[own.from].factor == 1
+			first := terms[own.from]
+			repeats := own.from > 0 && *first.span == *terms[own.from-1].span // as a static field does
+			r.spans[i], r.direct = first.span, own.len() == 1 && first.factor == 1 && !repeats
 		}
 	}
 	if r.direct {
@@ -225,6 +227,9 @@ func (j *job) addPasses(ctx context.Context, s *stretch, limit int) error {
 			f := &p.feeds[i]
 			f.fields = f.fields[p.layers.from*len(f.recipes.spans) : p.layers.to*len(f.recipes.spans)]
 			f.chooseLayouts(j.layout, len(j.members))
+			if err := f.findConversions(); err != nil {
+				return err
+			}
 		}
 		j.passes = append(j.passes, p)
 	}

@@ -27,15 +27,19 @@ const minChunkPoints, maxChunkPoints = 32, 1024
 
 var firstPoints = countFrom(0, int32(minChunkPoints))
 
-func newPointSpace(points *places.Points, nearest, reduced bool) (*pointSpace, error) {
+func newPointSpace(r *Request) (*pointSpace, error) {
+	points, err := weighPoints(r)
+	if err != nil {
+		return nil, blame("weight", err)
+	}
 	n := len(points.Lat)
 	for _, length := range []int{len(points.Weight), len(points.ID), len(points.Group)} {
 		if length != 0 && length != n || len(points.Lon) != n {
 			return nil, fault.Invalid.Keyf("points", "the columns differ in length")
 		}
 	}
-	p := &pointSpace{points: points, nearest: nearest}
-	if p.places = (geography{size: n, dimension: "point", ids: points.ID, lats: points.Lat, lons: points.Lon}); !reduced {
+	p := &pointSpace{points: points, nearest: r.Interpolation == "nearest"}
+	if p.places = (geography{size: n, dimension: "point", ids: points.ID, lats: points.Lat, lons: points.Lon}); r.Reduce == "" {
 		return p, nil
 	}
 	p.places, p.groups = geography{size: 1, dimension: "point"}, make([]int32, n)
@@ -49,6 +53,19 @@ func newPointSpace(points *places.Points, nearest, reduced bool) (*pointSpace, e
 		p.groups[i], p.places.size = group, len(index)
 	}
 	return p, nil
+}
+
+// weighPoints returns the request's points with the weights that it names.
+func weighPoints(r *Request) (*places.Points, error) {
+	if r.Weight != "" {
+		return r.Points.WeighedBy(string(r.Weight))
+	}
+	if adds := r.Reduce == reduceSum || r.Reduce == reduceMean; adds && r.Points.Weight == nil && len(r.Points.Numbers) > 0 {
+		names := collect(r.Points.Numbers, func(c places.Numbers) string { return c.Name })
+		return nil, fault.Invalid.Errorf("the points have numbers (%s) that may be meant as weights of the %s; "+
+			"name the column, as in weight=%q, or give weight=1 to count all points alike", summarise(names), r.Reduce, names[0])
+	}
+	return r.Points, nil
 }
 
 func (p *pointSpace) weigh(weights []float32, _ interval) {

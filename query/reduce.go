@@ -31,9 +31,13 @@ func (w *worker) reducePass(j *job, p *pass) error {
 		w.addShares(j, totals, values, p.slots(), c)
 	}
 	reduced := j.reduced[j.firstSlot(p)*places:]
-	_, groups := j.space.(*pointSpace)
+	areas, _ := j.space.(*areaSpace)
+	groups := areas == nil
 	means := j.reduce == reduceMean && !groups && j.column.kind != field.Direction
 	for place := range places {
+		if !groups && areas.lacksCoverage(p.sampling(), place) {
+			clear(totals[place*p.slots():][:p.slots()])
+		}
 		for slot := range p.slots() {
 			if t := &totals[place*p.slots()+slot]; means && t.weight != 0 {
 				reduced[slot*places+place] = float32(t.sum / t.weight)

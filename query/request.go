@@ -30,6 +30,8 @@ type Request struct {
 	Interpolation string         `json:"interpolation,omitzero"`
 	Areas         *places.Areas  `json:"areas,omitzero"`
 	Reduce        string         `json:"reduce,omitzero"`
+	MinCoverage   *float64       `json:"min_coverage,omitzero"`
+	Weight        Text           `json:"weight,omitzero"`
 	Weights       string         `json:"weights,omitzero"`
 	Winds         string         `json:"winds,omitzero"`
 

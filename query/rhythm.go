@@ -19,6 +19,8 @@ type rhythm struct {
 	steps []field.Seconds
 	// holes[i] counts the intervals before tick i in which times are missing.
 	holes []int32
+	// backtest is set if each time has a cutoff of its own.
+	backtest bool
 }
 
 // newRhythm tells a hole from a change of step: a hole is longer than the steps both before and after it.
@@ -27,7 +29,7 @@ func newRhythm(c *column, cal *calendar, index int) *rhythm {
 	if c.around != nil {
 		around = c.around[index]
 	}
-	r := &rhythm{series: index, ticks: slices.Clone(around[0])}
+	r := &rhythm{series: index, ticks: slices.Clone(around[0]), backtest: c.view.asOf.relative != nil}
 	for i := cal.series[index].first; i < cal.series[index].end; i++ {
 		if c.periods[i] != absent {
 			r.ticks = append(r.ticks, cal.ticks[i])
@@ -70,7 +72,7 @@ func (r *rhythm) interval(i int) field.Seconds {
 	return field.Seconds(r.ticks[i].valid() - r.ticks[i-1].valid())
 }
 
-func (r *rhythm) pieces(pieces []piece, start, end field.Time, statistic field.Statistic) []piece {
+func (r *rhythm) pieces(pieces []piece, start, end field.Time, o *over) []piece {
 	compare := func(k tick, t field.Time) int { return cmp.Compare(k.valid(), t) }
 	first, _ := slices.BinarySearchFunc(r.ticks, start+1, compare)
 	after, _ := slices.BinarySearchFunc(r.ticks, end+1, compare)
@@ -79,16 +81,41 @@ func (r *rhythm) pieces(pieces []piece, start, end field.Time, statistic field.S
 		r.ticks[last].valid().Add(r.steps[min(after, len(r.steps)-1)]) <= end {
 		return pieces
 	}
-	var total field.Seconds
-	for _, step := range r.steps[first:after] {
-		total += step
+	length, count := field.Seconds(end-start), after-first
+	even := !slices.ContainsFunc(r.steps[first:after], func(step field.Seconds) bool { return step*field.Seconds(count) != length })
+	if !even && (o.statistic == field.Mean || o.statistic == integral) {
+		return r.trapezoids(pieces, interval{first, after}, start, end, o)
 	}
 	for i := first; i < after; i++ {
-		weight := 1.0
-		if statistic == field.Mean {
-			weight = float64(r.steps[i]) / float64(total)
+		pieces = append(pieces, piece{sample{tick: r.ticks[i]}, o.weight(1/float64(count), length), r.steps[i]})
+	}
+	return pieces
+}
+
+// trapezoids weighs instants so that they give the mean, over exactly the span, of straight lines between them.
+// That takes the instants on either side of those inside it.
+func (r *rhythm) trapezoids(pieces []piece, inside interval, start, end field.Time, o *over) []piece {
+	first, last := inside.from-1, inside.to-1
+	if r.ticks[last].valid() < end {
+		last++
+	}
+	if first < 0 || last == len(r.ticks) || r.holes[last] != r.holes[first] {
+		return pieces
+	}
+	length, carried := field.Seconds(end-start), 0.0
+	for i := first; i <= last; i++ {
+		at, share := r.ticks[i], carried
+		if i < last {
+			from, to := max(start, at.valid()), min(end, r.ticks[i+1].valid())
+			middle := (float64(from-at.valid()) + float64(to-at.valid())) / 2 / float64(r.interval(i+1))
+			carried = float64(middle * float64(to-from))
+			share += float64(to-from) - carried
 		}
-		pieces = append(pieces, piece{sample{tick: r.ticks[i]}, weight})
+		if i == inside.to && r.backtest {
+			// The next time may come from a run that was not known yet.
+			at = tick{r.ticks[i-1].run, field.Seconds(at.valid() - r.ticks[i-1].run)}
+		}
+		pieces = append(pieces, piece{sample{tick: at}, o.weight(share/float64(length), length), r.steps[i]})
 	}
 	return pieces
 }
@@ -113,16 +140,14 @@ func (c *calendar) surround(ctx context.Context, t *ticker) error {
 		if s.first == s.end {
 			continue
 		}
-		first, last := c.ticks[s.first].valid(), c.ticks[s.end-1]
-		sides := [2][2]field.Time{{field.MinTime, first - 1}, {last.valid() + 1, field.MaxTime}}
-		switch {
-		case t.view.Analysis():
-			sides[0][0], sides[1][1] = first.Add(-2*c.over.length), last.valid().Add(2*c.over.length)
-		case c.timeline:
-			sides[0][0] = first // with best, only the last run is known to carry the series on
+		edges := [2]tick{c.ticks[s.first], c.ticks[s.end-1]}
+		first, last := edges[0].valid(), edges[1].valid()
+		sides := [2][2]field.Time{{field.MinTime, first - 1}, {last + 1, field.MaxTime}}
+		if t.view.Analysis() {
+			sides[0][0], sides[1][1] = first.Add(-2*c.over.length), last.Add(2*c.over.length)
 		}
 		for side, ends := range sides {
-			if err := t.noteInstants(ctx, last, ends[0], ends[1], index, side); err != nil {
+			if err := t.noteInstants(ctx, edges[side], ends[0], ends[1], index, side); err != nil {
 				return err
 			}
 		}
@@ -130,20 +155,25 @@ func (c *calendar) surround(ctx context.Context, t *ticker) error {
 	return nil
 }
 
-// noteInstants adds to one side of a series the times in a range at which each column has an instant.
-func (t *ticker) noteInstants(ctx context.Context, last tick, from, to field.Time, series, side int) (err error) {
+// noteInstants adds to one side of a series the times in a range at which each column has an instant. In a forecast,
+// they are those of the run at that edge.
+func (t *ticker) noteInstants(ctx context.Context, edge tick, from, to field.Time, series, side int) (err error) {
 	if t.view.Analysis() {
 		_, err = t.loadAnalysis(ctx, from, to)
 	} else {
-		err = t.loadRun(ctx, last.run, last.valid())
+		err = t.loadRun(ctx, edge.run, edge.valid())
 	}
 	if err != nil {
 		return err
 	}
 	for _, end := range t.storedEnds(from, to) {
+		at := tick{edge.run, field.Seconds(end - edge.run)}
+		if t.view.Analysis() {
+			at = tick{run: end}
+		}
 		for _, c := range t.columns {
 			if !c.spanned() && c.periodAt(t.tracksOf(c), end, t.rule) != absent {
-				c.around[series][side] = append(c.around[series][side], tick{run: end})
+				c.around[series][side] = append(c.around[series][side], at)
 			}
 		}
 	}

@@ -143,14 +143,9 @@ func stage(ctx context.Context, p producer, to *keeping, piece *store.Piece) err
 
 // header identifies an output's plane as a field. There is none where the output only repeats or is absent.
 func (o *outline) header(out output, at [planeAxes]int) (h field.Header, exists bool) {
-	m, c, about := o.calendar.at(at[outerAxis], at[innerAxis]), out.column, o.describe(out)
-	h.Variable = field.Variable{
-		Name: out.name, LongName: out.longName, Units: out.units, Kind: out.kind, Statistic: cmp.Or(out.statistic, uncombinable),
-		LevelType: about["level_type"], LevelUnits: about["level_units"], SingleLevel: !c.hasLevels(),
-	}
-	if h.AlongGrid = o.alongGrid(out); out.of != nil {
-		h.Variable.Vector, h.Variable.Component = out.of.Vector, out.of.Component
-	}
+	m, c := o.calendar.at(at[outerAxis], at[innerAxis]), out.column
+	h.Variable, h.AlongGrid = o.variable(out), o.alongGrid(out)
+	h.Variable.Statistic = cmp.Or(out.statistic, uncombinable)
 	h.Key = field.Key{Run: m.run, Member: field.NoMember, Step: field.Step{Lead: m.lead, Period: max(0, o.calendar.periodOf(c, m))}}
 	if o.analysis {
 		h.Run, h.Lead = m.valid(), 0
@@ -160,6 +155,9 @@ func (o *outline) header(out output, at [planeAxes]int) (h field.Header, exists 
 	}
 	if c.hasLevels() {
 		h.Level = o.levels[at[levelAxis]]
+	}
+	if out.static && !o.calendar.timeline && m.first != o.calendar.series[m.series].first {
+		return h, false
 	}
 	return h, (c.hasMembers() || at[memberAxis] == 0) && (c.hasLevels() || at[levelAxis] == 0) &&
 		(o.calendar.over != nil || c.periods[m.first] != absent)

@@ -64,10 +64,11 @@ var knownScores = []score{
 	{rankHistogram, true, nil},
 }
 
-// chooseScores returns the figures to give for each variable, ending with the count.
-func chooseScores(names []string, members int) (scores []score, err error) {
+// chooseScores returns the figures to give for each variable, ending with the count. By default they are those that
+// apply to any of the request's datasets, of which the largest has so many members.
+func chooseScores(names []string, members, mostMembers int) (scores []score, err error) {
 	if names == nil {
-		if names = []string{"bias", "mae", "rmse"}; members > 1 {
+		if names, members = []string{"bias", "mae", "rmse"}, mostMembers; members > 1 {
 			names = append(names, "crps", "crps_fair", "spread")
 		}
 	}
@@ -105,6 +106,7 @@ func (s *score) units(of string) string {
 type scoring struct {
 	*Verify
 	observed *observed // nil against an analysis
+	all      []*verification
 }
 
 // newScoring also returns the request whose values are to be scored.

@@ -136,12 +136,18 @@ func (s *source) inRun(ctx context.Context, run, valid field.Time) (*track, erro
 			}
 			stored = holding
 		}
+		if stored == nil && s.Static {
+			var err error
+			if stored, err = s.holdingFor(ctx, run); err != nil {
+				return nil, err
+			}
+		}
 		s.lastStored = stored
 	}
 	s.lastCutoff = cutoff
-	known := knownBy(s.lastStored, cutoff)
+	known := s.known(s.lastStored, cutoff)
 	if !sameRun || known != s.last.only() {
-		s.last = &track{from: run, to: run}
+		s.last = &track{from: run, to: run, static: s.Static}
 		s.last.add(known)
 	}
 	return s.last, nil
@@ -153,12 +159,20 @@ func (s *source) inAnalysis(ctx context.Context, from, to, ahead field.Time) (*t
 	if s.last != nil && s.last.from <= from && to <= s.last.to {
 		return s.last, nil
 	}
-	loaded := &track{from: from, to: max(to, ahead), analysis: true}
-	for holding, err := range s.view.Holdings(ctx, s.fullName, loaded.from, loaded.to) {
+	loaded := &track{from: from, to: max(to, ahead), analysis: true, static: s.Static}
+	if s.Static {
+		first, err := s.holdingFor(ctx, from)
 		if err != nil {
 			return nil, err
 		}
-		loaded.add(knownBy(holding, s.view.asOf.fixed))
+		loaded.add(s.known(first, s.view.asOf.fixed))
+		from = max(from, first.Run+1)
+	}
+	for holding, err := range s.view.Holdings(ctx, s.fullName, from, loaded.to) {
+		if err != nil {
+			return nil, err
+		}
+		loaded.add(s.known(holding, s.view.asOf.fixed))
 	}
 	s.last = loaded
 	return loaded, nil

@@ -3,7 +3,6 @@ package query
 import (
 	"context"
 
-	"isotach/fault"
 	"isotach/grid"
 	"isotach/query/stats"
 	"isotach/tiling"
@@ -57,6 +56,8 @@ type reach struct {
 	layout                        tiling.Map
 	cells, patches, blocks, tiles int
 	widest                        int // the cells of the largest chunk
+	// coverage is the share of each area that lies on the grid.
+	coverage []float64
 }
 
 // chunk is a few cells that go through every step together, and fit the processor's cache.
@@ -205,49 +206,4 @@ func (s *scattered) remember(g *grid.Grid, nearest bool, cut func() (*listed, er
 	}
 	s.samplings = append(s.samplings, onGrid{g, nearest, made})
 	return made, nil
-}
-
-// The ways to reduce areas and groups of points.
-const (
-	reduceMean = "mean"
-	reduceSum  = "sum"
-	reduceMin  = "min"
-	reduceMax  = "max"
-)
-
-// checkSpaceKeys refuses keys about space that do not go together.
-func checkSpaceKeys(r *Request) error {
-	points, areas, box := r.Points != nil, r.Areas != nil, r.Box != nil || r.Stride != 0
-	switch {
-	case points && areas:
-		return fault.Invalid.Keyf("areas", "give points or areas, not both")
-	case box && (points || areas):
-		return fault.Invalid.Keyf("box", "box and stride cut a map, so they do not go with points or areas")
-	case r.Grid != nil && (points || areas):
-		return fault.Invalid.Keyf("grid", "regridding makes a map, so it does not go with points or areas")
-	case r.Window != nil && (points || areas || len(r.Window) != 4):
-		return fault.Invalid.Keyf("window", "cuts a map, by four whole numbers: its top row, left column, bottom row and right column")
-	case r.Box != nil && len(r.Box) != 4:
-		return fault.Invalid.Keyf("box", "give four numbers (west, south, east, north), not %d", len(r.Box))
-	case r.Stride < 0:
-		return fault.Invalid.Keyf("stride", "%d is not 1 or more", r.Stride)
-	case r.Reduce != "" && !points && !areas:
-		return fault.Invalid.Keyf("reduce", "needs areas or points to reduce")
-	case r.Weights != "" && !areas:
-		return fault.Invalid.Keyf("weights", "a weight field goes with areas; points have a weight column")
-	case points && len(r.Points.Lat) == 0 && r.Points.Dataset() == "":
-		return emptyList("points")
-	case areas && len(r.Areas.Shapes) == 0:
-		return emptyList("areas")
-	}
-	if _, err := oneOf("interpolation", r.Interpolation, "bilinear", "nearest"); err != nil {
-		return err
-	}
-	if _, err := oneOf("reduce", r.Reduce, reduceMean, reduceSum, reduceMin, reduceMax); err != nil {
-		return err
-	}
-	if _, err := oneOf("winds", r.Winds, "earth", gridWinds); err != nil || r.Grid == nil {
-		return err
-	}
-	return r.Grid.check()
 }

@@ -59,7 +59,7 @@ func (c *cube) isWholeMaps() bool {
 // take notes the fields of a pass, and reports whether they are its values.
 func (m *StoredMaps) take(j *job, p *pass) bool {
 	f, axes, lengths := &p.feeds[0], &j.slab.axes, j.lengths()
-	if !f.recipes.direct || f.turning != nil || f.sampling.reach().layout != m.layout {
+	if !f.recipes.direct || f.converts() || f.turning != nil || f.sampling.reach().layout != m.layout {
 		return false
 	}
 	for i, stored := range f.fields {

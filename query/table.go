@@ -52,8 +52,11 @@ func newTable(outlines []*outline) (*table, error) {
 	if len(outlines) > 1 {
 		t.add("dataset", arrow.BinaryTypes.String, "", func(r *rows) arrow.ArrayData { return r.texts(func(int) string { return r.dataset }) })
 	}
-	if !first.scored {
-		addPerPlane(t, "run", timestampType, "", func(_ *rows, p *planePart) (arrow.Timestamp, bool) { return timestamp(p.moment.run), true })
+	timed := slices.ContainsFunc(outlines, func(o *outline) bool { return !o.calendar.timeless })
+	if timed && !first.scored {
+		addPerPlane(t, "run", timestampType, "", func(r *rows, p *planePart) (arrow.Timestamp, bool) {
+			return timestamp(p.moment.run), !r.calendar.timeless
+		})
 	}
 	if slices.ContainsFunc(outlines, (*outline).hasMembers) {
 		addPerPlane(t, "member", arrow.PrimitiveTypes.Int32, "", func(_ *rows, p *planePart) (int32, bool) {
@@ -63,15 +66,24 @@ func newTable(outlines []*outline) (*table, error) {
 	if err := t.addLevels(outlines); err != nil {
 		return nil, err
 	}
-	addPerPlane(t, "lead_hours", float64Type, "h", func(_ *rows, p *planePart) (float64, bool) { return p.moment.lead.Hours(), true })
-	if !first.scored {
-		addPerPlane(t, "valid_time", timestampType, "", func(_ *rows, p *planePart) (arrow.Timestamp, bool) { return timestamp(p.moment.valid()), true })
+	if timed {
+		addPerPlane(t, "lead_hours", float64Type, "h", func(r *rows, p *planePart) (float64, bool) { return p.moment.lead.Hours(), !r.calendar.timeless })
+	}
+	if timed && !first.scored {
+		addPerPlane(t, "valid_time", timestampType, "", func(r *rows, p *planePart) (arrow.Timestamp, bool) {
+			return timestamp(p.moment.valid()), !r.calendar.timeless
+		})
 	}
 	t.addPeriods(outlines)
 	t.addPlaces(first.geography)
 	for i, out := range first.outputs {
 		if slices.ContainsFunc(outlines, func(o *outline) bool { return len(o.outputs) != len(first.outputs) }) {
 			return nil, fault.Invalid.Keyf("dataset", "the datasets give different columns; rank histograms need the same number of members")
+		}
+		for _, o := range outlines[1:] {
+			if err := checkSameSteps(o.calendar.over, out.column, out.column.step, o.outputs[i].column.step); err != nil {
+				return nil, err
+			}
 		}
 		t.add(out.name, arrow.PrimitiveTypes.Float32, "", func(r *rows) arrow.ArrayData { return r.values(i) })
 		t.columns[len(t.columns)-1].Metadata = metadataOf(first.describe(out))

@@ -152,23 +152,31 @@ func (v *view) newestGrid(ctx context.Context, name string) (found *grid.Grid, e
 		if err != nil {
 			return nil, err
 		}
-		for _, variable := range variables {
-			for holding, err := range v.Holdings(ctx, variable.FullName(), run.Time, run.Time) {
-				if err != nil {
-					return nil, err
-				}
-				if found != nil && !sameGrid(found, holding.Grid) {
-					return nil, fault.Invalid.Errorf("dataset %q has several grids, such as %s and %s; name a variable, as in %s/%s",
-						v.Name(), found, holding.Grid, v.Name(), variable.FullName())
-				}
-				found = holding.Grid
-			}
-		}
-		if found != nil {
-			return found, nil
+		if found, err = v.gridIn(ctx, run.Time, variables); found != nil || err != nil {
+			return found, err
 		}
 	}
+	if found, err = v.gridIn(ctx, field.Timeless, variables); found != nil || err != nil {
+		return found, err
+	}
 	return nil, fault.NotFound.Errorf("no run of dataset %q has a grid to take", v.Name())
+}
+
+// gridIn returns the grid of those of the variables that a run has, or nil.
+func (v *view) gridIn(ctx context.Context, run field.Time, variables []field.Variable) (found *grid.Grid, err error) {
+	for _, variable := range variables {
+		for holding, err := range v.Holdings(ctx, variable.FullName(), run, run) {
+			if err != nil {
+				return nil, err
+			}
+			if found != nil && !sameGrid(found, holding.Grid) {
+				return nil, fault.Invalid.Errorf("dataset %q has several grids, such as %s and %s; name a variable, as in %s/%s",
+					v.Name(), found, holding.Grid, v.Name(), variable.FullName())
+			}
+			found = holding.Grid
+		}
+	}
+	return found, nil
 }
 
 // target returns the grid of the result, given the data's own. Steps fill the box, or else the data's extent.

@@ -82,6 +82,11 @@ func setScalar(target any, text string) (err error) {
 		if *target, err = strconv.Atoi(text); err != nil {
 			return fault.Invalid.Errorf("%q is not a whole number", text)
 		}
+	case **float64:
+		number, ok := small.ParseFinite(text)
+		if *target = &number; !ok {
+			return fault.Invalid.Errorf("%q is not a number", text)
+		}
 	case *bool:
 		if *target, err = strconv.ParseBool(text); err != nil {
 			return fault.Invalid.Errorf("%q is neither true nor false", text)

@@ -53,6 +53,9 @@ func (t *ticker) find(ctx context.Context) error {
 	default:
 		err = t.findInRuns(ctx, runs)
 	}
+	if err == nil && len(t.ticks) == 0 && len(runs) > 0 && t.view.isStatic() {
+		err = t.findStaticTick(ctx, runs)
+	}
 	if err != nil {
 		return err
 	}
@@ -122,17 +125,27 @@ func (t *ticker) loadRun(ctx context.Context, run, valid field.Time) error {
 	return ctx.Err()
 }
 
-// storedEnds returns the times from one to another at which a span of the loaded tracks ends.
+// storedEnds returns the times from one to another at which a span of the loaded tracks ends. Static fields add none
+// to those of other variables. On their own, they also have the times that the request names.
 func (t *ticker) storedEnds(from, to field.Time) []field.Time {
 	t.ends = t.ends[:0]
+	static := t.view.isStatic()
 	for _, s := range t.view.sources {
+		if s.Static && !static {
+			continue
+		}
 		spans := s.last.spans[s.last.search(from):]
 		t.ends = slices.Grow(t.ends, len(spans))
 		for i := 0; i < len(spans) && spans[i].end <= to; i++ {
-			t.ends = append(t.ends, spans[i].end)
+			if run := spans[i].holding.Run; s.last.from <= run && run <= s.last.to {
+				t.ends = append(t.ends, spans[i].end)
+			}
 		}
 	}
-	if len(t.view.sources) > 1 {
+	if static {
+		t.ends = append(t.ends, t.namedEnds(t.view.sources[0].last.from, from, to)...)
+	}
+	if len(t.view.sources) > 1 || static {
 		slices.Sort(t.ends)
 	}
 	return slices.Compact(t.ends)
@@ -214,6 +227,9 @@ func (t *ticker) checkFound(ctx context.Context, runs []field.Time) error {
 	if t.view.asOf.relative != nil {
 		return fault.NotFound.Keyf("as_of", "dataset %q has nothing that was available that early for the times asked for; "+
 			"an archived run counts as available from its ingest, unless ingest is told when it was published", t.view.Name())
+	}
+	if err := t.view.checkPeriodsKnown("period"); err != nil && t.word == bestRun && !noLead {
+		return err
 	}
 	if t.word == bestRun && t.rule.asked != 0 && !noLead {
 		lack += " for which a run can give the period " + t.rule.asked.String()

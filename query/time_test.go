@@ -24,7 +24,7 @@ func TestPeriodsOfGrowingResettingAndMixedBuckets(t *testing.T) {
 		f.requireAtOrigin(keys+`"period": "3h"`, 1, 2, 4, 8)
 		f.requireAtOrigin(keys+`"period": "6h"`, nan, 3, 6, 12)
 		f.requireAtOrigin(keys+`"period": "9h"`, nan, nan, 7, 14)
-		f.requireAtOrigin(keys+`"period": "1h"`, nan, nan, nan, nan)
+		f.requireRefusal(keys+`"period": "1h"`, "period: no period of 1h can be made of tp")
 		f.requireAtOrigin(keys+`"over": "6h:sum"`, 3, 12)
 		f.requireAtOrigin(keys+`"over": "12h:max"`, 8)
 		f.requireAtOrigin(keys+`"over": "6h:sum", "rolling": true`, nan, 3, 6, 12)
@@ -80,7 +80,7 @@ func TestSpansOfInstants(t *testing.T) {
 	f.requireAtOrigin(keys+`"even", "over": "24h:max", "lead": "24..48"`, 48)
 	f.requireAtOrigin(keys+`"gap", "over": "24h:max"`, 24, nan, nan)
 	f.requireAtOrigin(keys+`"gap", "over": "12h:max"`, 12, 24, nan, 48, nan)
-	f.requireAtOrigin(keys+`"widening", "over": "24h:mean"`, (3*(3+6+9+12)+6*(18+24))/24.0, nan)
+	f.requireAtOrigin(keys+`"widening", "over": "24h:mean"`, 12, nan)
 	f.requireAtOrigin(keys+`"noon", "over": "24h:max"`, nan, 36)
 }
 
@@ -94,15 +94,15 @@ func TestGapsAreJudgedBeyondTheEndsOfARange(t *testing.T) {
 		fields = append(fields, f.field(t2m, at(hour, 0, 0), float32(hour)))
 	}
 	storetest.Write(t, f.store, "analysis", store.WriteOptions{Analysis: true}, fields...)
-	const keys, mean = `"variables": "t2m", "dataset": `, (3*(3+6+9+12) + 6*18) / 18.0
+	const keys, mean = `"variables": "t2m", "dataset": `, 9
 	f.requireAtOrigin(keys+`"widening", "over": "18h:mean", "lead": "..18"`, mean)
 	f.requireAtOrigin(keys+`"widening", "over": "18h:mean", "lead": 18`, mean)
 	f.requireAtOrigin(keys+`"widening", "over": "18h:mean", "lead": "..18", "run": "best"`, mean)
 	f.requireAtOrigin(keys+`"widening", "over": "18h:mean", "time": "..2027-01-01T18"`, mean)
 	f.requireAtOrigin(keys+`"analysis", "over": "18h:mean", "time": "..2027-01-01T18"`, mean)
-	f.requireAtOrigin(keys+`"widening", "over": "12h:max", "lead": "..9"`, nan)
-	f.requireAtOrigin(keys+`"gap", "over": "18h:mean", "lead": "..18"`, nan)
-	f.requireAtOrigin(keys+`"gap", "over": "6h:max", "lead": "12..18", "offset": "12h"`, nan)
+	f.requireRefusal(keys+`"widening", "over": "12h:max", "lead": "..9"`, "the selected times cover only")
+	f.requireRefusal(keys+`"gap", "over": "18h:mean", "lead": "..18"`, "a step is missing")
+	f.requireRefusal(keys+`"gap", "over": "6h:max", "lead": "12..18", "offset": "12h"`, "a step is missing")
 	f.requireAtOrigin(keys+`"gap", "over": "12h:max", "lead": [0, 6, 12, 18, 24]`, 12, 24)
 }
 

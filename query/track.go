@@ -21,6 +21,7 @@ func (s *span) period() field.Seconds { return field.Seconds(s.end - s.start) }
 type track struct {
 	from, to field.Time // the runs that it covers
 	analysis bool
+	static   bool
 	spans    []span  // by end, then shortest first
 	byStart  []*span // made on first use
 	cursor   int     // where the last search ended: the next is nearly always just after
@@ -62,8 +63,11 @@ func (t *track) search(end field.Time) int {
 	return t.cursor
 }
 
-// endingAt returns the spans that end at a time, shortest first.
+// endingAt returns the spans that end at a time, shortest first. A static field lasts until the next one.
 func (t *track) endingAt(end field.Time) []span {
+	if t.static && len(t.spans) > 0 {
+		return t.spans[max(0, t.search(end+1)-1):][:1]
+	}
 	first := t.search(end)
 	last := first
 	for last < len(t.spans) && t.spans[last].end == end {

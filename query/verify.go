@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/field/units"
 	"isotach/query/stats"
 	"isotach/store"
 )
@@ -29,9 +31,8 @@ func (s *scoring) of(ctx context.Context, c *cube, r *Request, analysis *store.S
 		return nil, err
 	}
 	c.scored = true
-	var err error
-	if v.scores, err = chooseScores(s.Scores, len(c.pooled)); err != nil {
-		return nil, err
+	if c.calendar.timeless {
+		return nil, fault.Invalid.Keyf("verify", "%s is a static field, which has no times to score", c.columns[0].Name)
 	}
 	for _, column := range c.columns {
 		if column.kind == field.Direction {
@@ -41,6 +42,7 @@ func (s *scoring) of(ctx context.Context, c *cube, r *Request, analysis *store.S
 			return nil, fault.Invalid.Keyf("verify", "%s has no members, and other variables do; verify it on its own", column.Name)
 		}
 	}
+	var err error
 	if s.observed != nil {
 		err = v.bindObservations()
 	} else {
@@ -49,8 +51,23 @@ func (s *scoring) of(ctx context.Context, c *cube, r *Request, analysis *store.S
 	if err != nil {
 		return nil, blame("verify", err)
 	}
-	v.drawOutline()
-	return v, v.checkNames()
+	s.all = append(s.all, v)
+	return v, s.shareScores()
+}
+
+// shareScores gives all datasets the same columns. A single forecast has nulls for those that need an ensemble.
+func (s *scoring) shareScores() (err error) {
+	most := slices.Max(collect(s.all, func(v *verification) int { return len(v.forecast.pooled) }))
+	for _, v := range s.all {
+		if v.scores, err = chooseScores(s.Scores, len(v.forecast.pooled), most); err != nil {
+			return err
+		}
+		v.drawOutline()
+		if err := v.checkNames(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (v *verification) bindObservations() error {
@@ -128,6 +145,9 @@ func bindLike(truth *view, like *column, expression string) (*column, error) {
 	}
 	if own.spanned() != like.spanned() || own.program == nil && like.program == nil && own.inputs[0].Statistic != like.inputs[0].Statistic {
 		return nil, fault.Invalid.Errorf("%s and %s of dataset %q are different statistics", like.inputs[0].fullName, own.inputs[0].fullName, truth.Name())
+	}
+	if own.difference != like.difference && units.IsTemperature(strings.TrimPrefix(like.units, units.DifferencePrefix)) {
+		return nil, fault.Invalid.Errorf("only one of %s and %s of dataset %q is a difference of temperatures", like.Name, own.inputs[0].fullName, truth.Name())
 	}
 	if own.hasLevels() != like.hasLevels() {
 		return nil, fault.Invalid.Errorf("only one of %s and %s of dataset %q has levels", like.inputs[0].fullName, own.inputs[0].fullName, truth.Name())
@@ -296,11 +316,14 @@ func (v *verification) tabulate(sums []stats.Scores) *slab {
 	for axis, length := range v.lengths() {
 		result.axes[axis] = interval{0, length}
 	}
+	members := len(v.forecast.pooled)
 	for column := range v.forecast.columns {
 		for _, figure := range v.scores {
 			values := result.allocate(v.planes())
 			for plane := range values {
-				values[plane] = float32(figure.of(&sums[column*v.planes()+plane], len(v.forecast.pooled)))
+				if values[plane] = missing; members > 1 || !figure.needsEnsemble {
+					values[plane] = float32(figure.of(&sums[column*v.planes()+plane], members))
+				}
 			}
 		}
 	}

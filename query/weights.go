@@ -31,28 +31,20 @@ func findWeightField(ctx context.Context, v *view, name string) (*weightField, e
 	if err != nil {
 		return nil, err
 	}
-	for run, err := range v.RunsBackward(ctx, field.MaxTime) {
-		if err != nil {
-			return nil, err
-		}
-		found, err := s.inRun(ctx, run.Time, run.Time)
-		if err != nil {
-			return nil, err
-		}
-		holding := found.only()
-		if holding == nil {
-			continue
-		}
-		if len(holding.Levels) > 1 {
-			return nil, fault.Invalid.Errorf("%s has %d levels, and a weight field has one", s.fullName, len(holding.Levels))
-		}
-		for member := range holding.Members {
-			if first := holding.Field(member, 0, 0); first != nil {
-				return &weightField{s, holding.Grid, first}, nil
-			}
-		}
+	holding, err := s.newestBy(ctx, field.MaxTime)
+	switch {
+	case err != nil:
+		return nil, err
+	case holding == nil:
+		return nil, fault.NotFound.Errorf("no run of dataset %q has %s", v.Name(), s.fullName)
+	case len(holding.Levels) > 1:
+		return nil, fault.Invalid.Errorf("%s has %d levels, and a weight field has one", s.fullName, len(holding.Levels))
 	}
-	return nil, fault.NotFound.Errorf("no run of dataset %q has %s", v.Name(), s.fullName)
+	var first *store.Field
+	for member := 0; first == nil; member++ { // some member has each step
+		first = holding.Field(member, 0, 0)
+	}
+	return &weightField{s, holding.Grid, first}, nil
 }
 
 // apply multiplies the chunks' shares by the field. A cell with a missing weight does not count.
@@ -63,13 +55,17 @@ func (f *weightField) apply(ctx context.Context, g *grid.Grid, chunks []chunk) e
 	f.source.view.CountRead(&store.Visit{}, f.field.Run)
 	w := newWorker(ctx)
 	defer w.recycle()
-	feed := &feed{input: input{source: f.source}, sampling: newListed(g, chunks), fields: []*store.Field{f.field}}
+	feed := &feed{input: input{source: f.source, units: f.source.Units}, sampling: newListed(g, chunks), fields: []*store.Field{f.field}}
 	feed.chooseLayouts("", 1)
+	if err := feed.findConversions(); err != nil {
+		return err
+	}
 	for i := range chunks {
 		values, err := w.read(w.reader(0), feed, &chunks[i])
 		if err != nil {
 			return err
 		}
+		feed.convert(values, chunks[i].values())
 		for _, s := range chunks[i].shares {
 			for k, weight := range values[s.first : s.first+len(s.weights)] {
 				switch {

@@ -38,15 +38,16 @@ func (s *source) findPartner() error {
 	if s.partner != nil || s.Kind == field.Direction {
 		return nil
 	}
-	all := s.view.Variables()
-	i := slices.IndexFunc(all, s.Pairs)
+	others := slices.DeleteFunc(slices.Clone(s.view.Variables()), func(other field.Variable) bool { return !s.Pairs(other) })
 	switch {
-	case i < 0:
+	case len(others) == 0:
 		return s.cannotTurn("the other component, which is not stored: ingest that too")
-	case all[i].Units != s.Units:
-		return s.cannotTurn("%s in the same units, not %s beside %s", all[i].FullName(), all[i].Units, s.Units)
+	case len(others) > 1:
+		return s.cannotTurn("to know which of %s is its other component: ingest them again with --replace", summarise(collect(others, field.Variable.FullName)))
+	case others[0].Units != s.Units:
+		return s.cannotTurn("%s in the same units, not %s beside %s", others[0].FullName(), others[0].Units, s.Units)
 	}
-	s.partner = &source{Variable: all[i], fullName: all[i].FullName(), view: s.view}
+	s.partner = &source{Variable: others[0], fullName: others[0].FullName(), view: s.view}
 	return nil
 }
 
@@ -79,10 +80,13 @@ func (j *job) findPartners(ctx context.Context, f *feed) ([]*store.Field, error)
 	}
 	partners := j.findFields(f.source, spans)
 	for row, stored := range f.fields {
-		if stored == nil {
+		switch {
+		case stored == nil:
 			partners[row] = nil
-		} else if partners[row] == nil && alongGrid(f.recipes.spans[row%len(spans)].holding) {
+		case partners[row] == nil && alongGrid(f.recipes.spans[row%len(spans)].holding):
 			return nil, f.cannotTurn("%s (%s), which is not stored: ingest that too", f.partner.fullName, stored.Key)
+		case partners[row] != nil && partners[row].Units != stored.Units:
+			return nil, f.cannotTurn("%s (%s) in the same units", f.partner.fullName, stored.Key)
 		}
 	}
 	return partners, nil

@@ -41,7 +41,7 @@ type requestFlags struct {
 	Time     values `key:"time" group:"When" placeholder:"TIME" help:"A valid time, a list or a range."`
 	AsOf     values `key:"as_of" group:"When" placeholder:"TIME" help:"See only what was available by a time, or by -36h or -1d@10:00 from each valid time."`
 	Period   values `key:"period" group:"When" placeholder:"SPAN" help:"The span that sums, means and extremes should cover."`
-	Over     values `key:"over" group:"When" placeholder:"SPAN:STAT" help:"Reduce along time, such as 24h:max."`
+	Over     values `key:"over" group:"When" placeholder:"SPAN:STAT" help:"Reduce along time, such as 24h:max. There are sum, mean, min, max and integral."`
 	Timezone values `key:"timezone" group:"When" placeholder:"ZONE" help:"Where the days of --over and --as-of begin, such as Asia/Shanghai."`
 	Offset   values `key:"offset" group:"When" placeholder:"SPAN" help:"Begin the spans of --over this long after midnight."`
 	Rolling  bool   `key:"rolling" group:"When" help:"End a span of --over at every time."`
@@ -56,9 +56,11 @@ type requestFlags struct {
 	Areas         values `key:"areas" group:"Where" xor:"areas" placeholder:"WKT" help:"A polygon as WKT, or GeoJSON."`
 	AreasFile     string `group:"Where" xor:"areas" placeholder:"FILE" help:"Areas from GeoJSON or WKT."`
 	Reduce        values `key:"reduce" group:"Where" placeholder:"STAT" help:"mean, min, max or sum, over each area or group of points."`
+	MinCoverage   values `key:"min_coverage" group:"Where" placeholder:"SHARE" help:"How much of an area must lie on the grid, from 0 to 1. The default is 0.5."`
+	Weight        values `key:"weight" group:"Where" placeholder:"COLUMN" help:"The points' column of weights, or 1 if they count alike."`
 	Weights       values `key:"weights" group:"Where" placeholder:"VARIABLE" help:"A field that weights the cells of areas."`
 
-	Ensemble   values `key:"ensemble" group:"Across members" placeholder:"LIST" help:"mean, std, std_pop, min, max, count, qNN, p>X, p>=X, p<X or p<=X."`
+	Ensemble   values `key:"ensemble" group:"Across members" placeholder:"LIST" help:"mean, median, std, std_pop, min, max, count, qNN, p>X, p>=X, p<X or p<=X."`
 	MinMembers values `key:"min_members" group:"Across members" placeholder:"N" help:"Give a statistic wherever this many members are present."`
 
 	Verify           string   `group:"Verification" placeholder:"DATASET" help:"Score against this analysis or these stations. The whole key as JSON also works."`

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"math"
 	"slices"
 
 	"isotach/fault"
@@ -19,6 +20,14 @@ type Bound struct {
 	constants []float32
 	registers int
 	result    value
+	// assumed holds the units that the text takes for granted, as clip(t2m, 10, 30) does those of t2m.
+	assumed []assumption
+}
+
+type assumption struct {
+	units string
+	// onlyZero is set if the text relies on where the units have their zero, but not on their size.
+	onlyZero bool
 }
 
 type source uint8
@@ -70,6 +79,14 @@ func (b *Bound) Units() string {
 	return b.result.units
 }
 
+// Assumes reports whether the expression would mean something else if its inputs came in other units.
+func (b *Bound) Assumes(other string) bool {
+	return slices.ContainsFunc(b.assumed, func(a assumption) bool {
+		factor, offset, err := units.Conversion(a.units, other)
+		return err == nil && (offset != 0 || factor != 1 && !a.onlyZero)
+	})
+}
+
 // Kind says how the result may be averaged.
 func (b *Bound) Kind() field.Kind { return b.result.kind }
 
@@ -99,6 +116,7 @@ func (c *compiler) compile(n *node) (value, error) {
 			return value{}, err
 		}
 	}
+	c.noteAssumptions(n, operands)
 	result, err := c.applyRule(n.function.rule, operands)
 	if err != nil {
 		return value{}, c.errorAt(n.at, "%w", err)
@@ -109,6 +127,22 @@ func (c *compiler) compile(n *node) (value, error) {
 	}
 	c.done[n] = c.emit(k, result, operands...)
 	return c.done[n], nil
+}
+
+// noteAssumptions notes the units of operands that meet a literal, or that go into a function such as round.
+func (c *compiler) noteAssumptions(n *node, operands []value) {
+	r := n.function.rule
+	assumes, onlyZero := r.scaling == irregular, r.scaling != irregular
+	for _, argument := range n.arguments[r.first:] {
+		if argument.isConstant() && !math.IsNaN(argument.constant) {
+			assumes, onlyZero = true, onlyZero && argument.constant == 0
+		}
+	}
+	for _, v := range operands[r.first:] {
+		if a := (assumption{v.units, onlyZero}); assumes && v.units != "" && !slices.Contains(c.assumed, a) {
+			c.assumed = append(c.assumed, a)
+		}
+	}
 }
 
 // applyRule converts the operands that the rule wants alike, and returns the meaning of the result.

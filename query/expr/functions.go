@@ -72,9 +72,9 @@ var operators = map[string]*function{
 
 var functions = map[string]*function{
 	"abs":     unary(math.Abs, magnitudeRule).with(absolute),
-	"floor":   unary(math.Floor, sharedRule),
-	"ceil":    unary(math.Ceil, sharedRule),
-	"round":   unary(math.RoundToEven, sharedRule),
+	"floor":   unary(math.Floor, roundingRule),
+	"ceil":    unary(math.Ceil, roundingRule),
+	"round":   unary(math.RoundToEven, roundingRule),
 	"sign":    unary(sign, unknownRule),
 	"sqrt":    unary(math.Sqrt, unknownRule).with(squareRoot),
 	"exp":     unary(math.Exp, unknownRule),

@@ -17,8 +17,18 @@ type meaning struct {
 	flag     bool // 0 or 1, which goes with any units
 }
 
+// scaling says what a function's result does when all its arguments are multiplied by one positive number.
+type scaling uint8
+
+const (
+	irregular    scaling = iota // as round and exp
+	proportional                // as max and +
+	invariant                   // as < and wind_direction
+)
+
 // rule gives the meaning of a function's result.
 type rule struct {
+	scaling scaling
 	// alike is set if the arguments from the first'th on must be brought to the same units.
 	alike bool
 	first int
@@ -36,21 +46,22 @@ func givesRule(units string) rule { return rule{result: always(meaning{units: un
 
 var (
 	unknownRule    = rule{result: always(meaning{})}
-	flagRule       = rule{result: always(meaning{flag: true})}
-	comparisonRule = rule{alike: true, result: always(meaning{flag: true})}
-	angleRule      = rule{alike: true, result: always(meaning{units: "rad"})}
-	directionRule  = rule{alike: true, result: always(meaning{units: "degree", kind: field.Direction})}
-	sharedRule     = rule{alike: true, result: asShared}
-	choiceRule     = rule{alike: true, first: 1, result: asShared}
+	flagRule       = rule{scaling: invariant, result: always(meaning{flag: true})}
+	comparisonRule = rule{scaling: invariant, alike: true, result: always(meaning{flag: true})}
+	angleRule      = rule{scaling: invariant, alike: true, result: always(meaning{units: "rad"})}
+	directionRule  = rule{scaling: invariant, alike: true, result: always(meaning{units: "degree", kind: field.Direction})}
+	sharedRule     = rule{scaling: proportional, alike: true, result: asShared}
+	roundingRule   = rule{alike: true, result: asShared}
+	choiceRule     = rule{scaling: proportional, alike: true, first: 1, result: asShared}
 
-	magnitudeRule = rule{result: func(a []meaning, _ meaning) (meaning, error) {
+	magnitudeRule = rule{scaling: proportional, result: func(a []meaning, _ meaning) (meaning, error) {
 		if units.IsTemperature(a[0].units) {
 			return meaning{}, nil
 		}
 		return meaning{units: a[0].units}, nil
 	}}
 
-	sumRule = rule{alike: true, result: func(a []meaning, _ meaning) (meaning, error) {
+	sumRule = rule{scaling: proportional, alike: true, result: func(a []meaning, _ meaning) (meaning, error) {
 		switch left, right := units.IsTemperature(a[0].units), units.IsTemperature(a[1].units); {
 		case a[0].units == "" || a[1].units == "" || (left && right):
 			return turned(a), nil
@@ -60,7 +71,7 @@ var (
 		return meaning{units: a[0].units}, nil
 	}}
 
-	differenceRule = rule{alike: true, result: func(a []meaning, _ meaning) (meaning, error) {
+	differenceRule = rule{scaling: proportional, alike: true, result: func(a []meaning, _ meaning) (meaning, error) {
 		switch {
 		case a[0].units == "" || a[1].units == "":
 			return turned(a), nil
@@ -72,14 +83,14 @@ var (
 		return meaning{}, nil
 	}}
 
-	quotientRule = rule{result: func(a []meaning, _ meaning) (meaning, error) {
+	quotientRule = rule{scaling: invariant, result: func(a []meaning, _ meaning) (meaning, error) {
 		if a[0].units != "" && a[0].units == a[1].units {
 			return meaning{units: "1"}, nil
 		}
 		return meaning{}, nil
 	}}
 
-	remainderRule = rule{alike: true, result: func(a []meaning, _ meaning) (meaning, error) { return turned(a), nil }}
+	remainderRule = rule{scaling: proportional, alike: true, result: func(a []meaning, _ meaning) (meaning, error) { return turned(a), nil }}
 
 	ofRadiansRule = rule{result: func(a []meaning, _ meaning) (meaning, error) {
 		if factor, _, err := units.Conversion(a[0].units, "degree"); err == nil && factor == 1 {

@@ -18,6 +18,8 @@ type Points struct {
 	Weight []float64 `json:"weight,omitempty"`
 	ID     []string  `json:"id,omitempty"`
 	Group  []string  `json:"group,omitempty"`
+	// Numbers are the other columns that hold numbers.
+	Numbers []Numbers `json:"-"`
 	// Stations, if set, stands for all the columns. It is a request for reports, whose stations are the points.
 	Stations json.RawMessage `json:"-"`
 }
@@ -40,7 +42,15 @@ func (p Points) MarshalJSON() ([]byte, error) {
 		return p.Stations, nil
 	}
 	type columns Points
-	return json.Marshal(columns(p))
+	text, err := json.Marshal(columns(p))
+	if err != nil {
+		return nil, err
+	}
+	text = text[:len(text)-1]
+	for _, column := range p.Numbers {
+		text = column.appendJSON(append(text, ','))
+	}
+	return append(text, '}'), nil
 }
 
 // Dataset returns the name of the dataset whose stations the points are, if they are any. They may be nil.
@@ -57,7 +67,7 @@ func pointsOfText(text string) (*Points, error) {
 	if looksLikeJSON(text) {
 		return parseJSON(text, pointsOfJSON)
 	}
-	t, err := readCSV(text, 0, describesPoint)
+	t, err := readCSV(text, 0, func(c column) bool { return c.name != "" })
 	if err != nil {
 		return nil, err
 	}
@@ -93,6 +103,7 @@ func (t *table) points() (*Points, error) {
 	if err := cmp.Or(t.checkNames(latRole, lonRole, weightRole, idRole, groupRole), placeErr, weightErr, idErr, groupErr); err != nil {
 		return nil, err
 	}
+	p.Numbers = t.otherNumbers()
 	return &p, nil
 }
 
@@ -126,6 +137,7 @@ func tableOfFeatures(value gjson.Result) (*table, error) {
 	}
 	t := &table{columns: []column{newColumn("lat"), newColumn("lon")}, noun: "point", decimalMark: '.'}
 	var owners []feature // of each point
+	var ownerIndexes []int
 	for i, f := range features {
 		positions := gjson.Parse(f.geometry.coordinates)
 		switch f.geometry.kind {
@@ -141,6 +153,7 @@ func tableOfFeatures(value gjson.Result) (*table, error) {
 			}
 			t.columns[0].cells = append(t.columns[0].cells, position.Get("1").Raw)
 			t.columns[1].cells = append(t.columns[1].cells, position.Get("0").Raw)
+			ownerIndexes = append(ownerIndexes, i)
 			if owners = append(owners, f); len(owners) > MaxPoints {
 				return nil, errTooManyRows
 			}
@@ -151,5 +164,5 @@ func tableOfFeatures(value gjson.Result) (*table, error) {
 			t.columns = append(t.columns, column{r[0], r[0], cells})
 		}
 	}
-	return t, nil
+	return t, t.addProperties(value, ownerIndexes)
 }
