@@ -78,8 +78,20 @@ func load[T any](ctx context.Context, s *Store, key decodedKey, work func(contex
 	return value, nil
 }
 
-// readDocument fetches and decodes a document, past the cache, and returns its size.
+// readDocument fetches and decodes a document, past the cache, and returns its size. If it is damaged, its twin is read.
 func (d dataset) readDocument(ctx context.Context, at Blob, kind documentKind, walk func(*coder)) (int, error) {
+	size, err := d.readCopy(ctx, at, kind, walk)
+	if fault.KindOf(err) != fault.Corrupt {
+		return size, err
+	}
+	if size, twinErr := d.readCopy(ctx, Blob{at.Object.twin(), at.First}, kind, walk); fault.KindOf(twinErr) != fault.Corrupt {
+		return size, twinErr
+	}
+	return 0, err
+}
+
+// readCopy is readDocument for one of a document's copies.
+func (d dataset) readCopy(ctx context.Context, at Blob, kind documentKind, walk func(*coder)) (int, error) {
 	var doc [1][]byte
 	err := d.store.driver.Read(ctx, d.name, at.Object, []int64{at.First}, doc[:])
 	if err != nil && fault.KindOf(err) != fault.Corrupt {

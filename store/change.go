@@ -24,6 +24,7 @@ type change struct {
 
 	// dirty is set once next differs from base.
 	dirty    bool
+	twinned  bool
 	events   []Event
 	heldRuns finder[runEntry]
 	runs     map[field.Time]*runEntry // those that were edited
@@ -33,8 +34,8 @@ type change struct {
 
 func (w *Write) newChange(h head, base *Snapshot) *change {
 	return &change{
-		base: base, existed: h.Exists, next: base.clone(), number: h.Commit + 1,
-		time: max(momentOf(w.store.now()), base.time), out: w.newDocumentWriter(), merged: w.newPacker(), keepAlive: w.keepAlive,
+		base: base, existed: h.Exists, next: base.clone(), number: h.Commit + 1, twinned: base.twinned || !base.exists(),
+		time: max(momentOf(w.store.now()), base.time), out: w.newCatalogueWriter(), merged: w.newPacker(), keepAlive: w.keepAlive,
 		heldRuns: finder[runEntry]{tree: *base.runTree()}, runs: map[field.Time]*runEntry{}, used: map[ObjectID]bool{},
 	}
 }
@@ -88,7 +89,7 @@ func (c *change) write(ctx context.Context, old head) (h head, err error) {
 	if _, err := c.merged.close(ctx); err != nil {
 		return h, err
 	}
-	m := commit{number: c.number, time: c.time, parent: old.Doc}
+	m := commit{number: c.number, time: c.time, parent: old.Doc, commitExtra: commitExtra{c.base.name, c.twinned}}
 	if len(c.events) > 0 {
 		if m.events, err = c.out.write(ctx, eventsDocument, func(out *coder) { codeEvents(&c.events, out) }); err != nil {
 			return h, err
@@ -110,7 +111,7 @@ func (c *change) write(ctx context.Context, old head) (h head, err error) {
 		}
 	}
 	h = head{Commit: c.number, Exists: c.next != nil}
-	if h.Doc, err = c.out.write(ctx, commitDocument, m.code); err != nil {
+	if h.Doc, err = c.out.writeCommit(ctx, &m); err != nil {
 		return h, err
 	}
 	return h, c.out.close(ctx)

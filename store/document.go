@@ -139,7 +139,9 @@ func (c *coder) flags(bits ...*bool) {
 			word |= 1 << i
 		}
 	}
-	word = c.uvarint(word)
+	if word = c.uvarint(word); word>>len(bits) != 0 {
+		c.fail(errMalformed) // a flag may announce more values, which would be misread
+	}
 	for i, b := range bits {
 		set(c, b, word>>i&1 != 0)
 	}
@@ -194,6 +196,13 @@ func (c *coder) json(pointer any) {
 		err = json.Unmarshal(text, pointer)
 	}
 	c.fail(err)
+}
+
+// extra codes JSON at the end of a document, where format 1 has none.
+func (c *coder) extra(pointer any) {
+	if !c.reading || len(c.data) > 0 {
+		c.json(pointer)
+	}
 }
 
 func (c *coder) coding(coding *tiling.Coding) {

@@ -42,6 +42,15 @@ type Driver interface {
 	Close() error
 }
 
+// IndexedDriver is a Driver whose objects have an index of their tiles. Read does without a damaged one, but slowly.
+type IndexedDriver interface {
+	Driver
+	// CheckIndex returns fault.Corrupt if an object exists and its index is damaged.
+	CheckIndex(ctx context.Context, dataset string, id ObjectID) error
+	// MendIndex gives an object a sound index of the tiles that it still has.
+	MendIndex(ctx context.Context, dataset string, id ObjectID) error
+}
+
 // ObjectWriter fills an object. One of Close and Abandon ends it.
 type ObjectWriter interface {
 	// Put stores a tile and does not keep the slice. Calls come from several goroutines and in any

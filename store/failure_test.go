@@ -146,7 +146,7 @@ func readAll(t *testing.T, st *store.Store, fields []storetest.Field) error {
 	for h, err := range s.Holdings(ctx, "t2m_surface", field.MinTime, field.MaxTime) {
 		for i := 0; err == nil && i < len(fields); i++ {
 			_, err = storetest.ReadMap(ctx, s, h, h.Field(0, 0, i))
-			if err == nil {
+			if err == nil && h.Field(0, 0, i).Series != nil {
 				_, err = storetest.ReadSeries(ctx, s, h.Field(0, 0, i))
 			}
 		}
@@ -162,34 +162,31 @@ func TestDamageIsNamed(t *testing.T) {
 	folder, fields := storetest.QuickFolder(t), forecast(t, 0, 0, 6)
 	st, driver := openWatched(t, folder, store.Options{})
 	storetest.Write(t, st, name, store.WriteOptions{}, fields...)
+	first, ofBoth := allFields(t, st)[0], allFields(t, st)[0].Series
+	tileBytes := map[string]int64{first.Map.Object.String(): first.MapBytes + allFields(t, st)[1].MapBytes, ofBoth.Blob.Object.String(): ofBoth.Bytes}
 	for _, path := range objectFiles(t, folder) {
 		whole, err := os.ReadFile(path)
 		require.NoError(t, err)
-		check := func() error {
+		id := strings.TrimSuffix(filepath.Base(path), ".tiles")
+		loses := func(spoilt []byte) bool {
+			require.NoError(t, os.WriteFile(path, spoilt, 0o600))
 			cold, err := store.Open(t.Context(), driver, store.Options{})
 			require.NoError(t, err)
 			if err = readAll(t, cold, fields); err != nil {
-				requireFault(t, fault.Corrupt, err, strings.TrimSuffix(filepath.Base(path), ".tiles"), `"gfs"`)
+				requireFault(t, fault.Corrupt, err, id, `"gfs"`)
 			}
-			return err
+			return err != nil
 		}
-		noticed := 0
-		for i := 0; i < len(whole); i += 3 {
+		var losses int64
+		for i := range whole {
 			spoilt := slices.Clone(whole)
-			spoilt[i] ^= 1 << (i % 8)
-			require.NoError(t, os.WriteFile(path, spoilt, 0o600))
-			if check() != nil {
-				noticed++
+			if spoilt[i] ^= 1 << (i % 8); (tileBytes[id] > 0 || i%7 == 0) && loses(spoilt) {
+				losses++
 			}
 		}
-		require.Positive(t, noticed)
-		for _, size := range []int{0, len(whole) / 2, len(whole) - 12, len(whole) - 1} {
-			require.NoError(t, os.WriteFile(path, whole[:size], 0o600))
-			require.Error(t, check())
-		}
-		require.NoError(t, os.Remove(path))
-		require.Error(t, check())
-		require.NoError(t, os.WriteFile(path, whole, 0o600))
+		require.Equal(t, tileBytes[id], losses, "only a byte of a tile costs anything")
+		require.False(t, loses(whole[:len(whole)-30]), "the index is not needed")
+		require.False(t, loses(whole))
 	}
 }
 
@@ -202,7 +199,7 @@ func TestDamagedDatasetsCanBeRemoved(t *testing.T) {
 	tiles := slices.IndexFunc(paths, func(path string) bool { return strings.Contains(path, second.Map.Object.String()) })
 	data, err := os.ReadFile(paths[tiles])
 	require.NoError(t, err)
-	data[second.MapBytes+20]++
+	data[second.MapBytes+40]++
 	require.NoError(t, os.WriteFile(paths[tiles], data, 0o600))
 
 	err = st.BuildSeries(ctx, name, nil)
@@ -212,7 +209,9 @@ func TestDamagedDatasetsCanBeRemoved(t *testing.T) {
 	require.Equal(t, store.TileRef{Blob: second.Map}, damaged.Ref)
 
 	// Without its catalogue nothing is known to be garbage, so a sweep must delete nothing.
-	require.NoError(t, os.Truncate(paths[1-tiles], 10))
+	for _, path := range slices.Delete(slices.Clone(paths), tiles, tiles+1) {
+		require.NoError(t, os.Truncate(path, 10))
+	}
 	st = storetest.OpenFolder(t, folder, store.Options{})
 	_, err = st.Purge(ctx, name)
 	requireFault(t, fault.Corrupt, err)

@@ -26,6 +26,15 @@ type commit struct {
 	parent    Blob
 	catalogue Blob // zero if the commit removed the dataset
 	events    Blob // zero if there are none
+	commitExtra
+}
+
+// commitExtra is what a commit has had since format 2.
+type commitExtra struct {
+	// Dataset lets the head be made again from the objects alone.
+	Dataset string `json:"dataset"`
+	// Twinned is set once every document that the catalogue reaches has a second copy.
+	Twinned bool `json:"twinned,omitempty"`
 }
 
 func (m *commit) code(c *coder) {
@@ -34,6 +43,7 @@ func (m *commit) code(c *coder) {
 	c.blob(&m.parent)
 	c.blob(&m.catalogue)
 	c.blob(&m.events)
+	c.extra(&m.commitExtra)
 }
 
 func (d dataset) commit(ctx context.Context, at Blob) (*commit, error) {

@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -103,6 +104,18 @@ func objectFiles(t testing.TB, folder string) []string {
 	paths, err := filepath.Glob(filepath.Join(folder, "data", "*", "*"))
 	require.NoError(t, err)
 	return paths
+}
+
+func copyOf(t *testing.T, folder string) string {
+	copied := storetest.QuickFolder(t)
+	require.NoError(t, os.CopyFS(copied, os.DirFS(folder)))
+	return copied
+}
+
+func requireSound(t testing.TB, st *store.Store, dataset string) {
+	t.Helper()
+	_, err := st.Check(t.Context(), dataset, func(d store.Damage) { t.Error(d) })
+	require.NoError(t, err)
 }
 
 // watched is a driver that counts its work, and lets a test step in around each call that changes anything.

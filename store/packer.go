@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -172,52 +171,4 @@ func (d dataset) deleteObjects(ctx context.Context, ids []ObjectID) (freed int64
 		}
 	}
 	return freed, err
-}
-
-// documentWriter writes documents, or the tiles of a file, into an object of their own, which it makes when the first one comes.
-type documentWriter struct {
-	dataset
-	next   Blob
-	writer ObjectWriter
-}
-
-func (w *Write) newDocumentWriter() *documentWriter {
-	return &documentWriter{dataset: w.dataset, next: Blob{Object: newObjectID(w.id)}}
-}
-
-func (w *documentWriter) write(ctx context.Context, kind documentKind, walk func(*coder)) (Blob, error) {
-	body, err := encode(walk)
-	if err != nil {
-		return Blob{}, err
-	}
-	return w.put(ctx, wrap(kind, body))
-}
-
-func (w *documentWriter) put(ctx context.Context, tile []byte) (at Blob, err error) {
-	if w.writer == nil {
-		if w.writer, err = w.store.driver.Create(ctx, w.name, w.next.Object); err != nil {
-			return Blob{}, err
-		}
-	}
-	at = w.next
-	w.next = at.skip(1)
-	return at, w.writer.Put(ctx, at.First, tile)
-}
-
-func (w *documentWriter) close(ctx context.Context) error {
-	writer := w.writer
-	w.writer = nil
-	return writer.Close(ctx)
-}
-
-// discard deletes what was written, and returns cause along with any failure to do so.
-func (w *documentWriter) discard(ctx context.Context, cause error) error {
-	if w.writer != nil {
-		w.writer.Abandon()
-		w.writer = nil
-	}
-	if _, err := w.deleteObjects(ctx, []ObjectID{w.next.Object}); err != nil {
-		return errors.Join(cause, err)
-	}
-	return cause
 }

@@ -1,8 +1,8 @@
 package store_test
 
 import (
-	"flag"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math"
 	"os"
@@ -16,11 +16,11 @@ import (
 	"isotach/field"
 	"isotach/station"
 	"isotach/store"
+	"isotach/store/local"
 	"isotach/store/storetest"
 )
 
-var rewriteSample = flag.Bool("rewrite-sample", false, "write testdata/format1 anew; never once format 1 has been released")
-
+// sampleFolder was written by the release of format 1.
 const sampleFolder = "testdata/format1"
 
 var samplePublished = time.Date(2026, 12, 1, 5, 0, 0, 0, time.UTC)
@@ -73,36 +73,9 @@ func sampleReports() []*station.Table {
 
 var sampleFile = []byte("any\x00bytes\xff")
 
-func writeSample(t *testing.T) {
-	require.NoError(t, os.RemoveAll(sampleFolder))
-	st := storetest.OpenFolder(t, sampleFolder, store.Options{})
-	st.UseSmallNodes()
-	fields, replacement := sampleFields(t)
-	storetest.Write(t, st, name, store.WriteOptions{Available: samplePublished, Attributes: map[string]string{"title": "sample"}}, fields...)
-	storetest.Write(t, st, name, store.WriteOptions{Available: samplePublished.Add(time.Hour), Replace: true}, replacement)
-	for i, reports := range sampleReports() {
-		opts := store.WriteOptions{Available: samplePublished.Add(time.Duration(i) * time.Hour)}
-		_, err := storetest.Fill(t.Context(), st, "stations", opts, storetest.Reports(t.Context(), reports))
-		require.NoError(t, err)
-	}
-	_, err := storetest.Fill(t.Context(), st, "files", store.WriteOptions{}, storetest.File(t.Context(), "radar/a", 60, sampleFile))
-	require.NoError(t, err)
-	for _, dataset := range []string{name, "stations", "files"} {
-		_, err = st.Purge(t.Context(), dataset)
-		require.NoError(t, err)
-	}
-	require.NoError(t, st.Close())
-	require.NoError(t, os.Remove(filepath.Join(sampleFolder, "reserve")))
-	require.NoError(t, os.Remove(filepath.Join(sampleFolder, "epoch")))
-}
-
 // TestFormat1 fails if a change would leave users' stores unreadable.
 func TestFormat1(t *testing.T) {
-	if *rewriteSample {
-		writeSample(t)
-	}
-	folder := t.TempDir()
-	require.NoError(t, os.CopyFS(folder, os.DirFS(sampleFolder)))
+	folder := copyOf(t, sampleFolder)
 	st := storetest.OpenFolder(t, folder, store.Options{})
 	original, replacement := sampleFields(t)
 	fields := slices.Concat([]storetest.Field{replacement}, original[1:])
@@ -134,8 +107,55 @@ func TestFormat1(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, original[0].Values, values)
 
+	for _, dataset := range []string{name, "stations", "files"} {
+		requireSound(t, st, dataset)
+	}
+	require.Equal(t, contents(t, sampleFolder), contents(t, folder), "reading changes nothing")
+
 	require.Equal(t, len(fields), commit(t, st, store.SealAll, fields...).Unchanged, "digests are part of the format")
 	later := forecast(t, day, 0, 6)
 	storetest.Write(t, st, name, store.WriteOptions{}, later...)
 	storetest.RequireHolds(t, st, name, slices.Concat(fields, later)...)
+	require.NotEqual(t, "1", contents(t, folder)["settings/format"], "the release of format 1 refuses any other text")
+
+	// The first write has given the old catalogue a second copy.
+	_, err = st.Purge(t.Context(), name)
+	require.NoError(t, err)
+	tiles := map[string]bool{}
+	for _, f := range append(allFields(t, st), h.Field(0, 0, 0)) {
+		if tiles[f.Map.Object.String()+".tiles"] = true; f.Series != nil {
+			tiles[f.Series.Blob.Object.String()+".tiles"] = true
+		}
+	}
+	for _, path := range objectFiles(t, folder) {
+		if !tiles[filepath.Base(path)] {
+			require.NoError(t, os.Rename(path, path+".away"))
+			storetest.RequireHolds(t, storetest.OpenFolder(t, folder, store.Options{}), name, slices.Concat(fields, later)...)
+			require.NoError(t, os.Rename(path+".away", path))
+		}
+	}
+}
+
+// contents returns a store's files of data, its heads and its format.
+func contents(t *testing.T, folder string) map[string]string {
+	folder, found := copyOf(t, folder), map[string]string{}
+	require.NoError(t, filepath.WalkDir(filepath.Join(folder, "data"), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			var data []byte
+			data, err = os.ReadFile(path)
+			found[entry.Name()] = string(data)
+		}
+		return err
+	}))
+	driver, err := local.OpenExisting(folder)
+	require.NoError(t, err)
+	defer driver.Close()
+	for _, table := range []string{"settings", "heads"} {
+		records, err := driver.List(t.Context(), table)
+		require.NoError(t, err)
+		for _, r := range records {
+			found[table+"/"+r.Key] = string(r.Value)
+		}
+	}
+	return found
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
 	"isotach/tiling"
@@ -206,7 +207,9 @@ func (a *assembler) loadSegments(ctx context.Context, entries []entry) error {
 	}
 	loaded := make([]*Segment, len(wanted))
 	err := inParallel(len(wanted), func(i int) (err error) {
-		loaded[i], err = a.segment(ctx, wanted[i])
+		if loaded[i], err = a.segment(ctx, wanted[i]); fault.KindOf(err) == fault.Corrupt {
+			loaded[i], err = nil, nil // its fields are read from their maps, and the other fields do not need it
+		}
 		return err
 	})
 	for i, at := range wanted {
@@ -229,10 +232,14 @@ func (a *assembler) add(ctx context.Context, e *entry) (err error) {
 	h := &a.holdings[len(a.holdings)-1]
 	h.EnsembleSize = max(h.EnsembleSize, e.ensembleSize)
 	for v := range e.versions {
-		a.versions = append(a.versions, Field{
+		f := Field{
 			Key: e.key, Coding: v.coding, Available: v.available.time(), Units: v.units, Map: v.tiles, MapBytes: v.bytes,
 			Series: a.segments[v.series.segment], Stack: v.series.stack, Row: v.series.row,
-		})
+		}
+		if f.Series == nil && !v.inMapLayout() {
+			f.Map = Blob{v.series.segment.Object, lostTiles}
+		}
+		a.versions = append(a.versions, f)
 	}
 	return nil
 }

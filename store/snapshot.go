@@ -16,8 +16,10 @@ import (
 // methods return is shared, and must not be changed.
 type Snapshot struct {
 	dataset
-	number int64
-	time   moment
+	number  int64
+	time    moment
+	doc     Blob
+	twinned bool
 	// firstRun leaves out field.Timeless.
 	firstRun field.Time
 	*root
@@ -76,6 +78,7 @@ func (d dataset) snapshot(ctx context.Context, at Blob) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.doc, s.twinned = at, m.Twinned
 	if s.number, s.time = m.number, m.time; !m.catalogue.IsZero() {
 		s.root, err = document(ctx, d, m.catalogue, catalogueDocument, nodeGrowth, (*root).code)
 	}

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"regexp"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,9 +18,6 @@ import (
 	"isotach/access"
 	"isotach/fault"
 )
-
-// FormatVersion numbers the format of the documents, records and tiles that this build reads and writes.
-const FormatVersion = 1
 
 // The defaults of Options.
 const (
@@ -47,6 +43,8 @@ type Store struct {
 	now    func() time.Time
 	shape  shape
 
+	formatIsOurs atomic.Bool
+
 	keepsTiles bool
 	caches
 
@@ -59,10 +57,10 @@ type Store struct {
 // Open opens the store that a driver holds, or starts an empty one. It takes over the driver, and closes
 // it on failure.
 func Open(ctx context.Context, driver Driver, opts Options) (*Store, error) {
-	if err := checkFormat(ctx, driver); err != nil {
+	s := &Store{driver: driver, grace: cmp.Or(opts.Grace, DefaultGrace), now: opts.Now, shape: defaultShape}
+	if err := s.checkFormat(ctx); err != nil {
 		return nil, errors.Join(err, driver.Close())
 	}
-	s := &Store{driver: driver, grace: cmp.Or(opts.Grace, DefaultGrace), now: opts.Now, shape: defaultShape}
 	if s.now == nil {
 		s.now = time.Now
 	}
@@ -80,22 +78,6 @@ func (s *Store) Close() error {
 
 // Grace returns how long a snapshot holds after the next commit.
 func (s *Store) Grace() time.Duration { return s.grace }
-
-func checkFormat(ctx context.Context, driver Driver) error {
-	ours := strconv.Itoa(FormatVersion)
-	for {
-		theirs, err := driver.Get(ctx, settingsTable, "format")
-		switch {
-		case err != nil, string(theirs) == ours:
-			return err
-		case theirs != nil:
-			return fault.Unsupported.Errorf("the store has format %q, and this build of isotach knows only format %s: use a newer isotach", theirs, ours)
-		}
-		if _, err := driver.Swap(ctx, settingsTable, "format", nil, []byte(ours)); err != nil {
-			return err
-		}
-	}
-}
 
 // Datasets returns the names of the datasets that the caller may read, sorted.
 func (s *Store) Datasets(ctx context.Context) ([]string, error) {

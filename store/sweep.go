@@ -189,7 +189,7 @@ func (d dataset) unreachable(ctx context.Context, h head, objects []ObjectID) ([
 	} else if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(objects, func(id ObjectID) bool { return m.objects[id] }), nil
+	return slices.DeleteFunc(objects, func(id ObjectID) bool { return m.objects[id] || m.objects[id.twin()] }), nil
 }
 
 // marker finds the objects that catalogues refer to, and reads each of their nodes only once.

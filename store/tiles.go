@@ -4,12 +4,17 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math"
 
 	"golang.org/x/sync/errgroup"
 
 	"isotach/fault"
 	"isotach/tiling"
 )
+
+// lostTiles is where no object has tiles. A field that is only in a segment whose document is damaged has its map
+// there, so that reading it fails, and reading its neighbours does not.
+const lostTiles = math.MinInt64
 
 // TileError names a tile that is damaged or gone. It comes within a fault.Corrupt.
 type TileError struct {
@@ -19,6 +24,9 @@ type TileError struct {
 
 func (e *TileError) Error() string {
 	at := e.Ref.address()
+	if at.First < 0 {
+		return fmt.Sprintf("a segment's document in object %s is damaged, and the field has no map", at.Object)
+	}
 	return fmt.Sprintf("tile %d of object %s: %v", at.First, at.Object, e.Err)
 }
 

@@ -63,11 +63,17 @@ func (s *Store) Begin(ctx context.Context, name string, opts WriteOptions) (*Wri
 	if err := opts.suit(seen.snapshot); err != nil {
 		return nil, err
 	}
+	if err := d.migrate(ctx); err != nil {
+		return nil, err
+	}
 	opts.Attributes = maps.Clone(opts.Attributes)
 	return d.begin(ctx, opts)
 }
 
 func (d dataset) begin(ctx context.Context, opts WriteOptions) (*Write, error) {
+	if err := d.store.raiseFormat(ctx); err != nil {
+		return nil, err
+	}
 	l := lease{Dataset: d.name, Options: opts, Touched: momentOf(d.store.now())}
 	for {
 		w := d.newWrite(rand.Uint64(), l)
@@ -94,6 +100,9 @@ func (s *Store) Join(ctx context.Context, name, writeID string) (*Write, error) 
 	}
 	if r.raw == nil || r.value.Dataset != name {
 		return nil, fault.NotFound.Errorf("dataset %.120q has no write %s: it was never begun, or has lain idle for more than %s", name, writeID, s.grace)
+	}
+	if err := s.raiseFormat(ctx); err != nil {
+		return nil, err
 	}
 	d := dataset{s, name}
 	d.remember()

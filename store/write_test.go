@@ -33,7 +33,7 @@ func TestTheSameFieldsAgainChangeNothing(t *testing.T) {
 	for _, receipt := range []store.Receipt{late, commit(t, st, store.SealAll, fields...)} {
 		require.Equal(t, store.Receipt{Commit: 1, Unchanged: 3, Variables: first.Variables, Runs: first.Runs}, receipt)
 	}
-	require.Len(t, objectFiles(t, folder), 2, "one of tiles and one of documents")
+	require.Len(t, objectFiles(t, folder), 3, "one of tiles and two of documents")
 }
 
 func TestConflicts(t *testing.T) {
@@ -248,7 +248,7 @@ func TestAvailability(t *testing.T) {
 func TestANewerFormatIsRefused(t *testing.T) {
 	driver, err := local.Open(t.TempDir())
 	require.NoError(t, err)
-	_, err = driver.Swap(t.Context(), "settings", "format", nil, []byte("2"))
+	_, err = driver.Swap(t.Context(), "settings", "format", nil, []byte("3/3"))
 	require.NoError(t, err)
 	_, err = store.Open(t.Context(), driver, store.Options{})
 	requireFault(t, fault.Unsupported, err, "use a newer isotach")

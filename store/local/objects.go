@@ -3,10 +3,8 @@ package local
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
-	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,16 +15,11 @@ import (
 	"isotach/store"
 )
 
-// An object file is its tiles in any order, an index with an offset and a size for each, and a footer
-// with their number and a checksum.
-const (
-	indexEntryBytes = 8 + 4
-	footerBytes     = 8 + 4
-	extension       = ".tiles"
-)
+const extension = ".tiles"
 
 type objects struct {
-	folder string
+	folder   string
+	salvaged salvaged
 	// synced has the folders of datasets whose own entries this process knows to be durable.
 	synced sync.Map
 }
@@ -39,15 +32,6 @@ func (o *objects) datasetFolder(dataset string) string {
 
 func (o *objects) path(dataset string, id store.ObjectID) string {
 	return o.datasetFolder(dataset) + "/" + id.String() + extension
-}
-
-// footer also covers the file's id and size, so that a file that was cut or misnamed does not pass.
-func footer(id store.ObjectID, tiles, indexOffset int64) []byte {
-	covered := make([]byte, 0, 36)
-	for _, word := range []uint64{id.Write, id.Serial, uint64(indexOffset), uint64(tiles)} {
-		covered = binary.LittleEndian.AppendUint64(covered, word)
-	}
-	return binary.LittleEndian.AppendUint32(covered, crc32.ChecksumIEEE(covered))[24:]
 }
 
 func (o *objects) Create(ctx context.Context, dataset string, id store.ObjectID) (store.ObjectWriter, error) {

@@ -3,7 +3,6 @@ package local
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"io"
 	"io/fs"
@@ -24,7 +23,10 @@ const (
 	gapBytes, stretchBytes = 2 << 10, 64 << 10
 )
 
-var errDamaged = errors.New("damaged object file")
+var (
+	errIndexDamaged = errors.New("the index is damaged")
+	errNoTile       = errors.New("no such tile")
+)
 
 // reader reads an object file.
 type reader struct {
@@ -61,60 +63,86 @@ func (o *objects) Read(ctx context.Context, dataset string, id store.ObjectID, i
 	r := readers.Get().(*reader)
 	defer readers.Put(r)
 	r.file = file
-	err = r.readTiles(id, indexes, into)
-	if errors.Is(err, errDamaged) || errors.Is(err, io.EOF) {
-		return fault.Corrupt.Errorf("the file %s is cut short, or its index is damaged", path)
+	pieces := make([]piece, len(indexes))
+	err = r.locate(id, indexes, pieces, into)
+	if errors.Is(err, errIndexDamaged) {
+		err = o.locateSalvaged(file, id, indexes, pieces, into)
+	}
+	if err == nil {
+		err = r.readPieces(pieces)
+	}
+	if errors.Is(err, errNoTile) || errors.Is(err, io.EOF) || errors.Is(err, syscall.EIO) {
+		return fault.Corrupt.Errorf("the file %s is cut short or damaged", path)
 	}
 	return err
 }
 
-func (r *reader) readTiles(id store.ObjectID, indexes []int64, into [][]byte) error {
-	tiles, indexOffset, err := r.readTail(id)
+// room returns the piece that reads a tile into a buffer, which it resizes.
+func (p place) room(into *[]byte) piece {
+	*into = slices.Grow((*into)[:0], int(p.size))[:p.size]
+	return piece{p.offset, *into}
+}
+
+// locate sets pieces[i] to the tile indexes[i], by the file's index.
+func (r *reader) locate(id store.ObjectID, indexes []int64, pieces []piece, into [][]byte) error {
+	at, err := r.readTail(id)
 	if err != nil {
 		return err
 	}
-	pieces, entries := make([]piece, len(indexes)), make([]byte, len(indexes)*indexEntryBytes)
+	entries := make([]byte, int64(len(indexes))*at.entryBytes)
+	entry := func(i int) []byte { return entries[int64(i)*at.entryBytes:][:at.entryBytes] }
 	for i, index := range indexes {
-		if index < 0 || index >= tiles {
-			return errDamaged
+		if index < 0 || index >= at.tiles {
+			return errNoTile
 		}
-		pieces[i] = piece{indexOffset + index*indexEntryBytes, entries[i*indexEntryBytes:][:indexEntryBytes]}
+		pieces[i] = piece{at.offset + index*at.entryBytes, entry(i)}
 	}
 	if err := r.readPieces(pieces); err != nil {
 		return err
 	}
-	for i := range indexes {
-		entry := entries[i*indexEntryBytes:]
-		offset, size := int64(binary.LittleEndian.Uint64(entry)), int(binary.LittleEndian.Uint32(entry[8:]))
-		if offset < 0 || offset > indexOffset-int64(size) {
-			return errDamaged
+	for i, index := range indexes {
+		p, sound := parseEntry(id, index, entry(i))
+		if !sound {
+			return errIndexDamaged
+		} else if p.offset > at.offset-int64(p.size) {
+			return errNoTile
 		}
-		into[i] = slices.Grow(into[i][:0], size)[:size]
-		pieces[i] = piece{offset, into[i]}
+		pieces[i] = p.room(&into[i])
 	}
-	return r.readPieces(pieces)
+	return nil
 }
 
-func (r *reader) readTail(id store.ObjectID) (tiles, indexOffset int64, err error) {
+// locateSalvaged is locate for a file whose index is damaged.
+func (o *objects) locateSalvaged(file *os.File, id store.ObjectID, indexes []int64, pieces []piece, into [][]byte) error {
+	places, err := o.salvaged.places(file, id)
+	if err != nil {
+		return err
+	}
+	for i, index := range indexes {
+		if index < 0 || index >= int64(len(places)) || places[index] == (place{}) {
+			return errNoTile
+		}
+		pieces[i] = places[index].room(&into[i])
+	}
+	return nil
+}
+
+func (r *reader) readTail(id store.ObjectID) (indexPlace, error) {
 	size, err := r.file.Seek(0, io.SeekEnd)
 	if err != nil {
-		return 0, 0, err
-	}
-	if size < footerBytes {
-		return 0, 0, errDamaged
+		return indexPlace{}, err
 	}
 	r.tailOffset = max(0, size-tailBytes)
 	tail := r.tail[:size-r.tailOffset]
 	if _, err := r.file.ReadAt(tail, r.tailOffset); err != nil {
-		return 0, 0, err
+		return indexPlace{}, err
 	}
-	found := tail[len(tail)-footerBytes:]
-	tiles = int64(binary.LittleEndian.Uint64(found))
-	indexOffset = size - footerBytes - tiles*indexEntryBytes
-	if !slices.Equal(found, footer(id, tiles, indexOffset)) {
-		return 0, 0, errDamaged
+	if size >= footerBytes {
+		if at, sound := parseFooter(id, tail[len(tail)-footerBytes:], size); sound {
+			return at, nil
+		}
 	}
-	return tiles, indexOffset, nil
+	return indexPlace{}, errIndexDamaged
 }
 
 // readPieces fills pieces, which it sorts. The disk is told of all before the first is waited for.

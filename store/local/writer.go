@@ -2,7 +2,6 @@ package local
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"os"
 	"path/filepath"
@@ -27,7 +26,7 @@ type writer struct {
 
 	mutex   sync.Mutex
 	filling chunk
-	index   []byte
+	places  []place
 	failure error
 }
 
@@ -40,12 +39,10 @@ type chunk struct {
 
 func (w *writer) Put(_ context.Context, index int64, tile []byte) error {
 	w.mutex.Lock()
-	if short := int(index+1)*indexEntryBytes - len(w.index); short > 0 {
-		w.index = append(w.index, make([]byte, short)...)
-	}
-	binary.LittleEndian.PutUint64(w.index[index*indexEntryBytes:], uint64(w.size()))
-	binary.LittleEndian.PutUint32(w.index[index*indexEntryBytes+8:], uint32(len(tile)))
-	full := w.append(tile)
+	at := place{w.size(), uint32(len(tile))}
+	w.places = withPlace(w.places, index, at)
+	trailer := at.trailer(w.id, index)
+	full := append(w.append(tile), w.append(trailer[:])...)
 	w.mutex.Unlock()
 	return w.write(full)
 }
@@ -88,7 +85,7 @@ func (w *writer) write(chunks []chunk) error {
 func (w *writer) Close(context.Context) error {
 	err := w.failure
 	if err == nil {
-		full := w.append(append(w.index, footer(w.id, int64(len(w.index)/indexEntryBytes), w.size())...))
+		full := w.append(indexAndFooter(w.id, w.places, w.size()))
 		err = w.write(append(full, w.filling))
 	}
 	if err == nil {
