@@ -38,7 +38,7 @@ def test_several_datasets_come_in_the_units_of_the_first(gateways, seed):
     names = draw.sample(["ens", "coarse", "globe", "era"], draw.randint(2, 4))
     request = {"variables": {"t2m": "t2m", "tp": "tp", "square": "(t2m - 3) ** 2"}}
     request["time"] = {"from": "2026-03-27T00:00", "to": "2026-03-28T12:00"}
-    request |= draw.choice([{"period": "6h"}, {"over": "12h:sum"}])
+    request |= draw.choice([{"period": "6h"}, {"over": "12h:mean", "period": "6h"}])
     request |= draw.choice(
         [{"points": [[50.3, 1.2], [44, 351.9]]}, {"areas": {"a": "POLYGON((-3 48,4 47,1 53,-3 48))"}}]
     )

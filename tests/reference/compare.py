@@ -76,6 +76,7 @@ def check_table(table, model):
                 assert (periods[rows[key]] * HOUR == cell.period).all(), (
                     f"{where} has the period {periods[rows[key]][0]}"
                 )
+    assert not model.depends_on_step(), "the answer depends on the step"
     return 1 - np.mean([table[name].null_count / table.num_rows for name in expected]) if table.num_rows else 0
 
 
@@ -209,12 +210,31 @@ def _check_or_refusal(gateways, request):
         return check(gateways, request)
     except isotach.NotFoundError:
         expected = expected_or_none(gateways.archives, request)
-        if expected and all(expected.values()):
+        if expected and all(any(np.nan_to_num(c.values).any() for c in cells.values()) for cells in expected.values()):
             raise
         return 0
+    except isotach.InvalidError as error:
+        if "depend on the step" not in str(error):
+            raise
+        with quietly():
+            model = Model(
+                gateways.archives, {key: value for key, value in request.items() if key != "verify"} | where(request)
+            )
+            model.cells()
+        assert model.depends_on_step(), error
+        return 1
+
+
+def where(request):
+    """Observations say where a request reads. Any place will do to learn its steps."""
+    return {"points": [[0, 0]]} if "observations" in request.get("verify", {}) else {}
 
 
 def expected_or_none(archives, request):
     with quietly(), contextlib.suppress(RefusedError):
-        return scores(archives, request) if "verify" in request else Model(archives, request).cells()
+        if "verify" in request:
+            return scores(archives, request)
+        model = Model(archives, request)
+        cells = model.cells()
+        return None if model.depends_on_step() else cells
     return None

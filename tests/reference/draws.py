@@ -92,7 +92,7 @@ class Draw(random.Random):
         verify = {"scores": self.some(scores, 7)} if self.chance(0.7) else {}
         if not observed:
             return request | {"verify": verify | {"against": truth}}
-        for key in ("box", "stride", "points", "areas", "reduce", "weights"):
+        for key in ("box", "stride", "points", "areas", "reduce", "weights", "min_coverage"):
             request.pop(key, None)
         if {"tp", "cp", "gust"} & set(request["variables"]) and "over" not in request:
             request.setdefault("period", "6h")
@@ -194,6 +194,8 @@ class Draw(random.Random):
             keys = {"areas": {f"area {n}": self.area() for n in range(self.randint(1, 3))}}
             if self.archive.name in ("ens", "era") and self.chance(0.3):
                 keys["weights"] = "lsm" if self.archive.name == "ens" else "ens/lsm"
+            if self.chance(0.2):
+                keys["min_coverage"] = self.choice([0, 0.3, 0.9])
             return keys | {"reduce": self.choice(reductions)}
         keys = {"interpolation": "nearest"} if self.chance(0.3) else {}
         pairs = [self.place() for _ in range(self.choice([1, 2, 7, 40]))]

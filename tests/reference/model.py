@@ -1,5 +1,6 @@
 """A request, worked out in the documented order: select, derive, reduce over space, over time, and over members."""
 
+import collections
 import dataclasses
 import math
 import re
@@ -139,6 +140,7 @@ class Model:
         self.runs = self._runs()
         self.members, self.levels = self._axis("member", 0), self._axis("level", 1)
         self.timelines = self._timelines()
+        self.steps_that_matter = collections.defaultdict(set)
         if not any(self.timelines):
             raise RefusedError("no time is selected")
         if not self.length:
@@ -238,11 +240,19 @@ class Model:
             steps = [step for valid, run in timeline.items() if (step := self._step(column, run, valid, level))]
             for step in steps if truth else ():
                 step.truth = truth(step)
-            yield from self._over(column, timeline, {step.end: step for step in steps}) if self.length else steps
+
+            def beyond(run, valid):
+                step = self._step(column, run, valid, level)
+                if step and truth:
+                    step.truth = truth(step)
+                return step
+
+            by_end = {step.end: step for step in steps}
+            yield from self._over(column, timeline, by_end, beyond) if self.length else steps
 
     def _surrounded(self, column, timeline, steps):
         """Returns the times of some steps, with those that are stored beyond the ends of a range."""
-        (first, *_), (*_, (last, run)) = timeline, timeline.items()
+        first, last = min(timeline), max(timeline)
         if self.archive.analysis:
             chosen = Choice(None if self.run in ("all", "best") else self.run, moment)
             named = chosen.named or (self.time.named and not self.time.single) or self.run in ("latest", "newest")
@@ -250,14 +260,27 @@ class Model:
         else:
             lead_is_widened = self.lead.single and not self.best and not self.time.single
             named = (self.time.named and not self.time.single) or (self.lead.named and not lead_is_widened)
-            start, stop = first if self.best else -math.inf, math.inf
+            start, stop = -math.inf, math.inf
         is_cut = self.archive.analysis or self.request.keys() & {"lead", "time"}
         if named or not is_cut:
             return list(steps)
-        stored = (set(self.reader.periods(name, run, self.as_of(last)).starts) for name in self.inputs[column])
-        return sorted({*steps, *(t for t in set.intersection(*stored) if start <= t < first or last < t <= stop)})
 
-    def _over(self, column, timeline, steps):
+        def stored(edge):
+            holdings = (self.reader.periods(name, timeline[edge], self.as_of(edge)) for name in self.inputs[column])
+            return set.intersection(*(set(holding.starts) for holding in holdings))
+
+        earlier, later = (t for t in stored(first) if start <= t < first), (t for t in stored(last) if last < t <= stop)
+        return sorted({*steps, *earlier, *later})
+
+    def _step_matters(self, column, how):
+        """Whether the statistic would be another if the model wrote more often. No drawn expression divides sums."""
+        spanned = {self.archive.variables[name].statistic for name in self.inputs[column]} - {"instant"}
+        return spanned != {"sum"} if how == "sum" else not spanned <= {how}
+
+    def depends_on_step(self):
+        return any(len(steps) > 1 for steps in self.steps_that_matter.values())
+
+    def _over(self, column, timeline, steps, beyond):
         first, run = next(iter(timeline.items()))
         joined = self.best or self.archive.analysis
         if self.time.first > -math.inf:
@@ -278,13 +301,29 @@ class Model:
             return space.reduce(how, np.stack(arrays, -1), weights, kind)
 
         for start, end in spans.spans(self.request, first_day, list(timeline), single):
-            weights = (
-                instants.cover(start, end)
-                if self.is_instant(column)
-                else spans.cover_with_periods(starts, start, end, how)
-            )
-            if weights and weights.keys() <= steps.keys():
-                parts = [steps[time] for time in weights]
+            if not self.is_instant(column):
+                weights = spans.cover_with_periods(starts, start, end, how)
+            else:
+                weights = instants.average(start, end) if how == "mean" else instants.cover(start, end)
+            inside = [time for time in weights if start < time <= end]
+            if inside and set(inside) <= steps.keys():
+                if self._step_matters(column, how):
+                    self.steps_that_matter[column] |= {
+                        instants.steps[t] if starts[t] == t else t - starts[t] for t in inside
+                    }
+                parts = [
+                    # A backtest takes no later run for the time after the span.
+                    beyond(timeline[max(inside)], time)
+                    if time > end and self.relative
+                    else steps.get(time)
+                    or beyond(
+                        time if self.archive.analysis else timeline[min(timeline) if time <= start else max(timeline)],
+                        time,
+                    )
+                    for time in weights
+                ]
+                if None in parts:
+                    continue
                 last = timeline[max(time for time in timeline if time <= end)]
                 truth = None if parts[0].truth is None else reduce([step.truth for step in parts], weights)
                 yield Step(last, start, end, reduce([step.values for step in parts], weights), truth)

@@ -114,7 +114,10 @@ class Areas:
         factor = (areas if self.how == "mean" else np.ones(areas.size)) * np.nan_to_num(weight_field).ravel()
         self.cells = np.concatenate([cells for cells, _ in overlaps])
         self.cuts = np.cumsum([cells.size for cells, _ in overlaps])[:-1]
-        self.cell_weights = [share * factor[cells] for cells, share in overlaps]
+        shapes = (shapely.get_parts(shapely.from_wkt(text)) for text in request["areas"].values())
+        whole = np.array([_spherical_area(np.array([*map(_unwrapped, parts)])).sum() for parts in shapes])
+        covered = self.weights / whole >= request.get("min_coverage", 0.5) * 0.999
+        self.cell_weights = [share * factor[cells] * ok for (cells, share), ok in zip(overlaps, covered, strict=True)]
 
     def pick(self, values, kind=None):
         return values.ravel()[self.cells].astype(np.float64)

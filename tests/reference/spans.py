@@ -73,3 +73,15 @@ class Instants:
         if any(first <= end and last > start for first, last in self.holes):
             return {}
         return {time: step for time, step in sorted(self.steps.items()) if start < time <= end}
+
+    def average(self, start, end):
+        """Returns the weights of a mean: equal on even steps, and else those of the area under straight lines."""
+        inside = self.cover(start, end)
+        if all(step * len(inside) == end - start for step in inside.values()):
+            return inside
+        before, after = [t for t in self.steps if t <= start], [t for t in self.steps if t >= end]
+        if not before or not after or any(a < min(after) and b > max(before) for a, b in self.holes[:-2]):
+            return {}
+        times = sorted({max(before), *inside, min(after)})
+        knots = np.clip(times, start, end)
+        return {time: np.trapezoid(np.interp(knots, times, np.equal(times, time)), knots) for time in times}

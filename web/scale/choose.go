@@ -97,9 +97,9 @@ var (
 
 func (q quantity) isSpread() bool { return strings.HasPrefix(q.statistic, "std") }
 
-func (q quantity) isTemperature() bool {
-	return units.IsTemperature(q.about["units"]) && !q.isSpread()
-}
+func (q quantity) isDifference() bool { return q.about["difference"] != "" }
+
+func (q quantity) isTemperature() bool { return units.IsTemperature(q.about["units"]) && !q.isDifference() }
 
 // in converts values to the quantity's units. It returns nil if those are of another kind.
 func (q quantity) in(from string, values ...float64) (converted []float64) {
@@ -118,7 +118,7 @@ func (q quantity) conventional() (palette string, values []float64) {
 	switch {
 	case strings.HasPrefix(q.statistic, "p_"):
 		return "probability", evenly(0, 1, 11)
-	case q.isSpread() || q.about["kind"] == string(field.Category):
+	case q.isDifference() || q.about["kind"] == string(field.Category):
 	case q.about["kind"] == string(field.Direction):
 		return "direction", q.in("degree", evenly(0, 360, 9)...)
 	case fallsFromTheSky.MatchString(q.about["long_name"]):
@@ -137,7 +137,7 @@ func (q quantity) fitted(low, high float64) (palette string, values []float64) {
 		return "spread", roundly(0, high)
 	case q.isTemperature():
 		return "temperature", roundly(low, high)
-	case reach > 0 && (units.IsDifference(q.about["units"]) || min(-low, high) > reach/10):
+	case reach > 0 && (q.isDifference() || min(-low, high) > reach/10):
 		return "diverging", roundly(-reach, reach)
 	case low >= 0 && q.in("m/s", 1) != nil:
 		return "wind", roundly(0, high)
