@@ -21,6 +21,8 @@ type Destination interface {
 	// Create makes a file, which appears whole or not at all, also after a power cut. If the name is taken,
 	// it changes nothing and returns fault.Conflict.
 	Create(ctx context.Context, name string, content io.Reader) error
+	// Empty drops the content of a file, all at once and for good, and keeps its name taken.
+	Empty(ctx context.Context, name string) error
 	// Sync makes sure that the files in some folders stay after a power cut. The destination itself is "".
 	Sync(ctx context.Context, folders ...string) error
 	// Tidy removes what an interrupted Create left behind, for the names that contain mark.

@@ -119,7 +119,12 @@ func (e *Export) resolve(ctx context.Context, st *store.Store, request *query.Re
 		return err
 	}
 	e.expected = e.plan.Rows()
-	return e.manifest.pin(ctx, st, pinned, e.plan)
+	if err := e.manifest.pin(ctx, st, pinned, e.plan); err != nil {
+		return err
+	}
+	text, err := e.manifest.forFooters()
+	e.layout.schema.AddMetadata(manifestKey, text)
+	return err
 }
 
 func (e *Export) begin(ctx context.Context, st *store.Store, request *query.Request) error {
@@ -135,9 +140,9 @@ func (e *Export) begin(ctx context.Context, st *store.Store, request *query.Requ
 
 func (e *Export) resume(ctx context.Context, st *store.Store, request *query.Request, earlier *manifest) (err error) {
 	if difference := e.manifest.differsFrom(earlier); difference != "" {
-		return taken(e.to, "holds an export with %s (see %s there)", difference, manifestName)
+		return taken(e.to, "holds an export with %s", difference)
 	}
-	e.manifest.ID = earlier.ID
+	e.manifest.ID, e.manifest.InFooters = earlier.ID, earlier.InFooters
 	if e.found, err = survey(ctx, e.to, earlier.ID); err != nil {
 		return err
 	}
@@ -189,9 +194,19 @@ func (e *Export) Run(ctx context.Context) error {
 	if err := e.to.Tidy(ctx, e.manifest.ID); err != nil {
 		return err
 	}
+	if err := e.emptyManifest(ctx); err != nil {
+		return err
+	}
 	// If the marker exists, then another attempt at this export has just finished too.
 	if err := e.to.Create(ctx, successName, strings.NewReader("")); err != nil && fault.KindOf(err) != fault.Conflict {
 		return err
 	}
 	return e.to.Sync(ctx, "")
+}
+
+func (e *Export) emptyManifest(ctx context.Context) error {
+	if !e.manifest.InFooters {
+		return nil
+	}
+	return e.to.Empty(ctx, manifestName)
 }

@@ -171,6 +171,7 @@ func TestAnExportBrokenAtAnyFileIsFinishedOnItsOwnSnapshot(t *testing.T) {
 			require.NoError(t, err)
 			requireRows(t, want, exportedRows(t, to))
 			assert.Equal(t, len(before) > 1, progress.RowsKept > 0)
+			before[manifestName] = ""
 			assert.Subset(t, filesIn(t, to), before)
 		}
 	}
@@ -250,6 +251,34 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	_, err = st.Sweep(t.Context())
 	require.NoError(t, err)
 	refused(fault.Expired, "unfinished export", st, request, unfinished)
+}
+
+func TestAFinishedExportIsKnownByItsFooters(t *testing.T) {
+	st := fill(t, storetest.Open(t), 0)
+	long := `"points": [` + strings.Repeat("[1.25, 2.5], ", maxQuotedRequest)
+	for _, keys := range [][2]string{{`"member": 0`, `"member": 2`}, {long + "[3, 4]]", long + "[3, 5]]"}} {
+		to := newFolder(t)
+		_, err := runSmall(t.Context(), st, ask(t, keys[0]), to, "lead_hours")
+		require.NoError(t, err)
+		require.Empty(t, filesIn(t, to)[manifestName])
+		_, err = runSmall(t.Context(), st, ask(t, keys[0]), failAfter(to, 0, false), "lead_hours")
+		require.NoError(t, err)
+		_, err = runSmall(t.Context(), st, ask(t, keys[1]), to, "lead_hours")
+		assert.ErrorContains(t, err, "another request")
+	}
+}
+
+func TestAnExportOfAnEarlierVersionIsFinishedAndKeepsItsManifest(t *testing.T) {
+	st, to := fill(t, storetest.Open(t), 0), newFolder(t)
+	_, err := Prepare(t.Context(), st, ask(t, ""), to, Options{})
+	require.NoError(t, err)
+	earlier := strings.Replace(filesIn(t, to)[manifestName], `,"in_footers":true`, "", 1)
+	put(t, to, manifestName, earlier)
+	for range 2 {
+		_, err = runSmall(t.Context(), st, ask(t, ""), to)
+		require.NoError(t, err)
+		assert.Subset(t, filesIn(t, to), map[string]string{manifestName: earlier, successName: ""})
+	}
 }
 
 func TestOnlyItsOwnLeftoversAreRemoved(t *testing.T) {

@@ -147,6 +147,16 @@ func (f folder) Create(ctx context.Context, name string, content io.Reader) erro
 	})
 }
 
+func (f folder) Empty(_ context.Context, name string) error {
+	return f.in(func(root *os.Root) error {
+		file, err := root.OpenFile(path.Join(f.within, name), os.O_WRONLY|os.O_TRUNC, 0)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(file.Sync(), file.Close())
+	})
+}
+
 type copyBuffer [256 << 10]byte
 
 var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"path"
 	"slices"
 
 	"isotach/fault"
@@ -23,9 +24,12 @@ const (
 	// manifestFormat goes up whenever the order of rows or the naming of files changes.
 	manifestFormat = 1
 	idBytes        = 6
+	// maxQuotedRequest is the length up to which every footer repeats the request. A longer one has only a digest there.
+	maxQuotedRequest = 1024
 )
 
-// manifest is the first file of an export. It says which export the destination belongs to.
+// manifest is the first file of an export. It says which export the destination belongs to. The file is emptied at
+// the end, because polars refuses a folder in which a file that is not Parquet has any content. The footers have a copy.
 type manifest struct {
 	Format int `json:"format"`
 	// ID is random, and is in the name and the footer of every data file.
@@ -35,6 +39,8 @@ type manifest struct {
 	// Fingerprint tells apart snapshots that have the same number in different stores.
 	Fingerprint string          `json:"fingerprint"`
 	Request     json.RawMessage `json:"request"`
+	// InFooters is not set in the exports of earlier versions, whose manifest is therefore never emptied.
+	InFooters bool `json:"in_footers,omitempty"`
 }
 
 func newManifest(request *query.Request, partitionBy []string) (*manifest, error) {
@@ -43,7 +49,24 @@ func newManifest(request *query.Request, partitionBy []string) (*manifest, error
 	text, err := json.Marshal(&plain)
 	id := make([]byte, idBytes)
 	_, _ = rand.Read(id) // it never fails
-	return &manifest{Format: manifestFormat, ID: hex.EncodeToString(id), PartitionBy: append([]string{}, partitionBy...), Request: text}, err
+	return &manifest{
+		Format: manifestFormat, ID: hex.EncodeToString(id), PartitionBy: append([]string{}, partitionBy...), Request: text, InFooters: true,
+	}, err
+}
+
+// brief returns a request itself or, if it is long, its digest as a JSON string.
+func brief(request []byte) []byte {
+	if len(request) <= maxQuotedRequest {
+		return request
+	}
+	return fmt.Appendf(nil, `"sha256:%x"`, sha256.Sum256(request))
+}
+
+// forFooters returns the copy that each data file has.
+func (m manifest) forFooters() (string, error) {
+	m.Request = brief(m.Request)
+	text, err := json.Marshal(m)
+	return string(text), err
 }
 
 // pin records the snapshot of a request that names one.
@@ -75,8 +98,8 @@ func (m *manifest) differsFrom(other *manifest) string {
 	switch {
 	case other.Format != m.Format:
 		return fmt.Sprintf("the format %d of another version of Isotach", other.Format)
-	case json.Compact(&request, other.Request) != nil || !bytes.Equal(request.Bytes(), m.Request):
-		return "another request"
+	case json.Compact(&request, other.Request) != nil || !bytes.Equal(brief(request.Bytes()), brief(m.Request)):
+		return fmt.Sprintf("another request, %s", brief(request.Bytes()))
 	case !slices.Equal(other.PartitionBy, m.PartitionBy):
 		return "other partitions"
 	}
@@ -107,7 +130,10 @@ func readManifest(ctx context.Context, to Destination) (*manifest, error) {
 	text, err := to.Read(ctx, manifestName, 0, math.MaxInt32)
 	if fault.KindOf(err) == fault.NotFound {
 		return nil, nil
-	} else if err != nil {
+	} else if err == nil && len(text) == 0 {
+		text, err = manifestInFooters(ctx, to)
+	}
+	if err != nil {
 		return nil, err
 	}
 	var m manifest
@@ -116,4 +142,20 @@ func readManifest(ctx context.Context, to Destination) (*manifest, error) {
 		return nil, taken(to, "has a file %s that is not an export's", manifestName)
 	}
 	return &m, nil
+}
+
+// manifestInFooters returns the first copy that it finds, or nothing.
+func manifestInFooters(ctx context.Context, to Destination) ([]byte, error) {
+	for file, err := range to.List(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		if isData, _ := path.Match("part-*.parquet", path.Base(file.Name)); !isData {
+			continue
+		}
+		if _, metadata, err := readFooter(ctx, to, file); err != nil || metadata[manifestKey] != "" {
+			return []byte(metadata[manifestKey]), err
+		}
+	}
+	return nil, nil
 }

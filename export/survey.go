@@ -16,6 +16,7 @@ import (
 // The keys that an export adds to the metadata of a file.
 const (
 	exportKey   = "isotach:export"
+	manifestKey = "isotach:manifest"
 	firstRowKey = "isotach:first_row" // within the partition
 )
 
@@ -100,10 +101,8 @@ func (w *written) countRows(ctx context.Context, to Destination, id string) erro
 	if w.files != w.lastNumber+1 {
 		return taken(to, "holds an export that has lost files from before %q", w.last.Name)
 	}
-	rows, metadata, err := parquetfile.ReadFooter(w.last.Bytes, func(offset, length int64) ([]byte, error) {
-		return to.Read(ctx, w.last.Name, offset, length)
-	})
-	if err != nil && !errors.Is(err, parquetfile.ErrNoFooter) {
+	rows, metadata, err := readFooter(ctx, to, w.last)
+	if err != nil {
 		return err
 	}
 	first, err := strconv.ParseInt(metadata[firstRowKey], 10, 64)
@@ -112,4 +111,15 @@ func (w *written) countRows(ctx context.Context, to Destination, id string) erro
 	}
 	w.rows = first + rows
 	return nil
+}
+
+// readFooter finds no metadata in what is not a whole Parquet file.
+func readFooter(ctx context.Context, to Destination, file File) (rows int64, metadata map[string]string, err error) {
+	rows, metadata, err = parquetfile.ReadFooter(file.Bytes, func(offset, length int64) ([]byte, error) {
+		return to.Read(ctx, file.Name, offset, length)
+	})
+	if errors.Is(err, parquetfile.ErrNoFooter) {
+		err = nil
+	}
+	return rows, metadata, err
 }

@@ -61,6 +61,7 @@ def test_readers_see_what_read_gives(client, lake, dataset, variables, keys, par
     assert_same_rows(pyarrow_rows(to, partition_by), want)
     assert_same_rows(duckdb_rows(to), want)
     assert_same_rows(polars.read_parquet(to / "**/*.parquet", hive_partitioning=True).to_arrow(), want)
+    assert_same_rows(polars.scan_parquet(to).collect().to_arrow(), want)
     assert (to / "_SUCCESS").stat().st_mtime_ns >= max(file.stat().st_mtime_ns for file in data_files(to))
 
 

@@ -33,7 +33,7 @@ def listing(s3, path):
 
 
 def assert_holds(s3, path, want, partition_by=()):
-    assert listing(s3, path)["_SUCCESS"] == 0
+    assert listing(s3, path).items() >= {"_SUCCESS": 0, "_isotach.json": 0}.items()
     assert_same_rows(pyarrow_rows(path, partition_by, s3.filesystem()), want)
     assert_same_rows(duckdb_rows(path, s3.filesystem()), want)
 

@@ -122,7 +122,9 @@ func (d destination) List(ctx context.Context) iter.Seq2[export.File, error] {
 
 func (d destination) Read(ctx context.Context, name string, offset, length int64) ([]byte, error) {
 	reader, err := d.bucket.NewRangeReader(ctx, d.prefix+name, offset, length, nil)
-	if err != nil {
+	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok && response.HTTPStatusCode() == http.StatusRequestedRangeNotSatisfiable {
+		return nil, nil // the object ends before the offset, as an empty one does
+	} else if err != nil {
 		return nil, d.failure(ctx, err)
 	}
 	defer reader.Close()
@@ -132,6 +134,8 @@ func (d destination) Read(ctx context.Context, name string, offset, length int64
 
 // abortTime is how long a cancelled upload has to withdraw its parts, which would otherwise be kept and billed.
 const abortTime = 5 * time.Second
+
+const contentType = "application/octet-stream"
 
 // markKey names the metadata by which an upload knows its own object.
 const markKey = "isotach-upload"
@@ -143,7 +147,7 @@ func (d destination) Create(ctx context.Context, name string, content io.Reader)
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(abortTime, cancel) })()
 	mark := rand.Text()
 	err := d.failure(ctx, d.bucket.Upload(lenient, d.prefix+name, cancellable{ctx, content}, &blob.WriterOptions{
-		ContentType: "application/octet-stream", IfNotExist: true, MaxConcurrency: 3, Metadata: map[string]string{markKey: mark},
+		ContentType: contentType, IfNotExist: true, MaxConcurrency: 3, Metadata: map[string]string{markKey: mark},
 	}))
 	// The SDK repeats a request whose answer was lost, and then finds the name taken, or its upload gone.
 	if err != nil && fault.KindOf(err) != fault.Invalid {
@@ -152,6 +156,11 @@ func (d destination) Create(ctx context.Context, name string, content io.Reader)
 		}
 	}
 	return err
+}
+
+// Empty needs no leave to delete, which an export's credentials may lack.
+func (d destination) Empty(ctx context.Context, name string) error {
+	return d.failure(ctx, d.bucket.WriteAll(ctx, d.prefix+name, nil, &blob.WriterOptions{ContentType: contentType}))
 }
 
 // cancellable is a reader that fails once its context has ended.

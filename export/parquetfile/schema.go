@@ -48,15 +48,21 @@ func NewSchema(schema *arrow.Schema) (*Schema, error) {
 		}
 	}
 	for key := range schema.Metadata().Len() {
-		s.metadata = append(s.metadata, format.KeyValue{Key: schema.Metadata().Keys()[key], Value: schema.Metadata().Values()[key]})
+		s.AddMetadata(schema.Metadata().Keys()[key], schema.Metadata().Values()[key])
 	}
 	var message bytes.Buffer
 	unitsText, err := json.Marshal(units)
-	err = errors.Join(err, ipc.NewWriter(&message, ipc.WithSchema(schema)).Close())
-	s.metadata = append(s.metadata,
-		format.KeyValue{Key: UnitsKey, Value: string(unitsText)},
-		format.KeyValue{Key: "ARROW:schema", Value: base64.StdEncoding.EncodeToString(message.Bytes())})
+	forSpark, sparkErr := sparkSchema(schema)
+	err = errors.Join(err, sparkErr, ipc.NewWriter(&message, ipc.WithSchema(schema)).Close())
+	s.AddMetadata(UnitsKey, string(unitsText))
+	s.AddMetadata(sparkSchemaKey, string(forSpark))
+	s.AddMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(message.Bytes()))
 	return s, err
+}
+
+// AddMetadata adds a key to every footer. It is for before the schema is used.
+func (s *Schema) AddMetadata(key, value string) {
+	s.metadata = append(s.metadata, format.KeyValue{Key: key, Value: value})
 }
 
 func (s *Schema) add(field arrow.Field) error {
