@@ -96,13 +96,20 @@ func index(spellings map[string]unit) map[string]unit {
 	return byWord
 }
 
-func lookUp(name string) (unit, bool) {
+func lookUpSymbol(name string) (unit, bool) {
 	// "ms" is a millisecond, but in weather data "ms-1" is a speed. Neither is guessed.
 	for cut := 0; cut <= 2 && cut < len(name) && name != "ms"; cut++ {
 		if u, ok := symbols[name[cut:]]; ok && prefixes[name[:cut]] != 0 {
 			u.scale *= prefixes[name[:cut]]
 			return u, true
 		}
+	}
+	return unit{}, false
+}
+
+func lookUp(name string) (unit, bool) {
+	if u, ok := lookUpSymbol(name); ok {
+		return u, true
 	}
 	word := strings.ToLower(name)
 	if strings.HasPrefix(word, "deg") || strings.HasPrefix(word, "°") || strings.HasPrefix(word, "nautical") || strings.Contains(word, "0 - 1") {

@@ -109,32 +109,40 @@ func parse(text string) (unit, error) {
 	if u, ok := lookUp(text); ok {
 		return u, nil
 	}
-	product, sign := unit{scale: 1}, 1
-	for part := range strings.SplitSeq(ofWater.Replace(text), "/") {
+	product := unit{scale: 1}
+	isKnown := eachTerm(ofWater.Replace(text), func(_ string, u unit, power int) { product = product.times(u, power) })
+	if !(isKnown && product.scale > 1e-100 && product.scale < 1e100) {
+		return unit{}, unknown(text)
+	}
+	return product, nil
+}
+
+// eachTerm visits the terms of a tidy text, and reports whether all are known. A number has no name.
+func eachTerm(text string, visit func(name string, u unit, power int)) bool {
+	sign := 1
+	for part := range strings.SplitSeq(text, "/") {
 		for rest := strings.Trim(part, " ()"); rest != ""; {
 			match := term.FindStringSubmatch(rest)
 			if match == nil {
-				return unit{}, unknown(text)
+				return false
 			}
 			u, ok := lookUp(match[2])
 			if number, err := strconv.ParseFloat(match[1], 64); err == nil {
 				u, ok = unit{scale: number}, true
 			}
 			if !ok {
-				return unit{}, unknown(text)
+				return false
 			}
 			power, err := strconv.Atoi(match[3])
 			if err != nil {
 				power = 1
 			}
-			product, rest = product.times(u, sign*power), rest[len(match[0]):]
+			visit(match[2], u, sign*power)
+			rest = rest[len(match[0]):]
 		}
 		sign = -1
 	}
-	if !(product.scale > 1e-100 && product.scale < 1e100) {
-		return unit{}, unknown(text)
-	}
-	return product, nil
+	return true
 }
 
 func unknown(text string) error {
