@@ -21,6 +21,7 @@ const (
 // task is one step through the input: the results of a part, or of a file that has no parts.
 type task struct {
 	path, origin string
+	format       int
 	end          int64 // bytes of all inputs dealt with after it
 	// results is closed when there are no more.
 	results chan *result
@@ -81,8 +82,8 @@ func (d *dispatcher) read(ctx context.Context, in *reader) {
 		d.start(ctx, in, "", end, func(emit func(*result)) { emit(&result{file: in.content, release: in.leave}) })
 	case formats[in.format].reports != nil:
 		d.start(ctx, in, "", end, func(emit func(*result)) {
-			for table, err := range formats[in.format].reports(in.file, in.content) {
-				emit(&result{reports: table, err: readError(err)})
+			for reports, err := range formats[in.format].reports(in.file, in.content) {
+				emit(&result{reports: reports.Table, part: source.Part{Notes: reports.Notes, Used: reports.Used}, err: readError(err)})
 			}
 		})
 	default:
@@ -101,8 +102,8 @@ func (d *dispatcher) readParts(ctx context.Context, in *reader) (end int64) {
 			d.fail(ctx, in, err)
 			continue
 		}
-		if len(part.Notes) > 0 || part.Used != 0 {
-			d.start(ctx, in, "", end, func(emit func(*result)) { emit(&result{notes: part.Notes, used: part.Used}) })
+		if len(part.Notes)+len(part.Offered)+len(part.Chosen) > 0 || part.Used != 0 {
+			d.start(ctx, in, "", end, func(emit func(*result)) { emit(&result{part: part}) })
 		}
 		if len(part.Data) == 0 {
 			continue
@@ -139,7 +140,7 @@ func (o *opened) parts() iter.Seq2[source.Part, error] {
 
 // start queues a task, whose results come from a goroutine of its own.
 func (d *dispatcher) start(ctx context.Context, in *reader, place string, end int64, produce func(emit func(*result))) {
-	t := &task{path: in.path, origin: within(in.name(), place), end: end, results: make(chan *result, resultsAhead)}
+	t := &task{path: in.path, origin: within(in.name(), place), format: in.format, end: end, results: make(chan *result, resultsAhead)}
 	room := semaphore.NewWeighted(bytesAhead)
 	in.users.Add(1)
 	go func() {

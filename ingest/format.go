@@ -12,7 +12,6 @@ import (
 	"isotach/ingest/netcdf"
 	"isotach/ingest/source"
 	"isotach/ingest/stationcsv"
-	"isotach/station"
 )
 
 // format is a kind of file that can be ingested. It has either a decoder or a reader of reports.
@@ -21,7 +20,9 @@ type format struct {
 	// split is nil if the decoder is a source.Surveyor.
 	split      source.Splitter
 	newDecoder func() source.Decoder
-	reports    func(source.File, io.Reader) iter.Seq2[*station.Table, error]
+	reports    func(source.File, io.Reader) iter.Seq2[source.Reports, error]
+	// namesFromTables is set where a file has only codes, whose meaning flags may correct.
+	namesFromTables bool
 }
 
 // formats are tried in order. GRIB may start anywhere, so those with a signature come before it.
@@ -30,7 +31,7 @@ var formats = []format{
 	{recognise: micaps.RecogniseBinaryGrid, split: micaps.Split, newDecoder: func() source.Decoder { return &micaps.Decoder{} }},
 	{recognise: micaps.RecogniseTextGrid, split: whole, newDecoder: func() source.Decoder { return &micaps.Decoder{} }},
 	{recognise: micaps.RecogniseReports, reports: micaps.ReadReports},
-	{recognise: grib.Recognise, split: splitGRIB, newDecoder: func() source.Decoder { return &gribDecoder{} }},
+	{recognise: grib.Recognise, split: splitGRIB, newDecoder: func() source.Decoder { return &gribDecoder{} }, namesFromTables: true},
 	{recognise: stationcsv.Recognise, reports: stationcsv.Read},
 }
 
@@ -52,8 +53,14 @@ func splitGRIB(_ source.File, r io.Reader) iter.Seq2[source.Part, error] { retur
 
 type gribDecoder struct{ grib.Decoder }
 
-func (d *gribDecoder) Decode(_ source.File, part []byte) iter.Seq2[*source.Field, error] {
-	return func(yield func(*source.Field, error) bool) { yield(d.Decoder.Decode(part)) }
+func (d *gribDecoder) Decode(file source.File, part []byte) iter.Seq2[*source.Field, error] {
+	return func(yield func(*source.Field, error) bool) {
+		f, err := d.Decoder.Decode(part)
+		if err == nil {
+			f.Used |= file.Timezone.Agreeing(f.Run.UTC())
+		}
+		yield(f, err)
+	}
 }
 
 // headBytes is how much of a file is looked at to know its format.

@@ -86,11 +86,25 @@ func Files(ctx context.Context, paths []string, sink Sink, opts Options) (Report
 	if len(found.inputs) == 0 {
 		return Report{}, found.nothingError(paths)
 	}
-	return found.read(ctx, sink, opts)
+	flags := newFlagUse(opts.Settings)
+	report, err := found.read(ctx, sink, opts, flags)
+	if err != nil || report.IsEmpty() && report.Failures > 0 {
+		return report, err
+	}
+	refusals := flags.idle()
+	if len(refusals) > 0 && report.Failures == 0 {
+		return report, refusals[0]
+	}
+	// The flags may have been meant for what could not be read.
+	for _, refusal := range refusals {
+		report.Notes = append(report.Notes, refusal.Error())
+	}
+	report.Notes = append(report.Notes, flags.notes()...)
+	return report, nil
 }
 
-func (v *inventory) read(ctx context.Context, sink Sink, opts Options) (Report, error) {
-	r := &reading{opts: opts, sink: sink, identities: identities{split: opts.Split, firsts: map[holding]first{}}, origin: v.inputs[0].name()}
+func (v *inventory) read(ctx context.Context, sink Sink, opts Options, flags *flagUse) (Report, error) {
+	r := &reading{opts: opts, sink: sink, flags: flags, identities: identities{split: opts.Split, firsts: map[holding]first{}}, origin: v.inputs[0].name()}
 	r.report.Files, r.report.Skipped = len(v.inputs), v.skipped
 	for _, in := range v.inputs {
 		// A mistyped last path should not be reported only after all the others were read.
@@ -125,7 +139,7 @@ type reading struct {
 	origin     string // of the latest result
 	identities identities
 	notes      notes
-	used       source.Flags
+	flags      *flagUse
 }
 
 // until yields what a channel brings, as long as ctx lasts.
@@ -149,7 +163,7 @@ func (r *reading) collect(ctx context.Context, tasks <-chan *task, total int64) 
 		r.origin = t.origin
 		for one := range until(ctx, t.results) {
 			r.origin = within(t.origin, one.header.Origin)
-			isOwnFault, err := r.deliver(ctx, t.path, one)
+			isOwnFault, err := r.deliver(ctx, t, one)
 			if err == nil {
 				continue
 			}
@@ -169,23 +183,36 @@ func (r *reading) collect(ctx context.Context, tasks <-chan *task, total int64) 
 }
 
 // deliver also reports whether an error is this result's own, so that the next one may fare better.
-func (r *reading) deliver(ctx context.Context, path string, one *result) (isOwnFault bool, err error) {
+func (r *reading) deliver(ctx context.Context, t *task, one *result) (isOwnFault bool, err error) {
 	if one.release != nil {
 		defer one.release()
 	}
-	r.notes.add(r.origin, one.notes...)
-	r.used |= one.used
+	r.notes.add(r.origin, one.part.Notes...)
+	r.flags.origin = r.origin
+	r.flags.take(one.part)
+	if one.grid != nil && formats[t.format].isSurveyed() {
+		r.flags.agreed |= source.TimezoneFlag | source.DimensionFlag
+		r.flags.acted |= source.UnitsFlag | source.StatisticFlag | source.PeriodFlag | source.RunFlag | source.LeadFlag | source.LevelFlag | source.LevelTypeFlag | source.MemberFlag
+		r.flags.take(source.Part{Chosen: r.opts.Variables})
+	}
 	switch {
 	case one.err != nil:
 		kind := fault.KindOf(one.err)
 		return kind != fault.Unavailable && kind != fault.NoSpace, one.err
 	case one.file != nil:
-		if err = r.addFile(ctx, path, one.file); err == nil {
+		if err = r.addFile(ctx, t.path, one.file); err == nil {
 			r.report.Opaque++
 		}
 	case one.reports != nil:
-		err = r.addReports(ctx, one.reports)
+		isWanted := false
+		if isWanted, err = r.flags.describeReports(one.reports, one.part.Used); isWanted && err == nil {
+			r.notes.add(r.origin, r.flags.maskCodes(one.reports)...)
+			err = r.addReports(ctx, one.reports)
+		}
 	case one.grid != nil:
+		if err := r.flags.describe(&one.header, one.part.Used, formats[t.format]); err != nil {
+			return false, err
+		}
 		if err = r.addField(ctx, one); err == nil {
 			r.report.Fields++
 			r.report.HasLeads = r.report.HasLeads || one.header.Lead != 0
@@ -222,6 +249,7 @@ func (r *reading) addFile(ctx context.Context, path string, content io.Reader) e
 	if err != nil {
 		return err
 	}
+	r.flags.acted |= r.opts.Opaque.used(file)
 	return sink.AddFile(ctx, file, content)
 }
 

@@ -44,6 +44,14 @@ func (n Naming) File(path string) (f store.File, err error) {
 	return f, f.Check()
 }
 
+// used returns the flags that have given a file its time, or that its name agrees with.
+func (n Naming) used(f store.File) source.Flags {
+	if parts := timeInName.FindStringSubmatch(f.Name); n.Run != nil || parts != nil && parts[7] != "" {
+		return source.RunFlag | n.Timezone.Agreeing(f.Time.UTC())
+	}
+	return source.TimezoneFlag
+}
+
 // folder leaves out folders that are days, which would cut a series into pieces.
 func (n Naming) folder(path string) string {
 	isDay := func(name string) bool { return name == "." || dayFolder.MatchString(name) }

@@ -40,6 +40,8 @@ type WatchOptions struct {
 	Committed func(Report, store.Receipt)
 	// Delayed hears of a failure that is no file's fault, such as a gateway that is down. The work is tried again.
 	Delayed func(error)
+	// Warn hears once of each flag for which the files so far have had no use. Later ones still may.
+	Warn func(error)
 }
 
 // A commit takes this many files or bytes at most, so that a backlog shows, and is remembered, as it is worked off.
@@ -64,7 +66,7 @@ func Watch(ctx context.Context, paths []string, dataset Dataset, opts WatchOptio
 	}
 	w := &watch{
 		opts: opts, dataset: dataset, arrivals: arrivals{paths: paths, settle: opts.Settle},
-		failed: map[version]bool{}, touched: map[field.Time]time.Time{},
+		failed: map[version]bool{}, touched: map[field.Time]time.Time{}, flags: newFlagUse(opts.Settings), told: map[string]bool{},
 	}
 	if w.journal, err = openJournal(opts.State, commit); err != nil {
 		return err
@@ -100,6 +102,8 @@ type watch struct {
 	// failed files are read again once they change, and after a restart, whose flags may suit them better.
 	failed  map[version]bool
 	touched map[field.Time]time.Time // of the open runs
+	flags   *flagUse
+	told    map[string]bool // the flags of which Warn has heard
 }
 
 func (w *watch) round(ctx context.Context) (scanTime time.Duration, _ error) {
@@ -150,7 +154,7 @@ func (w *watch) commit(ctx context.Context, batch []input) error {
 	errEmpty := errors.New("there is nothing to commit")
 	receipt, err := w.dataset.Write(ctx, func(to FullSink) (err error) {
 		sink.FullSink = to
-		switch report, err = (&inventory{inputs: batch, bytes: -1, skipped: []string{}}).read(ctx, sink, opts); {
+		switch report, err = (&inventory{inputs: batch, bytes: -1, skipped: []string{}}).read(ctx, sink, opts, w.flags); {
 		case slices.ContainsFunc(batch, input.hasChanged):
 			return errChanged
 		case err == nil && report.IsEmpty():
@@ -160,6 +164,9 @@ func (w *watch) commit(ctx context.Context, batch []input) error {
 	})
 	if err != nil && !errors.Is(err, errEmpty) {
 		return err
+	}
+	if len(failures) < len(batch) {
+		w.warnOfIdleFlags()
 	}
 	for _, refusal := range receipt.Refused {
 		failures[refusal.Origin] = append(failures[refusal.Origin], refusal.Err())
@@ -183,6 +190,18 @@ func (w *watch) commit(ctx context.Context, batch []input) error {
 		w.opts.Committed(report, receipt)
 	}
 	return err
+}
+
+func (w *watch) warnOfIdleFlags() {
+	idle := w.flags.idle()
+	for _, refusal := range idle {
+		if flag := fault.KeyOf(refusal); !w.told[flag] {
+			w.opts.Warn(refusal)
+		}
+	}
+	for _, refusal := range idle {
+		w.told[fault.KeyOf(refusal)] = true
+	}
 }
 
 func (w *watch) record(receipt store.Receipt, stored []version) error {

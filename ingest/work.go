@@ -45,14 +45,13 @@ type request struct {
 type reply struct {
 	Header   field.Header
 	Producer string
-	Notes    []string
-	Used     source.Flags
 	// Grid is left out if the parent has it in that slot already.
 	Grid     []byte
 	GridSlot int
 	Size     int
 
-	Part                 *source.Part
+	// Part is a surveyed one. Otherwise it has only what the summary and the flags need to know of a field.
+	Part                 source.Part
 	Failure              string
 	Kind                 fault.Kind
 	IsSignOfLife, IsLast bool
@@ -112,7 +111,7 @@ func (w *workshop) serve(asked request) error {
 	}
 	if surveyor, ok := d.(source.Surveyor); ok && asked.IsSurvey {
 		for part, err := range surveyor.Survey(file) {
-			if err := w.send(reply{Part: &part}, err); err != nil {
+			if err := w.send(reply{Part: part}, err); err != nil {
 				return err
 			}
 		}
@@ -121,7 +120,7 @@ func (w *workshop) serve(asked request) error {
 	for f, err := range d.Decode(file, w.part) {
 		answer := reply{IsSignOfLife: true}
 		if f != nil && err == nil {
-			answer, err = w.convert(f)
+			answer, err = w.prepare(f, file.Settings, formats[asked.Format])
 		}
 		if err := w.send(answer, err); err != nil {
 			return err
@@ -149,6 +148,26 @@ func (w *workshop) send(answer reply, failure error) error {
 	return w.out.Flush()
 }
 
+// prepare applies the flags that spare work or change values. The parent applies those that describe a field.
+func (w *workshop) prepare(f *source.Field, settings source.Settings, from format) (reply, error) {
+	about := source.Part{Used: f.Used}
+	if len(settings.Variables) > 0 && !from.isSurveyed() { // a survey has chosen already
+		if about.Offered, about.Chosen = []string{f.Variable.Name}, settings.Choosing(f.Variable); len(about.Chosen) == 0 {
+			return reply{Part: source.Part{Offered: about.Offered}}, nil
+		}
+	}
+	if settings.MaskMissing(f.Values, f.Hint); len(settings.MissingMarks) == 0 {
+		about.Used |= source.MissingFlag
+	}
+	if period, taken := settings.PeriodOf(f.Run, f.Lead); f.PeriodIsAssumed && taken != 0 && (f.Lead > 0 || settings.Analysis) {
+		f.Period, about.Used = period, about.Used|taken
+	}
+	about.Notes = f.Notes
+	answer, err := w.convert(f)
+	answer.Part = about
+	return answer, err
+}
+
 // convert leaves the encoded field in the body.
 func (w *workshop) convert(f *source.Field) (reply, error) {
 	encoded, err := tiling.EncodeOver(w.tiles, tiling.NewMap(f.Grid.Rows(), f.Grid.Cols()), f.Values, f.Hint)
@@ -159,7 +178,7 @@ func (w *workshop) convert(f *source.Field) (reply, error) {
 	if w.body, err = encoded.AppendBinary(w.body[:0]); err != nil {
 		return reply{}, err
 	}
-	answer := reply{Header: f.Header, Producer: f.Producer, Notes: f.Notes, Used: f.Used, Size: len(w.body)}
+	answer := reply{Header: f.Header, Producer: f.Producer, Size: len(w.body)}
 	if answer.GridSlot = slices.Index(w.grids[:], f.Grid.ID()); answer.GridSlot >= 0 {
 		return answer, nil
 	}

@@ -63,11 +63,9 @@ type result struct {
 
 	reports *station.Table
 	file    io.Reader
-	part    source.Part
 	err     error
-	// notes and used may come with any of those, or alone.
-	notes []string
-	used  source.Flags
+	// part has its notes and its use of flags also with any of those, or alone.
+	part source.Part
 	// release, unless nil, is called once the sink has had it.
 	release func()
 }
@@ -164,13 +162,11 @@ func (w *worker) exchange(asked request, data []byte, emit func(*result)) error 
 }
 
 func (w *worker) result(answer reply, body *[]byte) *result {
-	r := &result{header: answer.Header, producer: answer.Producer, notes: answer.Notes, used: answer.Used, body: body}
+	r := &result{header: answer.Header, producer: answer.Producer, part: answer.Part, body: body}
 	switch {
 	case answer.Failure != "":
 		r.err = answer.Kind.Errorf("%s", answer.Failure)
-	case answer.Part != nil:
-		r.part = *answer.Part
-	default:
+	case answer.Size > 0:
 		slot := &w.grids[answer.GridSlot]
 		if answer.Grid != nil {
 			slot.Grid, slot.err = grid.Unmarshal(answer.Grid)

@@ -155,3 +155,10 @@ func (t *Table) from() string {
 
 // Missing returns n numbers that are missing.
 func Missing(n int) []float64 { return slices.Repeat([]float64{math.NaN()}, n) }
+
+var usualCodes = []float64{-999, -999.9, -9999, -9999.9, -99999, 9999, 9999.9, 99999, 999999}
+
+// IsUsualCode reports whether a number is one that tables often have in place of a missing value.
+func IsUsualCode(value float64) bool {
+	return math.Abs(value) >= 999 && slices.Contains(usualCodes, value)
+}

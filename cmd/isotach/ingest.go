@@ -9,11 +9,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
 
 	"isotach/fault"
 	"isotach/field"
 	"isotach/ingest"
+	"isotach/ingest/source"
 	"isotach/internal/render"
 	"isotach/store"
 )
@@ -33,7 +35,7 @@ type ingestCommand struct {
 	Published   string   `placeholder:"WHEN" help:"When archived runs became available, for as_of: a time, or a delay after each run's start such as 6h."`
 	Workers     int      `placeholder:"N" help:"The most fields to decode at once. The default is one for each core, as far as 1 GiB allows."`
 	Split       []string `enum:"grid,centre" placeholder:"grid,centre" help:"Add the grid or the centre to each variable's full name, for input that mixes them."`
-	MaxUnpacked string   `default:"4GiB" placeholder:"SIZE" help:"The most that one .gz or .bz2 file may unpack to."`
+	MaxUnpacked string   `default:"4GiB" placeholder:"SIZE" help:"The most that one compressed file or archive may unpack to."`
 	Files       bool     `env:"-" help:"Store the files byte for byte, such as radar or satellite data, by the time in their names."`
 	Path        string   `env:"-" placeholder:"PATH" help:"With --files, the path to store them under. The default is each one's folder."`
 	JSON        bool     `help:"Print the summary as JSON."`
@@ -73,13 +75,13 @@ func (c *ingestCommand) writeOptions() (options store.WriteOptions, err error) {
 	return options, nil
 }
 
-func (c *ingestCommand) Run(ctx context.Context) error {
-	started := time.Now()
+func (c *ingestCommand) Run(ctx context.Context, parsed *kong.Context) error {
+	started, typed := time.Now(), typedIn(parsed)
 	options, err := c.writeOptions()
 	if err != nil {
 		return err
 	}
-	reading, err := c.readOptions()
+	reading, err := c.readOptions(typed)
 	if err != nil {
 		return err
 	}
@@ -106,7 +108,7 @@ func (c *ingestCommand) Run(ctx context.Context) error {
 		return c.watch(ctx, dataset, reading)
 	}
 	report, failure, err := c.read(ctx, w, reading)
-	if err != nil {
+	if err = cmp.Or(err, checkGridFlags(typed, report)); err != nil {
 		return fmt.Errorf("%w\nNothing was stored", err)
 	}
 	sealing := store.SealComplete
@@ -129,7 +131,7 @@ func (c *ingestCommand) Run(ctx context.Context) error {
 	return failure.Errorf("%s; the rest is stored", count(report.Failures, "failure"))
 }
 
-func (c *ingestCommand) readOptions() (options ingest.Options, err error) {
+func (c *ingestCommand) readOptions(typed typedFlags) (options ingest.Options, err error) {
 	if c.Workers < 0 || c.Workers > 1024 {
 		return options, fault.Invalid.Keyf("--workers", "%d is not between 1 and 1024", c.Workers)
 	}
@@ -148,11 +150,16 @@ func (c *ingestCommand) readOptions() (options ingest.Options, err error) {
 		Worker: []string{executable, workerName}, Workers: c.Workers, Stdin: os.Stdin, MaxUnpacked: int64(limit),
 		Split: ingest.Split{Centre: slices.Contains(c.Split, "centre"), Grid: slices.Contains(c.Split, "grid")},
 	}
-	options.Settings, err = c.Unsaid.settings()
+	if options.Settings, err = c.Unsaid.settings(); err != nil {
+		return options, err
+	}
+	if !slices.Contains(typed, "--timezone") {
+		options.Optional = source.TimezoneFlag
+	}
 	if options.Analysis, options.Dataset = c.Analysis, c.Dataset; c.Files {
 		options.Opaque = &ingest.Naming{Path: c.Path, Roots: c.Paths, Settings: options.Settings}
 	}
-	return options, err
+	return options, c.checkModes(typed, options.Settings)
 }
 
 // read also returns the kind of the first failure that --keep-going passed over.

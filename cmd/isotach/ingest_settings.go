@@ -2,11 +2,15 @@ package main
 
 import (
 	"strconv"
+	"strings"
+
+	"github.com/alecthomas/kong"
 
 	"isotach/fault"
 	"isotach/field"
 	"isotach/ingest/netcdf"
 	"isotach/ingest/source"
+	"isotach/internal/small"
 )
 
 // unsaid holds the flags that say what files do not. Only the zone may come from the environment, where
@@ -14,7 +18,7 @@ import (
 type unsaid struct {
 	Timezone   string            `placeholder:"ZONE" help:"The zone of times that state none: UTC, +08:00 or Asia/Shanghai."`
 	Variable   string            `env:"-" placeholder:"NAME" help:"The name to give a file's one variable."`
-	Variables  []string          `env:"-" placeholder:"NAME" help:"The variables to take from a NetCDF file. The default is all on a grid."`
+	Variables  []string          `env:"-" placeholder:"NAME" help:"The variables, or the stations' elements, to take. The default is all."`
 	Units      string            `env:"-" placeholder:"UNITS" help:"The units of values."`
 	Start      string            `name:"run" env:"-" placeholder:"TIME" help:"The run; or the time of an analysis, of reports or of a file. UTC unless it says otherwise."`
 	Lead       string            `env:"-" placeholder:"SPAN" help:"The lead, such as 24h."`
@@ -23,12 +27,24 @@ type unsaid struct {
 	Restart    string            `env:"-" placeholder:"SPAN" help:"How often running totals start again from zero, counted from midnight UTC, such as 24h."`
 	Static     bool              `env:"-" help:"The fields do not change with time, as orography does not. They then pair with every run and time."`
 	Difference bool              `env:"-" help:"The values are spreads, anomalies or changes, so that 1 K is 1 degC."`
-	Missing    []string          `env:"-" placeholder:"CODE" help:"Values that stand for a missing one, such as -9999."`
-	Member     string            `env:"-" placeholder:"N" help:"The member of an ensemble."`
+	Missing    codes             `env:"-" placeholder:"CODE,..." help:"Values that stand for a missing one, such as -9999."`
+	Member     string            `env:"-" placeholder:"N" help:"The member of an ensemble that a plain forecast is, such as 0 for a control run."`
 	Level      string            `env:"-" placeholder:"LEVEL" help:"The level, such as 850."`
 	LevelType  string            `env:"-" placeholder:"TYPE" help:"The type of levels, such as isobaric (in hPa) or height."`
 	Dimension  map[string]string `env:"-" mapsep:"," placeholder:"NAME=ROLE" help:"What a NetCDF dimension or coordinate is: lat, lon, y, x, time, run, lead, member or level."`
 	Text       []string          `env:"-" placeholder:"NAME" help:"Columns of a CSV file to keep as text."`
+}
+
+// codes is a list whose entries may begin with a minus, which kong takes for a flag in a plain list.
+type codes []string
+
+func (c *codes) Decode(ctx *kong.DecodeContext) error {
+	var text string
+	err := ctx.Scan.PopValueInto("code", &text)
+	for code := range strings.SplitSeq(text, ",") {
+		*c = append(*c, strings.TrimSpace(code))
+	}
+	return err
 }
 
 // optional parses a flag, if it was given and nothing has failed yet.
@@ -43,20 +59,20 @@ func optional[T any](failure *error, flag, text string, parse func(string) (T, e
 	return &value
 }
 
-func parseRestart(text string) (field.Seconds, error) {
+func parseSpan(text string) (field.Seconds, error) {
 	span, err := field.ParseSeconds(text)
-	if err == nil && (span <= 0 || field.Day%span != 0) {
-		err = fault.Invalid.Errorf("%q does not divide a day, as 6h and 24h do", text)
+	if err == nil && span <= 0 {
+		err = fault.Invalid.Errorf("%q is not longer than 0", text)
 	}
 	return span, err
 }
 
-func parseCode(text string) (float64, error) {
-	code, err := strconv.ParseFloat(text, 64)
-	if err != nil {
-		err = fault.Invalid.Errorf("%q is not a number", text)
+func parseRestart(text string) (field.Seconds, error) {
+	span, err := parseSpan(text)
+	if err == nil && field.Day%span != 0 {
+		err = fault.Invalid.Errorf("%q does not divide a day, as 6h and 24h do", text)
 	}
-	return code, err
+	return span, err
 }
 
 func (u *unsaid) settings() (s source.Settings, err error) {
@@ -79,12 +95,14 @@ func (u *unsaid) settings() (s source.Settings, err error) {
 	})
 	s.Lead = optional(&err, "--lead", u.Lead, field.ParseSeconds)
 	if !s.SinceRun {
-		s.Period = optional(&err, "--period", u.Period, field.ParseSeconds)
+		s.Period = optional(&err, "--period", u.Period, parseSpan)
 	}
 	s.Restart = optional(&err, "--restart", u.Restart, parseRestart)
 	for _, code := range u.Missing {
-		if number := optional(&err, "--missing", code, parseCode); number != nil {
-			s.Missing = append(s.Missing, *number)
+		if number, ok := small.ParseFinite(code); ok {
+			s.Missing = append(s.Missing, number)
+		} else {
+			s.MissingMarks = append(s.MissingMarks, code)
 		}
 	}
 	s.Level = optional(&err, "--level", u.Level, field.ParseLevel)

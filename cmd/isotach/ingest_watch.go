@@ -36,7 +36,7 @@ func (c *ingestCommand) watchOptions(reading ingest.Options) (options ingest.Wat
 	if flags.Settle < 0 || flags.SealAfter < 0 {
 		return options, fault.Invalid.Errorf("--settle and --seal-after cannot be negative")
 	}
-	lead := optional(&err, "--seal-lead", flags.SealLead, field.ParseSeconds)
+	lead := optional(&err, "--seal-lead", flags.SealLead, parseSpan)
 	if !c.Open {
 		options.SealAfter, options.SealLead = flags.SealAfter, *cmp.Or(lead, new(field.Seconds))
 	}
@@ -70,6 +70,7 @@ func (c *ingestCommand) watch(ctx context.Context, dataset watchedDataset, readi
 		warn(err)
 	}
 	options.Delayed = func(err error) { warn(fmt.Errorf("%w; trying again", err)) }
+	options.Warn = func(err error) { warn(fmt.Errorf("so far, %w", err)) }
 	options.Committed = func(report ingest.Report, receipt store.Receipt) {
 		switch {
 		case c.JSON:

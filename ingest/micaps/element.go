@@ -37,9 +37,12 @@ type Origin struct {
 
 const codesPrefix = "micaps/"
 
-// codes has the units too, because the store takes equal codes for one variable whatever its units.
-func (o Origin) codes(unit string) string {
+// codes has what flags may say too, because the store takes equal codes for one variable whatever its description.
+func (o Origin) codes(unit string, isSaidDifference bool) string {
 	details := url.Values{}
+	if isSaidDifference {
+		details.Set("difference", "1")
+	}
 	for key, value := range map[string]string{"part": o.Part, "level": field.Level{Value: o.Level}.String(), "units": unit} {
 		if value != "" && value != "0" {
 			details.Set(key, value)
@@ -66,7 +69,6 @@ var (
 	surfaceElement  = regexp.MustCompile(`^(?i:PRMSL|PRES|APCP|RAIN\d+|TCDC|LCDC|CAPE|VIS|TMAX|TMIN|[A-Z]+_\d+M)$`)
 	// heightInName also knows the names of GRIB, such as t2m and u10.
 	heightInName = regexp.MustCompile(`(?i)\d+M($|_)|^[uv]10+$`)
-	rainElement  = regexp.MustCompile(`^(?i:RAIN)(\d{1,3})($|_)`)
 
 	folderOfMICAPS = regexp.MustCompile(`^[A-Z0-9][A-Z0-9_.-]*$`)
 	numberFolder   = regexp.MustCompile(`^-?[\d.]+$`)
@@ -79,13 +81,15 @@ type place struct {
 	// isFromPath is set if the folders are the file's own. Then levelFolder is the last one, if that is a number.
 	isFromPath  bool
 	levelFolder string
+	// used holds the flags that gave the name.
+	used source.Flags
 }
 
 // locate takes the folders of a path like ECMWF_HR/TMP/850 if they can be trusted to name the variable: they
 // lie under one named like the model or the dataset, and agree with the header's element, if there is one.
 func locate(file source.File, model, element string) (place, error) {
 	if element == "" && file.Variable != "" {
-		return place{folders: []string{file.Variable}}, nil
+		return place{folders: []string{file.Variable}, used: source.VariableFlag}, nil
 	}
 	var folders []string
 	if path, err := filepath.Abs(file.Name); err == nil && file.Name != "" {
@@ -144,26 +148,31 @@ func (p place) level(file source.File, inHeader float64) (level field.Level, isS
 	return field.Level{}, true
 }
 
-// header describes one part of a grid. Description is free text from a binary file, often its units.
-func (p place) header(file source.File, origin Origin, description string, run field.Time, lead field.Seconds) field.Header {
+// header describes one part of a grid, and returns the flags that it took. Description is free text from a binary
+// file, often its units.
+func (p place) header(file source.File, origin Origin, description string, run field.Time, lead field.Seconds) (field.Header, source.Flags) {
 	h := field.Header{Key: field.Key{Run: run, Member: field.NoMember, Step: field.Step{Lead: lead}}}
-	if file.Member != nil {
-		h.Member = *file.Member
-	}
+	used := p.used | source.LevelTypeFlag | source.DifferenceFlag
 	v := &h.Variable
 	v.Name, v.Statistic, v.LevelType, v.LevelUnits = p.name(), field.Instant, "isobaric", "hPa"
 	if v.Units = unitsIn(description); v.Units == "" {
-		v.Units, v.LongName = file.Units, description
+		v.Units, v.LongName, used = file.Units, description, used|source.UnitsFlag
 	}
 	if h.Level, v.SingleLevel = p.level(file, origin.Level); v.SingleLevel {
 		v.LevelType, v.LevelUnits = "surface", ""
+	} else if origin.Level <= 0 {
+		used |= source.LevelFlag
 	}
 	if file.LevelType != "" && file.LevelType != v.LevelType {
 		v.LevelType, v.LevelUnits = file.LevelType, ""
 	}
-	p.setPeriod(file, &h)
+	used |= p.setPeriod(file, &h)
+	isNamedDifference := differenceName.MatchString(v.Name)
+	v.Difference = isNamedDifference || file.Difference
 
 	switch origin.Part {
+	case "":
+		describeScalar(v)
 	case PartU:
 		v.Vector, v.Component, v.ShortName = v.Name, field.X, PartU
 	case PartV:
@@ -174,30 +183,11 @@ func (p place) header(file source.File, origin Origin, description string, run f
 	if origin.Part != "" {
 		v.Name += "_" + origin.Part
 	}
-	if origin.Folder = strings.Join(p.folders, "/"); !v.SingleLevel {
+	if origin.Folder = p.path(); !v.SingleLevel {
 		origin.Level = 0
 	}
-	v.Codes = origin.codes(v.Units)
-	return h
-}
-
-func (p place) setPeriod(file source.File, h *field.Header) {
-	for _, folder := range p.folders {
-		if parts := rainElement.FindStringSubmatch(folder); parts != nil {
-			hours, _ := strconv.Atoi(parts[1])
-			h.Variable.Statistic, h.Period = field.Sum, field.Seconds(hours)*field.Hour
-		} else if strings.EqualFold(folder, "APCP") {
-			h.Variable.Statistic, h.Period = field.Sum, h.Lead
-		}
-	}
-	if h.Variable.Statistic == field.Instant && file.Statistic != "" {
-		h.Variable.Statistic = file.Statistic
-		if file.Period != nil {
-			h.Period = *file.Period
-		} else if file.Statistic != field.Instant {
-			h.Period = h.Lead
-		}
-	}
+	v.Codes = origin.codes(v.Units, v.Difference && !isNamedDifference)
+	return h, used
 }
 
 var chineseUnits = map[string]string{

@@ -118,7 +118,7 @@ func (d *Decoder) decodeText(file source.File, data []byte, yield func(*source.F
 	if err := d.geometry.set(g.Lons, g.Lats); err != nil {
 		return err
 	}
-	run, lead, timeErr := timing(file, g.Header, g.LeadHours)
+	stated, timeErr := timing(file, g.Header, g.LeadHours)
 	at, err := locate(file, "", "")
 	parts := []string{""}
 	if g.Type == diamond.Vector {
@@ -136,8 +136,8 @@ func (d *Decoder) decodeText(file source.File, data []byte, yield func(*source.F
 	size := len(g.Values) / len(parts)
 	for i, part := range parts {
 		values := d.arranged(g.Values[i*size : (i+1)*size])
-		h := at.header(file, Origin{Part: part, Level: g.Level}, "", run, lead)
-		if !yield(&source.Field{Header: h, Grid: d.geometry.grid, Values: values, Hint: decimalHint(values, g.Decimals)}) {
+		h, used := at.header(file, Origin{Part: part, Level: g.Level}, "", stated.run, stated.lead)
+		if !yield(&source.Field{Header: h, Grid: d.geometry.grid, Values: values, Hint: decimalHint(values, g.Decimals), Used: used | stated.used}) {
 			break
 		}
 	}
@@ -173,12 +173,13 @@ func (d *Decoder) decodeBinary(file source.File, data []byte, yield func(*source
 		if err != nil {
 			return err
 		}
-		for part, values := range d.planes(g, data[mdfs.GridHeaderBytes:g.RecordBytes()]) {
-			h := at.header(file, Origin{Part: part, Level: decimal.Widen(g.Level)}, g.Description, field.TimeOf(g.Run), field.Seconds(g.LeadHours)*field.Hour)
+		for part, values := range d.planes(file, g, data[mdfs.GridHeaderBytes:g.RecordBytes()]) {
+			h, used := at.header(file, Origin{Part: part, Level: decimal.Widen(g.Level)}, g.Description, field.TimeOf(g.Run), field.Seconds(g.LeadHours)*field.Hour)
 			if g.Members > 0 {
 				h.Member, h.EnsembleSize = field.Member(g.Member), g.Members
 			}
-			if !yield(&source.Field{Header: h, Producer: "model " + g.Model, Grid: d.geometry.grid, Values: values}) {
+			used |= file.Timezone.Agreeing(g.Run)
+			if !yield(&source.Field{Header: h, Producer: "model " + g.Model, Grid: d.geometry.grid, Values: values, Used: used}) {
 				return nil
 			}
 		}
@@ -188,7 +189,7 @@ func (d *Decoder) decodeBinary(file source.File, data []byte, yield func(*source
 }
 
 // planes yields the parts of a record in the grid's order.
-func (d *Decoder) planes(g *mdfs.Grid, data []byte) iter.Seq2[string, []float32] {
+func (d *Decoder) planes(file source.File, g *mdfs.Grid, data []byte) iter.Seq2[string, []float32] {
 	return func(yield func(string, []float32) bool) {
 		d.values = slices.Grow(d.values[:0], len(data)/4)[:len(data)/4]
 		mdfs.ReadValues(d.values, data)
@@ -198,6 +199,9 @@ func (d *Decoder) planes(g *mdfs.Grid, data []byte) iter.Seq2[string, []float32]
 		}
 		half := len(d.values) / 2
 		first, second := d.arranged(d.values[:half]), d.arranged(d.values[half:])
+		// A code cannot be told in the components that are made of it.
+		file.MaskMissing(first, tiling.Hint{})
+		file.MaskMissing(second, tiling.Hint{})
 		if !yield(PartSpeed, first) || !yield(PartAngle, second) {
 			return
 		}

@@ -54,41 +54,49 @@ func readName(path string) named {
 	return named{clock, field.Seconds(hours) * field.Hour}
 }
 
+// when is the time of a diamond file, and the flags that it took.
+type when struct {
+	run  field.Time
+	lead field.Seconds
+	used source.Flags
+}
+
 // timing works out the run and the lead of a diamond file, from its header and its name.
-func timing(file source.File, h diamond.Header, leadHours float64) (field.Time, field.Seconds, error) {
+func timing(file source.File, h diamond.Header, leadHours float64) (when, error) {
 	name, hour := readName(file.Name), float64(h.Hour)
 	if isSwapped := hour > 24 || name.clock.Equal(h.Day.Add(hours(leadHours))) && name.lead.Hours() == hour; isSwapped && h.Type >= diamond.Scalar {
 		hour, leadHours = leadHours, hour
 	}
 	if hour < 0 || hour > 24 || leadHours < 0 || leadHours > maxLeadHours {
-		return 0, 0, fault.Invalid.Errorf("its header is damaged: it gives the hour %v and the lead %v", hour, leadHours)
+		return when{}, fault.Invalid.Errorf("its header is damaged: it gives the hour %v and the lead %v", hour, leadHours)
 	}
 	clock, lead := h.Day.Add(hours(hour)), field.Seconds(hours(leadHours).Round(time.Second)/time.Second)
 	zone, err := file.Timezone.Location()
 	if err != nil {
-		return 0, 0, err
+		return when{}, err
 	}
 
-	ahead := name.clock.Sub(clock)
+	ahead, used := name.clock.Sub(clock), source.TimezoneFlag
 	switch {
 	case lead == 0 && name.lead > 0 && ahead == -hours(name.lead.Hours()):
 		clock, lead = name.clock, name.lead // the header has the valid time
 	case ahead == 8*time.Hour && (lead == 0 || lead == name.lead):
 		zone, lead = time.UTC, name.lead // only Beijing time in the name and UTC in the header differ so
+		used = file.Timezone.Agreeing(clock) | file.Timezone.Agreeing(clock.In(mdfs.Beijing))
 	case lead > 0:
 	case name.lead > 0 && (ahead == 0 || ahead == -8*time.Hour):
 		lead = name.lead
 	case file.Lead != nil:
-		lead = *file.Lead
+		lead, used = *file.Lead, used|source.LeadFlag
 	case name.lead > 0:
-		return 0, 0, fault.Invalid.Errorf("its name says %s and a lead of %s, but its header says %s and none: give --lead, counted from the header's time",
+		return when{}, fault.Invalid.Errorf("its name says %s and a lead of %s, but its header says %s and none: give --lead, counted from the header's time",
 			name.clock.Format(clockLayout), name.lead, clock.Format(clockLayout))
 	}
 	if zone == nil {
-		return 0, 0, fault.Invalid.Errorf("a diamond file does not say its time zone, and its time %s may be Beijing time or UTC: give --timezone +08:00 or --timezone UTC",
+		return when{}, fault.Invalid.Errorf("a diamond file does not say its time zone, and its time %s may be Beijing time or UTC: give --timezone +08:00 or --timezone UTC",
 			clock.Format(clockLayout))
 	}
-	return field.TimeOf(time.Date(clock.Year(), clock.Month(), clock.Day(), clock.Hour(), clock.Minute(), 0, 0, zone)), lead, nil
+	return when{field.TimeOf(time.Date(clock.Year(), clock.Month(), clock.Day(), clock.Hour(), clock.Minute(), 0, 0, zone)), lead, used}, nil
 }
 
 const clockLayout = "2006-01-02 15:04"

@@ -11,6 +11,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/field/units"
 	"isotach/ingest/micaps/diamond"
 	"isotach/ingest/micaps/mdfs"
 	"isotach/ingest/source"
@@ -31,14 +32,14 @@ func RecogniseReports(head []byte) bool {
 }
 
 // ReadReports yields the one table of a station file.
-func ReadReports(file source.File, r io.Reader) iter.Seq2[*station.Table, error] {
-	return func(yield func(*station.Table, error) bool) {
+func ReadReports(file source.File, r io.Reader) iter.Seq2[source.Reports, error] {
+	return func(yield func(source.Reports, error) bool) {
 		data, err := io.ReadAll(io.LimitReader(r, maxReportBytes+1))
 		switch {
 		case err != nil:
-			yield(nil, err)
+			yield(source.Reports{}, err)
 		case len(data) > maxReportBytes:
-			yield(nil, fault.TooLarge.Errorf("a MICAPS station file may have up to %d MiB", maxReportBytes>>20))
+			yield(source.Reports{}, fault.TooLarge.Errorf("a MICAPS station file may have up to %d MiB", maxReportBytes>>20))
 		default:
 			yield(DecodeReports(file, data))
 		}
@@ -46,16 +47,16 @@ func ReadReports(file source.File, r io.Reader) iter.Seq2[*station.Table, error]
 }
 
 // DecodeReports reads a station file that is in memory.
-func DecodeReports(file source.File, data []byte) (*station.Table, error) {
+func DecodeReports(file source.File, data []byte) (source.Reports, error) {
 	decode := textReports
 	if mdfs.Recognise(data) {
 		decode = binaryReports
 	}
-	t, err := decode(file, data)
-	if err != nil {
-		return nil, err
+	reports, err := decode(file, data)
+	if err == nil {
+		reports.Table = tidy(reports.Table)
 	}
-	return tidy(t), nil
+	return reports, err
 }
 
 func newTable(ids []string, at field.Time, level float64) *station.Table {
@@ -66,10 +67,10 @@ func newTable(ids []string, at field.Time, level float64) *station.Table {
 	return t
 }
 
-func binaryReports(file source.File, data []byte) (*station.Table, error) {
+func binaryReports(file source.File, data []byte) (source.Reports, error) {
 	s, err := mdfs.ReadStations(data)
 	if err != nil {
-		return nil, err
+		return source.Reports{}, err
 	}
 	at := field.TimeOf(s.Time)
 	// A forecast for stations has its run in the header, and its lead in the name alone.
@@ -84,7 +85,7 @@ func binaryReports(file source.File, data []byte) (*station.Table, error) {
 		column := station.Column{Element: elementByID(e.ID), Numbers: e.Numbers, Texts: e.Texts}
 		column.Text = e.Type == mdfs.Text
 		for i, value := range e.Numbers {
-			if value == mdfs.Missing {
+			if diamond.IsMissing(value) {
 				e.Numbers[i] = math.NaN()
 			} else if e.Type == mdfs.Float32 && !math.IsNaN(value) {
 				e.Numbers[i] = decimal.Widen(float32(value))
@@ -92,35 +93,40 @@ func binaryReports(file source.File, data []byte) (*station.Table, error) {
 		}
 		t.Columns = append(t.Columns, column)
 	}
-	return t, nil
+	return source.Reports{Table: t, Used: file.Timezone.Agreeing(s.Time)}, nil
 }
 
-func textReports(file source.File, data []byte) (*station.Table, error) {
+func textReports(file source.File, data []byte) (source.Reports, error) {
 	s, err := diamond.ReadStations(data)
 	if err != nil {
-		return nil, err
+		return source.Reports{}, err
 	}
-	run, lead, timeErr := timing(file, s.Header, 0)
+	stated, timeErr := timing(file, s.Header, 0)
 	names, level := surfaceColumns, s.Level
 	switch s.Type {
 	case diamond.UpperAir:
 		names = upperAirColumns
 	case diamond.General:
 		names, level, err = generalColumns(file, s)
+		if stated.used |= source.VariableFlag | source.UnitsFlag; s.Level <= 0 {
+			stated.used |= source.LevelFlag
+		}
 	}
 	if err := errors.Join(timeErr, err); err != nil {
-		return nil, err
+		return source.Reports{}, err
 	}
-	t := newTable(s.IDs, run.Add(lead), level)
+	t := newTable(s.IDs, stated.run.Add(stated.lead), level)
 	t.Lat, t.Lon = s.Lats, s.Lons
 	for i, numbers := range s.Columns {
 		unit := file.Units
 		if s.Type != diamond.General || i == 0 {
 			_, unit = ElementID(names[i])
+		} else if differenceName.MatchString(names[i]) {
+			unit = units.Difference(unit)
 		}
 		t.Columns = append(t.Columns, station.Column{Element: station.Element{Name: names[i], Units: unit}, Numbers: numbers})
 	}
-	return t, nil
+	return source.Reports{Table: t, Used: stated.used}, nil
 }
 
 // generalColumns names the values of diamond 3. Its negative levels only say how to draw, and are not to be trusted.

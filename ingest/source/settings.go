@@ -28,14 +28,18 @@ type Settings struct {
 	// Static and Difference say so of the variables, as field.Variable has it.
 	Static, Difference bool
 	// Missing lists values that stand for a missing one.
-	Missing   []float64
-	Member    *field.Member
-	Level     *field.Level
-	LevelType string
+	Missing []float64
+	// MissingMarks lists those that are not numbers.
+	MissingMarks []string
+	Member       *field.Member
+	Level        *field.Level
+	LevelType    string
 	// Dimensions gives the role of a dimension or coordinate, by its name: "member", "level" and so on.
 	Dimensions map[string]string
 	// Text lists the columns of a table that are text even where they look like numbers.
 	Text []string
+	// Optional holds the flags for which the input need have no use, such as a zone from the environment.
+	Optional Flags
 	// Dataset is the one that is being written.
 	Dataset string
 	// Analysis says that fields will be filed under their valid time, so that a run need not be known.
@@ -54,4 +58,12 @@ func (z Zone) Location() (*time.Location, error) {
 		return zone, nil
 	}
 	return nil, fault.Invalid.Keyf("--timezone", "%q is not UTC, an offset such as +08:00, or a name such as Asia/Shanghai", z)
+}
+
+// Agreeing returns TimezoneFlag if the zone is given, and shows the same clock as a time that states its own.
+func (z Zone) Agreeing(stated time.Time) Flags {
+	if zone, _ := z.Location(); zone == nil || stated.In(zone).Format(time.DateTime) != stated.Format(time.DateTime) {
+		return 0
+	}
+	return TimezoneFlag
 }

@@ -8,6 +8,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/station"
 	"isotach/tiling"
 )
 
@@ -77,13 +78,24 @@ type Field struct {
 	field.Header
 	// Producer names who made it, such as "centre 98", if the format says.
 	Producer string
-	// Grid is best the same pointer for as long as it is the same grid.
+	// Grid is best the same pointer for as long as it is the same grid. It may be nil if Settings do not want the field.
 	Grid *grid.Grid
 	// Values are in the grid's order, with NaN for missing. They are valid until the next field is decoded.
 	Values []float32
 	Hint   tiling.Hint
+	// PeriodIsAssumed says that the period is only what is customary, so that --period and --restart come before it.
+	PeriodIsAssumed bool
 	// Notes are sentences for the summary, about what was put right. Equal ones are given once.
 	Notes []string
 	// Used holds the flags that decoding the field had a use for.
+	Used Flags
+}
+
+// Reports is a table of station reports.
+type Reports struct {
+	*station.Table
+	// Notes are sentences for the summary.
+	Notes []string
+	// Used holds the flags that reading it had a use for.
 	Used Flags
 }

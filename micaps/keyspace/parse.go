@@ -116,11 +116,12 @@ func (p *parcel) parseGrids(file source.File, data []byte) error {
 	return nil
 }
 
-func (p *parcel) parseReports(file source.File, data []byte) (err error) {
-	if p.reports, err = formats.DecodeReports(file, data); err != nil {
+func (p *parcel) parseReports(file source.File, data []byte) error {
+	reports, err := formats.DecodeReports(file, data)
+	if err != nil {
 		return err
 	}
-	if p.reports.Len() == 0 {
+	if p.reports = reports.Table; p.reports.Len() == 0 {
 		return fault.Invalid.Errorf("it has no stations")
 	}
 	folder, level := p.folder(), field.Level{Value: p.reports.LevelAt(0)}.String()

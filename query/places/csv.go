@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -81,6 +82,7 @@ func (t *table) readRows(r *csv.Reader, skipped int, wanted func(column) bool) e
 	}
 	lat := t.find(latRole)
 	latIndex := slices.IndexFunc(t.columns, func(c column) bool { return c.name == lat.name })
+	followsHeader := false
 	for {
 		record, err := r.Read()
 		if errors.Is(err, io.EOF) {
@@ -97,8 +99,20 @@ func (t *table) readRows(r *csv.Reader, skipped int, wanted func(column) bool) e
 			}
 		}
 		hasLat := latIndex < filled && record[latIndex] != ""
+		var units map[string]string
+		if followsHeader && filled > 0 {
+			units, followsHeader = t.unitsRow(record), false
+		}
 		switch {
-		case filled == 0, hasLat && record[latIndex] == lat.name: // empty, or the header
+		case filled == 0:
+			continue
+		case hasLat && record[latIndex] == lat.name:
+			followsHeader = true
+			continue
+		case units != nil && t.units != nil && !maps.Equal(units, t.units):
+			return fault.Invalid.Errorf("line %d gives other units than the first row of units: keep each table in a file of its own", skipped+line)
+		case units != nil:
+			t.units = units
 			continue
 		case strings.HasPrefix(record[0], "#") && (latIndex == 0 || !hasLat):
 			continue

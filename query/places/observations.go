@@ -14,6 +14,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/station"
 )
 
 // Observations is measured values, each at a place and a time, against which forecasts are scored.
@@ -91,7 +92,10 @@ func observationsOfJSON(value gjson.Result) (*Observations, error) {
 }
 
 func (t *table) observations() (*Observations, error) {
-	o := Observations{Values: map[string][]float32{}}
+	if t.units != nil {
+		return nil, fault.Invalid.Errorf("observations are taken to be in the request's units, so a row of units cannot be heeded: remove it and give units, or ingest the file as stations")
+	}
+	o, when := Observations{Values: map[string][]float32{}}, t.timeColumns()
 	var placeErr, timeErr, weightErr error
 	o.Lat, o.Lon, placeErr = t.coordinates()
 	o.Time, timeErr = t.times()
@@ -100,8 +104,8 @@ func (t *table) observations() (*Observations, error) {
 		return nil, err
 	}
 	reserved := slices.Concat(pointNames, timeRole, dateRole)
-	for _, c := range t.columns {
-		if c.name == "" || slices.Contains(reserved, c.simple) {
+	for i, c := range t.columns {
+		if c.name == "" || slices.Contains(reserved, c.simple) || slices.Contains(when.all(), &t.columns[i]) {
 			continue
 		}
 		values, err := convert(t, &c, t.parseValue)
@@ -121,15 +125,20 @@ func (t *table) observations() (*Observations, error) {
 	return &o, nil
 }
 
-var missingMarks = []string{"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--"}
+var missingMarks = []string{"", "na", "n/a", "#n/a", "nan", "null", "none", "m", "mm", "missing", ".", "?"}
 
-func isMissing(cell string) bool { return slices.Contains(missingMarks, strings.ToLower(cell)) }
+// isMissing also takes runs of dashes, of Fortran's stars and of the slashes of synoptic reports.
+func isMissing(cell string) bool {
+	return slices.Contains(missingMarks, strings.ToLower(cell)) || strings.Trim(cell, "-–—*/") == ""
+}
 
 func (t *table) parseValue(cell string) (float32, error) {
 	v, err := t.parseNumber(cell)
 	switch {
 	case err != nil && isMissing(cell):
 		return float32(math.NaN()), nil
+	case v < 0 && station.IsUsualCode(v):
+		return 0, fmt.Errorf("%s looks like a code for a missing value, and would be scored as a number: leave the cell empty", cell)
 	case math.IsInf(float64(float32(v)), 0):
 		return 0, fmt.Errorf("%s is too large", excerpt(cell))
 	}

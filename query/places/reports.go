@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -22,7 +23,7 @@ import (
 var (
 	stationRole = role{
 		"id", "stationid", "stationidc", "siteid", "stid", "wmoid", "wmo", "icao", "stationnumber", "stationno", "stationcode",
-		"station", "stn", "site", "name", "stationname", "sitename",
+		"station", "stn", "site", "name", "stationname", "sitename", "stationsid", "区站号", "站号",
 	}
 	levelRole = role{"level", "lev", "plev"}
 )
@@ -35,6 +36,17 @@ type ReportOptions struct {
 	Zone *time.Location
 	// Text names columns that are text even where they look like numbers.
 	Text []string
+	// Missing lists further marks for a missing value, in any column of values.
+	Missing []string
+}
+
+// Reports is a part of a file of reports.
+type Reports struct {
+	*station.Table
+	// HasOwnTimes is false if the options gave the time. IsInZone is set if their zone placed a time, or is the one that it states.
+	HasOwnTimes, IsInZone bool
+	// Notes are sentences about what was put right.
+	Notes []string
 }
 
 // reportChunk is how much of a file is read at a time. It cannot hold more rows or cells than a table may.
@@ -48,8 +60,8 @@ func LooksLikeReports(head []byte) bool {
 }
 
 // ReadReports reads CSV of any length, and yields a table for every few megabytes. An error ends it.
-func ReadReports(r io.Reader, options ReportOptions) iter.Seq2[*station.Table, error] {
-	return func(yield func(*station.Table, error) bool) {
+func ReadReports(r io.Reader, options ReportOptions) iter.Seq2[*Reports, error] {
+	return func(yield func(*Reports, error) bool) {
 		in, reader := bufio.NewReaderSize(decoded(r), reportChunk), reportReader{ReportOptions: options, isText: map[string]bool{}}
 		for last := false; !last; {
 			chunk, err := in.Peek(reportChunk)
@@ -58,7 +70,7 @@ func ReadReports(r io.Reader, options ReportOptions) iter.Seq2[*station.Table, e
 			} else if err == nil {
 				chunk, err = wholeRows(chunk)
 			}
-			var reports *station.Table
+			var reports *Reports
 			if err == nil {
 				reports, err = reader.read(string(chunk), last)
 				_, _ = in.Discard(len(chunk))
@@ -93,7 +105,7 @@ type reportReader struct {
 	found    bool
 }
 
-func (r *reportReader) read(text string, last bool) (*station.Table, error) {
+func (r *reportReader) read(text string, last bool) (*Reports, error) {
 	if r.previous != nil {
 		text = r.previous.header + text
 	}
@@ -103,7 +115,10 @@ func (r *reportReader) read(text string, last bool) (*station.Table, error) {
 		return nil, err
 	}
 	if r.previous != nil {
-		t.decimalMark, t.dateOrder = r.previous.decimalMark, r.previous.dateOrder
+		if t.units != nil && !maps.Equal(t.units, r.previous.units) {
+			return nil, fault.Invalid.Errorf("its rows of units differ: keep each table in a file of its own")
+		}
+		t.decimalMark, t.dateOrder, t.units = r.previous.decimalMark, r.previous.dateOrder, r.previous.units
 	}
 	if r.previous, r.lines = t, r.lines+strings.Count(text, "\n")-1; len(t.lines) == 0 && (r.found || !last) {
 		return nil, nil
@@ -112,7 +127,7 @@ func (r *reportReader) read(text string, last bool) (*station.Table, error) {
 	return r.reports(t)
 }
 
-func (r *reportReader) reports(t *table) (*station.Table, error) {
+func (r *reportReader) reports(t *table) (*Reports, error) {
 	id := t.find(stationRole)
 	if id == nil {
 		return nil, fault.Invalid.Errorf("a column called id or station is needed, but there are only: %s", t.names())
@@ -122,11 +137,12 @@ func (r *reportReader) reports(t *table) (*station.Table, error) {
 			return nil, fault.Invalid.Keyf("--text", "there is no column %q, only: %s", name, t.names())
 		}
 	}
-	var out station.Table
-	var placeErr, idErr, timeErr, levelErr error
+	out, when := Reports{Table: &station.Table{}}, t.timeColumns()
+	var placeErr, idErr, levelErr error
 	out.Lat, out.Lon, placeErr = t.coordinates()
 	out.ID, idErr = convert(t, id, parseID)
-	out.Time, timeErr = r.times(t)
+	timeErr := r.times(t, when, &out)
+	r.blankMissing(t.find(levelRole))
 	out.Level, levelErr = convert(t, t.find(levelRole), t.parseExact)
 	roles := []role{latRole, lonRole, timeRole, dateRole, stationRole, levelRole}
 	if err := cmp.Or(t.checkNames(roles...), placeErr, idErr, timeErr, levelErr); err != nil {
@@ -135,8 +151,11 @@ func (r *reportReader) reports(t *table) (*station.Table, error) {
 	for i := range t.columns {
 		c := &t.columns[i]
 		// A column without a name is the row numbers that pandas and R write, or room to spare.
-		if elementOf(c.name).Name == "" || slices.ContainsFunc(roles, func(r role) bool { return t.find(r) == c }) {
+		if elementOf(c.name).Name == "" || slices.Contains(when.all(), c) || slices.ContainsFunc(roles, func(r role) bool { return t.find(r) == c }) {
 			continue
+		}
+		if r.blankMissing(c); r.zeroTraces(t, c) {
+			out.Notes = append(out.Notes, fmt.Sprintf("T, a trace, is 0 in the column %q", excerpt(c.name)))
 		}
 		values, err := r.element(t, c)
 		if err != nil {
@@ -150,6 +169,41 @@ func (r *reportReader) reports(t *table) (*station.Table, error) {
 	return &out, nil
 }
 
+// blankMissing takes nil for a column that is not there.
+func (r *reportReader) blankMissing(c *column) {
+	if c == nil || len(r.Missing) == 0 {
+		return
+	}
+	for row, cell := range c.cells {
+		if slices.Contains(r.Missing, cell) {
+			c.cells[row] = ""
+		}
+	}
+}
+
+var precipitationName = regexp.MustCompile(`^(p\d\d[im]$|prcp|pcpn|precip|rain|snow|snwd|iceaccretion)`)
+
+// zeroTraces reads precipitation that was too little to measure as none, which is how it counts in totals.
+func (r *reportReader) zeroTraces(t *table, c *column) (hasAny bool) {
+	isTrace := func(cell string) bool { return cell == "T" || strings.EqualFold(cell, "trace") }
+	isWord := func(cell string) bool { return !isTrace(cell) && !isMissing(cell) && !t.isNumber(cell) }
+	if !precipitationName.MatchString(c.simple) || strings.Contains(c.simple, "flag") || r.keepsAsText(c) ||
+		!slices.ContainsFunc(c.cells, isTrace) || slices.ContainsFunc(c.cells, isWord) {
+		return false
+	}
+	for row, cell := range c.cells {
+		if isTrace(cell) {
+			c.cells[row] = "0"
+		}
+	}
+	return true
+}
+
+func (r *reportReader) keepsAsText(c *column) bool {
+	name := elementOf(c.name).Name
+	return r.isText[name] || slices.Contains(stationRole, c.simple) || slices.ContainsFunc(r.Text, func(text string) bool { return elementOf(text).Name == name })
+}
+
 func parseID(cell string) (string, error) {
 	if cell == "" {
 		return "", errEmpty
@@ -159,36 +213,48 @@ func parseID(cell string) (string, error) {
 
 var (
 	statesZone = regexp.MustCompile(`(?i)(\dZ|UTC|[:T]\d+(\.\d+)? ?[+-]\d\d(:?\d\d)?)$`)
-	// otherZone finds the likes of "time (local)" and "Time [CET]".
-	otherZone = regexp.MustCompile(`[(\[].*\b((?i:local)|[A-Z]{1,3}[SDEJ]T|(UTC|GMT) ?[+-]0?[1-9])`)
+	// otherZone finds the likes of "local_time" and "Time [CET]".
+	otherZone = regexp.MustCompile(`(?i:local)|北京时|[(\[].*\b([A-Z]{1,3}[SDEJ]T|(UTC|GMT) ?[+-]0?[1-9])`)
 )
 
-func (r *reportReader) times(t *table) ([]field.Time, error) {
-	c := cmp.Or(t.find(timeRole), t.find(dateRole))
-	switch {
+func (r *reportReader) times(t *table, when timeColumns, out *Reports) (err error) {
+	c := when.joined()
+	switch out.HasOwnTimes = c != nil; {
 	case c == nil && r.Time != nil:
-		return slices.Repeat([]field.Time{*r.Time}, len(t.lines)), nil
+		out.Time = slices.Repeat([]field.Time{*r.Time}, len(t.lines))
+		return nil
 	case c == nil:
-		return nil, fault.Invalid.Errorf("a column called time is needed, or --run for the time of all rows; there are only: %s", t.names())
-	case r.Zone == nil && otherZone.MatchString(c.name):
-		return nil, fault.Invalid.Errorf("the column %q is not in UTC: name its zone with --timezone", c.name)
+		return fault.Invalid.Errorf("a column called time is needed, or --run for the time of all rows; there are only: %s", t.names())
 	}
-	times, err := t.times()
-	if r.Zone == nil || strings.Contains(strings.ToUpper(c.name), "UTC") && !otherZone.MatchString(c.name) {
-		return times, err
-	}
-	shifted := map[string]bool{}
-	for row, stated := range times {
-		shifts, known := shifted[c.cells[row]]
-		if !known {
-			shifts = !statesZone.MatchString(c.cells[row])
-			shifted[c.cells[row]] = shifts
-		}
-		if u := stated.UTC(); shifts {
-			times[row] = field.TimeOf(time.Date(u.Year(), u.Month(), u.Day(), u.Hour(), u.Minute(), u.Second(), 0, r.Zone))
+	heading := c.name
+	for _, part := range when.all() {
+		if unit := t.units[part.name]; unit != "" {
+			heading += " (" + unit + ")"
 		}
 	}
-	return times, err
+	if r.Zone == nil && otherZone.MatchString(heading) && !statesZone.MatchString(cmp.Or(c.cells...)) {
+		return fault.Invalid.Errorf("the column %q is not in UTC: name its zone with --timezone", heading)
+	}
+	if out.Time, err = t.parseTimes(c); err != nil || r.Zone == nil {
+		return err
+	}
+	isUTC := strings.Contains(strings.ToUpper(heading), "UTC") && !otherZone.MatchString(heading)
+	placed := map[string]field.Time{}
+	for row, cell := range c.cells {
+		at, isKnown := placed[cell]
+		if stated := out.Time[row].UTC(); !isKnown {
+			local := stated.In(r.Zone)
+			if at = out.Time[row]; isUTC || statesZone.MatchString(cell) {
+				_, offset := local.Zone()
+				out.IsInZone = out.IsInZone || offset == 0 || strings.HasSuffix(cell, local.Format("-07:00"))
+			} else {
+				at, out.IsInZone = field.TimeOf(time.Date(stated.Year(), stated.Month(), stated.Day(), stated.Hour(), stated.Minute(), stated.Second(), 0, r.Zone)), true
+			}
+			placed[cell] = at
+		}
+		out.Time[row] = at
+	}
+	return nil
 }
 
 var (
@@ -210,9 +276,8 @@ func (r *reportReader) element(t *table, c *column) (out station.Column, err err
 		return out, fault.Invalid.Errorf("the heading %w", err)
 	}
 	out.Element = elementOf(c.name)
-	isText, settled := r.isText[out.Name]
-	isText = isText || slices.Contains(stationRole, c.simple) || slices.ContainsFunc(r.Text, func(name string) bool { return elementOf(name).Name == out.Name })
-	if !isText {
+	if _, settled := r.isText[out.Name]; !r.keepsAsText(c) {
+		out.Units = cmp.Or(out.Units, t.units[c.name])
 		if out.Numbers, err = convert(t, c, t.parseExact); err == nil {
 			if slices.ContainsFunc(out.Numbers, func(v float64) bool { return !math.IsNaN(v) }) {
 				r.isText[out.Name] = false
@@ -221,9 +286,10 @@ func (r *reportReader) element(t *table, c *column) (out station.Column, err err
 		}
 		// One slip among numbers must not turn them all into text.
 		if settled || t.mostlyNumbers(c) {
-			return out, fmt.Errorf("%w; leave it empty if it is missing, or keep the column as text with --text %s", err, out.Name)
+			return out, fmt.Errorf("%w; leave it empty or name it with --missing if it is missing, or keep the column as text with --text %s", err, out.Name)
 		}
 	}
+	out.Element = elementOf(c.name)
 	out.Text, r.isText[out.Name] = true, true
 	out.Texts, err = convert(t, c, parseLabel)
 	return out, err

@@ -19,7 +19,7 @@ func readReports(text string, options ReportOptions) (tables []*station.Table, e
 		if err != nil {
 			return nil, err
 		}
-		tables = append(tables, table)
+		tables = append(tables, table.Table)
 	}
 	return tables, nil
 }
@@ -52,6 +52,61 @@ func TestReportsAsPeopleSaveThem(t *testing.T) {
 		require.Equal(t, expected, "[&"+fmt.Sprint(*tables[0])+"]", name)
 	}
 	require.False(t, LooksLikeReports([]byte("GRIB\x00\x00 lat,lon")))
+}
+
+func TestTimesInAnyColumns(t *testing.T) {
+	for heading, cells := range map[string]string{
+		"valid":                      "2026-03-21 09:00",
+		"valid(UTC)":                 "2026-03-21 09:00",
+		"obs_time":                   "2026-03-21T17:00+08:00",
+		"MESS_DATUM":                 "2026032109",
+		"观测时间":                       "2026年3月21日 09:00",
+		"date,hour":                  "2026-03-21,9",
+		"Date,Time":                  "20260321,900",
+		"day,time":                   "2026-03-21,9:00",
+		"Year,Mon,Day,Hour":          "2026,3,21,9",
+		"year,month,day,hour,minute": "2026,03,21,09,0",
+		"year,month,day,time":        "2026,3,21,09:00",
+	} {
+		tables, err := readReports("station,lat,lon,"+heading+",t\nDSM,41.5,-93.6,"+cells+",7\n", ReportOptions{})
+		require.NoError(t, err, heading)
+		require.Equal(t, "[2026-03-21T09:00:00Z] [{{t  false} [7] []}]", fmt.Sprint(tables[0].Time, tables[0].Columns), heading)
+	}
+	tables, err := readReports("id,lat,lon,date,time,valid\na,1,2,2026-03-21,30,1\na,1,2,2026-03-21,2400,0\n", ReportOptions{})
+	require.NoError(t, err)
+	require.Equal(t, "[2026-03-21T00:30:00Z 2026-03-22T00:00:00Z] [{{valid  false} [1 0] []}]", fmt.Sprint(tables[0].Time, tables[0].Columns))
+}
+
+func TestMarksOfMissingValuesAndTraces(t *testing.T) {
+	for _, mark := range []string{"M", "MM", "missing", "***", "////", "—", ".", "X"} {
+		tables, err := readReports("id,lat,lon,time,t,p01i\na,1,2,2026-03-21,"+mark+",T\nb,1,2,2026-03-21,5,"+mark+"\n", ReportOptions{Missing: []string{"X"}})
+		require.NoError(t, err, mark)
+		require.Equal(t, "[{{t  false} [NaN 5] []} {{p01i  false} [0 NaN] []}]", fmt.Sprint(tables[0].Columns), mark)
+	}
+}
+
+func TestARowOfUnits(t *testing.T) {
+	const header, row = "station,time,latitude,longitude,t,sky\n", "a,2026-03-21 09:00,1,2,7,CLR\n"
+	for _, units := range []string{",UTC,degrees_north,degrees_east,degC,\n", "#,yyyy-mm-dd,[°N],[°E],[degC],code\n", "Units,,,,(degC),-\n"} {
+		tables, err := readReports(header+units+row+header+units+row, ReportOptions{})
+		require.NoError(t, err, units)
+		require.Equal(t, "[{{t degC false} [7 7] []} {{sky  true} [] [CLR CLR]}]", fmt.Sprint(tables[0].Columns), units)
+	}
+	for rest, message := range map[string]string{
+		",CET,deg,deg,K,\n" + row:                             "--timezone",
+		",,deg,deg,K,\n" + row + header + ",,deg,deg,degC,\n": "other units",
+		"a,2026-03-21 09:00,,,7,CLR\n" + row:                  "line 2, latitude: the value is missing",
+	} {
+		_, err := readReports(header+rest, ReportOptions{})
+		require.ErrorContains(t, err, message, rest)
+	}
+}
+
+func TestObservationsRefuseWhatWouldBeScoredWrongly(t *testing.T) {
+	for rest, message := range map[string]string{"deg,deg,,degC\n1,2,2026-03-21,7": "row of units", "1,2,2026-03-21,-9999": "code for a missing value"} {
+		_, err := ReadObservations(strings.NewReader("lat,lon,valid,t2m\n" + rest))
+		require.ErrorContains(t, err, message)
+	}
 }
 
 func TestReportsThatAreRefused(t *testing.T) {

@@ -35,13 +35,13 @@ var (
 type role []string
 
 var (
-	latRole    = role{"lat", "latitude", "latdeg", "latitudedeg", "y"}
-	lonRole    = role{"lon", "longitude", "lng", "long", "londeg", "longitudedeg", "x"}
+	latRole    = role{"lat", "latitude", "latdeg", "latitudedeg", "latitudedd", "纬度", "y"}
+	lonRole    = role{"lon", "longitude", "lng", "long", "londeg", "longitudedeg", "longitudedd", "经度", "x"}
 	idRole     = role{"id", "stationid", "siteid", "pointid", "name", "station", "stationname", "site", "sitename", "point", "location", "label"}
 	weightRole = role{"weight", "weights"}
 	groupRole  = role{"group", "groups"}
-	timeRole   = role{"validtime", "datetime", "timestamp", "time", "timeutc"}
-	dateRole   = role{"date"}
+	timeRole   = role{"validtime", "datetime", "timestamp", "time", "timeutc", "时间"}
+	dateRole   = role{"date", "日期"}
 
 	labelNames = slices.Concat(idRole, weightRole, groupRole)
 	pointNames = slices.Concat(latRole, lonRole, labelNames)
@@ -69,6 +69,8 @@ type table struct {
 	dateOrder string
 	// header is the line of a CSV file that names the columns.
 	header string
+	// units has what a row of units under the header says, by heading. It is nil without such a row.
+	units map[string]string
 }
 
 type column struct {

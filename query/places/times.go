@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,20 +12,13 @@ import (
 	"isotach/field"
 )
 
-// times reads the column of times, which may have its dates in another.
-func (t *table) times() ([]field.Time, error) {
-	date, clock := t.find(dateRole), t.find(timeRole)
-	c := cmp.Or(clock, date)
+// times reads each row's time, from one column or several.
+func (t *table) times() ([]field.Time, error) { return t.parseTimes(t.timeColumns().joined()) }
+
+// parseTimes takes nil for a column that is not there.
+func (t *table) parseTimes(c *column) ([]field.Time, error) {
 	if c == nil {
 		return nil, fault.Invalid.Errorf("a column called time is needed, but there are only: %s", t.names())
-	}
-	if date != nil && clock != nil {
-		c = &column{name: date.name + " and " + clock.name, cells: slices.Clone(clock.cells)}
-		for i, cell := range clock.cells {
-			if colon := strings.IndexByte(cell, ':'); colon == 1 || colon == 2 || (cell != "" && len(cell) <= 4) {
-				c.cells[i] = date.cells[i] + " " + cell
-			}
-		}
 	}
 	if t.dateOrder == "" {
 		t.dateOrder = dateOrder(c.cells)
@@ -61,12 +53,19 @@ func dateOrder(cells []string) string {
 	return ""
 }
 
+// endOfDay finds 24:00, with which hourly tables often close a day.
+var endOfDay = regexp.MustCompile(`^(.+[ T])24:00(?::00)?(Z|[+-][\d:]+)?$`)
+
 // parseTime reads ISO 8601, and what spreadsheets make of it.
 func parseTime(cell, order string) (field.Time, error) {
 	if cell == "" {
 		return 0, errEmpty
 	}
 	cell = excerpt(cell)
+	if end := endOfDay.FindStringSubmatch(cell); end != nil {
+		start, err := parseTime(end[1]+"00:00"+end[2], order)
+		return start.Add(field.Day), err
+	}
 	// Seconds since 1970 have as many digits as YYYYMMDDHH, and would pass for a year before 1900.
 	_, notNumber := strconv.Atoi(cell)
 	text := strings.ToUpper(strings.ReplaceAll(cell, "/", "-"))
@@ -76,7 +75,7 @@ func parseTime(cell, order string) (field.Time, error) {
 	if order == "" && yearLast.MatchString(cell) {
 		return 0, fmt.Errorf("%q could have the day or the month first: write the year first, as in 2027-01-31", cell)
 	}
-	for _, date := range []string{cmp.Or(order, time.DateOnly), "2006-1-2", "2.1.2006", "2 Jan 2006", "2-Jan-2006"} {
+	for _, date := range []string{cmp.Or(order, time.DateOnly), "2006-1-2", "2.1.2006", "2 Jan 2006", "2-Jan-2006", "20060102", "2006年1月2日"} {
 		for _, clock := range []string{"", " 15:04", " 15:04:05", " 3:04 PM", " 3:04:05 PM"} {
 			if moment, err := time.Parse(date+clock, text); err == nil {
 				return field.TimeOf(moment), nil

@@ -92,8 +92,11 @@ func (s *scanner) value() (float64, int) {
 	return maskMissing(value), decimals
 }
 
+// IsMissing reports whether a value is MICAPS's code for a missing one, or meteva's.
+func IsMissing(value float64) bool { return value == 9999 || value == 999999 }
+
 func maskMissing(value float64) float64 {
-	if value == 9999 || value == 999999 { // meteva writes the second
+	if IsMissing(value) {
 		return math.NaN()
 	}
 	return value

@@ -1,0 +1,109 @@
+package ingest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"isotach/fault"
+	"isotach/ingest/source"
+)
+
+// flagUse follows what becomes of each flag over one input, so that none is ignored. A flag acts where a file
+// leaves something unsaid. Elsewhere the file agrees with it or overrules it.
+type flagUse struct {
+	source.Settings
+	given, acted, agreed source.Flags
+	// overruled says where each flag was first overruled, and by what.
+	overruled map[source.Flags]string
+	// offered holds the names that --variables could have chosen, and chosen those of its entries that did choose.
+	offered, chosen map[string]bool
+	// renamed is the full name of the variable to which --variable gives its name.
+	renamed string
+	// origin names what is being described.
+	origin string
+}
+
+func newFlagUse(settings source.Settings) *flagUse {
+	return &flagUse{
+		Settings: settings, given: settings.Given(),
+		overruled: map[source.Flags]string{}, offered: map[string]bool{}, chosen: map[string]bool{},
+	}
+}
+
+// take notes what a reader says of its use of the flags.
+func (u *flagUse) take(part source.Part) {
+	u.acted |= part.Used
+	for _, name := range part.Offered {
+		u.offered[name] = true
+	}
+	for _, entry := range part.Chosen {
+		u.chosen[entry] = true
+	}
+}
+
+// compare notes whether what a file states of its subject is what a flag says.
+func (u *flagUse) compare(flag source.Flags, isSame bool, stated any, subject string) {
+	if isSame {
+		u.agreed |= flag
+	} else if u.overruled[flag] == "" {
+		u.overruled[flag] = fmt.Sprintf("%s says %v of %s", u.origin, stated, subject)
+	}
+}
+
+// purposes say what each flag is for, to someone whose input has no use for it.
+var purposes = map[source.Flags]string{
+	source.TimezoneFlag:   "it is for times that state no zone. GRIB is always in UTC, and --run takes an offset of its own",
+	source.VariableFlag:   "it names the one variable of GRIB, NetCDF or a MICAPS file of type diamond 3, 4 or 11",
+	source.UnitsFlag:      "it is for a variable, or the one element of a table, that has no units",
+	source.RunFlag:        "it is for files that do not give their time",
+	source.LeadFlag:       "it is for forecasts that do not give their lead",
+	source.PeriodFlag:     "it is for a sum, mean or extreme on a grid. If the file does not say that it holds one, add --statistic",
+	source.RestartFlag:    "it is for a running total on a grid. If the file does not say that it holds one, add --statistic sum",
+	source.StatisticFlag:  "it is for fields on a grid",
+	source.StaticFlag:     "it is for fields on a grid",
+	source.DifferenceFlag: "it is for fields on a grid. In a table, give such an element units like delta_degC",
+	source.MissingFlag:    "a code that is no number is only for CSV files",
+	source.MemberFlag:     "it is for single forecasts on a grid",
+	source.LevelFlag:      "it is for fields and reports that do not give their level",
+	source.LevelTypeFlag:  "it is for fields on a grid",
+	source.DimensionFlag:  "it names dimensions and coordinates of NetCDF files",
+	source.TextFlag:       "it names columns of CSV files",
+}
+
+const howToCorrect = ". To correct GRIB's own word, name the variable with --variables"
+
+// idle returns a refusal for each flag that has changed nothing though the input does not say the same, and for
+// each entry of --variables that has chosen nothing.
+func (u *flagUse) idle() (refusals []error) {
+	for _, entry := range u.Variables {
+		if !u.chosen[entry] {
+			names := slices.Sorted(maps.Keys(u.offered))
+			refusals = append(refusals, fault.NotFound.Keyf("--variables", "the input has no %s, but %s", entry, fault.Alternatives(entry, names)))
+		}
+	}
+	for flag := range (u.given &^ u.acted &^ source.VariablesFlag).Each {
+		switch contradiction := u.overruled[flag]; {
+		case contradiction != "":
+			advice := ""
+			if flag == source.StatisticFlag {
+				advice = howToCorrect
+			}
+			refusals = append(refusals, fault.Invalid.Keyf(flag.String(),
+				"it only says what files leave unsaid, and neither chooses nor changes what they state: %s%s", contradiction, advice))
+		case flag&(u.agreed|u.Optional) == 0:
+			refusals = append(refusals, fault.Invalid.Keyf(flag.String(), "the input has no use for it: %s", purposes[flag]))
+		}
+	}
+	return refusals
+}
+
+// notes tell of the flags that acted on only a part of the input.
+func (u *flagUse) notes() (sentences []string) {
+	for flag := range (u.given & u.acted).Each {
+		if contradiction := u.overruled[flag]; contradiction != "" {
+			sentences = append(sentences, fmt.Sprintf("%s applies only where the file leaves it unsaid: %s", flag, contradiction))
+		}
+	}
+	return sentences
+}

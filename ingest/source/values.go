@@ -1,0 +1,56 @@
+package source
+
+import (
+	"math"
+	"slices"
+
+	"isotach/field"
+	"isotach/tiling"
+)
+
+// Choosing returns the entries of --variables that name a variable: by its name, its short or full name, or as
+// the vector that it is a component of.
+func (s Settings) Choosing(v field.Variable) []string {
+	return slices.DeleteFunc(slices.Clone(s.Variables), func(entry string) bool {
+		return entry == "" || entry != v.Name && entry != v.ShortName && entry != v.FullName() && entry != v.Vector
+	})
+}
+
+// Wants reports whether --variables lets a variable in.
+func (s Settings) Wants(v field.Variable) bool {
+	return len(s.Variables) == 0 || len(s.Choosing(v)) > 0
+}
+
+// MaskMissing turns the codes of --missing into NaN. Packing rounds a code like any other value, so a field's least
+// or greatest value also counts as a code if it is what packing makes of one.
+func (s Settings) MaskMissing(values []float32, hint tiling.Hint) {
+	if len(s.Missing) == 0 {
+		return
+	}
+	least, greatest := float32(math.Inf(1)), float32(math.Inf(-1))
+	for _, value := range values {
+		if value == value {
+			least, greatest = min(least, value), max(greatest, value)
+		}
+	}
+	step := math.Abs(hint.Scale)
+	if hint.Known {
+		step = math.Ldexp(math.Pow10(-hint.DecimalScale), hint.BinaryScale)
+	}
+	var codes []float32
+	for _, code := range s.Missing {
+		// GRIB 1 keeps its least value in as few as 21 bits.
+		rounding := math.Abs(code) * 1e-6
+		codes = append(codes, float32(code))
+		if math.Abs(float64(least)-code) <= rounding {
+			codes = append(codes, least)
+		} else if least < greatest && math.Abs(float64(greatest)-code) <= step/2+rounding {
+			codes = append(codes, greatest)
+		}
+	}
+	for i, value := range values {
+		if slices.Contains(codes, value) {
+			values[i] = float32(math.NaN())
+		}
+	}
+}
