@@ -110,7 +110,7 @@ func (c *change) write(ctx context.Context, old head) (h head, err error) {
 			return h, err
 		}
 	}
-	h = head{Commit: c.number, Exists: c.next != nil}
+	h = head{Dataset: c.base.name, Commit: c.number, Exists: c.next != nil}
 	if h.Doc, err = c.out.writeCommit(ctx, &m); err != nil {
 		return h, err
 	}

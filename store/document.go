@@ -29,6 +29,9 @@ const (
 	stagedDocument    documentKind = 'P'
 )
 
+// catalogueKinds are those that a commit writes.
+const catalogueKinds = "CEDGBFR"
+
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 

@@ -51,6 +51,25 @@ type IndexedDriver interface {
 	MendIndex(ctx context.Context, dataset string, id ObjectID) error
 }
 
+// HeadKeeper is a Driver whose records can be lost, or replaced by older ones, while its objects stay. It keeps a
+// copy of each dataset's head beside the objects, as well as it can.
+type HeadKeeper interface {
+	Driver
+	KeepHead(dataset string, head []byte)
+	// KeptHead returns nil if there is none.
+	KeptHead(dataset string) []byte
+	// OtherDatasets names the datasets that have objects or a kept head, apart from some. If it does not know a
+	// name, it gives a stand-in that fails CheckName, and that Objects and Read accept.
+	OtherDatasets(known []string) ([]string, error)
+}
+
+// ReadOnlyDriver is a Driver that may be unable to change its storage. Its records are then a copy of its own.
+type ReadOnlyDriver interface {
+	Driver
+	// ReadOnly says why nothing can be written, or returns nil.
+	ReadOnly() error
+}
+
 // ObjectWriter fills an object. One of Close and Abandon ends it.
 type ObjectWriter interface {
 	// Put stores a tile and does not keep the slice. Calls come from several goroutines and in any

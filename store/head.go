@@ -17,6 +17,10 @@ type head struct {
 	Oldest int64 `json:"oldest"`
 	// Fences counts the times that the head was changed only to make swaps in flight fail.
 	Fences int64 `json:"fences"`
+	// Dataset repeats the record's key, which has no checksum. It is empty in format 1.
+	Dataset string `json:"dataset,omitempty"`
+	// ReadsSince is when the recorded reads were last lost, or upset by the clock.
+	ReadsSince moment `json:"reads_since,omitempty"`
 }
 
 // commit is a link in a dataset's history.
@@ -50,13 +54,17 @@ func (d dataset) commit(ctx context.Context, at Blob) (*commit, error) {
 	return document(ctx, d, at, commitDocument, nodeGrowth, (*commit).code)
 }
 
-func (d dataset) readHead(ctx context.Context) (record[head], error) {
-	return getRecord[head](ctx, d.store.driver, headsTable, d.name)
+// updateHead edits the head until the edit lands, and returns its new value.
+func (d dataset) updateHead(ctx context.Context, edit func(*head) error) (head, error) {
+	if _, err := d.readHead(ctx); err != nil {
+		return head{}, err
+	}
+	return updateRecord(ctx, d.store.driver, headsTable, d.name, edit)
 }
 
 // fence makes sure that no commit which has already read the head can land without reading it again.
 func (d dataset) fence(ctx context.Context) (head, error) {
-	return updateRecord(ctx, d.store.driver, headsTable, d.name, func(h *head) error {
+	return d.updateHead(ctx, func(h *head) error {
 		h.Fences++
 		return nil
 	})
@@ -91,7 +99,7 @@ func (d dataset) current(ctx context.Context) (*seenHead, error) {
 		if seen.head = r.value; last != nil && last.Doc == seen.Doc {
 			seen.snapshot = last.snapshot
 		} else if seen.snapshot, err = d.snapshot(ctx, seen.Doc); err != nil {
-			if d.overtaken(ctx, seen.head, err) {
+			if d.overtaken(ctx, seen.head, err) || !d.searched() && d.recovered(ctx, seen.head, err) {
 				continue
 			}
 			return nil, err
@@ -124,6 +132,15 @@ func (d dataset) overtaken(ctx context.Context, h head, err error) bool {
 	}
 	now, err := d.readHead(ctx)
 	return err == nil && now.value.Oldest > h.Oldest
+}
+
+// recovered reports whether err came of a head that was out of date, and has now been replaced.
+func (d dataset) recovered(ctx context.Context, h head, err error) bool {
+	if fault.KindOf(err) != fault.Corrupt {
+		return false
+	}
+	now, err := d.recoverHead(ctx)
+	return err == nil && now.value.Commit > h.Commit
 }
 
 // history visits the commits that have not been swept, newest first, for as long as visit wants more.

@@ -47,7 +47,7 @@ func (s *Store) List(ctx context.Context) ([]Listed, error) {
 
 // fill reads the heads, and loads the snapshots of those that have changed.
 func (now *listing) fill(ctx context.Context, s *Store, last *listing) error {
-	records, err := s.driver.List(ctx, headsTable)
+	records, err := s.listHeads(ctx)
 	if err != nil {
 		return err
 	}
@@ -84,16 +84,16 @@ func (now *listing) fill(ctx context.Context, s *Store, last *listing) error {
 }
 
 func (now *listing) load(ctx context.Context, d dataset, l *Listed) error {
-	r, err := parseRecord[head](headsTable, l.Name, l.head)
+	h, err := d.listedHead(ctx, l.head)
 	if err != nil {
 		return err
 	}
-	if !r.value.Exists {
+	if !h.Exists {
 		l.Snapshot = &Snapshot{dataset: d, root: noRoot}
 		return nil
 	}
-	seen := &seenHead{head: r.value, epoch: now.epoch, read: now.read}
-	if seen.snapshot, err = d.snapshot(ctx, seen.Doc); d.overtaken(ctx, seen.head, err) {
+	seen := &seenHead{head: h, epoch: now.epoch, read: now.read}
+	if seen.snapshot, err = d.snapshot(ctx, seen.Doc); fault.KindOf(err) == fault.Corrupt {
 		d.refresh()
 		seen, err = d.current(ctx)
 	}

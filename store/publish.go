@@ -68,6 +68,7 @@ func (w *Write) tryChange(ctx context.Context, old record[head], apply func(*cha
 	}
 	switch {
 	case landed:
+		w.keepHead(ctx)
 		return c, nil
 	case errors.Is(err, errUnsettled):
 		return nil, err
@@ -83,7 +84,7 @@ func (w *Write) swapHead(ctx context.Context, old record[head], next head) (land
 		if _, err := w.readLease(ctx); err != nil {
 			return false, err
 		}
-		next.Oldest, next.Fences = old.value.Oldest, old.value.Fences
+		next.Oldest, next.Fences, next.ReadsSince = old.value.Oldest, old.value.Fences, old.value.ReadsSince
 		landed, err = old.swap(ctx, w.store.driver, next)
 		if err != nil && fault.KindOf(err) != fault.NoSpace {
 			return w.settle(context.WithoutCancel(ctx), next, err)

@@ -43,7 +43,11 @@ type Store struct {
 	now    func() time.Time
 	shape  shape
 
-	formatIsOurs atomic.Bool
+	keeper   HeadKeeper // nil unless the driver is one
+	readOnly error
+
+	formatIsOurs, headsChecked atomic.Bool
+	searched                   sync.Map // the names of datasets whose objects were found to hold no newer commit than the head's
 
 	keepsTiles bool
 	caches
@@ -58,6 +62,10 @@ type Store struct {
 // it on failure.
 func Open(ctx context.Context, driver Driver, opts Options) (*Store, error) {
 	s := &Store{driver: driver, grace: cmp.Or(opts.Grace, DefaultGrace), now: opts.Now, shape: defaultShape}
+	s.keeper, _ = driver.(HeadKeeper)
+	if guarded, ok := driver.(ReadOnlyDriver); ok {
+		s.readOnly = guarded.ReadOnly()
+	}
 	if err := s.checkFormat(ctx); err != nil {
 		return nil, errors.Join(err, driver.Close())
 	}
@@ -76,16 +84,20 @@ func (s *Store) Close() error {
 	return errors.Join(err, s.driver.Close())
 }
 
+// ReadOnly says why the store cannot be changed, or returns nil.
+func (s *Store) ReadOnly() error { return s.readOnly }
+
 // Grace returns how long a snapshot holds after the next commit.
 func (s *Store) Grace() time.Duration { return s.grace }
 
 // Datasets returns the names of the datasets that the caller may read, sorted.
 func (s *Store) Datasets(ctx context.Context) ([]string, error) {
-	heads, err := listRecords[head](ctx, s.driver, headsTable)
+	records, err := s.listHeads(ctx)
 	var names []string
-	for _, h := range heads {
-		if h.value.Exists {
-			names = append(names, h.key)
+	for i := 0; err == nil && i < len(records); i++ {
+		var h head
+		if h, err = (dataset{s, records[i].Key}).listedHead(ctx, records[i].Value); h.Exists {
+			names = append(names, records[i].Key)
 		}
 	}
 	return access.Readable(ctx, names), err

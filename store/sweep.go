@@ -13,11 +13,11 @@ import (
 // Sweep deletes what has been unreachable or abandoned for the grace period, and returns the bytes freed.
 // It reads the whole catalogue, and is safe beside readers, writers and other sweeps.
 func (s *Store) Sweep(ctx context.Context) (freedBytes int64, err error) {
-	heads, err := s.driver.List(ctx, headsTable)
+	heads, err := s.listHeads(ctx)
 	if err != nil {
 		return 0, err
 	}
-	leases, err := listRecords[lease](ctx, s.driver, writesTable)
+	leases, err := s.listLeases(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -35,8 +35,10 @@ func (s *Store) Sweep(ctx context.Context) (freedBytes int64, err error) {
 // is cheap enough to call after every commit.
 func (s *Store) SweepIfDue(ctx context.Context) (freedBytes int64, err error) {
 	last, err := getRecord[moment](ctx, s.driver, settingsTable, "swept")
-	if err != nil || s.now().Sub(last.value.time()).Abs() < s.grace/2 {
+	if err != nil && fault.KindOf(err) != fault.Corrupt {
 		return 0, err
+	} else if s.readOnly != nil || s.now().Sub(last.value.time()).Abs() < s.grace/2 {
+		return 0, nil
 	}
 	if ours, err := last.swap(ctx, s.driver, momentOf(s.now())); !ours && fault.KindOf(err) != fault.NoSpace {
 		return 0, err
@@ -72,6 +74,9 @@ func (s *Store) freeing(work func() error) error {
 // The order matters. An object that is listed first belongs to a write whose lease is either found next, or
 // has ended. If it has ended, the write's commit is found last, or the fence keeps it from ever landing.
 func (s *Store) sweep(ctx context.Context, names []string, lapsed func(moment) bool) (freed int64, failures error) {
+	if s.readOnly != nil {
+		return 0, s.readOnly
+	}
 	objects := map[string][]ObjectID{}
 	for _, name := range names {
 		listed, err := s.driver.Objects(ctx, name)
@@ -79,7 +84,7 @@ func (s *Store) sweep(ctx context.Context, names []string, lapsed func(moment) b
 			objects[name] = listed
 		}
 	}
-	all, err := listRecords[lease](ctx, s.driver, writesTable)
+	all, err := s.listLeases(ctx)
 	if err != nil {
 		return 0, errors.Join(failures, err)
 	}
@@ -103,15 +108,21 @@ func (d dataset) sweep(ctx context.Context, objects []ObjectID, leases []record[
 		return 0, err
 	}
 	h, err := d.giveUpSnapshots(ctx, lapsed)
-	if err != nil {
+	if err == nil {
+		objects, err = d.unreachable(ctx, h, slices.DeleteFunc(objects, func(id ObjectID) bool { return live[id.Write] }))
+	}
+	var spared map[string]bool
+	if err == nil {
+		spared, err = d.writesAfter(ctx, h, objects, leases)
+	}
+	if d.recovered(ctx, h, err) {
+		return 0, nil
+	} else if err != nil {
 		return 0, err
 	}
-	objects, err = d.unreachable(ctx, h, slices.DeleteFunc(objects, func(id ObjectID) bool { return live[id.Write] }))
-	if err != nil {
-		return 0, err
-	}
-	freed, err := d.deleteObjects(ctx, objects)
-	for _, l := range stale {
+	d.keepHead(ctx)
+	freed, err := d.deleteObjects(ctx, slices.DeleteFunc(objects, func(id ObjectID) bool { return spared[writeID(id.Write)] }))
+	for _, l := range slices.DeleteFunc(stale, func(l record[lease]) bool { return spared[l.key] }) {
 		if err == nil {
 			err = d.store.driver.Drop(ctx, piecesTable(l.key))
 		}
@@ -120,6 +131,19 @@ func (d dataset) sweep(ctx context.Context, objects []ObjectID, leases []record[
 		}
 	}
 	return freed, err
+}
+
+// writesAfter returns the writes that have a newer commit than the head's among some objects. Mostly they died just
+// before it landed, and are spared until the head has passed them. If one has landed, the head is out of date.
+func (d dataset) writesAfter(ctx context.Context, h head, objects []ObjectID, leases []record[lease]) (map[string]bool, error) {
+	found, err := d.findCommits(ctx, objects)
+	writes := map[string]bool{}
+	for i := 0; err == nil && i < len(found) && found[i].number > h.Commit; i++ {
+		if writes[writeID(found[i].doc.Object.Write)] = true; found[i].landed(leases) {
+			err = fault.Corrupt.Errorf("dataset %q is at snapshot %d, and has a damaged snapshot %d: nothing of it is swept", d.name, h.Commit, found[i].number)
+		}
+	}
+	return writes, err
 }
 
 // endIdleWrites ends the writes that have lain idle. It returns those that go on, and the leases that ended long ago.
@@ -148,11 +172,12 @@ func (d dataset) endIdleWrites(ctx context.Context, leases []record[lease]) (liv
 // giveUpSnapshots moves the head's oldest commit on, and fences it.
 func (d dataset) giveUpSnapshots(ctx context.Context, lapsed func(moment) bool) (head, error) {
 	var read head
-	h, err := updateRecord(ctx, d.store.driver, headsTable, d.name, func(h *head) error {
+	h, err := d.updateHead(ctx, func(h *head) error {
 		read = *h
 		h.Fences++
-		return d.history(ctx, read, func(_ Blob, m *commit) bool {
-			if !lapsed(m.time) {
+		var readable int64
+		err := d.history(ctx, read, func(_ Blob, m *commit) bool {
+			if readable = m.number; !lapsed(m.time) {
 				return true
 			}
 			if h.Oldest = m.number; m.number == h.Commit && !h.Exists {
@@ -160,6 +185,10 @@ func (d dataset) giveUpSnapshots(ctx context.Context, lapsed func(moment) bool) 
 			}
 			return false
 		})
+		if readable > 0 && fault.KindOf(err) == fault.Corrupt {
+			h.Oldest, err = readable, nil // the snapshots before it are lost in any case
+		}
+		return err
 	})
 	if d.overtaken(ctx, read, err) {
 		return d.giveUpSnapshots(ctx, lapsed)
@@ -172,7 +201,7 @@ func (d dataset) unreachable(ctx context.Context, h head, objects []ObjectID) ([
 	if len(objects) == 0 {
 		return nil, nil
 	}
-	m := marker{objects: map[ObjectID]bool{}, nodes: map[Blob]bool{}}
+	m := newMarker()
 	var failure error
 	err := d.history(ctx, h, func(at Blob, c *commit) bool {
 		m.objects[at.Object], m.objects[c.events.Object] = true, true
@@ -197,6 +226,8 @@ type marker struct {
 	objects map[ObjectID]bool
 	nodes   map[Blob]bool
 }
+
+func newMarker() *marker { return &marker{objects: map[ObjectID]bool{}, nodes: map[Blob]bool{}} }
 
 func (m *marker) markCatalogue(ctx context.Context, d dataset, at Blob) error {
 	if at.IsZero() {

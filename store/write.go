@@ -71,7 +71,7 @@ func (s *Store) Begin(ctx context.Context, name string, opts WriteOptions) (*Wri
 }
 
 func (d dataset) begin(ctx context.Context, opts WriteOptions) (*Write, error) {
-	if err := d.store.raiseFormat(ctx); err != nil {
+	if err := d.prepareWrite(ctx); err != nil {
 		return nil, err
 	}
 	l := lease{Dataset: d.name, Options: opts, Touched: momentOf(d.store.now())}
@@ -83,6 +83,17 @@ func (d dataset) begin(ctx context.Context, opts WriteOptions) (*Write, error) {
 			return w, nil
 		}
 	}
+}
+
+// prepareWrite comes before anything that changes a dataset's objects.
+func (d dataset) prepareWrite(ctx context.Context) error {
+	if d.store.readOnly != nil {
+		return d.store.readOnly
+	}
+	if err := d.store.raiseFormat(ctx); err != nil {
+		return err
+	}
+	return d.vouchForHead(ctx)
 }
 
 // Join takes part in a write that this or another process has begun.
@@ -101,10 +112,10 @@ func (s *Store) Join(ctx context.Context, name, writeID string) (*Write, error) 
 	if r.raw == nil || r.value.Dataset != name {
 		return nil, fault.NotFound.Errorf("dataset %.120q has no write %s: it was never begun, or has lain idle for more than %s", name, writeID, s.grace)
 	}
-	if err := s.raiseFormat(ctx); err != nil {
+	d := dataset{s, name}
+	if err := d.prepareWrite(ctx); err != nil {
 		return nil, err
 	}
-	d := dataset{s, name}
 	d.remember()
 	return d.newWrite(id, r.value), nil
 }
@@ -116,7 +127,9 @@ func (d dataset) newWrite(id uint64, l lease) *Write {
 }
 
 // ID returns what Join needs.
-func (w *Write) ID() string { return fmt.Sprintf("%016x", w.id) }
+func (w *Write) ID() string { return writeID(w.id) }
+
+func writeID(id uint64) string { return fmt.Sprintf("%016x", id) }
 
 func parseWriteID(text string) (uint64, error) {
 	id, err := strconv.ParseUint(text, 16, 64)
@@ -126,7 +139,7 @@ func parseWriteID(text string) (uint64, error) {
 	return id, nil
 }
 
-func piecesTable(writeID string) string { return "pieces/" + writeID }
+func piecesTable(write string) string { return "pieces/" + write }
 
 // over returns the error for a lease under which nothing more can be done, or nil.
 func (w *Write) over(l *lease) error {

@@ -15,6 +15,10 @@ const upkeepInterval = 10 * time.Minute
 // keepUp finishes series layouts that were interrupted, applies retention policies and frees dead space, at once
 // and then at intervals.
 func keepUp(ctx context.Context, st *store.Store, log *slog.Logger) {
+	if why := st.ReadOnly(); why != nil {
+		log.Info("serving for reading only", "cause", why)
+		return
+	}
 	report := func(job string, err error, attributes ...any) {
 		if err != nil && ctx.Err() == nil {
 			log.Error(job+" failed", append(attributes, "error", err)...)

@@ -24,7 +24,7 @@ const (
 
 // harmless is what a folder may hold and still count as empty: a new volume's lost+found, a Mac's notes, and
 // what a power cut leaves of a store that was being started.
-var harmless = []string{"lost+found", ".DS_Store", databaseName + "-journal"}
+var harmless = []string{"lost+found", ".DS_Store", databaseName + journalSuffix}
 
 // Permissions leave it to the umask to narrow them.
 const (
@@ -36,9 +36,16 @@ type driver struct {
 	*records
 	*objects
 	reserve
+	lock folderLock
 }
 
-// Open opens the store in a folder. If the folder is missing or empty, it starts one there.
+var _ interface {
+	store.HeadKeeper
+	store.IndexedDriver
+	store.ReadOnlyDriver
+} = (*driver)(nil)
+
+// Open opens the store in a folder, for reading alone if it cannot be written. If the folder is missing or empty, it starts one there.
 func Open(folder string) (store.Driver, error) { return open(folder, true) }
 
 // OpenExisting opens the store in a folder, and creates nothing if there is none.
@@ -56,10 +63,7 @@ func open(folder string, create bool) (store.Driver, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.Invalid.Errorf("%s cannot be used as a store: %w", folder, err)
 	}
-	has := func(name string) bool {
-		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
-	}
-	if !has(databaseName) {
+	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == databaseName }) && !hasDatasets(folder) {
 		if !create {
 			return nil, fault.NotFound.Errorf("there is no store in %s", folder)
 		}
@@ -70,19 +74,44 @@ func open(folder string, create bool) (store.Driver, error) {
 			return nil, classify(err)
 		}
 	}
-	spare := reserve(filepath.Join(folder, reserveName))
-	r, err := openRecords(folder, has(objectsName))
-	if fault.KindOf(err) == fault.NoSpace && spare.MakeRoom() {
-		r, err = openRecords(folder, has(objectsName))
+	var d *driver
+	if refusal := whyReadOnly(folder); refusal != nil {
+		d, err = openReadOnly(folder, refusal)
+	} else if d, err = openWritable(folder); fault.KindOf(err) == fault.Corrupt {
+		d, err = openReadOnly(folder, fault.Unavailable.Errorf(
+			"the store takes no writes until the processes that have it open are restarted, which mends it: %w", err))
 	}
 	if err != nil {
 		return nil, err
 	}
-	spare.restore()
-	return driver{r, &objects{folder: filepath.Join(folder, objectsName)}, spare}, nil
+	return d, nil
 }
 
-func (d driver) Delete(_ context.Context, dataset string, id store.ObjectID) (int64, error) {
+func openWritable(folder string) (*driver, error) {
+	opened, err := os.Open(folder)
+	if err != nil {
+		return nil, classify(err)
+	}
+	lock, spare := folderLock{opened}, reserve(filepath.Join(folder, reserveName))
+	r, err := openOrReplace(folder, lock)
+	if fault.KindOf(err) == fault.NoSpace && spare.MakeRoom() {
+		r, err = openOrReplace(folder, lock)
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	spare.restore()
+	return &driver{r, &objects{folder: filepath.Join(folder, objectsName), wreck: filepath.Join(folder, wreckName)}, spare, lock}, nil
+}
+
+func (d *driver) Close() error {
+	if d.refusal != nil {
+		return errors.Join(d.get.Close(), d.db.Close())
+	}
+	return errors.Join(d.records.Close(), d.lock.Close())
+}
+
+func (d *driver) Delete(_ context.Context, dataset string, id store.ObjectID) (int64, error) {
 	freed, err := d.delete(dataset, id)
 	if freed >= reserveBytes {
 		d.restore()

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"isotach/fault"
-	"isotach/field"
 	"isotach/store"
 	"isotach/store/local"
 	"isotach/store/storetest"
@@ -110,31 +109,15 @@ func TestManyStartOneStore(t *testing.T) {
 	}
 }
 
-func TestUnusableDatabases(t *testing.T) {
-	for name, test := range map[string]struct {
-		spoil func(path string) error
-		kind  fault.Kind
-	}{
-		"newer": {kind: fault.Unsupported, spoil: func(path string) error {
-			db, err := sql.Open("sqlite", path)
-			require.NoError(t, err)
-			defer db.Close()
-			_, err = db.Exec("PRAGMA user_version = 2")
-			return err
-		}},
-		"emptied":     {kind: fault.Corrupt, spoil: func(path string) error { return os.Truncate(path, 0) }},
-		"overwritten": {kind: fault.Corrupt, spoil: func(path string) error { return os.WriteFile(path, make([]byte, 8192), 0o600) }},
-		"deleted":     {kind: fault.Invalid, spoil: os.Remove},
-	} {
-		t.Run(name, func(t *testing.T) {
-			folder := t.TempDir()
-			st := storetest.OpenFolder(t, folder, store.Options{})
-			storetest.Write(t, st, "gfs", store.WriteOptions{}, storetest.Sample(storetest.Grid(t, 3, 4), storetest.Surface("t2m", "K"), field.Key{}, 0))
-			require.NoError(t, st.Close())
-			require.NoError(t, test.spoil(filepath.Join(folder, "isotach.db")))
-			_, err := local.Open(folder)
-			require.Equal(t, test.kind, fault.KindOf(err), err)
-			require.ErrorContains(t, err, folder)
-		})
-	}
+func TestANewerFolderIsRefused(t *testing.T) {
+	folder := t.TempDir()
+	require.NoError(t, storetest.OpenFolder(t, folder, store.Options{}).Close())
+	db, err := sql.Open("sqlite", filepath.Join(folder, "isotach.db"))
+	require.NoError(t, err)
+	defer db.Close()
+	_, err = db.Exec("PRAGMA user_version = 2")
+	require.NoError(t, err)
+	_, err = local.Open(folder)
+	require.Equal(t, fault.Unsupported, fault.KindOf(err), err)
+	require.ErrorContains(t, err, folder)
 }

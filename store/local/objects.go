@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -18,24 +19,33 @@ import (
 const extension = ".tiles"
 
 type objects struct {
-	folder   string
+	folder string
+	// wreck is where a damaged database would be.
+	wreck string
+	// refusal is set if the folder is not to be changed.
+	refusal  error
 	salvaged salvaged
 	// synced has the folders of datasets whose own entries this process knows to be durable.
 	synced sync.Map
 }
 
-// datasetFolder is named by a digest, so that no name reaches the file system, which may also ignore case.
-func (o *objects) datasetFolder(dataset string) string {
+// digestOf names a dataset's folder, so that no name reaches the file system, which may also ignore case.
+func digestOf(dataset string) string {
+	if digest, ok := strings.CutPrefix(dataset, standIn); ok && digestName.MatchString(digest) {
+		return digest
+	}
 	digest := sha256.Sum256([]byte(dataset))
-	return o.folder + "/" + hex.EncodeToString(digest[:12])
+	return hex.EncodeToString(digest[:12])
 }
+
+func (o *objects) datasetFolder(dataset string) string { return o.folder + "/" + digestOf(dataset) }
 
 func (o *objects) path(dataset string, id store.ObjectID) string {
 	return o.datasetFolder(dataset) + "/" + id.String() + extension
 }
 
 func (o *objects) Create(ctx context.Context, dataset string, id store.ObjectID) (store.ObjectWriter, error) {
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), o.refusal); err != nil {
 		return nil, err
 	}
 	if err := o.prepare(o.datasetFolder(dataset)); err != nil {
@@ -86,6 +96,9 @@ func (o *objects) Objects(ctx context.Context, dataset string) ([]store.ObjectID
 }
 
 func (o *objects) delete(dataset string, id store.ObjectID) (int64, error) {
+	if o.refusal != nil {
+		return 0, o.refusal
+	}
 	path := o.path(dataset, id)
 	info, err := os.Stat(path)
 	if err == nil {

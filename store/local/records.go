@@ -5,8 +5,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"net/url"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -18,10 +20,15 @@ import (
 	"isotach/store"
 )
 
-// folderVersion numbers the arrangement of the folder and of its object files. It is SQLite's user_version.
+// folderVersion numbers the arrangement of the folder. It is SQLite's user_version.
 const folderVersion = 1
 
 const busyTimeout = time.Minute
+
+const (
+	createRecords = "CREATE TABLE IF NOT EXISTS records (tab BLOB, key BLOB, value BLOB NOT NULL, PRIMARY KEY (tab, key)) WITHOUT ROWID"
+	getRecord     = "SELECT value FROM records WHERE tab = ? AND key = ?"
+)
 
 type records struct {
 	folder string
@@ -34,6 +41,9 @@ type records struct {
 }
 
 func openRecords(folder string, hasObjects bool) (*records, error) {
+	if _, err := os.Stat(filepath.Join(folder, databaseName)); hasObjects && errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.Corrupt.Errorf("the store in %s has data, but no %s", folder, databaseName)
+	}
 	address := url.URL{Scheme: "file", Path: filepath.Join(folder, databaseName), RawQuery: url.Values{
 		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(FULL)", "fullfsync(1)", "wal_autocheckpoint(32)"},
 	}.Encode()}
@@ -51,7 +61,7 @@ func openRecords(folder string, hasObjects bool) (*records, error) {
 		}
 	}
 	if err == nil {
-		r.get, err = db.Prepare("SELECT value FROM records WHERE tab = ? AND key = ?")
+		r.get, err = db.Prepare(getRecord)
 	}
 	if err == nil {
 		r.epoch, err = openEpoch(filepath.Join(folder, epochName))
@@ -65,20 +75,29 @@ func openRecords(folder string, hasObjects bool) (*records, error) {
 func (r *records) prepare(hasObjects bool) error {
 	var version int
 	switch err := r.db.QueryRow("PRAGMA user_version").Scan(&version); {
-	case err != nil, version == folderVersion:
+	case err != nil:
 		return err
+	case version == folderVersion:
+		return r.verify()
 	case version != 0:
 		return fault.Unsupported.Errorf("the store in %s has format %d, and this build of isotach knows only format %d: use a newer isotach", r.folder, version, folderVersion)
 	case hasObjects:
-		return fault.Corrupt.Errorf("the store in %s has data, but its %s is empty: restore that file from a backup", r.folder, databaseName)
+		return fault.Corrupt.Errorf("the store in %s has data, but its %s is empty", r.folder, databaseName)
 	}
-	_, err := r.db.Exec(fmt.Sprintf(`PRAGMA journal_mode = WAL;
-		CREATE TABLE IF NOT EXISTS records (tab BLOB, key BLOB, value BLOB NOT NULL, PRIMARY KEY (tab, key)) WITHOUT ROWID;
-		PRAGMA user_version = %d`, folderVersion))
-	if err != nil {
+	if _, err := r.db.Exec(fmt.Sprintf("PRAGMA journal_mode = WAL; %s; PRAGMA user_version = %d", createRecords, folderVersion)); err != nil {
 		return err
 	}
 	return syncFolder(r.folder)
+}
+
+// verify reads the whole database, which is small. Damage is best found now, when it can still be replaced.
+func (r *records) verify() error {
+	var verdict string
+	err := r.db.QueryRow("PRAGMA integrity_check(1)").Scan(&verdict)
+	if err == nil && verdict != "ok" {
+		return fault.Corrupt.Errorf("%s is damaged: %s", filepath.Join(r.folder, databaseName), verdict)
+	}
+	return err
 }
 
 func (r *records) Close() error {
@@ -175,7 +194,7 @@ func (r *records) classify(err error) error {
 		return classify(err)
 	case codes.SQLITE_FULL:
 		return fault.NoSpace.Errorf("the store's disk is full: %s: %w", path, err)
-	case codes.SQLITE_CORRUPT, codes.SQLITE_NOTADB:
+	case codes.SQLITE_CORRUPT, codes.SQLITE_NOTADB, codes.SQLITE_ERROR: // the statements are right, so the schema is not
 		return fault.Corrupt.Errorf("%s is damaged: %w", path, err)
 	case codes.SQLITE_READONLY, codes.SQLITE_CANTOPEN, codes.SQLITE_PERM:
 		return fault.Unavailable.Errorf("the store's folder must be readable and writable: %s: %w", path, err)
