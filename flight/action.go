@@ -27,6 +27,7 @@ var actions = []action{
 	{"parse", "Turn keys that are given as text into a request.", answering((*service).parse)},
 	{"explain", "Say what a request would read.", answering((*service).explain)},
 	{"save", "Store a request's result as a dataset.", beating(answering((*service).save))},
+	{"describe", "Say what variables are, given their CF attributes.", answering((*service).readAttributes)},
 	{"begin", "Start a write, to which DoPut adds pieces.", answering((*service).begin)},
 	{"commit", "Make the pieces of a write visible.", answering((*service).commit)},
 	{"abort", "Drop a write.", answering((*service).abort)},

@@ -106,10 +106,8 @@ def test_packed_values_are_unpacked(client, dataset):
     assert_same(client.read(dataset, "t", run="all").to_xarray().t, (packed * 0.5 + 1).where(packed != 230))
 
 
-def test_a_sum_must_say_its_span(client, dataset):
+def test_a_sum_can_be_told_its_span(client, dataset):
     total = rain().drop_vars("period").cumsum("lead").drop_attrs(deep=False).assign_attrs(GRIB_stepType="accum")
-    with pytest.raises(isotach.InvalidError, match=r"tp is a sum .* period=\{'tp': '1h'\}"):
-        client.write(dataset, total)
     client.write(dataset, total, period={"tp": "lead"})
     got = client.read(dataset, "tp", period=dt.timedelta(hours=6), lead=24).to_numpy()
     np.testing.assert_array_equal(got, total[-1, :, -1] - total[-1, :, -2])
@@ -169,7 +167,8 @@ def test_availability(client, dataset):
         (lambda t: t.drop_vars("lat"), "not on a grid"),
         (lambda t: t.drop_vars("run"), "has no time"),
         (lambda t: t.assign_coords(run=[1, 2]), "does not hold times"),
-        (lambda t: t.assign_attrs(cell_methods="time: sum"), "t2m is a sum"),
+        (lambda t: t.assign_attrs(winds="grid"), "regridded from"),
+        (lambda t: t[0].drop_vars("run").assign_coords(made=RUNS[0], sent=RUNS[1]), "the times made and sent"),
         (lambda t: t.assign_coords(member=[0.5, 1, 2]), "integers"),
         (lambda t: t.assign_coords(run=[RUNS[0], np.datetime64("NaT", "ns")]), "missing"),
         (lambda t: t.assign_coords(lat=t.lat * 2), "latitude"),

@@ -158,7 +158,7 @@ class Client:
         require("xarray")
         from isotach import upload
 
-        source = upload.Upload(data, period or {})
+        source = upload.Upload(data, period or {}, self._connection)
         options = _write_options(replace, available, published_after) | {
             "analysis": source.is_analysis if analysis is None else analysis,
             "layouts": layouts if layouts is None or isinstance(layouts, str) else ",".join(layouts),

@@ -11,6 +11,9 @@ import pyarrow as pa
 
 from isotach.errors import InvalidError
 
+# The run, in seconds since 1970, under which a static field without a time is written.
+TIMELESS = -62135596800
+
 
 @dataclass(frozen=True)
 class Verbatim:

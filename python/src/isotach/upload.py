@@ -11,8 +11,10 @@ import pyarrow as pa
 import xarray as xr
 
 from isotach import conventions
+from isotach.connection import Connection
 from isotach.errors import InvalidError
 from isotach.request import encode
+from isotach.timing import Clock, Timing
 
 SCHEMA = pa.schema([("values", pa.float32())])
 
@@ -27,17 +29,22 @@ _ATTRIBUTES = ("title", "institution", "source", "comment", "references", "licen
 class Upload:
     """Data whose coordinates have been checked, and whose values have not been touched."""
 
-    def __init__(self, data: xr.Dataset | xr.DataArray, periods: Mapping[str, Any]) -> None:
+    def __init__(self, data: xr.Dataset | xr.DataArray, periods: Mapping[str, Any], connection: Connection) -> None:
         dataset = _decoded(data)
-        # Cell bounds and map projections describe the other variables.
-        helpers = {v.attrs.get(key) for v in dataset.variables.values() for key in ("bounds", "grid_mapping")}
-        names = [name for name in dataset.data_vars if name not in helpers]
+        names = _names_of_fields(dataset)
         if not isinstance(periods, Mapping) or not periods.keys() <= set(names):
             raise InvalidError(f"period: give a dict of spans by variable; the variables are {names}", "period")
         if not names:
             raise InvalidError("the data holds no variables")
-        self._variables = [_Variable(dataset[name], periods.get(str(name))) for name in names]
-        self.is_analysis = dataset.attrs.get("analysis") == "true" or not any(v.has_leads for v in self._variables)
+        arrays = [dataset[name] for name in names]
+        clocks = [Clock(_not_empty(array), dataset) for array in arrays]
+        self._variables: list[_Variable] = []
+        for array, clock, described in zip(arrays, clocks, _describe(connection, dataset, arrays, clocks), strict=True):
+            timing = clock.timing(described["variable"]["statistic"] or "instant", periods.get(str(array.name)))
+            self._variables.append(_Variable(array, described, timing))
+        timed = [variable.timing for variable in self._variables if not variable.timing.is_timeless]
+        lacks_leads = bool(timed) and all(timing.lead is None for timing in timed)
+        self.is_analysis = dataset.attrs.get("analysis") == "true" or lacks_leads
         self.attributes = {key: str(dataset.attrs[key]) for key in _ATTRIBUTES if key in dataset.attrs}
 
     def messages(self) -> Iterator[bytes | pa.RecordBatch]:
@@ -48,6 +55,36 @@ class Upload:
                 yield from _announce(announced := grid)
             yield from variable.messages()
         yield b'{"end":true}'
+
+
+def _names_of_fields(dataset: xr.Dataset) -> list[Hashable]:
+    """Leaves out cell bounds, map projections and periods, which describe the other variables."""
+    helpers = {
+        word.removesuffix(":")
+        for variable in dataset.variables.values()
+        for attribute in ("bounds", "climatology", "grid_mapping", "period_coordinate")
+        for word in str(conventions.named_by(variable, attribute) or "").split()
+    }
+    return [name for name in dataset.data_vars if name not in helpers]
+
+
+def _not_empty(array: xr.DataArray) -> xr.DataArray:
+    if array.size == 0:
+        raise InvalidError(f"{array.name} is empty: its sizes are {dict(array.sizes)}")
+    return array
+
+
+def _describe(
+    connection: Connection, dataset: xr.Dataset, arrays: list[xr.DataArray], clocks: list[Clock]
+) -> list[dict[str, Any]]:
+    """Has the gateway read the attributes, so that they mean what they mean in a file that is ingested."""
+    variables = [
+        {"name": str(array.name), "attributes": conventions.as_texts(array.attrs), "times": clock.names}
+        for array, clock in zip(arrays, clocks, strict=True)
+    ]
+    command = {"variables": variables, "attributes": conventions.as_texts(dataset.attrs)}
+    described: list[dict[str, Any]] = connection.act("describe", encode(command))
+    return described
 
 
 def _announce(grid: dict[str, np.ndarray]) -> Iterator[bytes]:
@@ -75,25 +112,25 @@ def _decoded(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
 
 
 class _Variable:
-    def __init__(self, array: xr.DataArray, period: Any) -> None:
-        if array.size == 0:
-            raise InvalidError(f"{array.name} is empty: its sizes are {dict(array.sizes)}")
+    def __init__(self, array: xr.DataArray, described: dict[str, Any], timing: Timing) -> None:
         self._values = array.variable
         self.grid, self._orientation = conventions.grid_of(array)
         if array.dtype.kind not in "fiub":
             raise InvalidError(f"{array.name} holds {array.dtype}, and only numbers can be stored")
         self._sizes = {dim: size for dim, size in array.sizes.items() if dim not in self._orientation}
 
-        run, lead = conventions.times_of(array)
-        self.has_leads = lead is not None
-        lead = xr.Variable((), 0.0) if lead is None else lead
-        statistic, periods = conventions.periods_of(array, lead, period)
+        self.timing = timing
         vertical, surfaces = conventions.levels_of(array)
-        self._variable = conventions.variable_of(str(array.name), array.attrs) | vertical | {"statistic": statistic}
-        pairing = conventions.along_grid(array) if self.grid["lat"].ndim == 2 else None
-        self._variable |= pairing or {}
-        self._flags = {} if pairing is None else {"along_grid": True}
-        keys = {"run": run, "lead": lead, "period": periods} | surfaces
+        self._variable = described["variable"] | vertical | {"statistic": timing.statistic}
+        if timing.is_timeless:
+            self._variable["static"] = True
+        is_warped = self.grid["lat"].ndim == 2
+        if array.attrs.get("winds") == "grid" and not is_warped:
+            raise InvalidError(
+                f"{array.name} follows the grid that it was regridded from: read it without winds='grid'"
+            )
+        self._flags = {"along_grid": True} if described["along_grid"] and is_warped else {}
+        keys = timing.keys() | surfaces
         if (members := conventions.members_of(array)) is not None:
             keys["member"] = members
 
