@@ -16,9 +16,17 @@ SITES = {"lat": [30.6, -33.9], "lon": [114.3, 151.2], "id": ["武汉", "Sydney"]
 @pytest.fixture(params=["netcdf4", "zarr"])
 def form(request):
     """The name of the method that writes a format, and a function that reads it."""
-    options = {"consolidated": False} if request.param == "zarr" else {}
     method = "to_zarr" if request.param == "zarr" else "to_netcdf"
-    return method, lambda path: xr.load_dataset(path, engine=request.param, **options)
+    return method, lambda path: xr.load_dataset(path, engine=request.param)
+
+
+def assert_holds(file, result):
+    """A file also has bounds, a grid mapping and more attributes."""
+    assert file.coords.keys() - result.coords.keys() <= {"crs", "valid_time_bounds"}
+    xr.testing.assert_equal(file.drop_vars(["crs", "valid_time_bounds"], errors="ignore"), result)
+    assert file.attrs.keys() == {*result.attrs, "Conventions"}
+    for name, variable in result.variables.items():
+        assert file[name].attrs.items() >= variable.attrs.items()
 
 
 @pytest.mark.parametrize("cells", [200, 1 << 20])
@@ -36,7 +44,7 @@ def test_a_file_holds_what_to_xarray_gives(client, sample, tmp_path, monkeypatch
     monkeypatch.setattr(files, "_BLOCK_CELLS", cells)
     (method, load), selection = form, client.read("sample", variables, **keys)
     getattr(selection, method)(tmp_path / "new/result")
-    xr.testing.assert_identical(load(tmp_path / "new/result"), selection.to_xarray())
+    assert_holds(load(tmp_path / "new/result"), selection.to_xarray())
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["result"]
 
 
@@ -56,7 +64,7 @@ def test_several_datasets(client, sample, dataset, tmp_path, form):
     client.write(dataset, sample[["t2m"]].isel(lead=[0, 1]))
     (method, load), selection = form, client.read(["sample", dataset], "t2m", points=SITES)
     getattr(selection, method)(tmp_path / "both")
-    xr.testing.assert_identical(load(tmp_path / "both"), selection.to_xarray())
+    assert_holds(load(tmp_path / "both"), selection.to_xarray())
 
 
 def test_nothing_is_overwritten_or_left_half_written(client, sample, tmp_path, monkeypatch, form):

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,16 @@ if TYPE_CHECKING:
     import xarray
 
 SPATIAL = ("lat", "lon", "y", "x")
-_STANDARD_NAMES = {"lat": "latitude", "lon": "longitude"}
+TEMPERATURES = ("K", "degK", "kelvin", "degC", "celsius", "degF", "fahrenheit")  # in UDUNITS
+_STANDARD_NAMES = {
+    "lat": "latitude",
+    "lon": "longitude",
+    "run": "forecast_reference_time",
+    "lead": "forecast_period",
+    "valid_time": "time",
+    "member": "realization",
+}
+_CELL_METHODS = {"sum": "sum", "mean": "mean", "max": "maximum", "min": "minimum", "std": "standard_deviation"}
 
 
 def fetch(connection: Connection, ticket: bytes) -> tuple[pa.Schema, np.ndarray]:
@@ -56,6 +65,7 @@ class Column:
     name: str
     dims: tuple[str, ...]  # without those along which it only repeats
     attrs: dict[str, str]
+    udunits: str  # its units as a CF file must spell them
 
 
 @dataclass(frozen=True)
@@ -76,7 +86,7 @@ class Axes:
         coords = {name: _coordinate(name, coord, sizes) for name, coord in described["coords"].items()}
         snapshots = [int(commit) for commit in schema.metadata[b"isotach:snapshot"].split(b",")]
         attrs = described["attrs"] | {"snapshot": snapshots if len(snapshots) > 1 else snapshots[0]}
-        return cls(sizes, coords, [_column(field, sizes) for field in schema], attrs, described.get("cells"))
+        return cls(sizes, coords, [_column(field, sizes, coords) for field in schema], attrs, described.get("cells"))
 
     def located(self, connection: Connection, ticket: bytes) -> "Axes":
         """Adds the latitude and longitude of each cell, where the schema leaves them out."""
@@ -119,13 +129,27 @@ def _fetch_positions(connection: Connection, request: dict[str, Any]) -> dict[st
     return coords
 
 
-def _column(field: pa.Field, sizes: dict[str, int]) -> Column:
-    metadata = {key.decode(): value.decode() for key, value in (field.metadata or {}).items()}
+def metadata_of(field: pa.Field) -> dict[str, str]:
+    return {key.decode(): value.decode() for key, value in (field.metadata or {}).items()}
+
+
+def _column(field: pa.Field, sizes: dict[str, int], coords: dict[str, Coordinate]) -> Column:
+    metadata = metadata_of(field)
     lacks = metadata.get("isotach:lacks", "").split(",")
     attrs = {key: value for key, value in metadata.items() if value and not key.startswith("isotach:")}
     if period := metadata.get("isotach:period"):
         attrs["period_coordinate"] = period
-    return Column(field.name, tuple(dim for dim in sizes if dim not in lacks), attrs)
+    if (method := _CELL_METHODS.get(attrs.get("statistic", ""))) and "valid_time" in coords:
+        attrs["cell_methods"] = cell_methods(method, coords["valid_time"].dims)
+    udunits = metadata.get("isotach:udunits", attrs.get("units", ""))
+    if "difference" in attrs and udunits in TEMPERATURES:
+        attrs["units_metadata"] = "temperature: difference"
+    return Column(field.name, tuple(dim for dim in sizes if dim not in lacks), attrs, udunits)
+
+
+def cell_methods(method: str, time_dims: Sequence[Hashable]) -> str:
+    """CF names a time that is a dimension or a scalar by its own name, and any other by its standard name."""
+    return f"{'valid_time' if {*time_dims} <= {'valid_time'} else 'time'}: {method}"
 
 
 def _coordinate(name: str, described: dict[str, Any], sizes: dict[str, int]) -> Coordinate:
@@ -156,9 +180,13 @@ def _finest(seconds: np.ndarray) -> np.ndarray:
 
 
 def to_dataset(axes: Axes, values: np.ndarray) -> "xarray.Dataset":
+    return label(axes, [axes.pick(i, values) for i in range(len(axes.columns))])
+
+
+def label(axes: Axes, columns: Sequence[np.ndarray]) -> "xarray.Dataset":
     xr = require("xarray")
     variables = {
-        column.name: (column.dims, axes.pick(i, values), column.attrs) for i, column in enumerate(axes.columns)
+        column.name: (column.dims, values, column.attrs) for column, values in zip(axes.columns, columns, strict=True)
     }
     coords = {name: (coord.dims, coord.values, coord.attrs) for name, coord in axes.coords.items()}
     dataset: xarray.Dataset = xr.Dataset(variables, coords, axes.attrs)

@@ -2,9 +2,11 @@
 
 import contextlib
 import itertools
+import json
 import math
 import os
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from isotach.arrays import Axes, Column
+from isotach.arrays import Axes, Column, label, metadata_of
 from isotach.connection import Connection
 from isotach.errors import ConflictError, InternalError, InvalidError, require
 
@@ -23,6 +25,9 @@ if TYPE_CHECKING:
 # A block is what is held at a time, and is a chunk in the file. One global field of 0.25 degrees fits.
 _BLOCK_CELLS = 1 << 20
 _CELLS_OF_ALL_COLUMNS = 32 << 20
+_SPARK_TYPES = {"int32": "integer", "int64": "long"} | {
+    name: name for name in ("float", "double", "string", "timestamp")
+}
 
 Create = Callable[[Column, tuple[int, ...], tuple[int, ...], dict[str, Any]], Any]
 """Adds a variable, given its shape, chunks and attributes, and returns something to assign blocks to."""
@@ -53,14 +58,28 @@ def _extend_netcdf(path: Path) -> Iterator[Create]:
 
 
 def _save_zarr(dataset: "xarray.Dataset", path: Path) -> None:
-    """Keeps to what Zarr 3 specifies, which is neither text of a fixed width nor consolidated metadata."""
+    """Avoids text of a fixed width, which Zarr 3 does not specify."""
     texts = {name: coord.variable.astype(object) for name, coord in dataset.coords.items() if coord.dtype.kind == "U"}
     dataset.assign_coords(texts).to_zarr(path, zarr_format=3, consolidated=False)
+    _finish_zarr(path)
+
+
+def _finish_zarr(path: Path) -> None:
+    """Repeats the grid mapping where GDAL looks for it in Zarr 3, and consolidates the metadata."""
+    zarr = require("zarr")
+    group = zarr.open_group(path, mode="r+", use_consolidated=False)
+    for _, array in group.arrays():
+        if (mapping := array.attrs.get("grid_mapping")) and (text := group[mapping].attrs.get("crs_wkt")):
+            array.attrs["_CRS"] = {"wkt": text}
+    with warnings.catch_warnings():
+        # It is an extension of Zarr 3, which readers that do not know it pass over.
+        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+        zarr.consolidate_metadata(path)
 
 
 @contextlib.contextmanager
 def _extend_zarr(path: Path) -> Iterator[Create]:
-    group = require("zarr").open_group(path, mode="r+")
+    group = require("zarr").open_group(path, mode="r+", use_consolidated=False)
 
     def create(column: Column, shape: tuple[int, ...], chunks: tuple[int, ...], attrs: dict[str, Any]) -> Any:
         return group.create_array(
@@ -69,6 +88,7 @@ def _extend_zarr(path: Path) -> Iterator[Create]:
         )  # fmt: skip
 
     yield create
+    _finish_zarr(path)
 
 
 NETCDF = Format("netCDF4", lambda dataset, path: dataset.to_netcdf(path, engine="netcdf4"), _extend_netcdf)
@@ -94,20 +114,30 @@ def creating(path: str | os.PathLike[str]) -> Iterator[Path]:
         Path(hidden, final.name).rename(final)
 
 
+def save(form: Format, path: Path, result: "xarray.Dataset", columns: list[Column]) -> None:
+    """Writes a result that is held whole."""
+    from isotach import cf
+
+    form.save(cf.complete(result, columns), path)
+
+
 def stream(form: Format, path: Path, connection: Connection, ticket: bytes) -> None:
     """Writes a result of shape "array". xarray encodes the coordinates, and the values are added to its file."""
+    from isotach import cf
+
     schema, batches = connection.get(ticket)
     axes = Axes.of(schema).located(connection, ticket)
-    coords = {name: (coord.dims, coord.values, coord.attrs) for name, coord in axes.coords.items()}
-    form.save(require("xarray").Dataset(coords=coords, attrs=axes.attrs), path)
+    blanks = [np.broadcast_to(np.float32(0), [axes.sizes[dim] for dim in column.dims]) for column in axes.columns]
+    outline = cf.complete(label(axes, blanks), axes.columns)
+    form.save(outline.drop_vars(outline.data_vars), path)
     chunks = _chunks(axes.sizes, min(_BLOCK_CELLS, _CELLS_OF_ALL_COLUMNS // len(axes.columns)))
     with form.extend(path) as create:
         variables = [
             create(
                 column,
-                tuple(axes.sizes[dim] for dim in column.dims),
+                outline[column.name].shape,
                 tuple(chunks[dim] for dim in column.dims),
-                column.attrs | _coordinates_attribute(axes, column),
+                _attributes(outline.variables[column.name]),
             )
             for column in axes.columns
         ]
@@ -122,6 +152,7 @@ def stream(form: Format, path: Path, connection: Connection, ticket: bytes) -> N
 def stream_parquet(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
     """Gathers batches into row groups, since a file of many small ones is large and slow."""
     with require("pyarrow.parquet").ParquetWriter(path, schema, compression="zstd") as writer:
+        writer.add_key_value_metadata({"org.apache.spark.sql.parquet.row.metadata": _spark_schema(schema)})
         group, rows = [], 0
         for batch in batches:
             group.append(batch)
@@ -133,9 +164,23 @@ def stream_parquet(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBat
             writer.write_table(pa.Table.from_batches(group))
 
 
-def _coordinates_attribute(axes: Axes, column: Column) -> dict[str, str]:
-    names = [name for name, coord in axes.coords.items() if name not in axes.sizes and {*coord.dims} <= {*column.dims}]
-    return {"coordinates": " ".join(names)} if names else {}
+def _spark_schema(schema: pa.Schema) -> str:
+    """Spark does not read the Arrow schema, and finds the metadata of columns only in one of its own."""
+    fields = [
+        {
+            "name": field.name,
+            "type": _SPARK_TYPES[str(field.type).partition("[")[0]],
+            "nullable": True,
+            "metadata": metadata_of(field),
+        }
+        for field in schema
+    ]
+    return json.dumps({"type": "struct", "fields": fields})
+
+
+def _attributes(variable: "xarray.Variable") -> dict[str, Any]:
+    coordinates = variable.encoding["coordinates"]
+    return variable.attrs | ({"coordinates": coordinates} if coordinates else {})
 
 
 def _chunks(sizes: dict[str, int], cells: int) -> dict[str, int]:

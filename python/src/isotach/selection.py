@@ -114,11 +114,11 @@ class Selection:
             files.stream_parquet(hidden, *self._connection.get(self._ticket))
 
     def to_netcdf(self, path: str | os.PathLike[str]) -> None:
-        """Writes what `to_xarray` returns to a new NetCDF-4 file on this machine, without holding it all."""
+        """Writes what `to_xarray` returns to a new NetCDF-4 file by the CF conventions, without holding it all."""
         self._to_file(files.NETCDF, path)
 
     def to_zarr(self, path: str | os.PathLike[str]) -> None:
-        """Writes what `to_xarray` returns to a new Zarr 3 folder on this machine, without holding it all."""
+        """Writes what `to_xarray` returns to a new Zarr 3 folder by the CF conventions, without holding it all."""
         self._to_file(files.ZARR, path)
 
     def _to_file(self, form: files.Format, path: str | os.PathLike[str]) -> None:
@@ -128,7 +128,8 @@ class Selection:
             if isinstance(self._keys["dataset"], str):
                 files.stream(form, hidden, self._connection, self._shaped(b"array"))
             else:
-                form.save(self.to_xarray(), hidden)
+                names, results = self._each_dataset()
+                files.save(form, hidden, arrays.concat_datasets(names, results), results[0][0].columns)
 
     def export(
         self, to: str | os.PathLike[str], *, partition_by: str | Sequence[str] = (), file_size: int | str | None = None
