@@ -120,3 +120,28 @@ def test_it_stays_on_its_snapshot(client, open_lazily, dataset, chunks):
 def test_dask(open_lazily, sample, scheduler):
     lazy = open_lazily("sample", chunks={"member": 1, "lat": 20})
     assert_same(lazy.t.max("member").compute(scheduler=scheduler, num_workers=2), sample.t.max("member"))
+
+
+def test_static_fields_hold_at_every_time(client, open_lazily, dataset):
+    data = forecast().t2m.isel(member=0, drop=True)
+    ground = data[0, 0].assign_attrs(units="m")
+    client.write(dataset, data)
+    client.write(dataset, ground.rename("orog"))
+    client.write(dataset, ground.drop_vars(["run", "lead"]).rename("people"))
+    lazy = open_lazily(dataset)
+    assert_same(lazy.people, ground)
+    for index in [{}, {"run": 1, "lead": 3}, {"lead": [1, 4]}]:
+        assert_same(lazy.orog.isel(index), ground.broadcast_like(data).isel(index))
+
+
+def test_a_piece_in_which_the_period_cannot_be_made_is_missing(client, open_lazily, dataset):
+    total = forecast().t2m.rename("tp").assign_attrs(units="mm", statistic="sum")
+    client.write(dataset, total, period={"tp": "lead"})
+    client.write(dataset, forecast().t2m)
+    with pytest.raises(isotach.InvalidError, match="instant"):
+        open_lazily(dataset, variables="t2m", period="18h")
+    with pytest.raises(isotach.NotFoundError, match="period"):
+        open_lazily(dataset, period="5h")
+    lazy = open_lazily(dataset, period="18h", chunks={"lead": 1}).tp
+    assert lazy.isel(lead=[0, 1, 2]).isnull().all()
+    np.testing.assert_array_equal(lazy.isel(lead=4), total.isel(lead=4) - total.isel(lead=1))

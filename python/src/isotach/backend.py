@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import xarray as xr
 from xarray.backends import BackendEntrypoint
 from xarray.core import indexing
@@ -61,6 +62,11 @@ class _Source:
     def outer(self) -> list[str]:
         return list(self.axes.sizes)[:-2]
 
+    def axis(self, dim: str, labels: list[Label]) -> Axis:
+        """A static field holds at every time, also at those at which only other variables are stored."""
+        is_everywhere = "static" in self.axes.columns[0].attrs and dim in ("run", "lead", "valid_time")
+        return Axis(dim, labels, frozenset(labels if is_everywhere else labels_of(self.axes, dim)))
+
 
 def _describe(connection: Connection, request: dict[str, Any]) -> list[_Source]:
     asked = request.get("variables", "*")
@@ -80,9 +86,9 @@ def _describe(connection: Connection, request: dict[str, Any]) -> list[_Source]:
         if isinstance(units := request.get("units"), dict):
             own["units"] = {key: unit for key, unit in units.items() if key == name or _mentions(expression, key)}
         try:
-            schema = connection.schema(encode(own | {"shape": "array"}))
+            schema = _schema_alone(connection, own)
         except NotFoundError as error:
-            if asked != "*":
+            if asked != "*" or error.key == "period":
                 raise
             absent = error
             continue
@@ -91,10 +97,26 @@ def _describe(connection: Connection, request: dict[str, Any]) -> list[_Source]:
         sources.append(_Source(own, axes.located(connection, encode(own))))
     if not sources:
         raise absent
+    if "period" in request and not any("period" in source.request for source in sources):
+        connection.schema(encode(sources[0].request | {"period": request["period"]}))  # the server says why
     if isinstance(units := request.get("units"), dict):
         for key in units.keys() - {key for source in sources for key in source.request["units"]}:
             raise InvalidError(f"units: {key} is none of the variables, which are {', '.join(variables)}", "units")
     return sources
+
+
+def _schema_alone(connection: Connection, request: dict[str, Any]) -> pa.Schema:
+    """Takes `period` out of the request for an instant, where it is meant for the other variables."""
+    try:
+        return connection.schema(encode(request | {"shape": "array"}))
+    except InvalidError as error:
+        if error.key != "period":
+            raise
+        schema = connection.schema(encode(request | {"shape": "array", "period": None}))
+        if b"isotach:period" in schema.field(0).metadata:
+            raise
+        del request["period"]
+        return schema
 
 
 def _mentions(expression: str, name: str) -> bool:
@@ -112,7 +134,7 @@ def _assemble(connection: Connection, sources: list[_Source]) -> xr.Dataset:
     variables: dict[str, xr.Variable] = {}
     coords: dict[str, xr.Variable] = {}
     for source, rename in zip(sources, renames, strict=True):
-        axes = [Axis(dim, labels[rename.get(dim, dim)], frozenset(labels_of(source.axes, dim))) for dim in source.outer]
+        axes = [source.axis(dim, labels[rename.get(dim, dim)]) for dim in source.outer]
         dims = [rename.get(dim, dim) for dim in source.axes.sizes]
         names = _add_coordinates(coords, source, axes, rename)
         *_, rows, columns = source.axes.sizes.values()

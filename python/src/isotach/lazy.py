@@ -114,12 +114,13 @@ class LazyArray(BackendArray):
             for axis, chosen in zip(self._axes, labels, strict=True)
         }
         # Each label is held by some run, but perhaps not by those asked for. A list refuses that; a range does not.
+        # The server also refuses a piece in which the period can nowhere be made, such as lead 0 of a running total.
         for selection in (lists, {key: slice(values[0], values[-1]) for key, values in lists.items()}):
             try:
                 schema, values = arrays.fetch(self._connection, encode(request | selection))
                 break
             except NotFoundError as error:
-                if error.key not in (*_REQUEST_KEYS.values(), "variables"):
+                if error.key not in (*_REQUEST_KEYS.values(), "variables", "period"):
                     raise
         else:
             return None

@@ -7,6 +7,7 @@ from typing import Any
 from pyspark.sql import types
 
 from isotach.errors import InvalidError
+from isotach.request import TIMELESS
 from isotach.spark.options import Options
 
 # The metadata by which a DataFrame remembers where it was read from.
@@ -18,10 +19,12 @@ ANALYSIS = "isotach:analysis"
 Key = tuple[float | None, ...]
 
 TIMES = ("run", "valid_time")
+# What a column's metadata may say of it, and so may an option that lists columns.
+FLAGS = ("difference", "static")
 _KEYS = (*TIMES, "lead_hours", "member", "level", "level_to")
 _TIME_TYPES = (types.TimestampType, types.TimestampNTZType, types.DateType)
 _STATISTICS = ("instant", "sum", "mean", "max", "min", "span")
-_DESCRIPTIONS = ("units", "long_name", "kind")
+_DESCRIPTIONS = ("units", "long_name", "kind", "vector", "component")
 _HOUR = 3600
 
 
@@ -46,6 +49,7 @@ class Columns:
         if not names:
             raise InvalidError("the DataFrame has coordinates, and no column of values")
         given = {option: options.by_column(option) for option in ("units", "statistic")}
+        given |= {option: dict.fromkeys(options.items(option), "true") for option in FLAGS}
         for option, values in given.items():
             if unknown := values.keys() - {"*", *names}:
                 raise InvalidError(f"{option}: there is no column {min(unknown)}; there are {', '.join(names)}", option)
@@ -66,12 +70,23 @@ class Columns:
             option: value for option, values in given.items() if (value := values.get(name, values.get("*")))
         }
         description = {"name": name} | {key: str(notes[key]) for key in _DESCRIPTIONS if key in notes}
+        description |= {key: True for key in FLAGS if str(notes.get(key)).lower() == "true"}
+        if notes.get("winds") == "grid":
+            raise InvalidError(f"{name} follows a projected grid, which rows do not have: read it without winds=grid")
+        has_spans = any(key.endswith("_hours") for key in self.keys)
+        if not set(TIMES) & set(self.keys) and (has_spans or "static" not in description):
+            raise InvalidError(
+                f"{name} needs either run and lead_hours or valid_time beside it; or, if it does not change with time, "
+                f"no times and the option static='{name}'"
+            )
         period = self._period_column(name)
+        if "static" in description and "statistic" not in notes:
+            notes["statistic"] = "instant"
         # What was read with a level type but no statistic covers a period, yet adds up with nothing: a quantile.
         statistic = notes.get("statistic", "span" if "level_type" in notes else None) if period else "instant"
         if not period and notes.get("statistic", "instant") != "instant":
             raise InvalidError(f"{name} is a {notes['statistic']} over a period: add the column period_hours")
-        if statistic not in _STATISTICS:
+        if statistic is None or statistic not in (*_STATISTICS, self._notes[name].get("statistic")):
             raise InvalidError(
                 f"statistic: the DataFrame has {period}, so say what {name} is of that period, "
                 f"with an option such as statistic='{name}=sum'; there are {', '.join(_STATISTICS)}",
@@ -120,6 +135,8 @@ class Columns:
         return header
 
     def _times(self, row: dict[str, float | None]) -> dict[str, int]:
+        if not row.keys() & TIMES:
+            return {"run": TIMELESS, "lead": 0}
         run, valid = (round(_needed(row, name)) if name in row else None for name in TIMES)
         lead = round(_needed(row, "lead_hours") * _HOUR) if "lead_hours" in row else None
         if run is None:
@@ -145,11 +162,8 @@ def _check(schema: types.StructType) -> None:
     names = schema.names
     if "point" in names or "area" in names:
         raise InvalidError("a dataset holds maps, so rows of points or areas cannot be written: keep those as Parquet")
-    if not {"lat", "lon"} <= set(names) or not set(TIMES) & set(names):
-        raise InvalidError(
-            "a DataFrame needs the columns lat and lon, and either run and lead_hours or valid_time; "
-            f"this one has {', '.join(names)}"
-        )
+    if not {"lat", "lon"} <= set(names):
+        raise InvalidError(f"a DataFrame needs the columns lat and lon; this one has {', '.join(names)}")
     for field in schema.fields:
         if names.count(field.name) > 1:
             raise InvalidError(f"two columns are named {field.name}")

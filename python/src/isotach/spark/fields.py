@@ -98,7 +98,7 @@ def _positions(axis: np.ndarray, labels: np.ndarray, name: str) -> np.ndarray:
 def by_key(batches: Iterable[pa.RecordBatch], columns: Columns) -> Iterator[tuple[Key, Rows]]:
     """Yields the rows of each key, in one part or several. Keys that come in one stretch are yielded in one stretch."""
     for table in _lots(batches):
-        keys = np.stack([_numbers(table[name]) for name in columns.keys], axis=1)
+        keys = np.reshape([_numbers(table[name]) for name in columns.keys], (len(columns.keys), len(table))).T
         lat, lon = _numbers(table["lat"]), _numbers(table["lon"])
         if not (np.isfinite(lat).all() and np.isfinite(lon).all()):
             raise InvalidError("lat or lon is null in some rows")
@@ -107,7 +107,7 @@ def by_key(batches: Iterable[pa.RecordBatch], columns: Columns) -> Iterator[tupl
         values = [table[variable.name].cast(pa.float32(), safe=False).to_numpy() for variable in columns.variables]
         rows = Rows(lat, lon, np.stack(values))
         keys[np.isnan(keys)] = np.inf  # which equals itself
-        order = np.lexsort(keys.T)
+        order = np.lexsort(keys.T) if columns.keys else np.arange(len(table))
         starts = np.flatnonzero((keys[order[1:]] != keys[order[:-1]]).any(axis=1)) + 1
         for indexes in sorted(np.split(order, starts), key=lambda group: group[0]):
             yield tuple(None if value == np.inf else value for value in keys[indexes[0]].tolist()), rows.take(indexes)

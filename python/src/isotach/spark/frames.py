@@ -52,7 +52,7 @@ def write(
     axes = frame.agg(*map(functions.collect_set, places.values())).collect()[0]
     for (name, place), axis in zip(places.items(), axes, strict=True):
         frame = frame.withColumn(name, place).withMetadata(name, {columns.AXIS: json.dumps(axis)})
-    grouped = frame.repartition(*keys).sortWithinPartitions(*keys)
+    grouped = frame.repartition(*keys).sortWithinPartitions(*keys) if keys else frame.repartition(1)
     grouped.write.format(NAME).options(**texts).mode("overwrite" if replace else "append").save()
 
 

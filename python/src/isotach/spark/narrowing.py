@@ -63,7 +63,7 @@ class Axes:
     def matching_moments(self, filters: Sequence[Filter]) -> Mask:
         """Returns a mask of runs by leads, or of valid times by one."""
         mask = np.ones((1, 1), bool)
-        for name in ("run", "lead", "valid_time"):
+        for name in self.coords.keys() & ("run", "lead", "valid_time"):  # static fields may have none
             dims = self.coords[name]["dims"]
             leads = len(self.values("lead")) if "lead" in dims else 1
             mask = mask & self.matching(name, filters).reshape(-1, leads)

@@ -10,6 +10,7 @@ from pyspark.sql.datasource import DataSourceReader, Filter, InputPartition
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
+from isotach.arrays import metadata_of
 from isotach.errors import InvalidError
 from isotach.request import encode
 from isotach.spark import columns, narrowing, predicates
@@ -49,10 +50,7 @@ class Scan:
     def spark_schema(self) -> StructType:
         """Columns carry their units, and all else that is needed to write them back."""
         fields = {field.name: field for field in self.schema}
-        notes = {
-            name: {key.decode(): value.decode() for key, value in (field.metadata or {}).items()}
-            for name, field in fields.items()
-        }
+        notes = {name: metadata_of(field) for name, field in fields.items()}
         if "level" in notes:
             on_levels = (note for note in notes.values() if "level_type" in note and "single_level" not in note)
             notes["level"]["level_type"] = next(on_levels, {}).get("level_type", "")
@@ -62,7 +60,8 @@ class Scan:
                 notes[name][columns.AXIS] = json.dumps(axes.values(name))
             if "y" in axes.dims:
                 notes["lat"][columns.WARPED] = "true"
-            notes["run"][columns.ANALYSIS] = notes["valid_time"][columns.ANALYSIS] = json.dumps(axes.is_analysis)
+            for name in notes.keys() & columns.TIMES:
+                notes[name][columns.ANALYSIS] = json.dumps(axes.is_analysis)
         return StructType(
             [StructField(name, from_arrow_type(fields[name].type), metadata=notes[name]) for name in self.names]
         )

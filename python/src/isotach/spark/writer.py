@@ -20,7 +20,7 @@ from pyspark.sql.types import StructType
 
 from isotach.errors import InvalidError, TooLargeError
 from isotach.request import encode
-from isotach.spark.columns import Columns, Key
+from isotach.spark.columns import FLAGS, Columns, Key
 from isotach.spark.fields import Fragment, Grid, Rows, by_key
 from isotach.spark.options import CONNECTION_OPTIONS, Options
 
@@ -28,7 +28,7 @@ _SCHEMA = pa.schema([("values", pa.float32())])
 _BATCH_VALUES = 256 << 10
 _MOST_HELD_ROWS = 16 << 20
 _PASSED_ON = ("layouts", "available", "published_after")
-_OPTIONS = ("dataset", "analysis", "seal", "units", "statistic", "level_type", "whole_fields", *_PASSED_ON)
+_OPTIONS = ("dataset", "analysis", "seal", "units", "statistic", "level_type", "whole_fields", *FLAGS, *_PASSED_ON)
 
 Fields = Iterable[tuple[Key, Rows]]
 
