@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"isotach/field"
+	"isotach/field/units"
 )
 
 // Keys of the metadata of schemas and columns.
@@ -22,6 +23,7 @@ const (
 	AxesKey     = "isotach:axes"
 	lacksKey    = "isotach:lacks"
 	periodKey   = "isotach:period"
+	udunitsKey  = "isotach:udunits"
 )
 
 // Axes describes an array. It travels as JSON under AxesKey.
@@ -119,6 +121,7 @@ func (o *outline) arrayMetadata(out output, dims []string, period string) arrow.
 	}
 	about := o.describe(out)
 	about[lacksKey], about[periodKey] = strings.Join(lacks, ","), period
+	about[udunitsKey] = units.UDUNITS(out.units)
 	return metadataOf(about)
 }
 
