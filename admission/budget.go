@@ -8,41 +8,51 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"isotach/fault"
 )
 
 const (
 	// Small is the most memory that work may take without being counted.
 	Small = 256 << 10
 	// DefaultBytes is the usual size of a Budget.
-	DefaultBytes = 256 << 20
-	// stallLimit is how long a client may sit on memory that others wait for.
-	stallLimit = 5 * time.Second
+	DefaultBytes = 512 << 20
+	// patience is how long a client's call waits for memory.
+	patience = time.Minute
+	// maxHugeWaiting bounds the queue of huge calls. Flight has buffered a few megabytes for each.
+	maxHugeWaiting = 32
 )
 
-// Budget is the memory that all large work shares.
+// Budget is the memory that all large work shares. It is never overdrawn.
+//
+// A call learns step by step how much it needs, so calls that each hold a part could wait for one another for ever.
+// The budget therefore has two parts. All calls share a quarter. The rest is the reserve, which one call at a time
+// gets when it is huge or the shared part is full. That call can always go on, or else is too large altogether.
 type Budget struct {
-	capacity   int64
-	stallLimit time.Duration
-	turns      turns
+	capacity int64
+	turns    turns
 
-	mutex   sync.Mutex
-	used    int64
-	holders map[*Account]struct{}
-	waiting []*claim
-	hangUps int64
+	mutex     sync.Mutex
+	used      int64
+	holders   map[*Account]struct{}
+	inReserve *Account
+	waiting   []*claim
+	hangUps   int64
 }
 
 type claim struct {
 	account *Account
 	bytes   int64
-	granted chan struct{}
+	decided chan struct{}
+	refusal error
 }
 
 // NewBudget returns a budget of so many bytes.
 func NewBudget(bytes int64) *Budget {
-	return &Budget{capacity: bytes, stallLimit: stallLimit, holders: map[*Account]struct{}{}}
+	return &Budget{capacity: bytes, holders: map[*Account]struct{}{}}
 }
 
 // Usage is the state of a budget.
@@ -55,177 +65,143 @@ func (b *Budget) Usage() Usage {
 	return Usage{b.capacity, b.used, int64(len(b.waiting)), b.hangUps}
 }
 
-// Account is what one call holds. It is safe for concurrent use, and nil is an account without limits.
-type Account struct {
-	budget *Budget
-	hangUp func()
-	away   atomic.Int32 // how many of its goroutines wait for the client
-	// These change under the budget's mutex.
-	held  atomic.Int64
-	moved time.Time
+func (b *Budget) shared() int64  { return b.capacity / 4 }
+func (b *Budget) reserve() int64 { return b.capacity - b.shared() }
+
+func (b *Budget) sharedInUse() int64 {
+	if b.inReserve == nil {
+		return b.used
+	}
+	return b.used - b.inReserve.held.Load()
 }
 
-type accountKey struct{}
+// total is what the account would hold with the claim.
+func (c *claim) total() int64 { return c.account.held.Load() + c.bytes }
 
-// Open returns a context with a new account. hangUp, unless nil, cuts its client off without waiting.
-func (b *Budget) Open(ctx context.Context, hangUp func()) (context.Context, *Account) {
-	if b == nil {
-		return ctx, nil
-	}
-	a := &Account{budget: b, hangUp: hangUp}
-	return context.WithValue(ctx, accountKey{}, a), a
-}
+// isHuge reports whether a claim must wait for the reserve, as it would crowd out the shared part.
+func (b *Budget) isHuge(c *claim) bool { return c.total() > b.shared()/2 }
 
-// Of returns the account of a context.
-func Of(ctx context.Context) *Account {
-	a, _ := ctx.Value(accountKey{}).(*Account)
-	return a
-}
-
-// Budget returns what the account draws on, for work that outlives its call.
-func (a *Account) Budget() *Budget {
-	if a == nil {
-		return nil
-	}
-	return a.budget
-}
-
-// PlanBytes is about the memory that it takes to parse and plan a request.
-func PlanBytes(request []byte) int64 { return 8 * int64(len(request)) }
-
-// Reserve waits until a piece of work may take so many bytes. It holds them until release is called.
-func Reserve(ctx context.Context, bytes int64) (release func(), err error) {
-	a := Of(ctx)
-	if a == nil || bytes <= Small {
-		return func() {}, nil
-	}
-	if err := a.Take(ctx, bytes); err != nil {
-		return nil, err
-	}
-	return sync.OnceFunc(func() {
-		a.Give(bytes)
-		a.Rest()
-	}), nil
-}
-
-// Take waits for room, and then for a turn. An account that holds something already may overdraw the budget,
-// or calls could wait for each other for ever. What is larger than the whole budget runs alone.
-func (a *Account) Take(ctx context.Context, bytes int64) error {
-	if a == nil || bytes == 0 {
-		return nil
-	}
-	b, c := a.budget, &claim{a, bytes, make(chan struct{})}
+// take returns once the account has been charged, or with the reason why not.
+func (b *Budget) take(ctx context.Context, a *Account, bytes int64) error {
+	c := &claim{account: a, bytes: bytes, decided: make(chan struct{})}
 	b.mutex.Lock()
 	b.waiting = append(b.waiting, c)
-	b.grant()
+	b.decide()
+	if a.hasClient() && a.held.Load() == 0 && b.isHuge(c) && b.hugeWaiting() > maxHugeWaiting {
+		b.refuse(c, fault.Unavailable.Errorf("the gateway is busy: %d requests of this size wait for memory; try again later", maxHugeWaiting))
+	}
 	b.mutex.Unlock()
 	select {
-	case <-c.granted:
+	case <-c.decided:
+		return c.refusal
 	default:
 		a.Rest()
-		if err := b.await(ctx, c); err != nil {
-			return err
+		return b.await(ctx, c)
+	}
+}
+
+func (b *Budget) hugeWaiting() (count int) {
+	for _, c := range b.waiting {
+		if b.isHuge(c) {
+			count++
 		}
 	}
-	a.Turn()
-	return nil
+	return count
 }
 
 func (b *Budget) await(ctx context.Context, c *claim) error {
-	for ticks := time.Tick(b.stallLimit / 10); ; {
+	for began, ticks := time.Now(), time.Tick(stallLimit/10); ; {
+		var reason error
 		select {
-		case <-c.granted:
-			return nil
-		case <-ticks:
-			b.cutStalled(c)
+		case <-c.decided:
+			return c.refusal
 		case <-ctx.Done():
-			b.mutex.Lock()
-			defer b.mutex.Unlock()
-			if i := slices.Index(b.waiting, c); i >= 0 {
-				b.waiting = slices.Delete(b.waiting, i, i+1)
-			} else {
-				b.charge(c.account, -c.bytes)
+			reason = context.Cause(ctx)
+		case <-ticks:
+			if !c.account.hasClient() || time.Since(began) < patience {
+				b.cutStalled(c)
+				continue
 			}
-			b.grant()
-			return context.Cause(ctx)
+			reason = fault.Unavailable.Errorf("the gateway is busy: this request has waited a minute for %s of memory; "+
+				"try again later, or give the gateway more with --query-memory", humanize.IBytes(uint64(c.bytes)))
 		}
+		b.mutex.Lock()
+		b.refuse(c, reason)
+		b.mutex.Unlock()
 	}
 }
 
-// TakeSpare takes memory for work that could as well wait, if more than half of the budget would stay free.
-func (a *Account) TakeSpare(bytes int64) bool {
-	if a == nil {
-		return true
+// refuse ends a claim's wait, unless it has been decided.
+func (b *Budget) refuse(c *claim, reason error) {
+	if i := slices.Index(b.waiting, c); i >= 0 {
+		b.waiting, c.refusal = slices.Delete(b.waiting, i, i+1), reason
+		close(c.decided)
+		b.decide()
 	}
-	b := a.budget
+}
+
+// decide grants the claims that fit, and refuses those that never will.
+func (b *Budget) decide() {
+	if a := b.inReserve; a != nil && (a.held.Load() == 0 || a.held.Load() <= b.shared()/2 && b.used <= b.shared()) {
+		b.inReserve = nil
+	}
+	queued := false // for the shared part
+	b.waiting = slices.DeleteFunc(b.waiting, func(c *claim) bool {
+		a := c.account
+		switch {
+		case c.total() > b.reserve() && a.pipelined.Load() && c.bytes <= b.reserve():
+			return false
+		case c.total() > b.reserve():
+			c.refusal = b.tooLarge(c.total())
+		case a == b.inReserve:
+		case !b.isHuge(c) && b.sharedInUse()+c.bytes <= b.shared() && (!queued || a.held.Load() > 0):
+		case b.inReserve == nil:
+			b.inReserve = a
+		default:
+			queued = queued || !b.isHuge(c)
+			return false
+		}
+		if c.refusal == nil {
+			b.charge(a, c.bytes)
+		}
+		close(c.decided)
+		return true
+	})
+}
+
+func (b *Budget) tooLarge(bytes int64) error {
+	return fault.TooLarge.Errorf("this request needs at least %s of memory at once, and the gateway allows one request %s: "+
+		"ask for fewer places, columns or times at a time, or give the gateway more with --query-memory",
+		humanize.IBytes(uint64(bytes)), humanize.IBytes(uint64(b.reserve())))
+}
+
+// takeSpare charges the account if nobody waits for the part that it draws on, and a good deal of that stays free.
+func (b *Budget) takeSpare(a *Account, bytes int64) bool {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	spare := len(b.waiting) == 0 && b.used+bytes <= b.capacity/2
+	spare := len(b.waiting) == 0 && a.held.Load()+bytes <= b.reserve()/2
+	if a != b.inReserve {
+		spare = b.hugeWaiting() == len(b.waiting) && b.sharedInUse()+bytes <= b.shared()*3/4
+	}
 	if spare {
 		b.charge(a, bytes)
 	}
 	return spare
 }
 
-// Give hands back what Take or TakeSpare has taken.
-func (a *Account) Give(bytes int64) {
-	if a == nil || bytes == 0 {
-		return
-	}
-	a.budget.mutex.Lock()
-	defer a.budget.mutex.Unlock()
-	a.budget.charge(a, -bytes)
-	a.budget.grant()
+func (b *Budget) give(a *Account, bytes int64) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.charge(a, -bytes)
+	b.decide()
 }
 
 func (b *Budget) charge(a *Account, bytes int64) {
 	b.used += bytes
-	if a.moved = time.Now(); a.held.Add(bytes) > 0 {
+	if a.held.Add(bytes) > 0 {
+		a.Progress()
 		b.holders[a] = struct{}{}
 	} else {
 		delete(b.holders, a)
-	}
-}
-
-func (b *Budget) grant() {
-	first := true
-	b.waiting = slices.DeleteFunc(b.waiting, func(c *claim) bool {
-		if fits := b.used == 0 || b.used+c.bytes <= b.capacity; c.account.held.Load() == 0 && (!first || !fits) {
-			first = false
-			return false
-		}
-		b.charge(c.account, c.bytes)
-		close(c.granted)
-		return true
-	})
-}
-
-// cutStalled hangs up on the clients that keep the first claim waiting.
-func (b *Budget) cutStalled(c *claim) {
-	var stalled []*Account
-	b.mutex.Lock()
-	for a := range b.holders {
-		if len(b.waiting) > 0 && b.waiting[0] == c && a.hangUp != nil && a.away.Load() > 0 && time.Since(a.moved) > b.stallLimit {
-			stalled, a.moved = append(stalled, a), time.Now()
-			b.hangUps++
-		}
-	}
-	b.mutex.Unlock()
-	for _, a := range stalled {
-		a.hangUp()
-	}
-}
-
-// Away says that the call now waits for its client, to send or to take something. Back must follow.
-func (a *Account) Away() {
-	if a != nil {
-		a.away.Add(1)
-	}
-}
-
-// Back ends what Away began. Large work then waits for its turn.
-func (a *Account) Back() {
-	if a != nil && a.away.Add(-1) == 0 && a.held.Load() > 0 {
-		a.Turn()
 	}
 }

@@ -14,7 +14,8 @@ http: 127.0.0.1:8080
 # Under systemd, add the folder to the unit's ReadWritePaths.
 # export-to: [/srv/exports]
 
-query-memory: 256MiB
+query-memory: 512MiB
+cache-memory: 512MiB
 sql-memory: 1GiB
 slow-query: 1s
 drain: 10s

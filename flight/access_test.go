@@ -57,7 +57,7 @@ func TestAStalledReaderMakesRoomAndThenGoesOn(t *testing.T) {
 		t.Skip("a stall takes five seconds to count as one")
 	}
 	const hours = 64 // far more than gRPC's windows hold
-	budget := admission.NewBudget(admission.Small)
+	budget := admission.NewBudget(16 << 20)
 	g := startGateway(t, Options{Budget: budget})
 	all := make([]int, hours)
 	for i := range all {
@@ -80,11 +80,20 @@ func TestAStalledReaderMakesRoomAndThenGoesOn(t *testing.T) {
 		require.NoError(t, reader.Err())
 		return got
 	}
-	for keys, count := range map[string]int{`, "lead": 0, "points": [[0, 0]]`: 1, "": hours * rows * cols} {
-		reader, err := other.Read(t.Context(), request(t, keys))
+	point, err := other.Read(t.Context(), request(t, `, "lead": 0, "points": [[0, 0]]`))
+	require.NoError(t, err)
+	defer point.Release()
+	assert.Len(t, readAll(point), 1)
+	assert.Zero(t, budget.Usage().HangUps)
+	var releases []func()
+	for _, bytes := range []int64{12 << 20, 2 << 20, 2 << 20} { // the whole budget
+		ctx, _ := budget.Open(t.Context(), nil)
+		release, err := admission.Reserve(ctx, bytes)
 		require.NoError(t, err)
-		assert.Len(t, readAll(reader), count)
-		reader.Release()
+		releases = append(releases, release)
+	}
+	for _, release := range releases {
+		release()
 	}
 	assert.Positive(t, budget.Usage().HangUps)
 	assert.True(t, bytes.Equal(arrow.GetBytes(values(hours)), arrow.GetBytes(readAll(stalled))))

@@ -16,6 +16,7 @@ import (
 	"isotach/access"
 	"isotach/admission"
 	"isotach/fault"
+	"isotach/flight/transport"
 	"isotach/monitor"
 )
 
@@ -60,41 +61,33 @@ func (*service) Handshake(stream flight.FlightService_HandshakeServer) error {
 	return nil
 }
 
-// served is a call under way. For a streaming call it is also the stream.
+// served is a call under way, and its stream.
 type served struct {
 	grpc.ServerStream
 	ctx     context.Context
 	account *admission.Account
 	name    string
 	request []byte
-	release func()
+	// An upload has many messages. begun is set after the first, and message has the memory of the last.
+	isUpload, begun bool
+	message         *admission.Hold
 }
 
 func (s *service) interceptStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	call := &served{ServerStream: stream, ctx: stream.Context(), name: path.Base(info.FullMethod)}
+	call := &served{ServerStream: stream, ctx: stream.Context(), name: path.Base(info.FullMethod), isUpload: info.IsClientStream}
 	return s.serve(call, func() error { return handler(service, call) })
-}
-
-func (s *service) interceptUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
-	call := &served{ctx: ctx, name: path.Base(info.FullMethod)}
-	err = s.serve(call, func() (err error) {
-		if err = call.note(request); err == nil {
-			reply, err = handler(call.ctx, request)
-		}
-		return err
-	})
-	return reply, err
 }
 
 // serve does a call's work, turns its error into a status, and logs what an operator should know of.
 func (s *service) serve(call *served, work func() error) error {
 	began, ctx := s.Monitor.Begin(), call.ctx
 	call.ctx, call.account = s.Budget.Open(ctx, func() { hangUp(ctx) })
-	err := s.guard(work)
-	if call.release != nil {
-		call.release()
+	if call.isUpload {
+		call.account.Pipeline()
+		call.message = admission.NewHold(call.ctx)
 	}
-	if err != nil {
+	err := s.guard(work)
+	if call.account.End(); err != nil {
 		err = fromStatus(err)
 	}
 	s.Monitor.End(monitor.Call{Front: frontName, Name: call.name, Began: began, Lasting: call.name == subscribeAction, Err: err}, call.details)
@@ -125,20 +118,36 @@ func (c *served) Context() context.Context { return c.ctx }
 func (c *served) SendMsg(message any) error {
 	c.account.Away()
 	defer c.account.Back()
+	defer c.Progress()
 	return c.ServerStream.SendMsg(message)
 }
 
 func (c *served) RecvMsg(message any) error {
+	c.message.Release()
 	c.account.Away()
-	err := c.ServerStream.RecvMsg(message)
-	if c.account.Back(); err != nil || c.release != nil {
+	err := transport.Receive(c.ServerStream, message, !c.isUpload, c)
+	if c.account.Back(); err != nil || c.begun {
 		return err
 	}
+	c.begun = true
 	return c.note(message)
 }
 
-// note takes a call's first message, and waits for the memory to plan it.
-func (c *served) note(message any) (err error) {
+// Expect waits for the memory that a message will take.
+func (c *served) Expect(bytes int) error {
+	c.account.Back() // this wait is not the client's doing
+	defer c.account.Away()
+	if c.isUpload {
+		return c.message.Add(c.ctx, 2*int64(bytes)-c.message.Bytes()) // as it comes, and decoded
+	}
+	return c.account.Expect(c.ctx, bytes)
+}
+
+// Progress notes that the client has not stalled.
+func (c *served) Progress() { c.account.Progress() }
+
+// note takes a call's first message, and waits for the memory to parse it.
+func (c *served) note(message any) error {
 	switch m := message.(type) {
 	case *flight.Ticket:
 		c.request = m.GetTicket()
@@ -151,8 +160,7 @@ func (c *served) note(message any) (err error) {
 			c.name = m.GetType()
 		}
 	}
-	c.release, err = admission.Reserve(c.ctx, admission.PlanBytes(c.request))
-	return err
+	return c.account.Received(c.ctx, c.request)
 }
 
 func (c *served) details() monitor.Details {

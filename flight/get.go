@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/flight/transport"
 	"isotach/query"
@@ -100,8 +101,22 @@ func (s *service) GetFlightInfo(ctx context.Context, descriptor *flight.FlightDe
 	if err != nil || plan == nil {
 		return info, err
 	}
+	parts := plan.Split(s.PartBytes)
+	first, err := json.Marshal(parts[0])
+	if err != nil {
+		return nil, err
+	}
+	// Each ticket repeats the request, with all its places, so a long request gets fewer and larger parts.
+	const maxTicketsBytes = transport.MaxMessageBytes / 2
+	for partBytes := 2 * s.PartBytes; len(parts) > 1 && len(parts)*len(first) > maxTicketsBytes; partBytes *= 2 {
+		parts = plan.Split(partBytes)
+	}
+	// The reply holds the tickets, the descriptor and the schema, and is copied to be sent.
+	if _, err := admission.Reserve(ctx, 2*int64(len(parts)*len(first)+len(descriptor.GetCmd())+len(info.GetSchema()))); err != nil {
+		return nil, err
+	}
 	info.Endpoint = nil
-	for _, part := range plan.Split(s.PartBytes) {
+	for _, part := range parts {
 		ticket, err := json.Marshal(part)
 		if err != nil {
 			return nil, err
@@ -176,6 +191,7 @@ func (s *service) listVariables(ctx context.Context, dataset string, stream flig
 		return err
 	}
 	for _, variable := range snapshot.Variables() {
+		admission.Of(ctx).End() // with the plan before
 		info, _, err := s.describe(ctx, &flight.FlightDescriptor{Type: flight.DescriptorPATH, Path: []string{dataset, variable.FullName()}})
 		switch fault.KindOf(err) {
 		case "":

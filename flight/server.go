@@ -11,6 +11,7 @@ import (
 	"net"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
+	flightpb "github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
@@ -80,19 +81,18 @@ func NewServer(st *store.Store, engine *query.Engine, options Options) *Server {
 		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.WaitForHandlers(true), // the store may be closed once Shutdown returns
 		grpc.ChainStreamInterceptor(s.interceptStream),
-		grpc.ChainUnaryInterceptor(s.interceptUnary),
 	)...)
 	var front flight.FlightServer = s
 	if options.SQL != nil {
 		front = sqlfront.Beside(s, st, options.SQL)
 	}
-	flight.RegisterFlightServiceServer(rpc, front)
+	flightpb.RegisterFlightServiceServer(transport.Streaming{Server: rpc}, front)
 	return &Server{rpc: rpc, drain: drain}
 }
 
 // Serve answers calls until Shutdown, and then returns nil. It closes the listener.
 func (s *Server) Serve(listener net.Listener) error {
-	if err := s.rpc.Serve(transport.Unpaced(listener)); !errors.Is(err, grpc.ErrServerStopped) {
+	if err := s.rpc.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
 		return err
 	}
 	return nil

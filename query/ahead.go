@@ -3,7 +3,9 @@ package query
 import (
 	"context"
 	"slices"
+	"sync"
 
+	"isotach/admission"
 	"isotach/store"
 	"isotach/tiling"
 )
@@ -15,10 +17,13 @@ const maxBytesFetchedAhead = 16 << 20
 // lookahead fetches maps from a remote store whole, as soon as a slab is planned. Workers would
 // ask for one tile after another, each a trip across the network.
 type lookahead struct {
+	ctx      context.Context
+	cancel   context.CancelFunc
+	fetching sync.WaitGroup
+
 	tiles map[sampling][]int32 // those under the map on each grid, ascending
 	// The fields of the slab being planned and of the one before, whose later bands it may be.
 	current, previous map[store.Blob]fetched
-	bytes             int64
 }
 
 // fetched is one field's tiles under the box.
@@ -36,11 +41,21 @@ type fetch struct {
 }
 
 // newLookahead returns nil where there is nothing to gain.
-func (c *cube) newLookahead() *lookahead {
+func (c *cube) newLookahead(ctx context.Context) *lookahead {
 	if !c.view.Remote() || !c.space.geography().isMap() {
 		return nil
 	}
-	return &lookahead{tiles: map[sampling][]int32{}}
+	l := &lookahead{tiles: map[sampling][]int32{}}
+	l.ctx, l.cancel = context.WithCancel(ctx)
+	return l
+}
+
+// stop ends the fetches that are under way and waits for them, as the store may be closed once the query has returned.
+func (l *lookahead) stop() {
+	if l != nil {
+		l.cancel()
+		l.fetching.Wait()
+	}
 }
 
 func (l *lookahead) tilesUnder(on sampling) []int32 {
@@ -96,36 +111,51 @@ func spaced[T any](all []T, steps int) []T {
 	return some
 }
 
-// nextSlab lets go of the fields that the last slab did not use.
-func (l *lookahead) nextSlab() {
-	if l != nil {
-		l.previous, l.current, l.bytes = l.current, map[store.Blob]fetched{}, 0
+// start fetches a slab's maps in the background, if there is memory to spare. It lets go of the fields that the last
+// slab did not use.
+func (l *lookahead) start(s *slab, jobs []*job) {
+	if l == nil {
+		return
 	}
-}
-
-// start fetches a job's maps in the background.
-func (l *lookahead) start(ctx context.Context, j *job) {
-	for i := 0; l != nil && i < len(j.passes); i++ {
-		for k := range j.passes[i].feeds {
-			for _, f := range j.passes[i].feeds[k].withPartner() {
-				l.startFeed(ctx, f)
+	l.previous, l.current = l.current, map[store.Blob]fetched{}
+	var feeds []*feed
+	var bytes int64
+	most := min(maxBytesFetchedAhead, slabTarget(l.ctx))
+	for _, j := range jobs {
+		for i := range j.passes {
+			for k := range j.passes[i].feeds {
+				for _, f := range j.passes[i].feeds[k].withPartner() {
+					if own := l.bytesOf(f); own > 0 && bytes+own <= most {
+						feeds, bytes = append(feeds, f), bytes+own
+					}
+				}
 			}
 		}
 	}
+	if bytes > admission.Small && !admission.Of(l.ctx).TakeSpare(bytes) {
+		return
+	} else if bytes > admission.Small {
+		s.fetchedAhead = bytes
+	}
+	for _, f := range feeds {
+		l.startFeed(f)
+	}
 }
 
-func (l *lookahead) startFeed(ctx context.Context, f *feed) {
-	if len(f.fromMap) == 0 {
-		return
-	}
-	tiles, bytes := l.tilesUnder(f.sampling), l.bytes
+// bytesOf returns about the size of a feed's tiles under the map.
+func (l *lookahead) bytesOf(f *feed) (bytes int64) {
 	for _, row := range f.fromMap {
-		bytes += f.fields[row].MapBytes * int64(len(tiles)) / int64(f.sampling.reach().layout.Tiles())
+		bytes += f.fields[row].MapBytes
 	}
-	if len(tiles) == 0 || bytes > maxBytesFetchedAhead {
-		return
+	if bytes == 0 {
+		return 0
 	}
-	l.bytes, f.ahead = bytes, make([]fetched, len(f.fromMap))
+	return bytes * int64(len(l.tilesUnder(f.sampling))) / int64(f.sampling.reach().layout.Tiles())
+}
+
+func (l *lookahead) startFeed(f *feed) {
+	tiles := l.tilesUnder(f.sampling)
+	f.ahead = make([]fetched, len(f.fromMap))
 	batch := &fetch{numbers: tiles, done: make(chan struct{})}
 	var refs []store.TileRef
 	for i, row := range f.fromMap {
@@ -143,10 +173,11 @@ func (l *lookahead) startFeed(ctx context.Context, f *feed) {
 		f.ahead[i], l.current[blob] = own, own
 	}
 	if batch.tiles = make([][]byte, len(refs)); len(refs) > 0 {
-		go func() {
+		l.fetching.Go(func() {
 			defer close(batch.done)
-			batch.err = f.view.Tiles(ctx, refs, batch.tiles)
-		}()
+			defer recoverInto(&batch.err)
+			batch.err = f.view.Tiles(l.ctx, refs, batch.tiles)
+		})
 	}
 }
 

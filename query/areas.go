@@ -11,8 +11,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/internal/memo"
 	"isotach/query/places"
 	"isotach/tiling"
 )
@@ -26,6 +28,7 @@ type areaSpace struct {
 	sizes   []float32 // of the areas, on the first grid
 	// minCoverage is the share of an area that must lie on the grid for it to have a value.
 	minCoverage float64
+	memo        *memo.Cache
 }
 
 // maxCoveredCells bounds the cells of all areas together.
@@ -34,12 +37,12 @@ const maxCoveredCells = 1 << 25
 // coverageSlack allows for the outlines of projected cells, which are only nearly straight.
 const defaultCoverage, coverageSlack = 0.5, 1e-3
 
-func newAreaSpace(r *Request, reduce string, weights *weightField) (*areaSpace, error) {
+func newAreaSpace(r *Request, reduce string, weights *weightField, cache *memo.Cache) (*areaSpace, error) {
 	areas := r.Areas
 	if areas.ID != nil && len(areas.ID) != len(areas.Shapes) {
 		return nil, fault.Invalid.Keyf("areas", "there are %d ids for %d shapes", len(areas.ID), len(areas.Shapes))
 	}
-	a := &areaSpace{areas: areas, byArea: reduce == reduceMean, weights: weights, minCoverage: defaultCoverage}
+	a := &areaSpace{areas: areas, byArea: reduce == reduceMean, weights: weights, minCoverage: defaultCoverage, memo: cache}
 	if r.MinCoverage != nil {
 		a.minCoverage = *r.MinCoverage
 	}
@@ -78,6 +81,9 @@ func (a *areaSpace) overlay(ctx context.Context, g *grid.Grid) (overlay, error) 
 	for _, key := range slices.SortedFunc(maps.Keys(byBlock), func(a, b blockKey) int {
 		return cmp.Or(a.tile-b.tile, a.row-b.row, a.col-b.col)
 	}) {
+		if err := ctx.Err(); err != nil {
+			return overlay{}, err
+		}
 		chunks = append(chunks, a.newChunk(g, layout, key, byBlock[key], onGrid))
 	}
 	if a.weights != nil {
@@ -128,6 +134,7 @@ func (a *areaSpace) coverEach(ctx context.Context, g *grid.Grid) ([][]grid.Span,
 	group, ctx := errgroup.WithContext(ctx)
 	for range min(len(covers), runtime.GOMAXPROCS(0)) {
 		group.Go(func() (err error) {
+			defer recoverInto(&err)
 			for i := int(next.Add(1) - 1); i < len(covers) && ctx.Err() == nil; i = int(next.Add(1) - 1) {
 				if covers[i], err = g.Cover(a.areas.Shapes[i]); err != nil {
 					return fmt.Errorf("area %d: %w", i, err)
@@ -138,6 +145,9 @@ func (a *areaSpace) coverEach(ctx context.Context, g *grid.Grid) ([][]grid.Span,
 				}
 				if cells.Add(int64(covered)) > maxCoveredCells {
 					return fault.TooLarge.Errorf("together they cover more than the limit of %d cells", maxCoveredCells)
+				}
+				if err := admission.Charge(ctx, bytesOfArea+len(covers[i])*bytesOfSpan+covered*bytesOfCoveredCell); err != nil {
+					return err
 				}
 			}
 			return ctx.Err()

@@ -9,7 +9,7 @@ import (
 
 // recycler hands out Arrow buffers that are not zeroed, and takes them back on their last Release.
 // Fresh memory would cost a large read more in page faults and clearing than decoding does.
-type recycler struct{ bySize [bits.UintSize]sync.Pool }
+type recycler struct{ bySize [4 * bits.UintSize]sync.Pool }
 
 var buffers recycler
 
@@ -17,14 +17,25 @@ func newBuffer(size int) *memory.Buffer {
 	return memory.NewBufferWithAllocator(buffers.Allocate(size), &buffers)
 }
 
-func sizeClass(size int) int { return bits.Len(uint(max(size, 64) - 1)) }
+// sizeClass rounds a size up to a power of two. A large one goes up in quarters of that step, as the budget counts only
+// what is asked for.
+func sizeClass(size int) (class, rounded int) {
+	const large = 64 << 10
+	power := bits.Len(uint(max(size, 64) - 1))
+	if size <= large {
+		return 4*power + 3, 1 << power
+	}
+	eighths := (size-1)>>(power-3) + 1 // from 5 to 8
+	return 4*power + eighths - 5, eighths << (power - 3)
+}
 
 // Allocate returns size bytes with undefined contents.
 func (r *recycler) Allocate(size int) []byte {
-	if used, ok := r.bySize[sizeClass(size)].Get().(*[]byte); ok {
+	class, rounded := sizeClass(size)
+	if used, ok := r.bySize[class].Get().(*[]byte); ok {
 		return (*used)[:size]
 	}
-	return make([]byte, size, 1<<sizeClass(size))
+	return make([]byte, size, rounded)
 }
 
 // Reallocate moves the bytes to an allocation of another size.
@@ -36,4 +47,7 @@ func (r *recycler) Reallocate(size int, old []byte) []byte {
 }
 
 // Free takes back what Allocate gave.
-func (r *recycler) Free(used []byte) { r.bySize[sizeClass(cap(used))].Put(&used) }
+func (r *recycler) Free(used []byte) {
+	class, _ := sizeClass(cap(used))
+	r.bySize[class].Put(&used)
+}

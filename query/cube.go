@@ -149,7 +149,7 @@ func (c *cube) chooseSpace(ctx context.Context, r *Request, weights *weightField
 		c.space, err = newPointSpace(r)
 	case r.Areas != nil:
 		c.reduce = cmp.Or(c.reduce, reduceMean)
-		c.space, err = newAreaSpace(r, c.reduce, weights)
+		c.space, err = newAreaSpace(r, c.reduce, weights, c.view.Memo())
 	default:
 		c.space, err = c.newMap(r, onto)
 	}
@@ -174,7 +174,7 @@ func (c *cube) newMap(r *Request, onto *regridding) (space, error) {
 	if err != nil || r.Verify == nil && !slices.ContainsFunc(c.view.sources, elsewhere) {
 		return box, err
 	}
-	return &regridSpace{boxSpace: box, nearest: r.Interpolation == "nearest", digest: box.digest()}, nil
+	return &regridSpace{boxSpace: box, nearest: r.Interpolation == "nearest", digest: box.digest(), memo: c.view.Memo()}, nil
 }
 
 // layOnGrids finds now, and not in mid-stream, a grid on which the space cannot lie, or a wind that cannot be turned.

@@ -23,6 +23,8 @@ func (p *Plan) Fill(ctx context.Context, values []float32) error {
 		return fault.Invalid.Keyf("shape", "only an array fills a slice; ask for %s or %s", Array, Values)
 	}
 	rows := len(values) / p.schema.NumFields()
+	ctx = p.hold.With(ctx)
+	defer p.hold.Release()
 	return p.eachProducer(func(i int, units interval) error {
 		filled := 0
 		return p.producers[i].produce(ctx, units, false, func(s *slab) error {

@@ -3,12 +3,11 @@ package query
 import (
 	"bytes"
 	"context"
-	"math"
 	"weak"
 
-	"github.com/maypok86/otter/v2"
-
+	"isotach/admission"
 	"isotach/grid"
+	"isotach/internal/memo"
 	"isotach/internal/small"
 )
 
@@ -24,15 +23,9 @@ type overlayKey struct {
 	byArea bool
 }
 
-// recentOverlays serves the requests that bring the same areas for each new run.
-var recentOverlays = otter.Must(&otter.Options[overlayKey, overlay]{
-	MaximumWeight: 32 << 20,
-	Weigher:       func(key overlayKey, o overlay) uint32 { return uint32(min(len(key.shapes)+o.bytes(), math.MaxUint32)) },
-})
-
 func (o overlay) bytes() int {
 	const chunkBytes, shareBytes = 1024, 88
-	total := chunkBytes + 4*len(o.sizes)
+	total := chunkBytes + 12*len(o.sizes)
 	for _, c := range o.chunks {
 		total += chunkBytes
 		for _, s := range c.shares {
@@ -42,17 +35,18 @@ func (o overlay) bytes() int {
 	return total
 }
 
+// recentOverlay serves the requests that bring the same areas for each new run.
 func (a *areaSpace) recentOverlay(ctx context.Context, g *grid.Grid) (overlay, error) {
 	if a.weights != nil { // they are values, which are never cached
 		return a.overlay(ctx, g)
 	}
 	key := overlayKey{a.shapesKey(), weak.Make(g), a.byArea}
-	if known, ok := recentOverlays.GetIfPresent(key); ok {
-		return known, nil
+	if known, ok := memo.Get[overlay](a.memo, key); ok {
+		return known, admission.Charge(ctx, known.bytes()) // the plan may outlast its place in the cache
 	}
 	made, err := a.overlay(ctx, g)
 	if err == nil {
-		recentOverlays.Set(key, made)
+		a.memo.Put(key, made, len(key.shapes)+made.bytes())
 	}
 	return made, err
 }

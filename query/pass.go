@@ -15,7 +15,7 @@ import (
 const (
 	// frameValues is how many values of a chunk a pass aims to hold: about a core's second-level cache.
 	frameValues = 1 << 18
-	// maxPassFields bounds the tiles that a worker holds.
+	// maxPassFields bounds the fields that a worker reads together.
 	maxPassFields = 2048
 	// passesToShare is how many passes a job is cut into, at least, if they are what threads share.
 	passesToShare = 8
@@ -115,15 +115,20 @@ func (j *job) newStretch(first int) *stretch {
 	return s
 }
 
-func (j *job) makePasses(ctx context.Context) error {
+// reducedPassSlots is the size of a pass over a reduced space. There the passes are what runs in parallel.
+func reducedPassSlots(on *reach) int {
+	return min(maxPassFields, max(4, 16*frameValues/max(1, on.cells)))
+}
+
+// cutPasses makes passes of at most so many fields, where a sample does not take more.
+func (j *job) cutPasses(ctx context.Context, fields int) error {
 	usual, err := j.space.on(ctx, j.column.inputs[0].grids[0], false)
 	if err != nil {
 		return err
 	}
-	limit := min(maxPassFields, max(1, frameValues/max(1, usual.reach().widest)))
+	limit := min(fields, max(1, frameValues/max(1, usual.reach().widest)))
 	if j.reduce != "" {
-		// Here the passes are what runs in parallel.
-		limit = min(limit, max(4, 16*frameValues/max(1, usual.reach().cells)))
+		limit = min(limit, reducedPassSlots(usual.reach()))
 	}
 	ahead := field.MinTime
 	for i := 0; i < len(j.samples) && !j.calendar.scattered; i++ {

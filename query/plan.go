@@ -13,6 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/store"
 )
@@ -35,6 +36,8 @@ type Plan struct {
 	units     interval // of all producers, end to end
 	table     *table   // nil for an array
 	schema    *arrow.Schema
+	// hold has the plan's memory in the budget of the call that made it, until the result has been read.
+	hold *admission.Hold
 }
 
 // Plan checks a request and resolves it. It reads the catalogue, but no values.
@@ -42,9 +45,19 @@ func (e *Engine) Plan(ctx context.Context, r *Request) (*Plan, error) {
 	if err := checkKeys(r); err != nil {
 		return nil, err
 	}
-	p := &Plan{request: r}
-	if err := p.resolve(ctx, e.store); err != nil {
+	p := &Plan{request: r, hold: admission.TakeRequest(ctx)}
+	if err := p.build(p.hold.With(ctx), e.store); err != nil {
+		p.hold.Release()
 		return nil, err
+	}
+	p.hold.Trim()
+	return p, nil
+}
+
+func (p *Plan) build(ctx context.Context, st *store.Store) error {
+	r := p.request
+	if err := p.resolve(ctx, st); err != nil {
+		return err
 	}
 	for _, producer := range p.producers {
 		p.units.to += producer.units()
@@ -52,12 +65,17 @@ func (e *Engine) Plan(ctx context.Context, r *Request) (*Plan, error) {
 	if r.Part != nil {
 		p.units = interval{fraction(p.units.to, r.Part.Index, r.Part.Of), fraction(p.units.to, r.Part.Index+1, r.Part.Of)}
 	}
-	return p, p.describe()
+	return p.describe(ctx)
 }
 
 // describe sets the form of the result.
-func (p *Plan) describe() (err error) {
+func (p *Plan) describe(ctx context.Context) (err error) {
 	outlines := collect(p.producers, producer.shape)
+	if p.request.Shape == Array {
+		if err := admission.Charge(ctx, outlines[0].labels()*bytesOfLabel); err != nil {
+			return err
+		}
+	}
 	if shape := p.request.Shape; shape == Coordinates {
 		p.schema, err = coordinatesSchema(outlines[0].geography, p.snapshots)
 	} else if shape == Array || shape == Values {
@@ -124,6 +142,11 @@ func (p *Plan) resolve(ctx context.Context, st *store.Store) error {
 	}
 	var scoring *scoring
 	if r.Verify != nil {
+		if seen := r.Verify.Observations; seen != nil {
+			if err := admission.Charge(ctx, len(seen.Time)*bytesOfObservation); err != nil {
+				return err
+			}
+		}
 		if scoring, r, err = newScoring(r); err != nil {
 			return err
 		}
@@ -265,6 +288,8 @@ func (p *Plan) Stream(ctx context.Context, emit func(arrow.RecordBatch) error) e
 	if p.request.Shape == Coordinates {
 		return p.streamCoordinates(ctx, emit)
 	}
+	ctx = p.hold.With(ctx) // a sampling that only some fields need is made on the way
+	defer p.hold.Release()
 	return p.eachProducer(func(i int, units interval) error {
 		return p.producers[i].produce(ctx, units, p.table != nil, func(s *slab) error {
 			if p.table != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/grid"
 	"isotach/internal/small"
@@ -75,21 +76,27 @@ func (p *pointSpace) weigh(weights []float32, _ interval) {
 	}
 }
 
-func (p *pointSpace) on(_ context.Context, g *grid.Grid, nearest bool) (sampling, error) {
+func (p *pointSpace) on(ctx context.Context, g *grid.Grid, nearest bool) (sampling, error) {
 	nearest = nearest || p.nearest
-	return p.remember(g, nearest, func() (*listed, error) { return newWeighed(g, p.cut(g, nearest)), nil })
+	return p.remember(g, nearest, func() (*listed, error) { return p.cut(ctx, g, nearest) })
 }
 
 // cut returns the chunks on a grid.
-func (p *pointSpace) cut(g *grid.Grid, nearest bool) []chunk {
+func (p *pointSpace) cut(ctx context.Context, g *grid.Grid, nearest bool) (*listed, error) {
+	if err := admission.Charge(ctx, len(p.points.Lat)*bytesOfPoint); err != nil {
+		return nil, blame("points", err)
+	}
 	if len(p.members) == 0 {
 		p.gatherNeighbours(g)
 	}
 	chunks := make([]chunk, len(p.members))
 	for i := range chunks {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		p.setChunk(&chunks[i], p.members[i], g, nearest)
 	}
-	return chunks
+	return newWeighed(g, chunks), nil
 }
 
 // gatherNeighbours puts points of one tile and block together, so that each block is decoded about once.

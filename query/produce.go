@@ -77,7 +77,14 @@ func (c *cube) newCutter(ctx context.Context, units interval, width int) (*cutte
 		// So many fields' tiles may not stay cached until the next band.
 		bands = max(bands, min(tiling.TileBlocks, 4*seriesSlabValues*c.space.bands()/(places*width)))
 	}
-	return &cutter{lengths: c.lengths(), space: c.space, maxPlanes: planes, maxBands: bands, units: units}, nil
+	cut := &cutter{
+		lengths: c.lengths(), space: c.space, maxPlanes: planes, maxBands: bands, units: units,
+		cost: c.costOfSlabs(on.reach(), width), target: slabTarget(ctx),
+	}
+	if !c.scored { // scores are summed slab by slab, and must not depend on the budget
+		cut.shrink()
+	}
+	return cut, nil
 }
 
 func (c *cube) produce(ctx context.Context, units interval, sparse bool, deliver func(*slab) error) error {
@@ -85,9 +92,9 @@ func (c *cube) produce(ctx context.Context, units interval, sparse bool, deliver
 	if err != nil {
 		return err
 	}
-	ahead := c.newLookahead()
-	return c.runSlabs(ctx, cut, len(c.outputs), func() (*slab, error) {
-		ahead.nextSlab()
+	ahead := c.newLookahead(ctx)
+	defer ahead.stop()
+	return c.runSlabs(ctx, cut, func() (*slab, error) {
 		s := cut.next()
 		if s == nil {
 			return nil, nil
@@ -104,8 +111,8 @@ func (c *cube) produce(ctx context.Context, units interval, sparse bool, deliver
 				j.out = append(j.out, s.allocate(s.planes()*s.places.len()))
 			}
 			j.addTasks()
-			ahead.start(ctx, j)
 		}
+		ahead.start(s, jobs)
 		if c.geography.isMap() && c.geography.present != nil {
 			s.finish = func(*worker) error { return s.leaveOut(c.geography.sheet, c.packed) }
 		}

@@ -8,6 +8,7 @@ import (
 	"weak"
 
 	"isotach/grid"
+	"isotach/internal/memo"
 	"isotach/internal/small"
 	"isotach/tiling"
 )
@@ -22,6 +23,7 @@ type regridSpace struct {
 	nearest   bool
 	digest    digest
 	samplings []*regridded
+	memo      *memo.Cache
 }
 
 func (s *regridSpace) bands() int { return small.CeilDiv(len(s.window.Rows), regridRows) }
@@ -38,7 +40,7 @@ func (s *regridSpace) on(_ context.Context, g *grid.Grid, nearest bool) (samplin
 		}
 	}
 	r := &regridded{target: s.boxSpace, source: g, nearest: nearest, across: small.CeilDiv(len(s.window.Cols), regridCols)}
-	r.kept = keptWeights.set(weightsKey{weak.Make(g), s.digest, nearest}, s.bands()*r.across)
+	r.kept = keptWeights(s.memo, weightsKey{weak.Make(g), s.digest, nearest}, s.bands()*r.across)
 	r.estimateReach(s.bands())
 	s.samplings = append(s.samplings, r)
 	return r, nil
@@ -62,7 +64,7 @@ func (r *regridded) chunk(i int, bands interval, _ *chunk) *chunk {
 	c := r.kept.chunks[i].Load()
 	if c == nil {
 		c = r.newChunk(i/r.across*regridRows, i%r.across*regridCols)
-		keptWeights.keep(r.kept, i, c)
+		r.kept.keep(i, c)
 	}
 	return c
 }

@@ -8,8 +8,10 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
@@ -112,9 +114,17 @@ func (k *keeping) lay(values []float32) []float32 {
 func stage(ctx context.Context, p producer, to *keeping, piece *store.Piece) error {
 	o, g := p.shape(), to.grid
 	encoders, encoding := errgroup.WithContext(ctx)
-	encoders.SetLimit(runtime.GOMAXPROCS(0))
+	// Each output gathers a plane, and each encoder has a plane and what it makes of it.
+	fieldBytes := int64(g.Rows()) * int64(g.Cols()) * int64(arrow.Float32SizeBytes)
+	count := max(1, min(int64(runtime.GOMAXPROCS(0)), slabTarget(ctx)/(2*fieldBytes)))
+	release, err := admission.Reserve(ctx, int64(len(o.outputs)*o.geography.size)*int64(arrow.Float32SizeBytes)+2*count*fieldBytes)
+	if err != nil {
+		return err
+	}
+	defer release()
+	encoders.SetLimit(int(count))
 	layout, planes := tiling.NewMap(g.Rows(), g.Cols()), make([][]float32, len(o.outputs))
-	err := p.produce(encoding, interval{0, p.units()}, true, func(s *slab) error {
+	err = p.produce(encoding, interval{0, p.units()}, true, func(s *slab) error {
 		for plane, present := range s.present {
 			for i := 0; present && i < len(o.outputs); i++ {
 				if s.places.from == 0 {

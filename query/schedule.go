@@ -52,17 +52,16 @@ type queued struct {
 	task task
 }
 
-// runSlabs calls next for each slab that is left in cut, and deliver once that slab is finished. Each plane
-// takes width planes of memory.
-func (c *cube) runSlabs(ctx context.Context, cut *cutter, width int, next func() (*slab, error), deliver func(*slab) error) error {
+// runSlabs calls next for each slab that is left in cut, and deliver once that slab is finished.
+func (c *cube) runSlabs(ctx context.Context, cut *cutter, next func() (*slab, error), deliver func(*slab) error) error {
 	s := &schedule{ctx: ctx, account: admission.Of(ctx), remote: c.view.Remote()}
 	s.ahead = s.room[:0]
 	defer s.close()
 	costAhead := 0
 	for ; ; s.dropFirst() {
 		for len(s.ahead) == 0 || len(s.ahead) < 2*runtime.GOMAXPROCS(0)+2 {
-			bytes, followed := cut.peek(width)
-			added, err := s.add(bytes, followed, next)
+			need := cut.peek()
+			added, err := s.add(need, next)
 			if err != nil {
 				return err
 			} else if added == nil {
@@ -71,7 +70,7 @@ func (c *cube) runSlabs(ctx context.Context, cut *cutter, width int, next func()
 			if costAhead += added.cost; !s.large && costAhead < costWorthSharing {
 				return s.runAlone(added, deliver)
 			}
-			s.push(added, min(s.mostHelpers(), costAhead/costWorthSharing))
+			s.push(added, min(s.mostHelpers(), need.workers-1, costAhead/costWorthSharing))
 		}
 		if len(s.ahead) == 0 {
 			return nil
@@ -101,10 +100,11 @@ func (s *schedule) runAlone(only *slab, deliver func(*slab) error) error {
 	return deliver(only)
 }
 
-// add makes the next slab, which should take about so many bytes. One that the reader needs waits for room; for one
-// that is further ahead, it returns nil if there is none to spare.
-func (s *schedule) add(bytes int64, followed bool, next func() (*slab, error)) (added *slab, err error) {
-	switch s.large = s.large || followed || bytes > admission.Small; {
+// add makes the next slab. One that the reader needs waits for room; for one that is further ahead, it returns nil if
+// there is none to spare.
+func (s *schedule) add(need need, next func() (*slab, error)) (added *slab, err error) {
+	bytes := need.bytes
+	switch s.large = s.large || need.followed || bytes > admission.Small; {
 	case !s.large:
 		bytes = 0
 	case len(s.ahead) == 0:
@@ -119,7 +119,8 @@ func (s *schedule) add(bytes int64, followed bool, next func() (*slab, error)) (
 	if added, err = next(); added == nil || err != nil {
 		return nil, err
 	}
-	actual := int64(added.bytes())
+	actual := int64(added.bytes()) + added.fetchedAhead
+	bytes += added.fetchedAhead
 	if s.large = s.large || actual > admission.Small || added.cost > costOfLargeWork; !s.large {
 		s.account.NoteSmall()
 	} else if actual > bytes {
@@ -241,14 +242,16 @@ func (t task) run(ctx context.Context) (err error) {
 	if t == nil {
 		return nil
 	}
-	defer func() {
-		// A helper's panic would end the whole process, out of reach of a server's own guard.
-		if cause := recover(); cause != nil {
-			err = fault.Internal.Errorf("the query failed: %v\n%s", cause, debug.Stack())
-		}
-	}()
+	defer recoverInto(&err)
 	w := newWorker(ctx)
 	err = t(w)
 	w.recycle()
 	return err
+}
+
+// recoverInto stops a panic, which on a goroutine of the query's own would be out of reach of a server's guard.
+func recoverInto(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fault.Internal.Errorf("the query failed: %v\n%s", cause, debug.Stack())
+	}
 }

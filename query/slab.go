@@ -30,11 +30,13 @@ type slab struct {
 	present []bool
 	omitted int // values of each output that packing has left out
 
-	tasks   []task
-	finish  task // run after the last of them
-	cost    int  // roughly, in blocks to decode
-	pending atomic.Int32
-	done    chan struct{}
+	tasks  []task
+	finish task // run after the last of them
+	cost   int  // roughly, in blocks to decode
+	// fetchedAhead is what the account has been charged for the slab's tiles.
+	fetchedAhead int64
+	pending      atomic.Int32
+	done         chan struct{}
 }
 
 type task func(*worker) error
@@ -108,6 +110,8 @@ type cutter struct {
 	// A slab has at most this many planes, or if that is none, bands.
 	maxPlanes, maxBands int
 	units               interval // still to cut
+	cost                slabCost
+	target              int64 // see slabTarget
 }
 
 func (c *cutter) next() *slab {
@@ -119,14 +123,40 @@ func (c *cutter) next() *slab {
 	return s
 }
 
-// peek returns about the size of the next slab, and whether another follows it.
-func (c *cutter) peek(width int) (bytes int64, followed bool) {
+// need is what a slab takes.
+type need struct {
+	bytes    int64
+	workers  int  // the most for whose scratch those bytes suffice
+	followed bool // by another slab
+}
+
+// peek returns what the next slab needs.
+func (c *cutter) peek() (n need) {
 	var s slab
 	rest := *c
 	if rest.units.len() > 0 {
 		rest.cut(&s)
 	}
-	return int64(s.planes() * s.places.len() * width * arrow.Float32SizeBytes), rest.units.len() > 0
+	n.bytes, n.workers = c.cost.of(s.planes(), s.places.len(), c.target)
+	n.followed = rest.units.len() > 0
+	return n
+}
+
+// shrink makes the slabs smaller until they meet the target, or are one band.
+func (c *cutter) shrink() {
+	places, bands := c.space.geography().size, c.space.bands()
+	exceeds := func(planes, places int) bool {
+		bytes, _ := c.cost.of(planes, places, c.target)
+		return bytes > c.target
+	}
+	c.maxPlanes = min(c.maxPlanes, c.units.len()/bands)
+	for c.maxPlanes > 0 && exceeds(c.maxPlanes, places) {
+		c.maxPlanes /= 2
+	}
+	c.maxBands = min(c.maxBands, bands)
+	for c.maxBands > 1 && exceeds(1, places*c.maxBands/bands) {
+		c.maxBands /= 2
+	}
 }
 
 func (c *cutter) cut(s *slab) {

@@ -7,6 +7,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/field"
 	"isotach/query/places"
@@ -122,10 +125,11 @@ func observe(ctx context.Context, truth *store.Snapshot, r *Request, forecasts [
 		return nil, err
 	}
 	err = plan.visit(ctx, func(t *station.Table) error {
+		before := len(v.Observations.Time)
 		if appendObservations(v.Observations, t, elements, level); len(v.Observations.Time) > maxObservations {
 			return fault.TooLarge.Errorf("there are more than %d reports to compare with: select fewer runs or leads, or a box", maxObservations)
 		}
-		return nil
+		return admission.Charge(ctx, (len(v.Observations.Time)-before)*len(elements)*2*arrow.Float32SizeBytes)
 	})
 	if err == nil && len(v.Observations.Time) == 0 {
 		totals := truth.Totals()

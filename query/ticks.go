@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/field"
 )
@@ -33,6 +34,7 @@ type ticker struct {
 	series []series
 	// unseenLeads are those that were named for best, and that none of its runs has.
 	unseenLeads []field.Seconds
+	charged     int // the ticks that the budget knows of
 	// Scratch.
 	ends    []field.Time
 	tracks  []*track
@@ -55,6 +57,9 @@ func (t *ticker) find(ctx context.Context) error {
 	}
 	if err == nil && len(t.ticks) == 0 && len(runs) > 0 && t.view.isStatic() {
 		err = t.findStaticTick(ctx, runs)
+	}
+	if err == nil {
+		err = t.charge(ctx)
 	}
 	if err != nil {
 		return err
@@ -93,6 +98,9 @@ func (t *ticker) findInAnalysis(ctx context.Context, runs []field.Time) error {
 			return err
 		}
 		t.addAll(func(end field.Time) tick { return tick{run: end} }, from, to)
+		if err := t.charge(ctx); err != nil {
+			return err
+		}
 	}
 	t.series = []series{{end: len(t.ticks)}}
 	return nil
@@ -122,7 +130,14 @@ func (t *ticker) loadRun(ctx context.Context, run, valid field.Time) error {
 			return err
 		}
 	}
-	return ctx.Err()
+	return t.charge(ctx)
+}
+
+// charge counts the ticks that have been added since it was last called.
+func (t *ticker) charge(ctx context.Context) error {
+	added := len(t.ticks) - t.charged
+	t.charged = len(t.ticks)
+	return admission.Charge(ctx, added*(bytesOfTick+len(t.columns)*bytesOfPeriod))
 }
 
 // storedEnds returns the times from one to another at which a span of the loaded tracks ends. Static fields add none

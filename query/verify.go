@@ -240,7 +240,7 @@ func (v *verification) produce(ctx context.Context, _ interval, _ bool, deliver 
 		parts[s] = make([]stats.Scores, len(v.forecast.columns)*s.planes())
 		return s, v.start(ctx, s, parts[s])
 	}
-	err = v.forecast.runSlabs(ctx, cut, len(v.forecast.columns)*(len(v.forecast.pooled)+1), next, func(s *slab) error {
+	err = v.forecast.runSlabs(ctx, cut, next, func(s *slab) error {
 		for i := range parts[s] {
 			if at := s.position(i % s.planes()); parts[s][i].Count > 0 {
 				lead := v.leadOf[v.forecast.calendar.at(at[outerAxis], at[innerAxis]).lead]

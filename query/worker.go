@@ -43,13 +43,20 @@ func newWorker(ctx context.Context) *worker {
 	return w
 }
 
-// recycle lets go of tiles and fields, and keeps the scratch space for the next request.
+// recycle lets go of tiles and fields, and keeps the scratch space for the next request unless it has grown large.
 func (w *worker) recycle() {
 	w.ctx = nil
 	for _, r := range w.readers {
 		r.forget()
 	}
-	workers.Put(w)
+	const mostValuesKept = 8 << 20
+	values := cap(w.reduced) + 8*cap(w.totals)
+	for _, s := range w.states[:cap(w.states)] {
+		values += cap(s.values) + 2*cap(s.sums)
+	}
+	if values <= mostValuesKept {
+		workers.Put(w)
+	}
 }
 
 func (w *worker) reader(input int) *reader {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"isotach/admission"
 	"isotach/internal/render"
 	"isotach/query"
 )
@@ -23,6 +24,11 @@ func writeArray(ctx context.Context, w io.Writer, plan *query.Plan) error {
 	if plan.Schema().Field(0).Type.ID() == arrow.FLOAT64 {
 		return writeCoordinates(ctx, w, plan)
 	}
+	release, err := admission.Reserve(ctx, plan.Rows()*int64(plan.Schema().NumFields()*arrow.Float32SizeBytes))
+	if err != nil {
+		return err
+	}
+	defer release()
 	columns, err := plan.Gather(ctx)
 	if err != nil {
 		return err

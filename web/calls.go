@@ -18,7 +18,6 @@ type call struct {
 	monitor.Call
 	details monitor.Details
 	body    []byte
-	release func()
 }
 
 // prepare gives handlers a context that ends when the client goes away, and survives their defects.
@@ -51,9 +50,7 @@ func endCall(accepted net.Conn, state fasthttp.ConnState) {
 	if ended.Front == "" {
 		return
 	}
-	if ended.release != nil {
-		ended.release()
-	}
+	c.account.End()
 	c.monitor.End(ended.Call, func() monitor.Details {
 		d := ended.details
 		if d.Client = c.RemoteAddr().String(); ended.body != nil {

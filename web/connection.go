@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -55,7 +56,7 @@ func (l *listener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	l.open.Add(1)
-	c := &connection{Conn: inner, closed: sync.OnceFunc(l.open.Done), monitor: l.Monitor}
+	c := &connection{Conn: inner, socket: inner, closed: sync.OnceFunc(l.open.Done), monitor: l.Monitor}
 	c.ctx, c.cancel = context.WithCancel(l.ctx)
 	c.ctx, c.account = l.Budget.Open(c.ctx, c.cancel)
 	c.timer = time.AfterFunc(watchAfter, c.readAhead)
@@ -91,14 +92,16 @@ func ownConnection(accepted net.Conn) *connection {
 // connection reads one byte ahead while a slow request is being answered. That read fails when the client hangs up.
 type connection struct {
 	net.Conn
+	socket net.Conn // the same, without TLS
 	ctx    context.Context
 	cancel context.CancelFunc
 	closed func()
 	timer  *time.Timer
 
-	account *admission.Account
-	monitor *monitor.Monitor
-	call    call // only for the goroutine that serves the connection
+	account    *admission.Account
+	movedBytes atomic.Int64 // since the account last heard of progress
+	monitor    *monitor.Monitor
+	call       call // only for the goroutine that serves the connection
 
 	mutex     sync.Mutex
 	answering bool
@@ -166,8 +169,10 @@ func (c *connection) Write(data []byte) (int, error) {
 		return 0, err
 	}
 	c.account.Away()
-	defer c.account.Back()
-	return c.Conn.Write(data)
+	n, err := c.Conn.Write(data)
+	c.account.Back()
+	c.moved(n)
+	return n, err
 }
 
 func (c *connection) Close() error {

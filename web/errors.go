@@ -45,6 +45,9 @@ func (s *server) sendError(c *fiber.Ctx, err error) error {
 	if connectionOf(c).call.Err = err; status == fiber.StatusUnauthorized {
 		c.Set(fiber.HeaderWWWAuthenticate, `Basic realm="Isotach: give a token as the password"`)
 	}
+	if fault.KindOf(err) == fault.Unavailable {
+		c.Set(fiber.HeaderRetryAfter, "5")
+	}
 	c.Response().Header.Del(fiber.HeaderETag)
 	c.Response().Header.Del(fiber.HeaderContentDisposition)
 	c.Set(fiber.HeaderCacheControl, "no-store")

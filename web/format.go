@@ -3,6 +3,7 @@ package web
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"io"
 	"mime"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/gofiber/fiber/v2"
 
+	"isotach/admission"
 	"isotach/export/parquetfile"
 	"isotach/fault"
 	"isotach/internal/render"
@@ -61,7 +63,7 @@ func (f format) checkSize(rows int64, columns int) error {
 		humanize.Comma(rows), columns, humanize.Comma(f.maxCells), f.name, f.instead)
 }
 
-func (f format) encoder(w io.Writer, schema *arrow.Schema) (render.Encoder, error) {
+func (f format) encoder(ctx context.Context, w io.Writer, schema *arrow.Schema) (render.Encoder, error) {
 	if f.name != parquet {
 		return render.New(f.name, w, schema)
 	}
@@ -70,7 +72,10 @@ func (f format) encoder(w io.Writer, schema *arrow.Schema) (render.Encoder, erro
 		return nil, err
 	}
 	_, err = io.WriteString(w, parquetfile.Magic)
-	return &parquetEncoder{w: w, schema: fileSchema, rows: fileSchema.NewRows()}, err
+	return &parquetEncoder{
+		ctx: ctx, hold: admission.NewHold(ctx), groupBytes: min(rowGroupBytes, admission.Of(ctx).Limit()/8),
+		w: w, schema: fileSchema, rows: fileSchema.NewRows(),
+	}, err
 }
 
 const (
@@ -80,6 +85,11 @@ const (
 
 // parquetEncoder writes one file, a row group at a time.
 type parquetEncoder struct {
+	ctx context.Context
+	// hold has the rows of the largest group so far, and their encoding, until the call ends.
+	hold       *admission.Hold
+	groupBytes int64
+
 	w      io.Writer
 	schema *parquetfile.Schema
 	rows   *parquetfile.Rows
@@ -89,8 +99,9 @@ type parquetEncoder struct {
 
 func (e *parquetEncoder) Write(batch arrow.RecordBatch) error {
 	e.rows.Append(batch.Columns(), 0, int(batch.NumRows()))
-	if e.rows.Len() < rowGroupRows && e.rows.Memory() < rowGroupBytes {
-		return nil
+	bytes := int64(e.rows.Memory())
+	if err := e.hold.Add(e.ctx, max(0, bytes*3/2-e.hold.Bytes())); err != nil || e.rows.Len() < rowGroupRows && bytes < e.groupBytes {
+		return err
 	}
 	return e.flush()
 }

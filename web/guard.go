@@ -1,9 +1,6 @@
 package web
 
 import (
-	"bytes"
-	"cmp"
-	"io"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -12,7 +9,6 @@ import (
 	"github.com/gofiber/fiber/v2"
 
 	"isotach/access"
-	"isotach/admission"
 	"isotach/fault"
 )
 
@@ -90,55 +86,4 @@ func (s *server) login(c *fiber.Ctx) error {
 		return fault.Unauthenticated.Errorf("give a token as the password, with any user name")
 	}
 	return c.Redirect("./", fiber.StatusSeeOther)
-}
-
-var errBodyTooLarge = fault.TooLarge.Errorf("a request's body may take %d MiB", maxBodyBytes>>20)
-
-// receive reads the body of a request that has been admitted, as the budget allows.
-func receive(c *fiber.Ctx) error {
-	if hasBody(c) {
-		body, err := readBody(c)
-		if err != nil {
-			return err
-		}
-		c.Request().SetBodyRaw(body)
-		c.Response().Header.ResetConnectionClose()
-		call := &connectionOf(c).call
-		if call.release, err = admission.Reserve(c.UserContext(), admission.PlanBytes(body)); err != nil {
-			return err
-		}
-		call.body = body
-	}
-	connectionOf(c).watch()
-	return c.Next()
-}
-
-// hasBody counts one of unknown length, which is -1.
-func hasBody(c *fiber.Ctx) bool {
-	length := c.Request().Header.ContentLength()
-	return length > 0 || length == -1
-}
-
-func readBody(c *fiber.Ctx) ([]byte, error) {
-	const usualChunked = 4 << 20
-	length := c.Request().Header.ContentLength()
-	if length > maxBodyBytes {
-		return nil, errBodyTooLarge
-	}
-	release, err := admission.Reserve(c.UserContext(), int64(cmp.Or(max(length, 0), usualChunked)))
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	account := admission.Of(c.UserContext())
-	account.Away()
-	defer account.Back()
-	var body bytes.Buffer
-	switch _, err := body.ReadFrom(io.LimitReader(c.Context().RequestBodyStream(), maxBodyBytes+1)); {
-	case err != nil || body.Len() < length:
-		return nil, fault.Invalid.Errorf("the request's body broke off after %d bytes", body.Len())
-	case body.Len() > maxBodyBytes:
-		return nil, errBodyTooLarge
-	}
-	return body.Bytes(), nil
 }

@@ -109,14 +109,14 @@ func TestAStalledClientDoesNotHoldUpOthers(t *testing.T) {
 	if testing.Short() {
 		t.Skip("a stall takes five seconds to count as one")
 	}
-	budget := admission.NewBudget(admission.Small)
+	budget := admission.NewBudget(16 << 20)
 	g := startWith(t, Options{Budget: budget})
-	const large = ens + "/read?variables=t&run=all&format=csv" // more than sockets hold
+	const large = ens + "/read?variables=a=t,b=t,c=t,d=t&run=all&shape=values" // more than sockets hold, and half the budget
 	_, err := g.dial("GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n", large).Peek(1)
 	require.NoError(t, err)
 	g.get(onePoint)
 	assert.Zero(t, budget.Usage().HangUps)
-	g.get("/edr/collections/ens.isobaric/cube?bbox=-40,-30,80,60")
+	g.get(large)
 	assert.EqualValues(t, 1, budget.Usage().HangUps)
 	assert.Eventually(t, func() bool { return budget.Usage().Used == 0 }, 20*time.Second, time.Millisecond)
 }

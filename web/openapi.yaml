@@ -74,6 +74,8 @@ components:
         areas: {type: [string, array, object]}
         reduce: {enum: [mean, sum, min, max]}
         weights: {type: string}
+        weight: *text
+        min_coverage: {type: number, minimum: 0, maximum: 1}
         winds: {enum: [earth, grid]}
         over: {type: string}
         timezone: {type: string}
@@ -206,6 +208,8 @@ paths:
         - &areas {name: areas, in: query, schema: {type: string}, description: "WKT or GeoJSON."}
         - &reduce {name: reduce, in: query, schema: {type: string}, description: "`mean`, `sum`, `min` or `max` over each area or group."}
         - &weights {name: weights, in: query, schema: {type: string}, description: "A field that weighs the cells of areas."}
+        - &weight {name: weight, in: query, schema: {type: string}, description: "The points' column of weights, or 1 to count all alike."}
+        - &min_coverage {name: min_coverage, in: query, schema: {type: number, default: 0.5}, description: "The share of an area that must lie on the grid."}
         - &verify {name: verify, in: query, schema: {type: string}, description: "JSON that asks for scores."}
         - &against {name: against, in: query, schema: {type: string}, description: "The analysis or the stations to verify against."}
         - &scores {name: scores, in: query, schema: {type: string}, description: "The scores wanted."}
@@ -231,7 +235,7 @@ paths:
       parameters: [
         *name, *variables, *units, *run, *as_of, *member, *level, *lead, *time, *period, *interpolation, *winds, *over,
         *timezone, *offset, *rolling, *ensemble, *min_members, *layout, *snapshot, *dataset, *only, *box, *stride, *window, *grid,
-        *points, *areas, *reduce, *weights, *verify, *against, *scores, *shape, *part]
+        *points, *areas, *reduce, *weights, *weight, *min_coverage, *verify, *against, *scores, *shape, *part]
       responses: &axes
         "200": {description: An array without values., content: {application/json: {schema: {$ref: "#/components/schemas/Array"}}}}
         default: *failure

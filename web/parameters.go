@@ -68,8 +68,7 @@ func (p *parameters) request(c *fiber.Ctx) (request *query.Request, err error) {
 		}
 		request, err = query.RequestFromText(p.values)
 	} else if err = p.end(); err == nil {
-		// Fiber's own Body would unpack a compressed one, to any size.
-		request, err = query.ParseRequest(slices.Clone(c.Request().Body()))
+		request, err = query.ParseRequest(bodyOf(c))
 	}
 	if err == nil && !slices.Contains(request.Dataset, p.dataset) {
 		request.Dataset = slices.Insert(request.Dataset, 0, p.dataset)

@@ -40,7 +40,7 @@ func (s *server) read(c *fiber.Ctx) error {
 		if isArray && f.name == render.JSON {
 			return writeArray(ctx, w, plan)
 		}
-		encoder, err := f.encoder(w, schema)
+		encoder, err := f.encoder(ctx, w, schema)
 		if err != nil {
 			return err
 		}

@@ -28,6 +28,7 @@ import (
 const (
 	maxBodyBytes   = 64 << 20 // as for a message of Flight
 	maxHeaderBytes = 64 << 10 // with the URL
+	readTimeout    = time.Minute
 
 	resourcePolicy = "Cross-Origin-Resource-Policy"
 )
@@ -100,11 +101,11 @@ func (s *server) guardedApp() *fiber.App {
 		CaseSensitive:                true,
 		ErrorHandler:                 s.sendError,
 		ReadBufferSize:               maxHeaderBytes,
-		ReadTimeout:                  time.Minute,
+		ReadTimeout:                  readTimeout,
 		IdleTimeout:                  2 * time.Minute,
 	})
 	app.Server().ConnState = endCall
-	app.Use(s.prepare, compress, s.refuseOtherSites)
+	app.Use(s.prepare, frame, compress, s.refuseOtherSites)
 	if len(s.Origins) > 0 {
 		app.Use(cors.New(cors.Config{
 			AllowOriginsFunc: func(origin string) bool { return slices.Contains(s.Origins, origin) },
@@ -139,6 +140,6 @@ func (s *server) mount(ctx context.Context, app *fiber.App) {
 	dataset.Get("/tiles/:z/:x/:y.png", s.tile)
 	dataset.Get("/legend", s.legend)
 	dataset.Get("/events", s.events)
-	edr.Mount(app, s.store, s.engine)
+	edr.Mount(app, s.store, s.engine, s.stream)
 	viewer.Mount(app)
 }

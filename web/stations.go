@@ -7,7 +7,6 @@ import (
 	"io"
 	"mime"
 	"path"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/gofiber/fiber/v2"
@@ -31,7 +30,7 @@ func (p *parameters) fill(c *fiber.Ctx, request any) error {
 	if c.Method() != fiber.MethodPost {
 		return cmp.Or(p.err, query.SetKeysFromText(request, p.values))
 	}
-	return cmp.Or(p.end(), query.SetKeys(request, slices.Clone(c.Request().Body())))
+	return cmp.Or(p.end(), query.SetKeys(request, bodyOf(c)))
 }
 
 func (s *server) elements(c *fiber.Ctx) error {
@@ -83,7 +82,7 @@ func (s *server) sendResult(c *fiber.Ctx, f format, result query.Result) error {
 		return nil
 	}
 	return s.stream(c, func(ctx context.Context, w io.Writer) error {
-		encoder, err := f.encoder(w, schema)
+		encoder, err := f.encoder(ctx, w, schema)
 		if err != nil {
 			return err
 		}

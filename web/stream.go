@@ -17,7 +17,7 @@ import (
 const heldBytes = 256 << 10
 
 // producer writes the body of an answer.
-type producer func(context.Context, io.Writer) error
+type producer = func(context.Context, io.Writer) error
 
 // stream sends what produce writes. If that fails once the status has left, the connection is cut without the last
 // chunk, which every HTTP client reports. Fiber's stream writer and its compression would both end the body cleanly.

@@ -73,5 +73,5 @@ func main() {
 	rpc := grpc.NewServer(transport.ServerOptions()...)
 	flight.RegisterFlightServiceServer(rpc, &server{values: values})
 	fmt.Printf("grpc://%s\n", listener.Addr())
-	log.Fatal(rpc.Serve(transport.Unpaced(listener)))
+	log.Fatal(rpc.Serve(listener))
 }

@@ -15,9 +15,9 @@ import (
 
 	"isotach/admission"
 	"isotach/flight"
-	"isotach/flight/transport"
 	"isotach/monitor"
 	"isotach/query"
+	"isotach/store"
 	"isotach/store/cassandra"
 	"isotach/web"
 	"isotach/web/gds"
@@ -36,12 +36,12 @@ type serveCommand struct {
 	exportFlags
 	Access accessFlags `embed:"" group:"Access"`
 
-	QueryMemory string        `group:"Operation" default:"256MiB" placeholder:"SIZE" help:"The memory that large queries share. Past it they wait their turn."`
-	SQL         sqlLimits     `group:"Operation" embed:""`
-	SlowQuery   time.Duration `group:"Operation" default:"1s" help:"Log the calls that take longer. 0 logs none."`
-	LogFormat   string        `group:"Operation" default:"text" enum:"text,json" help:"text or json."`
-	DrainDelay  time.Duration `group:"Operation" default:"0s" help:"How long to go on serving after a signal to stop, while /readyz fails."`
-	Drain       time.Duration `group:"Operation" default:"10s" help:"How long the calls under way may then take."`
+	Memory     memoryFlags   `group:"Operation" embed:""`
+	SQL        sqlLimits     `group:"Operation" embed:""`
+	SlowQuery  time.Duration `group:"Operation" default:"1s" help:"Log the calls that take longer. 0 logs none."`
+	LogFormat  string        `group:"Operation" default:"text" enum:"text,json" help:"text or json."`
+	DrainDelay time.Duration `group:"Operation" default:"0s" help:"How long to go on serving after a signal to stop, while /readyz fails."`
+	Drain      time.Duration `group:"Operation" default:"10s" help:"How long the calls under way may then take."`
 }
 
 func (*serveCommand) Help() string {
@@ -60,12 +60,13 @@ func (c *serveCommand) Run(signaled context.Context) error {
 	if err != nil {
 		return err
 	}
-	queryBytes, err := parseMemory("--query-memory", c.QueryMemory)
+	memory, err := c.Memory.limits()
 	if err != nil {
 		return err
 	}
-	limitHeap(queryBytes)
-	prepareHeap()
+	memory.limitHeap()
+	log := c.logger()
+	slog.SetDefault(log)
 	onFlight, onHTTP, onGDS := &listener{"--flight", c.Flight, "grpc", nil}, &listener{"--http", c.HTTP, "http", nil}, &listener{gdsFlag, c.GDS, "gds", nil}
 	if door.tls != nil {
 		onFlight.scheme, onHTTP.scheme = "grpc+tls", "https"
@@ -75,7 +76,11 @@ func (c *serveCommand) Run(signaled context.Context) error {
 	if err := c.Access.listen(listeners...); err != nil {
 		return err
 	}
-	st, err := openStore(signaled, c.Store, createIfMissing)
+	driver, err := openDriver(signaled, c.Store, createIfMissing)
+	if err != nil {
+		return err
+	}
+	st, err := store.Open(signaled, driver, memory.storeOptions())
 	if err != nil {
 		return err
 	}
@@ -85,14 +90,13 @@ func (c *serveCommand) Run(signaled context.Context) error {
 		return err
 	}
 	defer statements.Close()
-	log := c.logger()
 	jobs, err := c.startJobs(signaled, st, log)
 	if err != nil {
 		return err
 	}
 	defer jobs.Close()
 
-	engine, budget := query.New(st), admission.NewBudget(queryBytes)
+	engine, budget := query.New(st), admission.NewBudget(memory.queries)
 	watcher := monitor.New(log, c.SlowQuery, budget)
 	server := flight.NewServer(st, engine, flight.Options{
 		Log: log, SQL: statements, Exporter: jobs, TLS: door.tls, Gate: door.gate, Budget: budget, Monitor: watcher,
@@ -123,7 +127,7 @@ func (c *serveCommand) Run(signaled context.Context) error {
 	})
 	tasks.Go(func() error { return server.Serve(onFlight) })
 	if c.HTTP != "" {
-		tasks.Go(func() error { return web.Serve(ctx, transport.Unpaced(onHTTP), st, engine, overHTTP) })
+		tasks.Go(func() error { return web.Serve(ctx, onHTTP, st, engine, overHTTP) })
 	}
 	if c.GDS != "" {
 		plain := overHTTP

@@ -12,14 +12,12 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/maypok86/otter/v2"
 	"github.com/paulmach/orb"
 	"github.com/paulmach/orb/encoding/wkt"
 	"github.com/tidwall/gjson"
 
 	"isotach/fault"
 	"isotach/grid"
-	"isotach/internal/small"
 )
 
 // Areas is shapes over which values are reduced. Each has passed grid.CheckArea.
@@ -32,41 +30,14 @@ type Areas struct {
 // ReadAreas reads a file of WKT, or of any JSON that UnmarshalJSON takes.
 func ReadAreas(r io.Reader) (*Areas, error) { return readFile(r, areasOfText) }
 
-// recentAreas spares reading and checking the same catchments or zones for every run. It goes by their JSON.
-var recentAreas = otter.Must(&otter.Options[string, Areas]{
-	MaximumWeight: 16 << 20,
-	Weigher:       func(key string, a Areas) uint32 { return uint32(len(key) + a.bytes()) },
-})
-
-func (a *Areas) bytes() int {
-	const entryBytes, listBytes, vertexBytes = 256, 24, 16
-	total := entryBytes
-	for _, id := range a.ID {
-		total += listBytes + len(id)
-	}
-	for _, shape := range a.Shapes {
-		for _, ring := range slices.Concat(shape...) {
-			total += 3*listBytes + vertexBytes*cap(ring)
-		}
-	}
-	return total
-}
-
 // UnmarshalJSON reads GeoJSON, WKT, packed areas, a list of those, an object of them by id, or {"text": a file}.
-// Other requests may share what it reads, so that must not be changed.
 func (a *Areas) UnmarshalJSON(data []byte) error {
-	key := small.Key(data)
-	if known, ok := recentAreas.GetIfPresent(key); ok {
-		*a = known
-		return nil
-	}
 	if err := unmarshal(a, "areas", data, areasOfJSON, areasOfText); err != nil {
 		return err
 	}
 	for i, id := range a.ID {
 		a.ID[i] = strings.Clone(id) // or it would hold on to the whole request
 	}
-	recentAreas.Set(key, *a)
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/memo"
 	"isotach/sql/tables"
 )
 
@@ -164,8 +165,8 @@ func (s *service) find(c *fiber.Ctx) (*collection, error) {
 
 // collection returns an instance, the latest if none is named, or nil.
 func (s *service) collection(src source, instance string) *collection {
-	key := src.FullName() + "/" + instance
-	if known, ok := s.collections.GetIfPresent(key); ok && known.Table == src.Table {
+	key := collectionKey{src.FullName(), instance}
+	if known, ok := memo.Get[*collection](s.store.Memo(), key); ok && known.Table == src.Table {
 		return known
 	}
 	run := src.LatestRun()
@@ -179,6 +180,16 @@ func (s *service) collection(src source, instance string) *collection {
 	if len(made.variables) == 0 {
 		return nil
 	}
-	s.collections.Set(key, made)
+	s.store.Memo().Put(key, made, made.bytes()+len(instance))
 	return made
+}
+
+type collectionKey struct{ table, instance string }
+
+func (c *collection) bytes() (total int) {
+	const variableBytes, labelBytes = 512, 24
+	for _, v := range c.variables {
+		total += variableBytes + len(v.parameter) + labelBytes*(len(v.Times)+len(v.Levels)+len(v.Members))
+	}
+	return total
 }

@@ -43,7 +43,7 @@ func (a *answer) write(w *writer) {
 		a.writeReferencing(w)
 		w.text(`"coverages":[`)
 	}
-	for i := 0; i < count && !w.failed; i++ {
+	for i := 0; i < count && w.err == nil; i++ {
 		w.text(`{"type":"Coverage",`)
 		if a.Members != nil {
 			w.text(`"isotach:member":`, memberText(a.Members[i/perMember]), ",")

@@ -3,10 +3,11 @@
 package edr
 
 import (
+	"context"
 	"errors"
+	"io"
 
 	"github.com/gofiber/fiber/v2"
-	"github.com/maypok86/otter/v2"
 
 	"isotach/fault"
 	"isotach/query"
@@ -20,16 +21,15 @@ type service struct {
 	store  *store.Store
 	engine *query.Engine
 	tables *tables.Cache
-	// collections are those last asked for, by their path.
-	collections *otter.Cache[string, *collection]
+	stream Streamer
 }
 
+// Streamer answers with what produce writes, which may go on after the handler has returned.
+type Streamer func(c *fiber.Ctx, produce func(context.Context, io.Writer) error) error
+
 // Mount serves /edr and all below it. The app's error handler gives each kind of fault its status.
-func Mount(router fiber.Router, st *store.Store, engine *query.Engine) {
-	s := &service{
-		store: st, engine: engine, tables: tables.NewCache(),
-		collections: otter.Must(&otter.Options[string, *collection]{MaximumSize: 256}),
-	}
+func Mount(router fiber.Router, st *store.Store, engine *query.Engine, stream Streamer) {
+	s := &service{store: st, engine: engine, tables: tables.NewCache(), stream: stream}
 	get := func(path string, handler fiber.Handler) {
 		router.Get(prefix+path, func(c *fiber.Ctx) error { return report(c, handler(c)) })
 	}

@@ -1,8 +1,9 @@
 package edr
 
 import (
-	"bufio"
+	"context"
 	"errors"
+	"io"
 	"net/url"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ const (
 	// maxValues bounds what one query reads. It is about 70 MB of text.
 	maxValues = 8_000_000
 	// smallValues is the most that is written in one piece. More is sent as it is written.
-	smallValues = 100_000
+	smallValues = 10_000
 )
 
 // selection is a query, understood.
@@ -185,16 +186,15 @@ func (s *service) send(c *fiber.Ctx, selected *selection, plan *query.Plan) erro
 	}
 	c.Set(fiber.HeaderContentType, coverageType)
 	if values > smallValues {
-		// The body is written after this returns.
 		later := release
 		release = func() {}
-		c.Response().SetBodyStreamWriter(func(out *bufio.Writer) {
+		return s.stream(c, func(_ context.Context, out io.Writer) error {
 			defer later()
 			w := writer{out: out}
 			a.write(&w)
 			w.flush()
+			return w.err
 		})
-		return nil
 	}
 	// The server keeps each response's buffer for the next.
 	w := writer{bytes: c.Response().SwapBody(nil)[:0]}

@@ -15,8 +15,8 @@ import (
 type writer struct {
 	bytes []byte
 	// out, unless nil, gets the text whenever there is enough of it.
-	out    io.Writer
-	failed bool
+	out io.Writer
+	err error // the first of out
 }
 
 const (
@@ -68,7 +68,10 @@ func (w *writer) values(values []float32, mask []bool) {
 		if w.out != nil && len(text) >= flushBytes {
 			w.bytes = text
 			w.flush()
-			text = w.bytes
+			if text = w.bytes; w.err != nil {
+				text = append(text, null...) // for end to work on
+				break
+			}
 		}
 		if mask != nil && !mask[i] || !(math.Abs(float64(value)) <= math.MaxFloat32) {
 			text = append(text, null...)
@@ -80,9 +83,8 @@ func (w *writer) values(values []float32, mask []bool) {
 }
 
 func (w *writer) flush() {
-	if !w.failed {
-		_, err := w.out.Write(w.bytes)
-		w.failed = err != nil
+	if w.err == nil {
+		_, w.err = w.out.Write(w.bytes)
 	}
 	w.bytes = w.bytes[:0]
 }
