@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"math"
 	"runtime"
 	"sync/atomic"
 
@@ -35,6 +36,7 @@ type dispatcher struct {
 	spool   spool
 	isWarm  atomic.Bool
 	before  int64 // bytes of the earlier inputs
+	ceiling int64 // what progress may reach within this input, which counts as packed
 }
 
 func (d *dispatcher) run(ctx context.Context, inputs []input) {
@@ -53,6 +55,9 @@ func (d *dispatcher) run(ctx context.Context, inputs []input) {
 	}()
 	for o := range ahead {
 		<-o.ready
+		if d.ceiling = math.MaxInt64; o.isRegular {
+			d.ceiling = d.before + o.size
+		}
 		d.read(ctx, &reader{opened: o})
 	}
 }
@@ -80,16 +85,29 @@ func (d *dispatcher) read(ctx context.Context, in *reader) {
 	case d.opts.Opaque != nil:
 		in.users.Add(1)
 		d.start(ctx, in, "", end, func(emit func(*result)) { emit(&result{file: in.content, release: in.leave}) })
+	case in.archive != nil:
+		d.readArchive(ctx, in)
 	case formats[in.format].reports != nil:
-		d.start(ctx, in, "", end, func(emit func(*result)) {
-			for reports, err := range formats[in.format].reports(in.file, in.content) {
-				emit(&result{reports: reports.Table, part: source.Part{Notes: reports.Notes, Used: reports.Used}, err: readError(err)})
-			}
-		})
+		d.readReports(ctx, in, end)
 	default:
 		end = max(end, d.readParts(ctx, in))
 	}
-	d.before = end
+	d.before = max(d.before, end)
+}
+
+func (d *dispatcher) readReports(ctx context.Context, in *reader, end int64) {
+	done := make(chan struct{})
+	d.start(ctx, in, "", end, func(emit func(*result)) {
+		defer close(done)
+		for reports, err := range formats[in.format].reports(in.file, in.content) {
+			if emit(&result{reports: reports.Table, part: source.Part{Notes: reports.Notes, Used: reports.Used}, err: readError(err)}); ctx.Err() != nil {
+				return
+			}
+		}
+	})
+	if in.member != nil { // the next member comes from the same stream
+		<-done
+	}
 }
 
 func (d *dispatcher) readParts(ctx context.Context, in *reader) (end int64) {
@@ -113,9 +131,7 @@ func (d *dispatcher) readParts(ctx context.Context, in *reader) (end int64) {
 			d.fail(ctx, in, err)
 			break
 		}
-		if end = d.before + part.End; in.isPacked && in.isRegular {
-			end = min(end, d.before+in.size)
-		}
+		end = min(d.before+part.End, d.ceiling)
 		d.start(ctx, in, part.Place, end, func(emit func(*result)) {
 			if err := d.workers.run(ctx, w, request{Format: in.format}, in.file, part, emit); err != nil {
 				emit(&result{err: err})

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"bytes"
 	"io"
 	"iter"
 	"slices"
@@ -67,19 +66,15 @@ func (d *gribDecoder) Decode(file source.File, part []byte) iter.Seq2[*source.Fi
 const headBytes = 64 << 10
 
 // otherKinds are files that people may well try. They are ruled out first, since an archive can hold plain GRIB.
-var otherKinds = []struct {
-	at              int
-	signature, what string
-}{
-	{0, "BUFR", "a BUFR file, which is not supported"},
-	{0, "\x0e\x03\x13\x01", "an HDF4 file, which is not supported. " + keepAsFile},
-	{0, gzipSignature, "compressed twice: unpack it first"},
-	{0, bzip2Signature, "compressed twice: unpack it first"},
-	{0, "\xfd7zXZ", "compressed with xz: unpack it first"},
-	{0, "\x28\xb5\x2f\xfd", "compressed with zstd: unpack it first"},
-	{0, "PK\x03\x04", "a zip archive: unpack it first"},
-	{257, "ustar", "a tar archive: unpack it first"},
-	{0, "<", "a web page or XML: the download may have failed"},
+var otherKinds = []struct{ signature, what string }{
+	{"BUFR", "a BUFR file, which is not supported"},
+	{"\x0e\x03\x13\x01", "an HDF4 file, which is not supported. " + keepAsFile},
+	{"7z\xbc\xaf", "a 7z archive: unpack it first"},
+	{"Rar!\x1a", "a RAR archive: unpack it first"},
+	{"\x1f\x9d", "compressed with Unix compress: unpack it first"},
+	{"\x04\x22\x4d\x18", "compressed with LZ4: unpack it first"},
+	{"\xd0\xcf\x11\xe0", "a spreadsheet or another office document: save its table as CSV"},
+	{"<", "a web page or XML: the download may have failed"},
 }
 
 const keepAsFile = "To keep it byte for byte, use --files"
@@ -90,7 +85,7 @@ func recognise(head []byte) (int, error) {
 		return 0, fault.Invalid.Errorf("it is empty")
 	}
 	for _, other := range otherKinds {
-		if !bytes.HasPrefix(head, []byte("GRIB")) && bytes.HasPrefix(head[min(other.at, len(head)):], []byte(other.signature)) {
+		if startsWithAny(head, other.signature) {
 			return 0, fault.Unsupported.Errorf("it is %s", other.what)
 		}
 	}

@@ -47,7 +47,7 @@ type Options struct {
 	Stdin io.Reader
 	// Settings is what files may leave unsaid. Its Analysis files each field under its valid time, at lead 0.
 	source.Settings
-	// MaxUnpacked is the most bytes that a compressed file may unpack to: by default DefaultMaxUnpacked.
+	// MaxUnpacked is the most bytes that a compressed file or an archive may unpack to: by default DefaultMaxUnpacked.
 	MaxUnpacked int64
 	// Split makes variables of their own of what differs in these ways.
 	Split Split
@@ -76,6 +76,9 @@ type Report struct {
 	// Notes say what else was passed over or put right.
 	Notes []string `json:"notes,omitempty"`
 }
+
+// mostSkipped bounds what archives add to Report.Skipped.
+const mostSkipped = 10_000
 
 // IsEmpty reports whether nothing reached the sink.
 func (r Report) IsEmpty() bool { return r.Fields+r.Reports+r.Opaque == 0 }
@@ -199,6 +202,10 @@ func (r *reading) deliver(ctx context.Context, t *task, one *result) (isOwnFault
 	case one.err != nil:
 		kind := fault.KindOf(one.err)
 		return kind != fault.Unavailable && kind != fault.NoSpace, one.err
+	case one.skipped != "":
+		if len(r.report.Skipped) < mostSkipped {
+			r.report.Skipped = append(r.report.Skipped, one.skipped)
+		}
 	case one.file != nil:
 		if err = r.addFile(ctx, t.path, one.file); err == nil {
 			r.report.Opaque++

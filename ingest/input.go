@@ -103,7 +103,7 @@ func (v *inventory) visit(path string, parents []fs.FileInfo) {
 		v.visitFolder(path, info, parents)
 	// Also when named, since a pattern such as gfs.* names them.
 	case slices.Contains(sidecars, strings.ToLower(filepath.Ext(path))), strings.HasPrefix(filepath.Base(path), storeMark),
-		!isNamed && !info.Mode().IsRegular():
+		!isNamed && (!info.Mode().IsRegular() || companion.MatchString(filepath.Base(path))):
 		v.skipped = append(v.skipped, path)
 	default:
 		v.add(input{path: path, size: info.Size(), isRegular: info.Mode().IsRegular(), modified: info.ModTime()})

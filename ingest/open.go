@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -23,6 +24,13 @@ type opened struct {
 	file     source.File
 	content  io.Reader
 	isPacked bool
+	// archive, if set, takes the place of a format.
+	archive      *archive
+	isOfNoFormat bool
+	// member is its name in each archive that it lies in, the outermost first.
+	member    []string
+	allowance *allowance
+	layers    int // of packing, around content
 	// survey holds the parts and the failures of a format that is no stream.
 	survey []surveyed
 
@@ -34,6 +42,8 @@ type surveyed struct {
 	part source.Part
 	err  error
 }
+
+func (o *opened) name() string { return within(o.input.name(), strings.Join(o.member, ", ")) }
 
 // close may be called once ready is closed.
 func (o *opened) close() {
@@ -58,38 +68,69 @@ func (d *dispatcher) open(ctx context.Context, o *opened) error {
 		o.content = file
 		return nil
 	}
-	if err := o.recognise(ctx, file, cmp.Or(d.opts.MaxUnpacked, DefaultMaxUnpacked)); err != nil || !formats[o.format].isSurveyed() {
+	o.allowance = &allowance{limit: cmp.Or(d.opts.MaxUnpacked, DefaultMaxUnpacked)}
+	return d.prepare(ctx, o, file)
+}
+
+// prepare takes off layers of compression until it finds an archive or a format.
+func (d *dispatcher) prepare(ctx context.Context, o *opened, content io.Reader) error {
+	head, content, err := peek(content)
+	if err != nil {
 		return err
 	}
+	switch compressed := compressionOf(head); {
+	case isTar(head):
+		if !o.isPacked {
+			o.allowance.used[0] = -o.size // what a plain tar holds takes no more room than it does
+		}
+		o.archive = &archive{"tar", tarMembers(content)}
+		return nil
+	case isZip(head):
+		err = d.giveFile(o, content)
+		o.archive = &archive{"zip", zipMembers(o.file.Path)}
+		return err
+	case compressed != nil:
+		o.isPacked, o.file.Name = true, compressedEnding.ReplaceAllString(o.file.Name, "")
+		unpacked, err := o.unpacking(ctx, compressed.name, func() (io.Reader, error) { return compressed.newReader(content) })
+		if err != nil {
+			return err
+		}
+		return d.prepare(ctx, o, unpacked)
+	}
+	o.format, err = recognise(head)
+	switch o.isOfNoFormat = err != nil; {
+	case err != nil:
+	case formats[o.format].isSurveyed():
+		if err = d.giveFile(o, content); err == nil {
+			err = d.survey(ctx, o)
+		}
+	case o.isPacked:
+		o.content, err = readAhead(content)
+	default:
+		o.content = content
+	}
+	return err
+}
+
+// unpacking opens one more layer of packing.
+func (o *opened) unpacking(ctx context.Context, method string, open func() (io.Reader, error)) (io.Reader, error) {
+	if o.layers == mostLayers {
+		return nil, fault.Unsupported.Errorf("it is packed more than %d times over: unpack it first", mostLayers)
+	}
+	content, err := open()
+	o.layers++
+	return &unpacker{ctx: ctx, method: method, reader: content, allowance: o.allowance, layer: o.layers - 1}, explainUnpacking(method, err)
+}
+
+// giveFile sets the path of a plain file that has the content, for what cannot be read as a stream.
+func (d *dispatcher) giveFile(o *opened, content io.Reader) (err error) {
 	if o.isPacked || !o.isRegular {
-		if o.spool, err = d.spool.write(o.content); err != nil {
+		if o.spool, err = d.spool.write(content); err != nil {
 			return err
 		}
 	}
 	// A library may take a path that looks like a URL for one.
-	if o.file.Path, err = filepath.Abs(cmp.Or(o.spool, o.path)); err != nil {
-		return err
-	}
-	return d.survey(ctx, o)
-}
-
-func (o *opened) recognise(ctx context.Context, file io.Reader, limit int64) error {
-	head, content, err := peek(file)
-	if err != nil {
-		return err
-	}
-	unpacked, err := unpack(ctx, head, content, limit)
-	if o.isPacked = unpacked != nil; o.isPacked {
-		o.file.Name = compressedEnding.ReplaceAllString(o.file.Name, "")
-		head, content, err = peek(unpacked)
-	}
-	if err != nil {
-		return err
-	}
-	if o.format, err = recognise(head); err == nil && o.isPacked {
-		content, err = readAhead(content)
-	}
-	o.content = content
+	o.file.Path, err = filepath.Abs(cmp.Or(o.spool, o.path))
 	return err
 }
 

@@ -9,51 +9,81 @@ import (
 	"io"
 	"io/fs"
 	"regexp"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/mikelolasagasti/xz"
 
 	"isotach/fault"
 )
 
 const (
-	gzipSignature  = "\x1f\x8b"
-	bzip2Signature = "BZh"
-
-	// DefaultMaxUnpacked is the most that one compressed file may unpack to, unless Options say otherwise.
+	// DefaultMaxUnpacked is the most that one compressed file or archive may unpack to, unless Options say otherwise.
 	DefaultMaxUnpacked = 4 << 30
 	// unpackedAhead is how much of a file is unpacked before its turn has come, so that files share the cores.
 	unpackedAhead = 16 << 20
+	// mostWindow bounds the memory that a file may ask of its decompressor. It is enough for every level of xz and zstd.
+	mostWindow = 128 << 20
+	// mostLayers is enough for compressed files in a zip, in a compressed tar.
+	mostLayers = 4
 )
 
-var compressedEnding = regexp.MustCompile(`(?i)\.(gz|bz2)$`)
-
-// unpack returns the content of a file that starts with head, or nil if that is not compressed.
-func unpack(ctx context.Context, head []byte, file io.Reader, limit int64) (io.Reader, error) {
-	u := &unpacker{ctx: ctx, limit: limit}
-	switch {
-	case bytes.HasPrefix(head, []byte(gzipSignature)):
-		u.method = "gzip"
-		reader, err := gzip.NewReader(file)
-		if err != nil {
-			return nil, u.explain(err)
-		}
-		u.reader = reader
-	case bytes.HasPrefix(head, []byte(bzip2Signature)):
-		u.method, u.reader = "bzip2", bzip2.NewReader(file)
-	default:
-		return nil, nil
-	}
-	return u, nil
+// compression is a way to compress one stream.
+type compression struct {
+	name       string
+	signatures []string
+	// zipMethod is its number as the method of a zip's members, or 0.
+	zipMethod uint16
+	newReader func(io.Reader) (io.Reader, error)
 }
 
-// unpacker holds a decompressor to a limit, and gives its errors a cause.
+var compressions = []compression{
+	{"gzip", []string{"\x1f\x8b"}, 0, func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }},
+	{"bzip2", []string{"BZh"}, 12, func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }},
+	{"xz", []string{"\xfd7zXZ\x00"}, 95, func(r io.Reader) (io.Reader, error) { return xz.NewReader(r, mostWindow) }},
+	// The second is the skippable frame with which pzstd begins. Without concurrency, a reader needs no closing.
+	{"zstd", []string{"\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"}, 93, func(r io.Reader) (io.Reader, error) {
+		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(mostWindow))
+	}},
+}
+
+var compressedEnding = regexp.MustCompile(`(?i)\.(gz|bz2|xz|zstd?)$`)
+
+func startsWithAny(head []byte, signatures ...string) bool {
+	return slices.ContainsFunc(signatures, func(signature string) bool { return bytes.HasPrefix(head, []byte(signature)) })
+}
+
+// compressionOf returns nil for a file that is not compressed.
+func compressionOf(head []byte) *compression {
+	if i := slices.IndexFunc(compressions, func(c compression) bool { return startsWithAny(head, c.signatures...) }); i >= 0 {
+		return &compressions[i]
+	}
+	return nil
+}
+
+// allowance is what one input may unpack to. Each layer of packing counts by itself, over all members.
+type allowance struct {
+	limit int64
+	used  [mostLayers]int64
+}
+
+func (a *allowance) check() error {
+	if slices.Max(a.used[:]) > a.limit {
+		return fault.TooLarge.Errorf("it unpacks to more than the limit of %s: raise that with --max-unpacked, or unpack it first", humanize.IBytes(uint64(a.limit)))
+	}
+	return nil
+}
+
+// unpacker holds one layer of packing to its allowance, and gives its errors a cause.
 type unpacker struct {
-	ctx         context.Context
-	method      string
-	reader      io.Reader
-	done, limit int64
-	err         error
+	ctx       context.Context
+	method    string
+	reader    io.Reader
+	allowance *allowance
+	layer     int
+	err       error
 }
 
 func (u *unpacker) Read(p []byte) (n int, _ error) {
@@ -61,26 +91,27 @@ func (u *unpacker) Read(p []byte) (n int, _ error) {
 		return 0, u.err
 	}
 	n, err := u.reader.Read(p)
-	switch u.done += int64(n); {
-	case u.ctx.Err() != nil:
-		u.err = u.ctx.Err()
-	case u.done > u.limit:
-		u.err = fault.TooLarge.Errorf("it unpacks to more than the limit of %s: raise that with --max-unpacked, or unpack it first", humanize.IBytes(uint64(u.limit)))
-	default:
-		u.err = u.explain(err)
+	u.allowance.used[u.layer] += int64(n)
+	if u.err = u.ctx.Err(); u.err == nil {
+		if u.err = u.allowance.check(); u.err == nil {
+			u.err = explainUnpacking(u.method, err)
+		}
 	}
 	return n, u.err
 }
 
-func (u *unpacker) explain(err error) error {
+func explainUnpacking(method string, err error) error {
 	_, isSystems := errors.AsType[*fs.PathError](err)
+	_, isExplained := errors.AsType[*fault.Error](err)
 	switch {
-	case err == nil || errors.Is(err, io.EOF) || isSystems:
+	case err == nil || errors.Is(err, io.EOF) || errors.Is(err, context.Canceled) || isSystems || isExplained:
 		return err
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return fault.Invalid.Errorf("its %s data is cut off: the download may be incomplete", u.method)
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, xz.ErrBuf):
+		return fault.Invalid.Errorf("its %s data is cut off: the download may be incomplete", method)
+	case errors.Is(err, xz.ErrMemlimit), errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return fault.TooLarge.Errorf("its %s data needs more than %s of memory to unpack: unpack it first", method, humanize.IBytes(mostWindow))
 	}
-	return fault.Invalid.Errorf("its %s data is damaged: %w", u.method, err)
+	return fault.Invalid.Errorf("its %s data is damaged: %w", method, err)
 }
 
 // peek returns the first bytes of r, and a reader of all of it.

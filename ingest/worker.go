@@ -63,6 +63,7 @@ type result struct {
 
 	reports *station.Table
 	file    io.Reader
+	skipped string // the name of a member of an archive
 	err     error
 	// part has its notes and its use of flags also with any of those, or alone.
 	part source.Part
