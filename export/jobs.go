@@ -136,8 +136,8 @@ func (j *Jobs) Start(ctx context.Context, request *query.Request, to string, opt
 		return Status{}, err
 	}
 	caller := access.CallerOf(ctx)
-	jobCtx, _ := admission.Of(ctx).Budget().Open(access.With(j.ctx, caller), nil)
-	jobCtx, cancel := context.WithCancelCause(jobCtx)
+	jobCtx, cancel := context.WithCancelCause(access.With(j.ctx, caller))
+	jobCtx = admission.HandOver(ctx, jobCtx)
 	added := &job{
 		owner: caller.Name(), cancel: cancel, ended: make(chan struct{}),
 		status: Status{Job: strings.ToLower(rand.Text()), To: destination.String(), State: Queued},
