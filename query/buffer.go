@@ -20,7 +20,7 @@ func newBuffer(size int) *memory.Buffer {
 // sizeClass rounds a size up to a power of two. A large one goes up in quarters of that step, as the budget counts only
 // what is asked for.
 func sizeClass(size int) (class, rounded int) {
-	const large = 64 << 10
+	const large = 4 << 10
 	power := bits.Len(uint(max(size, 64) - 1))
 	if size <= large {
 		return 4*power + 3, 1 << power
