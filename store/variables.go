@@ -94,12 +94,11 @@ func (v *variable) allCodes() []string {
 // source's description takes the place of one that contradicts it.
 func (t *variableTable) resolve(source field.Variable, replace bool) (*variable, error) {
 	source = source.Complete()
-	if v := t.byCodes[source.Codes]; v != nil {
-		// Equal codes are the same quantity, and the newer tables know better what it is.
-		if source.Codes == v.Codes {
-			t.redescribe(v, source, replace)
+	if v := t.byCodes[source.Codes]; v != nil && v.Statistic == source.Statistic {
+		if source.Codes != v.Codes {
+			return v, nil
 		}
-		return v, nil
+		return v, t.relearn(v, source, replace)
 	}
 	name := source.FullName()
 	v := t.byName[name]
@@ -110,28 +109,53 @@ func (t *variableTable) resolve(source field.Variable, replace bool) (*variable,
 	} else if err := v.admit(source, replace); err != nil {
 		return nil, err
 	} else if replace {
-		t.redescribe(v, source, false)
+		t.redescribe(v, source)
 	}
 	if source.Codes != "" {
 		t.byCodes[source.Codes] = v
-		if source.Codes != v.Codes {
+		if !slices.Contains(v.allCodes(), source.Codes) {
 			v.aliases = append(slices.Clip(v.aliases), source.Codes)
 		}
 	}
 	return v, nil
 }
 
-// redescribe gives a variable the meaning that a source has, and keeps its names. Its units are mended only on
-// request, and only if they measure something else, because that changes how every stored field reads.
-func (t *variableTable) redescribe(v *variable, source field.Variable, mendUnits bool) {
+// relearn takes in what a source says of a variable with the same codes. Those are the same quantity, with values in
+// the same units, and newer tables know better what it is. Where they contradict the stored ones, the user decides.
+func (t *variableTable) relearn(v *variable, source field.Variable, replace bool) error {
+	before := v.Variable
+	switch {
+	case v.Units == "", convertible(source.Units, v.Units), source.Units == "" && source.Name == v.Name, accumulates(v.Variable, source):
+	case accumulates(source, v.Variable):
+		v.Units = source.Units
+	case !replace:
+		return fault.Conflict.Errorf("%s is stored as %q in the units %q, but its codes %s now mean %s in the units %q: to give all its stored fields "+
+			"the new name and units, ask to replace it (--replace); or use another dataset", v.FullName(), v.LongName, v.Units, v.Codes, source.Name, source.Units)
+	default:
+		v.Units, v.LongName, v.Kind, v.Vector, v.Component = source.Units, source.LongName, source.Kind, source.Vector, source.Component
+		if t.byName[source.FullName()] == nil {
+			v.Name, v.ShortName, v.Qualifier = source.Name, source.ShortName, source.Qualifier
+			t.index()
+		}
+	}
+	t.redescribed = t.redescribed || v.Variable != before
+	t.redescribe(v, source)
+	return nil
+}
+
+// accumulates reports whether two descriptions of a sum differ in that one has the units of its rate.
+func accumulates(amount, rate field.Variable) bool {
+	return amount.Statistic == field.Sum && convertible(amount.Units, "s "+rate.Units)
+}
+
+// redescribe gives a variable the meaning that a source has. It keeps its names, and its units if it has any.
+func (t *variableTable) redescribe(v *variable, source field.Variable) {
 	before := v.Variable
 	v.Difference, v.Static, v.Kind = source.Difference, v.Static || source.Static, cmp.Or(source.Kind, v.Kind)
 	if source.Vector != "" {
 		v.Vector, v.Component = source.Vector, source.Component
 	}
-	if mendUnits && source.Units != "" && !convertible(source.Units, v.Units) {
-		v.Units = source.Units
-	}
+	v.Units, v.LongName = cmp.Or(v.Units, source.Units), cmp.Or(v.LongName, source.LongName)
 	t.redescribed = t.redescribed || v.Variable != before
 }
 
@@ -141,13 +165,15 @@ func (v *variable) admit(other field.Variable, replace bool) error {
 	for _, codes := range v.allCodes() {
 		// A producer may move a quantity to other codes, as ECMWF did with precipitation in metres and in kg m-2.
 		moved := v.LongName != "" && strings.EqualFold(v.LongName, other.LongName) && convertible(other.Units, v.Units)
-		if other.Codes != "" && edition(codes) == edition(other.Codes) && !moved {
+		if other.Codes != "" && other.Codes != codes && edition(codes) == edition(other.Codes) && !moved {
 			return fault.Conflict.Errorf("two different variables, %s and %s, are both named %s: put them in separate datasets", codes, other.Codes, name)
 		}
 	}
 	const advice = "use another name or dataset or, if the stored description is wrong, ask to replace it (--replace)"
 	switch {
-	case !convertible(other.Units, v.Units):
+	case v.Units == "" && other.Units != "" && !replace:
+		return fault.Conflict.Errorf("%s has no units, and these values are in %q: %s", name, other.Units, advice)
+	case v.Units != "" && !convertible(other.Units, v.Units):
 		return fault.Conflict.Errorf("%s has the units %q, to which %q do not convert: convert the values, or use another name or dataset", name, v.Units, other.Units)
 	case v.SingleLevel != other.SingleLevel:
 		return fault.Conflict.Errorf("%s cannot be both with and without levels: use another name or dataset", name)
