@@ -17,12 +17,21 @@ CORPUS = Path(os.environ.get("ISOTACH_CORPUS") or "/nonexistent")
 FILES = sorted(str(path.relative_to(CORPUS)) for path in CORPUS.rglob("*.grib*")) or ["no corpus"]
 REGULAR = {"regular_ll", "regular_gg"}
 CLOCK = ("year", "month", "day", "hour", "minute", "second")
+NDFD = 8  # the centre
 DEGREES = 1e-3  # the precision of GRIB 1's coordinates
 
 NORTHWARD, WESTWARD, ALTERNATING = 0x40, 0x80, 0x10
 
 # ecCodes adds up this file's rounded step, and so misses its last latitude by so many degrees.
 LOOSE_COORDINATES = {"grib2_rotated_satellite_meteosat": 1.3e-3}
+
+# Where ecCodes is wrong. MRMS has codes for missing values; the river forecast centre's table is not ECMWF's.
+MISSING_CODES = {
+    "grib2_radar_mrms_png24": [-99, -999],
+    "grib2_radar_mrms_png8_flag": [-1, -3],
+    "mrms_7000x3500_reflectivity": [-999],
+}
+MISNAMED = {"grib1_polar_rfc_qpe_local_table"}
 
 # The test files that each check all of the corpus' files that match their patterns.
 CLAIMS = {
@@ -79,12 +88,19 @@ class Message:
     lats: np.ndarray
     lons: np.ndarray
     values: np.ndarray
+    missing_codes: list[int]
+
+    def meant(self):
+        return np.where(np.isin(self.values, self.missing_codes), np.float32("nan"), self.values)
 
 
 def run_and_valid_time(handle):
     run = dt.datetime(*(eccodes.codes_get(handle, key) for key in CLOCK), tzinfo=dt.UTC)
     if not eccodes.codes_is_defined(handle, "endStep"):  # a satellite's image
         return run, run
+    if eccodes.codes_get(handle, "centre", int) == NDFD:  # ecCodes passes over the stated end
+        end = (eccodes.codes_get(handle, f"{key}OfEndOfOverallTimeInterval") for key in CLOCK)
+        return run, dt.datetime(*end, tzinfo=dt.UTC)
     eccodes.codes_set(handle, "stepUnits", "s")
     return run, run + dt.timedelta(seconds=eccodes.codes_get(handle, "endStep", int))
 
@@ -130,11 +146,12 @@ def messages(path):
                 yield Message(
                     *run_and_valid_time(handle),
                     eccodes.codes_get(handle, "number") if eccodes.codes_is_defined(handle, "number") else None,
-                    eccodes.codes_get(handle, "cfVarName").replace(".", "_"),
+                    "unknown" if path.stem in MISNAMED else eccodes.codes_get(handle, "cfVarName").replace(".", "_"),
                     scanning,
                     LOOSE_COORDINATES.get(path.stem, 1e-4),
                     *grids[grid],
                     np.where(values == hole, np.nan, values).astype(np.float32),
+                    MISSING_CODES.get(path.stem, []),
                 )
                 eccodes.codes_release(handle)
         finally:
@@ -190,12 +207,14 @@ def same_bits(a, b):
 def check_answer(answer, row, variable, message):
     assert row["run"] == dt.datetime.fromisoformat(answer["run"])
     start, end = answer["step_start_s"] or 0, answer["step_end_s"] or 0
+    if "ndfd" in answer["file"]:  # what ecCodes takes for the start is the end
+        start, end = 2 * start - end, start
     assert row["lead_hours"] * 3600 == pytest.approx(end)
     if answer["stepType"] == "instant" and answer["shortName"] == "tp":
         start = 0
     assert (row["period_hours"] or 0) * 3600 == pytest.approx(end - start)
     assert row["member"] == answer["member"] or (row["member"] is None and answer["member"] == 0)
-    if answer["shortName"] not in ("unknown", "~"):
+    if answer["shortName"] not in ("unknown", "~") and Path(answer["file"]).stem not in MISNAMED:
         assert variable["short_name"] == answer["shortName"]
         assert variable["units"] == ("%" if "_prob_" in row["variable"] else answer["units"])
     if not variable["single_level"]:
@@ -265,7 +284,7 @@ def test_file_reads_back_exactly_or_is_refused(name, corpus, expected, cli, gate
             for row in by_time[message.run, message.valid]
             if (row["member"] or 0) == (message.number or 0)
             and message.name in ("unknown", variables[row["variable"]]["name"])
-            and same_bits(in_order_of(message, row["array"]), message.values)
+            and same_bits(in_order_of(message, row["array"]), message.meant())
         ]
         assert equal, f"field {count} is not in the store"
         if count <= len(answers):
@@ -300,6 +319,26 @@ def at(client, dataset, variable, lat, lon, **keys):
 
 def near(*values):
     return pytest.approx(list(values), rel=5e-7)
+
+
+@pytest.mark.parametrize(
+    ("stem", "name", "units"),
+    [
+        ("grib1_polar_rfc_qpe_local_table", "param_128_237_centre9", ""),
+        ("grib2_radar_mrms_png24", "MergedRhoHV", "1"),
+        ("arome_tcc", "tcc", "%"),
+        ("hrdps_rotated_cape", "cape", "J kg-1"),
+        ("grib2_lambert_inca_15min_accum", "tp", "kg m-2"),
+    ],
+)
+def test_names_that_eccodes_lacks_or_borrows(stem, name, units, client, ingested):
+    (variable,) = client.variables(ingested(stem)).to_pylist()
+    assert (variable["name"], variable["units"] or "") == (name, units)
+
+
+def test_a_daytime_maximum_ends_in_the_evening(client, ingested):
+    first = client.fields(ingested("grib2_mercator_ndfd_tmax_scan80")).to_pylist()[0]
+    assert (first["valid_time"], first["period_hours"]) == (dt.datetime.fromisoformat("2011-09-30T00:00Z"), 12)
 
 
 def test_two_periods_that_end_at_one_lead_stay_apart(client, ingested):

@@ -2,6 +2,7 @@ package grib
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -14,8 +15,11 @@ import (
 
 // Decoder turns the parts that Split yields into fields. Its zero value works.
 type Decoder struct {
+	// Wanted, unless nil, chooses the variables to decode. A field of any other has a header and nothing else.
+	Wanted func(field.Variable) bool
+
 	layouts   map[string]*layout        // by the bytes of the grid's section
-	variables map[string]field.Variable // by codes; ecCodes takes milliseconds to find a name
+	variables map[string]field.Variable // by centre and codes; ecCodes takes milliseconds to find a name
 	scratch   []float64
 	table     []float32 // the value of each code
 }
@@ -47,19 +51,23 @@ func (d *Decoder) Decode(data []byte) (*source.Field, error) {
 }
 
 func (d *Decoder) decode(m message) (*source.Field, error) {
+	p := readParameter(m)
+	f, headerErr := d.header(m, p)
+	if headerErr == nil && d.Wanted != nil && !d.Wanted(f.Variable) {
+		return &source.Field{Header: f.Header}, nil
+	}
 	if m.Has("directionNumber") || m.Has("waveDirectionNumber") || m.Has("waveFrequencyNumber") {
 		return nil, fault.Unsupported.Errorf("it is a wave spectrum, with directions and frequencies as further dimensions, which is not supported")
 	}
 	shape, err := d.layout(m)
-	if err != nil {
+	if err = cmp.Or(err, headerErr); err != nil {
 		return nil, err
 	}
-	f := &source.Field{Producer: "centre " + strconv.Itoa(m.centre), Grid: shape.grid, Hint: readHint(m)}
-	if f.Header, err = d.header(m); err != nil {
-		return nil, err
-	}
-	f.AlongGrid = shape.alongGrid && f.Variable.Component != ""
+	f.Producer, f.Grid, f.Hint = "centre "+strconv.Itoa(m.centre), shape.grid, readHint(m)
+	f.AlongGrid = f.Variable.Component != "" && shape.isAskew && (shape.vectorsFollow || p.vector.followsGrid)
+	f.Notes = append(f.Notes, shape.notes...)
 	f.Values, err = d.values(m, shape, f.Hint)
+	markMissing(f.Values, p.missing)
 	return f, err
 }
 
@@ -95,25 +103,26 @@ func remember[K comparable, V any](cache *map[K]V, limit int, key K, compute fun
 	return value, err
 }
 
-func (d *Decoder) header(m message) (field.Header, error) {
-	p := readParameter(m)
-	run, err := readRun(m)
+// header returns a field that has no grid and no values yet.
+func (d *Decoder) header(m message, p parameter) (*source.Field, error) {
+	reference, err := readRun(m)
 	if err != nil {
-		return field.Header{}, err
+		return nil, err
 	}
-	when, err := readTiming(m, p, run)
+	when, err := readTiming(m, p, reference)
 	if err != nil {
-		return field.Header{}, err
+		return nil, err
 	}
 	id := identity{parameter: p, vertical: readVertical(m, p), timing: when, product: readProduct(m)}
-	variable, err := remember(&d.variables, 10_000, id.codes(m), func() (field.Variable, error) { return id.variable(m) })
+	subCentre, _ := m.Lookup("subCentre")
+	variable, err := remember(&d.variables, 10_000, fmt.Sprint(m.centre, subCentre, id.codes(m)), func() (field.Variable, error) { return id.variable(m) })
 
-	h := field.Header{Variable: variable, Key: field.Key{Run: run, Member: field.NoMember, Step: when.step}}
+	h := field.Header{Variable: variable, Key: field.Key{Run: reference.Add(when.shift), Member: field.NoMember, Step: when.step}}
 	if !variable.SingleLevel {
 		h.Level = id.vertical.level
 	}
 	if !id.product.isDerived {
 		h.Member, h.EnsembleSize = readMember(m)
 	}
-	return h, cmp.Or(m.Err(), err)
+	return &source.Field{Header: h, Notes: when.notes, PeriodIsAssumed: when.isAssumed}, cmp.Or(m.Err(), err)
 }

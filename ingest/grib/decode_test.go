@@ -182,7 +182,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{2, "| scanningMode=8", fault.Unsupported, "staggered"},
 		{2, "| bitMapIndicator=5", fault.Unsupported, "predefined bitmap"},
 		{2, "| scanningMode=64", fault.Invalid, "contradict its scanning mode"},
-		{2, "| iDirectionIncrementInDegrees=2.0", fault.Invalid, "are not 2 apart"},
+		{2, "| scanningMode=128", fault.Invalid, "longitudes contradict its scanning mode"},
 		{2, "| Ni=6", fault.Invalid, "does not have the 20 points"},
 		{2, "| Ni=6 numberOfDataPoints=24 longitudeOfLastGridPointInDegrees=15.0", fault.Invalid, "20 values for a grid of 6 x 4"},
 		{2, "| Ni=20000 Nj=20000 numberOfDataPoints=400000000", fault.TooLarge, "past the limit"},

@@ -18,6 +18,8 @@ var shorthand = strings.NewReplacer(
 	"type1=", "typeOfFirstFixedSurface=", "value1=", "scaledValueOfFirstFixedSurface=", "scale1=", "scaleFactorOfFirstFixedSurface=",
 	"type2=", "typeOfSecondFixedSurface=", "value2=", "scaledValueOfSecondFixedSurface=", "scale2=", "scaleFactorOfSecondFixedSurface=",
 	"process=", "typeOfStatisticalProcessing=", "length=", "lengthOfTimeRange=", "unit=", "indicatorOfUnitOfTimeRange=",
+	"endDay=", "dayOfEndOfOverallTimeInterval=", "endHour=", "hourOfEndOfOverallTimeInterval=", "endMonth=", "monthOfEndOfOverallTimeInterval=",
+	"reference=", "significanceOfReferenceTime=",
 	"table=", "table2Version=", "code=", "indicatorOfParameter=", "kind=", "indicatorOfTypeOfLevel=", "range=", "timeRangeIndicator=",
 )
 
@@ -60,6 +62,11 @@ func TestVariablesAndLevels(t *testing.T) {
 		{2, "type1=100 scale1=-2 value1=5", "t_isobaric", "5"},
 		{2, "type1=104 scale1=4 value1=9950", "t_sigma", "0.995"},
 		{2, "type1=109 scale1=9 value1=2147485648", "t_pv", "-2"},
+		{2, "type1=109 scale1=9 value1=4294965296", "t_pv", "-2"},
+		{1, "centre=7 table=2 code=11 kind=117 level=34768", "t_pv", "-2"},
+		{1, "centre=7 table=2 code=11 kind=117 level=2000", "t_pv", "2"},
+		{1, "centre=7 table=2 code=11 kind=103 level=40000", "t_altitude", "40000"},
+		{2, "type1=100 scale1=-126 value1=5", "t_isobaric", "5"},
 		{2, "type1=105 scale1=0 value1=137", "t_hybrid", "137"},
 		{2, "centre=7 discipline=2 param=2 type1=106 scale1=2 value1=10 type2=106 scale2=2 value2=40", "st_soil", "0.1-0.4"},
 		{1, "centre=7 table=2 code=85 kind=112 topLevel=10 bottomLevel=40", "st_soil", "0.1-0.4"},

@@ -23,7 +23,9 @@ type layout struct {
 	grid               *grid.Grid
 	rows, cols, points int
 	scanning           int
-	alongGrid          bool            // are the components of vectors
+	isAskew            bool // its rows do not run east
+	vectorsFollow      bool // components are along its rows and columns
+	notes              []string
 	parallels          []grid.Parallel // of a reduced grid
 	nestedSide         int             // of a nested HEALPix grid
 }
@@ -94,7 +96,7 @@ func readLayout(m message) (*layout, error) {
 	}
 	const relativeToGrid = 0x08
 	flags, _ := m.Lookup("resolutionAndComponentFlags")
-	l.alongGrid = err == nil && !l.grid.IsRectilinear() && flags&relativeToGrid != 0
+	l.isAskew, l.vectorsFollow = err == nil && !l.grid.IsRectilinear(), flags&relativeToGrid != 0
 	return l, err
 }
 

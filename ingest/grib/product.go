@@ -19,12 +19,33 @@ type product struct {
 	// isOtherQuantity is set where the values are not the parameter's own, as with a spread.
 	isOtherQuantity bool
 	isProbability   bool
+	measure         measure
 }
 
 // ensembleProducts is code table 4.7.
 var ensembleProducts = map[int]string{
 	0: "ensmean", 1: "ensmean_weighted", 2: "ensstd", 3: "ensstd_normalized", 4: "ensspread", 5: "ensanomaly",
 	6: "clustermean", 7: "ensiqr", 8: "ensmin", 9: "ensmax", 10: "ensvariance",
+}
+
+// The codes that change what values measure, in code tables 4.7 (ensembles), 4.10 (statistics) and 4.101 (reference datasets).
+var (
+	ensembleMeasures  = map[int]measure{2: differences, 3: ratios, 4: differences, 5: ratios, 7: differences, 10: squares}
+	statisticMeasures = map[int]measure{4: differences, 6: differences, 7: squares, 8: differences, 9: ratios, 10: ratios}
+	referenceMeasures = map[int]measure{0: differences, 1: ratios, 20: ratios, 21: ratios, 23: ratios}
+)
+
+const analysisError, analysisIncrement = 7, 20
+
+// generatingProcesses has the entries of code table 4.3 whose values are not to be mixed with a forecast's.
+var generatingProcesses = map[int]product{
+	6:                 {qualifier: "error", isOtherQuantity: true, measure: differences},
+	analysisError:     {qualifier: "error", isOtherQuantity: true, measure: differences},
+	9:                 {qualifier: "climate"},
+	18:                {qualifier: "forecast_difference", measure: differences},
+	analysisIncrement: {qualifier: "increment", measure: differences},
+	21:                {qualifier: "initialization_increment", measure: differences},
+	23:                {qualifier: "anomaly", measure: differences},
 }
 
 // numberedKeys each tell products apart by their value.
@@ -87,14 +108,19 @@ func readProduct(m message) product {
 			add(event(intervalEvents, code, limit(m, k.first, k.exponent), limit(m, k.second, k.exponent)) + k.label)
 		}
 	}
-	switch process, _ := m.Lookup("typeOfGeneratingProcess"); {
-	case process == 6 || process == 7:
-		add("error")
-		p.isOtherQuantity = true
-	case process == 9:
-		add("climate")
-	case process >= firstLocal && process < 255:
-		add("process" + strconv.Itoa(process))
+	process, _ := m.Lookup("typeOfGeneratingProcess")
+	made := generatingProcesses[process]
+	if process >= firstLocal && process < 255 {
+		made.qualifier = "process" + strconv.Itoa(process)
+	}
+	add(made.qualifier)
+	p.isOtherQuantity, p.measure = p.isOtherQuantity || made.isOtherQuantity, made.measure
+	for key, measures := range map[string]map[int]measure{
+		"derivedForecast": ensembleMeasures, "statisticalProcess": statisticMeasures, "typeOfRelationToReferenceDataset": referenceMeasures,
+	} {
+		if code, ok := m.Lookup(key); ok {
+			p.measure = max(p.measure, measures[code])
+		}
 	}
 	return p
 }
@@ -122,12 +148,22 @@ func event(events map[int]string, code int, first, second string) string {
 
 // edition1Product reads the local extensions of ECMWF and NCEP.
 func edition1Product(m message) product {
-	derived := func(name string) product { return product{qualifier: name, isDerived: true, isOtherQuantity: true} }
+	var measure measure
+	derived := func(name string) product {
+		return product{qualifier: name, isDerived: true, isOtherQuantity: true, measure: measure}
+	}
 	if kind, ok := m.Lookup("productIdentifier"); ok && m.Int("type") > 3 {
-		const mean, deviation = 1, 11
+		const mean, deviation, normalizedDeviation = 1, 11, 12
+		if kind == normalizedDeviation {
+			measure = ratios
+		}
 		return derived(cmp.Or(map[int]string{mean: "ensmean", deviation: "ensstd"}[kind], "ens"+strconv.Itoa(kind)))
 	}
-	switch kind := m.Text("marsType"); kind {
+	kind := m.Text("marsType")
+	if slices.Contains([]string{"es", "taes", "ses", "cs", "fcstdev", "ea", "ef", "4i"}, kind) {
+		measure = differences
+	}
+	switch kind {
 	case "em", "taem":
 		return derived("ensmean")
 	case "es", "taes":
@@ -140,7 +176,13 @@ func edition1Product(m message) product {
 	case "ep", "efi", "efic":
 		return product{isDerived: true}
 	case "fcmax", "fcmin", "fcstdev", "hcmean":
-		return product{qualifier: kind}
+		return product{qualifier: kind, measure: measure}
+	case "ses":
+		return derived("ensstd_scaled")
+	case "ea", "ef":
+		return generatingProcesses[analysisError]
+	case "4i":
+		return generatingProcesses[analysisIncrement]
 	}
 	return product{}
 }

@@ -2,6 +2,7 @@ package grib
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"sort"
@@ -19,14 +20,15 @@ type ranges struct {
 	latStep, lonStep         float64
 	gaussian                 int // latitudes in a hemisphere, or 0
 	scanning                 int
-	precision                float64 // of the angles
+	precision                float64   // of the angles
+	notes                    *[]string // its layout's
 }
 
 func (m message) degrees(key string) float64 { return m.Float(key + "InDegrees") }
 
 func (l *layout) readRanges(m message) ranges {
 	g := ranges{
-		rows: l.rows, cols: l.cols, scanning: l.scanning, precision: 1e-6,
+		rows: l.rows, cols: l.cols, scanning: l.scanning, precision: 1e-6, notes: &l.notes,
 		north: m.degrees("latitudeOfFirstGridPoint"), south: m.degrees("latitudeOfLastGridPoint"),
 		west: m.degrees("longitudeOfFirstGridPoint"), east: m.degrees("longitudeOfLastGridPoint"),
 		lonStep: statedStep(m, "iDirectionIncrement"),
@@ -78,9 +80,9 @@ func (g ranges) latitudes() ([]float64, error) {
 	if g.gaussian != 0 {
 		return g.gaussianLatitudes()
 	}
-	lats, err := g.axis("latitude", g.south, g.north, g.latStep, g.rows)
+	lats := g.axis("latitude", g.south, g.north, g.latStep, g.rows)
 	slices.Reverse(lats)
-	return lats, err
+	return lats, nil
 }
 
 func (g ranges) gaussianLatitudes() ([]float64, error) {
@@ -109,26 +111,38 @@ func (g ranges) longitudes() ([]float64, error) {
 	} else if east <= west {
 		east += 360 * (1 + math.Floor((west-east)/360))
 	}
-	// A last column that repeats the first one's meridian, or goes on past it.
-	if stated := g.lonStep * float64(g.cols-1); math.Abs(east+360-west-stated) < math.Abs(east-west-stated) {
+	width, intervals := east-west, float64(g.cols-1)
+	isClosed := math.Abs(width-360) <= g.precision
+	switch {
+	case g.lonStep == 0 || g.cols == 1:
+	case isClosed && math.Abs(g.lonStep-360/float64(g.cols)) <= g.precision && math.Abs(g.lonStep-360/intervals) > g.precision:
+		*g.notes = append(*g.notes, "its last longitude repeats the first, but its increment and its count put it one step before, which was taken")
+		east -= 360 / float64(g.cols)
+	case fits(g.lonStep, width/intervals):
+	case width < 180 && fits(g.lonStep, (width+360)/intervals): // its last columns go on past the first one's meridian
 		east += 360
+	case fits(g.lonStep, (360-width)/intervals):
+		return nil, damaged("its first and last longitudes contradict its scanning mode %d", g.scanning)
 	}
 	if west >= 180 && east >= 360 {
 		west, east = west-360, east-360
 	}
-	return g.axis("longitude", west, east, g.lonStep, g.cols)
+	return g.axis("longitude", west, east, g.lonStep, g.cols), nil
 }
+
+// fits reports whether a stated step is the true one, as a file would round it.
+func fits(stated, step float64) bool { return math.Abs(stated-step) <= max(step/100, 1e-3) }
 
 // axis spaces n points evenly. Files round their steps and end points, and write them from float32,
 // so it takes the roundest numbers that the end points allow: 0.28125 for 0.281, 90 for 89.999983.
-func (g ranges) axis(name string, first, last, stated float64, n int) ([]float64, error) {
+func (g ranges) axis(name string, first, last, stated float64, n int) []float64 {
 	if n == 1 {
-		return []float64{first}, nil
+		return []float64{first}
 	}
 	intervals := float64(n - 1)
 	step := (last - first) / intervals
-	if stated != 0 && math.Abs(stated-step) > max(step/100, 1e-3) {
-		return nil, damaged("%d points from %s %v to %v are not %v apart, as it states", n, name, first, last, stated)
+	if stated != 0 && !fits(stated, step) {
+		*g.notes = append(*g.notes, fmt.Sprintf("its %d points from %s %v to %v are %.6g degrees apart, so its stated increment of %v was passed over", n, name, first, last, step, stated))
 	}
 	slack := max(0.99*g.precision, min(2e-4, step/500))
 	for _, round := range []float64{math.Round(step*1e3) / 1e3, 360 / math.Round(360/step)} {
@@ -145,5 +159,5 @@ func (g ranges) axis(name string, first, last, stated float64, n int) ([]float64
 	for i := range points {
 		points[i] = math.Round((first+float64(step*float64(i)))*1e10)/1e10 + 0 // + 0 turns -0 into 0
 	}
-	return points, nil
+	return points
 }

@@ -10,10 +10,8 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"regexp"
 	"slices"
 
-	"isotach/fault"
 	"isotach/ingest/source"
 )
 
@@ -40,17 +38,22 @@ func findMessage(data []byte) int {
 }
 
 // Split yields a part for each field. After an error that blames the content, it goes on with the
-// next message that it can find.
+// next message that it can find. If it passed over stray bytes, its last part has a note and no data.
 func Split(r io.Reader) iter.Seq2[source.Part, error] {
 	return func(yield func(source.Part, error) bool) {
 		in := &stream{reader: r}
 		inDamage := false
+		var stray strays
 		for number := 1; ; number++ {
-			found, junk := skipToMessage(in)
-			if junk != nil && !inDamage && in.failure() == nil && !yield(source.Part{}, junk) {
-				return
+			passed := skipToMessage(in)
+			if !inDamage && in.failure() == nil {
+				if err := passed.damage(); err == nil {
+					stray.add(passed)
+				} else if !yield(source.Part{}, err) {
+					return
+				}
 			}
-			if !found {
+			if passed.isLast {
 				break
 			}
 			place := fmt.Sprintf("message %d", number)
@@ -77,52 +80,10 @@ func Split(r io.Reader) iter.Seq2[source.Part, error] {
 		}
 		if err := in.failure(); err != nil {
 			yield(source.Part{}, err)
+		} else if stray.places > 0 {
+			yield(source.Part{Notes: []string{stray.note()}, End: in.offset}, nil)
 		}
 	}
-}
-
-// What may stand between messages: the envelope of a WMO bulletin (length, sequence number and
-// abbreviated heading), with NOAA's separators. After the last message only its ending may.
-var (
-	envelope = regexp.MustCompile(`^(?:[\x00\x01\x03\s]|\*{4}\d{10}\*{4}|\d{3,10}|ZCZC|NNNN|[A-Z]{4}\d\d [A-Z]{4} \d{6}(?: [A-Z]{3})?)*$`)
-	ending   = regexp.MustCompile(`^(?:[\x00\x03\s]|NNNN|0{8,10})*$`)
-)
-
-// longestGap bounds an envelope, and the padding of a message to a whole block.
-const longestGap = 4096
-
-// skipToMessage advances to the next message or to the end, and reports what should not have been on the way.
-func skipToMessage(in *stream) (found bool, junk error) {
-	start := in.offset
-	var gap []byte
-	for more := true; more && !found; {
-		// Asking for no more than is needed keeps a slow pipe from holding back a message that has arrived.
-		more = in.fill(startSize)
-		length := findMessage(in.data)
-		if found = length >= 0; !found {
-			length = len(in.data)
-			if more {
-				length -= startSize - 1
-			}
-		}
-		gap = append(gap, in.data[:min(length, longestGap-len(gap))]...)
-		in.skip(length)
-	}
-	allowed := ending
-	if found {
-		allowed = envelope
-	}
-	length := in.offset - start
-	// Long runs of zeros are what an unfinished download leaves, unless they fill up a block.
-	zeros := bytes.Count(gap, []byte{0})
-	isPadded := zeros < 128 || in.offset%512 == 0 || in.offset%120 == 0 && zeros < 240
-	switch {
-	case length == 0 || length < longestGap && isPadded && allowed.Match(gap):
-		return found, nil
-	case !found && (envelope.Match(gap) && zeros < 128 || bytes.HasPrefix([]byte(magic), gap[:min(len(gap), len(magic))])):
-		return false, fault.Invalid.Errorf("it is cut off: it ends within the heading of a message, at byte %d", in.offset)
-	}
-	return found, fault.Invalid.Errorf("it is damaged: the %d bytes from byte %d are not a GRIB message (they begin %q)", length, start, gap[:min(len(gap), 16)])
 }
 
 // stream is a window on a reader that grows only as bytes really arrive, whatever a damaged length claims.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -21,7 +22,7 @@ func split(r io.Reader) (messages [][]byte, failures []string) {
 	for part, err := range Split(r) {
 		if err != nil {
 			failures = append(failures, err.Error())
-		} else {
+		} else if part.Data != nil {
 			messages = append(messages, part.Data)
 		}
 	}
@@ -48,6 +49,7 @@ func TestSplitPassesOverEnvelopesAndPadding(t *testing.T) {
 			assert.Empty(t, failures, name)
 			assert.Equal(t, [][]byte{one, two}, messages, name)
 		}
+		assert.Empty(t, notesOn(content), name)
 	}
 	_, failures := splitJoined(one, make([]byte, 2048-len(one)), two, make([]byte, 2048-len(two)))
 	assert.Empty(t, failures, "whole blocks")
@@ -56,7 +58,7 @@ func TestSplitPassesOverEnvelopesAndPadding(t *testing.T) {
 func TestSplitReportsEveryCut(t *testing.T) {
 	for edition := 1; edition <= 2; edition++ {
 		whole := gribtest.Message(t, edition, "", nil)
-		for length := 1; length < len(whole); length++ {
+		for length := len(magic); length < len(whole); length++ {
 			messages, failures := splitJoined(whole, whole[:length])
 			require.Len(t, messages, 1)
 			require.Len(t, failures, 1, "cut at %d", length)
@@ -70,19 +72,72 @@ func TestSplitReportsEveryCut(t *testing.T) {
 	}
 }
 
-func TestSplitReportsJunk(t *testing.T) {
-	good := gribtest.Message(t, 2, "", nil)
-	for name, junk := range map[string][]byte{
-		"text":             []byte("404 Not Found"),
-		"a damaged start":  slices.Concat([]byte("GRIP"), good[4:]),
-		"a zeroed message": make([]byte, len(good)),
-		"a long hole":      make([]byte, 1<<20-len(good)),
+func notesOn(content []byte) (notes []string) {
+	for part := range Split(bytes.NewReader(content)) {
+		notes = append(notes, part.Notes...)
+	}
+	return notes
+}
+
+func TestSplitPassesOverStrayBytesAndSaysSo(t *testing.T) {
+	one, two := gribtest.Message(t, 1, "", nil), gribtest.Message(t, 2, "", nil)
+	check := func(name string, pieces ...[]byte) {
+		content := slices.Concat(pieces...)
+		for _, r := range []io.Reader{bytes.NewReader(content), iotest.OneByteReader(bytes.NewReader(content))} {
+			messages, failures := split(r)
+			assert.Empty(t, failures, name)
+			assert.Equal(t, [][]byte{one, two}, messages, name)
+		}
+		notes := notesOn(content)
+		require.Len(t, notes, 1, name)
+		assert.Contains(t, notes[0], "stray bytes", name)
+	}
+	for name, stray := range map[string]string{
+		"a byte range one too long": "G",
+		"text":                      "404 Not Found\n",
+		"long text":                 strings.Repeat("GRIB files from Météo\n", 500),
+		"multipart ranges":          "\r\n--THIS_STRING_SEPARATES\r\nContent-Range: bytes 0-7777/17777\r\n\r\n",
+		"Fortran's record marks":    "\xb3\x00\x00\x00\x94\x00\x00\x00",
 	} {
-		for _, next := range [][]byte{nil, good} {
-			messages, failures := splitJoined(good, junk, next)
-			assert.Len(t, messages, 1+len(next)/len(good), name)
-			require.Len(t, failures, 1, name)
-			assert.Contains(t, failures[0], "not a GRIB message", name)
+		check(name, one, []byte(stray), two)
+		check(name, one, two, []byte(stray))
+		check(name, []byte(stray), one, []byte(stray), two, []byte(stray))
+	}
+	check("a tail of zeros", one, two, make([]byte, 100_000))
+	check("a number", one, two, []byte("200\n"))
+	for from := 9; from < len(two); from++ {
+		check("the end of an overwritten file", one, two, two[from:])
+	}
+	assert.Equal(t, []string{fmt.Sprintf(`passed over stray bytes outside its messages: 1 from byte %d ("G"), and 1 more in later places`, len(one))},
+		notesOn(slices.Concat(one, []byte("G"), two, []byte("G"))))
+}
+
+func TestSplitReportsWhatWasAMessage(t *testing.T) {
+	var good []byte
+	for edition := 1; edition <= 2; edition++ {
+		good = gribtest.Message(t, edition, "", nil)
+		for name, c := range map[string]struct {
+			junk       []byte
+			alsoAtLast bool
+		}{
+			"a damaged word":    {slices.Concat([]byte("GRIP"), good[4:]), true},
+			"a damaged edition": {slices.Concat(good[:7], []byte{9}, good[8:]), true},
+			"a zeroed start":    {slices.Concat(make([]byte, 40), good[40:]), false},
+			"a lost start":      {good[len(good)-60:], false},
+			"a zeroed message":  {make([]byte, len(good)), false},
+			"an erased message": {bytes.Repeat([]byte{0xff}, len(good)), false},
+			"a long hole":       {make([]byte, 1<<20-len(good)), false},
+		} {
+			layouts := [][][]byte{{good, c.junk, good}, {c.junk, good, good}}
+			if c.alsoAtLast {
+				layouts = append(layouts, [][]byte{good, good, c.junk})
+			}
+			for _, pieces := range layouts {
+				messages, failures := splitJoined(pieces...)
+				assert.Len(t, messages, 2, name)
+				require.Len(t, failures, 1, name)
+				assert.Contains(t, failures[0], "not a GRIB message", name)
+			}
 		}
 	}
 	_, failures := splitJoined(good, []byte("\x01\r\r\n673\r\r\nHTXA50 EGRR 311200\r\r\n"))

@@ -8,6 +8,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/ingest/source"
 )
 
 // timing is where a field is on its run's time axis, and what it is of its period.
@@ -16,6 +17,12 @@ type timing struct {
 	statistic field.Statistic
 	// qualifier tells apart statistics of statistics, such as a monthly mean of daily sums.
 	qualifier string
+	measure   measure
+	// shift is how long after the reference time the run starts. It is 0 unless that is the verifying time.
+	shift field.Seconds
+	// isAssumed is set if nothing says when the period starts.
+	isAssumed bool
+	notes     []string
 }
 
 func readRun(m message) (field.Time, error) {
@@ -73,22 +80,38 @@ func span(start, end field.Seconds, statistic field.Statistic) timing {
 
 func readTiming(m message, p parameter, run field.Time) (timing, error) {
 	c := &clock{run: run, edition: m.edition}
+	habits := readHabits(m)
 	var t timing
 	if m.edition == 1 {
 		t = edition1Timing(m, p, c)
 	} else {
-		t = edition2Timing(m, c)
+		t = edition2Timing(m, habits, c)
 	}
 	if t.statistic == field.Instant && p.statistic != "" {
-		t.statistic, t.step.Period = p.statistic, min(p.period, t.step.Lead)
-		if p.statistic == field.Sum {
-			t.step.Period = t.step.Lead
-		}
+		t.statistic, t.step.Period = p.statistic, p.periodAt(run, t.step.Lead)
+		t.isAssumed = p.statistic == field.Sum && p.owner == 0 // ECMWF documents its own
+	}
+	if t.statistic == field.Sum && habits.sumsFromRun && t.step.Start() > 0 {
+		t.step.Period = t.step.Lead
 	}
 	if c.err == nil && t.step.Period < 0 {
 		return t, damaged("its period ends at %s, before it starts at %s", t.step.Lead, t.step.Start())
 	}
 	return t, c.err
+}
+
+// periodAt returns the period of a statistic that its message calls an instant.
+func (p parameter) periodAt(run field.Time, lead field.Seconds) field.Seconds {
+	switch {
+	case p.restart != 0:
+		period, _ := source.Settings{Restart: new(field.Day)}.PeriodOf(run.Add(lead-p.restart), 0)
+		return period
+	case p.isObserved:
+		return p.period
+	case p.statistic == field.Sum:
+		return max(0, lead)
+	}
+	return max(0, min(p.period, lead))
 }
 
 // edition1Timing follows code table 5.
@@ -130,42 +153,13 @@ func edition1Timing(m message, p parameter, c *clock) timing {
 	case isECMWF && (indicator == 128 || indicator == 130):
 		return span(at(p1), at(max(p1, p2)), "mean_of_sums")
 	default:
-		return span(at(p1), at(max(p1, p2)), field.Statistic("statistic"+strconv.Itoa(indicator)))
+		t := span(at(p1), at(max(p1, p2)), field.Statistic("statistic"+strconv.Itoa(indicator)))
+		if p.statistic == "" { // ecCodes also writes 118 and 119 for maxima and minima
+			t.measure = edition1Measures[indicator]
+		}
+		return t
 	}
 }
 
-// statistics is code table 4.10.
-var statistics = map[int]field.Statistic{
-	0: field.Mean, 1: field.Sum, 2: field.Max, 3: field.Min, 4: "difference", 5: "rms", 6: "std", 7: "covariance",
-	8: "reverse_difference", 9: "ratio", 10: "standardized_anomaly", 11: "summation", 12: "return_period",
-	13: "median", 100: "severity", 101: "mode", 102: "index", 255: "range",
-}
-
-func statistic(code int) field.Statistic {
-	return cmp.Or(statistics[code], field.Statistic("statistic"+strconv.Itoa(code)))
-}
-
-func edition2Timing(m message, c *clock) timing {
-	var start field.Seconds
-	if count, ok := m.Lookup("forecastTime"); ok { // observations have none
-		start = c.after(0, count, m.Int("indicatorOfUnitOfTimeRange"))
-	}
-	// Time ranges nest, the outermost first.
-	processes := m.Ints("typeOfStatisticalProcessing")
-	if len(processes) == 0 {
-		return span(start, start, field.Instant)
-	}
-	lengths, units, increments := m.Ints("lengthOfTimeRange"), m.Ints("indicatorOfUnitForTimeRange"), m.Ints("typeOfTimeIncrement")
-	if min(len(lengths), len(units), len(increments)) < len(processes) {
-		c.err = damaged("its time ranges are incomplete")
-		return timing{}
-	}
-	t := span(start, c.after(start, lengths[0], units[0]), statistic(processes[0]))
-	if increments[0] >= firstLocal && increments[0] < 255 {
-		t.qualifier = "increment" + strconv.Itoa(increments[0])
-	}
-	for i := 1; i < len(processes); i++ {
-		t.qualifier = join(t.qualifier, "of", (c.after(start, lengths[i], units[i]) - start).String(), string(statistic(processes[i])))
-	}
-	return t
-}
+// edition1Measures has the standard deviations of code table 5: WMO's, then ECMWF's and NCEP's.
+var edition1Measures = map[int]measure{119: differences, 125: differences, 121: differences, 135: differences, 136: differences}

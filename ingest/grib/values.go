@@ -142,3 +142,14 @@ func spread(values, present []float32, bitmap []byte) {
 		}
 	}
 }
+
+// markMissing turns a producer's codes for a missing value into NaN.
+func markMissing(values, codes []float32) {
+	for _, code := range codes {
+		for i, value := range values {
+			if value == code {
+				values[i] = float32(math.NaN())
+			}
+		}
+	}
+}

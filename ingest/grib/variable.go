@@ -1,7 +1,6 @@
 package grib
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	"strings"
 
 	"isotach/field"
-	"isotach/ingest/source"
 )
 
 // identity is everything in a message that decides which variable it belongs to.
@@ -53,7 +51,7 @@ func (id identity) variable(m message) (field.Variable, error) {
 		m.Set("scaleFactorOfFirstFixedSurface", len(fraction))
 		m.Set("scaledValueOfFirstFixedSurface", int(height*math.Pow10(len(fraction))))
 	}
-	v, label := id.names(m), id.vertical.label
+	v, label := id.parameter.names(m), id.vertical.label
 	levelKey := "scaledValueOfFirstFixedSurface"
 	if m.edition == 1 {
 		levelKey = "level"
@@ -64,7 +62,7 @@ func (id identity) variable(m message) (field.Variable, error) {
 	case id.vertical.isSingle && label == "", !m.Has(levelKey), m.edition == 1 && id.vertical.level.Layer:
 	default:
 		m.Set(levelKey, unremarkable)
-		if anywhere := id.names(m); !id.vertical.isSingle {
+		if anywhere := id.parameter.names(m); !id.vertical.isSingle {
 			v = anywhere
 		} else if anywhere.Name != v.Name {
 			label = "" // the name says it
@@ -75,67 +73,11 @@ func (id identity) variable(m message) (field.Variable, error) {
 	v.LevelType, v.LevelUnits, v.SingleLevel = id.vertical.name, id.vertical.units, id.vertical.isSingle
 	v.Statistic = id.timing.statistic
 	v.Qualifier = join(label, id.timing.qualifier, id.product.qualifier)
-	if id.product.isProbability {
-		v.Units = "%"
-	}
-	if !id.product.isOtherQuantity {
-		v.Kind = cmp.Or(id.parameter.kind, kindOf(v))
-	}
-	if id.isLinear() {
-		v.Vector, v.Component = id.parameter.vector, id.parameter.component
-	}
-	if v.Vector != "" && v.SingleLevel && id.vertical.name == "height" {
-		v.Vector += " " + number(id.vertical.level.Value)
-	}
+	id.describe(&v)
 	if m.Err() != nil {
 		return v, damaged("%w", m.Err())
 	}
 	return v, nil
-}
-
-// isLinear reports whether the variable is a parameter's values or a sum or mean of them. Only those
-// of two components make a vector; their spreads, extremes and percentiles do not.
-func (id identity) isLinear() bool {
-	if p := id.product; (p.isDerived || p.isOtherQuantity) && !strings.Contains(p.qualifier, "mean") {
-		return false
-	}
-	return slices.Contains([]field.Statistic{field.Instant, field.Sum, field.Mean}, id.timing.statistic)
-}
-
-// names fills in a variable's names and units. A parameter that ecCodes does not know is named from its codes.
-func (id identity) names(m message) field.Variable {
-	known := func(key string) string {
-		text := strings.ToValidUTF8(m.Text(key), "?")
-		if text == "~" || strings.EqualFold(text, "unknown") || strings.Trim(text, "0123456789") == "" && key != "units" {
-			return ""
-		}
-		return text
-	}
-	v := field.Variable{ShortName: known("shortName"), LongName: known("name"), Units: known("units")}
-	v.Name = source.Identifier(cmp.Or(known("cfVarName"), v.ShortName))
-	if v.Name == "" {
-		v.Name = join("param", source.Identifier(id.parameter.code))
-		if id.parameter.owner != 0 {
-			v.Name += "_centre" + strconv.Itoa(id.parameter.owner)
-		} else if v.LongName == "" {
-			v.LongName, v.Units = known("parameterName"), known("parameterUnits")
-		}
-	}
-	if v.Name[0] <= '9' {
-		v.Name = "v" + v.Name
-	}
-	return v
-}
-
-func kindOf(v field.Variable) field.Kind {
-	units, name := strings.ToLower(v.Units), strings.ToLower(v.LongName)
-	switch {
-	case strings.Contains(units, "table") || strings.Contains(units, "flag") || strings.HasPrefix(name, "categorical"):
-		return field.Category
-	case strings.Contains(units, "degree true"), strings.HasPrefix(units, "deg") && slices.Contains(strings.Fields(name), "direction"):
-		return field.Direction
-	}
-	return field.Continuous
 }
 
 var numberInIdentifier = strings.NewReplacer("-", "m", ".", "_")

@@ -18,6 +18,8 @@ const (
 	isobaricSurface   = 100
 	seaLevelSurface   = 101
 	heightSurface     = 103
+	vorticitySurface  = 109
+	modelSurface      = 150
 	noSurface         = 255
 )
 
@@ -108,13 +110,22 @@ func (s surface) codes(centre int) string {
 
 // readScaled reads the pair of keys scaledValueOfNAME and scaleFactorOfNAME. Missing is 0.
 func readScaled(m message, name string) (digits, exponent int) {
-	const sign = 1 << 31 // ecCodes reads some of these as unsigned, such as a negative potential vorticity
 	digits, _ = m.Lookup("scaledValueOf" + name)
 	factor, _ := m.Lookup("scaleFactorOf" + name)
-	if digits >= sign {
-		digits = sign - digits
+	return signed(digits, 32), -signed(factor, 8)
+}
+
+// signed mends a number of so many bits that may be negative. GRIB has a sign and a magnitude, but ecCodes reads
+// some such numbers as unsigned, and some producers write a two's complement. The reading that is nearer to 0 is meant.
+func signed(value, bits int) int {
+	sign := 1 << (bits - 1)
+	if value >= sign {
+		value = sign - value
 	}
-	return digits, -factor
+	if value < -sign/2 {
+		value = -sign - value
+	}
+	return value
 }
 
 func readSurface(m message, name string) surface {
@@ -152,6 +163,9 @@ func edition1Surfaces(m message) (first, second surface) {
 		first.isForeign = code > lastShared
 	case !level.isLayer:
 		first.code, first.exponent = level.code, level.exponent
+		if first.code == vorticitySurface {
+			first.digits = signed(first.digits, 16)
+		}
 	default:
 		switch code {
 		case 114:
@@ -170,6 +184,7 @@ func edition1Surfaces(m message) (first, second surface) {
 // vertical is where a field is in the vertical.
 type vertical struct {
 	codes       string
+	surface     int // the type of the first
 	name, units string
 	level       field.Level
 	isSingle    bool
@@ -196,7 +211,7 @@ func readVertical(m message, p parameter) vertical {
 	}
 
 	kind := first.kind(m.centre)
-	v := vertical{codes: first.codes(m.centre), name: kind.name, units: kind.units, isSingle: kind.isUnique}
+	v := vertical{codes: first.codes(m.centre), surface: first.code, name: kind.name, units: kind.units, isSingle: kind.isUnique}
 	v.level.Value = decimal.Shift(float64(first.digits), first.exponent+kind.exponent)
 	switch {
 	case second.code == noSurface || second.code == 0 || second.code == first.code && kind.isUnique:
