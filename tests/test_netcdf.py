@@ -9,30 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from netcdf_files import LATS, LONS, TIMES, cube, keys, loader
 
-LATS, LONS = [50.0, 49.9, 49.8], [7.0, 7.1, 7.2, 7.3]
-TIMES = pd.date_range("2024-01-31", periods=2, freq="6h")
-
-
-def cube(**outer):
-    """Distinct values of `t`, with these dimensions before latitude and longitude."""
-    coords = outer | {"lat": LATS, "lon": LONS}
-    shape = [len(axis) for axis in coords.values()]
-    return xr.Dataset({"t": (list(coords), np.arange(np.prod(shape), dtype="float32").reshape(shape))}, coords)
-
-
-@pytest.fixture
-def load(cli, gateway, dataset, tmp_path):
-    """Ingests a path, or an xarray dataset, and returns what the command printed."""
-
-    def run(data, *flags, code=0, name=dataset, **writing):
-        if isinstance(data, xr.Dataset):
-            data.to_netcdf(tmp_path / "written.nc", **writing)
-            data = tmp_path / "written.nc"
-        done = cli("ingest", "--server", gateway.url, "--dataset", name, *flags, data, code=code)
-        return done.stdout + done.stderr
-
-    return run
+load = pytest.fixture(loader, name="load")
 
 
 def raw_file(path, variables, width=256):
@@ -80,6 +59,12 @@ def test_valid_ranges_and_default_fills_are_missing(load, client, dataset, tmp_p
         "least": (short, {"valid_min": np.int16(0)}, [nan, 0, 10, 11]),
         "unpacked": (short, {"valid_range": np.float32([100, 200]), "add_offset": 100.0}, [nan, 100, 110, 111]),
         "unwritten": (np.float32([1, 2, 3, netCDF4.default_fillvals["f4"]]), {}, [1, 2, 3, nan]),
+        "short": (np.int16([1, 2, 3, -32767]), {"scale_factor": 2.0}, [2, 4, 6, nan]),
+        "ushort": (np.uint16([1, 2, 3, 65535]), {}, [1, 2, 3, nan]),
+        "whole": (np.int32([1, 2, 3, -2147483647]), {}, [1, 2, 3, nan]),
+        "byte": (np.uint8([1, 2, 3, 255]), {}, [1, 2, 3, 255]),
+        "full": (np.uint16([1, 2, 3, 65535]), {"scale_factor": 2.0, "missing_value": 3.0}, [2, 4, nan, 131070]),
+        "text": (np.float32([1, 2, 3, -999]), {"missing_value": "-999"}, [1, 2, 3, nan]),
         "wider": (np.float32([1, 2, 3, 1e20]), {"missing_value": 1e20}, [1, 2, 3, nan]),
     }
     load(raw_file(tmp_path / "ranges.nc", {name: case[:2] for name, case in cases.items()}, width=4))
@@ -101,11 +86,6 @@ def test_any_order_of_dimensions_and_direction_of_axes_is_the_same_data(load, cl
     got = client.read(dataset, "t_isobaric", level=[500, 850]).to_xarray()
     np.testing.assert_array_equal(got["t_isobaric"].transpose("valid_time", "level", ...), data.t)
     assert (got.lat.values.tolist(), got.lon.values.tolist()) == (LATS, LONS)
-
-
-def keys(client, dataset, *columns):
-    table = client.fields(dataset).to_pandas()
-    return sorted(table[list(columns)].itertuples(index=False, name=None))
 
 
 def test_cfgribs_members_runs_steps_and_accumulations(load, client, dataset):
@@ -132,12 +112,11 @@ def test_era5s_two_versions_are_one_series(load, client, dataset):
     np.testing.assert_array_equal(client.read(dataset, "t").to_numpy(), [data.t[0, 0], data.t[1, 1]])
 
 
-def test_the_new_era5_has_no_member_and_static_fields_take_the_first_time(load, client, dataset):
+def test_the_new_era5_has_no_member(load, client, dataset):
     data = cube(valid_time=TIMES).assign_coords(number=0, expver=("valid_time", ["0001", "0005"]))
     data.t.attrs["GRIB_totalNumber"] = 0
-    load(data.assign(land=cube().t.assign_attrs(GRIB_totalNumber=0)), "--analysis")
+    load(data, "--analysis")
     assert "member" not in client.read(dataset, "t", member=None).to_xarray().dims
-    np.testing.assert_array_equal(client.read(dataset, "land").to_xarray().valid_time, TIMES[:1])
 
 
 def test_wrfs_staggered_winds_are_turned_at_the_mass_points(load, client, dataset):

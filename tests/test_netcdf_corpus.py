@@ -15,8 +15,6 @@ REFUSED = {
 SOME_RUN = "2020-01-01T00:00"
 # What a file leaves unsaid: the flag that its refusal must name, and flags that say it.
 UNSAID = {
-    "nc4_int8_basin_mask": ["--run", SOME_RUN],
-    "nc4_wrf_geo_em_polar": ["--run", SOME_RUN],
     "nc4_meteva_6d_packed": ["--timezone", "UTC"],
     "nc4_meteva_multi_dim": ["--timezone", "+08:00"],
     "nc_64bit_meteva_6d": ["--timezone", "UTC"],
@@ -49,8 +47,8 @@ def request_for(name, row):
             keys["lead"] = coords["dtime"]
         case "nc4_radar_bom_albers":
             run = "2020-10-31T06:00"
-        case "nc4_wrf_geo_em_polar":
-            run = SOME_RUN
+        case "nc4_wrf_geo_em_polar" | "nc4_int8_basin_mask":  # they are static
+            return variable, {} if row["level"] is None else {"level": row["level"]}
         case "nc4_wrfout_mercator" if len(index) > 1:
             keys["level"] = list(index.values())[1] + 1
         case "nc_classic_cmip_tas_days":

@@ -23,6 +23,8 @@ AXES = {
         ("time member lat lon", "member time", "f4", None),
         ("member lat lon time", "member time", "i2", -1),
         ("time member lat lon", "", "f4", False),
+        ("time member lat lon", "time", "i2", None),
+        ("time member lat lon", "", "i4", False),
     ],
 )
 def test_what_was_never_written_is_missing(binary, gateway, client, dataset, tmp_path, dims, unlimited, kind, fill):

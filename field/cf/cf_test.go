@@ -32,7 +32,7 @@ func TestStatistics(t *testing.T) {
 			"a; standard_name=water_evaporation_amount_from_canopy", "a; standard_name=duration_of_sunshine",
 			"a; standard_name=integral_wrt_time_of_surface_downwelling_shortwave_flux_in_air", "a; standard_name=integral_of_toa_outgoing_longwave_flux_wrt_time",
 			"a; standard_name=precipitation_amount; cell_methods=time: point", "tp; units=m; GRIB_stepType=instant",
-			"a; long_name=Snowfall; units=m of water equivalent", "a; long_name=Surface solar radiation downwards; units=J m**-2",
+			"a; long_name=Snowfall; units=m of water equivalent", "a; long_name=Top net solar radiation; units=J m**-2",
 			"a; long_name=Eastward turbulent surface stress; units=N m**-2 s", "APCP_surface; units=kg/m^2",
 		},
 		field.Mean: {"a; cell_methods=time: maximum within days time: mean over days", "a; GRIB_stepType=instant; GRIB_dataType=fcmean", "tp; units=m; GRIB_stepType=avgad"},

@@ -42,21 +42,24 @@ func (q quantity) measures(unit string) bool {
 
 var (
 	// extensiveNames are the standard names of what builds up over time. Other amounts, such as that of lying snow, are states.
-	extensiveNames = regexp.MustCompile(`^integral_wrt_time_of_|^integral_of_.*_wrt_time$|^duration_of_sunshine$|` +
+	extensiveNames = regexp.MustCompile(`^integral_wrt_time_of_|^integral_of_.*_wrt_time$|^change_over_time_in_|^duration_of_sunshine$|` +
 		`^(\w+_)?(precipitation|rainfall|snowfall|fall|runoff|baseflow|drainage|evaporation|(evapo)?transpiration|melt|sublimation)_amount(_(from|excluding|through|in)_\w+)?$`)
 
 	// amounts are for variables without such a name: words that mean an amount if the units are those of one.
+	// The exceptions are what the air or the ground holds, heights, and rates with careless units.
 	amounts = []struct {
-		units string
-		words *regexp.Regexp
+		units         string
+		words, except *regexp.Regexp
 	}{
-		{"mm", regexp.MustCompile(`\b(precip(itation)?|prcp|apcp|qpe|qpf|rain(fall)?|snow ?fall|snow ?melt|runoff|evaporation|(evapo)?transpiration|accumulat(ed|ion))\b|^(tp|pr|pre|ppt|rr)$`)},
-		{"J m-2", regexp.MustCompile(`\b(radiation|flux|irradiation|accumulated)\b|^(ssrd?|strd?|fdir|tisr|tsr|ttr|sshf|slhf)$`)},
-		{"N m-2 s", regexp.MustCompile(`\bstress\b`)},
-		{"s", regexp.MustCompile(`\bsunshine\b`)},
+		{
+			"mm",
+			regexp.MustCompile(`\b(precip(itation)?|prcp|apcp|qpe|qpf|rain(fall)?|snow ?fall|snow ?melt|runoff|evaporation|(evapo)?transpiration|accumulat(ed|ion))\b|^(tp|pr|pre|ppt|rr)$`),
+			regexp.MustCompile(`\b(column|content|path|vertically|intercepted|height|altitude|top|limit|fall level|diameter|radius|rate|intensity|snow depth)\b`),
+		},
+		{"J m-2", regexp.MustCompile(`\b(radiation|flux|irradiation|accumulated)\b|^(ssrd?|strd?|fdir|tisr|tsr|ttr|sshf|slhf)$`), nil},
+		{"N m-2 s", regexp.MustCompile(`\bstress\b`), nil},
+		{"s", regexp.MustCompile(`\bsunshine\b`), nil},
 	}
-	// notAmounts have such words and units too: what the air or the ground holds, heights, and rates with careless units.
-	notAmounts = regexp.MustCompile(`\b(column|content|path|integrated|canopy water|intercepted|height|altitude|top|level|diameter|radius|rate|intensity|snow depth)\b`)
 )
 
 // isAmount reports whether the quantity is extensive in time, so that a value means nothing without its period.
@@ -70,7 +73,7 @@ func (q quantity) isAmount() bool {
 	}
 	for _, amount := range amounts {
 		if q.says(amount.words) && q.measures(amount.units) {
-			return !q.says(notAmounts)
+			return amount.except == nil || !q.says(amount.except)
 		}
 	}
 	return false

@@ -31,8 +31,8 @@ func parseSpanUnit(unit string) (float64, error) {
 	if seconds, ok := secondsIn[unit]; ok {
 		return seconds, nil
 	}
-	if strings.HasPrefix(unit, "month") || strings.HasPrefix(unit, "year") {
-		return 0, fault.Unsupported.Errorf("it counts in %q, which have no fixed length: write the times in days or hours", unit)
+	if monthsIn(unit) != 0 {
+		return 0, fault.Unsupported.Errorf("it counts in %q, which have no fixed length: write it in days or hours", unit)
 	}
 	return 0, fault.Invalid.Errorf("%q is not a unit of time, such as seconds, minutes, hours or days", unit)
 }
@@ -48,10 +48,14 @@ func toSeconds(value, unit float64, wasFloat32 bool) (field.Seconds, bool) {
 
 // clock turns the numbers of a time coordinate into times.
 type clock struct {
-	unit float64
+	// The numbers count a unit of so many seconds, or of so many months; or else they spell dates to that many digits.
+	unit           float64
+	months, digits int
 	// origin is a time on the wall of zone, as if that were UTC.
 	origin field.Time
 	zone   *time.Location
+	// isJulian is set for dates that are labelled so, and meant as they read.
+	isJulian bool
 }
 
 var (
@@ -61,28 +65,60 @@ var (
 		`(?:\s*(Z|UTC|GMT)?\s*([+-]\d{1,2}(?::?\d\d)?)?|\s+(\d{1,2}:\d\d))$`)
 )
 
+func isTimeUnit(units string) bool { return sinceSyntax.MatchString(units) || dateDigits[units] != 0 }
+
 // parseClock reads units such as "hours since 1900-01-01". Zone, if not nil, is for units that state none.
-func parseClock(units, calendar string, zone *time.Location) (clock, error) {
-	calendar = strings.ToLower(calendar)
-	isMixed := calendar == "" || calendar == "standard" || calendar == "gregorian"
-	if !isMixed && calendar != "proleptic_gregorian" {
-		return clock{}, fault.Unsupported.Errorf("its calendar is %s, which is not the real one, so its dates are no real times", calendar)
-	}
+func parseClock(units, calendar string, zone *time.Location) (c clock, err error) {
 	parts := sinceSyntax.FindStringSubmatch(units)
-	if parts == nil {
-		return clock{}, fault.Invalid.Errorf("its units are %q, which name no date as \"hours since 2024-01-31\" does", units)
+	switch {
+	case dateDigits[units] != 0:
+		c = clock{digits: dateDigits[units], zone: zone}
+	case parts == nil:
+		return c, fault.Invalid.Errorf("its units are %q, which name no date as \"hours since 2024-01-31\" does", units)
+	default:
+		c.months = monthsIn(parts[1])
+	}
+	julianUntil, err := julianEnd(calendar, c.months != 0)
+	if err != nil || parts == nil {
+		return c, err
+	}
+	if c.months != 0 {
+		months := c.months
+		c, err = parseDate(parts[2], time.Time{}, zone)
+		c.months = months
+		return c, err
 	}
 	unit, err := parseSpanUnit(parts[1])
 	if err != nil {
-		return clock{}, err
+		return c, err
 	}
-	c, err := parseDate(parts[2], isMixed, zone)
-	c.unit = unit
+	c, err = parseDate(parts[2], julianUntil, zone)
+	if c.unit, c.isJulian = unit, julianUntil.After(reform); c.isJulian {
+		c.origin = c.origin.Add(-julianLag)
+	}
 	return c, err
 }
 
-// parseDate returns a clock that starts at a date. In a mixed calendar, dates before the reform of 1582 are Julian.
-func parseDate(text string, isMixed bool, zone *time.Location) (clock, error) {
+// read returns the time that a number stands for, which is unknown for a missing one.
+func (c clock) read(number float64, wasFloat32 bool) (field.Time, error) {
+	span, ok := toSeconds(number, c.unit, wasFloat32)
+	switch {
+	case !ok:
+		return unknown, nil
+	case c.digits != 0:
+		wall, err := spelledDate(number, c.digits, wasFloat32)
+		return c.at(field.Seconds(wall)), err
+	case c.months != 0:
+		months, err := wholeMonths(number, c.months)
+		return c.at(field.Seconds(addMonths(c.origin, months) - c.origin)), err
+	case c.isJulian:
+		return c.at(span), checkModern(c.at(span))
+	}
+	return c.at(span), nil
+}
+
+// parseDate returns a clock that starts at a date. Dates before julianUntil are in the Julian calendar.
+func parseDate(text string, julianUntil time.Time, zone *time.Location) (clock, error) {
 	invalid := fault.Invalid.Errorf("%q is not a date such as 2024-01-31 18:00:00", text)
 	parts := dateSyntax.FindStringSubmatch(text)
 	if parts == nil {
@@ -98,10 +134,10 @@ func parseDate(text string, isMixed bool, zone *time.Location) (clock, error) {
 		day = 1
 	}
 	date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	if int(date.Month()) != month || date.Day() != day || n[3] > 24 || n[4] > 59 || n[5] > 60 || isMixed && year == 0 {
+	if int(date.Month()) != month || date.Day() != day || n[3] > 24 || n[4] > 59 || n[5] > 60 || !julianUntil.IsZero() && year == 0 {
 		return clock{}, invalid
 	}
-	if isMixed && date.Before(time.Date(1582, 10, 15, 0, 0, 0, 0, time.UTC)) {
+	if !julianUntil.IsZero() && date.Before(julianUntil) {
 		if month <= 2 {
 			year--
 		}

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"isotach/fault"
 	"isotach/field"
 	nc "isotach/ingest/netcdf/libnetcdf"
+	"isotach/ingest/source"
 	"isotach/internal/decimal"
 )
 
@@ -95,24 +97,9 @@ type column[T any] struct {
 
 func constant[T any](value T) column[T] { return column[T]{values: []T{value}} }
 
-// given returns the column for a setting, which may be nil.
-func given[T any](setting *T) column[T] {
-	if setting == nil {
-		return column[T]{}
-	}
-	return constant(*setting)
-}
-
 func (c column[T]) exists() bool { return c.values != nil }
 
 func (c column[T]) at(index []int) T { return c.values[c.strides.offset(index)] }
-
-func (c column[T]) or(other column[T]) column[T] {
-	if c.exists() {
-		return c
-	}
-	return other
-}
 
 // unknown marks a time or a lead that a coordinate has as missing.
 const unknown = math.MinInt64
@@ -130,6 +117,7 @@ func spansOf(c *coordinate, unit float64) []field.Seconds {
 }
 
 // leadsOf reads c, which is the coordinate that has the units, or its bounds. Without units they are hours.
+// It also reads periods.
 func leadsOf(c *coordinate, owner *nc.Variable, otherUnits string) ([]field.Seconds, error) {
 	unit, err := parseSpanUnit(cmp.Or(owner.Text("units"), otherUnits, "hours"))
 	if err == nil && c.texts != nil {
@@ -145,16 +133,17 @@ func (d *dataset) timesOf(c *coordinate, owner *nc.Variable) ([]field.Time, erro
 		if text == wrfNoTime {
 			return nil, nil
 		}
-		date, err := parseDate(text, false, d.zone)
+		date, err := parseDate(text, time.Time{}, d.zone)
 		if err != nil {
 			return nil, blame(owner, err)
 		}
+		d.noteZone(date)
 		times = append(times, date.at(0))
 	}
 	if c.texts != nil {
 		return times, nil
 	}
-	if units := owner.Text("units"); !sinceSyntax.MatchString(units) {
+	if units := owner.Text("units"); !isTimeUnit(units) {
 		return nil, blame(owner, fault.Unsupported.Errorf("its units are %q, which name no date as \"hours since 2024-01-31\" does. "+
 			"Give --run, and say what it counts with --dimension %s=lead, member or level", units, owner.Name))
 	}
@@ -162,14 +151,22 @@ func (d *dataset) timesOf(c *coordinate, owner *nc.Variable) ([]field.Time, erro
 	if err != nil {
 		return nil, blame(owner, err)
 	}
-	for _, span := range spansOf(c, clock.unit) {
-		if span == unknown {
-			times = append(times, unknown)
-		} else {
-			times = append(times, clock.at(span))
+	d.noteZone(clock)
+	for _, number := range c.numbers {
+		at, err := clock.read(number, c.Type == nc.Float32)
+		if err != nil {
+			return nil, blame(owner, err)
 		}
+		times = append(times, at)
 	}
 	return times, nil
+}
+
+// noteZone records that --timezone has placed a time, or is the zone that the file states.
+func (d *dataset) noteZone(c clock) {
+	if d.zone != nil && c.at(0) == (clock{origin: c.origin, zone: d.zone}).at(0) {
+		d.used |= source.TimezoneFlag
+	}
 }
 
 const wrfNoTime = "0000-00-00_00:00:00"

@@ -3,6 +3,7 @@ package netcdf
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"isotach/fault"
+	"isotach/field/cf"
 	nc "isotach/ingest/netcdf/libnetcdf"
 	"isotach/ingest/source"
 )
@@ -22,12 +24,17 @@ type dataset struct {
 	settings source.Settings
 	zone     *time.Location
 	isWRF    bool
+	// given holds the flags that are set, and used those that the file as a whole has a use for.
+	given, used source.Flags
 
 	byPath map[string]*nc.Variable
 	// loose are the variables that can be coordinates without being named as such.
-	loose       []*nc.Variable
-	coordinates map[*nc.Variable]*coordinate
-	plans       map[*nc.Variable]*plan
+	loose        []*nc.Variable
+	coordinates  map[*nc.Variable]*coordinate
+	plans        map[*nc.Variable]*plan
+	descriptions map[*nc.Variable]*cf.Description
+	// restarts says, by their time coordinate, whether the values show that totals restart.
+	restarts map[*nc.Variable]bool
 }
 
 func openDataset(file source.File) (*dataset, error) {
@@ -37,7 +44,8 @@ func openDataset(file source.File) (*dataset, error) {
 	}
 	defer handle.Close()
 	d := &dataset{
-		path: file.Path, settings: file.Settings,
+		path: file.Path, settings: file.Settings, given: file.Given(),
+		descriptions: map[*nc.Variable]*cf.Description{}, restarts: map[*nc.Variable]bool{},
 		byPath: map[string]*nc.Variable{}, coordinates: map[*nc.Variable]*coordinate{}, plans: map[*nc.Variable]*plan{},
 	}
 	if d.info, err = handle.Stat(); err != nil {
@@ -52,15 +60,31 @@ func openDataset(file source.File) (*dataset, error) {
 	if d.File, err = nc.Open(file.Path); err != nil {
 		return nil, fault.Invalid.Errorf("netCDF-C cannot open it (%w): it is cut off, damaged, still being written, or HDF5 of another kind", err)
 	}
-	_, d.isWRF = d.Attributes["WEST-EAST_GRID_DIMENSION"]
+	_, d.isWRF = d.Attributes[cf.WRF]
 	for _, v := range d.Variables {
 		d.byPath[v.Group+v.Name] = v
 		if d.isLoose(v) {
 			d.loose = append(d.loose, v)
 		}
 	}
+	if d.hasAll(slices.Collect(maps.Keys(file.Dimensions))) {
+		d.used |= source.DimensionFlag
+	}
+	d.describeAll()
 	return d, nil
 }
+
+// hasAll reports whether each name is that of a variable or a dimension.
+func (d *dataset) hasAll(names []string) bool {
+	for _, v := range d.Variables {
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return name == v.Name || slices.ContainsFunc(v.Dimensions, func(n nc.Dimension) bool { return n.Name == name })
+		})
+	}
+	return len(names) == 0
+}
+
+func mayHoldFields(v *nc.Variable) bool { return len(v.Dimensions) >= 2 && v.Type.IsNumber() }
 
 func (d *dataset) isLoose(v *nc.Variable) bool {
 	_, isSaid := d.settings.Dimensions[v.Name]
@@ -99,7 +123,8 @@ func spans(whole, part *nc.Variable) bool {
 }
 
 // data returns the indexes of the variables that are on a grid and describe no other, or of those that the user picks.
-func (d *dataset) data() ([]int, error) {
+// The part says which there are to pick from.
+func (d *dataset) data() (picked []int, offer source.Part, _ error) {
 	describes := map[*nc.Variable]bool{}
 	for _, v := range d.Variables {
 		for _, attribute := range []string{"coordinates", "bounds", "climatology"} {
@@ -108,27 +133,26 @@ func (d *dataset) data() ([]int, error) {
 			}
 		}
 	}
-	var picked []int
-	var names []string
 	for i, v := range d.Variables {
-		if len(v.Dimensions) < 2 || !v.Type.IsNumber() || describes[v] || slices.Contains(d.loose, v) || !d.isOnGrid(v) {
+		if !mayHoldFields(v) || describes[v] || slices.Contains(d.loose, v) || !d.isOnGrid(v) {
 			continue
 		}
-		names = append(names, v.Group+v.Name)
-		if len(d.settings.Variables) == 0 || slices.Contains(d.settings.Variables, v.Group+v.Name) {
+		// A variable goes by its name in the file, and by the one that it is stored under.
+		names := []string{v.Group + v.Name, identifier(v.Group + v.Name)}
+		chosen := slices.DeleteFunc(slices.Clone(d.settings.Variables), func(entry string) bool { return !slices.Contains(names, entry) })
+		offer.Offered, offer.Chosen = append(offer.Offered, names[0]), append(offer.Chosen, chosen...)
+		if len(d.settings.Variables) == 0 || len(chosen) > 0 {
 			picked = append(picked, i)
 		}
 	}
 	switch {
-	case len(names) == 0:
-		return nil, fault.Unsupported.Errorf("it has no variable on a grid of latitudes and longitudes (its dimensions are %s). "+
+	case len(offer.Offered) == 0:
+		return nil, offer, fault.Unsupported.Errorf("it has no variable on a grid of latitudes and longitudes (its dimensions are %s). "+
 			"If two of them are those, say so with --dimension NAME=lat,NAME=lon", d.dimensionNames())
-	case len(picked) == 0:
-		return nil, fault.NotFound.Keyf("--variables", "it has no %s, but %s", d.settings.Variables[0], fault.Alternatives(d.settings.Variables[0], names))
 	case len(picked) > 1 && d.settings.Variable != "":
-		return nil, fault.Invalid.Keyf("--variable", "it names one variable, but the file has %s: pick one with --variables", fault.Alternatives("", names))
+		return nil, offer, fault.Invalid.Keyf("--variable", "it names one variable, but the file has %s: pick one with --variables", fault.Alternatives("", offer.Offered))
 	}
-	return picked, nil
+	return picked, offer, nil
 }
 
 func (d *dataset) dimensionNames() string {

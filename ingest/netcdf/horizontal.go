@@ -123,6 +123,9 @@ func (p *plan) orientation() (o grid.Orientation, isKnown bool, _ error) {
 	}
 	o.Transpose = p.dataset.roleOfDimension(first.Name) == roleX
 	y, x := p.roles[roleY], p.roles[roleX]
+	if p.said.IsOwn && (!isAxis(y) || !isAxis(x)) {
+		return o, true, nil
+	}
 	if !isAxis(y) || !isAxis(x) || !y.Type.IsNumber() || !x.Type.IsNumber() {
 		o.FlipRows = p.dataset.isWRF
 		return o, p.dataset.isWRF, nil
@@ -132,7 +135,10 @@ func (p *plan) orientation() (o grid.Orientation, isKnown bool, _ error) {
 	if err = cmp.Or(err, other); err != nil {
 		return o, false, err
 	}
-	// Axes without units may only count rows and columns.
+	// Axes without units may only count rows and columns. Isotach counts its rows from the top.
+	if p.said.IsOwn && y.Text("units") == "" {
+		return grid.Orientation{Transpose: x.Dimensions[0] == first, FlipRows: !ascends(ys.numbers), FlipCols: !ascends(xs.numbers)}, true, nil
+	}
 	return grid.Orientation{Transpose: x.Dimensions[0] == first, FlipRows: ascends(ys.numbers), FlipCols: !ascends(xs.numbers)}, y.Text("units") != "", nil
 }
 
@@ -149,6 +155,12 @@ func (p *plan) makeGeometry(north, east *coordinate, o grid.Orientation, isKnown
 	}
 	if p.mapping == nil || p.mapping.Text("grid_mapping_name") == rotatedPole {
 		unwrap(xs)
+	} else if metres := viewMetres(p.mapping, p.east.Text("units")); metres != 0 {
+		for _, axis := range [][]float64{ys, xs} {
+			for i := range axis {
+				axis[i] *= metres // since even would round angles so small
+			}
+		}
 	}
 	if g.FlipRows = len(ys) > 1 && ascends(ys); g.FlipRows {
 		slices.Reverse(ys)

@@ -1,6 +1,7 @@
 package netcdf
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -11,7 +12,10 @@ import (
 	"isotach/ingest/projection"
 )
 
-const rotatedPole = "rotated_latitude_longitude"
+const (
+	rotatedPole   = "rotated_latitude_longitude"
+	geostationary = "geostationary"
+)
 
 // gridMapping returns nil unless the variable names a projection.
 func (p *plan) gridMapping() *nc.Variable {
@@ -113,6 +117,8 @@ func (m *mapping) inverse(units string) func(x, y float64) (lat, lon float64) {
 		p = projection.Rotated(-m.need("grid_north_pole_latitude"), m.need("grid_north_pole_longitude")+180)
 		turn := m.Number("north_pole_grid_longitude", 0)
 		return func(x, y float64) (lat, lon float64) { return p.ToGlobe(x-turn, y) }
+	case geostationary:
+		return m.view(earth, units)
 	case "lambert_conformal_conic", "albers_conical_equal_area":
 		first, second := m.parallels()
 		lat, lon = m.need(originLat), m.need(centralLon, originLon)
@@ -141,6 +147,38 @@ func (m *mapping) inverse(units string) func(x, y float64) (lat, lon float64) {
 	return func(x, y float64) (lat, lon float64) {
 		return p.ToGlobe(x0+(x-east)*metres/scale, y0+(y-north)*metres/scale)
 	}
+}
+
+var radiansIn = map[string]float64{"rad": 1, "radian": 1, "radians": 1, "microradian": 1e-6, "microradians": 1e-6}
+
+// viewMetres returns what takes the axes of a satellite's view to PROJ's metres, which are angles times its height.
+// It is 0 for other grids, and for units that are neither angles nor lengths.
+func viewMetres(mapping *nc.Variable, units string) float64 {
+	if mapping.Text("grid_mapping_name") != geostationary {
+		return 0
+	}
+	units = strings.ToLower(units)
+	return cmp.Or(metresIn[units], radiansIn[units]*mapping.Number("perspective_point_height", 0))
+}
+
+// view is inverse for a geostationary satellite. It takes x and y in PROJ's metres.
+func (m *mapping) view(earth projection.Spheroid, units string) func(x, y float64) (lat, lon float64) {
+	height, metres := m.need("perspective_point_height"), viewMetres(m.Variable, units)
+	see := projection.Geostationary(earth, earth.Major+height, m.need("longitude_of_projection_origin"))
+	switch sweep := cmp.Or(m.Text("sweep_angle_axis"), map[string]string{"x": "y", "y": "x"}[strings.ToLower(m.Text("fixed_angle_axis"))]); {
+	case metres == 0:
+		m.refuse("x is in %q, not radians, m or km", units)
+	case m.Number("latitude_of_projection_origin", 0) != 0:
+		m.refuse("the satellite is not above the equator")
+	case height < earth.Major/100:
+		m.refuse("the satellite's height is %v, which is not in metres", height)
+	case strings.EqualFold(sweep, "x"):
+		see = projection.SweepingX(see)
+	case !strings.EqualFold(sweep, "y"):
+		m.refuse("it lacks a sweep_angle_axis of x or y")
+	}
+	east, north := metres*m.Number("false_easting", 0), metres*m.Number("false_northing", 0)
+	return func(x, y float64) (lat, lon float64) { return see((x-east)/height, (y-north)/height) }
 }
 
 // scale is for projections that have either a standard parallel or a scale at their origin.

@@ -6,6 +6,7 @@ package netcdf
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"slices"
 
 	"isotach/fault"
+	"isotach/field"
 	"isotach/grid"
 	nc "isotach/ingest/netcdf/libnetcdf"
 	"isotach/ingest/source"
@@ -64,23 +66,16 @@ func (d *Decoder) open(file source.File) (err error) {
 // piece is the data of a part.
 type piece struct {
 	Variable int
+	// Restart, unless 0, is the cycle with which the values show that the variable's totals restart.
+	Restart field.Seconds
 	box
 }
 
 // Survey implements source.Surveyor.
 func (d *Decoder) Survey(file source.File) iter.Seq2[source.Part, error] {
 	return func(yield func(source.Part, error) bool) {
-		var picked []int
-		err := d.open(file)
-		if err == nil {
-			picked, err = d.dataset.data()
-		}
-		picked = slices.DeleteFunc(picked, func(i int) bool { return slices.Contains(d.dataset.Variables[i].Shape(), 0) })
-		if err == nil && len(picked) == 0 {
-			err = fault.Invalid.Errorf("its variables have no values yet")
-		}
-		if err != nil {
-			yield(source.Part{}, err)
+		picked, offer, err := d.pick(file)
+		if (err != nil || len(file.Variables) > 0) && !yield(offer, err) {
 			return
 		}
 		for _, i := range picked {
@@ -91,12 +86,26 @@ func (d *Decoder) Survey(file source.File) iter.Seq2[source.Part, error] {
 	}
 }
 
+// pick leaves out variables that have no values yet.
+func (d *Decoder) pick(file source.File) (picked []int, offer source.Part, err error) {
+	if err = d.open(file); err == nil {
+		picked, offer, err = d.dataset.data()
+	}
+	if len(picked) == 0 {
+		return nil, offer, err
+	}
+	if picked = slices.DeleteFunc(picked, func(i int) bool { return slices.Contains(d.dataset.Variables[i].Shape(), 0) }); len(picked) == 0 {
+		err = fault.Invalid.Errorf("its variables have no values yet")
+	}
+	return picked, offer, err
+}
+
 func (d *Decoder) plan(variable int) (*plan, error) {
 	p, err := d.dataset.plan(d.dataset.Variables[variable])
 	if err != nil {
 		return nil, err
 	}
-	return p, p.borrowTime()
+	return p, p.placeStatic()
 }
 
 func (d *Decoder) survey(variable int, yield func(source.Part, error) bool) bool {
@@ -115,11 +124,14 @@ func (d *Decoder) survey(variable int, yield func(source.Part, error) bool) bool
 	}
 	// The library holds a chunk as it is stored, inflated and unshuffled.
 	memory := 3*p.bytesOf(p.unit()) + 16*p.Dimensions[p.first].Length*p.Dimensions[p.second].Length
+	restart := p.shownRestart()
+	notes := p.notes(restart)
 	for slab := range slabs {
-		data, err := json.Marshal(piece{variable, slab})
-		if !yield(source.Part{Place: place, Data: data, Memory: int64(memory + min(p.bytesOf(slab.Count), d.slabMemory))}, err) {
+		data, err := json.Marshal(piece{variable, restart, slab})
+		if !yield(source.Part{Place: place, Data: data, Notes: notes, Memory: int64(memory + min(p.bytesOf(slab.Count), d.slabMemory))}, err) {
 			return false
 		}
+		notes = nil
 	}
 	return true
 }
@@ -143,6 +155,9 @@ func (d *Decoder) Decode(file source.File, part []byte) iter.Seq2[*source.Field,
 		}
 		for index := range indexes(s.Start, count, nil) {
 			f, err := d.field(s, index)
+			if errors.Is(err, errNoTime) && s.said.IsOwn {
+				continue // an array has a place for each run and lead, also for those that do not exist
+			}
 			if err != nil {
 				if place := s.place(index); place != "" {
 					err = fmt.Errorf("%s: %w", place, err)
@@ -164,7 +179,8 @@ func (d *Decoder) slab(file source.File, part []byte) (*slab, error) {
 	if err := d.open(file); err != nil {
 		return nil, err
 	}
-	if asked.Variable >= len(d.dataset.Variables) || len(asked.Count) != len(d.dataset.Variables[asked.Variable].Dimensions) {
+	if asked.Variable >= len(d.dataset.Variables) || !mayHoldFields(d.dataset.Variables[asked.Variable]) ||
+		len(asked.Count) != len(d.dataset.Variables[asked.Variable].Dimensions) {
 		return nil, fault.Invalid.Errorf("it changed while it was being read")
 	}
 	p, err := d.plan(asked.Variable)
@@ -174,21 +190,25 @@ func (d *Decoder) slab(file source.File, part []byte) (*slab, error) {
 	if d.packed != p.Variable {
 		d.packed, d.packing = p.Variable, newPacking(p.Variable)
 	}
-	return &slab{plan: p, box: asked.box, buffers: &d.buffers, limits: d.limits}, nil
+	return &slab{plan: p, box: asked.box, restart: asked.Restart, buffers: &d.buffers, limits: d.limits}, nil
 }
 
 func (d *Decoder) field(s *slab, index []int) (f *source.Field, err error) {
-	f = &source.Field{Producer: s.dataset.Text("GRIB_centre"), Hint: d.packing.hint()}
-	if f.Header, err = s.header(index); err != nil {
+	if f, err = s.field(index, s.restart); err != nil {
 		return nil, err
 	}
 	g, err := s.geometry(index, d.grids)
 	if err != nil {
 		return nil, err
 	}
-	f.Grid, f.AlongGrid = g.Grid, s.alongGrid && !g.IsRectilinear()
+	f.Grid, f.AlongGrid = g.Grid, s.said.AlongGrid && !g.IsRectilinear()
 	f.Values = sized(&d.values, g.Rows()*g.Cols())
 	if err := d.unpack(f.Values, s, index); err != nil {
+		return nil, err
+	}
+	if s.counter == nil {
+		f.Hint = d.packing.hint()
+	} else if err := s.addBuckets(f.Values, index); err != nil {
 		return nil, err
 	}
 	if g.Transpose {

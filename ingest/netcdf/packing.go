@@ -9,10 +9,11 @@ import (
 	"isotach/tiling"
 )
 
-// defaultFills are what the library gives for values that were never written. Those of narrow integers may be data.
+// defaultFills are what the library gives for values that were never written. Bytes have too few values to spare one.
 var defaultFills = map[nc.Type][]float64{
 	nc.Float32: {9.9692099683868690e+36}, nc.Float64: {9.9692099683868690e+36},
-	nc.Int32: {-2147483647}, nc.Int64: {-9223372036854775806},
+	nc.Int16: {-32767}, nc.Int32: {-2147483647}, nc.Int64: {-9223372036854775806},
+	nc.Uint16: {65535}, nc.Uint32: {4294967295}, nc.Uint64: {18446744073709551614},
 }
 
 // fillsOf returns the stored values that a variable declares as missing.
@@ -48,17 +49,27 @@ func newPacking(v *nc.Variable) *packing {
 		scale: v.Number("scale_factor", 1), offset: v.Number("add_offset", math.Copysign(0, -1)),
 	}
 	p.isSingle = scale.Type == nc.Float32 && (offset.Numbers == nil || offset.Type == nc.Float32 && v.Type != nc.Int32 && v.Type != nc.Uint32)
-	if _, isDeclared := v.Attributes["_FillValue"]; !isDeclared && v.Type.IsFloat() {
-		p.fills = append(p.fills, defaultFills[v.Type]...)
-	}
 	reinterpret := p.readSign(v)
 	for i, fill := range p.fills {
 		p.fills[i] = reinterpret(fill)
 	}
-	p.readRange(v, reinterpret)
+	if p.readRange(v, reinterpret); p.hasDefaultFill(v) {
+		p.fills = append(p.fills, defaultFills[v.Type]...)
+	}
 	slices.Sort(p.fills)
 	p.fills = slices.Compact(p.fills)
 	return p
+}
+
+// hasDefaultFill reports whether the format's default fill stands for missing. An integer's is data where the
+// variable shows that it uses the whole range of its type: by its sign, its valid range, or packing with a code of its own.
+func (p *packing) hasDefaultFill(v *nc.Variable) bool {
+	_, isDeclared := v.Attributes["_FillValue"]
+	if isDeclared || v.Type.IsFloat() {
+		return !isDeclared
+	}
+	hasRange := !math.IsInf(p.low, 0) && !math.IsInf(p.high, 0)
+	return p.kind == v.Type && !hasRange && (!p.isScaled || len(p.fills) == 0)
 }
 
 // readSign applies _Unsigned, and returns what does the same to the numbers of attributes.

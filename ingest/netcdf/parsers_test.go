@@ -27,18 +27,27 @@ var clockCases = []struct {
 	{"seconds since 1992-10-8 15:15:42 -6:00", "", 0, "1992-10-08T21:15:42Z"},
 	{"days since 2024-02-28 00:00:00 0:00", "", 1.25, "2024-02-29T06:00:00Z"},
 	{"nanoseconds since 1970-01-01 00:00:00 UTC", "", 1.7e18, "2023-11-14T22:13:20Z"},
+	// These are dates as their producers mean them.
+	{"seconds since 1980-01-06 00:00:00 UTC", "julian", 1389312000, "2024-01-15T00:00:00Z"},
+	{"days since 0001-01-01", "JULIAN", 738914, "2024-01-15T00:00:00Z"},
+	{"day as %Y%m%d.%f", "proleptic_gregorian", 20240229.0416666667, "2024-02-29T01:00:00Z"},
+	{"month as %Y%m.%f", "", 202402, "2024-02-01T00:00:00Z"},
+	{"year as %Y.%f", "", 2024, "2024-01-01T00:00:00Z"},
+	{"months since 1960-01-01", "360", 769, "2024-02-01T00:00:00Z"},
+	{"months since 2024-01-31 12:00", "", 1, "2024-02-29T12:00:00Z"},
+	{"years since 2000-07-01", "", -2, "1998-07-01T00:00:00Z"},
 }
 
 func TestClocks(t *testing.T) {
 	for _, c := range clockCases {
 		clock, err := parseClock(c.units, c.calendar, nil)
 		require.NoError(t, err)
-		span, ok := toSeconds(c.value, clock.unit, false)
-		assert.True(t, ok)
-		assert.Equal(t, c.want, clock.at(span).String(), c.units)
+		at, err := clock.read(c.value, false)
+		require.NoError(t, err)
+		assert.Equal(t, c.want, at.String(), c.units)
 	}
 	for units, cause := range map[string]string{
-		"months since 2000-01-01": "no fixed length", "hours since 2023-02-29": "not a date", "hours since 2024-01-31 CST": "not a date",
+		"hours since 2023-02-29": "not a date", "hours since 2024-01-31 CST": "not a date",
 		"metres since 2000-01-01": "not a unit of time", "hours": "name no date",
 	} {
 		_, err := parseClock(units, "", nil)
@@ -46,6 +55,23 @@ func TestClocks(t *testing.T) {
 	}
 	_, err := parseClock("days since 2000-01-01", "NOLEAP", nil)
 	assert.ErrorContains(t, err, "not the real one")
+}
+
+func TestNumbersThatAreNoDates(t *testing.T) {
+	for _, c := range []struct {
+		units, calendar string
+		value           float64
+		cause           string
+	}{
+		{"months since 2000-01-01", "", 0.5, "no fixed length"},
+		{"days since 1500-01-01", "julian", 0, "from March 1900"},
+		{"day as %Y%m%d.%f", "", 20230229, "does not spell a date"},
+	} {
+		clock, err := parseClock(c.units, c.calendar, nil)
+		require.NoError(t, err)
+		_, err = clock.read(c.value, false)
+		assert.ErrorContains(t, err, c.cause)
+	}
 }
 
 func TestAZoneThatIsGivenYieldsToOneThatIsStated(t *testing.T) {
@@ -65,25 +91,9 @@ func FuzzParseClock(f *testing.F) {
 		if clock, err := parseClock(units, calendar, nil); err != nil {
 			assert.NotEqual(t, fault.Internal, fault.KindOf(err))
 		} else {
-			assert.Positive(t, clock.unit)
+			assert.Positive(t, clock.unit+float64(clock.months+clock.digits))
 			assert.Equal(t, clock.at(0).Add(field.Day), clock.at(field.Day))
 		}
-	})
-}
-
-func TestMethodOver(t *testing.T) {
-	for methods, want := range map[string]string{
-		"time: mean": "mean", "area: mean": "", "area: time: Sum (interval: 1 hr)": "sum", "lat: mean (comment: time: sum)": "",
-		"time: maximum within days time: mean over days": "mean",
-	} {
-		assert.Equal(t, want, methodOver(methods, []string{"time"}), methods)
-	}
-}
-
-func FuzzMethodOver(f *testing.F) {
-	f.Add("area: mean where land time: maximum (interval: 1 hr)")
-	f.Fuzz(func(t *testing.T, methods string) {
-		assert.Regexp(t, `^[a-z0-9_]*$`, methodOver(methods, []string{"time"}))
 	})
 }
 

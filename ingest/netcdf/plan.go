@@ -7,7 +7,9 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/field/cf"
 	nc "isotach/ingest/netcdf/libnetcdf"
+	"isotach/ingest/source"
 )
 
 // plan says how one variable of a file becomes fields. An index has an entry for each of its
@@ -19,15 +21,18 @@ type plan struct {
 
 	horizontal
 	// version is the dimension of roleVersion, or -1.
-	version   int
+	version int
+	// said is what its attributes say, and variable what it is stored as.
+	said      cf.Description
 	variable  field.Variable
 	timing    timing
 	member    column[field.Member]
 	qualifier column[string]
 	level     column[field.Level]
-	// height is that of a single-level variable, if it is known.
-	height    float64
-	alongGrid bool
+	// counter has the number of buckets that were taken off each total, or is nil.
+	counter *nc.Variable
+	// used holds the flags that fill in what the file leaves unsaid of the variable, if they were given.
+	used source.Flags
 	// mass is set by massPoints.
 	mass *plan
 }
@@ -37,12 +42,11 @@ func (d *dataset) plan(v *nc.Variable) (*plan, error) {
 		return p, nil
 	}
 	p := &plan{Variable: v, dataset: d, roles: d.coordinatesOf(v), version: -1}
-	for _, step := range []func() error{p.findHorizontal, p.checkDimensions, p.readTiming, p.readLevels, p.readMembers} {
+	for _, step := range []func() error{p.findHorizontal, p.checkDimensions, p.describe, p.readTiming, p.readLevels, p.readMembers, p.findCounter} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
-	p.describe()
 	d.plans[v] = p
 	return p, nil
 }
@@ -100,36 +104,43 @@ func (p *plan) coordinate(r role) (*coordinate, strides, error) {
 	return c, stridesOf(p.Variable, axesOf(p.roles[r])), err
 }
 
-func (p *plan) hasTime() bool { return p.timing.run.exists() || p.timing.valid.exists() }
-
-// borrowTime files a variable without a time, such as the orography, under the first run of one that has.
-func (p *plan) borrowTime() error {
-	if p.hasTime() {
-		return nil
+// field starts a field with all that the coordinates and attributes say of it. Restart is as for periodOf.
+func (p *plan) field(index []int, restart field.Seconds) (f *source.Field, err error) {
+	f = &source.Field{Producer: p.dataset.Text("GRIB_centre"), Used: p.used | p.dataset.used}
+	if f.Key, err = p.timing.key(index); err != nil {
+		return nil, err
 	}
-	for _, v := range p.dataset.Variables {
-		if len(v.Dimensions) < 2 || !v.Type.IsNumber() || nc.Product(v.Shape()...) == 0 || p.timing.lead.exists() {
-			continue
+	f.Variable, f.Member, f.Origin = p.variable, p.member.at(index), p.place(index)
+	if f.Variable.Statistic != field.Instant && f.Period == 0 {
+		var used source.Flags
+		if f.Period, used, err = p.periodOf(f.Key, restart); err != nil {
+			return nil, err
 		}
-		if other, err := p.dataset.plan(v); err == nil && other.hasTime() {
-			k, err := other.timing.key(make([]int, len(v.Dimensions)))
-			p.timing.run = constant(k.Run)
-			return err
-		}
+		f.Used |= used
 	}
-	return fault.Invalid.Errorf("the file gives it no time: give one with --run, and --lead if it is a forecast")
-}
-
-func (p *plan) header(index []int) (h field.Header, err error) {
-	h.Key, err = p.timing.key(index)
-	h.Variable, h.Member, h.Origin = p.variable, p.member.at(index), p.place(index)
 	if p.level.exists() {
-		h.Level = p.level.at(index)
+		f.Level = p.level.at(index)
 	}
 	if p.qualifier.exists() {
-		h.Variable.Qualifier = p.qualifier.at(index)
+		f.Variable.Qualifier = p.qualifier.at(index)
 	}
-	return h, err
+	f.Used &= p.dataset.given
+	return f, nil
+}
+
+// notes tells the user of what was decided for a variable, where a flag could have said otherwise.
+func (p *plan) notes(restart field.Seconds) []string {
+	k, err := p.timing.key(make([]int, len(p.Dimensions)))
+	switch {
+	case err != nil || p.said.IsOwn:
+	case restart != 0:
+		return []string{fmt.Sprintf("%s holds running totals that restart every %s from 00 UTC, as in ERA5-Land; it was stored so, and --period does not apply to it", p.Name, restart)}
+	case k.Run == field.Timeless && !p.dataset.settings.Static:
+		return []string{p.Name + " has no time, and was stored as a static field; if it holds for one time, give that with --run"}
+	case p.variable.Statistic == field.Sum && !p.knowsPeriods():
+		return []string{p.Name + " is a sum whose period the file does not give, so it cannot be added up over time; give that with --period or --restart"}
+	}
+	return nil
 }
 
 // place names a field by its index, such as "time 3, level 0".

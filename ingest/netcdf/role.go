@@ -50,15 +50,16 @@ func byWord(words map[role]string) map[string]role {
 var (
 	roleOfStandardName = byWord(map[role]string{
 		roleLat: "latitude", roleLon: "longitude",
-		roleY: "grid_latitude projection_y_coordinate", roleX: "grid_longitude projection_x_coordinate",
+		roleY:    "grid_latitude projection_y_coordinate projection_y_angular_coordinate",
+		roleX:    "grid_longitude projection_x_coordinate projection_x_angular_coordinate",
 		roleTime: "time", roleRun: "forecast_reference_time", roleLead: "forecast_period", roleMember: "realization",
 		roleLevel: "air_pressure height altitude depth model_level_number",
 	})
 	roleOfName = byWord(map[role]string{
 		roleLat: "lat lats latitude nav_lat xlat xlat_m xlat_u xlat_v", roleLon: "lon lons long longitude nav_lon xlong xlong_m xlong_u xlong_v",
 		roleY: "y rlat south_north south_north_stag", roleX: "x rlon west_east west_east_stag",
-		roleTime: "time times valid_time", roleRun: "reftime reference_time forecast_reference_time init_time initial_time",
-		roleLead: "step lead leadtime lead_time forecast_period dtime fhour", roleStart: "start_time",
+		roleTime: "time times valid_time", roleRun: "run reftime reference_time forecast_reference_time init_time initial_time",
+		roleLead: "step lead leadtime lead_time forecast_period dtime fhour forecastmonth leadtime_month", roleStart: "start_time",
 		roleMember: "member members number ens ensemble ensemble_member realization", roleVersion: "expver",
 		roleLevel: "level levels lev plev pressure_level isobaricinhpa height depth altitude z",
 	})
@@ -78,14 +79,18 @@ func (d *dataset) roleOf(v *nc.Variable) role {
 		return r
 	}
 	switch {
+	case byName == roleRun && v.Type.IsNumber() && !isTimeUnit(units) && v.Name == "run":
+		return noRole // a model's runs, by number
 	case northUnits.MatchString(units):
 		return roleLat
 	case eastUnits.MatchString(units):
 		return roleLon
 	case byName != noRole:
 		return byName
-	case sinceSyntax.MatchString(units):
+	case isTimeUnit(units):
 		return roleTime
+	case isForecastMonth(v):
+		return roleLead
 	case v.Text("positive") != "" || isPressure(units):
 		return roleLevel
 	}

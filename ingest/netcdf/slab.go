@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"isotach/fault"
+	"isotach/field"
 	nc "isotach/ingest/netcdf/libnetcdf"
 )
 
@@ -111,6 +112,7 @@ func (p *plan) slabs() (iter.Seq[box], error) {
 type slab struct {
 	*plan
 	box
+	restart field.Seconds
 	buffers *buffers
 	limits
 

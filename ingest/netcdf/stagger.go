@@ -39,7 +39,7 @@ func (d *Decoder) destagger(p *plan, staggered *source.Field, index []int) (*sou
 	if width > cols {
 		next = 1
 	}
-	f := &source.Field{Header: staggered.Header, Grid: g.Grid, Values: sized(&d.second, rows*cols)}
+	f := &source.Field{Header: staggered.Header, Used: staggered.Used, Grid: g.Grid, Values: sized(&d.second, rows*cols)}
 	for i := range f.Values {
 		at := i/cols*width + i%cols
 		f.Values[i] = (staggered.Values[at] + staggered.Values[at+next]) / 2

@@ -10,6 +10,9 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/field/cf"
+	nc "isotach/ingest/netcdf/libnetcdf"
+	"isotach/ingest/source"
 )
 
 var notInNames = regexp.MustCompile(`[^\pL\pN_]+`)
@@ -17,60 +20,56 @@ var notInNames = regexp.MustCompile(`[^\pL\pN_]+`)
 // identifier differs from source.Identifier in keeping underscores, as a file's own names have them.
 func identifier(text string) string { return strings.Trim(notInNames.ReplaceAllString(text, "_"), "_") }
 
-// describe completes the plan's variable, whose levels are known.
-func (p *plan) describe() {
-	v, settings := &p.variable, p.dataset.settings
-	v.Name = cmp.Or(settings.Variable, identifier(p.Group+p.Name))
-	v.ShortName = p.Text("GRIB_shortName")
-	v.LongName = cmp.Or(p.Text("long_name"), p.Text("description"), strings.ReplaceAll(p.Text("standard_name"), "_", " "))
-	v.Units, v.Statistic = cmp.Or(p.Text("units"), settings.Units), p.timing.statistic
-
-	_, hasFlags := p.Attributes["flag_meanings"]
-	switch {
-	case hasFlags, strings.HasPrefix(strings.ToLower(v.Units), "code table"), p.dataset.isWRF && strings.HasSuffix(v.LongName, "CATEGORY"):
-		v.Kind = field.Category
-	case strings.HasPrefix(strings.ToLower(v.Units), "degree") && strings.Contains(strings.ToLower(v.LongName+p.Text("standard_name")), "direction") &&
-		!strings.Contains(strings.ToLower(v.LongName+p.Text("standard_name")), "spread"):
-		v.Kind = field.Direction
-	}
-	p.describeWind()
-}
-
-type wind struct {
-	component field.Component
-	alongGrid bool
-}
-
-var (
-	windsByStandardName = map[string]wind{
-		"eastward_wind": {field.X, false}, "northward_wind": {field.Y, false},
-		"x_wind": {field.X, true}, "y_wind": {field.Y, true}, "grid_eastward_wind": {field.X, true}, "grid_northward_wind": {field.Y, true},
-	}
-	windName = regexp.MustCompile(`^(?i)([uv])(\d*)$`)
-)
-
-func (p *plan) describeWind() {
-	w, isWind := windsByStandardName[p.Text("standard_name")]
-	parts := windName.FindStringSubmatch(p.Name)
-	if !isWind && parts != nil && (p.dataset.isWRF || parts[2] != "" || p.Text("GRIB_shortName") != "") {
-		w, isWind = wind{field.X, p.dataset.isWRF}, true
-		if strings.EqualFold(parts[1], "v") {
-			w.component = field.Y
+func toAttributes(attributes nc.Attributes) cf.Attributes {
+	texts := cf.Attributes{}
+	for name, a := range attributes {
+		if texts[name] = attributes.Text(name); len(a.Numbers) > 0 {
+			texts[name] = strconv.FormatFloat(a.Numbers[0], 'g', -1, 64)
 		}
 	}
-	// cfgrib gives the standard name of the parameter, whatever the message says of its axes.
-	p.alongGrid = w.alongGrid || p.Number("GRIB_uvRelativeToGrid", 0) == 1 && (isWind || p.variable.Kind == field.Direction && strings.Contains(p.variable.LongName, "ind direction"))
-	if !isWind {
-		return
+	return texts
+}
+
+// describeAll works out what each variable is. That takes all of them, since a component needs its partner.
+func (d *dataset) describeAll() {
+	global, all := toAttributes(d.Attributes), []*cf.Description{}
+	for _, v := range d.Variables {
+		if !mayHoldFields(v) {
+			continue
+		}
+		var timeNames []string
+		for r, c := range d.coordinatesOf(v) {
+			if r == roleTime || r == roleLead {
+				timeNames = append(timeNames, c.Name)
+			}
+		}
+		attributes := toAttributes(v.Attributes)
+		attributes["units"] = cmp.Or(attributes["units"], d.settings.Units)
+		d.descriptions[v] = new(cf.Describe(identifier(v.Group+v.Name), attributes, global, timeNames))
+		all = append(all, d.descriptions[v])
+	}
+	cf.Pair(all)
+}
+
+// describe sets the plan's variable, apart from its levels. A flag fills in what the file does not state.
+func (p *plan) describe() error {
+	settings := p.dataset.settings
+	if p.said = *p.dataset.descriptions[p.Variable]; settings.Variable != "" {
+		p.said.Rename(settings.Variable)
+		p.used |= source.VariableFlag
+	}
+	if p.Text("units") == "" {
+		p.used |= source.UnitsFlag
 	}
 	v := &p.variable
-	v.Vector, v.Component = "wind", w.component
-	switch {
-	case p.height != 0:
-		v.Vector += " " + strconv.FormatFloat(p.height, 'f', -1, 64)
-	case parts != nil && parts[2] != "":
-		v.Vector += " " + parts[2]
+	if *v = p.said.Variable; v.Statistic == "" || p.said.IsImplied {
+		if settings.Static {
+			v.Statistic = field.Instant
+		}
+		v.Statistic, p.used = cmp.Or(settings.Statistic, v.Statistic, field.Instant), p.used|source.StatisticFlag
 	}
+	v.Static = v.Static && v.Statistic == field.Instant
+	return nil
 }
 
 // defaultMemberName is what meteva calls members that were given no name.
@@ -78,7 +77,7 @@ var defaultMemberName = regexp.MustCompile(`^(?:data)?(\d+)$`)
 
 // readMembers sets the plan's members or, where those have names, such as of models, its qualifiers.
 func (p *plan) readMembers() error {
-	p.member = given(p.dataset.settings.Member).or(constant(field.NoMember))
+	p.member = constant(field.NoMember)
 	c, along, err := p.coordinate(roleMember)
 	if c == nil {
 		return err
@@ -94,7 +93,7 @@ func (p *plan) readMembers() error {
 	case len(numbers) < len(c.texts):
 		p.qualifier.strides = along
 		for _, text := range c.texts {
-			p.qualifier.values = append(p.qualifier.values, strings.ToLower(identifier(text)))
+			p.qualifier.values = append(p.qualifier.values, strings.TrimPrefix(p.variable.Qualifier+"_"+strings.ToLower(identifier(text)), "_"))
 		}
 		return nil
 	case len(numbers) == 1 && numbers[0] == 0 && (p.isMeteva() || p.Number("GRIB_totalNumber", 1) == 0 && p.Text("GRIB_dataType") != "cf"):

@@ -9,6 +9,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/ingest/source"
 	"isotach/internal/decimal"
 )
 
@@ -46,12 +47,19 @@ func (p *plan) readLevels() error {
 	if err != nil {
 		return err
 	}
-	if c == nil {
-		if p.level = given(settings.Level); p.level.exists() {
-			p.setLevelType("level")
-		} else {
-			v.LevelType, v.SingleLevel = cmp.Or(singleLevelTypes[p.Text("GRIB_typeOfLevel")], settings.LevelType, "surface"), true
-		}
+	switch known := singleLevelTypes[p.Text("GRIB_typeOfLevel")]; {
+	case p.said.IsOwn && v.SingleLevel && (c == nil || len(c.numbers) == 1):
+		return nil
+	case c != nil:
+	case settings.Level != nil:
+		p.level, p.used = constant(*settings.Level), p.used|source.LevelFlag
+		p.setLevelType(cmp.Or(v.LevelType, "level"))
+		return nil
+	case known != "" || p.said.IsOwn:
+		v.LevelType, v.SingleLevel = cmp.Or(v.LevelType, known), true
+		return nil
+	default:
+		v.LevelType, v.SingleLevel, p.used = cmp.Or(settings.LevelType, "surface"), true, p.used|source.LevelTypeFlag
 		return nil
 	}
 	if c.texts != nil || slices.ContainsFunc(c.numbers, math.IsNaN) {
@@ -59,6 +67,9 @@ func (p *plan) readLevels() error {
 	}
 	units, values := c.Text("units"), c.typed()
 	switch known := cmp.Or(levelTypes[c.Text("standard_name")], levelTypes[c.Name]); {
+	case p.said.IsOwn:
+		v.SingleLevel = false
+		return p.readOwnLevels(c, along)
 	case isPressure(units) && !strings.HasPrefix(c.Name, "pressureFromGround"):
 		v.LevelType, v.LevelUnits = "isobaric", "hPa"
 		for i, value := range values {
@@ -77,7 +88,7 @@ func (p *plan) readLevels() error {
 		v.LevelUnits = units
 	}
 	if v.LevelType == "height" && len(c.Dimensions) == 0 && p.isUsualHeight(values[0]) {
-		v.SingleLevel, v.LevelUnits, p.height = true, "", values[0]
+		v.SingleLevel, v.LevelUnits = true, ""
 		return nil
 	}
 	p.level.strides = along
@@ -87,8 +98,31 @@ func (p *plan) readLevels() error {
 	return nil
 }
 
+// readOwnLevels takes levels as Isotach writes them. A second coordinate has the other surface of those that are layers.
+func (p *plan) readOwnLevels(c *coordinate, along strides) error {
+	p.level.strides = along
+	for _, value := range c.typed() {
+		p.level.values = append(p.level.values, field.Level{Value: value})
+	}
+	second := p.dataset.find(c.Variable, strings.Replace(c.Name, "level", "level_to", 1))
+	if second == nil || second == c.Variable || !slices.Equal(second.Dimensions, c.Dimensions) {
+		return nil
+	}
+	surfaces, err := p.dataset.read(second)
+	if err != nil {
+		return err
+	}
+	for i, to := range surfaces.typed() {
+		if !math.IsNaN(to) {
+			p.level.values[i].To, p.level.values[i].Layer = to, true
+		}
+	}
+	return nil
+}
+
 // setLevelType is for levels whose type the file does not give.
 func (p *plan) setLevelType(otherwise string) {
+	p.used |= source.LevelTypeFlag
 	if p.variable.LevelType = cmp.Or(p.dataset.settings.LevelType, otherwise); p.variable.LevelType == "isobaric" && p.roleUnits(roleLevel) == "" {
 		p.variable.LevelUnits = "hPa"
 	}

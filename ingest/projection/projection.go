@@ -184,3 +184,12 @@ func Geostationary(earth Spheroid, distance, centralLon float64) func(x, y float
 		return math.Atan2(flatness*slant*sinY, math.Hypot(towards, east)) / radians, centralLon + math.Atan2(east, towards)/radians
 	}
 }
+
+// SweepingX turns a view from Geostationary into that of a satellite that scans as GOES does, about the axis of x.
+func SweepingX(see func(x, y float64) (lat, lon float64)) func(x, y float64) (lat, lon float64) {
+	return func(x, y float64) (lat, lon float64) {
+		sinX, cosX := math.Sincos(x)
+		sinY, cosY := math.Sincos(y)
+		return see(math.Atan2(sinX, cosX*cosY), math.Asin(cosX*sinY))
+	}
+}

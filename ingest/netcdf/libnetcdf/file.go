@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -165,6 +166,9 @@ func (v *Variable) describe() (err error) {
 	return err
 }
 
+// numericAttributes decide what values mean, and some writers give them as text.
+var numericAttributes = []string{"missing_value", "scale_factor", "add_offset", "valid_min", "valid_max"}
+
 func readAttributes(group, id int32) (Attributes, error) {
 	var count int32
 	if err := check(c.countOf(group, id, &count)); err != nil {
@@ -190,6 +194,9 @@ func readAttributes(group, id int32) (Attributes, error) {
 		}
 		if err := check(code); err != nil {
 			return nil, err
+		}
+		if number, err := strconv.ParseFloat(strings.TrimSpace(a.Text), 64); err == nil && slices.Contains(numericAttributes, name) {
+			a = Attribute{Type: Float64, Numbers: []float64{number}}
 		}
 		all[name] = a
 	}

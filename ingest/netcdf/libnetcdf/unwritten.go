@@ -2,6 +2,7 @@ package libnetcdf
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 )
 
@@ -31,6 +32,9 @@ func (v *Variable) Read(start, count []int, into []byte) error {
 	return nil
 }
 
+// signedFills are the format's default fills for the types in which a value of all ones is just -1.
+var signedFills = map[Type]any{Int16: int16(-32767), Int32: int32(-2147483647), Int64: int64(-9223372036854775806)}
+
 // prefill marks all values as missing if the variable has filling turned off, since the library then leaves the
 // memory of unwritten chunks as it finds it.
 func (v *Variable) prefill(into []byte) {
@@ -41,6 +45,9 @@ func (v *Variable) prefill(into []byte) {
 	size := v.Type.Size()
 	if fill := v.Attributes["_FillValue"]; fill.Type != v.Type || len(fill.Numbers) != 1 || c.bytesOf(v.group, v.id, "_FillValue", into) != 0 {
 		copy(into, bytes.Repeat([]byte{0xff}, size)) // NaN, if it is a float
+		if fill, isSigned := signedFills[v.Type]; isSigned {
+			_, _ = binary.Encode(into, binary.NativeEndian, fill) // it has room for one value
+		}
 	}
 	for ; size < len(into); size *= 2 {
 		copy(into[size:], into[:size])

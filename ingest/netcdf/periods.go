@@ -1,0 +1,192 @@
+package netcdf
+
+import (
+	"math"
+	"slices"
+
+	"isotach/fault"
+	"isotach/field"
+	nc "isotach/ingest/netcdf/libnetcdf"
+	"isotach/ingest/source"
+)
+
+// periodOf returns the period of a field whose coordinates give none: that of its producer's habit, else that of the
+// flags, else 0 for unknown. Restart, unless 0, is the cycle that the values show.
+func (p *plan) periodOf(k field.Key, restart field.Seconds) (period field.Seconds, used source.Flags, _ error) {
+	settings, hasRun := p.dataset.settings, p.timing.run.exists() || p.timing.hasLeads()
+	switch {
+	case p.said.SinceRun && hasRun && p.said.Restart != 0 && k.Lead > 0:
+		return (k.Lead-1)%p.said.Restart + 1, 0, nil
+	case p.said.SinceRun && hasRun:
+		return k.Lead, 0, nil
+	case restart != 0:
+		// The --period that suits the producer's other totals gives way, and a note says so.
+		period, _ = source.Settings{Restart: &restart}.PeriodOf(k.Run, k.Lead)
+		return period, source.PeriodFlag, nil
+	case settings.SinceRun && !hasRun:
+		return 0, 0, fault.Invalid.Keyf("--period", "the file gives no run to count from: give one with --run, or use --restart")
+	case settings.Restart != nil && k.Lead == 0 && hasRun && !settings.Analysis && p.hasOtherLeads():
+		return 0, source.RestartFlag, nil
+	}
+	period, used = settings.PeriodOf(k.Run, k.Lead)
+	return period, used, nil
+}
+
+// knowsPeriods reports whether the file, a habit or a flag speaks of the variable's periods.
+func (p *plan) knowsPeriods() bool {
+	t := &p.timing
+	return t.period.exists() || t.start.exists() || t.months.exists() || p.said.SinceRun || p.dataset.given&(source.PeriodFlag|source.RestartFlag) != 0
+}
+
+// hasOtherLeads tells a forecast, whose totals start at lead 0, from an analysis that has a run and a lead of 0 for each time.
+func (p *plan) hasOtherLeads() bool {
+	return len(p.timing.lead.values) > 1 || len(p.timing.valid.values) > max(1, len(p.timing.run.values))
+}
+
+// readPeriods moves the time or the lead, which may be anywhere within its bounds, to their end.
+func (p *plan) readPeriods() (err error) {
+	t := &p.timing
+	if p.variable.Statistic == field.Instant || t.months.exists() {
+		return nil
+	}
+	if own := p.dataset.find(p.Variable, p.Text("period_coordinate")); own != nil && spans(p.Variable, own) {
+		c, err := p.dataset.read(own)
+		if err == nil {
+			t.period.strides = stridesOf(p.Variable, axesOf(own))
+			t.period.values, err = leadsOf(c, own, "")
+		}
+		return err
+	}
+	if bounds, err := p.boundsOf(roleTime); err != nil || bounds != nil && t.valid.exists() {
+		if err != nil {
+			return err
+		}
+		edges, err := p.dataset.timesOf(bounds, p.roles[roleTime])
+		t.period.strides = t.valid.strides
+		t.valid.values, t.period.values = endsAndLengths(edges)
+		if lead := p.roles[roleLead]; err != nil || lead == nil || t.run.exists() {
+			return err
+		}
+		// The lead is that of the time as it was, so the two give the run.
+		t.run, err = p.runsFrom(t.lead)
+		return err
+	}
+	if bounds, err := p.boundsOf(roleLead); err != nil || bounds != nil {
+		if err == nil && !t.run.exists() && t.valid.exists() {
+			t.run, err = p.runsFrom(t.lead)
+		}
+		if err != nil {
+			return err
+		}
+		edges, err := leadsOf(bounds, p.roles[roleLead], "")
+		t.valid, t.period.strides = column[field.Time]{}, t.lead.strides
+		t.lead.values, t.period.values = endsAndLengths(edges)
+		return err
+	}
+	t.start, err = p.times(roleStart)
+	return err
+}
+
+// runsFrom subtracts leads from the time coordinate, which spans them.
+func (p *plan) runsFrom(leads column[field.Seconds]) (column[field.Time], error) {
+	runs, err := p.times(roleTime)
+	if err != nil || !runs.exists() {
+		return runs, err
+	}
+	count := p.Shape()
+	for i, step := range runs.strides {
+		if step == 0 {
+			count[i] = 1
+		}
+	}
+	for index := range indexes(make([]int, len(count)), count, nil) {
+		run := &runs.values[runs.strides.offset(index)]
+		if lead := leads.at(index); lead == unknown || *run == unknown {
+			*run = unknown
+		} else {
+			*run = run.Add(-lead)
+		}
+	}
+	return runs, nil
+}
+
+func (p *plan) boundsOf(r role) (*coordinate, error) {
+	owner := p.roles[r]
+	if owner == nil || owner.Text("bounds") == "" {
+		return nil, nil
+	}
+	bounds := p.dataset.find(owner, owner.Text("bounds"))
+	if bounds == nil { // taking a variable out of a file leaves the name behind
+		return nil, nil
+	}
+	if !bounds.Type.IsNumber() || !slices.Equal(bounds.Shape(), append(owner.Shape(), 2)) {
+		return nil, blame(bounds, fault.Invalid.Errorf("it does not hold two numbers for each value of %s", owner.Name))
+	}
+	return p.dataset.read(bounds)
+}
+
+func endsAndLengths[T ~int64](edges []T) (ends []T, lengths []field.Seconds) {
+	for pair := range slices.Chunk(edges, 2) {
+		start, end := slices.Min(pair), slices.Max(pair)
+		if start == unknown {
+			end = unknown
+		}
+		ends, lengths = append(ends, end), append(lengths, field.Seconds(end-start))
+	}
+	return ends, lengths
+}
+
+// monthSpan is a lead that is counted in months. For an instant, from and to are the same.
+type monthSpan struct {
+	from, to int
+	// ofCalendar counts from the start of the first whole month, in place of the run.
+	ofCalendar bool
+}
+
+func (m monthSpan) after(run field.Time) field.Step {
+	origin := run
+	if m.ofCalendar {
+		origin = nextWholeMonth(run)
+	}
+	start, end := addMonths(origin, m.from), addMonths(origin, m.to)
+	return field.Step{Lead: field.Seconds(end - run), Period: field.Seconds(end - start)}
+}
+
+// isForecastMonth knows the leads of ECMWF's and the CDS's seasonal forecasts, where 1 is the run's first whole month.
+func isForecastMonth(v *nc.Variable) bool {
+	return v.Name == "forecastMonth" || v.Name == "leadtime_month" || v.Text("long_name") == "months since forecast_reference_time" && !isTimeUnit(v.Text("units"))
+}
+
+// readMonths reads leads in months. Where they stand for whole months, the fields are monthly means unless they say otherwise.
+func (p *plan) readMonths(c *coordinate, along strides) error {
+	bounds, err := p.boundsOf(roleLead)
+	if err != nil {
+		return err
+	}
+	if c.texts != nil {
+		return blame(c.Variable, fault.Invalid.Errorf("it holds text in place of leads"))
+	}
+	p.timing.months.strides = along
+	for i, number := range c.numbers {
+		span, from, to, unit := monthSpan{}, number, number, max(1, monthsIn(c.Text("units")))
+		switch {
+		case bounds != nil && p.variable.Statistic != field.Instant:
+			from, to = slices.Min(bounds.numbers[2*i:][:2]), slices.Max(bounds.numbers[2*i:][:2])
+		case isForecastMonth(c.Variable):
+			from, span.ofCalendar = number-1, true
+		case c.Number("pointwidth", 0) == 1 && number-math.Floor(number) == 0.5: // the IRI's data library gives the middle of each month
+			from, to = number-0.5, number+0.5
+		}
+		if span.from, err = wholeMonths(from, unit); err == nil {
+			span.to, err = wholeMonths(to, unit)
+		}
+		if err != nil {
+			return blame(c.Variable, err)
+		}
+		p.timing.months.values = append(p.timing.months.values, span)
+	}
+	if first := p.timing.months.values[0]; first.from != first.to && p.variable.Statistic == field.Instant {
+		p.variable.Statistic, p.variable.Static = field.Mean, false
+	}
+	return nil
+}
