@@ -32,6 +32,7 @@ var actions = []action{
 	{"commit", "Make the pieces of a write visible.", answering((*service).commit)},
 	{"abort", "Drop a write.", answering((*service).abort)},
 	{"seal", "Declare runs complete.", answering((*service).seal)},
+	{"expect", "Declare what a whole run holds.", answering((*service).expect)},
 	{"remove", "Delete runs or a dataset.", answering((*service).remove)},
 	{"export", "Start a job that writes a request's result as Parquet.", exporting(startExport)},
 	{"export_status", "Say how far an export is.", exporting(exportStatus)},
@@ -157,18 +158,6 @@ func (s *service) abort(ctx context.Context, handle writeHandle) (struct{}, erro
 		return struct{}{}, err
 	}
 	return struct{}{}, write.Abort(ctx)
-}
-
-func (s *service) seal(ctx context.Context, command runsCommand) (store.Receipt, error) {
-	runs, err := command.times()
-	if err != nil {
-		return store.Receipt{}, err
-	}
-	receipt, err := s.store.Seal(ctx, command.Dataset, runs)
-	if err != nil {
-		return receipt, err
-	}
-	return receipt, s.buildSeries(ctx, command.Dataset)
 }
 
 func (s *service) remove(ctx context.Context, command runsCommand) (struct{}, error) {

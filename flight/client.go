@@ -130,11 +130,6 @@ func (c *Client) Save(ctx context.Context, request *query.Request, dataset strin
 	return callOnce[store.Receipt](ctx, c, "save", saveCommand{Request: ticket, Dataset: dataset, Replace: replace})
 }
 
-// Seal returns once the runs are in every layout. No runs means every open one.
-func (c *Client) Seal(ctx context.Context, dataset string, runs []field.Time) (store.Receipt, error) {
-	return call[store.Receipt](ctx, c, "seal", newRunsCommand(dataset, runs))
-}
-
 // Remove deletes runs. No runs means the whole dataset.
 func (c *Client) Remove(ctx context.Context, dataset string, runs []field.Time) error {
 	_, err := callOnce[struct{}](ctx, c, "remove", newRunsCommand(dataset, runs))

@@ -42,7 +42,7 @@ type saveCommand struct {
 	Replace bool            `json:"replace,omitempty"`
 }
 
-// runsCommand is the body of "seal" and "remove".
+// runsCommand is the body of "remove", "pin" and "unpin".
 type runsCommand struct {
 	Dataset string   `json:"dataset"`
 	Runs    []string `json:"runs,omitempty"`
@@ -62,6 +62,9 @@ func (c runsCommand) times() ([]field.Time, error) {
 	}
 	times := make([]field.Time, len(c.Runs))
 	for i, text := range c.Runs {
+		if times[i] = field.Timeless; text == field.Timeless.String() {
+			continue
+		}
 		run, err := field.ParseTime(text)
 		if err != nil {
 			return nil, fault.Invalid.Keyf("runs", "%w", err)
@@ -88,6 +91,7 @@ type writeOptions struct {
 	Attributes     map[string]string `json:"attributes,omitempty"`
 	MustBeNew      bool              `json:"must_be_new,omitempty"`
 	KeepGoing      bool              `json:"keep_going,omitempty"`
+	SealLead       string            `json:"seal_lead,omitempty"`
 }
 
 func newWriteOptions(given store.WriteOptions) writeOptions {
@@ -100,6 +104,9 @@ func newWriteOptions(given store.WriteOptions) writeOptions {
 	}
 	if given.PublishedAfter != 0 {
 		options.PublishedAfter = given.PublishedAfter.String()
+	}
+	if given.SealLead != 0 {
+		options.SealLead = given.SealLead.String()
 	}
 	return options
 }
@@ -119,13 +126,20 @@ func (o writeOptions) parse() (options store.WriteOptions, err error) {
 			return options, fault.Invalid.Keyf("published_after", "%w", err)
 		}
 	}
+	if o.SealLead != "" {
+		if options.SealLead, err = field.ParseSeconds(o.SealLead); err != nil {
+			return options, fault.Invalid.Keyf("seal_lead", "%w", err)
+		}
+	}
 	return options, nil
 }
 
 // sealing is store.Sealing by name.
 type sealing store.Sealing
 
-var sealingNames = map[store.Sealing]string{store.SealComplete: "complete", store.SealNone: "none", store.SealAll: "all"}
+var sealingNames = map[store.Sealing]string{
+	store.SealComplete: "complete", store.SealNone: "none", store.SealAll: "all", store.SealKnown: "known", store.SealAccept: "accept",
+}
 
 func (s sealing) MarshalText() ([]byte, error) { return []byte(sealingNames[store.Sealing(s)]), nil }
 
@@ -136,7 +150,7 @@ func (s *sealing) UnmarshalText(text []byte) error {
 			return nil
 		}
 	}
-	return fault.Invalid.Keyf("seal", "%q is none of complete, none and all", text)
+	return fault.Invalid.Keyf("seal", "%q is none of complete, known, none, all and accept", text)
 }
 
 type beginCommand struct {

@@ -27,7 +27,7 @@ type journal struct {
 
 	commit int64
 	stored map[version]bool
-	// open holds the runs that are still to be sealed, and whether each has reached the lead for that.
+	// open holds the runs that are still to be sealed.
 	open map[field.Time]bool
 }
 

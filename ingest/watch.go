@@ -12,15 +12,14 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
-	"isotach/grid"
 	"isotach/store"
-	"isotach/tiling"
 )
 
 // Dataset is where a watch stores what arrives.
 type Dataset interface {
-	// Write commits what fill adds, unless that fails.
+	// Write commits what fill adds, unless that fails. It may seal the runs that are known to be whole.
 	Write(ctx context.Context, fill func(FullSink) error) (store.Receipt, error)
+	// Seal seals a run if it lacks nothing.
 	Seal(ctx context.Context, run field.Time) (store.Receipt, error)
 	// Commit returns the number of the newest commit, or 0 if the dataset does not exist.
 	Commit(ctx context.Context) (int64, error)
@@ -33,9 +32,8 @@ type WatchOptions struct {
 	State string
 	// Settle is how long a file must stay unchanged.
 	Settle time.Duration
-	// A run is sealed once it has had nothing new for SealAfter, or has a field at SealLead or later. Zero means never.
+	// SealAfter is how long an open run must have had nothing new for Dataset.Seal to be tried. Zero means never.
 	SealAfter time.Duration
-	SealLead  field.Seconds
 	// Committed hears of each commit. That of a seal has an empty report.
 	Committed func(Report, store.Receipt)
 	// Delayed hears of a failure that is no file's fault, such as a gateway that is down. The work is tried again.
@@ -150,10 +148,8 @@ func (w *watch) commit(ctx context.Context, batch []input) error {
 	failures, opts := map[string][]error{}, w.opts.Options
 	opts.KeepGoing = func(path string, err error) { failures[path] = append(failures[path], err) }
 	var report Report
-	sink := &leadSink{lead: w.opts.SealLead, reached: map[field.Time]bool{}}
 	errEmpty := errors.New("there is nothing to commit")
-	receipt, err := w.dataset.Write(ctx, func(to FullSink) (err error) {
-		sink.FullSink = to
+	receipt, err := w.dataset.Write(ctx, func(sink FullSink) (err error) {
 		switch report, err = (&inventory{inputs: batch, bytes: -1, skipped: []string{}}).read(ctx, sink, opts, w.flags); {
 		case slices.ContainsFunc(batch, input.hasChanged):
 			return errChanged
@@ -182,8 +178,10 @@ func (w *watch) commit(ctx context.Context, batch []input) error {
 		}
 	}
 	for _, run := range receipt.Runs {
-		if !run.Sealed && receipt.Kind == "" && (w.opts.SealAfter > 0 || sink.reached[run.Time]) {
-			w.journal.open[run.Time], w.touched[run.Time] = w.journal.open[run.Time] || sink.reached[run.Time], time.Now()
+		if run.Sealed {
+			w.forget(run.Time)
+		} else if receipt.Kind == "" && w.opts.SealAfter > 0 {
+			w.journal.open[run.Time], w.touched[run.Time] = true, time.Now()
 		}
 	}
 	if err = w.record(receipt, stored); !report.IsEmpty() {
@@ -215,15 +213,14 @@ func (w *watch) record(receipt store.Receipt, stored []version) error {
 func (w *watch) seal(ctx context.Context, scanned time.Time) error {
 	for _, run := range slices.Sorted(maps.Keys(w.journal.open)) {
 		w.touched[run] = cmp.Or(w.touched[run], scanned) // after a restart, the wait begins again
-		if !w.journal.open[run] && (w.opts.SealAfter == 0 || scanned.Sub(w.touched[run]) < w.opts.SealAfter) {
+		if w.opts.SealAfter == 0 || scanned.Sub(w.touched[run]) < w.opts.SealAfter {
 			continue
 		}
 		receipt, err := w.dataset.Seal(ctx, run)
 		if err != nil && fault.KindOf(err) != fault.NotFound { // it may have expired
 			return err
 		}
-		delete(w.journal.open, run)
-		delete(w.touched, run)
+		w.forget(run) // if it stays open, its next file brings it back
 		if err := w.record(receipt, nil); err != nil {
 			return err
 		}
@@ -234,17 +231,7 @@ func (w *watch) seal(ctx context.Context, scanned time.Time) error {
 	return nil
 }
 
-// leadSink notes the runs that reach a lead.
-type leadSink struct {
-	FullSink
-	lead    field.Seconds
-	reached map[field.Time]bool
-}
-
-func (s *leadSink) Add(ctx context.Context, h field.Header, g *grid.Grid, e *tiling.Encoded) error {
-	err := s.FullSink.Add(ctx, h, g, e)
-	if err == nil && s.lead > 0 && h.Lead >= s.lead {
-		s.reached[h.Run] = true
-	}
-	return err
+func (w *watch) forget(run field.Time) {
+	delete(w.journal.open, run)
+	delete(w.touched, run)
 }

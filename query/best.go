@@ -32,6 +32,10 @@ func (t *ticker) findBest(ctx context.Context, runs []field.Time) error {
 		if err := t.loadRun(ctx, run, field.MaxTime); err != nil {
 			return err
 		}
+		usual, err := t.view.usualMembers(ctx, run)
+		if err != nil {
+			return err
+		}
 		t.unseenLeads = slices.DeleteFunc(t.unseenLeads, func(lead field.Seconds) bool {
 			return len(t.storedEnds(run.Add(lead), run.Add(lead))) > 0
 		})
@@ -43,7 +47,7 @@ func (t *ticker) findBest(ctx context.Context, runs []field.Time) error {
 			if err := t.loadRun(ctx, run, end); err != nil {
 				return err
 			}
-			if fit := t.fitnessAt(end); fit > before {
+			if fit := t.fitnessAt(end, usual); fit > before {
 				chosen[end] = candidate{run, fit, len(periods)}
 				periods = append(periods, t.periods...)
 				t.noteSources(end)
@@ -64,7 +68,7 @@ func (t *ticker) findBest(ctx context.Context, runs []field.Time) error {
 	return nil
 }
 
-func (t *ticker) fitnessAt(end field.Time) fitness {
+func (t *ticker) fitnessAt(end field.Time, usual map[string][]field.Member) fitness {
 	given, changing := 0, t.view.isStatic()
 	for i, period := range t.periodsAt(end) {
 		if c := t.columns[i]; period != absent && c.canGive(t.tracksOf(c), end, period, t.rule) {
@@ -78,7 +82,11 @@ func (t *ticker) fitnessAt(end field.Time) fitness {
 		return someColumns
 	}
 	for _, s := range t.view.sources {
-		if !s.Static && !t.hasEveryField(&s.last.endingAt(end)[0]) {
+		members := usual[s.fullName]
+		if members == nil && s.lastStored != nil {
+			members = s.lastStored.Members // also those that came later than as_of
+		}
+		if !s.Static && !t.hasEveryField(&s.last.endingAt(end)[0], members) {
 			return someMembers
 		}
 	}
@@ -86,10 +94,17 @@ func (t *ticker) fitnessAt(end field.Time) fitness {
 }
 
 // hasEveryField reports whether a step has the selected members on all of its run's levels.
-func (t *ticker) hasEveryField(s *span) bool {
+func (t *ticker) hasEveryField(s *span, usual []field.Member) bool {
 	holding, wanted := s.holding, len(t.members.values)
-	if t.members.form == everything {
-		wanted = holding.EnsembleSize
+	switch t.members.form {
+	case everything:
+		wanted = max(holding.EnsembleSize, len(usual))
+	case between:
+		for _, member := range usual {
+			if t.members.has(member) {
+				wanted++
+			}
+		}
 	}
 	for i, member := range holding.Members {
 		if member != field.NoMember && !t.members.has(member) {

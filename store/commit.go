@@ -17,8 +17,8 @@ import (
 // as it was, and the write may be committed again or aborted. Repeating a Commit that succeeded returns its
 // receipt again. Call BuildSeries afterwards.
 func (w *Write) Commit(ctx context.Context, sealing Sealing) (Receipt, error) {
-	if sealing < SealComplete || sealing > SealAll {
-		return Receipt{}, fault.Invalid.Errorf("%d is not a rule for sealing", sealing)
+	if err := sealing.check(); err != nil {
+		return Receipt{}, err
 	}
 	receipt, err := w.conclude(ctx, func() (Receipt, []ObjectID, error) {
 		pieces, objects, err := w.readPieces(ctx)
@@ -77,9 +77,10 @@ type merger struct {
 
 // incoming locates a staged field.
 type incoming struct {
-	key   field.Key
-	piece int32
-	at    position
+	key       field.Key
+	piece     int32
+	announced int32
+	at        position
 }
 
 func (m *merger) merge(ctx context.Context, sealing Sealing) error {
@@ -100,7 +101,6 @@ func (m *merger) merge(ctx context.Context, sealing Sealing) error {
 	}
 	for _, v := range m.next.variables.all {
 		if fields := byVariable[v]; fields != nil {
-			delete(byVariable, v)
 			switch kind {
 			case Stations:
 				err = m.mergeParcels(ctx, v, fields, m.settleReports)
@@ -124,7 +124,7 @@ func (m *merger) merge(ctx context.Context, sealing Sealing) error {
 			m.events = append(m.events, Event{Run: run, Kind: Grew, Fields: r.fields})
 		}
 	}
-	m.receipt.Runs, err = m.sealRuns(ctx, runs, sealing, m.options)
+	m.receipt.Runs, err = m.newSealer(m.options, byVariable).sealRuns(ctx, runs, sealing)
 	return err
 }
 
@@ -180,7 +180,7 @@ func (m *merger) sortFields() (map[*variable][]incoming, error) {
 					return nil, err
 				}
 				v := resolved[s.variable]
-				byVariable[v] = append(byVariable[v], incoming{s.key, int32(i), at})
+				byVariable[v] = append(byVariable[v], incoming{s.key, int32(i), int32(s.ensembleSize), at})
 				at.offset = end
 			}
 		}

@@ -24,6 +24,7 @@ func (b *copyBatch) apply(ctx context.Context, c *change) error {
 		return err
 	}
 	m.applySettings(b.source.Kind(), schema)
+	c.dirty = c.next.settings.adoptExpected(from) || c.dirty
 	taken := map[*variable]bool{}
 	for _, theirs := range b.source.variables.all {
 		if b.arrivals[theirs] == nil {
@@ -112,7 +113,7 @@ func (b *copyBatch) takeState(ctx context.Context, c *change, theirs *runEntry) 
 		r.unbuilt = nil
 	}
 	if theirs.sealed && !r.sealed {
-		r.sealed, r.sealedAt = true, theirs.sealedAt
+		r.takeSeal(theirs)
 		c.events = append(c.events, Event{Run: r.time, Kind: Sealed, Fields: r.fields})
 	}
 	return nil

@@ -46,7 +46,7 @@ const labelBytesPerWeight = 64
 var fieldSchema = &schema[entry]{
 	leaf:   fieldsDocument,
 	key:    func(e *entry) field.Key { return e.key },
-	marks:  func(*entry) marks { return 0 },
+	marks:  (*entry).marks,
 	weight: func(e *entry) int { return 1 + len(e.replaced) + len(e.label)/labelBytesPerWeight },
 	code:   (*entry).code,
 }

@@ -62,6 +62,8 @@ type WriteOptions struct {
 	MustBeNew bool `json:"must_be_new,omitempty"`
 	// KeepGoing has the commit leave out the station reports that conflict, where it would fail.
 	KeepGoing bool `json:"keep_going,omitempty"`
+	// SealLead, if set, is the model's last lead. SealKnown leaves a run open until it has reached it.
+	SealLead field.Seconds `json:"seal_lead,omitempty"`
 }
 
 // maxAttributeBytes bounds a write's attributes, which every later commit rewrites.
@@ -92,7 +94,7 @@ func (o *WriteOptions) suit(existing *Snapshot) error {
 		return nil
 	case o.MustBeNew:
 		return fault.Conflict.Keyf("dataset", "dataset %q exists already", existing.name)
-	case o.Analysis && !existing.Analysis():
+	case o.Analysis && !existing.Analysis() && existing.Totals().Runs > 0:
 		return fault.Conflict.Keyf("dataset", "dataset %q is a forecast, and cannot become an analysis: use another name", existing.name)
 	}
 	return nil
@@ -116,10 +118,22 @@ type Sealing int
 
 // The rules for sealing.
 const (
-	SealComplete Sealing = iota // those that are not plainly incomplete
+	SealComplete Sealing = iota // those that lack nothing
 	SealNone
 	SealAll
+	// SealKnown is SealComplete for runs that come a file at a time. A run that lacks nothing only because there
+	// is nothing to compare it with stays open.
+	SealKnown
+	// SealAccept seals all as the model's new shape: later runs do not wait for what these lack.
+	SealAccept
 )
+
+func (s Sealing) check() error {
+	if s < SealComplete || s > SealAccept {
+		return fault.Invalid.Errorf("%d is not a rule for sealing", s)
+	}
+	return nil
+}
 
 // Receipt says what a commit did.
 type Receipt struct {
@@ -143,6 +157,6 @@ type Receipt struct {
 type RunOutcome struct {
 	Time   field.Time `json:"time"`
 	Sealed bool       `json:"sealed"`
-	// Why says what an open run is short of. It is empty if it was not to be sealed.
+	// Why says what an open run waits for. It is empty if the run lacks nothing, and was not to be sealed.
 	Why string `json:"why,omitempty"`
 }

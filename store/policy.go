@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 
 	"isotach/fault"
 	"isotach/field"
@@ -49,6 +50,9 @@ func (s *Store) SetPolicy(ctx context.Context, name string, wanted retention.Pol
 func (s *Store) Pin(ctx context.Context, name string, runs []field.Time, pinned bool) error {
 	if len(runs) == 0 {
 		return fault.Invalid.Keyf("runs", "name some runs")
+	}
+	if slices.Contains(runs, field.Timeless) {
+		return fault.Invalid.Keyf("runs", "static fields never expire: remove them if they are not wanted")
 	}
 	_, err := dataset{s, name}.amend(ctx, false, func(c *change) (Receipt, error) {
 		runs, err := c.existingRuns(ctx, runs)

@@ -2,12 +2,11 @@ package store
 
 import (
 	"cmp"
-	"fmt"
-	"math/bits"
 	"slices"
 	"time"
 
 	"isotach/field"
+	"isotach/internal/small"
 )
 
 // Run describes a run of a dataset.
@@ -30,6 +29,9 @@ type runEntry struct {
 	time   field.Time
 	sealed bool
 	pinned bool
+	// whole is set if it lacked nothing when it was sealed, and has not grown since. accepted is set if it was
+	// sealed as the model's new shape.
+	whole, accepted bool
 	// mapsDropped is set while the run has no map that the series layout could do without.
 	mapsDropped bool
 	// arrived and latest bound the times at which its fields became available.
@@ -45,6 +47,9 @@ type runEntry struct {
 	// grown is the last commit that added any.
 	unbuilt []variableID
 	grown   int64
+
+	// inventory, if set, saves reading the trees of a large run's fields to learn which there are.
+	inventory []byte
 }
 
 // leadEntry says which members have any field at a lead.
@@ -60,11 +65,13 @@ const (
 )
 
 var runSchema = &schema[runEntry]{
-	leaf:   runsDocument,
-	key:    func(r *runEntry) field.Key { return field.Key{Run: r.time} },
-	marks:  (*runEntry).marks,
-	weight: func(r *runEntry) int { return 1 + (len(r.leads)+len(r.members)+len(r.unbuilt))/4 },
-	code:   (*runEntry).code,
+	leaf:  runsDocument,
+	key:   func(r *runEntry) field.Key { return field.Key{Run: r.time} },
+	marks: (*runEntry).marks,
+	weight: func(r *runEntry) int {
+		return 1 + (len(r.leads)+len(r.members)+len(r.unbuilt))/4 + len(r.inventory)/labelBytesPerWeight
+	},
+	code: (*runEntry).code,
 }
 
 func (r *runEntry) marks() marks {
@@ -82,7 +89,8 @@ func (r *runEntry) code(c *coder) {
 	c.moment(&r.stored)
 	c.moment(&r.arrived)
 	c.moment(&r.latest)
-	if c.flags(&r.sealed, &r.pinned, &r.mapsDropped); r.sealed {
+	hasInventory := r.inventory != nil
+	if c.flags(&r.sealed, &r.pinned, &r.mapsDropped, &r.whole, &r.accepted, &hasInventory); r.sealed {
 		c.moment(&r.sealedAt)
 	}
 	number(c, &r.fields)
@@ -96,6 +104,9 @@ func (r *runEntry) code(c *coder) {
 	})
 	numbers(c, &r.unbuilt)
 	number(c, &r.grown)
+	if hasInventory {
+		c.bytes(&r.inventory)
+	}
 }
 
 func (r *runEntry) describe() Run {
@@ -125,6 +136,7 @@ func (r *runEntry) note(variable variableID, e *entry, commit int64) {
 		r.arrived, r.latest = e.available, e.available
 	}
 	r.arrived, r.latest, r.grown = min(r.arrived, e.available), max(r.latest, e.available), commit
+	r.whole, r.inventory = false, nil
 	if e.pieces == 0 {
 		r.unbuilt, r.mapsDropped = include(r.unbuilt, variable, cmp.Compare), false
 	}
@@ -151,37 +163,20 @@ func (r *runEntry) note(variable variableID, e *entry, commit int64) {
 // seal seals the run. The seal cannot be available before all that it vouches for.
 func (r *runEntry) seal(available moment) { r.sealed, r.sealedAt = true, max(available, r.latest) }
 
-// shortfall says why the run is plainly incomplete, or returns "". The model is the last sealed run of
-// the same time of day, if there is one.
-func (r *runEntry) shortfall(model *runEntry) string {
-	for _, lead := range r.leads {
-		members := 0
-		for _, b := range lead.members {
-			members += bits.OnesCount8(b)
-		}
-		if members < lead.announced {
-			return fmt.Sprintf("it has %d of the %d members that its files announce, at lead %s", members, lead.announced, lead.lead)
-		}
+// takeSeal seals the run as another store has sealed it.
+func (r *runEntry) takeSeal(theirs *runEntry) {
+	r.sealed, r.sealedAt, r.whole, r.accepted = true, theirs.sealedAt, theirs.whole, theirs.accepted
+}
+
+// lastLead is 0 for a run without fields.
+func (r *runEntry) lastLead() field.Seconds {
+	if len(r.leads) == 0 {
+		return 0
 	}
-	if model == nil {
-		return ""
-	}
-	var lacks []field.Seconds
-	for _, lead := range model.leads {
-		if _, found := r.findLead(lead.lead); !found {
-			lacks = append(lacks, lead.lead)
-		}
-	}
-	if lacks == nil {
-		return ""
-	}
-	return fmt.Sprintf("it lacks %d of the %d leads of run %s, from lead %s", len(lacks), len(model.leads), model.time, lacks[0])
+	return r.leads[len(r.leads)-1].lead
 }
 
 // include adds a value to a sorted set.
 func include[T any](sorted []T, value T, compare func(a, b T) int) []T {
-	if i, found := slices.BinarySearchFunc(sorted, value, compare); !found {
-		return slices.Insert(sorted, i, value)
-	}
-	return sorted
+	return small.Include(sorted, value, compare)
 }

@@ -1,15 +1,32 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/small"
 )
 
-// Seal seals runs whether or not they are complete; with none given, every open run. Call BuildSeries afterwards.
+// Seal seals runs whether or not they are whole; with none given, every open run. Call BuildSeries afterwards.
 func (s *Store) Seal(ctx context.Context, name string, runs []field.Time) (Receipt, error) {
+	return s.SealBy(ctx, name, runs, SealAll)
+}
+
+// SealBy is Seal for those of the runs that a rule seals. The receipt says what the others wait for.
+func (s *Store) SealBy(ctx context.Context, name string, runs []field.Time, rule Sealing) (Receipt, error) {
+	if err := rule.check(); err != nil {
+		return Receipt{}, err
+	}
+	if rule == SealAccept && len(runs) == 0 {
+		return Receipt{}, fault.Invalid.Keyf("runs", "name the run to accept, as an open one may still be arriving")
+	}
+	if slices.Contains(runs, field.Timeless) {
+		return Receipt{}, fault.Invalid.Keyf("runs", "static fields belong to no run, and need no seal")
+	}
 	return dataset{s, name}.amend(ctx, false, func(c *change) (receipt Receipt, err error) {
 		chosen, err := c.existingRuns(ctx, runs)
 		if err != nil {
@@ -23,7 +40,7 @@ func (s *Store) Seal(ctx context.Context, name string, runs []field.Time) (Recei
 				chosen = append(chosen, r.time)
 			}
 		}
-		receipt.Runs, err = c.sealRuns(ctx, chosen, SealAll, &WriteOptions{})
+		receipt.Runs, err = c.newSealer(&WriteOptions{}, nil).sealRuns(ctx, chosen, rule)
 		return receipt, err
 	})
 }
@@ -36,6 +53,8 @@ func (c *change) existingRuns(ctx context.Context, runs []field.Time) ([]field.T
 		switch totals := c.base.Totals(); {
 		case err != nil:
 			return nil, err
+		case r == nil && t == field.Timeless:
+			return nil, fault.NotFound.Keyf("run", "dataset %q has no static fields outside its runs", c.base.name)
 		case r == nil && totals.Runs == 0:
 			return nil, fault.NotFound.Keyf("run", "dataset %q has no runs", c.base.name)
 		case r == nil:
@@ -45,63 +64,108 @@ func (c *change) existingRuns(ctx context.Context, runs []field.Time) ([]field.T
 	return runs, nil
 }
 
+// sealer seals runs within a change.
+type sealer struct {
+	*change
+	*examiner
+	options *WriteOptions
+}
+
+// newSealer takes the fields that the change has added, if any, in the order of their keys.
+func (c *change) newSealer(options *WriteOptions, arriving map[*variable][]incoming) sealer {
+	e := c.base.newExaminer(c.next)
+	e.arriving = arriving
+	// The times of an analysis that come together differ by design, as a daily sum does beside hourly values.
+	// So they are no measure of each other.
+	if !c.next.settings.Analysis || arriving == nil {
+		e.edited, e.editedTimes = c.runs, slices.Sorted(maps.Keys(c.runs))
+	}
+	return sealer{c, e, options}
+}
+
 // sealRuns applies a rule to some runs, given in ascending order.
-func (c *change) sealRuns(ctx context.Context, runs []field.Time, rule Sealing, opts *WriteOptions) ([]RunOutcome, error) {
+func (s sealer) sealRuns(ctx context.Context, runs []field.Time, rule Sealing) ([]RunOutcome, error) {
 	outcomes := make([]RunOutcome, len(runs))
-	models := map[field.Seconds]*runEntry{} // the last of these runs to end up sealed, by time of day
 	for i, t := range runs {
-		r, err := c.run(ctx, t)
+		var err error
+		if outcomes[i], err = s.sealRun(ctx, t, rule); err == nil {
+			err = cmp.Or(s.storeInventory(ctx, s.runs[t]), ctx.Err())
+		}
 		if err != nil {
 			return nil, err
 		}
-		outcome := RunOutcome{Time: t, Sealed: r.sealed || rule == SealAll}
-		if !r.sealed && rule == SealComplete {
-			model, err := c.modelFor(ctx, t, models[timeOfDay(t)])
-			if err != nil {
-				return nil, err
-			}
-			outcome.Why = r.shortfall(model)
-			outcome.Sealed = outcome.Why == ""
+	}
+	if rule != SealAccept || len(runs) == 0 {
+		return outcomes, nil
+	}
+	released, err := s.release(ctx, s.base.newExaminer(&s.base.catalogue))
+	return append(outcomes, released...), err
+}
+
+func (s sealer) sealRun(ctx context.Context, t field.Time, rule Sealing) (outcome RunOutcome, err error) {
+	r, err := s.run(ctx, t)
+	if err != nil || r.sealed && (rule != SealAccept || r.accepted) {
+		return RunOutcome{Time: t, Sealed: true}, err
+	}
+	outcome = RunOutcome{Time: t, Sealed: rule == SealAll || rule == SealAccept}
+	judged := !outcome.Sealed
+	if judged {
+		if outcome.Why, err = s.awaited(ctx, r, rule); err != nil || outcome.Why != "" || rule == SealNone {
+			return outcome, err
 		}
-		if outcome.Sealed && !r.sealed {
-			if r, err = c.editRun(ctx, t); err != nil {
-				return nil, err
-			}
-			r.seal(opts.availability(t, c.time))
-			c.events = append(c.events, Event{Run: t, Kind: Sealed, Fields: r.fields})
+	}
+	if r, err = s.editRun(ctx, t); err != nil {
+		return outcome, err
+	}
+	if outcome.Sealed, r.whole, r.accepted = true, judged, rule == SealAccept; !r.sealed {
+		r.seal(s.options.availability(t, s.time))
+		s.events = append(s.events, Event{Run: t, Kind: Sealed, Fields: r.fields})
+	}
+	if s.edited != nil {
+		s.editedTimes = small.Include(s.editedTimes, t, cmp.Compare)
+	}
+	return outcome, nil
+}
+
+// awaited says what keeps a rule from sealing a run, or returns "".
+func (s sealer) awaited(ctx context.Context, r *runEntry, rule Sealing) (string, error) {
+	verdict, err := s.assess(ctx, r)
+	switch last := s.options.SealLead; {
+	case fault.KindOf(err) == fault.Corrupt:
+		// Damage to some of its other fields must not refuse these.
+		return "what it holds cannot be read: " + err.Error(), nil
+	case err != nil:
+		return "", err
+	case verdict.Gaps.List != nil || rule != SealKnown || s.next.settings.Analysis:
+		return verdict.Gaps.String(), nil
+	case r.lastLead() < last:
+		return "no lead " + last.String(), nil
+	case verdict.measure.Usual != nil || verdict.measure.Declared.GivesLeads() || last > 0 && verdict.changing.Reaches(last):
+		return "", nil
+	}
+	return "more may come, and there is no sealed run to compare it with", nil
+}
+
+// release seals the runs after the latest that had gaps before the change, and have none now. A run that was open
+// without gaps was left so on purpose.
+func (s sealer) release(ctx context.Context, before *examiner) (outcomes []RunOutcome, _ error) {
+	pending, err := s.base.pendingRuns(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range pending {
+		if s.runs[r.time] != nil {
+			continue
 		}
-		if outcomes[i] = outcome; r.sealed {
-			models[timeOfDay(t)] = r
+		rule := SealNone
+		if verdict, err := before.assess(ctx, r); err == nil && verdict.Gaps.List != nil {
+			rule = SealComplete
 		}
+		outcome, err := s.sealRun(ctx, r.time, rule)
+		if err != nil {
+			return nil, err
+		}
+		outcomes = append(outcomes, outcome)
 	}
 	return outcomes, nil
-}
-
-func timeOfDay(t field.Time) field.Seconds {
-	return (field.Seconds(t)%field.Day + field.Day) % field.Day
-}
-
-// modelSearch bounds the runs that are searched for one of the same time of day. It covers a day of runs
-// that come every minute.
-const modelSearch = 2000
-
-// modelFor returns the last sealed run before t of the same time of day, given the last such run of this change.
-func (c *change) modelFor(ctx context.Context, t field.Time, model *runEntry) (*runEntry, error) {
-	if c.next.settings.Analysis {
-		return nil, nil
-	}
-	earlier := span{from: field.Timeless + 1, to: t - 1, backward: true}
-	if model != nil {
-		earlier.from = model.time + 1
-	}
-	searched := 0
-	for r, err := range c.heldRuns.scan(ctx, earlier) {
-		if err != nil || r.sealed && timeOfDay(r.time) == timeOfDay(t) {
-			return r, err
-		}
-		if searched++; searched == modelSearch {
-			break
-		}
-	}
-	return model, nil
 }

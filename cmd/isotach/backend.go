@@ -25,8 +25,9 @@ type backend interface {
 	Explain(ctx context.Context, request *query.Request) (*query.Explanation, error)
 	Save(ctx context.Context, request *query.Request, dataset string, replace bool) (store.Receipt, error)
 	Begin(ctx context.Context, dataset string, options store.WriteOptions) (write, error)
-	// Seal returns once the runs are in every layout. No runs means every open one.
-	Seal(ctx context.Context, dataset string, runs []field.Time) (store.Receipt, error)
+	// SealBy returns once the runs that the rule seals are in every layout. No runs means every open one.
+	SealBy(ctx context.Context, dataset string, runs []field.Time, rule store.Sealing) (store.Receipt, error)
+	Expect(ctx context.Context, dataset string, wanted store.Declaring) (store.Declared, error)
 	// Remove deletes runs. No runs means the whole dataset.
 	Remove(ctx context.Context, dataset string, runs []field.Time) error
 	SetPolicy(ctx context.Context, dataset string, policy retention.Policy) (retention.Policy, error)

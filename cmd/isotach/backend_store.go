@@ -90,12 +90,20 @@ func (b *storeBackend) Explain(ctx context.Context, request *query.Request) (*qu
 	return plan.Explain(ctx)
 }
 
-func (b *storeBackend) Seal(ctx context.Context, dataset string, runs []field.Time) (store.Receipt, error) {
-	receipt, err := b.Store.Seal(ctx, dataset, runs)
+func (b *storeBackend) SealBy(ctx context.Context, dataset string, runs []field.Time, rule store.Sealing) (store.Receipt, error) {
+	receipt, err := b.Store.SealBy(ctx, dataset, runs, rule)
 	if err != nil {
 		return receipt, err
 	}
 	return receipt, b.settle(ctx, dataset, nil)
+}
+
+func (b *storeBackend) Expect(ctx context.Context, dataset string, wanted store.Declaring) (store.Declared, error) {
+	declared, err := b.Store.Expect(ctx, dataset, wanted)
+	if err != nil || len(declared.Runs) == 0 {
+		return declared, err
+	}
+	return declared, b.settle(ctx, dataset, nil)
 }
 
 // settle does what follows a commit.

@@ -101,9 +101,9 @@ func (c *ingestCommand) Run(ctx context.Context, parsed *kong.Context) error {
 		if err := w.Abort(ctx); err != nil {
 			return err
 		}
-		dataset := watchedDataset{b, c.Dataset, options, store.SealNone}
-		if c.Analysis && !c.Open {
-			dataset.sealing = store.SealComplete
+		dataset := watchedDataset{b, c.Dataset, options, store.SealKnown}
+		if c.Open {
+			dataset.sealing = store.SealNone
 		}
 		return c.watch(ctx, dataset, reading)
 	}
@@ -207,6 +207,9 @@ func (c *ingestCommand) summarise(report ingest.Report, receipt store.Receipt, t
 		fmt.Printf("%s: %s\n", label, fault.Abridge(receipt.Variables, ", ", 12))
 	}
 	printReceipt(os.Stdout, c.Dataset, receipt)
+	if !c.Open && slices.ContainsFunc(receipt.Runs, func(run store.RunOutcome) bool { return !run.Sealed }) {
+		fmt.Println(`if no more will come, "isotach seal" seals a run as it is; add --accept if the model has changed for good`)
+	}
 	if receipt.Commit == 1 && !c.Analysis && report.Fields > 0 && !report.HasLeads && len(receipt.Runs) > 1 {
 		fmt.Println("each time became a run of a forecast, with lead 0 alone; to read along them by default, and sooner, ingest with --analysis")
 	}

@@ -25,8 +25,8 @@ import (
 type watching struct {
 	Watch     bool          `help:"Take files from the folders as they finish arriving, until stopped."`
 	Settle    time.Duration `default:"5s" help:"How long a file must stay unchanged before it is taken."`
-	SealAfter time.Duration `default:"30m" help:"Seal a run that has had nothing new for this long; 0 for never."`
-	SealLead  string        `placeholder:"SPAN" help:"Seal a run as soon as it has this lead, such as 240h."`
+	SealAfter time.Duration `default:"30m" help:"Seal a run that lacks nothing once it has had nothing new for this long; 0 for never."`
+	SealLead  string        `placeholder:"SPAN" help:"The model's last lead, such as 240h. Only --seal-after seals a run that does not reach it."`
 	State     string        `placeholder:"FILE" help:"Where to remember what has been stored. The default is in the user's cache folder."`
 }
 
@@ -36,12 +36,11 @@ func (c *ingestCommand) watchOptions(reading ingest.Options) (options ingest.Wat
 	if flags.Settle < 0 || flags.SealAfter < 0 {
 		return options, fault.Invalid.Errorf("--settle and --seal-after cannot be negative")
 	}
-	lead := optional(&err, "--seal-lead", flags.SealLead, parseSpan)
 	if !c.Open {
-		options.SealAfter, options.SealLead = flags.SealAfter, *cmp.Or(lead, new(field.Seconds))
+		options.SealAfter = flags.SealAfter
 	}
-	if err != nil || options.State != "" {
-		return options, err
+	if options.State != "" {
+		return options, nil
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -60,6 +59,9 @@ func (c *ingestCommand) watchOptions(reading ingest.Options) (options ingest.Wat
 
 func (c *ingestCommand) watch(ctx context.Context, dataset watchedDataset, reading ingest.Options) error {
 	options, err := c.watchOptions(reading)
+	if lead := optional(&err, "--seal-lead", c.Watching.SealLead, parseSpan); lead != nil {
+		dataset.options.SealLead = *lead
+	}
 	if err != nil {
 		return err
 	}
@@ -110,7 +112,7 @@ func (d watchedDataset) Write(ctx context.Context, fill func(ingest.FullSink) er
 }
 
 func (d watchedDataset) Seal(ctx context.Context, run field.Time) (store.Receipt, error) {
-	return d.backend.Seal(ctx, d.name, []field.Time{run})
+	return d.backend.SealBy(ctx, d.name, []field.Time{run}, store.SealComplete)
 }
 
 func (d watchedDataset) Commit(ctx context.Context) (int64, error) {

@@ -14,7 +14,7 @@ type lsCommand struct {
 	target
 	What     string `arg:"" optional:"" help:"datasets, runs, variables or fields. The default is runs with --dataset, else datasets."`
 	Dataset  string `placeholder:"NAME" help:"The dataset to look into."`
-	Runs     string `name:"run" placeholder:"RUN" help:"Only this run: a time, a range FROM..TO, latest or newest."`
+	Runs     string `name:"run" placeholder:"RUN" help:"Only this run: a time, a range FROM..TO, latest or newest; or static, for the fields without a time."`
 	Variable string `placeholder:"NAME" help:"Only this variable."`
 	JSON     bool   `help:"Print an array of objects, for scripts."`
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/internal/render"
 )
@@ -54,15 +53,6 @@ var exitCodes = map[fault.Kind]int{
 	fault.Forbidden:       12,
 }
 
-// limitHeap makes the collector work harder once the heap holds the caches and so much for queries. Left alone,
-// it grows to twice what is in use.
-func limitHeap(queryBytes int64) {
-	const cachesAndSlack = 512 << 20
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(cachesAndSlack + max(queryBytes, admission.DefaultBytes))
-	}
-}
-
 // delayCollection lets a short command end without one. The first comes at 32 MiB, and the rest as usual.
 func delayCollection() {
 	if os.Getenv("GOGC") == "" {
@@ -72,7 +62,7 @@ func delayCollection() {
 }
 
 func main() {
-	limitHeap(admission.DefaultBytes)
+	commandMemory.limitHeap()
 	delayCollection()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks the command to stop. The second ends the process.

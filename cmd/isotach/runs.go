@@ -37,7 +37,11 @@ func (s runSet) Write(batch arrow.RecordBatch) error {
 	column := func(name string) arrow.Array { return batch.Column(batch.Schema().FieldIndices(name)[0]) }
 	times, fields := column("run").(*array.Timestamp), column("fields").(*array.Int64)
 	for row := range times.Len() {
-		s[field.TimeOf(times.Value(row).ToTime(arrow.Microsecond))] = fields.Value(row)
+		run := field.Timeless
+		if times.IsValid(row) {
+			run = field.TimeOf(times.Value(row).ToTime(arrow.Microsecond))
+		}
+		s[run] = fields.Value(row)
 	}
 	return nil
 }
@@ -45,6 +49,13 @@ func (s runSet) Write(batch arrow.RecordBatch) error {
 func (s runSet) times() []field.Time { return slices.Sorted(maps.Keys(s)) }
 
 func (s runSet) String() string {
+	if static, ok := s[field.Timeless]; ok {
+		timed := maps.Clone(s)
+		if delete(timed, field.Timeless); len(timed) == 0 {
+			return count(static, "static field")
+		}
+		return count(static, "static field") + " and " + timed.String()
+	}
 	var fields int64
 	for _, n := range s {
 		fields += n

@@ -4,16 +4,19 @@ import (
 	"context"
 	"fmt"
 	"os"
+
+	"isotach/store"
 )
 
 func init() {
-	register("seal", "Declare open runs complete, and build their series layout.", &sealCommand{})
+	register("seal", "Seal open runs whatever they lack, and build their series layout.", &sealCommand{})
 }
 
 type sealCommand struct {
 	target
 	Dataset string   `required:"" placeholder:"NAME" help:"The dataset that holds the runs."`
 	Runs    []string `name:"run" sep:"none" placeholder:"RUN" help:"A time, a range FROM..TO or newest; may be repeated. The default is every open run."`
+	Accept  bool     `env:"-" help:"The model has changed: later runs are not to wait for what this one lacks. Needs --run."`
 	JSON    bool     `help:"Print the receipt as JSON."`
 }
 
@@ -23,7 +26,8 @@ func (*sealCommand) Help() string {
 Examples:
 
   isotach seal --store data --dataset ens
-  isotach seal --store data --dataset ens --run 2027-01-31T12:00`
+  isotach seal --store data --dataset ens --run 2027-01-31T12:00
+  isotach seal --store data --dataset ens --run 2027-01-31T12:00 --accept`
 }
 
 func (c *sealCommand) Run(ctx context.Context) error {
@@ -37,7 +41,11 @@ func (c *sealCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	receipt, err := b.Seal(ctx, c.Dataset, runs.times())
+	rule := store.SealAll
+	if c.Accept {
+		rule = store.SealAccept
+	}
+	receipt, err := b.SealBy(ctx, c.Dataset, runs.times(), rule)
 	switch {
 	case err != nil:
 		return err

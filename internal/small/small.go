@@ -33,6 +33,14 @@ func Union[T comparable](a, b []T, compare func(T, T) int) []T {
 	return slices.Compact(merged)
 }
 
+// Include adds a value to an ascending list, unless it is there.
+func Include[T any](sorted []T, value T, compare func(a, b T) int) []T {
+	if i, found := slices.BinarySearchFunc(sorted, value, compare); !found {
+		return slices.Insert(sorted, i, value)
+	}
+	return sorted
+}
+
 // ParseFinite reads a number, with any space around it. Unlike strconv, it refuses "nan" and "inf".
 func ParseFinite(text string) (float64, bool) {
 	value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)

@@ -2,11 +2,13 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"isotach/fault"
@@ -19,7 +21,8 @@ type Listing struct {
 	List string `json:"list"`
 	// Dataset is required, except for datasets, which it narrows to one.
 	Dataset string `json:"dataset,omitempty"`
-	// Run narrows the table to a time, an inclusive range "FROM..TO" with either end optional, "latest" or "newest".
+	// Run narrows the table to a time, an inclusive range "FROM..TO" with either end optional, "latest", "newest",
+	// or "static" for the fields that have no time.
 	Run string `json:"run,omitempty"`
 	// Variable narrows the table to the variables with this name, short name or full name.
 	Variable string `json:"variable,omitempty"`
@@ -48,9 +51,14 @@ func List(ctx context.Context, st *store.Store, listing Listing) (array.RecordRe
 	return table(ctx, selected), nil
 }
 
-var datasetColumns = slices.Concat([]column[store.Listed]{
-	text("name", func(d store.Listed) string { return d.Name }),
-	text("kind", func(d store.Listed) string {
+type datasetRow struct {
+	store.Listed
+	backlog store.Backlog
+}
+
+var datasetColumns = slices.Concat([]column[datasetRow]{
+	text("name", func(d datasetRow) string { return d.Name }),
+	text("kind", func(d datasetRow) string {
 		switch {
 		case d.Snapshot == nil:
 			return "damaged"
@@ -81,14 +89,22 @@ var datasetColumns = slices.Concat([]column[store.Listed]{
 		}
 		return strings.Join(pairs, "; ")
 	}),
-))
+), []column[datasetRow]{
+	optional("runs_waiting", arrow.PrimitiveTypes.Int64, func(d datasetRow) (int64, bool) { return int64(len(d.backlog.Runs)), d.Snapshot != nil }),
+	text("waits_for", func(d datasetRow) string {
+		if len(d.backlog.Runs) == 0 {
+			return ""
+		}
+		return "run " + d.backlog.Runs[0].Time.String() + ": " + cmp.Or(d.backlog.Gaps.String(), "a seal")
+	}),
+})
 
 // ofSnapshot makes columns that are null for a dataset without a snapshot.
-func ofSnapshot(columns ...column[*store.Snapshot]) (wrapped []column[store.Listed]) {
+func ofSnapshot(columns ...column[*store.Snapshot]) (wrapped []column[datasetRow]) {
 	for _, c := range columns {
-		wrapped = append(wrapped, column[store.Listed]{c.name, c.kind, func(builder array.Builder) func(store.Listed) {
+		wrapped = append(wrapped, column[datasetRow]{c.name, c.kind, func(builder array.Builder) func(datasetRow) {
 			add := c.appender(builder)
-			return func(d store.Listed) {
+			return func(d datasetRow) {
 				if d.Snapshot == nil {
 					builder.AppendNull()
 				} else {
@@ -108,7 +124,19 @@ func datasets(ctx context.Context, st *store.Store, listing Listing) (array.Reco
 	if err != nil {
 		return nil, err
 	}
-	return stream(ctx, datasetColumns, func(emit func(store.Listed) error) error { return each(rows, emit) }), nil
+	return stream(ctx, datasetColumns, func(emit func(datasetRow) error) error {
+		return each(rows, func(d store.Listed) (err error) {
+			row := datasetRow{Listed: d}
+			if d.Snapshot != nil {
+				row.backlog, err = d.Snapshot.Backlog(ctx)
+			}
+			// One dataset's damage must not hide the others.
+			if kind := fault.KindOf(err); err != nil && kind != fault.Corrupt && kind != fault.Expired {
+				return err
+			}
+			return emit(row)
+		})
+	}), nil
 }
 
 func listDatasets(ctx context.Context, st *store.Store, only string) ([]store.Listed, error) {

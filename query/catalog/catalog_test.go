@@ -142,19 +142,14 @@ func TestGaps(t *testing.T) {
 			run:  []block{{Variable: air, members: three, levels: levels(0, 1), without: func(k field.Key) bool { return k.Level.Value == float64(k.Member) }}},
 			want: "2 fields missing among members 0..1 on levels 0..1 at lead 0h",
 		},
-		"what other variables have": {
+		"what only other variables have is no gap": {
 			run: []block{
 				{Variable: air, members: three, levels: levels(500, 700, 850), steps: leads(0, 6, 12)},
 				{Variable: damp, members: three[:2], levels: levels(700), steps: leads(0, 12)},
 			},
-			want: "q_isobaric: no member 2; q_isobaric: no levels 500, 850; q_isobaric: no lead 6h",
 		},
 		"periods cover the leads within them": {
 			run: []block{{Variable: t2m, steps: leads(0, 3, 6, 9, 12)}, {Variable: rain, steps: sums}},
-		},
-		"a running total does not": {
-			run:  []block{{Variable: t2m, steps: leads(0, 6, 12, 18)}, {Variable: rain, steps: []field.Step{sums[0], {Lead: 18 * h, Period: 18 * h}}}},
-			want: "tp_surface_sum: no lead 12h",
 		},
 		"usual leads": {
 			usual: []block{{Variable: t2m, steps: leads(0, 6, 12, 18)}, {Variable: u10, steps: leads(0, 6, 12, 18)}},
@@ -162,8 +157,8 @@ func TestGaps(t *testing.T) {
 			want:  "no leads 12h..18h",
 		},
 		"usual variable": {
-			usual: []block{{Variable: t2m}, {Variable: u10}},
-			run:   []block{{Variable: t2m}},
+			usual: []block{{Variable: t2m, steps: leads(0, 6)}, {Variable: u10}},
+			run:   []block{{Variable: t2m, steps: leads(0, 6)}},
 			want:  "u10_surface: absent",
 		},
 		"a habit is no gap": {

@@ -10,6 +10,9 @@ import (
 	"isotach/store"
 )
 
+// staticRun stands, in place of a run, for the static fields that came without any time.
+const staticRun = "static"
+
 // selection is a listing resolved against one snapshot.
 type selection struct {
 	*store.Snapshot
@@ -58,6 +61,12 @@ func (s *selection) narrowRuns(ctx context.Context, text string) (err error) {
 	if text == "" || text == "all" {
 		return nil
 	}
+	if text == staticRun {
+		if s.from, s.to = field.Timeless, field.Timeless; !s.HasTimeless() {
+			return fault.NotFound.Keyf("run", "%s has no static fields outside its runs", s.Name())
+		}
+		return nil
+	}
 	newest, hasRuns, err := lastRun(ctx, s.Snapshot, field.MinTime, field.MaxTime, anyRun)
 	if err != nil {
 		return err
@@ -80,6 +89,7 @@ func (s *selection) narrowRuns(ctx context.Context, text string) (err error) {
 	if s.from, s.to, err = parseRange(text); err != nil {
 		return err
 	}
+	s.from = max(s.from, field.Timeless+1)
 	if _, found, err := lastRun(ctx, s.Snapshot, s.from, s.to, anyRun); found || err != nil {
 		return err
 	}
@@ -106,7 +116,7 @@ func parseEnd(text string, open field.Time) (field.Time, error) {
 	}
 	t, err := field.ParseTime(text)
 	if err != nil {
-		return 0, fault.Invalid.Keyf("run", "%w; a range FROM..TO, latest and newest also work", err)
+		return 0, fault.Invalid.Keyf("run", "%w; a range FROM..TO, latest, newest and static also work", err)
 	}
 	return field.TimeOf(t), nil
 }

@@ -43,6 +43,10 @@ func text[R any, S ~string](name string, get func(R) S) column[R] {
 	})
 }
 
+func flag[R any](name string, get func(R) bool) column[R] {
+	return optional(name, arrow.FixedWidthTypes.Boolean, func(row R) (bool, bool) { return get(row), true })
+}
+
 func count[R any, N int | int64](name string, get func(R) N) column[R] {
 	return optional(name, arrow.PrimitiveTypes.Int64, func(row R) (int64, bool) { return int64(get(row)), true })
 }

@@ -84,12 +84,12 @@ class Client:
         """Lists a dataset's runs, with their state and gaps."""
         return self._list("runs", dataset=dataset, run=run, variable=variable)
 
-    def variables(self, dataset: str) -> pa.Table:
-        """Lists a dataset's variables: name, full name, units, level type, statistic and more."""
-        return self._list("variables", dataset=dataset)
+    def variables(self, dataset: str, *, run: Any = None) -> pa.Table:
+        """Lists a dataset's variables, or those of some runs: name, units, statistic, difference, static and more."""
+        return self._list("variables", dataset=dataset, run=run)
 
     def fields(self, dataset: str, *, run: Any = None, variable: str | None = None) -> pa.Table:
-        """Lists a dataset's fields, or those of one run or variable."""
+        """Lists a dataset's fields, or those of one run or variable. Fields without a time have the run "static"."""
         return self._list("fields", dataset=dataset, run=run, variable=variable)
 
     def _list(self, table: str, **filters: Any) -> pa.Table:
@@ -115,6 +115,8 @@ class Client:
         interpolation   "bilinear" or "nearest"
         areas           polygons as shapely, GeoJSON or WKT: one, a list, a dict by id, a GeoDataFrame or a file
         reduce, weights "mean", "min", "max" or "sum" over areas or groups of points; a variable to weigh cells by
+        weight          the points' column of weights, such as "capacity_mw", or 1 to count them alike
+        min_coverage    the fraction of an area that must have values; by default 0.5
         over            a statistic along time, "24h:max", with timezone, offset and rolling
         ensemble        statistics over members, ["mean", "q90", "p<273.15"], with min_members
         verify          {"against": analysis or stations, "scores": [...]}, or {"observations": table or file, ...}
@@ -139,7 +141,7 @@ class Client:
         *,
         analysis: bool | None = None,
         replace: bool = False,
-        seal: Literal["complete", "none", "all"] = "complete",
+        seal: Literal["complete", "known", "none", "all", "accept"] = "complete",
         period: Mapping[str, Any] | None = None,
         layouts: str | Sequence[str] | None = None,
         available: Any = None,
@@ -149,7 +151,7 @@ class Client:
 
         analysis        by default, whether the data has times and no leads
         replace         whether a different field may take the place of a stored one
-        seal            which of the runs written to seal; by default all that are not plainly incomplete
+        seal            which of the runs written to seal; by default those that lack nothing
         period          the span of a sum, mean or extreme that does not say it: {"tp": "1h"}, or {"tp": "lead"}
         layouts         "map", "series" or both
         available, published_after
@@ -242,13 +244,50 @@ class Client:
         receipt: dict[str, Any] = self._connection.put(command, stations.SCHEMA, messages)
         return receipt
 
-    def seal(self, dataset: str, runs: Any = None) -> dict[str, Any]:
-        """Declares runs complete, by default every open one. Returns the receipt."""
-        receipt: dict[str, Any] = self._connection.act("seal", _runs_command(dataset, runs))
+    def seal(self, dataset: str, runs: Any = None, *, accept: bool = False) -> dict[str, Any]:
+        """Seals runs whatever they lack, by default every open one. Returns the receipt.
+
+        With `accept`, the model has changed: later runs do not wait for what the named ones lack.
+        """
+        command = _runs_command(dataset, runs, seal="accept" if accept else None)
+        receipt: dict[str, Any] = self._connection.act("seal", command)
         return receipt
 
+    def expect(
+        self,
+        dataset: str,
+        *,
+        variables: Any = None,
+        members: Any = None,
+        levels: Any = None,
+        leads: Any = None,
+        hours: Any = None,
+        add: bool = False,
+        reset: bool = False,
+    ) -> dict[str, Any]:
+        """Declares what a whole run holds. Returns the declaration as `expected`, and the waiting `runs`.
+
+        What is left out is as recent runs had it. With only the dataset, this changes nothing.
+
+        variables, members, levels, leads
+                        one value, a list, a range, or text such as "0..240h/6h". Numbers as leads are hours
+        hours           the times of day, in UTC, of the runs that this is about; by default all
+        add             whether to keep what is declared already, and override it only where this says something
+        reset           takes the declaration away
+        """
+        given = _given({"hours": hours, "variables": variables, "members": members, "levels": levels, "leads": leads})
+        if reset and (given or add):
+            raise InvalidError("reset: it takes the whole declaration away, and goes with nothing else", "reset")
+        expected = [{key: _texts(key, values) for key, values in given.items()}] if given else []
+        command = {"dataset": dataset, "expected": expected, "add": add or not (given or reset)}
+        declared: dict[str, Any] = self._connection.act("expect", encode(command))
+        return declared
+
     def remove(self, dataset: str, runs: Any = ...) -> None:
-        """Deletes one run or a list of them or, if `runs` is left out, the whole dataset."""
+        """Deletes one run or a list of them or, if `runs` is left out, the whole dataset.
+
+        The run "static" stands for the fields that have no time.
+        """
         if runs is None:  # more likely a look-up that found nothing than a wish to lose everything
             raise InvalidError("runs: give runs, or leave the argument out to remove the whole dataset", "runs")
         self._connection.act("remove", _runs_command(dataset, None if runs is ... else runs))
@@ -279,5 +318,12 @@ def _file_ticket(dataset: str, path: str, keys: dict[str, Any]) -> bytes:
     return encode(_given({**keys, "files": dataset, "path": path, "content": True}))
 
 
-def _runs_command(dataset: str, runs: Any) -> bytes:
-    return encode(_given({"dataset": dataset, "runs": None if runs is None else as_list("runs", runs)}))
+def _runs_command(dataset: str, runs: Any, **keys: Any) -> bytes:
+    return encode(_given({"dataset": dataset, "runs": None if runs is None else as_list("runs", runs), **keys}))
+
+
+def _texts(key: str, values: Any) -> list[str]:
+    texts = [part.strip() for value in as_list(key, values) for part in str(value).split(",")]
+    if not texts:
+        raise InvalidError(f"{key}: the list is empty", key)
+    return texts

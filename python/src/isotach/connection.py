@@ -26,7 +26,7 @@ _PAUSE_BETWEEN_ROUNDS = 0.2
 # pyarrow raises a plain OSError for some statuses.
 _FAILURES = (pa.ArrowException, OSError)
 # Other actions are sent once: repeating them would fail, or undo another's work.
-_REPEATABLE = {"parse", "explain", "begin", "commit", "abort", "seal"}
+_REPEATABLE = {"parse", "explain", "begin", "commit", "abort", "seal", "expect", "describe"}
 
 Batches = Generator[pa.RecordBatch, None, None]
 Messages = Iterable[bytes | pa.RecordBatch]

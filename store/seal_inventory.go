@@ -1,0 +1,186 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sort"
+
+	"isotach/field"
+	"isotach/store/inventory"
+)
+
+const (
+	// inventoriedFrom is the number of fields from which a run's entry keeps its inventory. Smaller runs are quickly
+	// read from the trees of their fields, and are so many that their entries must stay small.
+	inventoriedFrom = 500
+	// rememberedInventories covers the runs that are the measure of the next, also where one comes every minute.
+	rememberedInventories = 2 * searchedRuns
+)
+
+// inventoryOf returns what a run holds, with the fields that are arriving.
+func (e *examiner) inventoryOf(ctx context.Context, t field.Time) (inventory.Run, error) {
+	if run, ok := e.inventories[t]; ok {
+		return run, nil
+	}
+	held, err := e.storedRuns.find(ctx, field.Key{Run: t})
+	if err != nil {
+		return nil, err
+	}
+	var run inventory.Run
+	if held != nil {
+		if run, err = e.snapshot.inventoryOf(ctx, held); err != nil {
+			return nil, err
+		}
+	}
+	if added := e.arrivingIn(t); run == nil {
+		run = added
+	} else if added != nil {
+		run = inventory.Union(run, added)
+	}
+	if len(e.inventories) == rememberedInventories {
+		clear(e.inventories)
+	}
+	e.inventories[t] = run
+	return run, nil
+}
+
+func (e *examiner) arrivingIn(t field.Time) (run inventory.Run) {
+	var keys []field.Key
+	for v, fields := range e.arriving {
+		announced := 0
+		keys = keys[:0]
+		for i := sort.Search(len(fields), func(i int) bool { return fields[i].key.Run >= t }); i < len(fields) && fields[i].key.Run == t; i++ {
+			keys, announced = append(keys, fields[i].key), max(announced, int(fields[i].announced))
+		}
+		if len(keys) > 0 {
+			run = append(run, inventory.Of(v.FullName(), announced, keys))
+		}
+	}
+	run.Sort()
+	return run
+}
+
+// inventoryOf returns what a run of the snapshot holds.
+func (s *Snapshot) inventoryOf(ctx context.Context, r *runEntry) (run inventory.Run, _ error) {
+	if stored := (storedInventory{variables: &s.variables}); r.inventory != nil && decode(r.inventory, stored.code) == nil && stored.fields == r.fields {
+		return stored.run, nil
+	}
+	var keys []field.Key
+	for _, v := range s.variables.all {
+		announced := 0
+		keys = keys[:0]
+		for e, err := range s.fieldTree(v).scan(ctx, span{from: r.time, to: r.time}) {
+			if err != nil {
+				return nil, err
+			}
+			keys, announced = append(keys, e.key), max(announced, e.ensembleSize)
+		}
+		if len(keys) > 0 {
+			run = append(run, inventory.Of(v.FullName(), announced, keys))
+		}
+	}
+	run.Sort()
+	return run, nil
+}
+
+// storeInventory puts the inventory into the entry of a large run that is being edited. It takes nil for another.
+func (e *examiner) storeInventory(ctx context.Context, r *runEntry) error {
+	if r == nil || r.inventory != nil || r.fields < inventoriedFrom || e.catalogue.settings.Holds != "" {
+		return nil
+	}
+	run, err := e.inventoryOf(ctx, r.time)
+	if err == nil {
+		r.inventory, err = encode((&storedInventory{&e.catalogue.variables, r.fields, run}).code)
+	}
+	return unlessDamaged(err)
+}
+
+// storedInventory is the form in which a run's entry keeps its inventory.
+type storedInventory struct {
+	variables *variableTable
+	// fields tells an inventory that is out of date.
+	fields int
+	run    inventory.Run
+}
+
+func (s *storedInventory) code(c *coder) {
+	var members axisCoder[field.Member]
+	var levels axisCoder[field.Level]
+	var steps axisCoder[field.Step]
+	number(c, &s.fields)
+	list(c, (*[]*inventory.Variable)(&s.run), func(at **inventory.Variable, c *coder) {
+		set(c, at, new(inventory.Variable))
+		v := *at
+		s.codeName(c, &v.Name)
+		number(c, &v.Announced)
+		members.code(c, &v.Members, func(m *field.Member, c *coder) { number(c, m) })
+		levels.code(c, &v.Levels, codeLevel)
+		steps.code(c, &v.Steps, func(step *field.Step, c *coder) {
+			number(c, &step.Lead)
+			number(c, &step.Period)
+		})
+		codeHeld(c, v)
+	})
+}
+
+func (s *storedInventory) codeName(c *coder, name *string) {
+	var id variableID
+	if !c.reading {
+		id = s.variables.byName[*name].id
+	}
+	number(c, &id)
+	if v := s.variables.byID(id); v != nil {
+		set(c, name, v.FullName())
+	} else {
+		c.fail(errMalformed)
+	}
+}
+
+func codeLevel(level *field.Level, c *coder) {
+	c.float(&level.Value)
+	if c.flags(&level.Layer); level.Layer {
+		c.float(&level.To)
+	}
+}
+
+// axisCoder spells each axis out once, as most variables share theirs.
+type axisCoder[T comparable] struct{ known [][]T }
+
+func (a *axisCoder[T]) code(c *coder, axis *[]T, each func(*T, *coder)) {
+	n := 1 + slices.IndexFunc(a.known, func(known []T) bool { return slices.Equal(known, *axis) })
+	switch number(c, &n); {
+	case n == 0:
+		list(c, axis, each)
+		a.known = append(a.known, *axis)
+	case n < 0 || n > len(a.known):
+		c.fail(errMalformed)
+	default:
+		set(c, axis, a.known[n-1])
+	}
+}
+
+// codeHeld codes the cells at which fields stop or start again.
+func codeHeld(c *coder, v *inventory.Variable) {
+	var flips []int
+	for cell, held := range v.Held {
+		if held != (len(flips)%2 == 0) {
+			flips = append(flips, cell)
+		}
+	}
+	if numbers(c, &flips); !c.reading || flips == nil {
+		return
+	}
+	if !slices.IsSortedFunc(flips, cmp.Compare) || flips[0] < 0 || flips[len(flips)-1] >= v.Cells() {
+		c.fail(errMalformed)
+		return
+	}
+	v.Held = make([]bool, v.Cells())
+	passed := 0
+	for cell := range v.Held {
+		if passed < len(flips) && flips[passed] == cell {
+			passed++
+		}
+		v.Held[cell] = passed%2 == 0
+	}
+}
