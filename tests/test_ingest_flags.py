@@ -91,6 +91,9 @@ def test_variables_chooses_from_micaps(ingest):
         (CSV, "--layouts series", "only station reports"),
         (b"x", "--files --units K", "no use for --units"),
         (b"x", "--files --path a --run 2020-01-01 --timezone +08:00", "--run takes an offset"),
+        (message(), "--member=", "empty"),
+        (message(), "--variables=", "empty"),
+        (message(), "--token a", "only for --server"),
         (message(), "--seal-lead 6h", "only for --watch"),
         (message(), "--watch --open --seal-after 1m", "--open seals nothing"),
         (message(), "--period 1h --restart 24h", "one of the two"),
@@ -150,3 +153,11 @@ def test_station_reports(ingest, client, dataset):
         "t": [50, None],
     }
     assert reports.schema.field("t").metadata[b"units"] == b"degF"
+
+
+def test_other_commands_refuse_flags_that_would_do_nothing(cli, gateway):
+    store, read = ["--store", gateway.store], ["--dataset", "demo", "--variables", "t2m"]
+    assert "only for --server" in cli("read", *store, *read, "--tls-ca", "ca.pem", code=2).stderr
+    assert "only a table or json" in cli("read", *store, *read, "--explain", "--format", "csv", code=2).stderr
+    assert "only for --store" in cli("sql", "--server", gateway.url, "--sql-timeout", "1s", "SELECT 1", code=2).stderr
+    cli("ls", *store, env={"ISOTACH_TOKEN": "a"})

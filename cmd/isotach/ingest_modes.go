@@ -1,7 +1,7 @@
 package main
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/alecthomas/kong"
 
@@ -10,24 +10,9 @@ import (
 	"isotach/ingest/source"
 )
 
-// typedFlags are those on the command line. One from the environment or a default may go unused.
-type typedFlags []string
-
-func typedIn(parsed *kong.Context) (typed typedFlags) {
-	for _, step := range parsed.Path {
-		if step.Flag != nil && !step.Resolved {
-			typed = append(typed, "--"+step.Flag.Name)
-		}
-	}
-	return typed
-}
-
-// refuseIf refuses the first of some flags that was typed, if a condition holds under which it would do nothing.
-func (t typedFlags) refuseIf(isIdle bool, cause string, flags ...string) error {
-	if i := slices.IndexFunc(t, func(flag string) bool { return slices.Contains(flags, flag) }); isIdle && i >= 0 {
-		return fault.Invalid.Keyf(t[i], "%s", cause)
-	}
-	return nil
+// Validate is called by kong, before anything is opened.
+func (c *ingestCommand) Validate(parsed *kong.Context) error {
+	return cmp.Or(c.target.Validate(parsed), refuseEmptyFlags(parsed))
 }
 
 // gridFlags mean nothing to station reports and to files that are stored as they are.
@@ -38,18 +23,13 @@ func (c *ingestCommand) checkModes(typed typedFlags, settings source.Settings) e
 	if idle := settings.Given() &^ (source.TimezoneFlag | source.RunFlag); c.Files && idle != 0 {
 		return fault.Invalid.Errorf("--files stores files byte for byte, so it has no use for %s", idle)
 	}
-	for _, err := range []error{
+	return cmp.Or(
 		typed.refuseIf(c.Files, "--files stores files byte for byte, and neither unpacks nor decodes them", append(gridFlags, "--max-unpacked", "--workers")...),
 		typed.refuseIf(!c.Watching.Watch, "it is only for --watch", "--settle", "--seal-after", "--seal-lead", "--state"),
 		typed.refuseIf(c.Open, "--open seals nothing: give one of the two", "--seal-after", "--seal-lead"),
 		typed.refuseIf(c.Analysis || c.Files, "it is for forecasts, and an analysis or a file is whole as it comes", "--seal-lead"),
 		typed.refuseIf(c.Unsaid.Period != "", "--period also says what the totals cover: give one of the two", "--restart"),
-	} {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	)
 }
 
 func checkGridFlags(typed typedFlags, report ingest.Report) error {

@@ -4,8 +4,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/alecthomas/kong"
-
 	"isotach/fault"
 	"isotach/field"
 	"isotach/ingest/netcdf"
@@ -27,24 +25,12 @@ type unsaid struct {
 	Restart    string            `env:"-" placeholder:"SPAN" help:"How often running totals start again from zero, counted from midnight UTC, such as 24h."`
 	Static     bool              `env:"-" help:"The fields do not change with time, as orography does not. They then pair with every run and time."`
 	Difference bool              `env:"-" help:"The values are spreads, anomalies or changes, so that 1 K is 1 degC."`
-	Missing    codes             `env:"-" placeholder:"CODE,..." help:"Values that stand for a missing one, such as -9999."`
+	Missing    values            `env:"-" placeholder:"CODE,..." help:"Values that stand for a missing one, such as -9999."`
 	Member     string            `env:"-" placeholder:"N" help:"The member of an ensemble that a plain forecast is, such as 0 for a control run."`
 	Level      string            `env:"-" placeholder:"LEVEL" help:"The level, such as 850."`
 	LevelType  string            `env:"-" placeholder:"TYPE" help:"The type of levels, such as isobaric (in hPa) or height."`
 	Dimension  map[string]string `env:"-" mapsep:"," placeholder:"NAME=ROLE" help:"What a NetCDF dimension or coordinate is: lat, lon, y, x, time, run, lead, member or level."`
 	Text       []string          `env:"-" placeholder:"NAME" help:"Columns of a CSV file to keep as text."`
-}
-
-// codes is a list whose entries may begin with a minus, which kong takes for a flag in a plain list.
-type codes []string
-
-func (c *codes) Decode(ctx *kong.DecodeContext) error {
-	var text string
-	err := ctx.Scan.PopValueInto("code", &text)
-	for code := range strings.SplitSeq(text, ",") {
-		*c = append(*c, strings.TrimSpace(code))
-	}
-	return err
 }
 
 // optional parses a flag, if it was given and nothing has failed yet.
@@ -98,7 +84,11 @@ func (u *unsaid) settings() (s source.Settings, err error) {
 		s.Period = optional(&err, "--period", u.Period, parseSpan)
 	}
 	s.Restart = optional(&err, "--restart", u.Restart, parseRestart)
-	for _, code := range u.Missing {
+	if err == nil {
+		err = refuseEmpty("--missing", u.Missing)
+	}
+	for _, code := range strings.FieldsFunc(strings.Join(u.Missing, ","), func(r rune) bool { return r == ',' }) {
+		code = strings.TrimSpace(code)
 		if number, ok := small.ParseFinite(code); ok {
 			s.Missing = append(s.Missing, number)
 		} else {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"isotach/fault"
 	"isotach/grid"
 	"isotach/internal/small"
@@ -21,6 +23,9 @@ var (
 	// grouped has separators between its thousands, and perhaps a fraction.
 	grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([., '])\d{3}(?:[., ']\d{3})*?(?:([.,])\d+)?$`)
 )
+
+// plainForm also narrows the full-width digits of Chinese and Japanese keyboards.
+func plainForm(cell string) string { return typography.Replace(width.Fold.String(cell)) }
 
 // coordinates reads the latitudes and longitudes, and learns the decimal mark from them.
 func (t *table) coordinates() (lats, lons []float64, err error) {
@@ -61,7 +66,7 @@ func (t *table) parseAngle(cell, hemispheres string, limit float64) (float64, er
 
 // parseCompass reads the likes of 30.6°N, W 3,7 and 30°36'12"N.
 func parseCompass(cell, hemispheres string) (degrees float64, ok bool) {
-	parts := angle.FindStringSubmatch(strings.ToUpper(strings.ReplaceAll(typography.Replace(cell), ",", ".")))
+	parts := angle.FindStringSubmatch(strings.ToUpper(strings.ReplaceAll(plainForm(cell), ",", ".")))
 	if parts == nil {
 		return 0, false
 	}
@@ -89,7 +94,7 @@ func (t *table) parseNumber(cell string) (float64, error) {
 	if v, ok := small.ParseFinite(cell); ok && t.decimalMark != ',' {
 		return v, nil
 	}
-	text := typography.Replace(cell)
+	text := plainForm(cell)
 	if parts := grouped.FindStringSubmatch(text); parts != nil {
 		separator := parts[1]
 		couldBeFraction := strings.Count(text, separator) == 1 && parts[2] == ""

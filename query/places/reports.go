@@ -298,7 +298,7 @@ func (r *reportReader) element(t *table, c *column) (out station.Column, err err
 func (t *table) mostlyNumbers(c *column) bool {
 	lead := 0
 	for _, cell := range c.cells {
-		if bare := strings.TrimLeft(typography.Replace(cell), "+-.,<>$€£ "); bare != "" && bare[0] >= '0' && bare[0] <= '9' && !strings.ContainsAny(bare, ":-/") {
+		if bare := strings.TrimLeft(plainForm(cell), "+-.,<>$€£ "); bare != "" && bare[0] >= '0' && bare[0] <= '9' && !strings.ContainsAny(bare, ":-/") {
 			lead++
 		} else if !isMissing(cell) {
 			lead--

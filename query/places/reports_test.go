@@ -40,6 +40,8 @@ func TestReportsAsPeopleSaveThem(t *testing.T) {
 		"UTF-16":     wide,
 		"titled":     "Reports, January\n\n" + cleanReports,
 		"empty rows": strings.ReplaceAll(cleanReports, "\n", "\r\n,,,,,,\r\n\r\n"),
+		"full width": strings.NewReplacer("-12.5", "－１２．５", "80.65", "８０．６５").Replace(cleanReports),
+		"no units":   strings.Replace(cleanReports, "\n", "\n,,-,-,,-,\n", 1),
 		"Mac":        strings.ReplaceAll(cleanReports, "\n", "\r"),
 		"German": "Station;Name;LAT;Lon;Date;Time;T [degC];WEATHER\n" +
 			"01009;Karl XII, island;80,65;25,01;31.01.2027;12:00;-12,5;snow\n57494;Wuhan;30,6;114,05;31.01.2027;12:00;NA;\n",

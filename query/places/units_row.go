@@ -37,7 +37,7 @@ func (t *table) unitsRow(record []string) map[string]string {
 			return nil
 		}
 	}
-	if id == nil || units[id.name] != "" || len(units) == 0 {
+	if id == nil || units[id.name] != "" {
 		return nil
 	}
 	return units
