@@ -7,6 +7,7 @@ import itertools
 import netCDF4
 import numpy as np
 import pandas as pd
+import pyproj
 import pytest
 import xarray as xr
 from netcdf_files import LATS, LONS, TIMES, cube, keys, loader
@@ -167,6 +168,21 @@ def test_projections_place_their_cells(load, client, dataset, name, parameters, 
     load(data)
     corner = client.read(dataset, "t").to_arrow().to_pylist()[0]
     assert (corner["lat"], (corner["lon"] + 180) % 360 - 180, corner["t"]) == pytest.approx((*place, 0), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "words", ["+proj=tmerc +lat_0=49 +lon_0=-2 +k=0.9996", "+proj=stere +lat_0=-52 +lon_0=5 +k=0.99"]
+)
+def test_projections_agree_with_proj(load, client, dataset, words):
+    proj = pyproj.Proj(f"{words} +x_0=400000 +y_0=-100000 +ellps=airy")
+    x, y = np.linspace(-5e5, 9e5, 4), np.linspace(12e5, -3e5, 3)
+    data = cube(time=TIMES[:1]).rename(lat="y", lon="x").assign(crs=((), 0, proj.crs.to_cf()))
+    data.t.attrs["grid_mapping"] = "crs"
+    load(data.assign_coords(y=("y", y, {"units": "m"}), x=("x", x, {"units": "m"})))
+    got = client.read(dataset, "t").to_xarray()
+    np.testing.assert_allclose(
+        [(got.lon + 180) % 360 - 180, got.lat], proj(*np.meshgrid(x, y), inverse=True), atol=2e-6
+    )
 
 
 def test_flags_say_what_a_file_does_not(load, client, dataset):

@@ -128,6 +128,14 @@ func (m *mapping) inverse(units string) func(x, y float64) (lat, lon float64) {
 	case "lambert_azimuthal_equal_area":
 		lat, lon = m.need(originLat), m.need(originLon)
 		p = projection.AzimuthalEqualArea(earth, lat, lon)
+	case "transverse_mercator":
+		lat, lon, scale = m.need(originLat), m.need(centralLon, originLon), m.need("scale_factor_at_central_meridian", "scale_factor_at_projection_origin")
+		p = projection.TransverseMercator(earth, lon)
+	case "stereographic":
+		lat, lon, scale = m.need(originLat), m.need(originLon), m.need("scale_factor_at_projection_origin")
+		if p = projection.Stereographic(earth, lat, lon); math.Abs(lat) == 90 {
+			p = projection.PolarStereographic(earth, lat, lon)
+		}
 	case "mercator":
 		lon, scale = m.need(originLon), m.scale()
 		p = projection.Mercator(earth, m.Number("standard_parallel", 0), lon)

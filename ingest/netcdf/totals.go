@@ -39,7 +39,7 @@ func (p *plan) addBuckets(values []float32, index []int) error {
 func (p *plan) mayRestart() bool {
 	t := &p.timing
 	return p.said.MayRestart != 0 && p.variable.Statistic == field.Sum && p.dataset.settings.Restart == nil &&
-		p.roles[roleRun] == nil && !t.hasLeads() && !t.period.exists() && !t.start.exists() && isAxis(p.roles[roleTime])
+		t.valid.exists() && p.roles[roleRun] == nil && !t.hasLeads() && !t.period.exists() && !t.start.exists() && isAxis(p.roles[roleTime])
 }
 
 // shownRestart returns the cycle with which the values show that a variable's totals restart, or 0. The totals of

@@ -3,7 +3,10 @@
 // "Map Projections: A Working Manual". Parameters that make no sense give NaN.
 package projection
 
-import "math"
+import (
+	"math"
+	"math/cmplx"
+)
 
 const radians = math.Pi / 180
 
@@ -145,6 +148,55 @@ func AzimuthalEqualArea(earth Spheroid, centreLat, centreLon float64) Projection
 			x, y = x/stretch/radius, y*stretch/radius
 			up, scale := 1-(x*x+y*y)/2, math.Sqrt(1-(x*x+y*y)/4)
 			return earth.fromZone(up*sin0 + y*scale*cos0), centreLon + math.Atan2(x*scale, up*cos0-y*scale*sin0)/radians
+		},
+	}
+}
+
+// Stereographic is true to scale at a centre, which may be anywhere but on a pole.
+func Stereographic(earth Spheroid, centreLat, centreLon float64) Projection {
+	// The spheroid goes conformally onto a sphere, on which the sine of a latitude is the tanh of the isometric one.
+	sin0, cos0 := math.Tanh(earth.isometric(centreLat)), 1/math.Cosh(earth.isometric(centreLat))
+	diameter := 2 * earth.parallel(centreLat) / cos0
+	return Projection{
+		ToPlane: func(lat, lon float64) (x, y float64) {
+			sinLon, cosLon := math.Sincos((lon - centreLon) * radians)
+			sin, cos := math.Tanh(earth.isometric(lat)), 1/math.Cosh(earth.isometric(lat))
+			scale := diameter / (1 + sin0*sin + cos0*cos*cosLon)
+			return scale * cos * sinLon, scale * (cos0*sin - sin0*cos*cosLon)
+		},
+		ToGlobe: func(x, y float64) (lat, lon float64) {
+			x, y = x/diameter, y/diameter
+			up := (1 - x*x - y*y) / 2
+			north, outward := up*sin0+y*cos0, up*cos0-y*sin0
+			return earth.fromIsometric(math.Asinh(north / math.Hypot(x, outward))), centreLon + math.Atan2(x, outward)/radians
+		},
+	}
+}
+
+// TransverseMercator is true to scale along a meridian. It uses three terms of Krüger's series, which are good to a
+// millimetre within 3,000 km of that.
+func TransverseMercator(earth Spheroid, centralLon float64) Projection {
+	n := (earth.Major - earth.Minor) / (earth.Major + earth.Minor)
+	radius := earth.Major / (1 + n) * (1 + n*n/4 + n*n*n*n/64)
+	// The series goes between the maps of the spheroid and of a sphere, on which a point is y + ix.
+	series := func(z complex128, terms ...float64) complex128 {
+		sum := z
+		for i, term := range terms {
+			sum += complex(term, 0) * cmplx.Sin(complex(float64(2*i+2), 0)*z)
+		}
+		return sum
+	}
+	return Projection{
+		ToPlane: func(lat, lon float64) (x, y float64) {
+			z := cmplx.Asin(cmplx.Tanh(complex(earth.isometric(lat), math.Remainder(lon-centralLon, 360)*radians)))
+			z = series(z, n/2-2*n*n/3+5*n*n*n/16, 13*n*n/48-3*n*n*n/5, 61*n*n*n/240)
+			return radius * imag(z), radius * real(z)
+		},
+		ToGlobe: func(x, y float64) (lat, lon float64) {
+			z := series(complex(y/radius, x/radius), -n/2+2*n*n/3-37*n*n*n/96, -n*n/48-n*n*n/15, -17*n*n*n/480)
+			sin, cos := math.Sincos(real(z))
+			east := math.Sinh(imag(z))
+			return earth.fromIsometric(math.Asinh(sin / math.Hypot(east, cos))), centralLon + math.Atan2(east, cos)/radians
 		},
 	}
 }
