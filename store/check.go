@@ -57,17 +57,20 @@ type Checked struct {
 	Damaged int64 `json:"damaged"`
 }
 
-// Check reads a dataset's catalogue, and every tile in both layouts and of replaced fields too, and verifies
+// Check reads both copies of a dataset's catalogue, and every tile in both layouts and of replaced fields too, and verifies
 // their checksums. It reports each damage and goes on. An error means that it could not finish.
 func (s *Store) Check(ctx context.Context, name string, report func(Damage)) (Checked, error) {
 	if err := access.CheckRead(ctx, name); err != nil {
 		return Checked{}, err
 	}
-	c := checker{dataset: dataset{s, name}, report: report, segments: map[Blob]bool{}}
+	c := checker{dataset: dataset{s, name}, report: report, segments: map[Blob]bool{}, objects: map[ObjectID]bool{}}
 	for {
 		var err error
-		if c.snapshot, err = c.newest(ctx); err != nil {
-			return c.Checked, c.catalogue(ctx, "", err)
+		if c.snapshot, err = c.newest(ctx); fault.KindOf(err) == fault.Corrupt {
+			c.inCatalogue("", err)
+			return c.Checked, nil
+		} else if err != nil {
+			return c.Checked, err
 		}
 		c.Kind = c.snapshot.settings.Holds
 		// A long check outlasts its snapshot, and goes on in the next.
@@ -84,25 +87,25 @@ type checker struct {
 	report   func(Damage)
 
 	// All is checked up to this field, which is nil at the start of a variable.
-	variable variableID
-	last     *entry
-	segments map[Blob]bool
+	variable         variableID
+	last             *entry
+	segments         map[Blob]bool
+	objects          map[ObjectID]bool
+	catalogueChecked bool
 }
 
-// catalogue reports an error that is damage, and returns any other.
-func (c *checker) catalogue(ctx context.Context, variable string, err error) error {
-	if c.snapshot != nil {
-		err = c.snapshot.explain(ctx, err)
-	}
-	if fault.KindOf(err) != fault.Corrupt {
-		return err
-	}
+func (c *checker) inCatalogue(variable string, damage error) {
 	c.Damaged++
-	c.report(Damage{Dataset: c.name, Layout: "catalogue", Variable: variable, Cause: err.Error()})
-	return nil
+	c.report(Damage{Dataset: c.name, Layout: "catalogue", Variable: variable, Cause: damage.Error()})
 }
 
 func (c *checker) walk(ctx context.Context) error {
+	if !c.catalogueChecked {
+		if err := c.snapshot.checkCatalogue(ctx, c.inCatalogue); err != nil {
+			return err
+		}
+		c.catalogueChecked = true
+	}
 	for _, v := range c.snapshot.variables.all {
 		if v.id < c.variable {
 			continue
@@ -114,23 +117,20 @@ func (c *checker) walk(ctx context.Context) error {
 			c.variable, c.last = v.id, nil
 			clear(c.segments)
 		}
-		err := checkLeaves(ctx, c, c.snapshot.Kind().label(v), c.fieldTree(v), within, func(entries []entry) error { return c.checkFields(ctx, v, entries) })
-		if err != nil {
+		fields := c.fieldTree(v)
+		_, err := fields.leaves(ctx, fields.root, within, func(leaf link) (bool, error) {
+			entries, err := fields.readItems(ctx, leaf)
+			if err != nil {
+				return true, unlessDamage(c.snapshot.explain(ctx, err))
+			}
+			return true, c.checkFields(ctx, v, entries)
+		})
+		// Damage to the catalogue has been reported.
+		if err = unlessDamage(c.snapshot.explain(ctx, err)); err != nil {
 			return err
 		}
 	}
-	return checkLeaves(ctx, c, "", c.snapshot.runTree(), everyRun(0), func([]runEntry) error { return nil })
-}
-
-func checkLeaves[T any](ctx context.Context, c *checker, variable string, t *tree[T], within span, check func([]T) error) error {
-	_, err := t.leaves(ctx, t.root, within, func(leaf link) (bool, error) {
-		items, err := t.readItems(ctx, leaf)
-		if err != nil {
-			return true, c.catalogue(ctx, variable, err)
-		}
-		return true, check(items)
-	})
-	return c.catalogue(ctx, variable, err)
+	return nil
 }
 
 // blobCheck is the check of one field's map, or of the segment that starts with it.
@@ -140,6 +140,8 @@ type blobCheck struct {
 	layout string
 	extent extent
 	found  []Damage
+	// withIndex is set in the first check of each object.
+	withIndex bool
 }
 
 func (c *checker) checkFields(ctx context.Context, variable *variable, entries []entry) error {
@@ -164,6 +166,7 @@ func (c *checker) checkFields(ctx context.Context, variable *variable, entries [
 	group, working := errgroup.WithContext(ctx)
 	group.SetLimit(parallelBlobs)
 	for _, check := range checks {
+		check.withIndex, c.objects[check.object()] = !c.objects[check.object()], true
 		group.Go(func() error { return check.run(working) })
 	}
 	if err := group.Wait(); err != nil || len(entries) == 0 {
@@ -186,6 +189,13 @@ func (c *checker) checkFields(ctx context.Context, variable *variable, entries [
 	}
 	c.Fields, c.last = c.Fields+int64(count), &entries[len(entries)-1]
 	return nil
+}
+
+func (b *blobCheck) object() ObjectID {
+	if b.layout == "series" {
+		return b.version.series.segment.Object
+	}
+	return b.version.tiles.Object
 }
 
 func (b *blobCheck) run(ctx context.Context) (err error) {
@@ -215,5 +225,8 @@ func (b *blobCheck) run(ctx context.Context) (err error) {
 	if err != nil {
 		return note(0, nil, err)
 	}
-	return b.readExtent(ctx, b.extent, note)
+	if err := b.readExtent(ctx, b.extent, note); err != nil || !b.withIndex || b.found != nil {
+		return err
+	}
+	return note(0, nil, b.checkIndex(ctx, b.object()))
 }

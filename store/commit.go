@@ -235,8 +235,8 @@ func (m *merger) mergeField(ctx context.Context, id variableID, a arrival, s *st
 	switch {
 	case err != nil:
 		return err
-	case same && m.options.Replace && s.inMapLayout():
-		return m.renew(ctx, id, old, s, edit)
+	case same && (!s.tiles.IsZero() || m.options.Replace && s.constant()):
+		return m.renew(ctx, id, old, s, a.grid, edit)
 	case same:
 		m.receipt.Unchanged++
 		return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 
 	"isotach/access"
@@ -16,6 +17,8 @@ import (
 type CopyOptions struct {
 	// CommitBytes is about how much is copied between commits, and so what an interruption loses.
 	CommitBytes int64
+	// Quick trusts what the destination has already, where a copy would read it and mend it from the source.
+	Quick bool
 	// Progress hears how many of the source's bytes have been copied or were found in place.
 	Progress func(done, total int64)
 }
@@ -28,6 +31,9 @@ type Copied struct {
 	Fields    int64 `json:"fields"`
 	Unchanged int64 `json:"unchanged"`
 	Bytes     int64 `json:"bytes"`
+	// Mended counts the destination's fields that were damaged, and Left the runs that could not be copied whole.
+	Mended int       `json:"mended,omitempty"`
+	Left   []LeftRun `json:"left,omitempty"`
 }
 
 // errStale means that the destination changed under a batch, which is then planned again.
@@ -38,24 +44,42 @@ const maxReplans = 5
 // Copy adds to a dataset of this store what it lacks of the one with that name in another: fields with their
 // replaced versions and availability, segments, seals and pins. It decodes no tile, and removes nothing. It
 // commits as it goes, so a second call goes on where the first one ended. The policy is not copied, and a
-// run's age counts from the copy.
+// run's age counts from the copy. It goes on past a run that is damaged or in conflict, and then returns an error
+// that names it.
 func (s *Store) Copy(ctx context.Context, from *Store, name string, opts CopyOptions) (Copied, error) {
 	if err := access.CheckWrite(ctx, name); err != nil {
 		return Copied{}, err
 	}
 	opts.CommitBytes = cmp.Or(opts.CommitBytes, 1<<30)
 	c := copier{CopyOptions: opts, from: dataset{from, name}, to: dataset{s, name}, at: copyCursor{run: field.MinTime}}
+	if err := c.prepareTarget(ctx); err != nil {
+		return c.at.Copied, err
+	}
 	for replans := 0; !c.at.ended; {
 		switch err := c.copyBatch(ctx); {
 		case err == nil:
-			replans = 0
+			replans, c.careful = 0, false
+		case !c.careful && fault.KindOf(err) == fault.Corrupt:
+			slog.Warn("the copy met damage, and takes what is sound", "dataset", name, "cause", err)
+			c.careful = true
 		case replans < maxReplans && (errors.Is(err, errStale) || fault.KindOf(err) == fault.Expired):
 			c.segments, replans = nil, replans+1
 		default:
 			return c.at.Copied, err
 		}
 	}
-	return c.at.Copied, nil
+	return c.at.Copied, c.shortfall()
+}
+
+func (c *copier) prepareTarget(ctx context.Context) error {
+	if c.Quick {
+		return c.to.migrate(ctx)
+	}
+	mended, err := c.to.store.MendFrom(ctx, c.from.store, c.to.name)
+	if c.at.Mended, c.lost = mended.Fields, mended.Lost; fault.KindOf(err) == fault.NotFound {
+		return nil
+	}
+	return err
 }
 
 type copier struct {
@@ -66,6 +90,9 @@ type copier struct {
 	// has committed since lastCommit.
 	segments   map[Blob]Blob
 	lastCommit int64
+	// careful has the next batch read what it is about to copy, as the last attempt met damage.
+	careful bool
+	lost    int // of the destination's fields
 }
 
 // copyCursor says how far a copy has come: all is done before a run, and in it up to a variable.
@@ -90,6 +117,9 @@ type copyBatch struct {
 	earlier        map[Blob]Blob // copier.segments
 	moved          map[Blob]Blob
 	leansOnEarlier bool
+	inspector      inspector
+	// unbuilt has the runs that arrive without a damaged segment.
+	unbuilt map[field.Time]bool
 
 	arrivals map[*variable][]copiedField // by the source's variable
 	fields   int
@@ -120,6 +150,7 @@ func (c *copier) copyBatch(ctx context.Context) error {
 	b := &copyBatch{
 		copier: c, source: source, target: seen.snapshot, next: c.at, names: seen.snapshot.variables.clone(),
 		targetRuns: finder[runEntry]{tree: *seen.snapshot.runTree()}, moved: map[Blob]Blob{}, arrivals: map[*variable][]copiedField{},
+		unbuilt: map[field.Time]bool{},
 	}
 	if seen.Commit == c.lastCommit {
 		b.earlier = c.segments
@@ -163,6 +194,16 @@ func (b *copyBatch) plan(ctx context.Context) error {
 		if r.time != at.run || r.grown != at.grown {
 			at.run, at.variable, at.grown = r.time, 0, r.grown
 		}
+		held, err := b.targetRuns.find(ctx, field.Key{Run: r.time})
+		if err != nil {
+			return err
+		}
+		if conflict := b.conflict(ctx, r.time, held != nil); conflict != nil {
+			if err := cmp.Or(b.mover.keepAlive(ctx), b.leave(ctx, conflict)); err != nil {
+				return err
+			}
+			continue
+		}
 		touched, before := at.variable > 0, b.fields
 		for _, v := range b.source.variables.all {
 			if v.id <= at.variable {
@@ -176,11 +217,8 @@ func (b *copyBatch) plan(ctx context.Context) error {
 			}
 			at.variable = v.id
 		}
-		held, err := b.targetRuns.find(ctx, field.Key{Run: r.time})
-		if err != nil {
-			return err
-		}
-		if touched || b.fields > before || held != nil && (r.sealed && !held.sealed || r.pinned && !held.pinned) {
+		// A run that lacks anything stays open.
+		if !at.leftRun() && (touched || b.fields > before || held != nil && (r.sealed && !held.sealed || r.pinned && !held.pinned)) {
 			b.whole = append(b.whole, r)
 		}
 	}
@@ -193,7 +231,7 @@ func (b *copyBatch) planFields(ctx context.Context, v *variable, run field.Time)
 	var ours *variable
 	for e, err := range b.source.fieldTree(v).scan(ctx, span{from: run, to: run}) {
 		if err != nil {
-			return err
+			return b.leave(ctx, err)
 		}
 		if held == nil {
 			if ours, err = b.names.resolve(v.Variable, false); err != nil {
@@ -201,21 +239,23 @@ func (b *copyBatch) planFields(ctx context.Context, v *variable, run field.Time)
 			}
 			held = &finder[entry]{tree: *b.target.fieldTree(ours)}
 		}
-		f := copiedField{entry: entry{key: e.key, ensembleSize: e.ensembleSize, alongGrid: e.alongGrid}}
-		if e.pieces == 0 {
-			if f.on, err = b.source.grid(ctx, e.grid); err != nil {
+		f, err := b.arrival(ctx, e)
+		if err == nil {
+			f.old, err = f.predecessor(ctx, v, held)
+		}
+		if err == nil {
+			err = b.reconcile(ctx, &f, ours, storedField{b.from, v, e, &e.version})
+		}
+		switch {
+		case err != nil && !b.careful:
+			return err
+		case err != nil:
+			if err := b.leave(ctx, err); err != nil {
 				return err
 			}
-		}
-		if f.old, err = f.predecessor(ctx, v, held); err != nil {
-			return err
-		}
-		if err := b.reconcile(&f, ours, storedField{b.from, v, e, &e.version}); err != nil {
-			return err
-		}
-		if f.equal(f.old) {
+		case f.equal(f.old):
 			b.next.Unchanged += int64(e.count())
-		} else {
+		default:
 			b.arrivals[v] = append(b.arrivals[v], f)
 			b.fields++
 			b.next.Fields += int64(e.count())
@@ -225,6 +265,14 @@ func (b *copyBatch) planFields(ctx context.Context, v *variable, run field.Time)
 		}
 	}
 	return nil
+}
+
+// arrival starts the destination's entry for one of the source.
+func (b *copyBatch) arrival(ctx context.Context, e *entry) (f copiedField, err error) {
+	if f.entry = (entry{key: e.key, ensembleSize: e.ensembleSize, alongGrid: e.alongGrid}); e.pieces == 0 {
+		f.on, err = b.source.grid(ctx, e.grid)
+	}
+	return f, err
 }
 
 // predecessor returns the destination's entry of that identity, and refuses a field that does not fit its run.
@@ -237,50 +285,58 @@ func (f *copiedField) predecessor(ctx context.Context, v *variable, held *finder
 }
 
 // reconcile makes f the destination's entry with what it lacks of the source's.
-func (b *copyBatch) reconcile(f *copiedField, to *variable, source storedField) (err error) {
-	theirs := slices.Collect(source.entry.versions)
-	var ours []*version
+func (b *copyBatch) reconcile(ctx context.Context, f *copiedField, to *variable, source storedField) error {
+	theirs, held := slices.Collect(source.entry.versions), 0
 	if f.old != nil {
-		f.entry, ours = *f.old, slices.Collect(f.old.versions)
+		f.entry, held = *f.old, len(f.old.replaced)+1
 	}
-	shared := 0
-	for shared < min(len(ours), len(theirs)) && ours[shared].digest == theirs[shared].digest {
-		shared++
+	shared, _ := b.sharedVersions(f.old, source.entry)
+	if shared == held && shared < len(theirs) {
+		return b.addVersions(ctx, f, to, source, theirs[shared:])
 	}
-	switch {
-	case shared == len(ours) && shared < len(theirs):
-		f.grown = true
-		for i := shared; i < len(theirs); i++ {
-			source.version = theirs[i]
-			next := *theirs[i]
-			next.units = to.ownUnits(field.Variable{Units: cmp.Or(next.units, source.variable.Units)})
-			if !next.tiles.IsZero() {
-				next.tiles, err = b.mover.moveMap(source)
-			}
-			if err == nil && !next.series.segment.IsZero() {
-				next.series.segment, err = b.moveSegment(source)
-			}
-			if err != nil {
-				return err
-			}
-			if i == 0 {
-				f.version = next
-			} else {
-				f.replace(next)
-			}
-		}
-	// Versions of reports add up, so their last ones being equal says nothing of the rest.
-	case f.digest == source.version.digest && b.source.Kind() != Stations:
-		// The source may have built or merged its segments since. The size of a share tells them apart.
-		place := source.version.series
-		if place.segment = f.series.segment; place != f.series && !source.version.series.segment.IsZero() && f.coding == source.version.coding {
-			place.segment, err = b.moveSegment(source)
-			f.series = place
-		}
-	case shared < len(theirs):
-		return fault.Conflict.Errorf("%s has different values in the two stores, and neither replaced the other: remove its run from the destination, and copy again", source)
+	// The source may have built or merged its segments since. The size of a share tells them apart.
+	place := source.version.series
+	place.segment = f.series.segment
+	if f.digest != source.version.digest || f.coding != source.version.coding || place == f.series {
+		return nil
+	}
+	sound, _, err := b.soundPart(ctx, source)
+	if err == nil && !sound.series.segment.IsZero() {
+		place.segment, err = b.moveSegment(source)
+		f.series = place
 	}
 	return err
+}
+
+func (b *copyBatch) addVersions(ctx context.Context, f *copiedField, to *variable, source storedField, versions []*version) error {
+	for _, source.version = range versions {
+		next, readable, err := b.soundPart(ctx, source)
+		if err == nil && !readable {
+			err = fault.Corrupt.Errorf("%s is damaged in the source", source)
+			// A field can do without the values that it replaced, but reports add up.
+			if source.version != &source.entry.version && b.source.Kind() != Stations {
+				if err = b.leave(ctx, err); err == nil {
+					continue
+				}
+			}
+		}
+		if err == nil && !next.tiles.IsZero() {
+			next.tiles, err = b.mover.moveMap(source)
+		}
+		if err == nil && !next.series.segment.IsZero() {
+			next.series.segment, err = b.moveSegment(source)
+		}
+		if err != nil {
+			return err
+		}
+		if next.units = to.ownUnits(field.Variable{Units: cmp.Or(next.units, source.variable.Units)}); f.old == nil && !f.grown {
+			f.version = next
+		} else {
+			f.replace(next)
+		}
+		f.grown = true
+	}
+	return nil
 }
 
 func (b *copyBatch) moveSegment(f storedField) (to Blob, err error) {

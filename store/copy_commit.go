@@ -109,7 +109,7 @@ func (b *copyBatch) takeState(ctx context.Context, c *change, theirs *runEntry) 
 	if err != nil {
 		return err
 	}
-	if r.pinned = r.pinned || theirs.pinned; r.fields == theirs.fields && len(theirs.unbuilt) == 0 {
+	if r.pinned = r.pinned || theirs.pinned; r.fields == theirs.fields && len(theirs.unbuilt) == 0 && !b.unbuilt[r.time] {
 		r.unbuilt = nil
 	}
 	if theirs.sealed && !r.sealed {

@@ -91,6 +91,13 @@ func (e *entry) versions(yield func(*version) bool) {
 	yield(&e.version)
 }
 
+// clone returns an entry whose versions may be changed.
+func (e *entry) clone() entry {
+	c := *e
+	c.replaced = slices.Clone(e.replaced)
+	return c
+}
+
 // equal reports whether two entries, which may be nil, say the same.
 func (e *entry) equal(other *entry) bool {
 	if e == nil || other == nil {
@@ -129,6 +136,14 @@ func (e *entry) replace(next version) {
 		old.series = placement{}
 	}
 	e.replaced, e.version = append(slices.Clip(e.replaced), old), next
+}
+
+// setMap gives a version other map tiles of the same values. A segment is of no use with another coding.
+func (v *version) setMap(coding tiling.Coding, tiles Blob, bytes int64) {
+	if coding != v.coding {
+		v.series = placement{}
+	}
+	v.coding, v.tiles, v.bytes = coding, tiles, bytes
 }
 
 func (v *version) constant() bool {

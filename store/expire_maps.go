@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"slices"
 
 	"isotach/field"
 )
@@ -18,30 +17,43 @@ func (d dataset) dropMaps(ctx context.Context, runs []*runEntry, confirm func(*c
 	if err != nil {
 		return err
 	}
-	moved := map[Blob]Blob{}
+	plan := mapDrop{mover: m, moved: map[Blob]Blob{}, rebuilt: map[field.Time]bool{}}
 	for i := 0; err == nil && i < len(runs); i++ {
-		err = rescueMaps(ctx, s, runs[i].time, m, moved)
+		err = plan.rescueMaps(ctx, s, runs[i].time)
 	}
 	return m.finish(ctx, err, func(c *change) error {
 		due, err := confirm(c)
 		for i := 0; err == nil && len(due) > 0 && i < len(c.next.variables.all); i++ {
-			err = c.dropMaps(ctx, c.next.variables.all[i], due, moved)
+			err = plan.apply(ctx, c, c.next.variables.all[i], due)
 		}
 		for i := 0; err == nil && i < len(due); i++ {
 			var r *runEntry
 			if r, err = c.editRun(ctx, due[i]); err == nil {
-				r.mapsDropped = true
+				r.mapsDropped = !plan.rebuilt[due[i]]
 			}
 		}
 		return err
 	})
 }
 
-func (v *version) mapIsSpare() bool { return !v.tiles.IsZero() && !v.series.segment.IsZero() }
+// mapDrop is the commit that drops the maps of some runs.
+type mapDrop struct {
+	*mover
+	inspector
+	moved map[Blob]Blob
+	// rebuilt has the runs that have gained segments since they were inspected, and so are left for the next time.
+	rebuilt map[field.Time]bool
+}
+
+// isSpare reports whether a version has a map, and a segment that has been found sound.
+func (d *mapDrop) isSpare(v *version) bool {
+	damaged, inspected := d.inspector.segments[v.series.segment]
+	return !v.tiles.IsZero() && inspected && !damaged
+}
 
 // rescueMaps copies the maps that must stay out of the objects whose other maps go. One replaced field, or one
 // of a single time, would otherwise keep a whole object on disk.
-func rescueMaps(ctx context.Context, s *Snapshot, run field.Time, m *mover, moved map[Blob]Blob) error {
+func (d *mapDrop) rescueMaps(ctx context.Context, s *Snapshot, run field.Time) error {
 	var needed []storedField
 	going := map[ObjectID]bool{}
 	for _, variable := range s.variables.all {
@@ -50,27 +62,36 @@ func rescueMaps(ctx context.Context, s *Snapshot, run field.Time, m *mover, move
 				return err
 			}
 			for v := range e.versions {
-				if v.mapIsSpare() {
+				f := storedField{s.dataset, variable, e, v}
+				if v.tiles.IsZero() {
+					continue
+				} else if _, err := d.segmentIsDamaged(ctx, f); err != nil {
+					return err
+				}
+				if d.isSpare(v) {
 					going[v.tiles.Object] = true
-				} else if !v.tiles.IsZero() {
-					needed = append(needed, storedField{s.dataset, variable, e, v})
+				} else {
+					needed = append(needed, f)
 				}
 			}
 		}
 	}
 	for _, f := range needed {
-		if going[f.version.tiles.Object] {
-			to, err := m.moveMap(f)
-			if err != nil {
-				return err
-			}
-			moved[f.version.tiles] = to
+		if !going[f.version.tiles.Object] {
+			continue
+		}
+		damaged, err := f.mapIsDamaged(ctx)
+		if err == nil && !damaged {
+			d.moved[f.version.tiles], err = d.moveMap(f)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return nil
+	return d.keepAlive(ctx)
 }
 
-func (c *change) dropMaps(ctx context.Context, variable *variable, runs []field.Time, moved map[Blob]Blob) (err error) {
+func (d *mapDrop) apply(ctx context.Context, c *change, variable *variable, runs []field.Time) (err error) {
 	held := c.base.fieldTree(variable)
 	edit := held.edit(c.out)
 	for _, run := range runs {
@@ -78,13 +99,15 @@ func (c *change) dropMaps(ctx context.Context, variable *variable, runs []field.
 			if err != nil {
 				return err
 			}
-			e := *old
-			e.replaced = slices.Clone(e.replaced)
+			e := old.clone()
 			for v := range e.versions {
-				if to, ok := moved[v.tiles]; v.mapIsSpare() {
+				if to, ok := d.moved[v.tiles]; d.isSpare(v) {
 					v.tiles, v.bytes = Blob{}, 0
 				} else if ok {
 					v.tiles, c.used[to.Object] = to, true
+				}
+				if _, inspected := d.inspector.segments[v.series.segment]; !inspected && !v.tiles.IsZero() && !v.series.segment.IsZero() {
+					d.rebuilt[run] = true
 				}
 			}
 			if e.equal(old) {

@@ -202,14 +202,16 @@ func TestDamagedDatasetsCanBeRemoved(t *testing.T) {
 	data[second.MapBytes+40]++
 	require.NoError(t, os.WriteFile(paths[tiles], data, 0o600))
 
-	err = st.BuildSeries(ctx, name, nil)
-	requireFault(t, fault.Corrupt, err, "t2m_surface", "lead 6h")
+	require.NoError(t, st.BuildSeries(ctx, name, nil), "one field must not hold up the others")
+	_, err = storetest.ReadMap(ctx, newest(t, st), storetest.Holdings(t, newest(t, st), "t2m_surface", 0, 0)[0], second)
+	requireFault(t, fault.Corrupt, err)
 	damaged, ok := errors.AsType[*store.TileError](err)
 	require.True(t, ok)
 	require.Equal(t, store.TileRef{Blob: second.Map}, damaged.Ref)
 
 	// Without its catalogue nothing is known to be garbage, so a sweep must delete nothing.
-	for _, path := range slices.Delete(slices.Clone(paths), tiles, tiles+1) {
+	damagedTiles, paths := paths[tiles], objectFiles(t, folder)
+	for _, path := range slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return path == damagedTiles }) {
 		require.NoError(t, os.Truncate(path, 10))
 	}
 	st = storetest.OpenFolder(t, folder, store.Options{})

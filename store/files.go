@@ -85,6 +85,9 @@ func (p *Piece) AddFile(ctx context.Context, f File, content io.Reader) error {
 			if err == nil {
 				same, err = now.judgeFile(f, old, s, p.write.options.Replace)
 			}
+			if err == nil && same {
+				same, err = p.mayKeep(ctx, old)
+			}
 			return err
 		})
 	}

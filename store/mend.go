@@ -3,153 +3,278 @@ package store
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"isotach/access"
 	"isotach/fault"
+	"isotach/grid"
 )
 
-// inspector reads stored tiles to tell whether they are damaged. Its zero value is ready for use.
-type inspector struct {
-	// segments has the verdicts so far, as many fields share one.
-	segments map[Blob]bool
+// Mended says what MendFrom has done.
+type Mended struct {
+	// Fields counts those that were mended, and Lost those with values that neither a layout nor the backup has.
+	Fields, Lost int
+	// Catalogue is set if that was written anew.
+	Catalogue bool
 }
 
-// flaws says which of a version's layouts cannot be read.
-type flaws struct{ inMap, inSeries bool }
+// Mend is MendFrom without a backup. It returns how many fields it has mended.
+func (s *Store) Mend(ctx context.Context, name string) (fields int, err error) {
+	mended, err := s.MendFrom(ctx, nil, name)
+	return mended.Fields, err
+}
 
-func (i *inspector) inspect(ctx context.Context, f storedField) (found flaws, err error) {
-	if !f.version.tiles.IsZero() {
-		x, err := f.mapExtent(ctx)
-		if found.inMap, err = f.unreadable(ctx, x, err); err != nil {
-			return found, err
+// MendFrom reads all of a dataset, and mends what is damaged: the catalogue from its second copy, and a field from
+// its other layout, or from a backup that has the same values. The backup may be nil. Call BuildSeries afterwards.
+func (s *Store) MendFrom(ctx context.Context, backup *Store, name string) (Mended, error) {
+	if err := access.CheckWrite(ctx, name); err != nil {
+		return Mended{}, err
+	}
+	m := mender{dataset: dataset{s, name}, reindexed: map[ObjectID]bool{}}
+	if err := m.prepareWrite(ctx); err != nil {
+		return Mended{}, err
+	}
+	if _, err := m.recoverHead(ctx); err != nil {
+		return Mended{}, err
+	}
+	if backup != nil {
+		var err error
+		if m.backup, err = (dataset{backup, name}).newest(ctx); err != nil && fault.KindOf(err) != fault.NotFound {
+			return Mended{}, err
 		}
 	}
-	at, known := f.version.series.segment, false
-	if found.inSeries, known = i.segments[at]; known || at.IsZero() {
-		return found, nil
+	if err := m.mendCatalogue(ctx); err != nil {
+		return m.Mended, err
 	}
-	x, _, err := f.seriesExtent(ctx)
-	if found.inSeries, err = f.unreadable(ctx, x, err); err != nil {
-		return found, err
+	snapshot, err := m.newest(ctx)
+	for i := 0; err == nil && i < len(snapshot.variables.all); i++ {
+		err = m.mendVariable(ctx, snapshot.variables.all[i].id)
 	}
-	if i.segments == nil {
-		i.segments = map[Blob]bool{}
-	}
-	i.segments[at] = found.inSeries
-	return found, nil
+	return m.Mended, err
 }
 
-// unreadable reads an extent, unless finding it has failed, and tells damage from other errors.
-func (d dataset) unreadable(ctx context.Context, x extent, err error) (bool, error) {
-	if err == nil {
-		err = d.readExtent(ctx, x, func(_ int, _ []byte, err error) error { return err })
-	}
-	if fault.KindOf(err) == fault.Corrupt {
-		return true, nil
-	}
-	return false, err
+type mender struct {
+	dataset
+	Mended
+	backup         *Snapshot // nil if there is none
+	ours, ofBackup inspector
+	// reindexed has the objects whose index has been looked at, and whether it was mended.
+	reindexed map[ObjectID]bool
 }
 
-// sound reports whether a field's current version can be read in each layout that has it.
-func (i *inspector) sound(ctx context.Context, d dataset, e *entry) (bool, error) {
-	found, err := i.inspect(ctx, storedField{dataset: d, entry: e, version: &e.version})
-	return found == flaws{}, err
-}
-
-// renew gives a damaged field the tiles of a staged one with the same values. It stays the same version.
-func (m *merger) renew(ctx context.Context, id variableID, old *entry, s *staged, edit *editor[entry]) error {
-	found, err := m.inspector.inspect(ctx, storedField{dataset: m.base.dataset, entry: old, version: &old.version})
-	if err != nil || found == (flaws{}) {
-		m.receipt.Unchanged++
-		return err
-	}
-	e := *old
-	if e.coding, e.tiles, e.bytes = s.coding, s.tiles, s.bytes; found.inSeries || e.coding != old.coding {
-		e.series = placement{}
-	}
-	m.used[s.tiles.Object] = true
-	m.receipt.Replaced++
-	m.receipt.Bytes += s.bytes
-	return m.putMended(ctx, id, old, e, edit)
-}
-
-// putMended stores a field's new entry, and has its run's series looked at again.
-func (c *change) putMended(ctx context.Context, id variableID, old *entry, e entry, edit *editor[entry]) error {
-	run, err := c.editRun(ctx, e.key.Run)
+func (m *mender) mendCatalogue(ctx context.Context) error {
+	s, err := m.newest(ctx)
 	if err != nil {
 		return err
 	}
-	c.grow(run, 0, e.size()-old.size())
-	run.unbuilt, run.grown, run.mapsDropped = include(run.unbuilt, id, cmp.Compare), c.number, false
-	edit.put(ctx, e)
-	return nil
+	damaged := false
+	if err := s.checkCatalogue(ctx, func(string, error) { damaged = true }); err != nil || s.twinned && !damaged {
+		return err
+	}
+	_, err = m.amend(ctx, false, func(c *change) (Receipt, error) {
+		return Receipt{}, c.rewriteCatalogue(ctx, func(v *variable, e *entry) *grid.Grid {
+			if theirs, _ := m.inBackup(ctx, v, e, &e.version); theirs != nil {
+				g, _ := theirs.grid(ctx, theirs.entry.grid) // without it the grid stays lost
+				return g
+			}
+			return nil
+		})
+	})
+	m.Catalogue = damaged && err == nil
+	return err
 }
 
-// repair is a field as it was found, and as it is without its damaged layouts.
+// inBackup returns the backup's version of a field with the same values, or nil.
+func (m *mender) inBackup(ctx context.Context, of *variable, e *entry, v *version) (*storedField, error) {
+	if m.backup == nil {
+		return nil, nil
+	}
+	variable := m.backup.variables.byName[of.FullName()]
+	theirs, err := (&finder[entry]{tree: *m.backup.fieldTree(variable)}).find(ctx, e.key)
+	if theirs == nil {
+		return nil, unlessDamage(err)
+	}
+	for other := range theirs.versions {
+		if other.digest == v.digest {
+			return &storedField{m.backup.dataset, variable, theirs, other}, nil
+		}
+	}
+	return nil, nil
+}
+
+func unlessDamage(err error) error {
+	if fault.KindOf(err) == fault.Corrupt {
+		return nil
+	}
+	return err
+}
+
+// repair is a field as it was found, and as it is to be.
 type repair struct {
 	found  *entry
 	mended entry
 }
 
-// Mend reads every tile of a dataset's fields. Where a field is damaged in one layout and sound in the other, it
-// gives up the damaged one. It returns how many fields that were. Call BuildSeries afterwards.
-func (s *Store) Mend(ctx context.Context, name string) (fields int, err error) {
-	if err := access.CheckWrite(ctx, name); err != nil {
-		return 0, err
-	}
-	d := dataset{s, name}
-	snapshot, err := d.newest(ctx)
+// variableRepair is the commit that mends a variable.
+type variableRepair struct {
+	*mender
+	variable *variable
+	mover    *mover // nil until there is something to mend
+	repairs  []*repair
+	// segments says where the backup's have gone, and remakes which maps to make from each of our own.
+	segments map[Blob]Blob
+	remakes  map[Blob][]storedField
+}
+
+func (m *mender) mendVariable(ctx context.Context, id variableID) error {
+	s, err := m.newest(ctx)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	for _, v := range snapshot.variables.all {
-		repairs, err := findRepairs(ctx, snapshot, v)
-		if err != nil {
-			return fields, snapshot.explain(ctx, err)
+	r := variableRepair{mender: m, variable: s.variables.byID(id), segments: map[Blob]Blob{}, remakes: map[Blob][]storedField{}}
+	fields := s.fieldTree(r.variable)
+	_, err = fields.leaves(ctx, fields.root, everyRun(0), func(leaf link) (bool, error) {
+		entries, err := fields.readItems(ctx, leaf)
+		if fault.KindOf(err) == fault.Corrupt {
+			m.Lost++
+			return true, unlessDamage(s.explain(ctx, err))
 		}
-		if len(repairs) == 0 {
-			continue
+		for i := 0; err == nil && i < len(entries); i++ {
+			err = r.plan(ctx, &entries[i])
 		}
-		var applied int
-		_, err = d.amend(ctx, false, func(c *change) (_ Receipt, err error) {
-			applied, err = c.applyRepairs(ctx, v.id, repairs)
-			return Receipt{}, err
-		})
-		if err != nil {
-			return fields, err
-		}
-		fields += applied
+		return true, err
+	})
+	if r.mover == nil {
+		return s.explain(ctx, err)
 	}
-	return fields, nil
+	for _, maps := range r.remakes {
+		if err == nil {
+			err = r.mover.remakeMaps(maps)
+		}
+	}
+	var applied int
+	err = r.mover.finish(ctx, err, func(c *change) (err error) {
+		applied, err = c.applyRepairs(ctx, id, r.repairs)
+		return err
+	})
+	if err == nil {
+		m.Fields += applied
+	}
+	return s.explain(ctx, err)
 }
 
-func findRepairs(ctx context.Context, s *Snapshot, variable *variable) (repairs []repair, err error) {
-	var i inspector
-	for old, err := range s.fieldTree(variable).scan(ctx, everyRun(0)) {
-		if err != nil {
-			return nil, err
+// plan inspects a field, and starts to mend it if it can.
+func (r *variableRepair) plan(ctx context.Context, old *entry) error {
+	if r.mover != nil {
+		if err := r.mover.keepAlive(ctx); err != nil {
+			return err
 		}
-		e := *old
-		e.replaced = slices.Clone(e.replaced)
-		for v := range e.versions {
-			switch found, err := i.inspect(ctx, storedField{s.dataset, variable, old, v}); {
-			case err != nil:
-				return nil, err
-			case found == flaws{inSeries: true} && v.inMapLayout():
-				v.series = placement{}
-			case found == flaws{inMap: true} && v.mapIsSpare():
-				v.tiles, v.bytes = Blob{}, 0
+	}
+	if old.pieces == 0 {
+		// Without its grid a sound map would look damaged.
+		if _, err := r.grid(ctx, old.grid); err != nil {
+			r.Lost++
+			return unlessDamage(err)
+		}
+	}
+	fix := &repair{old, old.clone()}
+	var reindexed, changed, lost bool
+	for v := range fix.mended.versions {
+		for _, id := range []ObjectID{v.tiles.Object, v.series.segment.Object} {
+			if err := r.reindex(ctx, id); err != nil {
+				return err
 			}
+			reindexed = reindexed || r.reindexed[id]
 		}
-		if !e.equal(old) {
-			repairs = append(repairs, repair{old, e})
+		f := storedField{r.dataset, r.variable, old, v}
+		found, err := r.ours.inspect(ctx, f)
+		if err == nil && found != (flaws{}) {
+			var mended bool
+			mended, err = r.mendVersion(ctx, f, found)
+			changed, lost = changed || mended, lost || !mended
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return repairs, nil
+	if lost {
+		r.Lost++
+	}
+	if changed {
+		r.repairs = append(r.repairs, fix)
+	} else if reindexed && !lost {
+		r.Fields++
+	}
+	return nil
 }
 
-func (c *change) applyRepairs(ctx context.Context, id variableID, repairs []repair) (applied int, err error) {
+func (m *mender) reindex(ctx context.Context, id ObjectID) error {
+	if _, seen := m.reindexed[id]; seen {
+		return nil
+	}
+	err := m.checkIndex(ctx, id)
+	if m.reindexed[id] = fault.KindOf(err) == fault.Corrupt; m.reindexed[id] {
+		return m.store.driver.(IndexedDriver).MendIndex(ctx, m.name, id)
+	}
+	return err
+}
+
+// mendVersion changes a damaged version into a sound one, if its values are anywhere to be had.
+func (r *variableRepair) mendVersion(ctx context.Context, f storedField, found flaws) (mended bool, err error) {
+	rest, readable := f.version.without(found)
+	var theirs *storedField
+	if found.inMap || !readable {
+		if theirs, err = r.soundInBackup(ctx, f); err != nil {
+			return false, err
+		}
+	}
+	if !readable && theirs == nil {
+		return false, nil
+	}
+	if r.mover == nil {
+		if r.mover, err = r.newMover(ctx); err != nil {
+			return false, err
+		}
+	}
+	switch *f.version = rest; {
+	case theirs != nil && !theirs.version.tiles.IsZero():
+		at, err := r.mover.moveMap(*theirs)
+		f.version.setMap(theirs.version.coding, at, theirs.version.bytes)
+		return true, err
+	case !readable:
+		f.version.coding, f.version.series = theirs.version.coding, theirs.version.series
+		from := theirs.version.series.segment
+		if _, moved := r.segments[from]; !moved {
+			r.segments[from], err = r.mover.moveSegment(*theirs)
+		}
+		f.version.series.segment = r.segments[from]
+	case found.inMap:
+		r.remakes[rest.series.segment] = append(r.remakes[rest.series.segment], f)
+	}
+	return true, err
+}
+
+// soundInBackup returns what the backup can still read of a version, or nil.
+func (m *mender) soundInBackup(ctx context.Context, f storedField) (*storedField, error) {
+	theirs, err := m.inBackup(ctx, f.variable, f.entry, f.version)
+	if theirs == nil {
+		return nil, err
+	}
+	if f.version.pieces == 0 {
+		ours, failure := f.grid(ctx, f.entry.grid)
+		other, err := theirs.grid(ctx, theirs.entry.grid)
+		if err = cmp.Or(failure, err); err != nil || ours.ID() != other.ID() {
+			return nil, unlessDamage(err)
+		}
+	}
+	found, err := m.ofBackup.inspect(ctx, *theirs)
+	rest, readable := theirs.version.without(found)
+	if theirs.version = &rest; err != nil || !readable {
+		return nil, err
+	}
+	return theirs, nil
+}
+
+func (c *change) applyRepairs(ctx context.Context, id variableID, repairs []*repair) (applied int, err error) {
 	v := c.next.variables.byID(id)
 	if v == nil {
 		return 0, nil
@@ -168,4 +293,21 @@ func (c *change) applyRepairs(ctx context.Context, id variableID, repairs []repa
 	}
 	v.fields, err = edit.finish(ctx)
 	return applied, err
+}
+
+// putMended stores a field's new entry, and has its run's series looked at again.
+func (c *change) putMended(ctx context.Context, id variableID, old *entry, e entry, edit *editor[entry]) error {
+	run, err := c.editRun(ctx, e.key.Run)
+	if err != nil {
+		return err
+	}
+	c.grow(run, 0, e.size()-old.size())
+	if e.pieces == 0 {
+		run.unbuilt, run.grown, run.mapsDropped = include(run.unbuilt, id, cmp.Compare), c.number, false
+	}
+	for v := range e.versions {
+		c.used[v.tiles.Object], c.used[v.series.segment.Object] = true, true
+	}
+	edit.put(ctx, e)
+	return nil
 }

@@ -104,9 +104,15 @@ func (m *merger) mergeParcels(ctx context.Context, v *variable, all []incoming, 
 		if err != nil {
 			return err
 		}
-		next, err := settle(ctx, v, old, arrived)
+		renewed, err := m.renewParcels(ctx, old, arrived)
+		if err != nil {
+			return err
+		}
+		next, err := settle(ctx, v, renewed, arrived)
 		if err == nil && next != nil {
-			err = m.addVersion(ctx, v.id, entry{key: key, version: *next}, old, nil, edit)
+			err = m.addVersion(ctx, v.id, entry{key: key, version: *next}, renewed, nil, edit)
+		} else if err == nil && !renewed.equal(old) {
+			err = m.putMended(ctx, v.id, old, *renewed, edit)
 		}
 		if err != nil {
 			return err

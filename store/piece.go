@@ -151,8 +151,8 @@ func (p *Piece) enter(ctx context.Context, now *Snapshot, h field.Header, g *gri
 	}
 	p.held.tree = *now.fieldTree(now.variables.byName[a.name])
 	old, same, err := judge(ctx, a, &p.held, p.write.options.Replace)
-	if err == nil && same && p.write.options.Replace {
-		same, err = p.inspector.sound(ctx, p.write.dataset, old)
+	if err == nil && same {
+		same, err = p.mayKeep(ctx, old)
 	}
 	if err != nil {
 		return room, err

@@ -3,10 +3,12 @@ package store
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"slices"
 
 	"isotach/access"
+	"isotach/fault"
 	"isotach/field"
 )
 
@@ -18,13 +20,14 @@ const (
 )
 
 // BuildSeries builds what the sealed runs of a dataset still lack of the series layout, and commits it.
-// It is safe to repeat, to interrupt and to race. Progress, unless nil, hears of the fields done so far, in
-// one goroutine at a time.
+// It leaves out fields whose maps are damaged. It is safe to repeat, to interrupt and to race.
+// Progress, unless nil, hears of the fields done so far, in one goroutine at a time.
 func (s *Store) BuildSeries(ctx context.Context, name string, progress func(done, total int64)) error {
 	if err := access.CheckWrite(ctx, name); err != nil {
 		return err
 	}
 	var done, total int64
+	damaged := map[Blob]bool{}
 	for from := field.MinTime; ; {
 		dataset{s, name}.refresh()
 		snapshot, err := s.Snapshot(ctx, name, 0)
@@ -34,7 +37,7 @@ func (s *Store) BuildSeries(ctx context.Context, name string, progress func(done
 		runs, fields, remaining, err := nextBatch(ctx, snapshot, from, total == 0 && progress != nil)
 		if err == nil && len(runs) > 0 {
 			total = max(total, done+remaining)
-			err = buildBatch(ctx, snapshot, runs, func(share float64) {
+			err = buildBatch(ctx, snapshot, runs, damaged, func(share float64) {
 				if progress != nil {
 					progress(done+int64(share*float64(fields)), total)
 				}
@@ -67,8 +70,8 @@ func nextBatch(ctx context.Context, s *Snapshot, from field.Time, countAll bool)
 	return runs, fields, all, nil
 }
 
-func buildBatch(ctx context.Context, s *Snapshot, runs []*runEntry, progress func(share float64)) error {
-	plans, err := planSegments(ctx, s, runs)
+func buildBatch(ctx context.Context, s *Snapshot, runs []*runEntry, damaged map[Blob]bool, progress func(share float64)) error {
+	plans, err := planSegments(ctx, s, runs, damaged)
 	if err != nil {
 		return err
 	}
@@ -85,11 +88,29 @@ func buildBatch(ctx context.Context, s *Snapshot, runs []*runEntry, progress fun
 			return Receipt{}, c.markBuilt(ctx, runs)
 		})
 	}
-	if err != nil {
-		return errors.Join(err, w.Abort(ctx))
+	if err == nil {
+		progress(1)
+		return nil
 	}
-	progress(1)
-	return nil
+	err = errors.Join(err, w.Abort(ctx))
+	if fault.KindOf(s.explain(ctx, err)) == fault.Corrupt && findDamagedMaps(ctx, s, plans, damaged) {
+		slog.Warn("the series layout is built without some damaged fields: isotach check names them", "dataset", s.name, "cause", err)
+		return buildBatch(ctx, s, runs, damaged, progress)
+	}
+	return err
+}
+
+// findDamagedMaps adds to a set the planned maps that cannot be read, and reports whether there were any.
+func findDamagedMaps(ctx context.Context, s *Snapshot, plans []*segmentPlan, damaged map[Blob]bool) bool {
+	before := len(damaged)
+	for _, plan := range plans {
+		for _, e := range slices.Concat(plan.stacks...) {
+			if is, _ := e.current(s.dataset).mapIsDamaged(ctx); is {
+				damaged[e.tiles] = true
+			}
+		}
+	}
+	return len(damaged) > before
 }
 
 // move is a field's new place in the series layout.

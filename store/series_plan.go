@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"isotach/fault"
 	"isotach/field"
 	"isotach/tiling"
 )
@@ -48,10 +49,12 @@ type planner struct {
 	shared *segmentPlan
 	// smallRuns are those that share objects, so that sharing segments keeps no more space from coming back.
 	smallRuns map[field.Time]bool
+	// damaged has the maps that cannot be read.
+	damaged map[Blob]bool
 }
 
-func planSegments(ctx context.Context, s *Snapshot, runs []*runEntry) ([]*segmentPlan, error) {
-	p := planner{Snapshot: s, runs: finder[runEntry]{tree: *s.runTree()}, smallRuns: map[field.Time]bool{}}
+func planSegments(ctx context.Context, s *Snapshot, runs []*runEntry, damaged map[Blob]bool) ([]*segmentPlan, error) {
+	p := planner{Snapshot: s, runs: finder[runEntry]{tree: *s.runTree()}, smallRuns: map[field.Time]bool{}, damaged: damaged}
 	unbuilt := map[variableID][]field.Time{}
 	for i, r := range runs {
 		p.smallRuns[r.time] = i >= privateRuns && r.bytes < sharedRunBytes
@@ -143,6 +146,13 @@ func (p *planner) planSpan(ctx context.Context, id variableID, fields *tree[entr
 			r.rank++
 		}
 		last[e.key.Level] = ranked{e.key, r.rank}
+		if p.damaged[e.tiles] {
+			if e.series.segment.IsZero() {
+				continue
+			}
+			e = new(*e)
+			e.tiles = Blob{} // so its segment is not merged
+		}
 		t := track{e.key.Level, e.grid, r.rank}
 		if tracks[t] == nil {
 			order = append(order, t)
@@ -151,7 +161,9 @@ func (p *planner) planSpan(ctx context.Context, id variableID, fields *tree[entr
 	}
 	for _, t := range slices.Backward(order) {
 		g, err := p.grid(ctx, t.grid)
-		if err != nil {
+		if fault.KindOf(p.explain(ctx, err)) == fault.Corrupt {
+			continue // the fields on other grids need not wait
+		} else if err != nil {
 			return err
 		}
 		for _, entries := range cutByTime(toRebuild(tracks[t])) {

@@ -170,6 +170,9 @@ func judge(ctx context.Context, a arrival, held *finder[entry], replace bool) (o
 		}
 	}
 	g, err := held.grid(ctx, neighbour.grid)
+	if fault.KindOf(err) == fault.Corrupt && old != nil && old.digest == a.digest {
+		g, err = a.grid, nil // the same values are on the same grid, and bring it back
+	}
 	if err != nil {
 		return nil, false, err
 	}

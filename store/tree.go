@@ -100,6 +100,16 @@ func (t *tree[T]) readItems(ctx context.Context, at link) (items []T, err error)
 	return items, err
 }
 
+// readNode returns the links of a branch, or the items of a leaf past the cache.
+func (t *tree[T]) readNode(ctx context.Context, at link) (links []link, items []T, err error) {
+	if at.height > 0 {
+		links, err = t.branch(ctx, at)
+	} else if items, err = t.readItems(ctx, at); err != nil {
+		items = nil
+	}
+	return links, items, err
+}
+
 // span selects the items of the runs from..to that have all the given marks.
 type span struct {
 	from, to field.Time

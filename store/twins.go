@@ -101,14 +101,8 @@ func (c *change) rewriteCatalogue(ctx context.Context, findGrid func(*variable, 
 func rewriteTree[T any](ctx context.Context, c *change, t *tree[T], edit func(*T) error) (link, error) {
 	to := tree[T]{dataset: t.dataset, schema: t.schema}.edit(c.out)
 	var visit func(at link) error
-	visit = func(at link) (err error) {
-		var links []link
-		var items []T
-		if at.height > 0 {
-			links, err = t.branch(ctx, at)
-		} else {
-			items, err = t.readItems(ctx, at)
-		}
+	visit = func(at link) error {
+		links, items, err := t.readNode(ctx, at)
 		if fault.KindOf(err) == fault.Corrupt && !c.base.overtaken(ctx, head{Oldest: c.base.number}, err) {
 			to.flush(ctx, at.height)
 			to.keepLink(ctx, at)

@@ -20,22 +20,27 @@ func init() {
 type checkCommand struct {
 	Store    string   `required:"" placeholder:"STORE" help:"The store to check: a folder, or cassandra://HOST,HOST/KEYSPACE."`
 	Datasets []string `name:"dataset" env:"-" placeholder:"NAME" help:"The datasets to check. The default is all."`
-	Mend     bool     `env:"-" help:"First give up the damaged layout of each field that is sound in the other one, and build series again."`
+	Mend     bool     `env:"-" help:"First mend what is damaged, from the other layout and the second copy of the catalogue."`
+	From     string   `aliases:"backup" env:"-" placeholder:"STORE" help:"A backup to mend from as well. Needs --mend."`
 	JSON     bool     `help:"Print a line of JSON for each damage, and nothing else."`
 }
 
 func (*checkCommand) Help() string {
 	return `It reads all that the store holds, and without --mend changes nothing. The store may be in use. Damage gives the
-exit code 8. To mend what --mend cannot, ingest the same files again with --replace.
+exit code 8. To mend what --mend cannot, give it a backup, or ingest the same files again with --replace.
 
 Examples:
 
   isotach check --store data
   isotach check --store data --dataset ens --json
-  isotach check --store data --dataset ens --mend`
+  isotach check --store data --dataset ens --mend
+  isotach check --store data --mend --from /backup/data`
 }
 
 func (c *checkCommand) Run(ctx context.Context) error {
+	if c.From != "" && !c.Mend {
+		return fault.Invalid.Errorf("--from names a backup to mend from, so it needs --mend")
+	}
 	st, err := openStore(ctx, c.Store, mustExist)
 	if err != nil {
 		return err
@@ -45,7 +50,14 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var failures error
+	var backup *store.Store
+	if c.From != "" {
+		if backup, err = openStore(ctx, c.From, mustExist); err != nil {
+			return err
+		}
+		defer backup.Close()
+	}
+	failures := namelessDatasets(ctx, st, c.Datasets)
 	report := func(damage store.Damage) { fmt.Println(damage) }
 	if c.JSON {
 		report = func(damage store.Damage) { _ = json.NewEncoder(os.Stdout).Encode(damage) } // the exit code tells in any case
@@ -53,7 +65,7 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	for _, name := range names {
 		if c.Mend {
 			// The check goes on to name whatever damage has stopped the mending.
-			if err := c.mend(ctx, st, name); err != nil && fault.KindOf(err) != fault.Corrupt {
+			if err := c.mend(ctx, st, backup, name); err != nil && fault.KindOf(err) != fault.Corrupt {
 				return errors.Join(failures, err)
 			}
 		}
@@ -72,13 +84,29 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	return failures
 }
 
-func (c *checkCommand) mend(ctx context.Context, st *store.Store, name string) error {
-	fields, err := st.Mend(ctx, name)
+func (c *checkCommand) mend(ctx context.Context, st, backup *store.Store, name string) error {
+	mended, err := st.MendFrom(ctx, backup, name)
+	if !c.JSON && mended.Catalogue {
+		fmt.Printf("%s: wrote the catalogue anew\n", name)
+	}
+	if !c.JSON && mended.Fields > 0 {
+		fmt.Printf("%s: mended %s\n", name, count(int64(mended.Fields), "field"))
+	}
 	if err != nil {
 		return err
 	}
-	if !c.JSON && fields > 0 {
-		fmt.Printf("%s: mended %s\n", name, count(int64(fields), "field"))
-	}
 	return st.BuildSeries(ctx, name, nil)
+}
+
+// namelessDatasets returns an error if all datasets are wanted, and some have lost their names.
+func namelessDatasets(ctx context.Context, st *store.Store, named []string) error {
+	if len(named) > 0 {
+		return nil
+	}
+	nameless, err := st.Nameless(ctx)
+	if nameless > 0 {
+		return fault.Corrupt.Errorf("the store has the data of %s whose name was lost with isotach.db: restore each with isotach check --dataset NAME",
+			count(int64(nameless), "dataset"))
+	}
+	return err
 }
