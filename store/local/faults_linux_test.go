@@ -3,6 +3,7 @@ package local_test
 import (
 	"bytes"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -18,15 +19,22 @@ import (
 
 var syncCalls = []uint32{unix.SYS_FSYNC, unix.SYS_FDATASYNC}
 
-// cutPower runs a script on a new disk, with a new process every few steps. Before each sync, and after each
+// cutPower runs a script on a new disk, or from format1Steps on one of format 1, with a new process every few steps. Before each sync, and after each
 // process, it verifies what a power cut would leave. Syncs of the paths that match a pattern are made void.
 // It returns the number of cuts, and the first loss.
-func cutPower(t *testing.T, s script, steps int, void string) (cuts int, loss error) {
+func cutPower(t *testing.T, s script, first, steps int, void string) (cuts int, loss error) {
 	scratch, random := storetest.QuickFolder(t), rand.New(rand.NewPCG(3, 3))
 	disk, after := filepath.Join(scratch, "disk"), filepath.Join(scratch, "after")
 	// Like a user's mkdir, this syncs nothing.
 	require.NoError(t, os.MkdirAll(filepath.Join(disk, "store"), 0o700))
 	p := newPlatter(t, disk)
+	if first == format1Steps {
+		copyFormat1(t, filepath.Join(disk, "store"))
+		require.NoError(t, filepath.WalkDir(disk, func(path string, _ fs.DirEntry, err error) error {
+			p.sync(path)
+			return err
+		}))
+	}
 	acknowledgements, err := os.Create(filepath.Join(scratch, "acknowledgements"))
 	require.NoError(t, err)
 	defer acknowledgements.Close()
@@ -39,7 +47,7 @@ func cutPower(t *testing.T, s script, steps int, void string) (cuts int, loss er
 				return
 			}
 			p.recover(p.root, after, func() bool { return random.Float64() < chance })
-			if err := s.verify(t.Context(), filepath.Join(after, "store"), int(info.Size()), orOneMore); err != nil {
+			if err := s.verify(t.Context(), filepath.Join(after, "store"), first+int(info.Size()), orOneMore); err != nil {
 				loss = fmt.Errorf("cut %d, with %g of the unsynced changes landed: %w", cuts, chance, err)
 			}
 			require.NoError(t, os.RemoveAll(after))
@@ -47,7 +55,7 @@ func cutPower(t *testing.T, s script, steps int, void string) (cuts int, loss er
 		}
 	}
 	const stepsPerProcess = 7
-	for from := 0; from < steps && loss == nil; from += stepsPerProcess {
+	for from := first; from < steps && loss == nil; from += stepsPerProcess {
 		child := s.child(t, filepath.Join(disk, "store"), from, min(from+stepsPerProcess, steps))
 		child.Stdout, child.Stderr = acknowledgements, os.Stderr
 		require.Zero(t, intercept(t, child, syncCalls, func(c *call) syscall.Errno {
@@ -72,7 +80,7 @@ func TestPowerCuts(t *testing.T) {
 	for _, analysis := range []bool{false, true} {
 		t.Run(fmt.Sprint("analysis=", analysis), func(t *testing.T) {
 			t.Parallel()
-			cuts, loss := cutPower(t, newScript(t, analysis), steps, "nothing")
+			cuts, loss := cutPower(t, newScript(t, analysis), 0, steps, "nothing")
 			require.NoError(t, loss)
 			require.Greater(t, cuts, 2*steps)
 			t.Log(cuts, "cuts")
@@ -80,17 +88,27 @@ func TestPowerCuts(t *testing.T) {
 	}
 }
 
-// TestEachSyncIsNeeded shows that TestPowerCuts can fail.
+func TestPowerCutsDuringAMigration(t *testing.T) {
+	steps := 2 * stepsPerRound
+	if testing.Short() {
+		steps = format1Steps + 1
+	}
+	cuts, loss := cutPower(t, newScript(t, false), format1Steps, steps, "nothing")
+	require.NoError(t, loss)
+	require.Greater(t, cuts, 20)
+}
+
+// TestEachSyncIsNeeded shows that TestPowerCuts can fail. The database itself is not in the list, as it is made again.
 func TestEachSyncIsNeeded(t *testing.T) {
 	if testing.Short() {
 		t.Skip("slow")
 	}
 	for _, path := range []string{
-		"disk", "disk/store", "disk/store/isotach.db", "disk/store/isotach.db-wal", "disk/store/data", "disk/store/data/*", "disk/store/data/*/*.tiles",
+		"disk", "disk/store", "disk/store/isotach.db-wal", "disk/store/data", "disk/store/data/*", "disk/store/data/*/*.tiles",
 	} {
 		t.Run(path, func(t *testing.T) {
 			t.Parallel()
-			_, loss := cutPower(t, newScript(t, false), 2*stepsPerRound, path)
+			_, loss := cutPower(t, newScript(t, false), 0, 2*stepsPerRound, path)
 			require.Error(t, loss)
 			t.Log(loss)
 		})

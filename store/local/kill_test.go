@@ -45,6 +45,28 @@ func TestKills(t *testing.T) {
 	}
 }
 
+func TestKillsDuringAMigration(t *testing.T) {
+	kills := 30
+	if testing.Short() {
+		kills = 3
+	}
+	k := killer{script: newScript(t, false), random: rand.New(rand.NewPCG(2, 7))}
+	for i := range kills {
+		// The sweep before the ingest is repeated, so that the kill can be timed from its end.
+		k.folder, k.done = storetest.QuickFolder(t), format1Steps-1
+		copyFormat1(t, k.folder)
+		if i == 0 {
+			k.killDuring(t, building) // to learn how long the ingest takes
+		} else {
+			k.killDuring(t, ingesting)
+		}
+		require.NoError(t, k.verify(t.Context(), k.folder, k.done, orOneMore), "kill %d", i)
+		end := (k.done/stepsPerRound + 1) * stepsPerRound
+		require.NoError(t, k.child(t, k.folder, k.done, end).Run())
+		require.NoError(t, k.verify(t.Context(), k.folder, end, exactly), "kill %d", i)
+	}
+}
+
 type killer struct {
 	script
 	folder string

@@ -103,6 +103,13 @@ func (s script) do(ctx context.Context, st *store.Store, step int) (err error) {
 	return err
 }
 
+// format1Steps have been done to the store in testdata/format1, by the release of format 1. The next one migrates it.
+const format1Steps = stepsPerRound
+
+func copyFormat1(t *testing.T, to string) {
+	require.NoError(t, os.CopyFS(to, os.DirFS("testdata/format1")))
+}
+
 // openAt opens a store whose clock shows the time of a step.
 func openAt(ctx context.Context, folder string, step *int) (*store.Store, error) {
 	driver, err := local.Open(folder)
