@@ -17,7 +17,10 @@ type change struct {
 	next   *catalogue
 	number int64
 	time   moment
-	out    *documentWriter
+	// head is the newest one, having taken in the time. If misdated is set, this change has to correct that.
+	head     head
+	misdated *misdating
+	out      *documentWriter
 	// merged takes the tiles that the commit itself makes, of reports.
 	merged    *packer
 	keepAlive func(context.Context) error
@@ -33,9 +36,15 @@ type change struct {
 }
 
 func (w *Write) newChange(h head, base *Snapshot) *change {
+	at := stamp(momentOf(w.store.now()), base.time)
+	h, misdated := base.readClock(h, at)
+	if !base.exists() {
+		misdated = nil
+	}
 	return &change{
+		head: h, misdated: misdated,
 		base: base, existed: h.Exists, next: base.clone(), number: h.Commit + 1, twinned: base.twinned || !base.exists(),
-		time: max(momentOf(w.store.now()), base.time), out: w.newCatalogueWriter(), merged: w.newPacker(), keepAlive: w.keepAlive,
+		time: at, out: w.newCatalogueWriter(), merged: w.newPacker(), keepAlive: w.keepAlive,
 		heldRuns: finder[runEntry]{tree: *base.runTree()}, runs: map[field.Time]*runEntry{}, used: map[ObjectID]bool{},
 	}
 }
@@ -110,7 +119,10 @@ func (c *change) write(ctx context.Context, old head) (h head, err error) {
 			return h, err
 		}
 	}
-	h = head{Dataset: c.base.name, Commit: c.number, Exists: c.next != nil}
+	h = head{Dataset: c.base.name, Commit: c.number, Exists: c.next != nil, ReadsSince: c.head.ReadsSince, Clock: c.head.Clock}
+	if c.next != nil && c.next.settings.Retention.Policy != c.base.Policy() {
+		h.Clock.Doubted, h.Clock.Prior.Doubted = 0, 0 // whoever sets a policy has been told what it takes
+	}
 	if h.Doc, err = c.out.writeCommit(ctx, &m); err != nil {
 		return h, err
 	}

@@ -18,6 +18,8 @@ type ExpireOptions struct {
 	DryRun bool `json:"dry_run,omitempty"`
 	// All also reports the runs that stay as they are.
 	All bool `json:"all,omitempty"`
+	// TrustClock vouches for the clock, so that a jump of it counts towards ages at once.
+	TrustClock bool `json:"trust_clock,omitempty"`
 	// Suppose, in a dry run, takes the place of the dataset's policy.
 	Suppose *retention.Policy `json:"suppose,omitempty"`
 }
@@ -29,6 +31,8 @@ type Expiry struct {
 	// Runs and Pinned count all runs beforehand. Without a lifetime, Pinned is only counted by DryRun or All.
 	Runs   int `json:"runs"`
 	Pinned int `json:"pinned"`
+	// Doubted is the part of a jump of the clock that does not count towards ages yet.
+	Doubted field.Seconds `json:"doubted,omitempty"`
 	// Verdicts ascend by run.
 	Verdicts []Verdict `json:"verdicts"`
 }
@@ -58,12 +62,14 @@ type Verdict struct {
 // assessor applies policies at one moment.
 type assessor struct {
 	now     moment
+	head    head
 	tallies tallies
 }
 
 func (a assessor) assess(p *policy, r *runEntry) Verdict {
-	v := Verdict{Run: r.time, Fate: Keep, Pinned: r.pinned, Bytes: r.bytes, Age: max(0, a.now.since(r.stored))}
-	if p.Adaptive() {
+	v := Verdict{Run: r.time, Fate: Keep, Pinned: r.pinned, Bytes: r.bytes, Age: a.head.Clock.age(r.stored, a.now)}
+	// After reads were lost, it takes up to two periods until a whole one has been counted.
+	if p.Adaptive() && a.now.since(a.head.ReadsSince) >= 2*p.Period {
 		v.Reads = p.tally(r, a.tallies, a.now).Tally
 	}
 	v.Reward = p.Reward(v.Reads)
@@ -112,6 +118,9 @@ func (s *Store) Expire(ctx context.Context, name string, opts ExpireOptions) (Ex
 	if err := check(ctx, name); err != nil {
 		return Expiry{}, err
 	}
+	if s.readOnly != nil && !opts.DryRun {
+		return Expiry{}, s.readOnly
+	}
 	if opts.Suppose != nil && !opts.DryRun {
 		return Expiry{}, fault.Invalid.Keyf("suppose", "another policy can only be tried in a dry run")
 	}
@@ -120,7 +129,7 @@ func (s *Store) Expire(ctx context.Context, name string, opts ExpireOptions) (Ex
 		s.reads.mutex.Lock()
 		_, ours := s.reads.pending[name]
 		s.reads.mutex.Unlock()
-		if ours {
+		if ours && fault.KindOf(err) != fault.Corrupt {
 			return Expiry{}, err
 		}
 	}
@@ -135,12 +144,20 @@ func (s *Store) Expire(ctx context.Context, name string, opts ExpireOptions) (Ex
 			return Expiry{}, err
 		}
 	}
-	if p.Adaptive() {
-		if a.tallies, err = d.readTallies(ctx); err != nil {
-			return Expiry{}, err
-		}
+	err = s.freeing(func() (err error) {
+		a.head, err = snapshot.keepTime(ctx, a.now, opts)
+		return err
+	})
+	if err == nil && p.Adaptive() {
+		err = a.readTallies(ctx, d, opts.DryRun)
+	}
+	if err != nil {
+		return Expiry{}, err
 	}
 	expiry := Expiry{Dataset: name, Policy: p.Policy, Runs: snapshot.totals.Runs, Verdicts: []Verdict{}}
+	if p.Expires() {
+		expiry.Doubted = a.head.Clock.Doubted.since(0)
+	}
 	if !p.Expires() && !opts.DryRun && !opts.All {
 		// Gateways ask at intervals, and would otherwise read every run of an archive each time.
 		return expiry, snapshot.pruneTallies(ctx)
@@ -168,6 +185,24 @@ func (s *Store) Expire(ctx context.Context, name string, opts ExpireOptions) (Ex
 	expiry.Verdicts = append(expiry.Verdicts, done...)
 	slices.SortFunc(expiry.Verdicts, func(a, b Verdict) int { return cmp.Compare(a.Run, b.Run) })
 	return expiry, err
+}
+
+// readTallies starts the count of reads anew if a record of them is damaged.
+func (a *assessor) readTallies(ctx context.Context, d dataset, dryRun bool) (err error) {
+	if a.tallies, err = d.readTallies(ctx); fault.KindOf(err) != fault.Corrupt {
+		return err
+	}
+	if a.head.ReadsSince = a.now; dryRun {
+		return nil
+	}
+	_, err = d.updateHead(ctx, func(h *head) error {
+		h.ReadsSince = a.now
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return d.store.driver.Drop(ctx, readsTable(d.name))
 }
 
 // newest returns the snapshot that the driver has now, for upkeep that is about to act on it.

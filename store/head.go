@@ -20,7 +20,8 @@ type head struct {
 	// Dataset repeats the record's key, which has no checksum. It is empty in format 1.
 	Dataset string `json:"dataset,omitempty"`
 	// ReadsSince is when the recorded reads were last lost, or upset by the clock.
-	ReadsSince moment `json:"reads_since,omitempty"`
+	ReadsSince moment      `json:"reads_since,omitempty"`
+	Clock      timekeeping `json:"clock,omitzero"`
 }
 
 // commit is a link in a dataset's history.

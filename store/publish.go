@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -32,6 +33,10 @@ func (w *Write) publish(ctx context.Context, apply func(*change) error) (*change
 			return nil, err
 		}
 		c, err := w.tryChange(ctx, old, apply)
+		if c != nil && c.misdated != nil {
+			_ = w.store.driver.Drop(ctx, readsTable(w.name)) // their periods may have run ahead with the clock
+			continue
+		}
 		if c != nil || err != nil && (errors.Is(err, errUnsettled) || !w.overtaken(ctx, old.value, err)) {
 			return c, err
 		}
@@ -40,7 +45,8 @@ func (w *Write) publish(ctx context.Context, apply func(*change) error) (*change
 	return nil, fault.Conflict.Errorf("other writers to dataset %q got in first %d times in a row: try again", w.name, maxRebases)
 }
 
-// tryChange returns nil if another commit landed first.
+// tryChange returns nil if another commit landed first. If the clock turns out to have been wrong, it makes the
+// commit that corrects that instead.
 func (w *Write) tryChange(ctx context.Context, old record[head], apply func(*change) error) (*change, error) {
 	if err := w.keepAlive(ctx); err != nil {
 		return nil, err
@@ -54,6 +60,9 @@ func (w *Write) tryChange(ctx context.Context, old record[head], apply func(*cha
 		return nil, err
 	}
 	c := w.newChange(old.value, base)
+	if c.misdated != nil {
+		apply = func(c *change) error { return c.redate(ctx, c.misdated) }
+	}
 	if err := apply(c); err != nil {
 		return nil, c.discard(ctx, err)
 	}
@@ -84,7 +93,7 @@ func (w *Write) swapHead(ctx context.Context, old record[head], next head) (land
 		if _, err := w.readLease(ctx); err != nil {
 			return false, err
 		}
-		next.Oldest, next.Fences, next.ReadsSince = old.value.Oldest, old.value.Fences, old.value.ReadsSince
+		next.Oldest, next.Fences, next.ReadsSince = old.value.Oldest, old.value.Fences, cmp.Or(next.ReadsSince, old.value.ReadsSince)
 		landed, err = old.swap(ctx, w.store.driver, next)
 		if err != nil && fault.KindOf(err) != fault.NoSpace {
 			return w.settle(context.WithoutCancel(ctx), next, err)

@@ -139,5 +139,8 @@ func momentOf(t time.Time) moment { return moment(t.UnixMicro()) }
 
 func (m moment) time() time.Time { return time.UnixMicro(int64(m)).UTC() }
 
-// lapsed reports whether the grace period that began at m is over.
-func (s *Store) lapsed(m moment) bool { return s.now().Sub(m.time()) >= s.grace }
+// lapsed reports whether the grace period that began at m is over. One that begins far in the future was stamped
+// by a wrong clock, and would otherwise hold space until then.
+func (s *Store) lapsed(m moment) bool {
+	return s.now().Sub(m.time()) >= s.grace || (m-clockSlack).time().Sub(s.now()) > s.grace
+}

@@ -175,7 +175,7 @@ func (w *Write) updateLease(ctx context.Context, edit func(*lease)) (lease, erro
 // keepAlive renews the lease now and then. It is cheap to call often.
 func (w *Write) keepAlive(ctx context.Context) error {
 	now, last := w.store.now(), w.renewed.Load()
-	if now.Sub(moment(last).time()) < min(w.store.grace/4, time.Minute) || !w.renewed.CompareAndSwap(last, int64(momentOf(now))) {
+	if now.Sub(moment(last).time()).Abs() < min(w.store.grace/4, time.Minute) || !w.renewed.CompareAndSwap(last, int64(momentOf(now))) {
 		return nil
 	}
 	_, err := w.updateLease(ctx, func(*lease) {})

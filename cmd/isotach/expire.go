@@ -13,6 +13,7 @@ import (
 	"isotach/fault"
 	"isotach/query/catalog"
 	"isotach/store"
+	"isotach/store/retention"
 )
 
 func init() {
@@ -21,11 +22,12 @@ func init() {
 
 type expireCommand struct {
 	target
-	Datasets []string `name:"dataset" placeholder:"NAME" help:"The datasets to apply them to. The default is all."`
-	DryRun   bool     `help:"Only say what would go."`
-	All      bool     `env:"-" help:"Also list the runs that stay, with the time that they have left."`
-	Now      bool     `env:"-" help:"Free the space at once, though queries under way may then fail. Needs --store."`
-	JSON     bool     `help:"Print the verdicts as JSON, with times and spans in seconds."`
+	Datasets   []string `name:"dataset" placeholder:"NAME" help:"The datasets to apply them to. The default is all."`
+	DryRun     bool     `help:"Only say what would go."`
+	All        bool     `env:"-" help:"Also list the runs that stay, with the time that they have left."`
+	TrustClock bool     `env:"-" help:"Vouch for the clock, so that a long pause or a jump of it counts towards the age of runs at once."`
+	Now        bool     `env:"-" help:"Free the space at once, though queries under way may then fail. Needs --store."`
+	JSON       bool     `help:"Print the verdicts as JSON, with times and spans in seconds."`
 }
 
 func (*expireCommand) Help() string {
@@ -57,7 +59,7 @@ func (c *expireCommand) Run(ctx context.Context) error {
 	}
 	expiries, failures := []store.Expiry{}, error(nil)
 	for _, name := range names {
-		expiry, err := b.Expire(ctx, name, store.ExpireOptions{DryRun: c.DryRun, All: c.All})
+		expiry, err := b.Expire(ctx, name, store.ExpireOptions{DryRun: c.DryRun, All: c.All, TrustClock: c.TrustClock})
 		if err == nil || len(expiry.Verdicts) > 0 {
 			if expiries = append(expiries, expiry); !c.JSON {
 				c.print(expiry)
@@ -87,6 +89,10 @@ func (c *expireCommand) print(expiry store.Expiry) {
 	}
 	if !expiry.Policy.Expires() {
 		return
+	}
+	if expiry.Doubted > 0 {
+		fmt.Printf("%s: the clock has jumped, and %s does not count towards ages yet. If the clock is right, --trust-clock counts it at once\n",
+			expiry.Dataset, retention.Span(expiry.Doubted))
 	}
 	verb := "took"
 	if c.DryRun {

@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"isotach/store"
+	"isotach/store/retention"
 )
 
 const upkeepInterval = 10 * time.Minute
@@ -36,6 +37,9 @@ func keepUp(ctx context.Context, st *store.Store, log *slog.Logger) {
 			report("building the series layout", st.BuildSeries(ctx, dataset, nil), "dataset", dataset)
 			expiry, err := st.Expire(ctx, dataset, store.ExpireOptions{})
 			report("applying the retention policy", err, "dataset", dataset)
+			if expiry.Doubted > 0 {
+				log.Warn("the clock has jumped, and expiry holds back: if it is right, isotach expire --trust-clock says so", "dataset", dataset, "doubted", retention.Span(expiry.Doubted))
+			}
 			for _, v := range expiry.Verdicts {
 				log.Info("applied the retention policy", "dataset", dataset, "run", v.Run, "fate", v.Fate, "why", v.Why)
 			}
