@@ -72,13 +72,21 @@ func (s *Store) Copy(ctx context.Context, from *Store, name string, opts CopyOpt
 }
 
 func (c *copier) prepareTarget(ctx context.Context) error {
-	if c.Quick {
+	source, err := c.from.newest(ctx)
+	if err != nil {
+		return err
+	}
+	target, err := c.to.newest(ctx)
+	if fault.KindOf(err) == fault.NotFound {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if c.redescribes = source.time > target.time; c.Quick {
 		return c.to.migrate(ctx)
 	}
 	mended, err := c.to.store.MendFrom(ctx, c.from.store, c.to.name)
-	if c.at.Mended, c.lost = mended.Fields, mended.Lost; fault.KindOf(err) == fault.NotFound {
-		return nil
-	}
+	c.at.Mended, c.lost = mended.Fields, mended.Lost
 	return err
 }
 
@@ -90,6 +98,9 @@ type copier struct {
 	// has committed since lastCommit.
 	segments   map[Blob]Blob
 	lastCommit int64
+	// redescribes is set if the source has changed more recently than the destination. So a backup follows a
+	// description that has been corrected, and restoring from an old backup does not undo the correction.
+	redescribes bool
 	// careful has the next batch read what it is about to copy, as the last attempt met damage.
 	careful bool
 	lost    int // of the destination's fields
@@ -234,7 +245,7 @@ func (b *copyBatch) planFields(ctx context.Context, v *variable, run field.Time)
 			return b.leave(ctx, err)
 		}
 		if held == nil {
-			if ours, err = b.names.resolve(v.Variable, false); err != nil {
+			if ours, err = b.names.resolve(v.Variable, b.redescribes); err != nil {
 				return err
 			}
 			held = &finder[entry]{tree: *b.target.fieldTree(ours)}

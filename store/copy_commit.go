@@ -30,7 +30,7 @@ func (b *copyBatch) apply(ctx context.Context, c *change) error {
 		if b.arrivals[theirs] == nil {
 			continue
 		}
-		ours, err := c.next.variables.adopt(theirs)
+		ours, err := c.next.variables.adopt(theirs, b.redescribes)
 		if err == nil && taken[ours] {
 			err = fault.Conflict.Errorf("two variables of the source are both %s in the destination", ours.FullName())
 		}
@@ -56,8 +56,8 @@ func (b *copyBatch) apply(ctx context.Context, c *change) error {
 }
 
 // adopt resolves another dataset's variable, and learns its aliases.
-func (t *variableTable) adopt(theirs *variable) (*variable, error) {
-	ours, err := t.resolve(theirs.Variable, false)
+func (t *variableTable) adopt(theirs *variable, replace bool) (*variable, error) {
+	ours, err := t.resolve(theirs.Variable, replace)
 	for i := 0; err == nil && i < len(theirs.aliases); i++ {
 		alias := ours.Variable
 		alias.Codes = theirs.aliases[i]

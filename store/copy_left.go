@@ -67,7 +67,7 @@ func (b *copyBatch) conflict(ctx context.Context, run field.Time, isHeld bool) e
 				break // copying it will tell
 			}
 			if held == nil {
-				ours, err := b.names.resolve(v.Variable, false)
+				ours, err := b.names.resolve(v.Variable, b.redescribes)
 				if err != nil {
 					return err
 				} else if !isHeld {

@@ -292,3 +292,24 @@ func TestMapsOutliveADamagedSegment(t *testing.T) {
 	require.Equal(t, store.Mended{Fields: 2}, mended)
 	storetest.RequireHolds(t, st, name, fields...)
 }
+
+func TestABackupFollowsACorrectedDescription(t *testing.T) {
+	ctx, st, backup, old := t.Context(), storetest.Open(t), storetest.Open(t), storetest.Open(t)
+	described := func(run field.Time, units string) storetest.Field {
+		return edited(forecast(t, run, 0)[0], 0, func(f *storetest.Field) { f.Variable.Codes, f.Variable.Units = "grib2/0.1.2", units })
+	}
+	storetest.Write(t, st, name, store.WriteOptions{}, described(0, "m"))
+	for _, to := range []*store.Store{backup, old} {
+		_, err := to.Copy(ctx, st, name, store.CopyOptions{})
+		require.NoError(t, err)
+	}
+	storetest.Write(t, st, name, store.WriteOptions{Replace: true}, described(day, "K"))
+	_, err := backup.Copy(ctx, st, name, store.CopyOptions{})
+	require.NoError(t, err)
+	require.NoError(t, st.Remove(ctx, name, []field.Time{0}))
+	_, err = st.Copy(ctx, old, name, store.CopyOptions{})
+	requireFault(t, fault.Conflict, err)
+	for _, st := range []*store.Store{st, backup} {
+		require.Equal(t, "K", newest(t, st).Variables()[0].Units)
+	}
+}

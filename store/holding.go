@@ -8,6 +8,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/internal/small"
 	"isotach/tiling"
 )
 
@@ -99,9 +100,9 @@ func (h *Holding) arrange(like *Holding) error {
 func (h *Holding) findAxes() {
 	for i := range h.versions {
 		f := &h.versions[i]
-		h.Members = include(h.Members, f.Member, cmp.Compare)
-		h.Levels = include(h.Levels, f.Level, field.Level.Compare)
-		h.Steps = include(h.Steps, f.Step, field.Step.Compare)
+		h.Members = small.Include(h.Members, f.Member, cmp.Compare)
+		h.Levels = small.Include(h.Levels, f.Level, field.Level.Compare)
+		h.Steps = small.Include(h.Steps, f.Step, field.Step.Compare)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"isotach/access"
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/internal/small"
 )
 
 // Mended says what MendFrom has done.
@@ -88,7 +89,7 @@ func (m *mender) inBackup(ctx context.Context, of *variable, e *entry, v *versio
 	if m.backup == nil {
 		return nil, nil
 	}
-	variable := m.backup.variables.byName[of.FullName()]
+	variable := cmp.Or(m.backup.variables.byName[of.FullName()], m.backup.variables.byCodes[of.Codes])
 	theirs, err := (&finder[entry]{tree: *m.backup.fieldTree(variable)}).find(ctx, e.key)
 	if theirs == nil {
 		return nil, unlessDamage(err)
@@ -303,7 +304,7 @@ func (c *change) putMended(ctx context.Context, id variableID, old *entry, e ent
 	}
 	c.grow(run, 0, e.size()-old.size())
 	if e.pieces == 0 {
-		run.unbuilt, run.grown, run.mapsDropped = include(run.unbuilt, id, cmp.Compare), c.number, false
+		run.unbuilt, run.grown, run.mapsDropped = small.Include(run.unbuilt, id, cmp.Compare), c.number, false
 	}
 	for v := range e.versions {
 		c.used[v.tiles.Object], c.used[v.series.segment.Object] = true, true
