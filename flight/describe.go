@@ -3,6 +3,7 @@ package flight
 import (
 	"context"
 
+	"isotach/fault"
 	"isotach/field"
 	"isotach/field/cf"
 )
@@ -33,6 +34,10 @@ func (*service) readAttributes(_ context.Context, command describeCommand) ([]de
 	cf.Pair(descriptions)
 	described := make([]describedVariable, len(descriptions))
 	for i, d := range descriptions {
+		if d.Bucket > 0 {
+			return nil, fault.Invalid.Errorf("%s is only a part of its total, whose whole buckets of %g are counted in %s: "+
+				"ingest the file, or add them yourself and drop the attribute that gives their size", d.Name, d.Bucket, d.Counter)
+		}
 		described[i] = describedVariable{d.Variable, d.AlongGrid}
 	}
 	return described, nil

@@ -191,6 +191,41 @@ def test_points_and_areas_come_from_files_and_text(gateway, weather, tmp_path):
         assert_same_rows(table_of(reader_of(gateway, path="even", variables="t2m", **{key: text}), want.schema), want)
 
 
+@pytest.mark.parametrize("partitions", [{}, {"partitions": "9"}])
+@pytest.mark.parametrize("keys", [{"period": "24h"}, {"over": "24h:sum", "rolling": True}])
+def test_a_piece_without_values_is_no_error(gateway, weather, keys, partitions):
+    whole = weather.read("even", "tp", **keys).to_arrow()
+    reader = reader_of(gateway, dataset="even", variables="tp", request=encode(keys).decode(), **partitions)
+    reader.pushFilters([early := ds.LessThan(("lead_hours",), 18.0)])
+    got = table_of(reader, whole.schema)
+    assert_same_rows(got, filtered(whole, [early]))
+    assert got["tp"].null_count == len(got)
+
+
+def test_a_static_field_alone_is_narrowed_too(gateway, weather, dataset):
+    weather.write(dataset, xr.DataArray(np.eye(3), {"lat": [3, 2, 1], "lon": [1, 2, 3]}, name="people"))
+    reader = reader_of(gateway, dataset=dataset, variables="people")
+    reader.pushFilters([ds.EqualTo(("lat",), 2.0)])
+    assert weather.read(**reader._request).to_numpy().ravel().tolist() == [0, 1, 0]
+
+
+def test_weight_and_min_coverage_are_options(gateway, weather, tmp_path):
+    def values(**options):
+        reader = reader_of(gateway, dataset="even", variables="t2m", lead="0", member="0", **options)
+        return [
+            value for part in reader.partitions() for rows in reader.read(part) for value in rows["t2m"].to_pylist()
+        ]
+
+    (sites := tmp_path / "sites.csv").write_text("lat,lon,capacity_mw\n0,0,2\n15,30,5\n")
+    one, other = values(points=str(sites))
+    with pytest.raises(isotach.InvalidError, match="capacity_mw"):
+        values(points=str(sites), reduce="sum")
+    assert values(points=str(sites), reduce="sum", weight="capacity_mw") == [pytest.approx(2 * one + 5 * other)]
+    assert values(points=str(sites), reduce="sum", weight="1") == [pytest.approx(one + other)]
+    mostly_outside = "POLYGON ((0 60, 30 60, 30 89, 0 89, 0 60))"
+    assert values(areas=mostly_outside) == [None] != values(areas=mostly_outside, min_coverage="0.1")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -239,3 +239,35 @@ def test_limits(write, monkeypatch):
     monkeypatch.setattr(writer, "_MOST_HELD_ROWS", 3)
     with pytest.raises(isotach.TooLargeError, match=r"use isotach\.spark\.write"):
         write(square())
+
+
+@pytest.mark.parametrize(("name", "options"), [("x", {"difference": "x"}), ("t2m_std", {})])
+def test_a_difference_converts_without_an_offset(weather, dataset, write, name, options):
+    write(square(**{"x": None, name: [1.5] * 4}), units="K", **options)
+    assert (weather.read(dataset, name, units="degC").to_numpy() == 1.5).all()
+
+
+def test_an_amount_without_periods_is_not_added_up(weather, dataset, write):
+    write(square(x=None, tp=[1.5] * 4), units="mm")
+    with pytest.raises(isotach.IsotachError, match="do not state"):
+        weather.read(dataset, "tp", over="24h:sum").to_numpy()
+
+
+@pytest.mark.slow
+def test_descriptions_come_back_from_parquet(spark, cli, gateway, weather, dataset, tmp_path):
+    flags = "--dataset", "even", "--variables", "t2m,tp", "--ensemble", "mean,std", "--units", "t2m=degC"
+    cli("export", "--store", gateway.store, *flags, "--partition-by", "lead_hours", "--to", tmp_path)
+    isotach.spark.write(spark.read.parquet(str(tmp_path)), dataset, url=gateway.url)
+    for name, keys in [("t2m_std", {"units": "degF"}), ("tp_mean", {"over": "24h:sum", "units": "in"})]:
+        want = weather.read("even", name.split("_")[0], ensemble=name.split("_")[1], **keys).to_numpy()
+        np.testing.assert_allclose(weather.read(dataset, name, **keys).to_numpy(), want, rtol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_static_field_has_no_times(spark, gateway, weather, dataset):
+    people = spark.createDataFrame(square(valid_time=None))
+    isotach.spark.write(people, dataset, url=gateway.url, static=["x"])
+    assert_same_rows(
+        isotach.spark.read(spark, dataset, "x", url=gateway.url).toArrow(), weather.read(dataset, "x").to_arrow()
+    )
+    assert weather.read(dataset, "x").schema.names == ["lat", "lon", "x"]

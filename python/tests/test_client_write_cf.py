@@ -91,6 +91,20 @@ def test_differences_convert_without_an_offset(client, dataset, attrs, celsius):
     assert_allclose(client.read(dataset, "x", units="degC").to_numpy(), celsius, rtol=1e-6)
 
 
+def test_a_total_of_wrf_without_its_buckets_is_refused(client, dataset):
+    rain = series([40, 80, 20], "lead", units="mm").assign_coords(run=START, lead=[1, 2, 3])
+    wrf = xr.Dataset({"RAINNC": rain}, attrs={"WEST-EAST_GRID_DIMENSION": 3, "BUCKET_MM": np.float32(100)})
+    with pytest.raises(isotach.InvalidError, match="I_RAINNC"):
+        client.write(dataset, wrf, period={"RAINNC": "lead"})
+
+
+def test_totals_that_restart_take_a_coordinate(client, dataset):
+    hours = np.arange(1, 49)
+    land = series((hours - 1) % 24 + 1, "valid_time", units="mm").assign_coords(valid_time=START + hours * HOUR)
+    client.write(dataset, land.rename("tp").assign_coords(period=(land.valid_time.dt.hour - 1) % 24 + 1))
+    assert client.read(dataset, "tp", over="24h:sum", **POINT).to_numpy().ravel().tolist() == [24, 24]
+
+
 def test_a_field_without_a_time_is_static(client, dataset):
     people = series([1000])[0]
     client.write(dataset, people.rename("people"))

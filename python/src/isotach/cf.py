@@ -80,13 +80,15 @@ def _add_bounds(dataset: xr.Dataset) -> dict[Hashable, str]:
     own_times: dict[Hashable, str] = {}
     edge = _free_name(dataset, "bounds")
     for name in names if "valid_time" in dataset.coords else ():
-        end, period = dataset.variables["valid_time"], dataset.variables[name]
+        end, period = dataset.variables["valid_time"], dataset[name]
         if not (period.values > np.timedelta64(0, "s")).any():  # it is unknown
             continue
-        start = end - period.fillna(np.timedelta64(0, "s"))
+        start = end - period.fillna(np.timedelta64(0, "s")).variable
         time = "valid_time"
         if len(names) > 1 or start.dims != end.dims:
-            end = xr.Variable(start.dims, end.set_dims(dict(start.sizes)).values, {"standard_name": "time"})
+            end = xr.Variable(
+                start.dims, xr.DataArray(end).broadcast_like(xr.DataArray(start)).values, {"standard_name": "time"}
+            )
             time = own_times[name] = _free_name(dataset, name.removesuffix("period") + "time")
             dataset.coords[time] = end
         bounds = _free_name(dataset, f"{time}_bounds")
@@ -100,9 +102,7 @@ def _add_grid_mapping(dataset: xr.Dataset) -> str | None:
     if {"lat", "lon"} <= {*dataset.dims}:
         dataset.variables["lat"].attrs["axis"], dataset.variables["lon"].attrs["axis"] = "Y", "X"
         parameters = {"grid_mapping_name": "latitude_longitude", "crs_wkt": _EPSG_4326, **projections.WGS84}
-    elif not {"y", "x"} <= {*dataset.dims}:
-        return None
-    elif projection := projections.recover(dataset["lat"].values, dataset["lon"].values):
+    elif {"y", "x"} <= {*dataset.dims} and (projection := projections.recover(dataset.lat.values, dataset.lon.values)):
         parameters = projection.parameters | _well_known_text(projection.parameters)
         for axis, values, angle in (("y", projection.y, "latitude"), ("x", projection.x, "longitude")):
             attrs = {"standard_name": f"projection_{axis}_coordinate", "units": "m", "axis": axis.upper()}
@@ -110,7 +110,6 @@ def _add_grid_mapping(dataset: xr.Dataset) -> str | None:
                 attrs |= {"standard_name": f"grid_{angle}", "units": "degrees"}
             dataset.coords[axis] = (axis, values, attrs)
     else:
-        del dataset.coords["y"], dataset.coords["x"]  # GDAL would take the numbers of rows and columns for places
         return None
     name = _free_name(dataset, "crs")
     dataset.coords[name] = ((), np.int32(0), parameters)

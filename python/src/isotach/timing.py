@@ -102,7 +102,7 @@ class Clock:
             if coordinate is None or (bounds := self._bounds_of(coordinate)) is None:
                 continue
             edges, (edge,) = read(bounds), set(bounds.dims) - set(coordinate.dims)
-            start, end = edges.min(edge, skipna=False), edges.max(edge, skipna=False)
+            start, end = edges.min([edge], skipna=False), edges.max([edge], skipna=False)
             if lead is None:
                 return end, None, end - start
             return run, end if coordinate is self._lead else end - run, end - start

@@ -7,7 +7,7 @@ from typing import Any
 from pyspark.sql import types
 
 from isotach.errors import InvalidError
-from isotach.request import TIMELESS
+from isotach.request import TIMELESS, encode
 from isotach.spark.options import Options
 
 # The metadata by which a DataFrame remembers where it was read from.
@@ -24,7 +24,6 @@ FLAGS = ("difference", "static")
 _KEYS = (*TIMES, "lead_hours", "member", "level", "level_to")
 _TIME_TYPES = (types.TimestampType, types.TimestampNTZType, types.DateType)
 _STATISTICS = ("instant", "sum", "mean", "max", "min", "span")
-_DESCRIPTIONS = ("units", "long_name", "kind", "vector", "component")
 _HOUR = 3600
 
 
@@ -53,7 +52,12 @@ class Columns:
         for option, values in given.items():
             if unknown := values.keys() - {"*", *names}:
                 raise InvalidError(f"{option}: there is no column {min(unknown)}; there are {', '.join(names)}", option)
-        self.variables = [self._variable(name, given, options.texts.get("level_type")) for name in names]
+        attributes = {name: self._attributes(name, given) for name in names}
+        command = {"variables": [{"name": name, "attributes": attributes[name]} for name in names]}
+        self.variables = [
+            self._variable(described["variable"], attributes[name], options.texts.get("level_type"))
+            for name, described in zip(names, options.gateways().own.act("describe", encode(command)), strict=True)
+        ]
 
         times = [name for name in (*TIMES, "lead_hours") if name in self.keys]
         was_analysis = any(self._notes[name].get(ANALYSIS) == "true" for name in times)
@@ -65,12 +69,21 @@ class Columns:
         lats, lons = (json.loads(self._notes[name].get(AXIS, "[]")) for name in ("lat", "lon"))
         return lats, lons
 
-    def _variable(self, name: str, given: dict[str, dict[str, str]], level_type: str | None) -> Variable:
-        notes = self._notes[name] | {
+    def _attributes(self, name: str, given: dict[str, dict[str, str]]) -> dict[str, str]:
+        """Returns a column's metadata, with the options in place of what they overrule."""
+        attributes = {key: str(note).lower() if key in FLAGS else str(note) for key, note in self._notes[name].items()}
+        attributes |= {
             option: value for option, values in given.items() if (value := values.get(name, values.get("*")))
         }
-        description = {"name": name} | {key: str(notes[key]) for key in _DESCRIPTIONS if key in notes}
-        description |= {key: True for key in FLAGS if str(notes.get(key)).lower() == "true"}
+        if attributes.get("static") == "true":
+            attributes.setdefault("statistic", "instant")
+        # What was read with a level type but no statistic covers a period, yet adds up with nothing: a quantile.
+        if "level_type" in attributes and self._period_column(name):
+            attributes.setdefault("statistic", "span")
+        return attributes
+
+    def _variable(self, description: dict[str, Any], notes: dict[str, str], level_type: str | None) -> Variable:
+        name = description["name"]
         if notes.get("winds") == "grid":
             raise InvalidError(f"{name} follows a projected grid, which rows do not have: read it without winds=grid")
         has_spans = any(key.endswith("_hours") for key in self.keys)
@@ -80,19 +93,17 @@ class Columns:
                 f"no times and the option static='{name}'"
             )
         period = self._period_column(name)
-        if "static" in description and "statistic" not in notes:
-            notes["statistic"] = "instant"
-        # What was read with a level type but no statistic covers a period, yet adds up with nothing: a quantile.
-        statistic = notes.get("statistic", "span" if "level_type" in notes else None) if period else "instant"
+        # Without a column of periods, what the gateway knows for an amount is a sum over an unknown one.
+        statistic = notes.get("statistic") if period else description["statistic"] or "instant"
         if not period and notes.get("statistic", "instant") != "instant":
             raise InvalidError(f"{name} is a {notes['statistic']} over a period: add the column period_hours")
-        if statistic is None or statistic not in (*_STATISTICS, self._notes[name].get("statistic")):
+        if period and statistic not in (*_STATISTICS, self._notes[name].get("statistic", "")):
             raise InvalidError(
                 f"statistic: the DataFrame has {period}, so say what {name} is of that period, "
                 f"with an option such as statistic='{name}=sum'; there are {', '.join(_STATISTICS)}",
                 "statistic",
             )
-        description |= {"statistic": statistic} | self._vertical(notes, level_type)
+        description |= {"statistic": statistic, "single_level": False} | self._vertical(notes, level_type)
         return Variable(name, description, None if statistic == "instant" else period)
 
     def _period_column(self, name: str) -> str | None:
@@ -128,7 +139,7 @@ class Columns:
             if member < 0 or not member.is_integer():
                 raise InvalidError(f"member must number the members with integers from 0, and holds {member:g}")
             header["member"] = int(member)
-        if "single_level" not in variable.description:
+        if not variable.description["single_level"]:
             header["level"] = {"value": _needed(row, "level")}
             if (to := row.get("level_to")) is not None:
                 header["level"] |= {"to": to, "layer": True}
