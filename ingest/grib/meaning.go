@@ -29,8 +29,8 @@ var differenceName = regexp.MustCompile(`(?i)\b(anomal(y|ies|ous)|deviation|erro
 // describe says what a named variable's values are: their units and kind, and whether they are differences, static, or part of a vector.
 func (id identity) describe(v *field.Variable) {
 	p, measure := id.parameter, id.measure()
-	if v.Statistic == field.Sum {
-		v.Units = accumulatedUnits(*v)
+	if v.Statistic == field.Sum { // ecCodes does this only for the accumulations that it has names for
+		v.Units = units.Accumulated(v.Units, v.LongName)
 	}
 	switch {
 	case id.product.isProbability:
@@ -38,7 +38,7 @@ func (id identity) describe(v *field.Variable) {
 		return
 	case measure == squares:
 		v.Units = squaredUnits(v.Units)
-	case measure == ratios && !isNumber(v.Units):
+	case measure == ratios && !units.Same(v.Units, "1"):
 		v.Units = "1"
 	}
 	v.Difference = measure == differences || measure == squares || differenceName.MatchString(v.LongName)
@@ -65,37 +65,6 @@ func kindOf(v field.Variable) field.Kind {
 		return field.Direction
 	}
 	return field.Continuous
-}
-
-func sameUnits(a, b string) bool {
-	factor, offset, err := units.Conversion(a, b)
-	return err == nil && factor == 1 && offset == 0
-}
-
-func isNumber(text string) bool { return sameUnits(text, "1") }
-
-var (
-	perTime = regexp.MustCompile(` ?(\b(s|h|hr)(\*\*)?-1|/ ?(s|h|hr))$`)
-	// integrals has the rates whose units do not end in "per second".
-	integrals = map[string]string{"W m**-2": "J m**-2", "W m**-1": "J m**-1", "W": "J", "N m**-2": "N m**-2 s", "m s**-2": "m s**-1"}
-)
-
-// accumulatedUnits returns the units of a sum over time. GRIB's tables list the rate, which an accumulation multiplies
-// by seconds, and ecCodes does that only for the accumulations that it has names for.
-func accumulatedUnits(v field.Variable) string {
-	// A sum of speeds is an accumulated acceleration, unless it is a rate of snow or rain.
-	if sameUnits(v.Units, "m s**-1") && !slices.Contains(strings.Fields(strings.ToLower(v.LongName)), "rate") {
-		return v.Units
-	}
-	for rate, amount := range integrals {
-		if sameUnits(v.Units, rate) && !strings.Contains(v.Units, "Pa") {
-			return amount
-		}
-	}
-	if amount := perTime.ReplaceAllString(strings.TrimSpace(v.Units), ""); amount != "" || v.Units == "" {
-		return amount
-	}
-	return "1"
 }
 
 var unitTerm = regexp.MustCompile(`^([A-Za-z%]+)(?:\*\*)?(-?\d)?$`)

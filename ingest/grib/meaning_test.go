@@ -74,7 +74,7 @@ func TestNamesAndUnitsComeFromTheRightTable(t *testing.T) {
 		if c.name != "" {
 			assert.Equal(t, c.name, v.Name, c.keys)
 		}
-		assert.True(t, sameUnits(v.Units, c.units), "%s: %q", c.keys, v.Units)
+		assert.True(t, units.Same(v.Units, c.units), "%s: %q", c.keys, v.Units)
 	}
 }
 
@@ -160,6 +160,7 @@ func TestMRMS(t *testing.T) {
 		{"category=3 param=30", "MESHMax60min_altitude_max mm 1h", []float64{-999, -99, nan, nan, 2}},
 		{"category=3 param=57", "ReflectivityAtLowestAltitude_altitude dBZ 0h", []float64{nan, -99, -3, -1, 2}},
 		{"category=9 param=4", "MergedZdr_altitude dB 0h", []float64{nan, nan, -3, -1, 2}},
+		{"category=9 param=99", "param_209_9_99_centre161_altitude  0h", []float64{nan, -99, -3, -1, 2}},
 		{"category=7 param=0", "Model_SurfaceTemp_altitude degC 0h", []float64{nan, nan, -3, -1, 2}},
 	} {
 		f := decode(t, 2, shorthand.Replace("centre=161 discipline=209 type1=102 scale1=0 value1=0 "+c.keys), given)
@@ -170,7 +171,7 @@ func TestMRMS(t *testing.T) {
 
 	names := map[string]bool{}
 	for code, row := range knownParameters {
-		if strings.HasPrefix(code, "161:") {
+		if strings.HasPrefix(code, "161:209.") {
 			assert.Regexp(t, `^\w+$`, row.name)
 			assert.NotContains(t, row.longName, "%")
 			assert.False(t, names[row.name], row.name)

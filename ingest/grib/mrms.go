@@ -165,4 +165,6 @@ func addMRMS(known traitTable) {
 		}
 	}
 	known.change(func(t *traits) { t.restart = 12 * field.Hour }, "161:209.6", 46)
+	// Of a product that is newer than this table, only the codes that no product has as values are known.
+	known["161:209"] = traits{missing: codes{-999, -9999, -99900, -99903}}
 }

@@ -97,11 +97,14 @@ func readParameter(m message) parameter {
 			p.owner = m.centre
 		}
 		p.code = fmt.Sprintf("%d.%d.%d", codes[0], codes[1], codes[2])
+		p.traits = knownParameters[fmt.Sprintf("%d:%d", p.owner, codes[0])] // what holds for a whole discipline
 		if p.owner == ecmwf && codes[0] == firstLocal { // edition 1's tables, carried over
 			p.traits = knownParameters[fmt.Sprintf("%d:%d.%d", ecmwf, codes[1], codes[2])]
 			return p
 		}
 	}
-	p.traits = knownParameters[fmt.Sprintf("%d:%s", cmp.Or(p.keeper, p.owner), p.code)]
+	if row, isListed := knownParameters[fmt.Sprintf("%d:%s", cmp.Or(p.keeper, p.owner), p.code)]; isListed {
+		p.traits = row
+	}
 	return p
 }
