@@ -98,7 +98,7 @@ func readParameter(m message) parameter {
 		}
 		p.code = fmt.Sprintf("%d.%d.%d", codes[0], codes[1], codes[2])
 		p.traits = knownParameters[fmt.Sprintf("%d:%d", p.owner, codes[0])] // what holds for a whole discipline
-		if p.owner == ecmwf && codes[0] == firstLocal { // edition 1's tables, carried over
+		if p.owner == ecmwf && codes[0] == firstLocal {                     // edition 1's tables, carried over
 			p.traits = knownParameters[fmt.Sprintf("%d:%d.%d", ecmwf, codes[1], codes[2])]
 			return p
 		}
