@@ -67,7 +67,7 @@ var purposes = map[source.Flags]string{
 	source.MemberFlag:     "it is for single forecasts on a grid",
 	source.LevelFlag:      "it is for fields and reports that do not give their level",
 	source.LevelTypeFlag:  "it is for fields on a grid",
-	source.DimensionFlag:  "it names dimensions and coordinates of NetCDF files",
+	source.DimensionFlag:  "it names dimensions and coordinates of NetCDF files, and one file must have all that it names",
 	source.TextFlag:       "it names columns of CSV files",
 }
 

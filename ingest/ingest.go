@@ -193,11 +193,6 @@ func (r *reading) deliver(ctx context.Context, t *task, one *result) (isOwnFault
 	r.notes.add(r.origin, one.part.Notes...)
 	r.flags.origin = r.origin
 	r.flags.take(one.part)
-	if one.grid != nil && formats[t.format].isSurveyed() {
-		r.flags.agreed |= source.TimezoneFlag | source.DimensionFlag
-		r.flags.acted |= source.UnitsFlag | source.StatisticFlag | source.PeriodFlag | source.RunFlag | source.LeadFlag | source.LevelFlag | source.LevelTypeFlag | source.MemberFlag
-		r.flags.take(source.Part{Chosen: r.opts.Variables})
-	}
 	switch {
 	case one.err != nil:
 		kind := fault.KindOf(one.err)

@@ -1,10 +1,13 @@
 """Every flag of ingest acts or is refused, in every format."""
 
 import json
+import tempfile
+from pathlib import Path
 
 import micaps_files
 import numpy as np
 import pytest
+import xarray as xr
 from test_ingest import message
 
 CELLS = 16 * 31
@@ -17,6 +20,14 @@ def mdfs(values=None, element="X", **keys):
     return micaps_files.mdfs_grid(
         "EC", element, micaps_files.RUN, 24, np.ones((5, 7)) if values is None else values, **keys
     )
+
+
+def netcdf():
+    coordinates = {"time": np.array(["2024-01-31"], "M8[ns]"), "lat": [50.0, 49.0], "lon": [10.0, 11.0]}
+    values = np.array([[[-9999, 1], [1, 1]]], "f4")
+    with tempfile.TemporaryDirectory() as folder:
+        xr.Dataset({"x": (list(coordinates), values, {"units": "K"})}, coordinates).to_netcdf(path := Path(folder, "a"))
+        return path.read_bytes()
 
 
 def member(number, value):
@@ -81,6 +92,10 @@ def test_variables_chooses_from_micaps(ingest):
         (message(), "--dimension a=lat", "NetCDF"),
         (message(), "--text a", "CSV"),
         (message(), "--missing M", "CSV"),
+        (netcdf(), "--units degC", "says K of x"),
+        (netcdf(), "--period 1h", "add --statistic"),
+        (netcdf(), "--dimension z=level", "all that it names"),
+        (netcdf(), "--variables x,tq", "no tq"),
         (mdfs(), "--timezone UTC", "state no zone"),
         (mdfs(), "--variable Y", "the name X"),
         (mdfs(level=850), "--level 500", "the level 850"),
@@ -136,8 +151,21 @@ def test_missing_codes_that_packing_has_rounded(ingest, client, dataset, code, b
     assert first(client, dataset, "t2m") == pytest.approx([np.nan, 2.7, 7], abs=2, nan_ok=True)
 
 
+def test_flags_describe_netcdf(ingest, client, dataset):
+    ingest(netcdf(), "--missing", "-9999", "--difference", "--member", "3")
+    assert first(client, dataset, "x", member=3, run="newest", units="degC") == pytest.approx(
+        [np.nan, 1, 1], nan_ok=True
+    )
+
+
 def test_a_missing_speed_has_no_components(ingest, client, dataset):
-    ingest(mdfs(np.stack([np.resize([-99, 2, 4], (5, 7)), np.full((5, 7), 60)]), "WIND"), "--missing", "-99", "--missing", "-3")
+    ingest(
+        mdfs(np.stack([np.resize([-99, 2, 4], (5, 7)), np.full((5, 7), 60)]), "WIND"),
+        "--missing",
+        "-99",
+        "--missing",
+        "-3",
+    )
     assert first(client, dataset, "WIND_u") == pytest.approx([np.nan, 1, 2], nan_ok=True)
 
 

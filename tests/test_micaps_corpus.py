@@ -30,7 +30,8 @@ def expected(corpus):
 @pytest.fixture(scope="module")
 def load(cli, gateway):
     def ingest(path, dataset, code=0):
-        flags = "--timezone", "+08:00", "--variable", "x"
+        is_nameless = any(kind in str(path) for kind in ("diamond3_", "diamond4_", "diamond11_"))
+        flags = ["--timezone", "+08:00", *(["--variable", "x"] if is_nameless else [])]
         return cli("ingest", "--server", gateway.url, "--dataset", dataset, *flags, path, code=code)
 
     return ingest

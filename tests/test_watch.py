@@ -158,3 +158,13 @@ def test_opaque_files_take_their_path_and_time_from_where_they_are(cli, target, 
     cli("ingest", *target, "--files", "--timezone", "Asia/Shanghai", folder)
     fetch = "files", *target, "--path", "Z9010", "--time", "2024-01-31T12:06", "--output", "-"
     assert cli(*fetch, text=False).stdout == content
+
+
+def test_a_watch_warns_once_of_a_flag_that_has_had_no_use(watch, folder):
+    (folder / "a").write_bytes(message(0))
+    with watch("--variables", "t2m,tq") as running:
+        running.until_added(1)
+        (folder / "b").write_bytes(message(6))
+        running.until_added(2)
+        assert running.stop() == 0
+        assert running.err.read_text().count("has no tq") == 1

@@ -200,7 +200,7 @@ func (c *ingestCommand) summarise(report ingest.Report, receipt store.Receipt, t
 	}
 	fmt.Printf("read %s%s (%s) in %.1f s\n", what, count(report.Files, "file"), humanize.Bytes(uint64(report.Bytes)), took.Seconds())
 	if len(report.Skipped) > 0 {
-		fmt.Printf("skipped as hidden, an index, a store or no plain file: %s\n", fault.Abridge(report.Skipped, ", ", 3))
+		fmt.Printf("skipped as hidden, an index, a document, a store or no plain file: %s\n", fault.Abridge(report.Skipped, ", ", 3))
 	}
 	printNotes(report.Notes)
 	if label := map[store.Kind]string{"": "variables", store.Files: "paths"}[receipt.Kind]; label != "" && len(receipt.Variables) > 0 {
