@@ -39,7 +39,7 @@ type calendar struct {
 const maxMoments = 1 << 22
 
 func newCalendar(ctx context.Context, t *ticker, o *over) (*calendar, error) {
-	if timeless, err := t.view.isTimeless(ctx); timeless {
+	if timeless, err := t.view.isTimeless(ctx); timeless && !t.fillsStatics {
 		return timelessCalendar(ctx, t, o)
 	} else if err != nil {
 		return nil, err

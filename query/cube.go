@@ -118,7 +118,7 @@ func (c *cube) chooseAxes(ctx context.Context, r *Request, o *over) error {
 	if err := c.dropAbsentColumns(r); err != nil {
 		return err
 	}
-	c.view.shareStaticMembers()
+	c.view.shareStaticMembers(r.fillsStatics)
 	if c.members, err = chooseMembers(c.view, &members); err != nil {
 		return err
 	}

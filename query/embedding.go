@@ -27,6 +27,11 @@ func (r *Request) Reads() (names []string) {
 // lie outside the box. It does not travel with the request.
 func (r *Request) OmitAbsentCells() { r.packed = true }
 
+// FillStatics gives static fields a value at every lead that the request names, or at every named run of an analysis,
+// whatever its other variables have. One that a single member brought then has no members. It does not travel with
+// the request.
+func (r *Request) FillStatics() { r.fillsStatics = true }
+
 // Cells is those of a map that its table has, in order.
 type Cells struct {
 	sheet

@@ -53,7 +53,8 @@ type Request struct {
 	// Only picks one of several datasets. It comes in the units of the first, and may be an array.
 	Only string `json:"only,omitzero"`
 
-	packed bool // see OmitAbsentCells
+	packed       bool // see OmitAbsentCells
+	fillsStatics bool // see FillStatics
 }
 
 // Shape is the form of a result.

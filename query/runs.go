@@ -25,10 +25,13 @@ type when struct {
 	leads choice[field.Seconds]
 	times choice[field.Time]
 	rule  periodRule
+	// fillsStatics is as Request.FillStatics says.
+	fillsStatics bool
 }
 
 func parseWhen(r *Request, v *view) (w when, err error) {
 	run := r.Run
+	w.fillsStatics = r.fillsStatics
 	switch {
 	case run.form == one && slices.Contains([]string{latestRun, newestRun, allRuns, bestRun}, strings.ToLower(string(run.values[0]))):
 		w.word, run = strings.ToLower(string(run.values[0])), Selector{}

@@ -114,14 +114,16 @@ func (t *ticker) namedEnds(run, from, to field.Time) []field.Time {
 	if t.view.Analysis() {
 		named = append(named, t.runs.sorted...)
 	} else {
-		from, named = max(from, run), append(named, collect(t.leads.sorted, run.Add)...)
+		if named = append(named, collect(t.leads.sorted, run.Add)...); !t.fillsStatics {
+			from = max(from, run)
+		}
 	}
 	return slices.DeleteFunc(named, func(end field.Time) bool { return end < from || end > to })
 }
 
 // shareStaticMembers lets a static field that only one member brought, as the control often does, serve them all.
-func (v *view) shareStaticMembers() {
-	if !slices.ContainsFunc(v.sources, func(s *source) bool { return !s.Static && s.hasMembers() }) {
+func (v *view) shareStaticMembers(always bool) {
+	if !always && !slices.ContainsFunc(v.sources, func(s *source) bool { return !s.Static && s.hasMembers() }) {
 		return
 	}
 	for _, s := range v.sources {

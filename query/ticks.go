@@ -157,7 +157,7 @@ func (t *ticker) storedEnds(from, to field.Time) []field.Time {
 			}
 		}
 	}
-	if static {
+	if static || t.fillsStatics {
 		t.ends = append(t.ends, t.namedEnds(t.view.sources[0].last.from, from, to)...)
 	}
 	if len(t.view.sources) > 1 || static {
