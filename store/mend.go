@@ -27,7 +27,7 @@ func (s *Store) Mend(ctx context.Context, name string) (fields int, err error) {
 // MendFrom reads all of a dataset, and mends what is damaged: the catalogue from its second copy, and a field from
 // its other layout, or from a backup that has the same values. The backup may be nil. Call BuildSeries afterwards.
 func (s *Store) MendFrom(ctx context.Context, backup *Store, name string) (Mended, error) {
-	if err := access.CheckWrite(ctx, name); err != nil {
+	if err := cmp.Or(access.CheckWrite(ctx, name), CheckName(name)); err != nil {
 		return Mended{}, err
 	}
 	m := mender{dataset: dataset{s, name}, reindexed: map[ObjectID]bool{}}

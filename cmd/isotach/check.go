@@ -46,9 +46,11 @@ func (c *checkCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer st.Close()
-	names, err := chooseDatasets(ctx, st, c.Datasets)
-	if err != nil {
-		return err
+	names := c.Datasets
+	if !c.Mend || len(names) == 0 { // mending finds a dataset whose record is lost
+		if names, err = chooseDatasets(ctx, st, c.Datasets); err != nil {
+			return err
+		}
 	}
 	var backup *store.Store
 	if c.From != "" {
