@@ -23,6 +23,9 @@ import (
 // folderVersion numbers the arrangement of the folder. It is SQLite's user_version.
 const folderVersion = 1
 
+// highestVersion tells a newer folder from a damaged number.
+const highestVersion = 999
+
 const busyTimeout = time.Minute
 
 const (
@@ -79,6 +82,8 @@ func (r *records) prepare(hasObjects bool) error {
 		return err
 	case version == folderVersion:
 		return r.verify()
+	case version < 0 || version > highestVersion:
+		return fault.Corrupt.Errorf("%s is damaged: its version is %d", filepath.Join(r.folder, databaseName), version)
 	case version != 0:
 		return fault.Unsupported.Errorf("the store in %s has format %d, and this build of isotach knows only format %d: use a newer isotach", r.folder, version, folderVersion)
 	case hasObjects:
