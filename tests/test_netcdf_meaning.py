@@ -223,3 +223,25 @@ def test_what_isotach_writes_comes_back_with_its_description(load, client, datas
         first, again = (client.read(name, **asked | more).to_xarray() for name in (dataset, f"{dataset}_again"))
         xr.testing.assert_allclose(first, again, atol=1e-3)
         assert {name: first[name].attrs for name in first} == {name: again[name].attrs for name in again}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--dimension", "absent=member"],
+        ["--timezone", "+08:00"],
+        ["--period", "1h"],
+        ["--level", "500"],
+        ["--level-type", "height"],
+        ["--units", "m"],
+        ["--variables", "t,absent"],
+        ["--period", "run", "--statistic", "sum"],
+    ],
+    ids=" ".join,
+)
+def test_a_flag_that_has_no_use_is_refused(load, flags):
+    data = cube(time=[0.0], level=[850])
+    data.time.attrs["units"], data.level.attrs["units"], data.t.attrs["units"] = "hours since 2024-01-31Z", "hPa", "K"
+    refusal = load(data, *flags, code=None)
+    assert flags[0] in refusal
+    assert "Nothing was stored" in refusal

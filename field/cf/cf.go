@@ -42,6 +42,9 @@ func Describe(name string, attrs, global Attributes, timeNames []string) Descrip
 		if d.Statistic = cmp.Or(statedStatistic(attrs, timeNames), known.statistic); q.isAmount() && cmp.Or(d.Statistic, field.Instant) == field.Instant {
 			d.Statistic, d.IsImplied = field.Sum, true
 		}
+		if d.Statistic == field.Sum && (attrs["GRIB_stepType"] == "accum" || attrs["Grib_Statistical_Interval_Type"] == "Accumulation") {
+			d.Units = units.Accumulated(d.Units, d.LongName) // converters copy the rate's from GRIB's tables
+		}
 		d.Kind = cmp.Or(known.kind, q.kind())
 		d.Difference, d.Static = q.isDifference(), q.isInvariant() && cmp.Or(d.Statistic, field.Instant) == field.Instant
 		d.findVector(q, known)

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"isotach/field"
+	"isotach/field/units"
 )
 
 // parse reads "name; key=value; key=value".
@@ -48,6 +49,16 @@ func TestStatistics(t *testing.T) {
 		for _, variable := range variables {
 			assert.Equal(t, want, describe(variable).Statistic, variable)
 		}
+	}
+}
+
+func TestARateThatGRIBAccumulatedIsAnAmount(t *testing.T) {
+	for variable, want := range map[string]string{
+		"a; units=kg m**-2 s**-1; GRIB_stepType=accum":                "mm",
+		"a; units=W.m-2; Grib_Statistical_Interval_Type=Accumulation": "J m-2",
+		"a; units=W m-2; GRIB_stepType=avg":                           "W m-2",
+	} {
+		assert.True(t, units.Same(describe(variable).Units, want), variable)
 	}
 }
 
