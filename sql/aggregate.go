@@ -145,7 +145,7 @@ func (s *summary) perPlane() bool {
 	s.use(t, ofPlane).perPlane = true
 	for _, call := range counts {
 		total := callNode("sum", columnNode(t.Columns[len(t.Columns)-1].Name))
-		call.become(castNode(node{"class": "OPERATOR", "type": "OPERATOR_COALESCE", "children": items(total, integerNode(0))}, "BIGINT"))
+		call.become(castNode(operatorNode("OPERATOR_COALESCE", total, integerNode(0)), "BIGINT"))
 	}
 	return true
 }
@@ -237,7 +237,7 @@ func (s *summary) aggregateOf(call node) (aggregate tables.Aggregate, ok bool) {
 	case name == "quantile_cont" && len(arguments) == 2:
 		fraction, _, isNumber := arguments[1].number()
 		percent := math.Round(fraction*1e14) / 1e12 // 0.07 is 7, not 7.000000000000001
-		aggregate = tables.Aggregate{Statistic: "q" + formatPlain(percent), Type: arrow.PrimitiveTypes.Float32}
+		aggregate = tables.Aggregate{Statistic: "q" + formatPlain(percent) + "%", Type: arrow.PrimitiveTypes.Float32}
 		ok = isNumber && 0 <= fraction && fraction <= 1
 	case len(arguments) > 1:
 		ok = false

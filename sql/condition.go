@@ -96,10 +96,12 @@ var orders = map[string]order{
 
 func (o order) mirrored() order { return order{o.greater, o.equal, o.less} }
 
+func (o order) negated() order { return order{!o.less, !o.equal, !o.greater} }
+
 func (t *translator) compare(left node, operator string, right node, wanted bool) (filter.Condition, bool) {
 	o := orders[operator]
 	if !wanted {
-		o = order{!o.less, !o.equal, !o.greater}
+		o = o.negated()
 	}
 	if left.constantType() == "INTEGER" && right.constantType() == "INTEGER" { // such as 1 = 0
 		a, _, _ := left.number()
@@ -211,8 +213,12 @@ func literalValue(n node, beside arrow.Type) (float64, bool) {
 	return value, ok
 }
 
-// mostFolds bounds the small queries that planning one statement may run.
-const mostFolds = 32
+const (
+	// mostFolds bounds the small queries that planning one statement may run.
+	mostFolds = 32
+	// mostFoldedBytes bounds each of them, since one within another is copied again.
+	mostFoldedBytes = 256 << 10
+)
 
 // fold has DuckDB work out an expression that is the same for all rows, such as now() - INTERVAL 1 DAY or
 // (SELECT max(run) FROM gfs.surface), if that takes no values from the store. It returns a literal, or nil.
@@ -223,7 +229,8 @@ func (t *translator) fold(n node) node {
 		varies = varies || len(names) > 0 && !slices.Contains([]string{"current_date", "current_timestamp"}, strings.ToLower(names[0]))
 		return !n.isQuery()
 	})
-	if varies || n.class() == "CONSTANT" || t.folds == mostFolds || contains(n, ofClass("PARAMETER")) || contains(n, t.isVolatile) {
+	if varies || n.class() == "CONSTANT" || t.folds == mostFolds || sizeOf(n) > mostFoldedBytes ||
+		contains(n, ofClass("PARAMETER")) || contains(n, t.isVolatile) {
 		return nil
 	}
 	t.folds++

@@ -1,24 +1,25 @@
 // Package sql answers SELECT statements over a store. docs/sql.md describes the tables.
 //
-// DuckDB parses a statement. The planner then takes from its syntax tree what the query engine does
+// A statement is parsed into DuckDB's syntax tree. The planner then takes from it what the query engine does
 // better: conditions, statistics across members, and whole queries that only filter and pick columns.
-// DuckDB runs what is left, if anything is, over the rows that the engine streams to it.
+// DuckDB runs what is left, if anything is, in a worker process, over the rows that the engine streams to it.
 package sql
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/maypok86/otter/v2"
 
+	"isotach/fault"
 	"isotach/query"
-	"isotach/sql/duck"
 	"isotach/sql/statement"
 	"isotach/sql/tables"
+	"isotach/sql/workers"
 	"isotach/store"
 )
 
@@ -34,6 +35,8 @@ type Options struct {
 	MemoryBytes int64
 	// Timeout bounds a statement that needs DuckDB. One that only streams is as free as a request.
 	Timeout time.Duration
+	// Off refuses every statement.
+	Off bool
 	// NoPushdown hands DuckDB whole tables and all the work. It is there to check the planner against.
 	NoPushdown bool
 }
@@ -45,52 +48,42 @@ type Engine struct {
 	engine     *query.Engine
 	datasets   *tables.Cache
 	statements *otter.Cache[string, *parsed]
-	functions  func() map[string]functionKind
-
-	// DuckDB starts with the first statement.
-	starting sync.Once
-	db       *duck.DB
-	dbErr    error
+	functions  atomic.Pointer[map[string]functionKind]
+	workers    *workers.Pool
 }
+
+var errOff = fault.Unsupported.Errorf("SQL is turned off on this gateway, by --no-sql")
 
 // New returns an engine that reads st. The caller closes it.
 func New(st *store.Store, engine *query.Engine, options Options) *Engine {
 	// A tree takes up to a few hundred times the room of its text.
 	const cachedTextBytes = 256 << 10
 	options.MemoryBytes, options.Timeout = cmp.Or(options.MemoryBytes, DefaultMemoryBytes), cmp.Or(options.Timeout, DefaultTimeout)
-	e := &Engine{Options: options, store: st, engine: engine, datasets: tables.NewCache()}
+	e := &Engine{Options: options, store: st, engine: engine, datasets: tables.NewCache(), workers: workers.NewPool(options.MemoryBytes)}
 	e.statements = otter.Must(&otter.Options[string, *parsed]{
 		MaximumWeight: cachedTextBytes,
 		Weigher:       func(text string, _ *parsed) uint32 { return uint32(len(text)) },
 	})
-	e.functions = sync.OnceValue(e.loadFunctions)
 	return e
 }
 
-// Close frees DuckDB. No statement may be under way.
-func (e *Engine) Close() {
-	if e.db != nil {
-		e.db.Close()
-	}
-}
-
-func (e *Engine) database() (*duck.DB, error) {
-	e.starting.Do(func() { e.db, e.dbErr = duck.Open(e.MemoryBytes) })
-	return e.db, e.dbErr
-}
-
-// ask runs a query of the planner's own.
-func (e *Engine) ask(text string, arguments ...string) (string, error) {
-	db, err := e.database()
-	if err != nil {
-		return "", err
-	}
-	return db.Text(text, arguments...)
-}
+// Close ends the worker processes, and so the statements that need them.
+func (e *Engine) Close() { e.workers.Close() }
 
 // Plan checks a statement and resolves it against one snapshot of each dataset. It reads no values.
 func (e *Engine) Plan(ctx context.Context, s statement.Statement) (statement.Plan, error) {
-	written, err := e.parse(s.Text)
+	p := &planner{session: e.newSession(ctx, s.Snapshots)}
+	planned, err := p.statement(s)
+	if err != nil {
+		p.release()
+		return nil, err
+	}
+	planned.ownsSession = true
+	return planned, nil
+}
+
+func (p *planner) statement(s statement.Statement) (*plan, error) {
+	written, err := p.parse(s.Text)
 	if err != nil {
 		return nil, err
 	}
@@ -98,15 +91,11 @@ func (e *Engine) Plan(ctx context.Context, s statement.Statement) (statement.Pla
 	if err := bind(tree, written.parameters, s.Parameters); err != nil {
 		return nil, err
 	}
-	p := &planner{session: e.newSession(ctx, s.Snapshots)}
 	planned, err := p.plan(tree, nil)
-	if err != nil {
-		return nil, err
+	if err != nil || !written.explain {
+		return planned, err
 	}
-	if !written.explain {
-		return planned, nil
-	}
-	defer planned.Close()
+	planned.Close() // explaining may need its worker
 	explanation, err := p.explain(planned, tree)
 	if err != nil {
 		return nil, err
@@ -116,13 +105,15 @@ func (e *Engine) Plan(ctx context.Context, s statement.Statement) (statement.Pla
 
 // Describe says what a statement takes and gives.
 func (e *Engine) Describe(ctx context.Context, text string) (statement.Description, error) {
-	written, err := e.parse(text)
+	p := &planner{session: e.newSession(ctx, nil)}
+	defer p.release()
+	written, err := p.parse(text)
 	if err != nil {
 		return statement.Description{}, err
 	}
 	var d statement.Description
 	var implied map[string]arrow.DataType
-	switch planned, err := (&planner{session: e.newSession(ctx, nil)}).plan(written.query.copy(), nil); {
+	switch planned, err := p.plan(written.query.copy(), nil); {
 	case errors.Is(err, errUnbound):
 	case err != nil:
 		return d, err
@@ -158,6 +149,9 @@ func parameterType(implied arrow.DataType) arrow.DataType {
 
 // Tables lists the tables of a dataset, in order of name.
 func (e *Engine) Tables(ctx context.Context, name string) ([]statement.Table, error) {
+	if e.Off {
+		return nil, errOff
+	}
 	dataset, err := e.newSession(ctx, nil).dataset(name)
 	if err != nil {
 		return nil, err

@@ -189,7 +189,7 @@ func TestRefusals(t *testing.T) {
 
 	// The database refuses the same, should the planner ever let something by.
 	for _, text := range []string{"SELECT content FROM read_text('" + file + "')", "SET threads = 1"} {
-		_, err := w.engine.ask(text)
+		_, err := w.engine.workers.Text(t.Context(), text)
 		assert.Regexp(t, "disabled by configuration|configuration has been locked", err, text)
 	}
 }

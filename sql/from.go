@@ -74,13 +74,13 @@ func (p *planner) relationOf(ref node, visible *scope) (*relation, error) {
 		if common := visible.find(ref.text("table_name")); common != nil && !ref.has("schema_name") {
 			return common.relation, nil
 		}
-		return asRelation(p.table(ref))
+		return p.asRelation(p.table(ref))
 	case "SUBQUERY":
 		return p.query(ref.child("subquery").child("node"), visible)
 	case "TABLE_FUNCTION":
 		name := strings.ToLower(ref.child("function").text("function_name"))
 		if name == "read" {
-			return asRelation(p.read(ref))
+			return p.asRelation(p.read(ref))
 		}
 		if !slices.Contains(tableFunctions, name) {
 			return nil, fault.Invalid.Errorf("the table function %s is not available, since statements have no access to files, extensions or settings; "+
@@ -93,7 +93,7 @@ func (p *planner) relationOf(ref node, visible *scope) (*relation, error) {
 		if !slices.Contains([]string{`"tables"`, "__show_tables_expanded"}, strings.ToLower(ref.text("table_name"))) {
 			return nil, fault.Invalid.Errorf("only SHOW TABLES, and DESCRIBE or SUMMARIZE of DATASET.TABLE or of a query, can be run")
 		}
-		return asRelation(p.information("tables"))
+		return p.asRelation(p.information("tables"))
 	case "EMPTY", "EXPRESSION_LIST":
 	default:
 		return nil, fault.Unsupported.Errorf("a table of the kind %s is not supported", ref.kind())
@@ -101,9 +101,12 @@ func (p *planner) relationOf(ref node, visible *scope) (*relation, error) {
 	return nil, p.nested(ref, visible)
 }
 
-func asRelation(from source, err error) (*relation, error) {
+func (p *planner) asRelation(from source, err error) (*relation, error) {
 	if err != nil {
 		return nil, err
+	}
+	if p.sources++; p.sources > maxScans {
+		return nil, errTooManyScans
 	}
 	return newRelation(from), nil
 }

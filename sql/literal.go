@@ -54,12 +54,21 @@ func bind(query node, names []string, values []statement.Value) (err error) {
 			return err
 		}
 	}
+	repeated, used := 0, make(map[string]bool, len(names))
 	walk(query, func(n node) bool {
-		if n.class() == "PARAMETER" {
-			n.become(literals[n.text("identifier")].copy())
+		if n.class() != "PARAMETER" {
+			return len(names) > 0
 		}
-		return len(names) > 0
+		name := n.text("identifier")
+		if n.become(literals[name].copy()); used[name] {
+			repeated += sizeOf(n)
+		}
+		used[name] = true
+		return false
 	})
+	if repeated > maxTreeBytes {
+		return errTooManyTerms
+	}
 	return nil
 }
 
@@ -109,25 +118,17 @@ func (n node) position(columns int) (int, bool) {
 	return int(value) - 1, n.constantType() == "INTEGER" && 1 <= value && int(value) <= columns
 }
 
-var timeText = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?:(:\d\d(?:\.\d{1,6})?)(Z|[+-]\d\d(?::\d\d)?)?)?)?$`)
+var timeText = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d{1,6})?)?)?$`)
 
 // parseTime reads the usual ways to write a time, and leaves the others to DuckDB.
-func parseTime(text string) (t time.Time, ok bool) {
-	parts := timeText.FindStringSubmatch(text)
-	if parts == nil {
-		return t, false
+func parseTime(text string) (t time.Time, hasOffset, ok bool) {
+	local, offset, ok := statement.CutOffset(text)
+	parts := timeText.FindStringSubmatch(local)
+	if !ok || parts == nil {
+		return t, false, false
 	}
-	zone := parts[4]
-	if len(zone) == len("+08") {
-		zone += ":00"
-	}
-	t, err := time.Parse(time.RFC3339, parts[1]+"T"+cmp.Or(parts[2], "00:00")+cmp.Or(parts[3], ":00")+cmp.Or(zone, "Z"))
-	return t, err == nil
-}
-
-func hasOffset(t time.Time) bool {
-	_, offset := t.Zone()
-	return offset != 0
+	t, err := time.Parse(time.RFC3339, parts[1]+"T"+cmp.Or(parts[2], "00:00")+cmp.Or(parts[3], ":00")+"Z")
+	return t.Add(-offset), local != text, err == nil
 }
 
 // seconds returns a literal as the time that it stands for beside a timestamp.
@@ -137,11 +138,9 @@ func (n node) seconds() (float64, bool) {
 		n = n.child("child")
 	}
 	text, _ := n.string()
-	t, ok := parseTime(text)
+	t, _, ok := parseTime(text)
 	switch kind {
-	case "", timestampWithZone:
-	case "TIMESTAMP":
-		ok = ok && !hasOffset(t)
+	case "", "TIMESTAMP", timestampWithZone:
 	default:
 		ok = ok && kind == "DATE" && len(text) == len(time.DateOnly)
 	}
@@ -149,6 +148,8 @@ func (n node) seconds() (float64, bool) {
 }
 
 const timestampWithZone = "TIMESTAMP WITH TIME ZONE"
+
+func (n node) castsTo(kind string) bool { return n.child("cast_type").text("id") == kind }
 
 // asFloat32 rounds a threshold as requests do.
 func asFloat32(value float64) float64 {
@@ -169,6 +170,12 @@ func settleLiterals(query node) {
 			settleAgainst(n.child("input"), n.child("lower"), n.child("upper"))
 		case n.kind() == "COMPARE_IN", n.kind() == "COMPARE_NOT_IN":
 			settleAgainst(n.list("children")[0], n.list("children")[1:]...)
+		case n.castsTo(timestampWithZone), n.castsTo("TIMESTAMP_NS"):
+			// These heed an offset, but know fewer ways to write one.
+			text, _ := n.child("child").string()
+			if t, hasOffset, ok := parseTime(text); ok && hasOffset {
+				n["child"] = constantNode("VARCHAR", t.Format(statement.TimestampLayout))
+			}
 		case n.constantType() == "DOUBLE":
 			// As text, it would come back a decimal.
 			value, _, _ := n.number()
@@ -179,7 +186,7 @@ func settleLiterals(query node) {
 }
 
 // settleAgainst rewrites the literals that an expression is compared with. DuckDB would drop the offset of a
-// time, and compare a float32 with 2.7315e2 or a parameter as a float64, so that it equals none.
+// time beside a date, and compare a float32 with 2.7315e2 or a parameter as a float64, so that it equals none.
 func settleAgainst(subject node, literals ...node) {
 	const mostCopied = 64
 	size := 0
@@ -191,13 +198,16 @@ func settleAgainst(subject node, literals ...node) {
 		_, plain, ok := n.number()
 		return ok && !plain
 	})
+	var isFloat node
+	if round {
+		isFloat = comparisonNode("COMPARE_EQUAL", callNode("typeof", subject.copy()), constantNode("VARCHAR", "FLOAT"))
+	}
 	for _, literal := range literals {
 		text, _ := literal.string()
-		if t, ok := parseTime(text); ok && hasOffset(t) {
+		if _, hasOffset, ok := parseTime(text); ok && hasOffset && subject.castsTo("DATE") {
 			literal.become(castNode(literal.copy(), timestampWithZone))
 		}
 		if value, _, ok := literal.number(); ok && round {
-			isFloat := node{"class": "COMPARISON", "type": "COMPARE_EQUAL", "left": callNode("typeof", subject.copy()), "right": constantNode("VARCHAR", "FLOAT")}
 			literal.become(node{
 				"class": "CASE", "type": "CASE_EXPR", "else_expr": doubleNode(value),
 				"case_checks": items(node{"when_expr": isFloat, "then_expr": doubleNode(asFloat32(value))}),

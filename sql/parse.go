@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -17,12 +16,19 @@ const (
 	maxStatementBytes = 1 << 20
 	// maxColumns bounds the select lists of a statement together.
 	maxColumns = 8192
+	// maxTerms bounds the syntax tree. A literal counts as two.
+	maxTerms = 1 << 17
+	// maxTreeBytes bounds the text that a tree may grow to, where parameters repeat or the planner rewrites it.
+	maxTreeBytes = 32 << 20
 )
+
+var errTooManyTerms = fault.TooLarge.Errorf("the statement has more terms than a list of %d values; give many places to read", maxTerms/2)
 
 // parsed is a statement as it was written. It is shared, and never changed.
 type parsed struct {
 	query   node
 	explain bool
+	terms   int
 	// parameters has their names, in the order in which they are bound.
 	parameters []string
 }
@@ -34,11 +40,14 @@ var refusedFunctions = []string{
 	"current_setting", "getvariable", "get_block_size", "json_serialize_plan", "pg_sleep", "sleep_ms", "write_log",
 }
 
-func (e *Engine) parse(text string) (*parsed, error) {
-	if known, ok := e.statements.GetIfPresent(text); ok {
-		return known, nil
+// parse also reserves the memory for the tree.
+func (s *session) parse(text string) (*parsed, error) {
+	if known, ok := s.statements.GetIfPresent(text); ok {
+		return known, s.reserveTree(known.terms)
 	}
 	switch {
+	case s.Off:
+		return nil, errOff
 	case len(text) > maxStatementBytes:
 		return nil, fault.TooLarge.Errorf("the statement has %d bytes, more than the limit of %d", len(text), maxStatementBytes)
 	case !utf8.ValidString(text) || strings.Contains(text, "\x00"):
@@ -51,13 +60,16 @@ func (e *Engine) parse(text string) (*parsed, error) {
 			return nil, fault.Invalid.Errorf("only SELECT can be run, perhaps after EXPLAIN without ANALYZE")
 		}
 	}
-	tree, err := e.syntaxTree(body[len(prefix):])
+	p, err := s.syntaxTree(body[len(prefix):])
 	if err != nil {
 		return nil, err
 	}
-	p := &parsed{query: tree.child("node"), explain: prefix != "", parameters: parameterNames(tree)}
-	columns := 0
+	p.explain = prefix != ""
+	columns, nameBytes := 0, 0
 	walk(p.query, func(n node) bool {
+		if nameBytes += len(n.alias()); nameBytes > maxTreeBytes { // the name of a subquery holds all those within it
+			err = errTooManyTerms
+		}
 		if columns += len(n.list("select_list")); columns > maxColumns {
 			err = fault.TooLarge.Errorf("the statement selects more than the limit of %d columns", maxColumns)
 		}
@@ -65,21 +77,37 @@ func (e *Engine) parse(text string) (*parsed, error) {
 			err = fault.Invalid.Errorf("the function %s is not available: statements have no access to settings, files or extensions", name)
 		}
 		if n.kind() == "SELECT_NODE" && err == nil {
-			err = e.nameColumns(n)
+			err = s.nameColumns(n)
 			shortenQualifiers(n)
 		}
 		return err == nil
 	})
 	if err == nil {
-		e.statements.Set(text, p)
+		s.statements.Set(text, p)
 	}
 	return p, err
 }
 
 // syntaxTree parses exactly one SELECT, and runs nothing.
-func (e *Engine) syntaxTree(text string) (node, error) {
-	serialized, err := e.ask("SELECT json_serialize_sql($1::VARCHAR, skip_default := true)", text)
+func (s *session) syntaxTree(text string) (*parsed, error) {
+	tokens := tokenize(text)
+	if err := s.reserveTree(len(tokens)); err != nil {
+		return nil, err
+	}
+	if plain := parsePlain(tokens); plain != nil {
+		return plain, nil
+	}
+	s.release()
+	return s.parseInDuckDB(text)
+}
+
+func (s *session) parseInDuckDB(text string) (*parsed, error) {
+	serialized, err := s.ask("SELECT json_serialize_sql($1::VARCHAR, skip_default := true)", text)
 	if err != nil {
+		return nil, err
+	}
+	terms := strings.Count(serialized, `"type":`)
+	if err := s.reserveTree(terms); err != nil {
 		return nil, err
 	}
 	var decoded map[string]any
@@ -88,7 +116,7 @@ func (e *Engine) syntaxTree(text string) (node, error) {
 	if err := decoder.Decode(&decoded); err != nil {
 		return nil, fault.Invalid.Errorf("the statement has a number that is out of range, or is nested too deeply")
 	}
-	answer := node(decoded).copy()
+	answer := copyOf(decoded).(node)
 	statements := answer.list("statements")
 	switch {
 	case answer.text("error_type") == "not implemented":
@@ -98,17 +126,12 @@ func (e *Engine) syntaxTree(text string) (node, error) {
 	case len(statements) != 1:
 		return nil, fault.Invalid.Errorf("give exactly one SELECT, not %d statements", len(statements))
 	}
-	return statements[0], nil
+	return &parsed{query: statements[0].child("node"), terms: terms, parameters: parameterNames(statements[0])}, nil
 }
 
 func parameterNames(tree node) []string {
-	position := func(entry node) int {
-		number, _ := entry["value"].(json.Number)
-		index, _ := strconv.Atoi(number.String())
-		return index
-	}
 	entries := tree.list("named_param_map")
-	slices.SortFunc(entries, func(a, b node) int { return position(a) - position(b) })
+	slices.SortFunc(entries, func(a, b node) int { return a.integer("value") - b.integer("value") })
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.text("key")
@@ -117,21 +140,27 @@ func parameterNames(tree node) []string {
 }
 
 // render turns a query back into text.
-func (e *Engine) render(query node) (string, error) {
+func (s *session) render(query node) (string, error) {
+	if sizeOf(query) > maxTreeBytes {
+		return "", errTooManyTerms
+	}
 	serialized, err := json.Marshal(node{"error": false, "statements": items(node{"node": query})})
 	if err != nil {
 		return "", err
 	}
-	return e.ask("SELECT json_deserialize_sql($1::VARCHAR)", string(serialized))
+	return s.ask("SELECT json_deserialize_sql($1::VARCHAR)", string(serialized))
 }
 
-func (e *Engine) renderExpression(expression node) (string, error) {
-	text, err := e.render(selectValue(expression))
+func (s *session) renderExpression(expression node) (string, error) {
+	if text, ok := spell(expression); ok {
+		return text, nil
+	}
+	text, err := s.render(selectValue(expression))
 	return strings.TrimPrefix(text, "SELECT "), err
 }
 
 // nameColumns gives each computed column the name that DuckDB would, so that rewriting it changes no name.
-func (e *Engine) nameColumns(query node) error {
+func (s *session) nameColumns(query node) error {
 	for _, item := range query.list("select_list") {
 		expands := false
 		walk(item, func(n node) bool {
@@ -139,7 +168,7 @@ func (e *Engine) nameColumns(query node) error {
 			return !n.isQuery()
 		})
 		if item.alias() == "" && !expands && !ofClass("COLUMN_REF", "POSITIONAL_REFERENCE")(item) {
-			name, err := e.renderExpression(item)
+			name, err := s.renderExpression(item)
 			if err != nil {
 				return err
 			}

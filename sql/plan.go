@@ -3,12 +3,15 @@ package sql
 import (
 	"context"
 	"maps"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/sql/batches"
 	"isotach/sql/duck"
+	"isotach/sql/workers"
 	"isotach/store"
 )
 
@@ -19,12 +22,36 @@ type session struct {
 	// commits has the one at which each dataset is read, from its first mention on.
 	commits map[string]int64
 	folds   int
+	// deadline is when all that DuckDB does for the statement must be over.
+	deadline time.Time
+	// release gives back the memory that is reserved for the syntax tree.
+	release func()
 }
 
 func (e *Engine) newSession(ctx context.Context, pinned map[string]int64) *session {
-	s := &session{Engine: e, ctx: ctx, commits: map[string]int64{}}
+	s := &session{Engine: e, ctx: ctx, commits: map[string]int64{}, deadline: time.Now().Add(e.Timeout), release: func() {}}
 	maps.Copy(s.commits, pinned)
 	return s
+}
+
+// reserveTree takes the memory for a syntax tree of so many terms, and for the planner's copies of it.
+func (s *session) reserveTree(terms int) error {
+	const termBytes = 1 << 10
+	if terms > maxTerms {
+		return errTooManyTerms
+	}
+	release, err := admission.Reserve(s.ctx, int64(terms)*termBytes)
+	if err == nil {
+		s.release = release
+	}
+	return err
+}
+
+// ask has DuckDB run a query of the planner's own.
+func (s *session) ask(text string, arguments ...string) (string, error) {
+	ctx, cancel := s.withinTimeLimit(s.ctx)
+	defer cancel()
+	return s.workers.Text(ctx, text, arguments...)
 }
 
 func (s *session) snapshot(dataset string) (*store.Snapshot, error) {
@@ -68,8 +95,10 @@ type plan struct {
 	*session
 	schema *arrow.Schema
 	scan   *scan
-	query  *duck.Query
+	query  *workers.Query
 	text   string // of the query
+	// ownsSession is set for the plan of the whole statement.
+	ownsSession bool
 }
 
 // plan rewrites a query in place. The caller closes the plan.
@@ -90,13 +119,9 @@ func (p *planner) plan(query node, visible *scope) (*plan, error) {
 	for i, s := range p.scans {
 		scans[i] = s
 	}
-	db, err := p.database()
-	if err != nil {
-		return nil, err
-	}
 	ctx, cancel := p.withinTimeLimit(p.ctx)
 	defer cancel()
-	if planned.query, err = db.Prepare(ctx, planned.text, scans); err != nil {
+	if planned.query, err = p.workers.Prepare(ctx, planned.text, scans); err != nil {
 		return nil, err
 	}
 	planned.schema = planned.query.Schema
@@ -112,9 +137,9 @@ func (p *planner) direct(r *relation) (*plan, error) {
 	return &plan{session: p.session, schema: arrow.NewSchema(opened.Fields(), nil), scan: opened}, nil
 }
 
-func (e *Engine) withinTimeLimit(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, e.Timeout,
-		fault.TooLarge.Errorf("the statement ran for longer than the limit of %s; narrow the selection, or raise --sql-timeout", e.Timeout))
+func (s *session) withinTimeLimit(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithDeadlineCause(ctx, s.deadline,
+		fault.TooLarge.Errorf("the statement ran for longer than the limit of %s; narrow the selection, or raise --sql-timeout", s.Timeout))
 }
 
 func (p *plan) Schema() *arrow.Schema       { return p.schema }
@@ -134,5 +159,8 @@ func (p *plan) Stream(ctx context.Context, emit batches.Emit) error {
 func (p *plan) Close() {
 	if p.query != nil {
 		p.query.Close()
+	}
+	if p.ownsSession {
+		p.release()
 	}
 }

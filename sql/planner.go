@@ -15,11 +15,18 @@ import (
 // maxScans bounds the tables of a statement, each of which reads ahead into memory of its own.
 const maxScans = 256
 
+var errTooManyScans = fault.TooLarge.Errorf("the statement names tables more often than the limit of %d times", maxScans)
+
+// mostInlinedConditions bounds those of a common table that each of its uses copies.
+const mostInlinedConditions = 64
+
 // planner takes from a query what the engine can do, and rewrites the rest in place for DuckDB.
 type planner struct {
 	*session
 	// scans are the tables of the rewritten query.
 	scans []*scan
+	// sources counts the tables and requests that have been looked up, whether or not they are read.
+	sources int
 }
 
 // scope is the common table expressions that a query can see, innermost first.
@@ -71,7 +78,7 @@ func (p *planner) commonTables(q node, visible *scope) (*scope, error) {
 		definition := entry.child("value")
 		body := definition.child("query").child("node")
 		r, err := p.query(body, visible)
-		if r != nil && definition.has("aliases") {
+		if r != nil && (definition.has("aliases") || len(r.where)+len(r.taken) > 2*mostInlinedConditions) {
 			r, err = nil, p.substitute(body, r)
 		}
 		if err != nil {
@@ -103,7 +110,7 @@ func (p *planner) substitute(q node, r *relation) error {
 // hand lets DuckDB read a relation in the place of its reference.
 func (p *planner) hand(r *reference) error {
 	if len(p.scans) == maxScans {
-		return fault.TooLarge.Errorf("the statement names tables more often than the limit of %d times", maxScans)
+		return errTooManyScans
 	}
 	opened, err := p.open(r.relation)
 	if err != nil {
@@ -201,7 +208,7 @@ func (p *planner) projection(q node, table *reference) *relation {
 	for _, item := range q.list("select_list") {
 		if out, ok := table.resolve(item); ok {
 			r.outputs = append(r.outputs, output{cmp.Or(item.alias(), out.name), out.column})
-		} else if isEveryColumn(item, table) {
+		} else if isEveryColumn(item, table) && len(r.outputs) <= maxColumns {
 			r.outputs = append(r.outputs, table.outputs...)
 		} else {
 			return nil

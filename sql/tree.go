@@ -16,8 +16,6 @@ type node map[string]any
 func copyOf(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
-		return copyOf(node(value))
-	case node:
 		copied := make(node, len(value))
 		for key, child := range value {
 			if key != "query_location" {
@@ -25,6 +23,11 @@ func copyOf(value any) any {
 			}
 		}
 		return copied
+	case node:
+		if value.class() == "CONSTANT" {
+			return maps.Clone(value) // what it holds never changes
+		}
+		return copyOf(map[string]any(value))
 	case []any:
 		copied := make([]any, len(value))
 		for i, child := range value {
@@ -37,9 +40,32 @@ func copyOf(value any) any {
 
 func (n node) copy() node { return copyOf(n).(node) }
 
+// sizeOf returns about the length of a tree as JSON.
+func sizeOf(value any) (size int) {
+	switch value := value.(type) {
+	case string:
+		return len(value)
+	case node:
+		for key, child := range value {
+			size += len(key) + sizeOf(child)
+		}
+	case []any:
+		for _, child := range value {
+			size += sizeOf(child)
+		}
+	}
+	return size
+}
+
 func (n node) text(key string) string {
 	text, _ := n[key].(string)
 	return text
+}
+
+func (n node) integer(key string) int {
+	digits, _ := n[key].(json.Number)
+	value, _ := strconv.Atoi(digits.String())
+	return value
 }
 
 func (n node) kind() string  { return n.text("type") }
@@ -164,6 +190,14 @@ func castNode(child node, kind string) node {
 	return node{"class": "CAST", "type": "OPERATOR_CAST", "child": child, "cast_type": node{"id": kind}}
 }
 
+func comparisonNode(kind string, left, right node) node {
+	return node{"class": "COMPARISON", "type": kind, "left": left, "right": right}
+}
+
+func operatorNode(kind string, operands ...node) node {
+	return node{"class": "OPERATOR", "type": kind, "children": items(operands...)}
+}
+
 func callNode(name string, arguments ...node) node {
 	return node{"class": "FUNCTION", "type": "FUNCTION", "function_name": name, "children": items(arguments...), "order_bys": node{"type": "ORDER_MODIFIER"}}
 }
@@ -172,9 +206,9 @@ func selectNode(item, from node) node {
 	return node{"type": "SELECT_NODE", "cte_map": node{}, "select_list": items(item), "from_table": from, "aggregate_handling": "STANDARD_HANDLING"}
 }
 
-func selectAll(from node) node {
-	return selectNode(node{"class": "STAR", "type": "STAR", "exclude_list": []any{}}, from)
-}
+func starNode() node { return node{"class": "STAR", "type": "STAR", "exclude_list": []any{}} }
+
+func selectAll(from node) node { return selectNode(starNode(), from) }
 
 // selectValue is a query of one expression and no table.
 func selectValue(expression node) node { return selectNode(expression, node{"type": "EMPTY"}) }

@@ -34,8 +34,23 @@ func init() { register("sql", "Run a SELECT statement.", &sqlCommand{}) }
 
 // sqlLimits holds the flags of whatever runs statements.
 type sqlLimits struct {
-	SQLMemory  string        `name:"sql-memory" default:"1GiB" placeholder:"SIZE" help:"The memory that all SQL statements together may use to sort, join and group."`
+	SQLMemory  string        `name:"sql-memory" default:"1GiB" placeholder:"SIZE" help:"The memory that all SQL statements together may use in DuckDB's worker processes."`
 	SQLTimeout time.Duration `name:"sql-timeout" default:"10m" help:"How long a statement may run, unless it only streams rows."`
+}
+
+// sqlFlags holds the flags of a gateway's SQL.
+type sqlFlags struct {
+	NoSQL bool `name:"no-sql" help:"Refuse every SQL statement."`
+	sqlLimits
+}
+
+// engine returns an engine as the flags describe it. The caller closes it.
+func (f *sqlFlags) engine(st *store.Store) (*sql.Engine, error) {
+	engine, err := f.sqlLimits.engine(st)
+	if err == nil {
+		engine.Off = f.NoSQL
+	}
+	return engine, err
 }
 
 // engine returns an engine under these limits. The caller closes it.

@@ -3,14 +3,12 @@
 package duck
 
 import (
-	"context"
-
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"isotach/fault"
 )
 
-var errAbsent = fault.Unsupported.Errorf("this build has no SQL, because it was made without cgo; build it where there are C and C++ compilers")
+var errAbsent = fault.Unsupported.Errorf("the statement needs DuckDB, and this build has none, because it was made without cgo; build it where there are C and C++ compilers")
 
 // DB cannot be opened without cgo.
 type DB struct{}
@@ -21,9 +19,8 @@ type Query struct {
 	Parameters map[string]arrow.DataType
 }
 
-func Open(int64) (*DB, error)                                              { return nil, errAbsent }
-func (*DB) Close()                                                         {}
-func (*DB) Text(string, ...string) (string, error)                         { return "", errAbsent }
-func (*DB) Prepare(context.Context, string, []Table) (*Query, error)       { return nil, errAbsent }
-func (*Query) Stream(context.Context, func(arrow.RecordBatch) error) error { return errAbsent }
-func (*Query) Close()                                                      {}
+func Open(int64) (*DB, error)                             { return nil, errAbsent }
+func (*DB) Text(string, ...string) (string, error)        { return "", errAbsent }
+func (*DB) Prepare(string, []Table) (*Query, error)       { return nil, errAbsent }
+func (*Query) Stream(func(arrow.RecordBatch) error) error { return errAbsent }
+func (*Query) Close()                                     {}

@@ -6,7 +6,6 @@ package duck
 
 // The parts of DuckDB's C API that duckdb-go maps only under a build tag, or not at all. Handles are pointers.
 typedef struct { uint64_t counts[3]; void *pointers[3]; } duckdb_result;
-int duckdb_execute_prepared(void *prepared, void *result);
 int duckdb_execute_prepared_streaming(void *prepared, void *result);
 void *duckdb_fetch_chunk(duckdb_result result);
 void duckdb_connection_get_arrow_options(void *connection, void **options);
@@ -41,25 +40,13 @@ var arrowTypes = map[mapping.Type]arrow.DataType{
 	mapping.TypeTimestamp: batches.Timestamp,
 }
 
-func prepare(connection mapping.Connection, text string, prepared *mapping.PreparedStatement) (ok bool) {
-	capped(func() { ok = mapping.Prepare(connection, text, prepared) != mapping.StateError })
-	return ok
-}
-
-func execute(prepared mapping.PreparedStatement, result *mapping.Result) (ok bool) {
-	capped(func() { ok = C.duckdb_execute_prepared(prepared.Ptr, unsafe.Pointer(result)) == 0 })
-	return ok
-}
-
-func executeStreaming(prepared mapping.PreparedStatement, result *mapping.Result) (ok bool) {
-	capped(func() { ok = C.duckdb_execute_prepared_streaming(prepared.Ptr, unsafe.Pointer(result)) == 0 })
-	return ok
+func executeStreaming(prepared mapping.PreparedStatement, result *mapping.Result) bool {
+	return C.duckdb_execute_prepared_streaming(prepared.Ptr, unsafe.Pointer(result)) == 0
 }
 
 // fetchChunk returns no chunk at the end of a result, and on an error.
-func fetchChunk(result *mapping.Result) (chunk mapping.DataChunk) {
-	capped(func() { chunk.Ptr = C.duckdb_fetch_chunk(*(*C.duckdb_result)(unsafe.Pointer(result))) })
-	return chunk
+func fetchChunk(result *mapping.Result) mapping.DataChunk {
+	return mapping.DataChunk{Ptr: C.duckdb_fetch_chunk(*(*C.duckdb_result)(unsafe.Pointer(result)))}
 }
 
 // convert calls one of DuckDB's conversions to Arrow.

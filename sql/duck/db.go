@@ -1,38 +1,33 @@
-//go:build cgo
-
 package duck
 
+/*
+void *duckdb_create_task_state(void *database);
+void duckdb_execute_tasks_state(void *state);
+*/
+import "C"
+
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/duckdb/duckdb-go/v2/mapping"
 
-	"isotach/admission"
 	"isotach/fault"
 )
 
-// DB is a database in memory that holds nothing, and can reach no file, extension or network.
+// DB is a database in memory that holds nothing, and can reach no file, extension or network. It lasts as long as
+// its process, and does one thing at a time.
 type DB struct {
-	database    mapping.Database
-	queries     sync.Map // *Query by the id of its connection
-	idle        chan *clerk
-	allowed     int64
-	stopThreads func()
+	database mapping.Database
+	clerk    clerk
+	query    *Query // the newest
 }
 
-const (
-	// overheadBytes is for what DuckDB does not count towards its limit, such as its catalogue and vectors.
-	overheadBytes = 64 << 20
-	// statementBytes stands for a statement's batches on their way in and out. It also makes it take turns.
-	statementBytes = 4 << 20
-)
-
-// Open starts a database whose queries share so many bytes of memory.
+// Open starts a database that keeps its sorts, joins and groups within so many bytes.
 func Open(memoryBytes int64) (*DB, error) {
 	threads := runtime.GOMAXPROCS(0)
 	var config mapping.Config
@@ -54,19 +49,17 @@ func Open(memoryBytes int64) (*DB, error) {
 			return nil, fault.Internal.Errorf("DuckDB refuses %s=%q", setting[0], setting[1])
 		}
 	}
-	db := &DB{idle: make(chan *clerk, 4)}
+	db := &DB{}
 	var message string
 	if mapping.OpenExt(":memory:", &db.database, config, &message) == mapping.StateError {
 		return nil, fault.Internal.Errorf("DuckDB does not start: %s", message)
 	}
-	db.allowed = memoryBytes + overheadBytes
-	allow(db.allowed)
-	db.stopThreads = lendThreads(db.database, threads-1) // a query's own thread works too
-	if err := db.setUp(); err != nil {
-		db.Close()
-		return nil, err
+	// DuckDB works on Go's threads. A worker never finishes its init, and until then no other thread may call Go.
+	tasks := C.duckdb_create_task_state(db.database.Ptr)
+	for range threads - 1 { // a query's own thread works too
+		go func() { C.duckdb_execute_tasks_state(tasks) }()
 	}
-	return db, nil
+	return db, db.setUp()
 }
 
 func (db *DB) setUp() error {
@@ -74,24 +67,19 @@ func (db *DB) setUp() error {
 	if err != nil {
 		return err
 	}
-	defer mapping.Disconnect(&connection)
-	var result mapping.Result
-	defer mapping.DestroyResult(&result)
-	const last = "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET lock_configuration = true"
-	if mapping.Query(connection, last, &result) == mapping.StateError {
-		return fault.Internal.Errorf("DuckDB does not start: %s", mapping.ResultError(&result))
+	db.clerk = clerk{connection, map[string]mapping.PreparedStatement{}}
+	if message := run(connection, "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET lock_configuration = true"); message != "" {
+		return fault.Internal.Errorf("DuckDB does not start: %s", message)
 	}
-	return db.registerScan(connection)
+	return cmp.Or(db.registerScan(connection), registerTimeCasts(connection))
 }
 
-// Close frees the database. Its queries must be closed first.
-func (db *DB) Close() {
-	for len(db.idle) > 0 {
-		(<-db.idle).close()
-	}
-	db.stopThreads()
-	mapping.Close(&db.database)
-	allow(-db.allowed)
+// run returns the message of a statement's error, or "".
+func run(connection mapping.Connection, text string) string {
+	var result mapping.Result
+	defer mapping.DestroyResult(&result)
+	mapping.Query(connection, text, &result)
+	return mapping.ResultError(&result)
 }
 
 func (db *DB) connect() (connection mapping.Connection, err error) {
@@ -101,16 +89,15 @@ func (db *DB) connect() (connection mapping.Connection, err error) {
 	return connection, err
 }
 
-// Query is a prepared statement, on a connection of its own.
+// Query is a prepared statement. It has a connection of its own, so that nothing it sets, such as a seed, outlasts it.
 type Query struct {
 	// Schema is nil if it depends on parameters.
 	Schema *arrow.Schema
 	// Parameters has the types of those for which the statement implies one, by name.
 	Parameters map[string]arrow.DataType
 
-	db         *DB
 	connection mapping.Connection
-	id         mapping.IdxT
+	text       string
 	prepared   mapping.PreparedStatement
 	tables     []Table
 
@@ -121,36 +108,22 @@ type Query struct {
 }
 
 // Prepare binds one SELECT, and reads nothing. The caller closes the query.
-func (db *DB) Prepare(ctx context.Context, text string, tables []Table) (*Query, error) {
-	release, err := admission.Reserve(ctx, statementBytes)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
+func (db *DB) Prepare(text string, tables []Table) (*Query, error) {
 	connection, err := db.connect()
 	if err != nil {
 		return nil, err
 	}
-	var client mapping.ClientContext
-	mapping.ConnectionGetClientContext(connection, &client)
-	q := &Query{db: db, connection: connection, id: connectionID(client), tables: tables}
-	db.queries.Store(q.id, q)
-	if err := q.prepare(ctx, text); err != nil {
-		q.Close()
+	db.query = &Query{connection: connection, text: text, tables: tables}
+	if err := db.query.prepare(); err != nil {
+		db.query.Close()
 		return nil, err
 	}
-	return q, nil
+	return db.query, nil
 }
 
-func connectionID(client mapping.ClientContext) mapping.IdxT {
-	defer mapping.DestroyClientContext(&client)
-	return mapping.ClientContextGetConnectionId(client)
-}
-
-func (q *Query) prepare(ctx context.Context, text string) (err error) {
-	defer q.interruptWhenDone(ctx)()
-	if !prepare(q.connection, text, &q.prepared) {
-		return firstOf(context.Cause(ctx), failure(mapping.PrepareError(q.prepared)))
+func (q *Query) prepare() (err error) {
+	if mapping.Prepare(q.connection, q.text, &q.prepared) == mapping.StateError {
+		return failure(mapping.PrepareError(q.prepared))
 	}
 	if mapping.PreparedStatementType(q.prepared) != mapping.StatementTypeSelect {
 		return fault.Invalid.Errorf("only SELECT can be run")
@@ -169,45 +142,10 @@ func (q *Query) prepare(ctx context.Context, text string) (err error) {
 	return err
 }
 
-func firstOf(cause, symptom error) error {
-	if cause != nil {
-		return cause
-	}
-	return symptom
-}
-
-// interruptWhenDone stops whatever the connection does once ctx ends, until the result is called.
-func (q *Query) interruptWhenDone(ctx context.Context) (stop func()) {
-	finished, left := make(chan struct{}), make(chan struct{})
-	unregister := context.AfterFunc(ctx, func() {
-		defer close(left)
-		// DuckDB forgets an interrupt that comes just before it starts a step.
-		for {
-			mapping.Interrupt(q.connection)
-			select {
-			case <-finished:
-				return
-			case <-time.After(20 * time.Millisecond):
-			}
-		}
-	})
-	return func() {
-		if close(finished); !unregister() {
-			<-left
-		}
-	}
-}
-
 // Stream runs the query and emits its rows as DuckDB makes them. It must have no parameters.
-func (q *Query) Stream(ctx context.Context, emit func(arrow.RecordBatch) error) error {
-	release, err := admission.Reserve(ctx, statementBytes)
-	if err != nil {
-		return err
-	}
-	defer release()
-	q.ctx, q.cancel = context.WithCancelCause(ctx)
+func (q *Query) Stream(emit func(arrow.RecordBatch) error) error {
+	q.ctx, q.cancel = context.WithCancelCause(context.Background())
 	defer q.cancel(nil)
-	defer q.interruptWhenDone(q.ctx)()
 	var result mapping.Result
 	defer mapping.DestroyResult(&result)
 	running := executeStreaming(q.prepared, &result)
@@ -226,16 +164,26 @@ func (q *Query) Stream(ctx context.Context, emit func(arrow.RecordBatch) error) 
 			return err
 		}
 	}
-	if message := mapping.ResultError(&result); message != "" || !running {
-		return firstOf(context.Cause(q.ctx), failure(message))
+	message := mapping.ResultError(&result)
+	if mapping.ResultErrorType(&result) == mapping.ErrorTypeInterrupt {
+		message = q.hiddenError()
+	}
+	if message != "" || !running {
+		return cmp.Or(context.Cause(q.ctx), failure(message))
 	}
 	return context.Cause(q.ctx)
+}
+
+// hiddenError finds the error behind an interrupt. Nothing here interrupts a query: a thread that fails does, to stop
+// the others. If a fetch sees that first, it reports the interrupt and drops the error. A run that streams no result
+// has no fetch, and so always gives the error itself.
+func (q *Query) hiddenError() string {
+	return cmp.Or(run(q.connection, "EXPLAIN ANALYZE "+q.text), "the statement failed, but not when it was run again to learn why")
 }
 
 // Close frees the query. No table is being read once it returns.
 func (q *Query) Close() {
 	mapping.DestroyPrepare(&q.prepared)
 	mapping.Disconnect(&q.connection)
-	q.db.queries.Delete(q.id)
 	q.scans.Wait()
 }

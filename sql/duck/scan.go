@@ -15,7 +15,6 @@ import (
 	"context"
 	"runtime"
 	"runtime/cgo"
-	"runtime/debug"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -72,14 +71,10 @@ type binding struct {
 
 //export isotachBind
 func isotachBind(pointer unsafe.Pointer) {
-	defer uncapped()()
 	info := mapping.BindInfo{Ptr: pointer}
-	var client mapping.ClientContext
-	mapping.TableFunctionGetClientContext(info, &client)
-	found, _ := lent[*DB](mapping.BindGetExtraInfo(info)).queries.Load(connectionID(client))
+	q := lent[*DB](mapping.BindGetExtraInfo(info)).query
 	argument := mapping.BindGetParameter(info, 0)
 	defer mapping.DestroyValue(&argument)
-	q, _ := found.(*Query)
 	index := mapping.GetInt64(argument)
 	if q == nil || index < 0 || index >= int64(len(q.tables)) {
 		mapping.BindSetError(info, "there is no such table")
@@ -112,7 +107,6 @@ func (s *scan) free() { s.stop() }
 
 //export isotachInit
 func isotachInit(pointer unsafe.Pointer) {
-	defer uncapped()()
 	info := mapping.InitInfo{Ptr: pointer}
 	bound := lent[binding](mapping.InitGetBindData(info))
 	ctx, stop := context.WithCancel(bound.query.ctx)
@@ -131,7 +125,6 @@ func isotachInit(pointer unsafe.Pointer) {
 
 func (s *scan) produce(ctx context.Context, table Table, columns []int) {
 	defer close(s.ready)
-	defer s.failOnPanic()
 	err := table.Stream(ctx, columns, func(batch arrow.RecordBatch) error {
 		batch.Retain()
 		select {
@@ -144,13 +137,6 @@ func (s *scan) produce(ctx context.Context, table Table, columns []int) {
 	})
 	if err != nil && ctx.Err() == nil {
 		s.query.cancel(err)
-	}
-}
-
-// failOnPanic ends the query in place of the process, since no server guards these goroutines.
-func (s *scan) failOnPanic() {
-	if cause := recover(); cause != nil {
-		s.query.cancel(fault.Internal.Errorf("the scan failed: %v\n%s", cause, debug.Stack()))
 	}
 }
 
@@ -176,10 +162,8 @@ var chunkRows = int(mapping.VectorSize())
 
 //export isotachFill
 func isotachFill(pointer, output unsafe.Pointer) {
-	defer uncapped()()
 	info, chunk := mapping.FunctionInfo{Ptr: pointer}, mapping.DataChunk{Ptr: output}
 	s, c := lent[*scan](mapping.FunctionGetInitData(info)), lent[*cursor](mapping.FunctionGetLocalInitData(info))
-	defer s.failOnPanic()
 	for c.batch == nil || c.row == int(c.batch.NumRows()) {
 		c.free()
 		if c.batch = <-s.ready; c.batch == nil {

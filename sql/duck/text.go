@@ -14,39 +14,12 @@ type clerk struct {
 	prepared   map[string]mapping.PreparedStatement
 }
 
-func (c *clerk) close() {
-	for _, prepared := range c.prepared {
-		mapping.DestroyPrepare(&prepared)
-	}
-	mapping.Disconnect(&c.connection)
-}
-
 // Text runs one of a few quick queries of the program's own, whose result is one string.
 func (db *DB) Text(query string, arguments ...string) (string, error) {
-	var c *clerk
-	select {
-	case c = <-db.idle:
-	default:
-		connection, err := db.connect()
-		if err != nil {
-			return "", err
-		}
-		c = &clerk{connection, map[string]mapping.PreparedStatement{}}
-	}
-	defer func() {
-		select {
-		case db.idle <- c:
-		default:
-			c.close()
-		}
-	}()
-	return c.text(query, arguments)
-}
-
-func (c *clerk) text(query string, arguments []string) (string, error) {
+	c := &db.clerk
 	prepared, known := c.prepared[query]
 	if !known {
-		if !prepare(c.connection, query, &prepared) {
+		if mapping.Prepare(c.connection, query, &prepared) == mapping.StateError {
 			defer mapping.DestroyPrepare(&prepared)
 			return "", failure(mapping.PrepareError(prepared))
 		}
@@ -57,7 +30,7 @@ func (c *clerk) text(query string, arguments []string) (string, error) {
 	}
 	var result mapping.Result
 	defer mapping.DestroyResult(&result)
-	if !execute(prepared, &result) {
+	if mapping.ExecutePrepared(prepared, &result) == mapping.StateError {
 		return "", failure(mapping.ResultError(&result))
 	}
 	chunk := fetchChunk(&result)
