@@ -219,7 +219,7 @@ var statistics = map[string]tables.Aggregate{
 	"stddev_pop":  {Statistic: "std_pop", Type: arrow.PrimitiveTypes.Float64},
 	"min":         {Statistic: "min", Type: arrow.PrimitiveTypes.Float32},
 	"max":         {Statistic: "max", Type: arrow.PrimitiveTypes.Float32},
-	"median":      {Statistic: "q50", Type: arrow.PrimitiveTypes.Float32},
+	"median":      {Statistic: "q50%", Type: arrow.PrimitiveTypes.Float32},
 	"count":       {Statistic: "count", Type: arrow.PrimitiveTypes.Int64},
 }
 

@@ -150,6 +150,9 @@ func newWorld(t testing.TB) *world {
 			w.product(coarse, t2m, run, members[:2], noLevel, []float64{0}, 0.1, nil),
 			w.product(coarse, spanned("tp", field.Sum), run, members[:2], noLevel, []float64{0}, float64(r%3/2), sixHours))
 	}
+	for _, r := range []field.Seconds{1, 4} {
+		analysis = append(analysis, w.product(coarse, storetest.Surface("orog", "m"), firstRun.Add(r*6*field.Hour), noMember, noLevel, []float64{0}, 0, nil)...)
+	}
 	w.write(t, "era", store.WriteOptions{Analysis: true}, analysis...)
 	return w
 }

@@ -189,6 +189,10 @@ func settleLiterals(query node) {
 // time beside a date, and compare a float32 with 2.7315e2 or a parameter as a float64, so that it equals none.
 func settleAgainst(subject node, literals ...node) {
 	const mostCopied = 64
+	if isPlainCall(subject, "row") {
+		settleRows(subject.list("children"), literals)
+		return
+	}
 	size := 0
 	unfit := contains(subject, func(n node) bool {
 		size++
@@ -212,6 +216,18 @@ func settleAgainst(subject node, literals ...node) {
 				"class": "CASE", "type": "CASE_EXPR", "else_expr": doubleNode(value),
 				"case_checks": items(node{"when_expr": isFloat, "then_expr": doubleNode(asFloat32(value))}),
 			})
+		}
+	}
+}
+
+// settleRows gives a time in a row the type of its column. DuckDB would compare the two as text.
+func settleRows(subjects, rows []node) {
+	for _, row := range rows {
+		for i, literal := range row.list("children") {
+			text, _ := literal.string()
+			if _, _, isTime := parseTime(text); isTime && isPlainCall(row, "row") && i < len(subjects) && subjects[i].class() == "COLUMN_REF" {
+				literal.become(callNode("cast_to_type", literal.copy(), subjects[i]))
+			}
 		}
 	}
 }

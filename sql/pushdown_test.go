@@ -35,7 +35,7 @@ var tablesUnderTest = []tableUnderTest{
 	{"ens.isobaric", []string{"run", "level", "valid_time"}, []string{"member", "lead_hours"}, []string{"t", "q"}},
 	{"mixed.surface", []string{"run", "lead_hours"}, []string{"member", "valid_time", "tp_period_hours", "mx_period_hours"}, []string{"t2m", "lsm", "tp", "mx", "swh", "wdir"}},
 	{"mixed.soil", []string{"run", "level", "level_to", "lead_hours"}, []string{"valid_time"}, []string{"st"}},
-	{"era.surface", []string{"run"}, []string{"member", "valid_time", "lead_hours", "period_hours"}, []string{"t2m", "tp"}},
+	{"era.surface", []string{"run"}, []string{"member", "valid_time", "lead_hours", "period_hours"}, []string{"t2m", "tp", "orog"}},
 	{`read('{"dataset": "ens", "variables": ["t2m", "tp"], "run": "all"}')`, []string{"run", "lead_hours"}, []string{"member", "valid_time"}, []string{"t2m", "tp"}},
 }
 

@@ -72,7 +72,8 @@ func expectedRows(written []storetest.Field, table string, columns []string) [][
 		}
 	}
 	var expected [][]any
-	for _, row := range rows {
+	for at, row := range rows {
+		maps.Copy(row, staticValues(written, at.grid, at.key, at.cell))
 		values := make([]any, len(columns))
 		for i, name := range columns {
 			values[i] = row[name]
@@ -82,6 +83,29 @@ func expectedRows(written []storetest.Field, table string, columns []string) [][
 	return expected
 }
 
+// staticValues returns what the static variables are in a row.
+func staticValues(written []storetest.Field, on *grid.Grid, row field.Key, cell int) map[string]any {
+	versions := map[string][]storetest.Field{}
+	for _, f := range written {
+		if f.Variable.Complete().Static {
+			versions[f.Variable.Name] = append(versions[f.Variable.Name], f)
+		}
+	}
+	values := map[string]any{}
+	for name, fields := range versions { // in order of run and lead
+		chosen := fields[0]
+		for _, f := range fields {
+			if f.Run <= row.Run && (f.Run > chosen.Run || f.Valid() <= row.Valid()) {
+				chosen = f
+			}
+		}
+		if values[name] = nil; chosen.Grid == on && !math.IsNaN(float64(chosen.Values[cell])) {
+			values[name] = chosen.Values[cell]
+		}
+	}
+	return values
+}
+
 func TestTablesHoldWhatWasWrittenWhicheverColumnsAreRead(t *testing.T) {
 	w := newWorld(t)
 	for name, columns := range map[string]string{
@@ -89,7 +113,7 @@ func TestTablesHoldWhatWasWrittenWhicheverColumnsAreRead(t *testing.T) {
 		"ens.isobaric":  "run member level lead_hours valid_time lat lon q t",
 		"mixed.surface": "run member lead_hours valid_time mx_period_hours tp_period_hours lat lon lsm mx swh t2m tp wdir",
 		"mixed.soil":    "run level level_to lead_hours valid_time lat lon st",
-		"era.surface":   "run member lead_hours valid_time period_hours lat lon t2m tp",
+		"era.surface":   "run member lead_hours valid_time period_hours lat lon orog t2m tp",
 	} {
 		dataset, table, _ := strings.Cut(name, ".")
 		all := w.run(t, "SELECT * FROM "+name)

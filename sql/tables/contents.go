@@ -28,7 +28,7 @@ type Content struct {
 // Runs lists the runs that give the table rows, in ascending order.
 func (t *Table) Runs() (times []field.Time) {
 	for i := range t.runs {
-		if t.runs[i].tables[t.Name] != nil {
+		if t.runs[i].stored.tables[t.Name] != nil {
 			times = append(times, t.runs[i].Time)
 		}
 	}
@@ -39,7 +39,7 @@ func (t *Table) Runs() (times []field.Time) {
 func (t *Table) LatestRun() field.Time {
 	newest := field.MinTime
 	for _, r := range slices.Backward(t.runs) {
-		if r.tables[t.Name] != nil {
+		if r.stored.tables[t.Name] != nil {
 			if r.Sealed {
 				return r.Time
 			}
@@ -59,7 +59,7 @@ func (t *Table) Contents(from, to field.Time) (contents []*Content) {
 		}
 		c := &Content{Column: column, Variable: column.fullName}
 		for i := range runs {
-			for _, s := range runs[i].tables[t.Name] {
+			for _, s := range runs[i].stored.tables[t.Name] {
 				c.add(runs[i].Time, s, t.Name != singleLevels)
 			}
 		}

@@ -21,16 +21,20 @@ type Dataset struct {
 	// Tables are in order of name.
 	Tables []*Table
 
-	name   string
-	commit int64
-	runs   []run
+	name     string
+	commit   int64
+	analysis bool
+	// runs start with field.Timeless if there are rows without a time.
+	runs []run
 	// No field's lead lies outside.
 	leadBounds [2]field.Seconds
 }
 
 type run struct {
 	store.Run
+	// layout is stored, with the static variables that pair with its rows.
 	*layout
+	stored *layout
 }
 
 // Cache remembers the datasets that were last asked for. It is safe for concurrent use.
@@ -73,7 +77,7 @@ func load(ctx context.Context, snapshot *store.Snapshot, known []run) (*Dataset,
 	if err != nil {
 		return nil, err
 	}
-	d := &Dataset{name: snapshot.Name(), commit: snapshot.Commit(), runs: make([]run, len(stored))}
+	d := &Dataset{name: snapshot.Name(), commit: snapshot.Commit(), analysis: snapshot.Analysis(), runs: make([]run, len(stored))}
 	d.leadBounds[0], d.leadBounds[1] = snapshot.LeadBounds()
 	for i, r := range stored {
 		for len(known) > 0 && known[0].Time < r.Time {
@@ -81,12 +85,12 @@ func load(ctx context.Context, snapshot *store.Snapshot, known []run) (*Dataset,
 		}
 		// A run only grows, until it is removed and stored anew.
 		if d.runs[i].Run = r; len(known) > 0 && known[0].Time == r.Time && known[0].Stored.Equal(r.Stored) && known[0].Fields == r.Fields {
-			d.runs[i].layout = known[0].layout
+			d.runs[i].stored = known[0].stored
 		}
 	}
 	for first := 0; first < len(d.runs); first++ {
 		end := first
-		for end < min(len(d.runs), first+runsAtOnce) && d.runs[end].layout == nil {
+		for end < min(len(d.runs), first+runsAtOnce) && d.runs[end].stored == nil {
 			end++
 		}
 		if end > first {
@@ -95,6 +99,9 @@ func load(ctx context.Context, snapshot *store.Snapshot, known []run) (*Dataset,
 			}
 			first = end - 1
 		}
+	}
+	if err := d.pairStatics(ctx, snapshot); err != nil {
+		return nil, err
 	}
 	byTable, variables := map[string][]*field.Variable{}, snapshot.Variables()
 	for i := range variables {
@@ -109,24 +116,33 @@ func load(ctx context.Context, snapshot *store.Snapshot, known []run) (*Dataset,
 func (d *Dataset) loadRuns(ctx context.Context, snapshot *store.Snapshot, first, end int) error {
 	// Runs of the same hour are mostly alike, and there are seldom more than this many a day.
 	const lookBack = 24
-	holdings, variables := map[field.Time][]held{}, snapshot.Variables()
-	for i := range variables {
-		name := variables[i].FullName()
-		for holding, err := range snapshot.Holdings(ctx, name, d.runs[first].Time, d.runs[end-1].Time) {
-			if err != nil {
-				return err
-			}
-			holdings[holding.Run] = append(holdings[holding.Run], held{holding, &variables[i], name})
-		}
+	holdings, err := holdingsOf(ctx, snapshot, d.runs[first].Time, d.runs[end-1].Time)
+	if err != nil {
+		return err
 	}
 	for i := first; i < end; i++ {
-		d.runs[i].layout = newLayout(holdings[d.runs[i].Time])
+		d.runs[i].stored = newLayout(holdings[d.runs[i].Time])
 		for k := i - 1; k >= max(0, i-lookBack); k-- {
-			if d.runs[k].equal(d.runs[i].layout) {
-				d.runs[i].layout = d.runs[k].layout
+			if d.runs[k].stored.equal(d.runs[i].stored) {
+				d.runs[i].stored = d.runs[k].stored
 				break
 			}
 		}
 	}
 	return ctx.Err()
+}
+
+// holdingsOf returns what the runs from one time to another hold, by run.
+func holdingsOf(ctx context.Context, snapshot *store.Snapshot, from, to field.Time) (map[field.Time][]held, error) {
+	holdings, variables := map[field.Time][]held{}, snapshot.Variables()
+	for i := range variables {
+		name := variables[i].FullName()
+		for holding, err := range snapshot.Holdings(ctx, name, from, to) {
+			if err != nil {
+				return nil, err
+			}
+			holdings[holding.Run] = append(holdings[holding.Run], held{holding, &variables[i], name})
+		}
+	}
+	return holdings, nil
 }

@@ -82,9 +82,9 @@ func (s *Selection) newFetch(b *block, columns []int) *fetch {
 			}
 		}
 	}
-	r := &query.Request{
-		Dataset: []string{s.name}, Snapshot: []int64{s.commit}, Shape: query.Values,
-		Run: query.Range(b.runs[0].Time.String(), b.runs[len(b.runs)-1].Time.String()),
+	r := &query.Request{Dataset: []string{s.name}, Snapshot: []int64{s.commit}, Shape: query.Values}
+	if b.runs[0].Time != field.Timeless {
+		r.Run = query.Range(b.runs[0].Time.String(), b.runs[len(b.runs)-1].Time.String())
 	}
 	b.cells.narrow(r)
 	r.Member, f.hasMember = narrow(b.members, b.memberAt, stored.members, cmp.Compare, func(m field.Member) string { return strconv.Itoa(int(m)) })
@@ -99,6 +99,7 @@ func (s *Selection) newFetch(b *block, columns []int) *fetch {
 	for _, name := range f.variables {
 		r.Variables = append(r.Variables, query.Variable{Name: name, Expression: name})
 	}
+	f.fillStatics(r, s.analysis)
 	if r.Points != nil {
 		r.Interpolation = "nearest"
 	}
@@ -107,6 +108,28 @@ func (s *Selection) newFetch(b *block, columns []int) *fetch {
 	}
 	f.request = r
 	return f
+}
+
+// fillStatics names the times at which a request's static variables are wanted, since they have none of their own.
+func (f *fetch) fillStatics(r *query.Request, analysis bool) {
+	statics := len(slices.DeleteFunc(slices.Clone(f.variables), func(name string) bool { return !f.parts[name].isStatic }))
+	if statics == 0 {
+		return
+	}
+	r.FillStatics()
+	var times []string
+	switch {
+	case !analysis:
+		for _, at := range f.leadAt {
+			times = append(times, f.leads[at].String())
+		}
+		r.Lead = query.List(times...)
+	case statics == len(f.variables):
+		for i := range f.runs {
+			times = append(times, f.runs[i].Time.String())
+		}
+		r.Run = query.List(times...)
+	}
 }
 
 func include(names []string, name string) []string {

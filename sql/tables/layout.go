@@ -35,6 +35,8 @@ type part struct {
 	axes
 	// periods has, for each of the sheet's leads, the longest that ends there, or noPeriod. It is nil for an instant.
 	periods []field.Seconds
+	// isStatic is set for a static variable that is paired with every lead.
+	isStatic bool
 }
 
 const noPeriod field.Seconds = -1

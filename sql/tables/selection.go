@@ -152,6 +152,9 @@ type position struct {
 
 // at returns the value in a plane of a column that has one for all cells, as package filter takes it.
 func (c *Column) at(s *sheet, p position) float64 {
+	if p.run == field.Timeless && c.Role.isOfTime() {
+		return math.NaN()
+	}
 	switch c.Role {
 	case Run:
 		return float64(p.run)

@@ -99,12 +99,13 @@ func (d *Dataset) newTable(name string, variables []*field.Variable) *Table {
 		}
 	}
 	double := arrow.PrimitiveTypes.Float64
-	add(true, "run", Run, batches.Timestamp, "")
+	timed := slices.ContainsFunc(d.runs, func(r run) bool { return r.stored.tables[name] != nil })
+	add(timed, "run", Run, batches.Timestamp, "")
 	add(members, "member", Member, arrow.PrimitiveTypes.Int32, "")
 	add(name != singleLevels, "level", Level, double, levelUnits)
 	add(layers, "level_to", LevelTo, double, levelUnits)
-	add(true, "lead_hours", Lead, double, "h")
-	add(true, "valid_time", ValidTime, batches.Timestamp, "")
+	add(timed, "lead_hours", Lead, double, "h")
+	add(timed, "valid_time", ValidTime, batches.Timestamp, "")
 	add(periodsAgree && slices.ContainsFunc(variables, hasPeriod), "period_hours", Period, double, "h")
 	names := columnNames(variables)
 	for i, v := range variables {
@@ -117,6 +118,11 @@ func (d *Dataset) newTable(name string, variables []*field.Variable) *Table {
 	add(true, "lon", Lon, double, "degrees_east")
 	for i, v := range variables {
 		about := map[string]string{"units": v.Units, "long_name": v.LongName, "statistic": string(v.Statistic), "kind": string(v.Kind)}
+		for key, isSet := range map[string]bool{"difference": v.Difference, "static": v.Static} {
+			if isSet {
+				about[key] = "true"
+			}
+		}
 		t.Columns = append(t.Columns, Column{
 			Field: newField(names[i], arrow.PrimitiveTypes.Float32, about), Role: Value, fullName: v.FullName(), direction: v.Kind == field.Direction,
 		})
