@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/maypok86/otter/v2"
 
 	"isotach/fault"
 	"isotach/query"
@@ -44,27 +43,19 @@ type Options struct {
 // Engine is a statement.Engine.
 type Engine struct {
 	Options
-	store      *store.Store
-	engine     *query.Engine
-	datasets   *tables.Cache
-	statements *otter.Cache[string, *parsed]
-	functions  atomic.Pointer[map[string]functionKind]
-	workers    *workers.Pool
+	store     *store.Store
+	engine    *query.Engine
+	datasets  *tables.Cache
+	functions atomic.Pointer[map[string]functionKind]
+	workers   *workers.Pool
 }
 
 var errOff = fault.Unsupported.Errorf("SQL is turned off on this gateway, by --no-sql")
 
 // New returns an engine that reads st. The caller closes it.
 func New(st *store.Store, engine *query.Engine, options Options) *Engine {
-	// A tree takes up to a few hundred times the room of its text.
-	const cachedTextBytes = 256 << 10
 	options.MemoryBytes, options.Timeout = cmp.Or(options.MemoryBytes, DefaultMemoryBytes), cmp.Or(options.Timeout, DefaultTimeout)
-	e := &Engine{Options: options, store: st, engine: engine, datasets: tables.NewCache(), workers: workers.NewPool(options.MemoryBytes)}
-	e.statements = otter.Must(&otter.Options[string, *parsed]{
-		MaximumWeight: cachedTextBytes,
-		Weigher:       func(text string, _ *parsed) uint32 { return uint32(len(text)) },
-	})
-	return e
+	return &Engine{Options: options, store: st, engine: engine, datasets: tables.NewCache(), workers: workers.NewPool(options.MemoryBytes)}
 }
 
 // Close ends the worker processes, and so the statements that need them.

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"isotach/fault"
+	"isotach/internal/memo"
 	"isotach/sql/statement"
 )
 
@@ -18,6 +19,10 @@ const (
 	maxColumns = 8192
 	// maxTerms bounds the syntax tree. A literal counts as two.
 	maxTerms = 1 << 17
+	// termBytes is about the memory for a term, with the planner's copies of it.
+	termBytes = 1 << 10
+	// mostCachedBytes keeps one statement from pushing much else out of the cache.
+	mostCachedBytes = 2 << 20
 	// maxTreeBytes bounds the text that a tree may grow to, where parameters repeat or the planner rewrites it.
 	maxTreeBytes = 32 << 20
 )
@@ -33,6 +38,8 @@ type parsed struct {
 	parameters []string
 }
 
+type statementKey string
+
 var explainPrefix = regexp.MustCompile(`(?is)^(?:\s|--[^\n]*\n|/\*.*?\*/)*explain\b(\s+analy[sz]e\b)?`)
 
 // refusedFunctions show or change the database's settings, run SQL of their own, or hold a thread idle.
@@ -42,12 +49,11 @@ var refusedFunctions = []string{
 
 // parse also reserves the memory for the tree.
 func (s *session) parse(text string) (*parsed, error) {
-	if known, ok := s.statements.GetIfPresent(text); ok {
-		return known, s.reserveTree(known.terms)
-	}
-	switch {
+	switch known, ok := memo.Get[*parsed](s.store.Memo(), statementKey(text)); {
 	case s.Off:
 		return nil, errOff
+	case ok:
+		return known, s.reserveTree(known.terms)
 	case len(text) > maxStatementBytes:
 		return nil, fault.TooLarge.Errorf("the statement has %d bytes, more than the limit of %d", len(text), maxStatementBytes)
 	case !utf8.ValidString(text) || strings.Contains(text, "\x00"):
@@ -82,8 +88,8 @@ func (s *session) parse(text string) (*parsed, error) {
 		}
 		return err == nil
 	})
-	if err == nil {
-		s.statements.Set(text, p)
+	if bytes := 2*len(text) + nameBytes + p.terms*termBytes; err == nil && bytes <= mostCachedBytes {
+		s.store.Memo().Put(statementKey(text), p, bytes)
 	}
 	return p, err
 }

@@ -34,9 +34,8 @@ func (e *Engine) newSession(ctx context.Context, pinned map[string]int64) *sessi
 	return s
 }
 
-// reserveTree takes the memory for a syntax tree of so many terms, and for the planner's copies of it.
+// reserveTree takes the memory for a syntax tree of so many terms.
 func (s *session) reserveTree(terms int) error {
-	const termBytes = 1 << 10
 	if terms > maxTerms {
 		return errTooManyTerms
 	}

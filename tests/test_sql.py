@@ -306,4 +306,7 @@ def test_jdbc(gateway, client, data, in_box):
     assert result("schemas")["TABLE_SCHEM"].to_pylist() == [NAME]
     assert result("tables")["TABLE_NAME"].to_pylist() == ["isobaric", "surface"]
     assert result("columns")["COLUMN_NAME"].to_pylist() == in_box.column_names
+    # The driver has some calls that fail without asking the gateway.
+    assert set(result("failures")["message"].to_pylist()) <= {"todo: implement this method"}
+    assert printed["types"].startswith("TYPE_NAME")
     assert "only SELECT" in printed["refusal"]

@@ -117,6 +117,9 @@ func TestNoTableHasKeys(t *testing.T) {
 	defer client.Close()
 	for _, ask := range []func(context.Context, flightsql.TableRef, ...grpc.CallOption) (*arrowflight.FlightInfo, error){
 		client.GetPrimaryKeys, client.GetImportedKeys, client.GetExportedKeys,
+		func(ctx context.Context, table flightsql.TableRef, _ ...grpc.CallOption) (*arrowflight.FlightInfo, error) {
+			return client.GetCrossReference(ctx, table, table)
+		},
 	} {
 		info, err := ask(t.Context(), flightsql.TableRef{DBSchema: new("d"), Table: "surface"})
 		require.NoError(t, err)
@@ -128,6 +131,33 @@ func TestNoTableHasKeys(t *testing.T) {
 		assert.NoError(t, keys.Err())
 		keys.Release()
 	}
+}
+
+func TestTheListedTypesCanBeCastTo(t *testing.T) {
+	g := startGateway(t)
+	client, err := flightsql.NewClient(g.address, nil, nil, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	require.NoError(t, err)
+	defer client.Close()
+	list := func(code *int32) (names []string) {
+		info, err := client.GetXdbcTypeInfo(t.Context(), code)
+		require.NoError(t, err)
+		types, err := client.DoGet(t.Context(), info.GetEndpoint()[0].GetTicket())
+		require.NoError(t, err)
+		defer types.Release()
+		for types.Next() {
+			for row := range int(types.RecordBatch().NumRows()) {
+				names = append(names, strings.Clone(types.RecordBatch().Column(0).ValueStr(row)))
+			}
+		}
+		require.NoError(t, types.Err())
+		return names
+	}
+	assert.Equal(t, []string{"TIMESTAMP"}, list(new(int32(93))))
+	assert.Empty(t, list(new(int32(2003))))
+	all := list(nil)
+	assert.Subset(t, all, []string{"INTEGER", "FLOAT", "DOUBLE", "VARCHAR", "TIMESTAMP"})
+	_, err = g.query(t.Context(), "SELECT NULL::"+strings.Join(all, ", NULL::")+", 1::FLOAT", nil)
+	assert.NoError(t, err)
 }
 
 func BenchmarkPoint(b *testing.B) {

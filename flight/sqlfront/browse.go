@@ -36,10 +36,14 @@ func tableOf(schema *arrow.Schema, rows ...[]any) (*arrow.Schema, chunks, error)
 			}
 		}
 	}
+	return schema, chunksOf(builder.NewRecordBatch()), nil
+}
+
+func chunksOf(batch arrow.RecordBatch) chunks {
 	table := make(chan flight.StreamChunk, 1)
-	table <- flight.StreamChunk{Data: builder.NewRecordBatch()}
+	table <- flight.StreamChunk{Data: batch}
 	close(table)
-	return schema, table, nil
+	return table
 }
 
 // listing offers a table whose ticket is the command that asked for it.
@@ -173,4 +177,12 @@ func (*commands) GetFlightInfoExportedKeys(_ context.Context, _ flightsql.TableR
 
 func (*commands) DoGetExportedKeys(context.Context, flightsql.TableRef) (*arrow.Schema, chunks, error) {
 	return tableOf(schema_ref.ExportedKeys)
+}
+
+func (*commands) GetFlightInfoCrossReference(_ context.Context, _ flightsql.CrossTableRef, descriptor *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	return listing(descriptor, schema_ref.CrossReference)
+}
+
+func (*commands) DoGetCrossReference(context.Context, flightsql.CrossTableRef) (*arrow.Schema, chunks, error) {
+	return tableOf(schema_ref.CrossReference)
 }

@@ -8,11 +8,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
-
-	"github.com/maypok86/otter/v2"
 
 	"isotach/field"
+	"isotach/internal/inflight"
+	"isotach/internal/memo"
 	"isotach/store"
 )
 
@@ -37,38 +36,53 @@ type run struct {
 	stored *layout
 }
 
-// Cache remembers the datasets that were last asked for. It is safe for concurrent use.
+// Cache keeps datasets in their store's cache. It is safe for concurrent use.
 type Cache struct {
-	datasets *otter.Cache[string, *Dataset]
 	// loading lets statements that arrive together after a commit share the work.
-	loading sync.Map
+	loading inflight.Group[version, *Dataset]
 }
 
-// NewCache returns an empty cache, for one store.
-func NewCache() *Cache {
-	const datasets = 1024
-	return &Cache{datasets: otter.Must(&otter.Options[string, *Dataset]{MaximumSize: datasets})}
+type version struct {
+	dataset string
+	commit  int64
 }
+
+type datasetKey string
+
+// NewCache returns a cache for one store.
+func NewCache() *Cache { return &Cache{} }
 
 // Dataset returns the tables of a snapshot. It reads the catalogue of those runs that it has not seen as they are.
 func (c *Cache) Dataset(ctx context.Context, snapshot *store.Snapshot) (*Dataset, error) {
-	if known, ok := c.datasets.GetIfPresent(snapshot.Name()); ok && known.commit == snapshot.Commit() {
-		return known, nil
-	}
-	turn, _ := c.loading.LoadOrStore(snapshot.Name(), &sync.Mutex{})
-	turn.(*sync.Mutex).Lock()
-	defer turn.(*sync.Mutex).Unlock()
-	known, ok := c.datasets.GetIfPresent(snapshot.Name())
+	key := datasetKey(snapshot.Name())
+	known, ok := memo.Get[*Dataset](snapshot.Memo(), key)
 	if !ok {
 		known = &Dataset{}
 	} else if known.commit == snapshot.Commit() {
 		return known, nil
 	}
-	d, err := load(ctx, snapshot, known.runs)
-	if err == nil {
-		c.datasets.Set(d.name, d)
+	return c.loading.Do(ctx, version{snapshot.Name(), snapshot.Commit()}, func(ctx context.Context) (*Dataset, error) {
+		d, err := load(ctx, snapshot, known.runs)
+		if err == nil {
+			snapshot.Memo().Put(key, d, d.bytes())
+		}
+		return d, err
+	})
+}
+
+// bytes is about the memory that the dataset holds.
+func (d *Dataset) bytes() int {
+	const runBytes, partBytes, leadBytes = 160, 512, 16
+	bytes, seen := len(d.runs)*runBytes, map[*layout]bool{}
+	for i := range d.runs {
+		if l := d.runs[i].layout; !seen[l] {
+			seen[l] = true
+			for _, on := range slices.Concat(slices.Collect(maps.Values(l.tables))...) {
+				bytes += len(on.present) + len(on.parts)*(partBytes+len(on.leads)*leadBytes)
+			}
+		}
 	}
-	return d, err
+	return bytes
 }
 
 func load(ctx context.Context, snapshot *store.Snapshot, known []run) (*Dataset, error) {

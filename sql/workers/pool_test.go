@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -139,24 +140,27 @@ func TestTheLimitHoldsWhatDuckDBDoesNotCount(t *testing.T) {
 
 func TestStatementsShareTheLimit(t *testing.T) {
 	p := newPool(t, 128<<20)
-	// Each holds its text for as long as its client waits, and only one of them fits.
-	holding := func(megabytes int) string {
-		return fmt.Sprintf("SELECT strlen(t) + range FROM range(10000000000000), (SELECT mode(repeat('x', 10000) || range) AS t FROM range(1)) UNION ALL SELECT strlen(repeat('x', %d))", megabytes*1e6)
+	// This holds over half of what the workers may, for as long as it runs.
+	const large = "SELECT levenshtein(repeat('a', 140000000 + range), repeat('b', 10000)) FROM range(1)"
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	outcomes := make(chan error)
+	start := func() {
+		go func() {
+			_, err := last(ctx, p, large)
+			outcomes <- err
+		}()
 	}
-	var smallErr error
-	largeErr := stream(t.Context(), p, holding(90), func(arrow.RecordBatch) error {
-		smallErr = stream(t.Context(), p, holding(90), func(arrow.RecordBatch) error {
-			p.mutex.Lock()
-			defer p.mutex.Unlock()
-			p.holdMemory()
-			for _, w := range p.busy {
-				t.Log(w.residentBytes() >> 20)
-			}
-			return fault.Canceled.Errorf("x")
-		})
-		return smallErr
-	})
-	t.Log(largeErr, smallErr, duck.ErrMemory, warm(t, p).residentBytes()>>20)
+	start()
+	require.Eventually(t, func() bool {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		return len(p.busy) == 1 && p.busy[0].residentBytes() > 140e6
+	}, time.Minute, watchPeriod)
+	start()
+	assert.Equal(t, duck.ErrMemory, <-outcomes)
+	time.AfterFunc(10*watchPeriod, cancel)
+	assert.ErrorIs(t, <-outcomes, context.Canceled, "one of them fits")
 }
 
 func TestAStalledClientGivesWayToStatementsThatWait(t *testing.T) {
@@ -178,12 +182,12 @@ func TestAStalledClientGivesWayToStatementsThatWait(t *testing.T) {
 	assert.ElementsMatch(t, []error{errStalled, nil}, []error{<-outcomes, <-outcomes})
 }
 
-// While the client dawdles, it is another thread that meets the error.
+// With many threads, it is seldom the one that fetches the result that meets the error.
 func TestAnErrorIsNeverHiddenByAnInterrupt(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
 	p := newPool(t, 256<<20)
-	for i := range 40 {
-		text := fmt.Sprintf("SELECT if(range < %d, range, error('late')) FROM range(1000000)", 200000+7000*i)
-		err := stream(t.Context(), p, text, func(arrow.RecordBatch) error { time.Sleep(time.Millisecond); return nil })
+	for i := range 60 {
+		_, err := last(t.Context(), p, fmt.Sprintf("SELECT if(k = %d, error('late'), k) FROM (SELECT DISTINCT range AS k FROM range(400000))", i))
 		require.EqualError(t, err, "Invalid Input Error: late")
 	}
 }

@@ -1,3 +1,4 @@
+import java.lang.reflect.InvocationTargetException;
 import java.sql.*;
 import java.time.Instant;
 import java.util.*;
@@ -34,11 +35,23 @@ public class Client {
             DatabaseMetaData about = connection.getMetaData();
             System.out.printf("# about%nname\tquote\tread_only%n%s\t%s\t%s%n",
                 about.getDatabaseProductName(), about.getIdentifierQuoteString(), about.isReadOnly());
+            System.out.printf("# failures%nmethod\tmessage%n");
             for (var getter : DatabaseMetaData.class.getMethods()) {
-                if (getter.getParameterCount() == 0 && getter.getReturnType() != ResultSet.class) {
-                    getter.invoke(about); // it throws if the gateway does not tell
+                if (getter.getDeclaringClass() == DatabaseMetaData.class) {
+                    int code = getter.getName().contains("ResultSet") ? ResultSet.TYPE_FORWARD_ONLY : Types.INTEGER;
+                    var values = Map.of(int.class, code, boolean.class, true, String.class, "surface");
+                    Object[] given = Arrays.stream(getter.getParameterTypes()).map(values::get).toArray();
+                    try {
+                        if (getter.invoke(about, given) instanceof ResultSet rows) {
+                            while (rows.next()) {}
+                            rows.close();
+                        }
+                    } catch (InvocationTargetException failure) {
+                        System.out.printf("%s\t%s%n", getter.getName(), failure.getCause().getMessage());
+                    }
                 }
             }
+            print("types", about.getTypeInfo());
             print("catalogs", about.getCatalogs());
             print("schemas", about.getSchemas(null, dataset));
             print("tables", about.getTables(null, dataset, "%", null));
