@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/gob"
+	"errors"
 	"io"
 	"sync"
 
@@ -27,7 +28,7 @@ const (
 	forget              // drop what is prepared; this has no answer
 	scanEnd             // a scan has no more rows
 
-	// From either: Size bytes of an Arrow stream follow, of a scan or of the result.
+	// From either: Size bytes of the Arrow stream of a scan, or of the result, are in Slot or else follow.
 	batch
 
 	// From the worker.
@@ -53,6 +54,7 @@ type message struct {
 	Tables    []tableHeader
 	// Scan numbers the scans of a worker's whole life, so that a late batch is never taken for another statement's.
 	Scan, Table, Size int
+	Slot              slot
 	Columns           []int
 	// These answer prepare. A schema that depends on parameters is left out.
 	Schema, Parameters []byte
@@ -67,6 +69,8 @@ type tableHeader struct {
 
 // link is one end of the socket between the gateway and a worker. Any goroutine may send, and one receives.
 type link struct {
+	in, out slots
+
 	reader  *bufio.Reader
 	decoder *gob.Decoder
 
@@ -75,8 +79,8 @@ type link struct {
 	encoder *gob.Encoder
 }
 
-func newLink(socket io.ReadWriter) *link {
-	l := &link{reader: bufio.NewReader(socket), writer: bufio.NewWriter(socket)}
+func newLink(socket io.ReadWriter, in, out slots) *link {
+	l := &link{in: in, out: out, reader: bufio.NewReader(socket), writer: bufio.NewWriter(socket)}
 	l.decoder, l.encoder = gob.NewDecoder(l.reader), gob.NewEncoder(l.writer)
 	return l
 }
@@ -84,7 +88,6 @@ func newLink(socket io.ReadWriter) *link {
 func (l *link) send(m message, body ...byte) error {
 	l.sending.Lock()
 	defer l.sending.Unlock()
-	m.Size = len(body)
 	if err := l.encoder.Encode(m); err != nil {
 		return err
 	}
@@ -101,11 +104,13 @@ func (l *link) receive() (m message, err error) {
 type packer struct {
 	piece  bytes.Buffer
 	writer *ipc.Writer
+	// spare is for the pieces that have no slot.
+	spare []byte
 }
 
-// pack returns bytes that are valid until the next call.
-func (p *packer) pack(rows arrow.RecordBatch) ([]byte, error) {
-	if p.piece.Reset(); p.writer == nil {
+// pack writes a piece into some room, or into new memory if that is too small.
+func (p *packer) pack(room []byte, rows arrow.RecordBatch) ([]byte, error) {
+	if p.piece = *bytes.NewBuffer(room[:0]); p.writer == nil {
 		p.writer = ipc.NewWriter(&p.piece, ipc.WithSchema(rows.Schema()))
 	}
 	if err := p.writer.Write(rows); err != nil {
@@ -117,13 +122,52 @@ func (p *packer) pack(rows arrow.RecordBatch) ([]byte, error) {
 	return p.piece.Bytes(), nil
 }
 
-// unpacker reads what a packer made.
-type unpacker struct{ reader *ipc.Reader }
+// errBroken means that the other end of a link is gone.
+var errBroken = errors.New("the link is broken")
 
-// unpack reads the next piece. The batch is valid until the next call, unless it is retained.
-func (u *unpacker) unpack(l *link) (_ arrow.RecordBatch, err error) {
+// sendBatch sends rows of a scan, or with 0, of the result.
+func (l *link) sendBatch(p *packer, scan int, rows arrow.RecordBatch) error {
+	taken, room := l.out.take()
+	if taken == 0 {
+		room = p.spare
+	}
+	piece, err := p.pack(room, rows)
+	m := message{Verb: batch, Scan: scan, Size: len(piece)}
+	if err == nil && taken != 0 && len(piece) <= len(room) {
+		m.Slot, piece = taken, nil
+	} else {
+		l.out.free(taken)
+		p.spare = piece
+	}
+	if err == nil && l.send(m, piece...) != nil {
+		return errBroken
+	}
+	return err
+}
+
+// skipBatch drops the rows that a message announces.
+func (l *link) skipBatch(m message) (err error) {
+	if l.in.free(m.Slot); m.Slot == 0 {
+		_, err = l.reader.Discard(m.Size)
+	}
+	return err
+}
+
+// unpacker reads what a packer made.
+type unpacker struct {
+	piece  struct{ io.Reader }
+	reader *ipc.Reader
+}
+
+// receiveBatch copies out the rows that a message announces. They are valid until the next call, unless they are retained.
+func (l *link) receiveBatch(u *unpacker, m message) (_ arrow.RecordBatch, err error) {
+	if u.piece.Reader = l.reader; m.Slot != 0 {
+		_, room := l.in.at(m.Slot)
+		u.piece.Reader = bytes.NewReader(room[:m.Size])
+		defer l.in.free(m.Slot)
+	}
 	if u.reader == nil {
-		if u.reader, err = ipc.NewReader(l.reader, ipc.WithAllocator(query.Allocator()), ipc.WithBodySizeLimit(maxBatchBytes)); err != nil {
+		if u.reader, err = ipc.NewReader(&u.piece, ipc.WithAllocator(query.Allocator()), ipc.WithBodySizeLimit(maxBatchBytes)); err != nil {
 			return nil, err
 		}
 	}
@@ -140,7 +184,7 @@ func (u *unpacker) release() {
 // found in the worker.
 func packSchema(fields []arrow.Field) ([]byte, error) {
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(fields, nil))
-	return new(packer).pack(builder.NewRecordBatch())
+	return new(packer).pack(nil, builder.NewRecordBatch())
 }
 
 func unpackSchema(packed []byte) (*arrow.Schema, error) {

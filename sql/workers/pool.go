@@ -112,6 +112,7 @@ func (p *Pool) acquire(ctx context.Context) (*worker, error) {
 		<-p.places
 		return nil, err
 	}
+	w.holders.Add(1)
 	if p.busy = append(p.busy, w); !p.watching {
 		p.watching = true
 		time.AfterFunc(watchPeriod, p.watch)
@@ -155,7 +156,7 @@ func (p *Pool) idleOrNew() (*worker, error) {
 	}
 	p.reaped.Go(func() {
 		<-w.ended
-		w.socket.Close()
+		defer w.letGo()
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
 		p.idle = without(p.idle, w)
@@ -169,6 +170,7 @@ func without(workers []*worker, w *worker) []*worker {
 }
 
 func (p *Pool) release(w *worker) {
+	defer w.letGo()
 	// Only its end gives back all that a large statement took.
 	if w.residentBytes() > workerBytes {
 		w.kill(nil)
@@ -217,7 +219,7 @@ func (p *Pool) holdMemory() {
 	sizes, excess := map[*worker]int64{}, -p.memoryBytes-spareBytes
 	for _, w := range slices.Concat(p.idle, p.busy) {
 		if !w.isKilled() {
-			sizes[w] = w.residentBytes()
+			sizes[w] = w.residentBytes() + int64(len(w.shared))
 			excess += sizes[w]
 		}
 	}

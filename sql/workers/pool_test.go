@@ -182,6 +182,21 @@ func TestAStalledClientGivesWayToStatementsThatWait(t *testing.T) {
 	assert.ElementsMatch(t, []error{errStalled, nil}, []error{<-outcomes, <-outcomes})
 }
 
+func TestRowsArriveWholeWhetherOrNotTheyFitASlot(t *testing.T) {
+	row := 0
+	text := fmt.Sprintf("SELECT repeat(chr(97 + range::INT %% 26), if(range %% 5 = 4, %d, 600000)) FROM range(20)", slotBytes)
+	require.NoError(t, stream(t.Context(), newPool(t, 256<<20), text, func(rows arrow.RecordBatch) error {
+		time.Sleep(5 * time.Millisecond) // so that the slots run out too
+		for i := range int(rows.NumRows()) {
+			want := strings.Repeat(string(rune('a'+row)), map[bool]int{true: slotBytes, false: 600000}[row%5 == 4])
+			assert.True(t, want == rows.Column(0).ValueStr(i), "row %d", row)
+			row++
+		}
+		return nil
+	}))
+	assert.Equal(t, 20, row)
+}
+
 // With many threads, it is seldom the one that fetches the result that meets the error.
 func TestAnErrorIsNeverHiddenByAnInterrupt(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))

@@ -22,7 +22,10 @@ import (
 // worker is the gateway's end of a worker process.
 type worker struct {
 	*link
-	socket  *os.File
+	socket *os.File
+	shared []byte
+	// holders counts the process itself, and whoever uses it. The last to let go frees the socket and the shared memory.
+	holders atomic.Int32
 	process *exec.Cmd
 	// killed holds why the gateway ended it.
 	killed atomic.Pointer[error]
@@ -45,9 +48,16 @@ func startWorker(memoryBytes int64) (*worker, error) {
 		return nil, err
 	}
 	defer theirs.Close()
-	w := &worker{link: newLink(ours), socket: ours, ended: make(chan struct{})}
+	file, shared, err := newShared()
+	if err != nil {
+		return nil, errors.Join(err, ours.Close())
+	}
+	defer file.Close()
+	half := len(shared) / 2
+	w := &worker{link: newLink(ours, shared[:half], shared[half:]), socket: ours, shared: shared, ended: make(chan struct{})}
+	w.holders.Store(1)
 	w.process = &exec.Cmd{
-		Path: program, Args: []string{os.Args[0], workerName}, ExtraFiles: []*os.File{theirs},
+		Path: program, Args: []string{os.Args[0], workerName}, ExtraFiles: []*os.File{theirs, file},
 		// The gateway's own environment holds its passwords and keys.
 		Env: []string{
 			workerVariable + "=" + strconv.FormatInt(memoryBytes, 10), "GOMAXPROCS=" + strconv.Itoa(runtime.GOMAXPROCS(0)),
@@ -61,10 +71,17 @@ func startWorker(memoryBytes int64) (*worker, error) {
 		err = w.process.Start()
 	}
 	if err != nil {
-		return nil, errors.Join(err, ours.Close())
+		w.letGo()
+		return nil, err
 	}
 	go w.await(printed)
 	return w, nil
+}
+
+func (w *worker) letGo() {
+	if w.holders.Add(-1) == 0 {
+		_, _ = w.socket.Close(), syscall.Munmap(w.shared)
+	}
 }
 
 func socketPair() (ours, theirs *os.File, err error) {

@@ -3,6 +3,7 @@ package workers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -134,7 +135,7 @@ func (r *run) step(ctx context.Context, emit batches.Emit) error {
 	}
 	switch m.Verb {
 	case batch:
-		return r.pass(ctx, m.Size, emit)
+		return r.pass(ctx, m, emit)
 	case scanStart:
 		scanning, stop := context.WithCancel(ctx)
 		s := &scan{make(chan struct{}, scanWindow), stop}
@@ -155,15 +156,15 @@ func (r *run) step(ctx context.Context, emit batches.Emit) error {
 }
 
 // pass emits a batch of the result.
-func (r *run) pass(ctx context.Context, size int, emit batches.Emit) error {
-	if size > statementBytes {
-		giveBack, err := admission.Reserve(ctx, int64(size))
+func (r *run) pass(ctx context.Context, m message, emit batches.Emit) error {
+	if m.Size > statementBytes {
+		giveBack, err := admission.Reserve(ctx, int64(m.Size))
 		if err != nil {
 			return err
 		}
 		defer giveBack()
 	}
-	rows, err := r.result.unpack(r.worker.link)
+	rows, err := r.worker.receiveBatch(&r.result, m)
 	if err != nil {
 		return r.worker.lost()
 	}
@@ -180,27 +181,17 @@ func (r *run) feed(ctx context.Context, s *scan, start message) {
 		}
 	}()
 	var stream packer
-	send := func(verb verb, body ...byte) {
-		if r.worker.send(message{Verb: verb, Scan: start.Scan}, body...) != nil {
-			r.worker.kill(nil)
-		}
-	}
 	err := r.tables[start.Table].Stream(ctx, start.Columns, func(rows arrow.RecordBatch) error {
-		piece, err := stream.pack(rows)
-		if err != nil {
-			return err
-		}
 		select {
 		case s.sent <- struct{}{}:
-			send(batch, piece...)
-			return nil
+			return r.worker.sendBatch(&stream, start.Scan, rows)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	})
 	if err == nil {
-		send(scanEnd)
-	} else if ctx.Err() == nil {
+		_ = r.worker.send(message{Verb: scanEnd, Scan: start.Scan}) // step finds out if the worker is gone
+	} else if ctx.Err() == nil && !errors.Is(err, errBroken) {
 		r.worker.kill(err)
 	}
 }

@@ -21,7 +21,8 @@ const (
 	// workerVariable makes a process a worker, and holds its limit of memory.
 	workerVariable = "ISOTACH_SQL_WORKER"
 	workerName     = "sql-worker"
-	socketFile     = 3
+	// The files that a worker is given.
+	socketFile, sharedFile = 3, 4
 )
 
 // A worker is the gateway's own program, started again. It takes over here, so that any program which holds a Pool
@@ -50,7 +51,10 @@ type arrivals struct {
 
 func serve(memoryBytes int64) {
 	exitOn(syscall.SetNonblock(socketFile, true)) // so that Go's scheduler does the waiting
-	s := &server{link: newLink(os.NewFile(socketFile, "gateway")), scans: map[int]*arrivals{}}
+	shared, err := mapShared(sharedFile)
+	exitOn(err)
+	half := len(shared) / 2
+	s := &server{link: newLink(os.NewFile(socketFile, "gateway"), shared[half:], shared[:half]), scans: map[int]*arrivals{}}
 	var unfit error
 	s.db, unfit = duck.Open(memoryBytes)
 	confine(memoryBytes)
@@ -141,13 +145,7 @@ func (s *server) prepare(request message) (answer message, err error) {
 
 func (s *server) execute() error {
 	var result packer
-	return batches.Even(s.prepared.Stream, func(rows arrow.RecordBatch) error {
-		piece, err := result.pack(rows)
-		if err != nil {
-			return err
-		}
-		return s.send(message{Verb: batch}, piece...)
-	})
+	return batches.Even(s.prepared.Stream, func(rows arrow.RecordBatch) error { return s.sendBatch(&result, 0, rows) })
 }
 
 // deliver hands a batch, or the end of them, to its scan.
@@ -157,14 +155,13 @@ func (s *server) deliver(m message) error {
 	s.mutex.Unlock()
 	switch {
 	case scan == nil: // it has stopped
-		_, err := s.reader.Discard(m.Size)
-		return err
+		return s.skipBatch(m)
 	case m.Verb == scanEnd:
 		scan.release()
 		scan.batches <- nil
 		return nil
 	}
-	rows, err := scan.unpack(s.link)
+	rows, err := s.receiveBatch(&scan.unpacker, m)
 	if err == nil {
 		rows.Retain()
 		scan.batches <- rows

@@ -1,10 +1,12 @@
 package workers
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
 	"strconv"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -12,6 +14,27 @@ import (
 
 // ownProgram names the running program, even after an upgrade has replaced its file.
 func ownProgram() (string, error) { return "/proc/self/exe", nil }
+
+// newShared returns memory, and a file by which a child can map it too.
+func newShared() (*os.File, []byte, error) {
+	descriptor, err := unix.MemfdCreate(workerName, unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, nil, err
+	}
+	file := os.NewFile(uintptr(descriptor), workerName)
+	var shared []byte
+	if err = file.Truncate(sharedBytes); err == nil {
+		shared, err = mapShared(descriptor)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return file, shared, nil
+}
+
+func mapShared(descriptor int) ([]byte, error) {
+	return syscall.Mmap(descriptor, 0, sharedBytes, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
+}
 
 // memoryOf returns how much a process holds that no file backs, and how much it has mapped for writing.
 func memoryOf(pid int) (resident, mapped int64) {

@@ -8,6 +8,10 @@ import "os"
 
 func ownProgram() (string, error) { return os.Executable() }
 
+func newShared() (*os.File, []byte, error) { return nil, nil, nil }
+
+func mapShared(int) ([]byte, error) { return nil, nil }
+
 func confine(int64) {}
 
 func (*worker) residentBytes() int64 { return 0 }
