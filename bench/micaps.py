@@ -137,8 +137,9 @@ def micaps(programs: Programs, peers: Collection[str]) -> list[Row]:
         for lead, kelvin in zip(forecast.leads, programs.workspace.weather.values(forecast, "t2m", 0), strict=True):
             form.write(files / f"27010108.{lead:03}", forecast.grid, lead, form.make(kelvin))
 
-        def ingest(layouts: str, store: Path, files: Path = files) -> None:
-            flags = "--dataset", "d", "--timezone", "+8", "--variable", "TMP", "--layouts", layouts
+        def ingest(layouts: str, store: Path, files: Path = files, form: Form = form) -> None:
+            naming = ["--variable", "TMP"] if form.write is write_diamond else []
+            flags = "--dataset", "d", "--timezone", "+8", *naming, "--layouts", layouts
             subprocess.run(
                 [programs.binary, "ingest", "--store", store, *flags, files], stdout=subprocess.DEVNULL, check=True
             )

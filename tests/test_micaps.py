@@ -126,7 +126,7 @@ def test_micaps_files_answer_requests_in_utc(site):
     assert [(row["run"].isoformat()[:13], row["lead_hours"], row["period_hours"]) for row in rain] == [
         ("2017-03-01T00", 12, 6)
     ]
-    kelvin = site.client.read("EC", "TMP", units="K", level=850, lead=24).to_numpy()
+    kelvin = site.client.read("EC", "TMP", run="newest", units="K", level=850, lead=24).to_numpy()
     np.testing.assert_allclose(kelvin, noise(5) + 273.15, rtol=1e-6)
 
 
