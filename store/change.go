@@ -99,7 +99,7 @@ func (c *change) write(ctx context.Context, old head) (h head, err error) {
 		return h, err
 	}
 	m := commit{number: c.number, time: c.time, parent: old.Doc, commitExtra: commitExtra{c.base.name, c.twinned}}
-	if len(c.events) > 0 {
+	if c.events = slices.DeleteFunc(c.events, func(e Event) bool { return e.Run == field.Timeless }); len(c.events) > 0 {
 		if m.events, err = c.out.write(ctx, eventsDocument, func(out *coder) { codeEvents(&c.events, out) }); err != nil {
 			return h, err
 		}

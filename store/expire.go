@@ -154,7 +154,7 @@ func (s *Store) Expire(ctx context.Context, name string, opts ExpireOptions) (Ex
 	if err != nil {
 		return Expiry{}, err
 	}
-	expiry := Expiry{Dataset: name, Policy: p.Policy, Runs: snapshot.totals.Runs, Verdicts: []Verdict{}}
+	expiry := Expiry{Dataset: name, Policy: p.Policy, Runs: snapshot.Totals().Runs, Verdicts: []Verdict{}}
 	if p.Expires() {
 		expiry.Doubted = a.head.Clock.Doubted.since(0)
 	}
@@ -163,7 +163,7 @@ func (s *Store) Expire(ctx context.Context, name string, opts ExpireOptions) (Ex
 		return expiry, snapshot.pruneTallies(ctx)
 	}
 	due := map[Fate][]*runEntry{}
-	for r, err := range snapshot.runTree().scan(ctx, everyRun(0)) {
+	for r, err := range snapshot.runTree().scan(ctx, span{from: field.Timeless + 1, to: field.MaxTime}) {
 		if err != nil {
 			return Expiry{}, snapshot.explain(ctx, err)
 		}
