@@ -108,6 +108,9 @@ func (h *Hold) resize(ctx context.Context, bytes int64) error {
 		return nil
 	}
 	a := h.account
+	if bytes > a.Limit() { // an upload would wait in vain for this part of itself
+		return a.budget.tooLarge(bytes)
+	}
 	if err := a.Take(ctx, bytes-h.taken); err != nil {
 		return err
 	}

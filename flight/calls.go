@@ -25,6 +25,8 @@ import (
 const (
 	frontName           = "flight"
 	authorizationHeader = "authorization"
+	// maxLoggedBytes is more of a request than the log shows. The rest is not worth a copy.
+	maxLoggedBytes = 4096
 )
 
 // admit puts the caller into a call's context. gRPC asks as soon as it has the headers, so a stranger's messages
@@ -164,7 +166,7 @@ func (c *served) note(message any) error {
 }
 
 func (c *served) details() monitor.Details {
-	d := monitor.Details{Token: access.CallerOf(c.ctx).Name(), Request: string(c.request)}
+	d := monitor.Details{Token: access.CallerOf(c.ctx).Name(), Request: string(c.request[:min(len(c.request), maxLoggedBytes)])}
 	if client, ok := peer.FromContext(c.ctx); ok {
 		d.Client = client.Addr.String()
 	}

@@ -81,7 +81,7 @@ func (n parcelNews) store(ctx context.Context, piece *store.Piece, content io.Re
 		}
 		return piece.AddFile(ctx, store.File{Path: n.File.Path, Time: field.TimeOf(at), Name: n.File.Name}, content)
 	}
-	batches, err := ipc.NewReader(content, ipc.WithBodySizeLimit(maxReportBatch), ipc.WithAllocator(admission.NewUnpacker()))
+	batches, err := ipc.NewReader(content, ipc.WithBodySizeLimit(maxReportBatch), ipc.WithAllocator(admission.Unpacker(ctx)))
 	if err == nil {
 		defer batches.Release()
 		for batches.Next() {

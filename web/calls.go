@@ -13,6 +13,9 @@ import (
 	"isotach/monitor"
 )
 
+// maxLoggedBytes is more of a body than the log shows. The rest is not worth a copy.
+const maxLoggedBytes = 4096
+
 // call is the request that a connection is answering. It outlives its handler if the answer is streamed.
 type call struct {
 	monitor.Call
@@ -54,7 +57,7 @@ func endCall(accepted net.Conn, state fasthttp.ConnState) {
 	c.monitor.End(ended.Call, func() monitor.Details {
 		d := ended.details
 		if d.Client = c.RemoteAddr().String(); ended.body != nil {
-			d.Request += " " + string(ended.body)
+			d.Request += " " + string(ended.body[:min(len(ended.body), maxLoggedBytes)])
 		}
 		return d
 	})

@@ -129,7 +129,7 @@ func startWith(t *testing.T, options Options) *gateway {
 func (g *gateway) routes() []fiber.Route {
 	s := &server{store: g.store}
 	app := s.guardedApp()
-	s.mount(g.Context(), app)
+	s.mount(app)
 	return app.GetRoutes(true)
 }
 

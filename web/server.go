@@ -69,22 +69,23 @@ type server struct {
 // Serve answers on a listener until ctx ends, and returns when no request uses the store any more.
 func Serve(ctx context.Context, on net.Listener, st *store.Store, engine *query.Engine, opts Options) error {
 	s := &server{Options: opts, front: "http", store: st, engine: engine, draining: ctx, instance: rand.Text()}
+	s.scales = scale.NewChooser(engine, st.Memo())
+	defer s.scales.Wait()
 	return s.serve(ctx, on, s.mount)
 }
 
 // ServeOther is Serve for the routes of another protocol over HTTP, which get the same guards, budget and metrics.
 func ServeOther(ctx context.Context, on net.Listener, st *store.Store, front string, opts Options, mount func(fiber.Router)) error {
 	s := &server{Options: opts, front: front, store: st}
-	return s.serve(ctx, on, func(_ context.Context, app *fiber.App) { mount(app) })
+	return s.serve(ctx, on, func(app *fiber.App) { mount(app) })
 }
 
-// serve calls mount with a context that outlasts all requests.
-func (s *server) serve(ctx context.Context, on net.Listener, mount func(context.Context, *fiber.App)) error {
+func (s *server) serve(ctx context.Context, on net.Listener, mount func(*fiber.App)) error {
 	s.Log, s.loopback = cmp.Or(s.Log, slog.Default()), isLoopback(on.Addr().String())
 	connections := newListener(on, s.Options)
 	defer connections.hangUp()
 	app := s.guardedApp()
-	mount(connections.ctx, app)
+	mount(app)
 
 	defer context.AfterFunc(ctx, func() { connections.Close() })()
 	err := app.Listener(connections)
@@ -118,8 +119,7 @@ func (s *server) guardedApp() *fiber.App {
 	return app
 }
 
-func (s *server) mount(ctx context.Context, app *fiber.App) {
-	s.scales = scale.NewChooser(ctx, s.engine)
+func (s *server) mount(app *fiber.App) {
 	s.mountMetrics(app)
 	app.Get("/login", s.login)
 	app.Get("/openapi.json", sendOpenAPI)

@@ -35,7 +35,7 @@ type Meter interface {
 	Progress()
 }
 
-var errTooLarge = fault.TooLarge.Errorf("a message may take %d MiB", MaxMessageBytes>>20)
+var errTooLarge = fault.TooLarge.Errorf("a message may take %d MiB: send it in parts", MaxMessageBytes>>20)
 
 // Receive is a server stream's RecvMsg, under a meter. With only set, the client must send no further message.
 func Receive(stream grpc.ServerStream, message any, only bool, meter Meter) error {

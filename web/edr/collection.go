@@ -56,7 +56,18 @@ func (vs variables) levels() []field.Level {
 	return merge(each(vs, func(v *variable) []field.Level { return v.Levels }), field.Level.Compare)
 }
 
+func (v *variable) isStatic() bool { return v.about("static") != "" }
+
+// changing returns those that are not static.
+func (vs variables) changing() variables {
+	return slices.DeleteFunc(slices.Clone(vs), (*variable).isStatic)
+}
+
+// times leaves out those of static variables, which hold at any time, unless there are no others.
 func (vs variables) times() []field.Time {
+	if changing := vs.changing(); len(changing) > 0 {
+		vs = changing
+	}
 	return merge(each(vs, func(v *variable) []field.Time { return v.Times }), cmp.Compare)
 }
 
@@ -155,6 +166,10 @@ func (s *service) find(c *fiber.Ctx) (*collection, error) {
 	}
 	if found := s.collection(src, instance); found != nil {
 		return found, nil
+	}
+	if len(src.Runs()) == 0 {
+		return nil, fault.NotFound.Errorf("the fields of %s have no time, and a collection needs one; read them at /v1/datasets/%s/read",
+			src.FullName(), url.PathEscape(src.dataset))
 	}
 	if src.analysis {
 		return nil, fault.NotFound.Errorf("%s is an analysis, which has times but no instances; use datetime", src.FullName())

@@ -164,7 +164,7 @@ func (v *variable) describe(label func(string) any) object {
 	if units := v.about("units"); units != "" {
 		parameter["unit"] = object{"label": label(units), "symbol": units}
 	}
-	if statistic := v.about("statistic"); statistic != string(field.Instant) {
+	if statistic := v.about("statistic"); statistic != "" && statistic != string(field.Instant) {
 		parameter["description"] = label(name + ": the " + statistic + " over a period that ends at each time")
 	}
 	return parameter

@@ -98,7 +98,7 @@ func (s *selection) selectAxes() error {
 	var errs [3]error
 	r := &s.request
 	if s.times != nil {
-		r.Time, errs[0] = selector(s.times, s.variables.times(), asNumber, 0, field.Time.String)
+		r.Time, errs[0] = s.selectTimes()
 	}
 	// Some clients send z with every cube, so it is passed over where there are no levels.
 	if s.levels != nil && s.variables[0].Levels != nil {
@@ -112,6 +112,27 @@ func (s *selection) selectAxes() error {
 		r.Member, errs[2] = selector(s.members, members, asNumber, 0, memberText)
 	}
 	return errors.Join(errs[:]...)
+}
+
+// timeAxis returns the times that the query can choose from. Static variables alone have all of their collection's.
+func (s *selection) timeAxis() []field.Time {
+	if len(s.variables.changing()) == 0 {
+		return s.collection.variables.times()
+	}
+	return s.variables.times()
+}
+
+func (s *selection) selectTimes() (query.Selector, error) {
+	axis := s.timeAxis()
+	if len(s.variables.changing()) > 0 {
+		return selector(s.times, axis, asNumber, 0, field.Time.String)
+	}
+	// A range would find a static variable only at the times where it is stored.
+	picked := s.times.indexes(len(axis), func(i int) float64 { return asNumber(axis[i]) }, 0)
+	if len(picked) == 0 {
+		return query.Selector{}, errNoData
+	}
+	return query.List(each(picked, func(i int) string { return axis[i].String() })...), nil
 }
 
 // touchesGrid reports whether any point lies on a grid. The engine itself refuses a box that does not.

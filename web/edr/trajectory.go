@@ -21,7 +21,7 @@ func (s *selection) trajectory(p parameters) error {
 	}
 	s.path, s.request.Points = path, &path.Points
 	if path.times != nil {
-		s.times = snap(path.times, s.variables.times())
+		s.times = snap(path.times, s.timeAxis())
 	}
 	if levels := s.variables.levels(); len(levels) == 0 {
 		path.levels = nil

@@ -1,18 +1,17 @@
 package scale
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
 
-	"github.com/maypok86/otter/v2"
-	"golang.org/x/sync/singleflight"
-
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/inflight"
+	"isotach/internal/memo"
 	"isotach/query"
 )
 
@@ -26,17 +25,22 @@ var sampledTimes = []float64{0, 0.31, 0.67, 1}
 
 // Chooser remembers the ranges that it has sampled. It is safe for concurrent use.
 type Chooser struct {
-	// ctx bounds the sampling, which many tiles wait for, so that it must not end with the first of them.
-	ctx      context.Context
-	engine   *query.Engine
-	known    *otter.Cache[string, summary]
-	sampling singleflight.Group
+	engine *query.Engine
+	known  *memo.Cache
+	// sampling is shared by the many tiles of a map that come at once.
+	sampling inflight.Group[sampleKey, summary]
 }
 
-// NewChooser returns a chooser that works until ctx ends.
-func NewChooser(ctx context.Context, engine *query.Engine) *Chooser {
-	return &Chooser{ctx: ctx, engine: engine, known: otter.Must(&otter.Options[string, summary]{MaximumSize: 1024})}
+// sampleKey is a request as JSON.
+type sampleKey string
+
+// NewChooser returns a chooser that keeps its ranges in a cache.
+func NewChooser(engine *query.Engine, cache *memo.Cache) *Chooser {
+	return &Chooser{engine: engine, known: cache}
 }
+
+// Wait returns when no sampling uses the store any more.
+func (c *Chooser) Wait() { c.sampling.Wait() }
 
 // summary is the range of some values, less their outliers, and the first few that differ.
 type summary struct {
@@ -62,28 +66,29 @@ func (c *Chooser) sample(ctx context.Context, request *query.Request, plan *quer
 	if err != nil {
 		return summary{}, err
 	}
-	if seen, ok := c.known.GetIfPresent(string(key)); ok {
+	if seen, ok := memo.Get[summary](c.known, sampleKey(key)); ok {
 		return seen, nil
 	}
-	seen, err, _ := c.sampling.Do(string(key), func() (any, error) {
-		values, err := c.acrossTime(general, axes.Attrs["analysis"] != "")
+	return c.sampling.Do(ctx, sampleKey(key), func(ctx context.Context) (summary, error) {
+		ctx, account := admission.Of(ctx).Budget().Open(ctx, nil) // it may outlast the call that starts it
+		defer account.End()
+		values, err := c.acrossTime(ctx, general, axes.Attrs["analysis"] != "")
 		if kind := fault.KindOf(err); kind == fault.NotFound || kind == fault.Invalid || err == nil && len(values) == 0 {
-			values, err = c.thinned(own)
+			values, err = c.thinned(ctx, own)
 		}
 		if err != nil {
 			return summary{}, err
 		}
 		seen := summarise(values)
 		if len(values) > 0 {
-			c.known.Set(string(key), seen)
+			c.known.Put(sampleKey(key), seen, len(key)+8*len(seen.codes))
 		}
 		return seen, nil
 	})
-	return seen.(summary), cmp.Or(err, ctx.Err())
 }
 
-func (c *Chooser) acrossTime(request query.Request, isAnalysis bool) (values []float64, err error) {
-	plan, err := c.engine.Plan(c.ctx, &request)
+func (c *Chooser) acrossTime(ctx context.Context, request query.Request, isAnalysis bool) (values []float64, err error) {
+	plan, err := c.engine.Plan(ctx, &request)
 	if err != nil {
 		return nil, err
 	}
@@ -109,8 +114,8 @@ func (c *Chooser) acrossTime(request query.Request, isAnalysis bool) (values []f
 		} else {
 			request.Lead = query.One(field.Seconds(seconds).String())
 		}
-		more, err := c.thinned(request)
-		if err != nil {
+		more, err := c.thinned(ctx, request)
+		if err != nil && fault.KindOf(err) != fault.NotFound { // no period ends at the first lead
 			return nil, err
 		}
 		values = append(values, more...)
@@ -119,17 +124,17 @@ func (c *Chooser) acrossTime(request query.Request, isAnalysis bool) (values []f
 }
 
 // thinned returns finite values from all over one map.
-func (c *Chooser) thinned(request query.Request) (values []float64, err error) {
+func (c *Chooser) thinned(ctx context.Context, request query.Request) (values []float64, err error) {
 	request.Shape = query.Values
-	plan, err := c.engine.Plan(c.ctx, &request)
+	plan, err := c.engine.Plan(ctx, &request)
 	if err != nil {
 		return nil, err
 	}
 	request.Stride = max(1, int(math.Sqrt(float64(plan.Rows())/sampledCells)))
-	if plan, err = c.engine.Plan(c.ctx, &request); err != nil {
+	if plan, err = c.engine.Plan(ctx, &request); err != nil {
 		return nil, err
 	}
-	columns, err := plan.Gather(c.ctx)
+	columns, err := plan.Gather(ctx)
 	for _, value := range columns[0] {
 		if math.Abs(float64(value)) <= math.MaxFloat32 {
 			values = append(values, float64(value))
