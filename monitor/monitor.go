@@ -15,8 +15,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/time/rate"
 
+	"isotach/access"
 	"isotach/admission"
 	"isotach/fault"
+	"isotach/store"
 )
 
 // maxRequestText is how much of a request goes into the log.
@@ -63,9 +65,9 @@ func New(log *slog.Logger, slow time.Duration, budget *admission.Budget) *Monito
 	return m
 }
 
-// Handler serves the metrics.
-func (m *Monitor) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true})
+// Handler serves one scrape of the metrics, with those of a store as it is now.
+func (m *Monitor) Handler(caller *access.Caller, st *store.Store) http.Handler {
+	return promhttp.HandlerFor(prometheus.Gatherers{m.registry, waitingRuns(caller, st)}, promhttp.HandlerOpts{DisableCompression: true})
 }
 
 // Call is what a front says of a call that has ended.

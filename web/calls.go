@@ -10,6 +10,7 @@ import (
 	"github.com/gofiber/fiber/v2/middleware/adaptor"
 	"github.com/valyala/fasthttp"
 
+	"isotach/access"
 	"isotach/monitor"
 )
 
@@ -84,6 +85,8 @@ func (s *server) mountProbes(app *fiber.App) {
 
 func (s *server) mountMetrics(app *fiber.App) {
 	if s.Monitor != nil {
-		app.Get("/metrics", adaptor.HTTPHandler(s.Monitor.Handler()))
+		app.Get("/metrics", func(c *fiber.Ctx) error {
+			return adaptor.HTTPHandler(s.Monitor.Handler(access.CallerOf(c.UserContext()), s.store))(c)
+		})
 	}
 }

@@ -142,7 +142,7 @@ paths:
       summary: The runs, with their state and gaps
       parameters: &listing
         - *name
-        - {name: run, in: query, schema: {type: string}, description: "A time, `a..b`, `latest` or `newest`."}
+        - {name: run, in: query, schema: {type: string}, description: "A time, `a..b`, `latest` or `newest`; or `static`, for the fields without a time."}
         - {name: variable, in: query, schema: {type: string}}
         - *listFormat
         - *download
