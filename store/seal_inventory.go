@@ -29,7 +29,7 @@ func (e *examiner) inventoryOf(ctx context.Context, t field.Time) (inventory.Run
 	}
 	var run inventory.Run
 	if held != nil {
-		if run, err = e.snapshot.inventoryOf(ctx, held); err != nil {
+		if run, err = e.storedIn(ctx, held); err != nil {
 			return nil, err
 		}
 	}
@@ -61,23 +61,25 @@ func (e *examiner) arrivingIn(t field.Time) (run inventory.Run) {
 	return run
 }
 
-// inventoryOf returns what a run of the snapshot holds.
-func (s *Snapshot) inventoryOf(ctx context.Context, r *runEntry) (run inventory.Run, _ error) {
-	if stored := (storedInventory{variables: &s.variables}); r.inventory != nil && decode(r.inventory, stored.code) == nil && stored.fields == r.fields {
+// storedIn returns what a run of the snapshot holds, under the names that the change gives its variables.
+func (e *examiner) storedIn(ctx context.Context, r *runEntry) (run inventory.Run, _ error) {
+	stored := storedInventory{variables: &e.catalogue.variables}
+	if r.inventory != nil && decode(r.inventory, stored.code) == nil && stored.fields == r.fields {
+		stored.run.Sort()
 		return stored.run, nil
 	}
 	var keys []field.Key
-	for _, v := range s.variables.all {
+	for _, v := range e.snapshot.variables.all {
 		announced := 0
 		keys = keys[:0]
-		for e, err := range s.fieldTree(v).scan(ctx, span{from: r.time, to: r.time}) {
+		for f, err := range e.snapshot.fieldTree(v).scan(ctx, span{from: r.time, to: r.time}) {
 			if err != nil {
 				return nil, err
 			}
-			keys, announced = append(keys, e.key), max(announced, e.ensembleSize)
+			keys, announced = append(keys, f.key), max(announced, f.ensembleSize)
 		}
 		if len(keys) > 0 {
-			run = append(run, inventory.Of(v.FullName(), announced, keys))
+			run = append(run, inventory.Of(stored.variables.byID(v.id).FullName(), announced, keys))
 		}
 	}
 	run.Sort()

@@ -1,9 +1,8 @@
 package store_test
 
 import (
-	"context"
+	"math/rand/v2"
 	"slices"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,7 +11,6 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/store"
-	"isotach/store/local"
 	"isotach/store/storetest"
 )
 
@@ -435,20 +433,6 @@ func TestARunThatComesFileByFile(t *testing.T) {
 	}
 }
 
-// countingDriver counts the bytes that are read of objects.
-type countingDriver struct {
-	store.Driver
-	bytes atomic.Int64
-}
-
-func (d *countingDriver) Read(ctx context.Context, dataset string, id store.ObjectID, tiles []int64, into [][]byte) error {
-	err := d.Driver.Read(ctx, dataset, id, tiles, into)
-	for _, tile := range into {
-		d.bytes.Add(int64(len(tile)))
-	}
-	return err
-}
-
 func TestJudgingReadsNoMoreOfALongerArchiveOrOfLargerRuns(t *testing.T) {
 	cost := func(runs field.Time, members int) int64 {
 		folder := storetest.QuickFolder(t)
@@ -460,13 +444,54 @@ func TestJudgingReadsNoMoreOfALongerArchiveOrOfLargerRuns(t *testing.T) {
 		}
 		m.commit(store.SealAll, archive...)
 
-		driver, err := local.Open(folder)
-		require.NoError(t, err)
-		counted := &countingDriver{Driver: driver}
-		m.Store = storetest.OpenDriver(t, counted, store.Options{})
+		var counted *watched
+		m.Store, counted = openWatched(t, folder, store.Options{})
 		require.Contains(t, m.commit(store.SealComplete, m.fields(runs*day, block{of: t2m, leads: start, members: upTo(1)}))[0].Why, "no member")
-		return counted.bytes.Load()
+		return counted.readBytes.Load()
 	}
 	assert.Less(t, cost(400, 2), 2*cost(10, 2))
 	assert.Less(t, cost(6, 1000), 5*4*1000*int64(8), "the fields of the five runs that vote take far more")
+}
+
+func TestAVariableThatIsRenamedIsNotMissed(t *testing.T) {
+	for _, members := range []int{2, 200} {
+		m := newModel(t)
+		guessed, known := storetest.Surface("swl4", "m"), storetest.Surface("apcp", "kg m-2")
+		guessed.Codes, known.Codes = "grib1/9.128.237/1/instant", "grib1/9.128.237/1/instant"
+		m.seals(0, block{of: guessed, leads: long, members: upTo(members)}, block{of: cape, leads: long})
+		m.options.Replace = true
+		m.waitsFor("cape_surface: absent", day, block{of: known, leads: long, members: upTo(members)})
+		m.seals(day, block{of: cape, leads: long})
+	}
+}
+
+// Whatever the model's shape and the order of arrival, a run seals with its last field. The copy has no stored
+// inventories, like a store of format 1.
+func TestARunSealsWithItsLastField(t *testing.T) {
+	for seed := range uint64(12) {
+		random, m := rand.New(rand.NewPCG(seed, 0)), newModel(t)
+		members, kept := upTo(1+random.IntN(60)), 0.5+random.Float64()
+		whole := slices.DeleteFunc(m.fields(0,
+			block{of: t2m, leads: upTo(9), members: members},
+			block{of: rainfall, leads: long[1:], members: members},
+			block{of: aloft, leads: long, members: members, levels: []float64{500, 700, 850}},
+		), func(storetest.Field) bool { return random.Float64() > kept })
+		m.commit(store.SealAll, whole)
+		if seed%2 == 0 {
+			copied := newModel(t)
+			_, err := copied.Copy(t.Context(), m.Store, name, store.CopyOptions{})
+			require.NoError(t, err)
+			m = copied
+		}
+
+		random.Shuffle(len(whole), func(i, j int) { whole[i], whole[j] = whole[j], whole[i] })
+		for i := range whole {
+			whole[i].Run = day
+		}
+		for rest := whole; len(rest) > 0; {
+			count := 1 + random.IntN(max(len(rest)-1, 1))
+			require.Equal(t, count == len(rest), m.commit(store.SealComplete, rest[:count])[0].Sealed, "seed %d, %d fields to come", seed, len(rest)-count)
+			rest = rest[count:]
+		}
+	}
 }
