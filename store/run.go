@@ -138,7 +138,7 @@ func (r *runEntry) note(variable variableID, e *entry, commit int64) {
 	r.arrived, r.latest, r.grown = min(r.arrived, e.available), max(r.latest, e.available), commit
 	r.whole, r.inventory = false, nil
 	if e.pieces == 0 {
-		r.unbuilt, r.mapsDropped = include(r.unbuilt, variable, cmp.Compare), false
+		r.unbuilt, r.mapsDropped = small.Include(r.unbuilt, variable, cmp.Compare), false
 	}
 
 	i, found := r.findLead(e.key.Lead)
@@ -176,7 +176,3 @@ func (r *runEntry) lastLead() field.Seconds {
 	return r.leads[len(r.leads)-1].lead
 }
 
-// include adds a value to a sorted set.
-func include[T any](sorted []T, value T, compare func(a, b T) int) []T {
-	return small.Include(sorted, value, compare)
-}
