@@ -34,6 +34,7 @@ type examiner struct {
 	editedTimes []field.Time
 
 	inventories map[field.Time]inventory.Run
+	remembered  int // their bytes
 }
 
 func (s *Snapshot) newExaminer(of *catalogue) *examiner {

@@ -14,8 +14,8 @@ const (
 	// inventoriedFrom is the number of fields from which a run's entry keeps its inventory. Smaller runs are quickly
 	// read from the trees of their fields, and are so many that their entries must stay small.
 	inventoriedFrom = 500
-	// rememberedInventories covers the runs that are the measure of the next, also where one comes every minute.
-	rememberedInventories = 2 * searchedRuns
+	// rememberedBytes bounds the inventories that are kept for judging the next runs.
+	rememberedBytes = 16 << 20
 )
 
 // inventoryOf returns what a run holds, with the fields that are arriving.
@@ -38,10 +38,10 @@ func (e *examiner) inventoryOf(ctx context.Context, t field.Time) (inventory.Run
 	} else if added != nil {
 		run = inventory.Union(run, added)
 	}
-	if len(e.inventories) == rememberedInventories {
-		clear(e.inventories)
+	if e.remembered > rememberedBytes {
+		e.inventories, e.remembered = map[field.Time]inventory.Run{}, 0
 	}
-	e.inventories[t] = run
+	e.inventories[t], e.remembered = run, e.remembered+run.Memory()
 	return run, nil
 }
 

@@ -187,7 +187,7 @@ func (e *examiner) shortened(ctx context.Context, usual inventory.Run, r *runEnt
 	if length == 0 {
 		// The first short run of an archive is vouched for by the next, if that ends at the same lead.
 		later := &precedents{of: r.time}
-		err := e.neighbours(ctx, r.time, false, func(next *runEntry) bool { return next.time <= r.time.Add(field.Day) && later.add(next) })
+		err := e.neighbours(ctx, r.time, false, func(next *runEntry) bool { return next.time <= r.time.Add(searchedSpan) && later.add(next) })
 		if length = later.length; err != nil || length == 0 || length != r.lastLead() {
 			return usual, err
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"isotach/fault"
 	"isotach/field"
 	"isotach/store"
 	"isotach/store/inventory"
@@ -58,6 +59,9 @@ func runs(ctx context.Context, s *selection) array.RecordReader {
 			a, err := assess(ctx, run.Time)
 			if err == nil {
 				err = emit(s.describe(run, a))
+			} else if fault.KindOf(err) == fault.Corrupt {
+				// One run's damage must not hide the others, nor keep it from being named for removal.
+				err = emit(runRow{Run: run, gaps: "unknown, as " + err.Error()})
 			}
 			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return err

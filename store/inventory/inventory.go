@@ -266,6 +266,15 @@ func (r Run) Leads() (leads []field.Seconds) {
 	return leads
 }
 
+// Memory returns about how many bytes the run takes.
+func (r Run) Memory() int {
+	bytes := 64
+	for _, v := range r {
+		bytes += 160 + len(v.Held) + 4*len(v.Members) + 24*len(v.Levels) + 16*len(v.Steps)
+	}
+	return bytes
+}
+
 // changed returns the run with each variable replaced, or left out for nil.
 func (r Run) changed(change func(*Variable) *Variable) (changed Run) {
 	for _, v := range r {
