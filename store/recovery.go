@@ -109,7 +109,14 @@ func (d dataset) recoverHead(ctx context.Context) (record[head], error) {
 		}
 		newest := r.value
 		if newest.precedes(kept) {
-			newest = kept
+			// Whoever copies the files of a store in use may get a kept head without the objects of its commit.
+			if newest.Commit == 0 || !d.isLost(ctx, kept) || d.isLost(ctx, newest) {
+				newest = kept
+			} else if d.keptHead() != kept {
+				continue
+			} else {
+				d.store.keeper.KeepHead(d.name, r.raw)
+			}
 		}
 		newest, err := found.newest(ctx, d, newest)
 		if err != nil {
@@ -127,6 +134,11 @@ func (d dataset) recoverHead(ctx context.Context) (record[head], error) {
 			return d.recordedHead(ctx)
 		}
 	}
+}
+
+func (d dataset) isLost(ctx context.Context, h head) bool {
+	_, err := d.snapshot(ctx, h.Doc)
+	return fault.KindOf(err) == fault.Corrupt
 }
 
 func (d dataset) replaceHead(ctx context.Context, old record[head], newest head, leases []record[lease]) (replaced bool, err error) {

@@ -175,6 +175,21 @@ func TestTheRecordsOfFormat1AreMadeAgain(t *testing.T) {
 	require.Equal(t, 2, nameless)
 }
 
+func TestAKeptHeadWithoutItsCommit(t *testing.T) {
+	live, fields := t.TempDir(), forecast(t, 0, 0, 6)
+	st := storetest.OpenFolder(t, live, store.Options{})
+	commit(t, st, store.SealAll, fields...)
+	copied := copyOf(t, live)
+	commit(t, st, store.SealAll, forecast(t, day, 0)...)
+	heads, err := filepath.Glob(filepath.Join(live, "data", "*.head"))
+	require.NoError(t, err)
+	overwrite(t, filepath.Join(copied, "data", filepath.Base(heads[0])), read(t, heads[0]))
+	storetest.RequireHolds(t, openReadOnly(t, copied), name, fields...)
+	st = storetest.OpenFolder(t, copied, store.Options{})
+	storetest.Write(t, st, name, store.WriteOptions{}, forecast(t, 2*day, 0)...)
+	storetest.RequireHolds(t, st, name, append(fields, forecast(t, 2*day, 0)...)...)
+}
+
 func TestADatabaseInUseIsNotReplaced(t *testing.T) {
 	folder, fields := t.TempDir(), forecast(t, 0, 0, 6)
 	gateway := storetest.OpenFolder(t, folder, store.Options{})
