@@ -43,7 +43,7 @@ func (d dataset) commitIn(ctx context.Context, id ObjectID) (found foundCommit, 
 	}
 	kind := documentKind(tile[0][0])
 	if _, err := unwrap(kind, tile[0]); err != nil || !strings.ContainsRune(catalogueKinds, rune(kind)) {
-		return found, nil //nolint:nilerr // most objects hold no documents
+		return found, nil // most objects hold no documents
 	}
 	if found.doc.Object = id; kind != commitDocument { // in format 1 it is the last tile
 		lacks := func(index int) bool {
