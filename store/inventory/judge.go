@@ -25,6 +25,9 @@ type Measure struct {
 func (m *Measure) Judge(run Run) Gaps {
 	j := judgement{Measure: m, run: run, gaps: Gaps{variables: len(run)}}
 	j.trusted = m.Established || m.Usual.fillsEnsemble()
+	if m.Declared.GivesLeads() {
+		j.usualLeads = m.Usual.Leads()
+	}
 	for _, v := range run {
 		if asked := m.Declared.of(m.Describe(v.Name)); asked.awaited {
 			j.compare(v, asked)
@@ -85,6 +88,8 @@ func (r Run) fillsEnsemble() bool {
 type judgement struct {
 	*Measure
 	run Run
+	// usualLeads are those of all variables, if leads are declared.
+	usualLeads []field.Seconds
 	// trusted is set if what the usual run lacks of announced members is the model's habit.
 	trusted bool
 	gaps    Gaps
@@ -144,7 +149,7 @@ func (j *judgement) compareSteps(v, usual *Variable, asked demand) {
 	}
 	held, declared := v.Leads(), keep(asked.leads, func(lead field.Seconds) bool { return !v.excuses(lead) })
 	if before := j.Usual.Find(v.Name); before != nil && declared != nil && !asked.ownLeads {
-		declared = withoutHabit(declared, before.Leads(), j.Usual.Leads(), field.Seconds.Compare)
+		declared = withoutHabit(declared, before.Leads(), j.usualLeads, field.Seconds.Compare)
 	}
 	j.add(v.Name, Leads, lacking("lead", held, small.Union(declared, usual.Leads(), field.Seconds.Compare), field.Seconds.Compare))
 
