@@ -45,6 +45,7 @@ func TestAStatementCannotGrowWithoutBoundInTheGateway(t *testing.T) {
 	}
 	for _, text := range []string{
 		"FROM ens.surface WHERE lat IN (" + strings.Repeat("1,", maxTerms/2) + "1)",
+		"SELECT 1" + strings.Repeat(" UNION SELECT 1 FROM t GROUP BY CUBE (a, b, c, d, e, f, g, h, i, j, k, l, m, n, o)", 6),
 		"WITH " + strings.Join(unused, ", ") + " FROM c0",
 	} {
 		_, err := try(t.Context(), w.engine, text)

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -83,7 +84,7 @@ func (s *session) parse(text string) (*parsed, error) {
 			err = fault.Invalid.Errorf("the function %s is not available: statements have no access to settings, files or extensions", name)
 		}
 		if n.kind() == "SELECT_NODE" && err == nil {
-			err = s.nameColumns(n)
+			err = cmp.Or(s.ctx.Err(), s.nameColumns(n))
 			shortenQualifiers(n)
 		}
 		return err == nil
@@ -112,7 +113,8 @@ func (s *session) parseInDuckDB(text string) (*parsed, error) {
 	if err != nil {
 		return nil, err
 	}
-	terms := strings.Count(serialized, `"type":`)
+	// CUBE makes long lists of numbers, which have no type.
+	terms := max(strings.Count(serialized, `"type":`), (strings.Count(serialized, ",")-strings.Count(text, ","))/8)
 	if err := s.reserveTree(terms); err != nil {
 		return nil, err
 	}

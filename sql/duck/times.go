@@ -60,14 +60,23 @@ func isotachCastTime(info unsafe.Pointer, rows C.uint64_t, input, output unsafe.
 	texts, times := unsafe.Slice((*mapping.StringT)(mapping.VectorGetData(from)), rows), unsafe.Slice((*int64)(mapping.VectorGetData(to)), rows)
 	tick, valid := lent[int64](C.duckdb_cast_function_get_extra_info(info)), mapping.VectorGetValidity(from)
 	whole = true
+	var last struct {
+		text  string
+		ticks int64
+		ok    bool
+	}
 	for row := range texts {
 		if valid != nil && !mapping.ValidityRowIsValid(valid, mapping.IdxT(row)) {
 			mapping.VectorEnsureValidityWritable(to)
 			mapping.ValiditySetRowInvalid(mapping.VectorGetValidity(to), mapping.IdxT(row))
 			continue
 		}
-		text, ok := mapping.StringTData(&texts[row]), false
-		if times[row], ok = ticksOf(text, tick); !ok {
+		text := mapping.StringTData(&texts[row])
+		if text != last.text { // all cells of a field have one time
+			last.text = text
+			last.ticks, last.ok = ticksOf(text, tick)
+		}
+		if times[row] = last.ticks; !last.ok {
 			message := C.CString(fmt.Sprintf("invalid timestamp %q: write YYYY-MM-DD HH:MM:SS, perhaps with an offset such as +06:00; "+
 				"the name of a zone needs TIMESTAMPTZ", fault.Excerpt(text, 80)))
 			C.duckdb_cast_function_set_row_error(info, message, C.uint64_t(row), output)

@@ -17,7 +17,7 @@ import (
 )
 
 // statementBytes stands for a statement's batches on their way in and out. It also makes it take turns.
-const statementBytes = 4 << 20
+const statementBytes = 2 << 20
 
 // Query is a statement that a worker has prepared. It holds that worker until it has run, or is closed.
 type Query struct {
@@ -43,21 +43,11 @@ func (p *Pool) Prepare(ctx context.Context, text string, tables []duck.Table) (*
 		}
 		request.Tables = append(request.Tables, tableHeader{schema, table.Rows()})
 	}
-	// Memory comes before a worker, or those who hold one could wait for those who hold the other.
-	giveBack, err := admission.Reserve(ctx, statementBytes)
-	if err != nil {
-		return nil, err
-	}
 	w, answer, err := p.ask(ctx, request)
 	if err != nil {
-		giveBack()
 		return nil, err
 	}
-	q := &Query{Parameters: map[string]arrow.DataType{}, worker: w, tables: tables}
-	q.release = sync.OnceFunc(func() {
-		p.release(w)
-		giveBack()
-	})
+	q := &Query{Parameters: map[string]arrow.DataType{}, worker: w, tables: tables, release: sync.OnceFunc(func() { p.release(w) })}
 	if err := q.describe(answer); err != nil {
 		q.Close()
 		return nil, err
@@ -96,6 +86,11 @@ func (q *Query) Stream(ctx context.Context, emit batches.Emit) error {
 	if q.isSpent {
 		return fault.Internal.Errorf("a statement that is closed, or has run, cannot run again")
 	}
+	giveBack, err := admission.Reserve(ctx, statementBytes)
+	if err != nil {
+		return err
+	}
+	defer giveBack()
 	q.isSpent = true
 	r := &run{Query: q, scans: map[int]*scan{}}
 	defer r.end()
