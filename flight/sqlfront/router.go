@@ -88,7 +88,7 @@ func (r *router) DoPut(stream flight.FlightService_DoPutServer) error {
 	}
 	server := r.FlightServer
 	if isSQL(first.GetFlightDescriptor().GetCmd()) {
-		server = flightsql.NewFlightServerWithAllocator(r.commands, admission.NewUnpacker())
+		server = flightsql.NewFlightServerWithAllocator(r.commands, admission.Unpacker(stream.Context()))
 	}
 	return server.DoPut(&rewound{stream, first})
 }
