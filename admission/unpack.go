@@ -26,9 +26,6 @@ func Unpacker(ctx context.Context) memory.Allocator {
 	return &unpacker{Allocator: memory.DefaultAllocator, ctx: ctx, hold: NewHold(ctx)}
 }
 
-// NewUnpacker is Unpacker outside any budget.
-func NewUnpacker() memory.Allocator { return Unpacker(context.Background()) }
-
 func (u *unpacker) count(bytes int) {
 	if bytes > MaxUnpackedBytes || u.used.Add(int64(bytes)) > MaxUnpackedBytes {
 		panic(fault.TooLarge.Errorf("a batch unpacks to more than the limit of %d MiB: send smaller ones", MaxUnpackedBytes>>20))

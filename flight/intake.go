@@ -41,17 +41,20 @@ type intake struct {
 	encoded   bool
 	grid      *grid.Grid
 	positions positions // of the next grid
-	awaited   []announcedField
-	data      []byte // what has come of awaited[0]
-	release   func() // hands back the memory of data
-	ended     bool
-	parcel    parcelPipe
+	// positionsHold has their memory, until they have become a grid.
+	positionsHold *admission.Hold
+	awaited       []announcedField
+	data          []byte // what has come of awaited[0]
+	release       func() // hands back the memory of data
+	ended         bool
+	parcel        parcelPipe
 }
 
 // receive closes the piece if the whole stream was good.
 func (s *service) receive(ctx context.Context, first *flight.FlightData, stream flight.FlightService_DoPutServer, piece *store.Piece, answers bool) error {
 	in := &intake{service: s, stream: stream, piece: piece, answers: answers, unread: first}
 	in.workers, in.ctx = errgroup.WithContext(ctx)
+	in.positionsHold = admission.NewHold(ctx)
 	if answers {
 		in.workers.SetLimit(1) // so that they come in order
 	} else {
@@ -72,7 +75,7 @@ func (s *service) receive(ctx context.Context, first *flight.FlightData, stream 
 }
 
 func (in *intake) readAll() error {
-	batches, err := flight.NewRecordReader(in, ipc.WithAllocator(admission.NewUnpacker()))
+	batches, err := flight.NewRecordReader(in, ipc.WithAllocator(admission.Unpacker(in.ctx)))
 	if err == nil {
 		defer batches.Release()
 		for err == nil && batches.Next() {
@@ -128,10 +131,14 @@ func (in *intake) announce(metadata []byte) error {
 	case news.End && (len(news.Fields) > 0 || news.parcelNews != parcelNews{}):
 		return fault.Invalid.Errorf(`send {"end": true} by itself, after the last values`)
 	}
+	if err := in.positionsHold.Add(in.ctx, 2*int64(len(news.Positions))); err != nil {
+		return err
+	}
 	if err := in.positions.add(news.Positions); err != nil {
 		return err
 	}
 	if news.Grid != nil {
+		defer in.positionsHold.Release()
 		if in.grid, err = news.Grid.parse(&in.positions); err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"isotach/field"
 	"isotach/grid"
 	"isotach/ingest/micaps/mdfs"
+	"isotach/internal/memo"
 	"isotach/query"
 )
 
@@ -24,7 +25,7 @@ type regular struct {
 
 // regularOf may plan the reading of a file that is on the grid, to learn what the engine makes of it.
 func (v *View) regularOf(ctx context.Context, g *grid.Grid, example *gridFile) (*regular, error) {
-	if r, ok := v.regularGrids.GetIfPresent(g.ID()); ok {
+	if r, ok := memo.Get[*regular](v.store.Memo(), regularGridKey(g.ID())); ok {
 		return r, nil
 	}
 	r, lats, lons := &regular{}, g.Lats(), g.Lons()
@@ -39,7 +40,7 @@ func (v *View) regularOf(ctx context.Context, g *grid.Grid, example *gridFile) (
 		r.target = &query.Target{Lat: query.TargetAxis{Values: evened(lats)}, Lon: query.TargetAxis{Values: evened(lons)}}
 	}
 	r.lats, r.lons = axisOf(lats), axisOf(lons)
-	v.regularGrids.Set(g.ID(), r)
+	v.store.Memo().Put(regularGridKey(g.ID()), r, 8*(len(lats)+len(lons)))
 	return r, nil
 }
 

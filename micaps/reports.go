@@ -18,6 +18,7 @@ import (
 	formats "isotach/ingest/micaps"
 	"isotach/ingest/micaps/mdfs"
 	"isotach/internal/decimal"
+	"isotach/internal/memo"
 	"isotach/station"
 	"isotach/store"
 )
@@ -45,7 +46,8 @@ func (r *reports) counts(ctx context.Context, run store.Run) (map[string]int, er
 	if !r.snapshot.Stations().Levels {
 		return map[string]int{"": run.Fields}, nil
 	}
-	if counts, ok := r.view.reportsByTime.GetIfPresent(r.version(run)); ok {
+	key := reportCountsKey(r.version(run))
+	if counts, ok := memo.Get[map[string]int](r.snapshot.Memo(), key); ok {
 		return counts, nil
 	}
 	counts := map[string]int{}
@@ -57,7 +59,7 @@ func (r *reports) counts(ctx context.Context, run store.Run) (map[string]int, er
 			counts[levelAt(t, row)]++
 		}
 	}
-	r.view.reportsByTime.Set(r.version(run), counts)
+	r.snapshot.Memo().Put(key, counts, labelBytes*len(counts))
 	return counts, nil
 }
 

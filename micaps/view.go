@@ -13,11 +13,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/maypok86/otter/v2"
-
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/internal/memo"
 	"isotach/query"
 	"isotach/store"
 )
@@ -76,25 +75,22 @@ type placed struct {
 type View struct {
 	store  *store.Store
 	engine *query.Engine
-
-	listings      *otter.Cache[string, []Entry]
-	regularGrids  *otter.Cache[grid.ID, *regular]
-	reportsByTime *otter.Cache[uint64, map[string]int]
 }
 
 // NewView returns the view of a store that engine reads.
 func NewView(st *store.Store, engine *query.Engine) *View {
-	const entries, grids, times = 500_000, 64, 50_000
-	return &View{
-		store: st, engine: engine,
-		listings: otter.Must(&otter.Options[string, []Entry]{
-			MaximumWeight: entries,
-			Weigher:       func(key string, listing []Entry) uint32 { return uint32(1 + len(key)/32 + len(listing)) },
-		}),
-		regularGrids:  otter.Must(&otter.Options[grid.ID, *regular]{MaximumSize: grids}),
-		reportsByTime: otter.Must(&otter.Options[uint64, map[string]int]{MaximumSize: times}),
-	}
+	return &View{store: st, engine: engine}
 }
+
+// The keys of what a view keeps in its store's memo.
+type (
+	listingKey      string
+	regularGridKey  grid.ID
+	reportCountsKey uint64
+)
+
+// labelBytes is about what a short name takes in a listing or a map, with its number.
+const labelBytes = 64
 
 // Root returns a dataset's folder: its name, with a level of folders for each dot.
 func Root(dataset string) string {
@@ -216,8 +212,8 @@ func (v *View) List(ctx context.Context, folder string) ([]Entry, error) {
 	for _, snapshot := range s.snapshots {
 		state = fmt.Appendf(state, " %s@%d", snapshot.Name(), snapshot.Commit())
 	}
-	key := string(state)
-	if listing, ok := v.listings.GetIfPresent(key); ok {
+	key := listingKey(state)
+	if listing, ok := memo.Get[[]Entry](v.store.Memo(), key); ok {
 		return listing, nil
 	}
 	folders, err := v.folders(ctx, s)
@@ -239,7 +235,7 @@ func (v *View) List(ctx context.Context, folder string) ([]Entry, error) {
 		}
 	}
 	listing := slices.SortedFunc(maps.Values(found), func(a, b Entry) int { return cmp.Compare(a.Name, b.Name) })
-	v.listings.Set(key, listing)
+	v.store.Memo().Put(key, listing, len(key)+labelBytes*len(listing))
 	return listing, nil
 }
 
