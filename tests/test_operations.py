@@ -109,7 +109,7 @@ def test_requests_past_a_limit_are_refused_by_name(client, dataset):
         ({"variables": {"x": "t2m" + "+1" * 8192}}, "16384 bytes"),
         ({"variables": {f"x{i}": "t2m" for i in range(4097)}}, "limit of 4096"),
         ({"grid": 0.01}, "limit"),
-        ({"variables": "x" * (65 << 20)}, "accepts 67108864"),
+        ({"variables": "x" * (65 << 20)}, "64 MiB"),
     ]:
         with pytest.raises((isotach.TooLargeError, isotach.InvalidError), match=cause):
             client.read(dataset, **{"variables": "t2m", **keys}).to_arrow()

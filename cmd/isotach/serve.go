@@ -37,7 +37,7 @@ type serveCommand struct {
 	Access accessFlags `embed:"" group:"Access"`
 
 	Memory     memoryFlags   `group:"Operation" embed:""`
-	SQL        sqlLimits     `group:"Operation" embed:""`
+	SQL        sqlFlags      `group:"Operation" embed:""`
 	SlowQuery  time.Duration `group:"Operation" default:"1s" help:"Log the calls that take longer. 0 logs none."`
 	LogFormat  string        `group:"Operation" default:"text" enum:"text,json" help:"text or json."`
 	DrainDelay time.Duration `group:"Operation" default:"0s" help:"How long to go on serving after a signal to stop, while /readyz fails."`
