@@ -175,4 +175,3 @@ func (r *runEntry) lastLead() field.Seconds {
 	}
 	return r.leads[len(r.leads)-1].lead
 }
-
