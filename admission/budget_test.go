@@ -176,6 +176,8 @@ func TestAPlanTakesOverTheMemoryOfItsRequest(t *testing.T) {
 	assert.EqualValues(t, parsing, b.Usage().Used)
 	plan.Trim()
 	assert.EqualValues(t, parsing/2+mib, b.Usage().Used)
+	brief := NewHold(ctx)
+	assert.Same(t, brief, TakeRequest(brief.With(ctx)))
 	account.End()
 	assert.Zero(t, b.Usage().Used)
 }

@@ -51,8 +51,12 @@ func (a *Account) holdRequest(ctx context.Context, bytes, lasting int64) error {
 	return err
 }
 
-// TakeRequest returns the hold of the call's request, for its plan to grow in. Later plans get a new one.
+// TakeRequest returns the hold that a plan grows in. That is the context's own, if With has given it one. Otherwise the
+// call's first plan gets the hold of the request, and later plans get a new one.
 func TakeRequest(ctx context.Context) *Hold {
+	if h, ok := ctx.Value(holdKey{}).(*Hold); ok {
+		return h
+	}
 	if a := Of(ctx); a != nil {
 		if h := a.request.Swap(nil); h != nil {
 			return h

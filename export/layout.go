@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"isotach/admission"
 	"isotach/export/parquetfile"
 	"isotach/fault"
 	"isotach/query"
@@ -119,7 +120,9 @@ func axesOf(ctx context.Context, engine *query.Engine, pinned *query.Request) (a
 	if len(request.Dataset) > 1 && request.Only == "" {
 		axes, request.Only = append(axes, axis{"dataset", len(request.Dataset)}), request.Dataset[0]
 	}
-	plan, err := engine.Plan(ctx, &request)
+	hold := admission.NewHold(ctx)
+	defer hold.Release() // this plan is never read
+	plan, err := engine.Plan(hold.With(ctx), &request)
 	if err != nil {
 		return nil, err
 	}

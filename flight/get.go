@@ -191,8 +191,9 @@ func (s *service) listVariables(ctx context.Context, dataset string, stream flig
 		return err
 	}
 	for _, variable := range snapshot.Variables() {
-		admission.Of(ctx).End() // with the plan before
-		info, _, err := s.describe(ctx, &flight.FlightDescriptor{Type: flight.DescriptorPATH, Path: []string{dataset, variable.FullName()}})
+		hold := admission.NewHold(ctx)
+		info, _, err := s.describe(hold.With(ctx), &flight.FlightDescriptor{Type: flight.DescriptorPATH, Path: []string{dataset, variable.FullName()}})
+		hold.Release()
 		switch fault.KindOf(err) {
 		case "":
 			err = stream.Send(info)
