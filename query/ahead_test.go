@@ -54,8 +54,8 @@ func TestMapsOfARemoteStoreAreFetchedWhole(t *testing.T) {
 		{`"global", "grid": 0.7`, 1, 6},
 		{`"global", "grid": 0.7, "box": [10, 10, 60, 50]`, 1, 1},
 		{`"global", "grid": 0.1, "box": [120, 10, 127.6, 12]`, 2, 2}, // only the corners of the last column lie in the second
-		{`"fan"`, 2, 12},
-		{`"fan", "grid": 0.5`, 2, 12},
+		{`"fan"`, 1, 12},
+		{`"fan", "grid": 0.5`, 1, 12},
 	} {
 		keys := `"shape": "values", "variables": "u", "layout": "map", "dataset": ` + c.keys
 		want := near.columns(near.mustPlan("%s", keys))[0]

@@ -21,15 +21,22 @@ import (
 
 // areaSpace is a list of polygons. A chunk is what they cover of one block.
 type areaSpace struct {
-	scattered
+	samplings
+	reduced placeList
+	how     string
 	areas   *places.Areas
-	byArea  bool // a cell counts by its area, and not only by how much of it is inside
-	weights *weightField
-	sizes   []float32 // of the areas, on the first grid
+	byArea  bool        // a cell counts by its area, and not only by how much of it is inside
+	weights cellWeights // nil without a weight field
 	// minCoverage is the share of an area that must lie on the grid for it to have a value.
 	minCoverage float64
 	memo        *memo.Cache
 }
+
+// cellWeights reads a field by which cells count, such as population. It calls visit with the values of each chunk.
+type cellWeights func(ctx context.Context, cells cellsOf, visit func(chunk int, values []float32) error) error
+
+// An area has a span in each row that it crosses. A cell has an overlap, a weight and a copy for vectors.
+const bytesOfArea, bytesOfSpan, bytesOfCoveredCell = 256, 160, 12
 
 // maxCoveredCells bounds the cells of all areas together.
 const maxCoveredCells = 1 << 25
@@ -37,20 +44,22 @@ const maxCoveredCells = 1 << 25
 // coverageSlack allows for the outlines of projected cells, which are only nearly straight.
 const defaultCoverage, coverageSlack = 0.5, 1e-3
 
-func newAreaSpace(r *Request, reduce string, weights *weightField, cache *memo.Cache) (*areaSpace, error) {
-	areas := r.Areas
+func newAreaSpace(r *Request, weights cellWeights, cache *memo.Cache) (*areaSpace, error) {
+	areas, reduce := r.Areas, cmp.Or(r.Reduce, reduceMean)
 	if areas.ID != nil && len(areas.ID) != len(areas.Shapes) {
 		return nil, fault.Invalid.Keyf("areas", "there are %d ids for %d shapes", len(areas.ID), len(areas.Shapes))
 	}
-	a := &areaSpace{areas: areas, byArea: reduce == reduceMean, weights: weights, minCoverage: defaultCoverage, memo: cache}
+	a := &areaSpace{areas: areas, how: reduce, byArea: reduce == reduceMean, weights: weights, minCoverage: defaultCoverage, memo: cache}
 	if r.MinCoverage != nil {
 		a.minCoverage = *r.MinCoverage
 	}
-	a.places = geography{size: len(areas.Shapes), dimension: "area", ids: areas.ID}
+	a.reduced.places = geography{size: len(areas.Shapes), dimension: "area", ids: areas.ID}
 	return a, nil
 }
 
-func (a *areaSpace) weigh(weights []float32, _ interval) { copy(weights, a.sizes) }
+func (a *areaSpace) statistic() string  { return a.how }
+func (a *areaSpace) needsAll() bool     { return false }
+func (a *areaSpace) result() *placeList { return &a.reduced }
 
 // coveredSpan is the part of an area in one row of one block.
 type coveredSpan struct {
@@ -60,23 +69,31 @@ type coveredSpan struct {
 
 type blockKey struct{ tile, row, col int }
 
-func (a *areaSpace) on(ctx context.Context, g *grid.Grid, _ bool) (sampling, error) {
-	return a.remember(g, false, func() (*listed, error) {
-		made, err := a.recentOverlay(ctx, g)
-		if a.sizes == nil {
-			a.sizes = made.sizes
+func (a *areaSpace) covers(ctx context.Context, grids []*grid.Grid) ([]cover, error) {
+	covers := make([]cover, len(grids))
+	for i, g := range grids {
+		on, err := a.remember(g, false, func() (*listed, error) {
+			made, err := a.recentOverlay(ctx, g)
+			if a.reduced.sizes == nil {
+				a.reduced.sizes = made.sizes
+			}
+			return made.listed, err
+		})
+		if err != nil {
+			return nil, err
 		}
-		return made.listed, err
-	})
+		covers[i] = cover{cellsOf{on, g, true}, on}
+	}
+	return covers, nil
 }
 
 func (a *areaSpace) overlay(ctx context.Context, g *grid.Grid) (overlay, error) {
 	layout := tiling.NewMap(g.Rows(), g.Cols())
-	byBlock, err := a.cover(ctx, g, layout)
+	byBlock, err := a.spansByBlock(ctx, g, layout)
 	if err != nil {
 		return overlay{}, blame("areas", err)
 	}
-	onGrid := make([]float64, a.places.size)
+	onGrid := make([]float64, a.reduced.places.size)
 	chunks := make([]chunk, 0, len(byBlock))
 	for _, key := range slices.SortedFunc(maps.Keys(byBlock), func(a, b blockKey) int {
 		return cmp.Or(a.tile-b.tile, a.row-b.row, a.col-b.col)
@@ -87,7 +104,7 @@ func (a *areaSpace) overlay(ctx context.Context, g *grid.Grid) (overlay, error) 
 		chunks = append(chunks, a.newChunk(g, layout, key, byBlock[key], onGrid))
 	}
 	if a.weights != nil {
-		if err := a.weights.apply(ctx, g, chunks); err != nil {
+		if err := a.applyWeights(ctx, g, chunks); err != nil {
 			return overlay{}, blame("weights", err)
 		}
 	}
@@ -102,13 +119,31 @@ func (a *areaSpace) overlay(ctx context.Context, g *grid.Grid) (overlay, error) 
 	return made, nil
 }
 
-// lacksCoverage reports whether too much of an area lies outside a grid for the rest to stand for it.
-func (a *areaSpace) lacksCoverage(on sampling, place int) bool {
-	return on.reach().coverage[place] < a.minCoverage*(1-coverageSlack)
+func (a *areaSpace) isCovered(c cover, place int) bool {
+	return c.shares.reach().coverage[place] >= a.minCoverage*(1-coverageSlack)
 }
 
-// cover returns the areas' spans by block, each list in order of area and row.
-func (a *areaSpace) cover(ctx context.Context, g *grid.Grid, layout tiling.Map) (map[blockKey][]coveredSpan, error) {
+// applyWeights multiplies the chunks' shares by the weight field. A cell with a missing weight does not count.
+func (a *areaSpace) applyWeights(ctx context.Context, g *grid.Grid, chunks []chunk) error {
+	return a.weights(ctx, cellsOf{newListed(g, chunks), g, true}, func(i int, values []float32) error {
+		for _, s := range chunks[i].shares {
+			for k, weight := range values[s.first : s.first+len(s.weights)] {
+				switch {
+				case s.weights[k] == 0 || isMissing(weight):
+					s.weights[k] = 0
+				case weight < 0:
+					return fault.Invalid.Errorf("the field has the negative value %g inside an area", weight)
+				default:
+					s.weights[k] *= weight
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// spansByBlock returns the areas' spans by block, each list in order of area and row.
+func (a *areaSpace) spansByBlock(ctx context.Context, g *grid.Grid, layout tiling.Map) (map[blockKey][]coveredSpan, error) {
 	covers, err := a.coverEach(ctx, g)
 	if err != nil {
 		return nil, err
@@ -190,12 +225,4 @@ func (a *areaSpace) newChunk(g *grid.Grid, layout tiling.Map, key blockKey, span
 		c.shares, spans = append(c.shares, next), spans[n:]
 	}
 	return c
-}
-
-func countFrom(from, to int32) []int32 {
-	numbers := make([]int32, to-from)
-	for i := range numbers {
-		numbers[i] = from + int32(i)
-	}
-	return numbers
 }

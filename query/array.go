@@ -87,13 +87,13 @@ func joinNumbers(numbers []int64) string {
 func arraySchema(o *outline, snapshots []int64, withAxes bool) (*arrow.Schema, error) {
 	dims, lengths := o.dimensions()
 	keys, values := []string{ShapeKey, SnapshotKey}, []string{joinNumbers(lengths), joinNumbers(snapshots)}
-	fields := make([]arrow.Field, len(o.outputs))
-	for i, out := range o.outputs {
-		fields[i] = arrow.Field{Name: out.name, Type: arrow.PrimitiveTypes.Float32}
+	fields := make([]arrow.Field, len(o.columns))
+	for i, out := range o.columns {
+		fields[i] = arrow.Field{Name: out.Name, Type: arrow.PrimitiveTypes.Float32}
 	}
 	if withAxes {
 		periods := periodNames([]*outline{o}, "period")
-		for i, out := range o.outputs {
+		for i, out := range o.columns {
 			fields[i].Metadata = o.arrayMetadata(out, dims, periods[i])
 		}
 		text, err := json.Marshal(o.axes(dims, periods))
@@ -111,17 +111,17 @@ func metadataOf(about map[string]string) arrow.Metadata {
 	return arrow.MetadataFrom(about)
 }
 
-func (o *outline) arrayMetadata(out output, dims []string, period string) arrow.Metadata {
+func (o *outline) arrayMetadata(out *output, dims []string, period string) arrow.Metadata {
 	var lacks []string
-	if slices.Contains(dims, "level") && !out.column.hasLevels() {
+	if slices.Contains(dims, "level") && out.SingleLevel {
 		lacks = append(lacks, "level")
 	}
-	if slices.Contains(dims, "member") && !out.column.hasMembers() {
+	if slices.Contains(dims, "member") && !out.hasMembers {
 		lacks = append(lacks, "member")
 	}
-	about := o.describe(out)
+	about := describe(out)
 	about[lacksKey], about[periodKey] = strings.Join(lacks, ","), period
-	about[udunitsKey] = units.UDUNITS(out.units)
+	about[udunitsKey] = units.UDUNITS(out.Units)
 	return metadataOf(about)
 }
 
@@ -177,7 +177,7 @@ func (o *outline) addTimes(a *Axes, periods []string) {
 	for i, name := range periods {
 		if _, done := a.Coords[name]; name != "" && !done {
 			a.add(name, "duration", "", collect(moments, func(m *moment) any {
-				period := c.periodOf(o.outputs[i].column, m)
+				period := o.columns[i].periodAt(m)
 				return orNull(period, period != absent)
 			}), outer, "lead")
 		}
@@ -203,14 +203,6 @@ func (o *outline) addTimes(a *Axes, periods []string) {
 			a.add("valid_time", "time", "", valid, outer, "lead")
 		}
 	}
-}
-
-func collect[T, U any](items []T, of func(T) U) []U {
-	values := make([]U, len(items))
-	for i, item := range items {
-		values[i] = of(item)
-	}
-	return values
 }
 
 func orNull(value any, present bool) any {

@@ -11,26 +11,57 @@ import (
 )
 
 // chooseMembers returns the member axis: {NoMember} if no variable has members.
-func chooseMembers(v *view, wanted *choice[field.Member]) ([]field.Member, error) {
-	var members []field.Member
-	for _, s := range v.sources {
-		if s.hasMembers() {
-			members = small.Union(members, s.members, cmp.Compare)
-		}
+// They are those of the request's own variables, or if these have none, those of its inputs.
+func (t *ticker) chooseMembers(paired []*source) ([]field.Member, error) {
+	all := membersIn(t.view.sources)
+	if i := slices.IndexFunc(paired, (*source).hasMembers); all == nil && i >= 0 {
+		all = paired[i].members
 	}
 	switch {
-	case members != nil:
-		return wanted.pick("member", members)
-	case wanted.form != everything:
-		return nil, fault.NotFound.Keyf("member", "%s is not an ensemble, so it has no members", v.sources[0].fullName)
+	case all != nil:
+		return t.members.pick("member", all)
+	case t.members.form != everything:
+		return nil, fault.NotFound.Keyf("member", "%s is not an ensemble, so it has no members", t.view.sources[0].fullName)
 	}
 	return []field.Member{field.NoMember}, nil
 }
 
+func membersIn(sources []*source) (members []field.Member) {
+	for _, s := range sources {
+		if s.hasMembers() {
+			members = small.Union(members, s.members, cmp.Compare)
+		}
+	}
+	return members
+}
+
+// checkSameMembers refuses an input whose members are neither all of the request's nor those that it has chosen. Another
+// run of the same dataset has the same members, even if some have not arrived.
+func (t *ticker) checkSameMembers(in *source, chosen []field.Member) error {
+	isOwn := in.view.snapshot != nil && in.view.snapshot == t.view.snapshot
+	if all := membersIn(t.view.sources); !in.hasMembers() || isOwn || slices.Equal(in.members, all) || slices.Equal(in.members, slices.Sorted(slices.Values(chosen))) {
+		return nil
+	}
+	return fault.Invalid.Errorf(`its members (%s) are not those of the request (%s); take a statistic of them first, as with ensemble="mean", or choose one with member`,
+		summarise(in.members), summarise(chosen))
+}
+
+// resolveLevel finds the stored level of a variable such as t[850].
+func (s *source) resolveLevel() error {
+	if !s.pinned {
+		return nil
+	}
+	found, err := chooseLevels([]*source{s}, s, One(s.level.String()))
+	if err == nil {
+		s.level = found[0]
+	}
+	return err
+}
+
 // verticalAxis returns a variable that has the request's vertical axis, or nil if all are single-level.
-func verticalAxis(v *view) (*source, error) {
+func verticalAxis(sources []*source) (*source, error) {
 	var first *source
-	for _, s := range v.sources {
+	for _, s := range sources {
 		switch {
 		case s.SingleLevel:
 		case first == nil:
@@ -44,16 +75,17 @@ func verticalAxis(v *view) (*source, error) {
 }
 
 // chooseLevels returns the level axis: the zero Level alone if all variables are single-level.
-func chooseLevels(v *view, vertical *source, wanted Selector) ([]field.Level, error) {
+func chooseLevels(sources []*source, vertical *source, wanted Selector) ([]field.Level, error) {
 	if vertical == nil {
 		if !wanted.IsZero() {
-			return nil, fault.NotFound.Keyf("level", "%s is a single-level variable; leave level out", v.sources[0].fullName)
+			return nil, fault.NotFound.Keyf("level", "%s is a single-level variable; leave level out", sources[0].fullName)
 		}
 		return []field.Level{{}}, nil
 	}
 	var levels []field.Level
-	for _, s := range v.sources {
-		if !s.SingleLevel {
+	for _, s := range sources {
+		// An input pairs with the request's levels, and adds none.
+		if s == vertical || !s.SingleLevel && s.view == vertical.view {
 			levels = small.Union(levels, s.levels, field.Level.Compare)
 		}
 	}

@@ -95,6 +95,9 @@ func (t *ticker) fitnessAt(end field.Time, usual map[string][]field.Member) fitn
 
 // hasEveryField reports whether a step has the selected members on all of its run's levels.
 func (t *ticker) hasEveryField(s *span, usual []field.Member) bool {
+	if t.view.result != nil {
+		return true
+	}
 	holding, wanted := s.holding, len(t.members.values)
 	switch t.members.form {
 	case everything:

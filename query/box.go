@@ -5,6 +5,7 @@ import (
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/internal/memo"
 	"isotach/internal/small"
 	"isotach/tiling"
 )
@@ -17,8 +18,8 @@ type boxSpace struct {
 	extent     reach
 }
 
-func newBoxSpace(g *grid.Grid, r *Request) (*boxSpace, error) {
-	cells, err := newSheet(g, r)
+func newBoxSpace(g *grid.Grid, r *Request, cache *memo.Cache) (*boxSpace, error) {
+	cells, err := newSheet(g, r, cache)
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +30,7 @@ func newBoxSpace(g *grid.Grid, r *Request) (*boxSpace, error) {
 	blocks := len(b.rows) * len(b.cols)
 	allBlocks := small.CeilDiv(g.Rows(), blockSize) * small.CeilDiv(g.Cols(), blockSize)
 	b.extent = reach{
-		layout: layout, cells: b.places.size, blocks: blocks, tiles: small.CeilDiv(blocks*layout.Tiles(), allBlocks),
+		layout: layout, bands: len(b.rows), cells: b.places.size, blocks: blocks, tiles: small.CeilDiv(blocks*layout.Tiles(), allBlocks),
 		patches: len(cutAtMultiples(window.Rows, tiling.PatchRows)) * len(cutAtMultiples(window.Cols, tiling.PatchCols)),
 		widest:  min(len(window.Rows), blockSize) * min(len(window.Cols), blockSize),
 	}
@@ -49,6 +50,7 @@ func cutAtMultiples(indexes []int32, size int32) []interval {
 
 func (b *boxSpace) geography() *geography { return &b.places }
 func (b *boxSpace) bands() int            { return len(b.rows) }
+func (b *boxSpace) widest() int           { return b.extent.widest }
 func (b *boxSpace) reach() *reach         { return &b.extent }
 
 func (b *boxSpace) bandStart(band int) int {
@@ -78,19 +80,35 @@ func (b *boxSpace) on(_ context.Context, g *grid.Grid, _ bool) (sampling, error)
 
 func (b *boxSpace) count(bands interval) int { return bands.len() * len(b.cols) }
 
-// chunk counts through strips as wide as a tile, row by row, which is how blocks lie in memory.
-func (b *boxSpace) chunk(i int, bands interval, scratch *chunk) *chunk {
+// locate counts through strips as wide as a tile, row by row, which is how blocks lie in memory.
+func (b *boxSpace) locate(i int, bands interval) (down, across interval) {
 	left := i / (bands.len() * tiling.TileBlocks) * tiling.TileBlocks
 	i -= left * bands.len()
 	width := min(tiling.TileBlocks, len(b.cols)-left)
-	down, across := b.rows[bands.from+i/width], b.cols[left+i%width]
-	scratch.setRectangle(b.extent.layout, b.window.Rows[down.from:down.to], b.window.Cols[across.from:across.to])
-	scratch.destination = destination{origin: down.from*len(b.window.Cols) + across.from, width: across.len(), height: down.len(), pitch: len(b.window.Cols)}
+	return b.rows[bands.from+i/width], b.cols[left+i%width]
+}
+
+func (b *boxSpace) destination(i int, bands interval) destination {
+	return b.rectangle(b.locate(i, bands))
+}
+
+func (b *boxSpace) rectangle(down, across interval) destination {
+	pitch, size := len(b.window.Cols), down.len()*across.len()
 	// Rows that lie exactly 4 KiB apart compete for the same few lines of the cache.
-	if scratch.padding = 0; scratch.cells == blockSize*blockSize {
-		scratch.padding = 16
+	if size == blockSize*blockSize {
+		size += 16
 	}
-	scratch.cells += scratch.padding
+	return destination{origin: down.from*pitch + across.from, width: across.len(), height: down.len(), pitch: pitch, size: size}
+}
+
+func (b *boxSpace) chunk(i int, bands interval, scratch *chunk) *chunk {
+	if scratch == nil {
+		scratch = new(chunk)
+	}
+	down, across := b.locate(i, bands)
+	scratch.setRectangle(b.extent.layout, b.window.Rows[down.from:down.to], b.window.Cols[across.from:across.to])
+	scratch.destination = b.rectangle(down, across)
+	scratch.padding, scratch.cells = scratch.size-scratch.cells, scratch.size
 	return scratch
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sort"
 
 	"isotach/fault"
 	"isotach/field"
@@ -12,6 +13,7 @@ import (
 // moment is a time of the result: a tick, or a span of ticks that is labelled by its end.
 type moment struct {
 	tick
+	number     int // among the calendar's moments
 	series     int
 	first, end int           // its ticks
 	length     field.Seconds // of a span
@@ -29,44 +31,60 @@ type calendar struct {
 	timeline             bool
 	timeless             bool // of static fields that came without a time
 	scattered            bool
+	backtest             bool // each time has a cutoff of its own
+	oneTime              bool // was asked for, so that each run has a lead of its own
 	outer, inner         int
 	dropOuter, dropInner bool
-	leads                []field.Seconds // the inner axis, if the runs share one
-	index                []int32         // of the moment in each place, or -1; nil if they are in order
+	leads                []field.Seconds    // the inner axis, if the runs share one
+	index                []int32            // of the moment in each place, or -1; nil if they are in order
+	seriesOf             map[field.Time]int // by run; made on first use
 }
 
 // maxMoments bounds runs times leads.
 const maxMoments = 1 << 22
 
-func newCalendar(ctx context.Context, t *ticker, o *over) (*calendar, error) {
-	if timeless, err := t.view.isTimeless(ctx); timeless && !t.fillsStatics {
-		return timelessCalendar(ctx, t, o)
-	} else if err != nil {
-		return nil, err
+// calendar lays the selected times out. All inputs of the columns must be known by now.
+func (t *ticker) calendar(ctx context.Context) (*calendar, error) {
+	c := &calendar{ticks: t.ticks, series: t.series, rule: t.rule, over: t.over, timeline: t.isTimeline() && !t.timeless, timeless: t.timeless, scattered: t.scattered()}
+	c.backtest = t.view.asOf.relative != nil
+	if t.timeless && t.over != nil {
+		return nil, fault.Invalid.Keyf("over", "%s is a static field, which has no times", t.view.sources[0].fullName)
 	}
-	c := &calendar{rule: t.rule, over: o, timeline: t.view.Analysis() || t.word == bestRun}
-	oneTime, oneLead := t.times.form == one, t.leads.form == one
-	if o != nil {
-		o.widen(t.when, c.timeline)
+	for _, column := range t.columns {
+		if err := t.borrowPeriods(ctx, column); err != nil {
+			return nil, err
+		}
 	}
-	if err := t.find(ctx); err != nil {
-		return nil, err
-	}
-	c.ticks, c.series, c.scattered = t.ticks, t.series, t.scattered()
 	if err := c.makeMoments(t); err != nil {
 		return nil, err
 	}
-	if o != nil {
+	if c.over != nil {
 		if err := c.surround(ctx, t); err != nil {
 			return nil, err
 		}
 	}
+	if err := c.layOut(t); err != nil {
+		return nil, err
+	}
+	// What the request before has dropped stays dropped.
+	if r := t.view.result; r != nil {
+		c.dropOuter, c.dropInner = c.dropOuter || r.calendar.dropOuter && c.outer == 1, c.dropInner || r.calendar.dropInner && c.inner == 1
+	}
+	return c, nil
+}
+
+func (c *calendar) layOut(t *ticker) error {
+	c.oneTime = t.oneTime || c.over == nil && t.view.result != nil && t.view.result.calendar.oneTime
+	oneTime, oneLead, o := c.oneTime, t.oneLead, c.over
 	switch {
+	case c.timeless:
+		c.outer, c.inner, c.dropOuter, c.dropInner = 1, 1, true, true
+		return nil
 	case c.timeline:
 		c.outer, c.inner, c.dropInner = len(c.moments), 1, true
 		c.dropOuter = oneTime || t.oneRun()
-		c.keepListedOrder(t.when)
-		return c, nil
+		c.keepListedOrder(&t.when)
+		return nil
 	case oneTime:
 		c.inner = 1
 	case t.leads.names() && o == nil:
@@ -83,12 +101,12 @@ func newCalendar(ctx context.Context, t *ticker, o *over) (*calendar, error) {
 	c.outer, c.inner = len(c.series), max(1, len(c.leads))
 	c.dropOuter, c.dropInner = t.oneRun(), oneTime || oneLead
 	if c.outer*c.inner > maxMoments {
-		return nil, fault.TooLarge.Keyf("run", "%d runs by %d leads are more than the limit of %d times", c.outer, c.inner, maxMoments)
+		return fault.TooLarge.Keyf("run", "%d runs by %d leads are more than the limit of %d times", c.outer, c.inner, maxMoments)
 	}
 	if len(c.moments) != c.outer*c.inner || !slices.IsSorted(c.leads) {
 		c.indexByLead()
 	}
-	return c, nil
+	return nil
 }
 
 func (c *calendar) makeMoments(t *ticker) error {
@@ -96,7 +114,7 @@ func (c *calendar) makeMoments(t *ticker) error {
 		c.moments = make([]moment, len(c.ticks))
 		for index, s := range c.series {
 			for i := s.first; i < s.end; i++ {
-				c.moments[i] = moment{tick: c.ticks[i], series: index, first: i, end: i + 1}
+				c.moments[i] = moment{tick: c.ticks[i], number: i, series: index, first: i, end: i + 1}
 			}
 		}
 		return nil
@@ -176,17 +194,6 @@ func (c *calendar) at(outer, inner int) *moment {
 	return &c.moments[i]
 }
 
-// periodOf returns the period that a column's value covers, or absent.
-func (c *calendar) periodOf(column *column, m *moment) field.Seconds {
-	switch {
-	case m == nil || c.over == nil && !column.spanned():
-		return absent
-	case c.over != nil:
-		return m.length
-	}
-	return column.periods[m.first]
-}
-
 // widest returns the largest number of ticks in a moment.
 func (c *calendar) widest() int {
 	most := 1
@@ -194,4 +201,83 @@ func (c *calendar) widest() int {
 		most = max(most, c.moments[i].end-c.moments[i].first)
 	}
 	return most
+}
+
+// inSeries returns the moments of one series.
+func (c *calendar) inSeries(series int) []moment {
+	first, _ := slices.BinarySearchFunc(c.moments, series, func(m moment, series int) int { return m.series - series })
+	n := sort.Search(len(c.moments)-first, func(i int) bool { return c.moments[first+i].series > series })
+	return c.moments[first : first+n]
+}
+
+// findIn returns the moment of a series at a valid time, or nil.
+func (c *calendar) findIn(series int, valid field.Time) *moment {
+	i, found := slices.BinarySearchFunc(c.moments, valid, func(m moment, t field.Time) int { return cmp.Or(m.series-series, cmp.Compare(m.valid(), t)) })
+	if !found {
+		return nil
+	}
+	return &c.moments[i]
+}
+
+// seriesFor returns the series that holds a run's moments.
+func (c *calendar) seriesFor(run field.Time) int {
+	if len(c.series) == 1 {
+		return 0
+	}
+	if c.seriesOf == nil {
+		c.seriesOf = make(map[field.Time]int, len(c.series))
+		for i, s := range c.series {
+			c.seriesOf[s.run] = i
+		}
+	}
+	return c.seriesOf[run]
+}
+
+// find returns the moment of a sample, or nil if that is absent.
+func (c *calendar) find(at sample) *moment {
+	if at.period == absent {
+		return nil
+	}
+	return c.findIn(c.seriesFor(at.run), at.valid())
+}
+
+// momentsOf returns the moments of a run. In a timeline, each valid time counts as a run.
+func (c *calendar) momentsOf(run field.Time) []moment {
+	if c.timeline {
+		return c.moments[c.findIn(0, run).number:][:1]
+	}
+	return c.inSeries(c.seriesFor(run))
+}
+
+func (c *calendar) leadBounds() (least, greatest field.Seconds) {
+	if len(c.leads) > 0 {
+		return slices.Min(c.leads), slices.Max(c.leads)
+	}
+	leads := collect(c.moments, func(m moment) field.Seconds { return m.lead })
+	return slices.Min(leads), slices.Max(leads)
+}
+
+// byValidTime returns a timeline that has each valid time of some calendars once, with the newest run that has it.
+func byValidTime(calendars []*calendar) *calendar {
+	c := &calendar{timeline: true, inner: 1, dropInner: true, dropOuter: true}
+	for _, other := range calendars {
+		c.moments, c.dropOuter = append(c.moments, other.moments...), c.dropOuter && other.oneTime
+	}
+	slices.SortFunc(c.moments, func(a, b moment) int { return cmp.Or(cmp.Compare(a.valid(), b.valid()), cmp.Compare(b.run, a.run)) })
+	c.moments = slices.CompactFunc(c.moments, func(a, b moment) bool { return a.valid() == b.valid() })
+	for i, m := range c.moments {
+		c.moments[i], c.ticks = moment{tick: m.tick, number: i, first: i, end: i + 1}, append(c.ticks, m.tick)
+	}
+	c.outer, c.series = len(c.moments), []series{{end: len(c.moments)}}
+	return c
+}
+
+// byLead returns a calendar that has each lead once, as scores do. Its moments keep their numbers.
+func (c *calendar) byLead() *calendar {
+	leads := &calendar{outer: 1, dropOuter: true, over: c.over}
+	leads.moments = slices.SortedStableFunc(slices.Values(c.moments), func(a, b moment) int { return a.lead.Compare(b.lead) })
+	leads.moments = slices.CompactFunc(leads.moments, func(a, b moment) bool { return a.lead == b.lead })
+	leads.leads, leads.inner = collect(leads.moments, func(m moment) field.Seconds { return m.lead }), len(leads.moments)
+	leads.dropInner = c.dropInner && !c.timeline && leads.inner == 1
+	return leads
 }

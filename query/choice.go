@@ -1,7 +1,6 @@
 package query
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -102,29 +101,6 @@ func (c *choice[T]) pick(key string, existing []T) ([]T, error) {
 func containsSorted[T ~int32 | ~int64](sorted []T, value T) bool {
 	_, found := slices.BinarySearch(sorted, value)
 	return found
-}
-
-// distinct sorts values in place and drops the repeats.
-func distinct[T ~int32 | ~int64](values []T) []T {
-	slices.Sort(values)
-	return slices.Compact(values)
-}
-
-// summarise lists values for a message, leaving out the middle of a long list.
-func summarise[T any](values []T) string {
-	const head, tail = 9, 3
-	if len(values) == 0 {
-		return "none"
-	}
-	var texts []string
-	for i, value := range values {
-		if i < head || i >= len(values)-tail {
-			texts = append(texts, fmt.Sprint(value))
-		} else if i == head {
-			texts = append(texts, fmt.Sprintf("... (%d in all) ...", len(values)))
-		}
-	}
-	return strings.Join(texts, ", ")
 }
 
 func parseTimes(key string, s Selector) (choice[field.Time], error) {

@@ -20,11 +20,11 @@ func coordinatesSchema(g *geography, snapshots []int64) (*arrow.Schema, error) {
 	return arrow.NewSchema([]arrow.Field{{Name: "lat", Type: float64Type}, {Name: "lon", Type: float64Type}}, &metadata), nil
 }
 
-// Coordinates calls f with the latitudes and longitudes of a map's cells, a part at a time. They are NaN
+// eachCoordinate calls f with the latitudes and longitudes of a map's cells, a part at a time. They are NaN
 // for a cell that has none.
-func (p *Plan) Coordinates(ctx context.Context, f func(lats, lons []float64) error) error {
+func (o *outline) eachCoordinate(ctx context.Context, f func(lats, lons []float64) error) error {
 	const cellsAtOnce = batchValues / 4
-	g := p.producers[0].shape().geography
+	g := o.geography
 	for first := 0; first < g.size && ctx.Err() == nil; first += cellsAtOnce {
 		n := min(cellsAtOnce, g.size-first)
 		lats, lons := make([]float64, n), make([]float64, n)
@@ -36,11 +36,12 @@ func (p *Plan) Coordinates(ctx context.Context, f func(lats, lons []float64) err
 	return ctx.Err()
 }
 
-func (p *Plan) streamCoordinates(ctx context.Context, emit func(arrow.RecordBatch) error) error {
-	return p.Coordinates(ctx, func(lats, lons []float64) error {
+// streamCoordinates emits the batches of the shape Coordinates.
+func (o *outline) streamCoordinates(ctx context.Context, schema *arrow.Schema, emit func(arrow.RecordBatch) error) error {
+	return o.eachCoordinate(ctx, func(lats, lons []float64) error {
 		columns := collect([][]float64{lats, lons}, func(values []float64) arrow.ArrayData {
 			return newData(float64Type, len(values), 0, nil, memory.NewBufferBytes(arrow.GetBytes(values)))
 		})
-		return emitBatch(p.schema, columns, len(lats), emit)
+		return emitBatch(schema, columns, len(lats), emit)
 	})
 }

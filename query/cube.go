@@ -7,207 +7,176 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/field/units"
 	"isotach/grid"
-	"isotach/query/stats"
 )
 
-// cube is a request resolved against one dataset: a hypercube of planes, and how to make them.
-type cube struct {
-	outline
-	view    *view
-	columns []*column
-	space   space
-	reduce  string // empty unless the space is reduced
-	layout  string
-	// packed and tabled results have only those cells of a map that count.
-	packed, tabled bool
-	// pooled lists the members that are reduced away, by ensemble statistics or by scores.
-	pooled     []field.Member
-	statistics []stats.Statistic
-}
+// maxColumns bounds the columns of a result, statistics included.
+const maxColumns = 4096
 
-// outline is all that a result's schema and coordinates need.
-type outline struct {
+// The dimensions of a cube's planes, outermost first.
+const (
+	outerAxis = iota
+	memberAxis
+	levelAxis
+	innerAxis
+	planeAxes
+)
+
+// cube is a labelled hypercube: its axes, and for each column a description and the stage that makes its values.
+// Each operator changes it into the next. Nothing in it is a value.
+type cube struct {
 	dataset    string
 	attributes map[string]string
 	analysis   bool
-	outputs    []output
 
 	calendar              *calendar
 	members               []field.Member // {NoMember} if there is no such axis
 	levels                []field.Level
-	vertical              *source // nil if there is no level axis
+	vertical              *field.Variable // one that has the level axis, or nil if there is none
 	dropMember, dropLevel bool
-	geography             *geography
+	// space is nil for areas that have not been reduced yet, and for an input that is read at another request's places.
+	space space
+	// grouping is set until the areas or groups have been reduced.
+	grouping grouping
+
+	columns []*output
+
 	// scored is set for scores, which are of all runs together and so have a lead but no run.
 	scored bool
-	// asStored leaves winds relative to the grid.
-	asStored bool
+	// sharesFields is set if neighbouring planes come from the same stored stacks or fields.
+	sharesFields bool
+	// selections are those whose members must all have arrived before a statistic is taken of them.
+	selections []*ticker
 }
 
-func (o *outline) hasMembers() bool { return len(o.members) > 1 || o.members[0] != field.NoMember }
+// output is a float32 column of a cube.
+type output struct {
+	// Variable describes it. Its Statistic is empty where periods must not be combined.
+	field.Variable
+	stage stage
+	// periods has, for each moment of the calendar, the period that the value covers: 0 for an instant, or absent.
+	periods    []field.Seconds
+	hasMembers bool
+	// alongGrid is set for a wind that is left relative to its grid, and alongEarth if some of its runs are not.
+	alongGrid, alongEarth bool
 
-func (o *outline) hasLayers() bool {
-	return slices.ContainsFunc(o.levels, func(level field.Level) bool { return level.Layer })
+	// times and derived belong to the request's variable, before any reduction.
+	times   *column
+	derived stage
+	// runningTotal is set if the stage can give a long period in one go, as the difference of two totals.
+	runningTotal bool
+	// amount is set for an expression of sums whose periods do not overlap, so that a later request may add them up.
+	amount bool
+	// together lists members that each plane holds side by side, in place of an axis.
+	together []field.Member
 }
 
-func (o *outline) lengths() [planeAxes]int {
-	return [planeAxes]int{o.calendar.outer, len(o.members), len(o.levels), o.calendar.inner}
+func (c *cube) hasMembers() bool { return len(c.members) > 1 || c.members[0] != field.NoMember }
+
+func (c *cube) hasLayers() bool {
+	return slices.ContainsFunc(c.levels, func(level field.Level) bool { return level.Layer })
 }
 
-func (o *outline) planes() int {
-	return o.calendar.outer * len(o.members) * len(o.levels) * o.calendar.inner
+// lengths returns those of the dimensions of the planes.
+func (c *cube) lengths() [planeAxes]int {
+	return [planeAxes]int{c.calendar.outer, len(c.members), len(c.levels), c.calendar.inner}
 }
 
-// newCube resolves a request. like, if given, are another dataset's columns, whose units it takes.
-func newCube(ctx context.Context, r *Request, v *view, o *over, weights *weightField, onto *regridding, like []*column) (*cube, error) {
-	c := &cube{view: v, layout: r.Layout}
-	c.asStored, c.packed, c.tabled = r.Winds == gridWinds, r.packed, r.Shape == "" || r.Shape == Table
-	c.dataset, c.attributes, c.analysis = v.Name(), v.Attributes(), v.Analysis()
-	var err error
-	if c.columns, err = bindColumns(v, r.Variables, r.Units); err != nil {
-		return nil, err
-	}
-	for i, other := range like {
-		if c.columns[i], err = bindColumn(v, other.Variable, other.inputUnits()); err == nil {
-			err = c.columns[i].convertTo(other.units)
-		}
-		if err != nil {
-			return nil, fault.Invalid.Keyf("dataset", "%q cannot be compared with the first: %w", c.dataset, err)
-		}
-	}
-	if err := c.chooseAxes(ctx, r, o); err != nil {
-		return nil, err
-	}
-	if err := c.chooseSpace(ctx, r, weights, onto); err != nil {
-		return nil, err
-	}
-	for _, column := range c.columns {
-		if err := c.checkColumn(column); err != nil {
-			return nil, err
-		}
-	}
-	if err := c.checkTimes(ctx, r); err != nil {
-		return nil, err
-	}
-	if err := c.bindEnsemble(ctx, r); err != nil {
-		return nil, err
-	}
-	return c, c.nameOutputs()
+// planes is the number of maps, or of lists of places, in a column.
+func (c *cube) planes() int {
+	return c.calendar.outer * len(c.members) * len(c.levels) * c.calendar.inner
 }
 
-func (c *cube) chooseAxes(ctx context.Context, r *Request, o *over) error {
-	selected, err := parseWhen(r, c.view)
-	if err != nil {
-		return err
-	}
-	if selected.rule.asked != 0 && !slices.ContainsFunc(c.columns, (*column).spanned) {
-		return fault.Invalid.Keyf("period", "applies to sums, means, maxima and minima, and %s is an instant; over=\"%s:mean\" averages instants",
-			c.view.sources[0].fullName, selected.rule.asked)
-	}
-	members, err := parseMembers(r.Member)
-	if err != nil {
-		return err
-	}
-	if c.vertical, err = verticalAxis(c.view); err != nil {
-		return err
-	}
-	if c.calendar, err = newCalendar(ctx, &ticker{when: &selected, view: c.view, columns: c.columns, members: &members}, o); err != nil {
-		return err
-	}
-	if err := c.dropAbsentColumns(r); err != nil {
-		return err
-	}
-	c.view.shareStaticMembers(r.fillsStatics)
-	if c.members, err = chooseMembers(c.view, &members); err != nil {
-		return err
-	}
-	c.levels, err = chooseLevels(c.view, c.vertical, r.Level)
-	c.dropMember, c.dropLevel = r.Member.form == one, r.Level.form == one
-	return err
-}
-
-// dropAbsentColumns refuses a variable that the selected runs lack, unless it came of "*".
-func (c *cube) dropAbsentColumns(r *Request) (err error) {
-	lacking := func(s *source) bool { return s.noted == nil }
-	i := slices.IndexFunc(c.view.sources, lacking)
-	if i < 0 {
-		return nil
-	}
-	if r.Variables[0].Expression != "*" {
-		return notInRuns(c.view.sources[i])
-	}
-	c.columns = slices.DeleteFunc(c.columns, func(column *column) bool { return column.anyInput(lacking) })
-	c.view.sources = slices.DeleteFunc(c.view.sources, lacking)
-	c.vertical, err = verticalAxis(c.view)
-	return err
-}
-
-func (c *cube) chooseSpace(ctx context.Context, r *Request, weights *weightField, onto *regridding) (err error) {
-	switch c.reduce = r.Reduce; {
-	case r.Points != nil:
-		c.space, err = newPointSpace(r)
-	case r.Areas != nil:
-		c.reduce = cmp.Or(c.reduce, reduceMean)
-		c.space, err = newAreaSpace(r, c.reduce, weights, c.view.Memo())
-	default:
-		c.space, err = c.newMap(r, onto)
-	}
-	if err != nil {
-		return err
-	}
-	c.geography = c.space.geography()
-	return c.layOnGrids(ctx, c.view)
-}
-
-func (c *cube) newMap(r *Request, onto *regridding) (space, error) {
-	g := c.view.sources[0].grids[0]
-	if onto == nil {
-		return newBoxSpace(g, r)
-	}
-	g, err := onto.target(g, boxOf(r.Box))
-	if err != nil {
-		return nil, blame("grid", err)
-	}
-	box, err := newBoxSpace(g, r)
-	elsewhere := func(s *source) bool { return len(s.grids) > 1 || !sameGrid(s.grids[0], g) }
-	if err != nil || r.Verify == nil && !slices.ContainsFunc(c.view.sources, elsewhere) {
-		return box, err
-	}
-	return &regridSpace{boxSpace: box, nearest: r.Interpolation == "nearest", digest: box.digest(), memo: c.view.Memo()}, nil
-}
-
-// layOnGrids finds now, and not in mid-stream, a grid on which the space cannot lie, or a wind that cannot be turned.
-func (c *cube) layOnGrids(ctx context.Context, v *view) error {
-	for _, s := range v.sources {
-		if s.alongGrid && !c.asStored {
-			if err := s.findPartner(); err != nil {
-				return err
-			}
-		}
-		for _, g := range s.grids {
-			if _, err := c.space.on(ctx, g, false); err != nil {
-				return blame("variables", err)
-			}
+// dropMembers takes the member axis away, once a statistic or a score has been taken across it.
+func (c *cube) dropMembers(ctx context.Context, key string, minMembers int) error {
+	for i := 0; i < len(c.selections) && minMembers == 0; i++ {
+		if err := c.selections[i].checkWholeEnsemble(ctx, key); err != nil {
+			return err
 		}
 	}
+	c.members, c.selections = []field.Member{field.NoMember}, nil
 	return nil
 }
 
-func (c *cube) checkColumn(column *column) error {
-	first := column.inputs[0]
-	for _, in := range column.inputs[1:] {
-		if !slices.ContainsFunc(in.grids, func(g *grid.Grid) bool { return sameGrid(g, first.grids[0]) }) {
-			return fault.Invalid.Keyf("variables", "%s mixes variables on different grids: %s is on %s, and %s on %s",
-				column.Name, first.fullName, first.grids[0], in.fullName, in.grids[0])
+// view lets another request select from the cube. For an input, an axis that was asked for with one value is no axis.
+func (c *cube) view(isInput bool) *view {
+	columns := make([]resultColumn, len(c.columns))
+	for i, column := range c.columns {
+		seen := resultColumn{column.Variable, column.periods, c.members, c.levels}
+		if !column.hasMembers || isInput && c.dropMember {
+			seen.members = []field.Member{field.NoMember}
 		}
+		if seen.SingleLevel = seen.SingleLevel || isInput && c.dropLevel; seen.SingleLevel {
+			seen.levels = []field.Level{{}}
+		}
+		if column.amount {
+			seen.Statistic = field.Sum
+		}
+		columns[i] = seen
 	}
-	switch o := c.calendar.over; {
-	case column.kind != field.Direction:
-	case c.reduce != "" && c.reduce != reduceMean:
-		return fault.Invalid.Keyf("reduce", "%s is a direction, which has a mean but no %s", column.Name, c.reduce)
-	case o != nil && o.statistic != field.Mean:
-		return fault.Invalid.Keyf("over", "%s is a direction, which has a mean but no %s", column.Name, o.statistic)
+	var on *grid.Grid
+	if c.space != nil && c.space.geography().isMap() {
+		on = c.space.geography().grid
+	}
+	return resultView(c.dataset, c.calendar, on, columns)
+}
+
+// spanned reports whether the values cover periods.
+func (o *output) spanned() bool { return o.Statistic != field.Instant }
+
+// periodAt returns the period that the value at a moment covers. It is absent for an instant.
+func (o *output) periodAt(m *moment) field.Seconds {
+	if m == nil || !o.spanned() {
+		return absent
+	}
+	return o.periods[m.number]
+}
+
+// spelling returns the units in a form that also says whether they are those of a difference.
+func (o *output) spelling() string { return spelling(o.Units, o.Difference) }
+
+// mix notes that values have been added or averaged. The mean of some codes is no code.
+func (o *output) mix() {
+	if o.Kind == field.Category {
+		o.Kind = field.Continuous
+	}
+}
+
+// leaveVector notes that the values are no longer a component of a vector.
+func (o *output) leaveVector() {
+	o.Vector, o.Component, o.alongGrid, o.alongEarth = "", "", false, false
+}
+
+// statistic describes a column that is worked out from this one across members, such as t2m_q90.
+func (o *output) statistic(suffix, in string) *output {
+	made := &output{periods: o.periods, times: o.times, Variable: field.Variable{
+		Name: o.Name + "_" + suffix, LongName: cmp.Or(o.LongName, o.Name) + ", " + suffix, Units: in, Difference: units.IsDifference(in),
+		LevelType: o.LevelType, LevelUnits: o.LevelUnits, SingleLevel: o.SingleLevel,
+	}}
+	if !o.spanned() {
+		made.Statistic = field.Instant
+	}
+	return made
+}
+
+// coordinateNames are taken by the columns and dimensions of results.
+var coordinateNames = []string{
+	"dataset", "run", "member", "level", "level_to", "lead", "lead_hours", "valid_time", "period", "period_hours",
+	"point", "area", "lat", "lon",
+}
+
+// checkNames refuses columns that a result could not tell apart.
+func (c *cube) checkNames() error {
+	names, warped := make(map[string]bool, len(c.columns)), c.space != nil && c.space.geography().isWarped()
+	for _, column := range c.columns {
+		if name := column.Name; slices.Contains(coordinateNames, name) || warped && (name == "y" || name == "x") {
+			return fault.Invalid.Keyf("variables", "%q is the name of a coordinate; give the variable another, as in my_%[1]s=...", name)
+		}
+		if names[column.Name] {
+			return fault.Invalid.Keyf("variables", "two columns would be named %q", column.Name)
+		}
+		names[column.Name] = true
 	}
 	return nil
 }

@@ -1,127 +1,126 @@
 package query
 
 import (
-	"context"
-	"runtime"
-	"unsafe"
+	"fmt"
 
-	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/dustin/go-humanize"
 
-	"isotach/admission"
+	"isotach/store"
+	"isotach/tiling"
 )
 
-// This file estimates the memory that a request takes, for the gateway's budget. Each estimate is charged before the
-// memory is allocated.
-
-// What the parts of a plan take, in bytes.
-const (
-	// bytesOfPoint is its stencil, the runs that fetch its cells, and its place in the order, on one grid.
-	bytesOfPoint = 120
-	// An area has a span in each row that it crosses. A cell has an overlap, a weight and a copy for vectors.
-	bytesOfArea, bytesOfSpan, bytesOfCoveredCell = 256, 160, 12
-	// bytesOfTick is a tick and its moment. Each column adds a period.
-	bytesOfTick, bytesOfPeriod = 80, 10
-	// bytesOfObservation is its row and its entries in the indexes. Each column adds a value.
-	bytesOfObservation = 96
-	// bytesOfLabel is a coordinate of an array: as a value, as JSON, and in the schema.
-	bytesOfLabel = 48
-	// bytesOfSlot is what a job notes of one field to read.
-	bytesOfSlot = 48
-)
-
-const (
-	// usualScratchBytes is the working space that any worker may have, which is not counted.
-	usualScratchBytes = 4 << 20
-	// maxPassTileBytes bounds the map tiles that a worker holds.
-	maxPassTileBytes = 16 << 20
-)
-
-// slabTarget is the most that a slab takes if it can be cut smaller. Larger ones would run one request at a time.
-func slabTarget(ctx context.Context) int64 { return admission.Of(ctx).Limit() / 8 }
-
-// slabCost says what memory a slab of a cube takes.
-type slabCost struct {
-	// Each plane takes perPlane, and each of its values perValue. So does a worker's scratch, with its own two.
-	perPlane, perValue               int64
-	scratchPerPlane, scratchPerValue int64
-	// A worker sums up to totalsSlots of the slots in each place at once.
-	slots, totalsSlots int64
+// footprint is some bands of a sampling in one layout: the map's, if series is zero.
+type footprint struct {
+	sampling sampling
+	bands    interval
+	series   tiling.Series
 }
 
-// costOfSlabs is for slabs in which each plane takes width planes of memory.
-func (c *cube) costOfSlabs(on *reach, width int) slabCost {
-	const valueBytes, sumsBytes = int64(arrow.Float32SizeBytes), 16
-	members := int64(max(1, len(c.pooled)))
-	cost := slabCost{perValue: int64(width) * valueBytes, slots: members * int64(c.calendar.widest())}
-	for _, column := range c.columns {
-		cost.perPlane += cost.slots * int64(len(column.inputs)) * bytesOfSlot
-	}
-	state := (members + int64(len(c.statistics))) * valueBytes
-	if c.calendar.over != nil {
-		state += members * sumsBytes
-	}
-	if c.reduce != "" {
-		cost.perValue += cost.slots * int64(len(c.columns)) * valueBytes
-		cost.scratchPerValue, cost.totalsSlots = state, int64(reducedPassSlots(on))
-	} else if c.pooled != nil || c.calendar.over != nil {
-		cost.scratchPerPlane = state * int64(on.widest)
-	}
-	return cost
+// tileLists remembers which tiles lie under each footprint.
+type tileLists struct {
+	known   map[footprint][]int32
+	scratch chunk
+	patches patchCuts
 }
 
-// of returns the memory of a slab, and how many workers that has scratch for.
-func (c *slabCost) of(planes, places int, target int64) (bytes int64, workers int) {
-	p, values := int64(planes), int64(planes)*int64(places)
-	if bytes = values * c.perValue; bytes > admission.Small || p*c.perPlane > usualScratchBytes {
-		bytes += p * c.perPlane
+// under returns the tiles under a footprint, ascending.
+func (l *tileLists) under(f footprint) []int32 {
+	tiles, known := l.known[f]
+	if known {
+		return tiles
 	}
-	scratch := p*c.scratchPerPlane + values*c.scratchPerValue + min(p*c.slots, c.totalsSlots)*int64(places)*int64(unsafe.Sizeof(total{}))
-	if workers = runtime.GOMAXPROCS(0); scratch <= usualScratchBytes {
-		return bytes, workers
-	}
-	workers = int(max(1, min(int64(workers), (target-bytes)/scratch)))
-	return bytes + int64(workers)*scratch, workers
-}
-
-// labels counts the coordinates in the axes of an array.
-func (o *outline) labels() int {
-	const perMoment = 3 // run, lead and valid time; a period may come on top
-	g := o.geography
-	count := o.calendar.outer*o.calendar.inner*perMoment + len(g.lats) + len(g.lons)
-	if g.dimension != "" {
-		count += g.size
-	}
-	return count
-}
-
-// makePasses cuts the job into passes. The map tile of a field is much larger than the few cells that points take
-// of it, so it cuts again if a pass would hold too many.
-func (j *job) makePasses(ctx context.Context) error {
-	if err := j.cutPasses(ctx, maxPassFields); err != nil {
-		return err
-	}
-	fields := maxPassFields
-	for i := range j.passes {
-		if count, bytes := j.passes[i].mapTiles(); bytes > maxPassTileBytes {
-			fields = min(fields, int(max(1, count*maxPassTileBytes/bytes)))
+	add := func(tile int) {
+		if len(tiles) == 0 || tiles[len(tiles)-1] != int32(tile) {
+			tiles = append(tiles, int32(tile))
 		}
 	}
-	if fields == maxPassFields {
-		return nil
+	for i := range f.sampling.count(f.bands) {
+		cells := f.sampling.chunk(i, f.bands, &l.scratch)
+		if f.series == (tiling.Series{}) {
+			for _, cut := range cells.blocks {
+				add(f.sampling.reach().layout.TileOf(cut.row, cut.col))
+			}
+			continue
+		}
+		for _, cut := range l.patches.of(cells) {
+			add(f.series.TileOf(cut.row, cut.col))
+		}
 	}
-	j.passes = nil
-	return j.cutPasses(ctx, fields)
+	return l.remember(f, distinct(tiles))
 }
 
-// mapTiles returns the number and about the size of the map tiles that a worker holds during the pass.
-func (p *pass) mapTiles() (count, bytes int64) {
-	for i := range p.feeds {
-		f := &p.feeds[i]
-		var whole int64
-		for _, row := range f.fromMap {
-			whole += f.fields[row].MapBytes
-		}
-		count, bytes = count+int64(len(f.fromMap)), bytes+whole/int64(f.sampling.reach().layout.Tiles())
+func (l *tileLists) remember(f footprint, tiles []int32) []int32 {
+	// A long request goes through many bands and samplings, and seldom comes back to an old one.
+	if l.known == nil || len(l.known) >= 1024 {
+		l.known = map[footprint][]int32{}
 	}
-	return count, bytes
+	l.known[f] = tiles
+	return tiles
+}
+
+// eachBlob visits the maps and the segments that the fields are read from, each with its size and its number of tiles.
+func (f *feed) eachBlob(visit func(blob store.Blob, at footprint, bytes int64, tiles int)) {
+	for _, row := range f.fromMap {
+		visit(f.fields[row].Map, footprint{sampling: f.sampling, bands: f.bands}, f.fields[row].MapBytes, f.sampling.reach().layout.Tiles())
+	}
+	for stacks := f.stacks; len(stacks) > 0; stacks = stacks[sameSegment(stacks):] {
+		segment := stacks[0].segment
+		visit(segment.Blob, footprint{f.sampling, f.bands, segment.Layout}, segment.Bytes, segment.Layout.Tiles())
+	}
+}
+
+// Reading counts what is taken from the store. Bytes assumes tiles of their field's average size.
+type Reading struct {
+	Fields int64 `json:"fields"`
+	Tiles  int64 `json:"tiles"`
+	Bytes  int64 `json:"bytes"`
+}
+
+func (r Reading) String() string {
+	return fmt.Sprintf("%s fields from %s tiles, about %s", humanize.Comma(r.Fields), humanize.Comma(r.Tiles), humanize.Bytes(uint64(r.Bytes)))
+}
+
+// tileCounter adds up what scans will read. It counts each field and segment once.
+type tileCounter struct {
+	maps, series Reading
+	seen         map[seenKey]bool
+	lists        tileLists
+}
+
+// seenKey names a blob, or with a stack and row, a field within one.
+type seenKey struct {
+	blob       store.Blob
+	stack, row int32
+}
+
+func (c *tileCounter) isNew(key seenKey) bool {
+	// Repeats are close together, so forgetting now and then keeps memory bounded at little cost.
+	if c.seen == nil || len(c.seen) > 1<<20 {
+		c.seen = map[seenKey]bool{}
+	}
+	seen := c.seen[key]
+	c.seen[key] = true
+	return !seen
+}
+
+// add counts a scan.
+func (c *tileCounter) add(f *feed) {
+	f.eachBlob(func(blob store.Blob, at footprint, bytes int64, allTiles int) {
+		if !c.isNew(seenKey{blob, -1, -1}) {
+			return
+		}
+		to, tiles := &c.series, int64(len(c.lists.under(at)))
+		if at.series == (tiling.Series{}) {
+			to = &c.maps
+			to.Fields++
+		}
+		to.Tiles, to.Bytes = to.Tiles+tiles, to.Bytes+bytes*tiles/int64(allTiles)
+	})
+	for _, read := range f.stacks {
+		for _, row := range read.frameRows {
+			if c.isNew(seenKey{read.segment.Blob, int32(read.stack), row}) {
+				c.series.Fields++
+			}
+		}
+	}
 }

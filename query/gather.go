@@ -44,3 +44,21 @@ func (p *Plan) Axes() (axes Axes, err error) {
 	err = json.Unmarshal([]byte(text), &axes)
 	return axes, err
 }
+
+// Labels describes the array of a plan that reads one run, the best of all runs, or an analysis.
+func (p *Plan) Labels() *Labels { return p.outlines[0].labels() }
+
+// Coordinates calls f with the latitudes and longitudes of a map's cells, a part at a time. They are NaN
+// for a cell that has none.
+func (p *Plan) Coordinates(ctx context.Context, f func(lats, lons []float64) error) error {
+	return p.outlines[0].eachCoordinate(ctx, f)
+}
+
+// StoredMaps returns the plan's array as it is stored, for a client that decodes it, or nil if values must be computed.
+func (p *Plan) StoredMaps(ctx context.Context) (*StoredMaps, error) {
+	values, ok := p.producers[0].(*program)
+	if r := p.request; !ok || p.table != nil || r.Part != nil || r.Shape == Coordinates || r.Layout == seriesLayout {
+		return nil, nil
+	}
+	return values.storedMaps(ctx)
+}

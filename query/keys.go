@@ -20,7 +20,7 @@ type keyIndex map[string]int
 func keysOf(request reflect.Type) keyIndex {
 	keys := keyIndex{}
 	for member := range request.Fields() {
-		if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); name != "" {
+		if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); name != "" && name != "-" {
 			keys[name] = member.Index[0]
 		}
 	}
@@ -92,16 +92,4 @@ func plainJSONError(err error) error {
 		wanted = "a list"
 	}
 	return fault.Invalid.Errorf("expected %s, found %s", wanted, mismatch.Value)
-}
-
-// blame attaches a request key to an error that came of its value.
-func blame(key string, err error) error {
-	if err == nil || fault.KeyOf(err) != "" {
-		return err
-	}
-	kind := fault.KindOf(err)
-	if kind == fault.Internal {
-		kind = fault.Invalid
-	}
-	return &fault.Error{Kind: kind, Key: key, Err: err}
 }

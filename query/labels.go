@@ -20,12 +20,11 @@ type Labels struct {
 	timeFirst bool
 }
 
-// Labels describes the array of a plan that reads one run, the best of all runs, or an analysis.
-func (p *Plan) Labels() *Labels {
-	o := p.producers[0].shape()
+// labels describes an array that reads one run, the best of all runs, or an analysis.
+func (o *outline) labels() *Labels {
 	c := o.calendar
 	l := &Labels{
-		Times: make([]field.Time, c.outer*c.inner), Periods: make([][]field.Seconds, len(o.outputs)),
+		Times: make([]field.Time, c.outer*c.inner), Periods: make([][]field.Seconds, len(o.columns)),
 		Lats: o.geography.lats, Lons: o.geography.lons, Places: o.geography.size, timeFirst: c.timeline,
 	}
 	if o.hasMembers() {
@@ -37,9 +36,9 @@ func (p *Plan) Labels() *Labels {
 	for i := range l.Times {
 		m := c.at(i/c.inner, i%c.inner)
 		l.Times[i] = m.valid()
-		for k := range o.outputs {
-			if column := o.outputs[k].column; column.spanned() {
-				l.Periods[k] = append(l.Periods[k], c.periodOf(column, m))
+		for k := range o.columns {
+			if column := o.columns[k]; column.spanned() {
+				l.Periods[k] = append(l.Periods[k], column.periodAt(m))
 			}
 		}
 	}

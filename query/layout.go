@@ -6,36 +6,35 @@ import (
 	"isotach/tiling"
 )
 
-// The layouts, as requests and explanations name them.
-const (
-	mapLayout    = "map"
-	seriesLayout = "series"
-)
-
-// feed is some fields of one input on one grid, and where each is read from. Field i is row i of a frame.
+// feed is some fields on one grid, and where each is read from. Field i is row i of what is read.
 type feed struct {
-	input
+	snapshot *store.Snapshot
+	variable string // for errors
 	sampling sampling
-	recipes  *recipes
+	bands    interval
 	fields   []*store.Field // nil for a gap
-	turning  *turning       // nil unless some are winds to be turned
-	// conversions has one for each field, if some are not stored in the variable's units.
-	conversions []conversion
 
 	flat    []int32 // rows that have no tiles: gaps and constant fields
 	fromMap []int32
 	stacks  []stackRead
 	// stackRows is the work of decoding the stacks of one patch, in rows.
 	stackRows int
-	ahead     []fetched // for each of fromMap, if they are fetched ahead
+	// ahead has the tiles that are being fetched in the background, if any are.
+	ahead map[store.Blob]fetched
 }
 
-// withPartner returns the feed, and that of the other component if it needs one.
-func (f *feed) withPartner() []*feed {
-	if f.turning == nil || f.turning.partner == nil {
-		return []*feed{f}
+// cost estimates the work of reading the fields, in blocks.
+func (f *feed) cost() int {
+	r := f.sampling.reach()
+	return ((len(f.fromMap)+len(f.flat)/4)*r.blocks + r.patches*f.stackRows/blockSize) * f.bands.len() / r.bands
+}
+
+// mapTileBytes returns about the size of one map tile of each field, which is what a worker holds.
+func (f *feed) mapTileBytes() (bytes int64) {
+	for _, row := range f.fromMap {
+		bytes += f.fields[row].MapBytes
 	}
-	return []*feed{f, f.turning.partner}
+	return bytes / int64(f.sampling.reach().layout.Tiles())
 }
 
 // stackRead takes some rows of a frame from one stack of a series segment.

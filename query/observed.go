@@ -16,6 +16,9 @@ type observed struct {
 	byTime   map[field.Time][]report
 }
 
+// bytesOfObservation is its row and its entries in the indexes. Each column adds a value.
+const bytesOfObservation = 96
+
 // report is a row of the table.
 type report struct{ row, station int }
 
@@ -55,7 +58,7 @@ func newObserved(table *places.Observations) (*observed, error) {
 }
 
 // valuesFor returns the observed values of a column, in its units.
-func (o *observed) valuesFor(c *column, given Units) ([]float32, error) {
+func (o *observed) valuesFor(c *output, given Units) ([]float32, error) {
 	values, err := o.Column(c.Name)
 	if err != nil {
 		return nil, err
@@ -67,10 +70,10 @@ func (o *observed) valuesFor(c *column, given Units) ([]float32, error) {
 	if from == "" {
 		return values, nil
 	}
-	if c.units == "" {
+	if c.Units == "" {
 		return nil, fault.Invalid.Errorf("the units of %s are not known, so observations in %s cannot be converted to them", c.Name, from)
 	}
-	change, err := newConversion(&field.Variable{Difference: c.difference}, c.Name, from, c.units)
+	change, err := newConversion(&field.Variable{Difference: c.Difference}, c.Name, from, c.Units)
 	values = append([]float32{}, values...)
 	change.apply(values)
 	return values, err

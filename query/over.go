@@ -95,7 +95,7 @@ func (o *over) spans(moments []moment, ticks []tick, index int, s series, origin
 		return s.first + i
 	}
 	add := func(start, end field.Time) int {
-		m := moment{series: index, length: field.Seconds(end - start), first: after(start), end: after(end)}
+		m := moment{number: len(moments), series: index, length: field.Seconds(end - start), first: after(start), end: after(end)}
 		if m.first < m.end {
 			run := ticks[m.end-1].run
 			m.tick = tick{run, field.Seconds(end - run)}

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"context"
 	"math/bits"
 
 	"isotach/store"
@@ -8,23 +9,6 @@ import (
 )
 
 // This file reads a chunk's cells from the series layout.
-
-const patchesAcross = blockSize / tiling.PatchCols
-
-// patchInBlock numbers the patch that holds a cell of a block.
-func patchInBlock(cell int32) int32 {
-	return cell/blockSize/tiling.PatchRows*patchesAcross + cell%blockSize/tiling.PatchCols
-}
-
-func countPatches(runs []run) int {
-	var touched uint32
-	for _, r := range runs {
-		for cell := r.from; cell < r.from+r.length; cell += tiling.PatchCols - cell%tiling.PatchCols {
-			touched |= 1 << patchInBlock(cell)
-		}
-	}
-	return bits.OnesCount32(touched)
-}
 
 // patchCut picks cells of one series patch for a chunk.
 type patchCut struct {
@@ -71,24 +55,24 @@ type patchRead struct {
 	picks  []tiling.Pick
 }
 
-func (w *worker) readPatches(f *feed, c *chunk, frame []float32) error {
-	patches := w.patches.of(c)
+func (r *reader) readPatches(ctx context.Context, f *feed, c *chunk, frame []float32) error {
+	patches := r.patches.of(c)
 	for stacks := f.stacks; len(stacks) > 0 && len(patches) > 0; {
-		w.refs, w.reads = w.refs[:0], w.reads[:0]
-		for len(stacks) > 0 && len(w.refs) < tilesPerFetch {
+		r.refs, r.reads = r.refs[:0], r.reads[:0]
+		for len(stacks) > 0 && len(r.refs) < tilesPerFetch {
 			segment, n := stacks[0].segment, sameSegment(stacks)
 			for _, patch := range patches {
-				w.refs = append(w.refs, store.TileRef{Blob: segment.Blob, Index: int32(segment.Layout.TileOf(patch.row, patch.col))})
-				w.reads = append(w.reads, patchRead{segment.Layout.Patch(patch.row, patch.col), stacks[:n], patch.picks})
+				r.refs = append(r.refs, store.TileRef{Blob: segment.Blob, Index: int32(segment.Layout.TileOf(patch.row, patch.col))})
+				r.reads = append(r.reads, patchRead{segment.Layout.Patch(patch.row, patch.col), stacks[:n], patch.picks})
 			}
 			stacks = stacks[n:]
 		}
-		err := f.view.Tiles(w.ctx, w.refs, resize(&w.tiles, len(w.refs)))
+		err := f.fetch(ctx, r.refs, resize(&r.tiles, len(r.refs)))
 		if err == nil {
-			err = w.decodePatches(frame, c.cells)
+			err = r.decodePatches(frame, c.cells)
 		}
-		clear(w.tiles) // an idle worker must not pin them
-		clear(w.reads)
+		clear(r.tiles) // an idle worker must not pin them
+		clear(r.reads)
 		if err != nil {
 			return f.nameField(err)
 		}
@@ -96,23 +80,23 @@ func (w *worker) readPatches(f *feed, c *chunk, frame []float32) error {
 	return nil
 }
 
-func (w *worker) decodePatches(frame []float32, pitch int) error {
+func (r *reader) decodePatches(frame []float32, pitch int) error {
 	expect := func(i int) {
-		if i < len(w.reads) {
-			w.reads[i].Expect(w.tiles[i], w.reads[i].stacks[0].stack, len(w.reads[i].stacks))
+		if i < len(r.reads) {
+			r.reads[i].Expect(r.tiles[i], r.reads[i].stacks[0].stack, len(r.reads[i].stacks))
 		}
 	}
-	for _, tile := range w.tiles {
+	for _, tile := range r.tiles {
 		tiling.ExpectTile(tile)
 	}
 	expect(0)
-	for i := range w.reads {
+	for i := range r.reads {
 		expect(i + 1)
-		patch := &w.reads[i]
+		patch := &r.reads[i]
 		for k := range patch.stacks {
 			s := &patch.stacks[k]
-			if err := w.decoder.SeriesCells(&patch.Patch, w.tiles[i], s.stack, s.segment.Stacks[s.stack], s.rows, patch.picks, frame, pitch); err != nil {
-				return &store.TileError{Ref: w.refs[i], Err: err}
+			if err := r.decoder.SeriesCells(&patch.Patch, r.tiles[i], s.stack, s.segment.Stacks[s.stack], s.rows, patch.picks, frame, pitch); err != nil {
+				return &store.TileError{Ref: r.refs[i], Err: err}
 			}
 		}
 	}

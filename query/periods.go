@@ -19,8 +19,8 @@ type periodRule struct {
 // periodAt returns the period of the column's value at a valid time, given its inputs' tracks.
 func (c *column) periodAt(tracks []*track, end field.Time, rule periodRule) field.Seconds {
 	var room [4]field.Seconds
-	candidates, additive := room[:0], c.additive()
-	for i, in := range c.inputs {
+	candidates, additive := room[:0], slices.ContainsFunc(c.own, (*source).additive)
+	for i, in := range c.own {
 		spans := tracks[i].endingAt(end)
 		switch {
 		case len(spans) == 0:
@@ -46,7 +46,7 @@ func (c *column) periodAt(tracks []*track, end field.Time, rule periodRule) fiel
 		return absent // the zeros that start a running total cover no time
 	}
 	// The inputs of an expression must cover the same period: take the longest that all can give.
-	for i := len(candidates) - 1; len(c.inputs) > 1 && i >= 0; i-- {
+	for i := len(candidates) - 1; len(c.own) > 1 && i >= 0; i-- {
 		if c.canGive(tracks, end, candidates[i], rule) {
 			return candidates[i]
 		}
@@ -57,7 +57,7 @@ func (c *column) periodAt(tracks []*track, end field.Time, rule periodRule) fiel
 // canGive reports whether every input has a value for a period.
 func (c *column) canGive(tracks []*track, end field.Time, period field.Seconds, rule periodRule) bool {
 	var room [4]term
-	for i, in := range c.inputs {
+	for i, in := range c.own {
 		if len(in.terms(room[:0], tracks[i], end, period, rule)) == 0 {
 			return false
 		}

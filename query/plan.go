@@ -1,12 +1,10 @@
 // Package query turns a request into a plan, and a plan into Arrow batches.
 //
-// A plan selects, derives cell by cell, reduces over space, then over time, and over members last.
-// The result is cut into slabs, which are made on all cores and delivered in order; within a slab,
-// each chunk of cells goes through every step while it is in the processor's cache.
+// A plan is a tree of stages. It selects, derives cell by cell, reduces over space, then over time and over members,
+// and may go on with another request on that result. docs/architecture.md describes the packages that do each part.
 package query
 
 import (
-	"cmp"
 	"context"
 	"math/bits"
 	"slices"
@@ -17,9 +15,6 @@ import (
 	"isotach/fault"
 	"isotach/store"
 )
-
-// maxDatasets bounds the datasets that one request compares.
-const maxDatasets = 64
 
 // Engine answers requests from a store. It is safe for concurrent use.
 type Engine struct{ store *store.Store }
@@ -33,16 +28,29 @@ type Plan struct {
 	request   *Request
 	snapshots []int64
 	producers []producer
-	units     interval // of all producers, end to end
-	table     *table   // nil for an array
+	outlines  []*outline // of each producer's result
+	units     interval   // of all producers, end to end
+	table     *table     // nil for an array
 	schema    *arrow.Schema
 	// hold has the plan's memory in the budget of the call that made it, until the result has been read.
 	hold *admission.Hold
 }
 
+// producer makes the planes of one dataset's result.
+type producer interface {
+	// units is the number of consecutive parts in which the result can be made.
+	units() int
+	// rowsBefore returns the number of values in the first units, as an array or a table has them.
+	rowsBefore(unit int, table bool) int64
+	// produce delivers the slabs of some units in order. With sparse, they say which planes are present.
+	produce(ctx context.Context, units interval, sparse bool, deliver func(*slab) error) error
+	// countTiles adds what produce would read.
+	countTiles(ctx context.Context, units interval, counter *tileCounter) error
+}
+
 // Plan checks a request and resolves it. It reads the catalogue, but no values.
 func (e *Engine) Plan(ctx context.Context, r *Request) (*Plan, error) {
-	if err := checkKeys(r); err != nil {
+	if err := r.check(); err != nil {
 		return nil, err
 	}
 	p := &Plan{request: r, hold: admission.TakeRequest(ctx)}
@@ -70,9 +78,9 @@ func (p *Plan) build(ctx context.Context, st *store.Store) error {
 
 // describe sets the form of the result.
 func (p *Plan) describe(ctx context.Context) (err error) {
-	outlines := collect(p.producers, producer.shape)
+	outlines := p.outlines
 	if p.request.Shape == Array {
-		if err := admission.Charge(ctx, outlines[0].labels()*bytesOfLabel); err != nil {
+		if err := admission.Charge(ctx, outlines[0].labelBytes()); err != nil {
 			return err
 		}
 	}
@@ -93,132 +101,39 @@ func fraction(total int, numerator, denominator int64) int {
 	return int(quotient)
 }
 
-func checkKeys(r *Request) error {
-	shape, err := oneOf("shape", r.Shape, Table, Array, Values, Coordinates)
-	switch {
-	case err != nil:
-		return err
-	case len(r.Dataset) == 0:
-		return fault.Invalid.Keyf("dataset", "name the dataset to read")
-	case len(r.Dataset) > maxDatasets:
-		return fault.TooLarge.Keyf("dataset", "%d are more than the limit of %d", len(r.Dataset), maxDatasets)
-	case r.Only != "" && !slices.Contains(r.Dataset, r.Only):
-		return fault.Invalid.Keyf("only", "%q is not among the datasets, which are %s", r.Only, summarise(r.Dataset))
-	case len(r.Dataset) > 1 && shape != Table && r.Only == "":
-		return fault.Invalid.Keyf("shape", "several datasets have axes of their own, so together they make a table and no array")
-	case len(r.Dataset) > 1 && len(r.Variables) == 1 && r.Variables[0].Expression == "*":
-		return fault.Invalid.Keyf("variables", "name the variables to compare between datasets")
-	case r.Part != nil && shape == Coordinates:
-		return fault.Invalid.Keyf("part", "coordinates come whole")
-	case r.Part != nil && (r.Part.Index < 0 || r.Part.Index >= r.Part.Of):
-		return fault.Invalid.Keyf("part", "index %d is not one of %d parts, which count from 0", r.Part.Index, r.Part.Of)
-	}
-	if _, err := oneOf("layout", r.Layout, mapLayout, seriesLayout); err != nil {
-		return err
-	}
-	return checkSpaceKeys(r)
-}
-
 func (p *Plan) resolve(ctx context.Context, st *store.Store) error {
-	r := p.request
-	zone, err := parseZone(r.Timezone)
-	if err != nil {
-		return err
-	}
-	o, err := parseOver(r, zone)
-	if err != nil {
-		return err
-	}
-	known, err := parseAsOf(r.AsOf, zone, o)
-	if err != nil {
-		return err
-	}
 	snapshots, err := p.openSnapshots(ctx, st)
 	if err != nil {
 		return err
 	}
-	if r, err = p.withStations(ctx, st, snapshots); err != nil {
+	r, err := withStations(ctx, p.request, snapshots)
+	if err != nil {
 		return err
 	}
 	var scoring *scoring
 	if r.Verify != nil {
-		if seen := r.Verify.Observations; seen != nil {
-			if err := admission.Charge(ctx, len(seen.Time)*bytesOfObservation); err != nil {
-				return err
-			}
-		}
-		if scoring, r, err = newScoring(r); err != nil {
+		if scoring, r, err = newScoring(ctx, r); err != nil {
 			return err
 		}
 	}
-	var onto *regridding
-	if r.Grid != nil {
-		if onto, err = newRegridding(ctx, r, func(name string) *view { return &view{Snapshot: snapshots[name]} }); err != nil {
-			return err
-		}
+	cubes, steps, err := (&planner{snapshots: snapshots, layout: r.Layout}).plan(ctx, r, nil, nil)
+	if err != nil {
+		return err
 	}
-	var like []*column
-	for i, name := range r.Dataset {
-		if i == 1 {
-			if like, err = bindColumns(&view{Snapshot: snapshots[r.Dataset[0]]}, r.Variables, r.Units); err != nil {
-				return err
-			}
-		}
-		if r.Only != "" && name != r.Only {
+	mostMembers := slices.Max(collect(cubes, func(c *cube) int { return len(c.members) }))
+	for i, c := range cubes {
+		if r.Only != "" && c.dataset != r.Only {
 			continue
 		}
-		var weights *weightField
-		if dataset, variable := splitWeights(r.Weights); r.Weights != "" {
-			if weights, err = findWeightField(ctx, &view{Snapshot: snapshots[cmp.Or(dataset, name)]}, variable); err != nil {
-				return blame("weights", err)
-			}
-		}
-		c, err := newCube(ctx, r, &view{Snapshot: snapshots[name], asOf: known}, o, weights, onto, like)
-		if err != nil {
+		var next producer
+		if scoring == nil {
+			next = newProgram(c, r.Packed)
+		} else if next, c, err = scoring.of(ctx, steps[i], mostMembers); err != nil {
 			return err
 		}
-		var next producer = c
-		if scoring != nil {
-			if next, err = scoring.of(ctx, c, r, snapshots[r.Verify.Against.Dataset]); err != nil {
-				return err
-			}
-		}
-		p.producers = append(p.producers, next)
+		p.producers, p.outlines = append(p.producers, next), append(p.outlines, outlineOf(c))
 	}
 	return nil
-}
-
-// mention is a dataset, and the key of a request that names it.
-type mention struct{ key, dataset string }
-
-// mentions lists the datasets that a request names. The first of each are in the order of Snapshot.
-func (r *Request) mentions() (all []mention) {
-	for _, name := range r.Dataset {
-		all = append(all, mention{"dataset", name})
-	}
-	add := func(key, dataset string) {
-		if dataset != "" {
-			all = append(all, mention{key, dataset})
-		}
-	}
-	if r.Verify != nil {
-		add("verify", r.Verify.Against.Dataset)
-	}
-	weights, _ := splitWeights(r.Weights)
-	add("weights", weights)
-	if r.Grid != nil {
-		add("grid", r.Grid.Dataset)
-	}
-	add("points", r.Points.Dataset())
-	return all
-}
-
-// pinned returns the commit at which the request reads the ith dataset that it mentions, or 0 for the newest.
-func (r *Request) pinned(i int) int64 {
-	if i < len(r.Snapshot) {
-		return r.Snapshot[i]
-	}
-	return 0
 }
 
 // openSnapshots opens each dataset that the request names, once, at the commit that it pins.
@@ -273,10 +188,10 @@ func (p *Plan) eachProducer(f func(index int, units interval) error) error {
 // Rows is the size of the result. A table has fewer if fields are absent.
 func (p *Plan) Rows() (rows int64) {
 	if p.request.Shape == Coordinates {
-		return int64(p.producers[0].shape().geography.size)
+		return int64(p.outlines[0].geography.size)
 	}
 	_ = p.eachProducer(func(i int, units interval) error {
-		rows += p.producers[i].rowsBefore(units.to) - p.producers[i].rowsBefore(units.from)
+		rows += p.producers[i].rowsBefore(units.to, p.table != nil) - p.producers[i].rowsBefore(units.from, p.table != nil)
 		return nil
 	})
 	return rows
@@ -286,14 +201,14 @@ func (p *Plan) Rows() (rows int64) {
 // afterwards: emit must Retain one that it keeps.
 func (p *Plan) Stream(ctx context.Context, emit func(arrow.RecordBatch) error) error {
 	if p.request.Shape == Coordinates {
-		return p.streamCoordinates(ctx, emit)
+		return p.outlines[0].streamCoordinates(ctx, p.schema, emit)
 	}
 	ctx = p.hold.With(ctx) // a sampling that only some fields need is made on the way
 	defer p.hold.Release()
 	return p.eachProducer(func(i int, units interval) error {
 		return p.producers[i].produce(ctx, units, p.table != nil, func(s *slab) error {
 			if p.table != nil {
-				return p.table.emit(p.schema, p.producers[i].shape(), s, emit)
+				return p.table.emit(p.schema, p.outlines[i], s, emit)
 			}
 			return emitArray(p.schema, s, emit)
 		})

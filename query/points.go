@@ -13,9 +13,15 @@ import (
 	"isotach/tiling"
 )
 
-// pointSpace is a list of points, or groups of them.
+// bytesOfPoint is its stencil, the runs that fetch its cells, and its place in the order, on one grid.
+const bytesOfPoint = 120
+
+// pointSpace is a list of points. With the key reduce, it also gathers them into groups.
 type pointSpace struct {
-	scattered
+	samplings
+	places  geography
+	reduced placeList
+	how     string
 	points  *places.Points
 	nearest bool
 	groups  []int32 // of each point; nil unless they are reduced
@@ -39,19 +45,19 @@ func newPointSpace(r *Request) (*pointSpace, error) {
 			return nil, fault.Invalid.Keyf("points", "the columns differ in length")
 		}
 	}
-	p := &pointSpace{points: points, nearest: r.Interpolation == "nearest"}
+	p := &pointSpace{points: points, how: r.Reduce, nearest: r.Interpolation == "nearest"}
 	if p.places = (geography{size: n, dimension: "point", ids: points.ID, lats: points.Lat, lons: points.Lon}); r.Reduce == "" {
 		return p, nil
 	}
-	p.places, p.groups = geography{size: 1, dimension: "point"}, make([]int32, n)
-	index := map[string]int32{}
+	p.reduced.places, p.groups = geography{size: 1, dimension: "point"}, make([]int32, n)
+	groups, index := &p.reduced.places, map[string]int32{}
 	for i, name := range points.Group {
 		group, known := index[name]
 		if !known {
 			group = int32(len(index))
-			index[name], p.places.ids = group, append(p.places.ids, name)
+			index[name], groups.ids = group, append(groups.ids, name)
 		}
-		p.groups[i], p.places.size = group, len(index)
+		p.groups[i], groups.size = group, len(index)
 	}
 	return p, nil
 }
@@ -69,10 +75,36 @@ func weighPoints(r *Request) (*places.Points, error) {
 	return r.Points, nil
 }
 
+func (p *pointSpace) geography() *geography  { return &p.places }
+func (p *pointSpace) bands() int             { return 1 }
+func (p *pointSpace) bandStart(band int) int { return band * p.places.size }
+func (p *pointSpace) count(interval) int     { return len(p.members) }
+
+func (p *pointSpace) destination(i int, _ interval) destination {
+	return p.samplings[0].chunks[i].destination
+}
+
+func (p *pointSpace) widest() (widest int) {
+	for _, on := range p.samplings {
+		widest = max(widest, on.extent.widest)
+	}
+	return max(widest, min(p.places.size, minChunkPoints))
+}
+
+func (p *pointSpace) statistic() string         { return p.how }
+func (p *pointSpace) needsAll() bool            { return true }
+func (p *pointSpace) isCovered(cover, int) bool { return true }
+func (p *pointSpace) result() *placeList        { return &p.reduced }
+
+func (p *pointSpace) covers(ctx context.Context, grids []*grid.Grid) ([]cover, error) {
+	on, err := p.on(ctx, grids[0], false)
+	return []cover{{p, on}}, err
+}
+
 func (p *pointSpace) weigh(weights []float32, _ interval) {
 	small.Fill(weights, 1)
-	for i := 0; p.groups == nil && i < len(p.points.Weight); i++ {
-		weights[i] = float32(p.points.Weight[i])
+	for i, weight := range p.points.Weight {
+		weights[i] = float32(weight)
 	}
 }
 
@@ -135,18 +167,10 @@ func (p *pointSpace) gatherNeighbours(g *grid.Grid) {
 }
 
 func (p *pointSpace) setChunk(c *chunk, members []int32, g *grid.Grid, nearest bool) {
-	locate := (*grid.Grid).Bilinear
-	if nearest {
-		locate = (*grid.Grid).Nearest
-	}
-	c.stencils = make([]stencil, len(members))
+	locate := locator(g, nearest)
+	c.stencils, c.size = make([]stencil, len(members)), len(members)
 	for i, point := range members {
-		at := locate(g, p.points.Lat[point], p.points.Lon[point])
-		c.stencils[i] = stencil{count: int32(at.N), weights: at.Weights}
-		for k, cell := range at.Cells[:at.N] {
-			c.stencils[i].cells[k] = uint16(c.cells)
-			c.addCell(cell)
-		}
+		c.addStencil(i, locate(p.points.Lat[point], p.points.Lon[point]))
 		if p.groups == nil {
 			c.places = appendRun(c.places, run{int32(i), point, 1})
 			continue
@@ -160,17 +184,4 @@ func (p *pointSpace) setChunk(c *chunk, members []int32, g *grid.Grid, nearest b
 		}
 		last.weights = append(last.weights, weight)
 	}
-}
-
-func (c *chunk) addCell(cell grid.Cell) {
-	row, col := int(cell.Row/blockSize), int(cell.Col/blockSize)
-	i := len(c.blocks) - 1
-	for i >= 0 && (c.blocks[i].row != row || c.blocks[i].col != col) {
-		i--
-	}
-	if i < 0 {
-		i, c.blocks = len(c.blocks), append(c.blocks, blockCut{row: row, col: col, runs: make([]run, 0, 2)})
-	}
-	c.blocks[i].runs = appendRun(c.blocks[i].runs, run{cell.Row%blockSize*blockSize + cell.Col%blockSize, int32(c.cells), 1})
-	c.cells++
 }

@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"slices"
 
 	"isotach/fault"
 	"isotach/tiling"
@@ -15,154 +16,179 @@ const (
 	seriesSlabValues = 2 << 20
 	// maxSlabSlots bounds the fields that a slab holds on to.
 	maxSlabSlots = 64 << 10
-	// maxReducedValues bounds members times times times areas for one value of the result.
-	maxReducedValues = 64 << 20
 )
 
-// producer makes the planes of a result.
-type producer interface {
-	shape() *outline
-	// units is the number of consecutive parts in which the result can be made.
-	units() int
-	// rowsBefore returns the number of values in the first units.
-	rowsBefore(unit int) int64
-	// produce delivers the slabs of some units in order. With sparse, they say which planes are present.
-	produce(ctx context.Context, units interval, sparse bool, deliver func(*slab) error) error
-	// visitJobs shows what produce would read.
-	visitJobs(ctx context.Context, units interval, visit func(*job)) error
+// program computes a cube, slab by slab. It counts in units: a unit is one band of one plane.
+type program struct {
+	*cube
+	groups []group
+	// cost is that of one plane of all columns.
+	cost cost
+	// width is the number of planes of memory that a plane of all columns takes.
+	width int
+	// packed leaves out the cells of a map that have no position, or lie outside the box.
+	packed bool
 }
 
-func (c *cube) shape() *outline { return &c.outline }
-func (c *cube) units() int      { return c.planes() * c.space.bands() }
-
-func (c *cube) rowsBefore(unit int) int64 {
-	plane, rest := c.geography.size, c.space.bandStart(unit%c.space.bands())
-	if c.packed || c.tabled {
-		plane, rest = c.geography.countPresent(interval{0, plane}), c.geography.countPresent(interval{0, rest})
-	}
-	return int64(unit/c.space.bands())*int64(plane) + int64(rest)
+// group is some columns that are computed together, chunk by chunk, because they share stages.
+type group struct {
+	columns []int
+	cost    cost
 }
 
-// newCutter sizes slabs for a result of which each plane takes width planes of memory.
-func (c *cube) newCutter(ctx context.Context, units interval, width int) (*cutter, error) {
-	on, err := c.space.on(ctx, c.view.sources[0].grids[0], false)
-	if err != nil {
-		return nil, err
+// newProgram works out how a cube's columns are computed.
+func newProgram(c *cube, packed bool) *program {
+	p := &program{cube: c, packed: packed}
+	groupOf := map[stage]int{}
+	for i, column := range c.columns {
+		own := len(p.groups)
+		if len(c.columns) > 1 {
+			var fresh []stage
+			walk(column.stage, map[stage]bool{}, func(s stage) bool {
+				known, isShared := groupOf[s]
+				if isShared {
+					own = min(own, known)
+				} else {
+					fresh = append(fresh, s)
+				}
+				return !isShared
+			})
+			for _, s := range fresh {
+				groupOf[s] = own
+			}
+		}
+		if own == len(p.groups) {
+			p.groups = append(p.groups, group{})
+		}
+		p.groups[own].columns, p.width = append(p.groups[own].columns, i), p.width+max(1, len(column.together))
 	}
-	places, members := c.geography.size, max(1, len(c.pooled))
-	slots := members * c.calendar.widest()
-	values := batchValues
+	for i := range p.groups {
+		g := &p.groups[i]
+		g.cost = costOf(collect(g.columns, func(k int) stage { return c.columns[k].stage })...)
+		p.cost = p.cost.plus(g.cost.folded(max(1, len(c.columns[g.columns[0]].together)), g.cost.scratch))
+	}
+	return p
+}
+
+// units is the number of consecutive parts in which the result can be made.
+func (p *program) units() int { return p.planes() * p.space.bands() }
+
+// rowsBefore returns the number of values in the first units. A table, like a packed array, has only the cells that count.
+func (p *program) rowsBefore(unit int, table bool) int64 {
+	g := p.space.geography()
+	plane, rest := g.size, p.space.bandStart(unit%p.space.bands())
+	if p.packed || table {
+		plane, rest = g.countPresent(interval{0, plane}), g.countPresent(interval{0, rest})
+	}
+	return int64(unit/p.space.bands())*int64(plane) + int64(rest)
+}
+
+// newCutter sizes the slabs.
+func (p *program) newCutter(ctx context.Context, units interval) (*cutter, error) {
+	g, values := p.space.geography(), batchValues
+	places, buffered := g.size, p.cost.buffered
 	switch {
-	case c.geography.isMap() && !c.scored && (!c.view.Layouts().Map || c.calendar.over != nil && c.calendar.over.rolling):
-		// Neighbouring planes come from the same stacks or fields, which a slab decodes once.
-		values = 4 * seriesSlabValues
-	case !c.geography.isMap() || places <= 4*blockSize*blockSize:
+	case g.isMap() && !p.scored && p.sharesFields:
+		values = 4 * seriesSlabValues // so that a slab decodes each stack or field once
+	case !g.isMap() || places <= 4*blockSize*blockSize:
 		values = seriesSlabValues
-	case c.planes()*places*width < shortAnswerValues:
+	case p.planes()*places*p.width < shortAnswerValues:
 		values /= 2
 	}
-	planes := min(values/(places*width), max(1, maxSlabSlots/(slots*len(c.columns))))
-	switch {
-	case c.reduce != "" && slots*places > maxReducedValues:
+	planes := min(values/(places*p.width), max(1, maxSlabSlots/max(1, p.cost.fields)))
+	if each := buffered / len(p.groups); each > maxReducedValues/places {
 		return nil, fault.TooLarge.Keyf("over", "one span takes %d fields in each of %d places, more than the limit of %d values; ask for fewer places at a time",
-			slots, places, maxReducedValues)
-	case c.reduce != "":
-		planes = max(1, min(planes, seriesSlabValues/(slots*places)))
-	case c.pooled != nil || c.calendar.over != nil:
-		// A chunk keeps all its members and moments, which should stay in the cache.
-		planes = min(planes, max(1, frameValues/(members*max(1, on.reach().widest))))
+			each, places, maxReducedValues)
+	} else if buffered > 0 {
+		planes = max(1, min(planes, seriesSlabValues/max(1, each*places)))
 	}
-	bands := max(1, values*c.space.bands()/(places*width))
-	if slots > maxPassFields/8 {
+	bands := max(1, values*p.space.bands()/(places*p.width))
+	if p.cost.fields/len(p.groups) > maxBatchFields/8 {
 		// So many fields' tiles may not stay cached until the next band.
-		bands = max(bands, min(tiling.TileBlocks, 4*seriesSlabValues*c.space.bands()/(places*width)))
+		bands = max(bands, min(tiling.TileBlocks, 4*seriesSlabValues*p.space.bands()/(places*p.width)))
 	}
-	cut := &cutter{
-		lengths: c.lengths(), space: c.space, maxPlanes: planes, maxBands: bands, units: units,
-		cost: c.costOfSlabs(on.reach(), width), target: slabTarget(ctx),
+	cut := &cutter{lengths: p.lengths(), space: p.space, maxPlanes: planes, maxBands: bands, units: units, target: slabTarget(ctx)}
+	cut.cost = slabCost{perPlane: int64(p.cost.fields) * bytesOfSlot, perValue: 4 * int64(p.width+buffered)}
+	for _, own := range p.groups {
+		cut.cost.scratch = max(cut.cost.scratch, own.cost.scratchBytes(p.space))
 	}
-	if !c.scored { // scores are summed slab by slab, and must not depend on the budget
+	if !p.scored { // scores are summed slab by slab, and must not depend on the budget
 		cut.shrink()
 	}
 	return cut, nil
 }
 
-func (c *cube) produce(ctx context.Context, units interval, sparse bool, deliver func(*slab) error) error {
-	cut, err := c.newCutter(ctx, units, len(c.outputs))
+// produce delivers the slabs of some units in order. With sparse, they say which planes are present.
+func (p *program) produce(ctx context.Context, units interval, sparse bool, deliver func(*slab) error) error {
+	return p.run(ctx, units, func(s *slab) (bool, task) {
+		if sparse {
+			s.present = make([]bool, s.planes())
+		}
+		if g := p.space.geography(); g.isMap() && g.present != nil {
+			return true, func(*worker) error { return s.leaveOut(g.sheet, p.packed) }
+		}
+		return true, nil
+	}, deliver)
+}
+
+// run is produce for a caller who says of each slab whether it is wanted, and what to do with it once it is filled.
+func (p *program) run(ctx context.Context, units interval, start func(*slab) (wanted bool, then task), deliver func(*slab) error) error {
+	cut, err := p.newCutter(ctx, units)
 	if err != nil {
 		return err
 	}
-	ahead := c.newLookahead(ctx)
+	var ahead lookahead
 	defer ahead.stop()
-	return c.runSlabs(ctx, cut, func() (*slab, error) {
+	return runSlabs(ctx, cut, func() (*slab, error) {
 		s := cut.next()
 		if s == nil {
 			return nil, nil
 		}
-		if sparse {
-			s.present = make([]bool, s.planes())
+		wanted, then := start(s)
+		if !wanted {
+			return s, nil
 		}
-		jobs, err := c.preparedJobs(ctx, s)
-		if err != nil {
+		j := &job{ctx: ctx}
+		err := p.fill(j, s)
+		if s.borrowed = j.buffers; err != nil {
+			s.release()
 			return nil, err
 		}
-		for _, j := range jobs {
-			for range max(1, len(c.statistics)) {
-				j.out = append(j.out, s.allocate(s.planes()*s.places.len()))
-			}
-			j.addTasks()
+		if then != nil {
+			s.finish = append(s.finish, then)
 		}
-		ahead.start(s, jobs)
-		if c.geography.isMap() && c.geography.present != nil {
-			s.finish = func(*worker) error { return s.leaveOut(c.geography.sheet, c.packed) }
+		if s.remote = slices.ContainsFunc(j.scans, func(f *feed) bool { return f.snapshot.Remote() }); s.remote {
+			s.fetchedAhead = ahead.start(ctx, j.scans, cut.target)
 		}
 		return s, nil
 	}, deliver)
 }
 
-// preparedJobs returns a slab's jobs, with their fields found.
-func (c *cube) preparedJobs(ctx context.Context, s *slab) ([]*job, error) {
-	jobs := c.jobs(s)
-	members, rest := s.axes[memberAxis].len(), s.axes[levelAxis].len()*s.axes[innerAxis].len()
-	for _, j := range jobs {
-		j.mapPlanes(members, func(member, outer, within int) int { return (outer*members+member)*rest + within })
-		if err := j.makePasses(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return jobs, nil
-}
-
-func (c *cube) jobs(s *slab) []*job {
-	members := c.pooled
-	if members == nil {
-		members = c.members[s.axes[memberAxis].from:s.axes[memberAxis].to]
-	}
-	jobs := make([]*job, len(c.columns))
-	for i, column := range c.columns {
-		jobs[i] = c.newJob(s, column, members)
-	}
-	return jobs
-}
-
-func (c *cube) visitJobs(ctx context.Context, units interval, visit func(*job)) error {
-	cut, err := c.newCutter(ctx, units, len(c.outputs))
+// rehearse prepares the slabs of some units without computing them.
+func (p *program) rehearse(ctx context.Context, units interval, visit func(*slab, *job, []*filling)) error {
+	cut, err := p.newCutter(ctx, units)
 	if err != nil {
 		return err
 	}
-	return visitJobs(ctx, cut, c.jobs, visit)
-}
-
-func visitJobs(ctx context.Context, cut *cutter, jobs func(*slab) []*job, visit func(*job)) error {
 	// Every band of a plane reads the same fields, so one visit stands for them all.
 	cut.maxPlanes, cut.maxBands = max(1, cut.maxPlanes), cut.space.bands()
-	for s := cut.next(); s != nil && ctx.Err() == nil; s = cut.next() {
-		for _, j := range jobs(s) {
-			if err := j.makePasses(ctx); err != nil {
+	for s := cut.next(); s != nil; s = cut.next() {
+		j, fillings := &job{ctx: ctx, dry: true}, make([]*filling, len(p.groups))
+		for i := range p.groups {
+			if fillings[i], err = p.prepare(j, s, &p.groups[i]); err != nil {
 				return err
 			}
-			visit(j)
 		}
+		visit(s, j, fillings)
 	}
-	return ctx.Err()
+	return nil
+}
+
+// countTiles adds what produce would read.
+func (p *program) countTiles(ctx context.Context, units interval, counter *tileCounter) error {
+	return p.rehearse(ctx, units, func(_ *slab, j *job, _ []*filling) {
+		for _, f := range j.scans {
+			counter.add(f)
+		}
+	})
 }

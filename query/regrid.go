@@ -32,6 +32,23 @@ func (s *regridSpace) bandStart(band int) int {
 	return min(s.places.size, band*regridRows*len(s.window.Cols))
 }
 
+func (s *regridSpace) across() int              { return small.CeilDiv(len(s.window.Cols), regridCols) }
+func (s *regridSpace) count(bands interval) int { return bands.len() * s.across() }
+
+func (s *regridSpace) destination(i int, bands interval) destination {
+	pitch, top, left := len(s.window.Cols), (bands.from+i/s.across())*regridRows, i%s.across()*regridCols
+	width, height := min(regridCols, pitch-left), min(regridRows, len(s.window.Rows)-top)
+	return destination{origin: top*pitch + left, width: width, height: height, pitch: pitch, size: width * height}
+}
+
+func (s *regridSpace) widest() int {
+	widest := min(s.places.size, regridRows*regridCols)
+	for _, on := range s.samplings {
+		widest = max(widest, on.extent.widest)
+	}
+	return widest
+}
+
 func (s *regridSpace) on(_ context.Context, g *grid.Grid, nearest bool) (sampling, error) {
 	nearest = nearest || s.nearest
 	for _, known := range s.samplings {
@@ -39,7 +56,7 @@ func (s *regridSpace) on(_ context.Context, g *grid.Grid, nearest bool) (samplin
 			return known, nil
 		}
 	}
-	r := &regridded{target: s.boxSpace, source: g, nearest: nearest, across: small.CeilDiv(len(s.window.Cols), regridCols)}
+	r := &regridded{target: s.boxSpace, source: g, nearest: nearest, across: s.across()}
 	r.kept = keptWeights(s.memo, weightsKey{weak.Make(g), s.digest, nearest}, s.bands()*r.across)
 	r.estimateReach(s.bands())
 	s.samplings = append(s.samplings, r)
@@ -80,7 +97,7 @@ func (r *regridded) estimateReach(bands int) {
 	seen := newListed(r.source, chunks).extent
 	scaled := func(n int) int { return max(n, len(chunks)) * count / len(chunks) }
 	r.extent = reach{
-		layout: seen.layout, cells: scaled(seen.cells), patches: scaled(seen.patches), blocks: scaled(seen.blocks),
+		layout: seen.layout, bands: bands, cells: scaled(seen.cells), patches: scaled(seen.patches), blocks: scaled(seen.blocks),
 		tiles:  min(seen.layout.Tiles(), scaled(seen.tiles)),
 		widest: max(seen.widest, min(r.target.places.size, regridRows*regridCols)),
 	}
@@ -117,10 +134,7 @@ func (r *regridded) newChunk(top, left int) *chunk {
 	}
 	width, height := len(window.Cols), min(regridRows, len(window.Rows)-top)
 	c := &chunk{destination: destination{origin: top*pitch + left, width: width, height: height, pitch: pitch}}
-	locate := r.source.Bilinear
-	if r.nearest {
-		locate = r.source.Nearest
-	}
+	locate := locator(r.source, r.nearest)
 	if r.source.IsRectilinear() && window.Lats != nil {
 		c.setLattice(r.source, locate, window.Lats[top:][:height], window.Lons)
 	} else {
@@ -208,4 +222,38 @@ func (s *weightsScratch) cut(c *chunk) {
 		}
 		c.blocks[i] = blockCut{row: b.row, col: b.col, runs: c.ownRuns[first:]}
 	}
+}
+
+// tileGuesser is a sampling whose chunks are too costly to make only to learn their tiles.
+type tileGuesser interface{ guessTiles() []int32 }
+
+// guessTiles returns the map tiles under a lattice of the target's cells, two or more across a tile. That may miss a tile which is
+// only grazed, but finding them all takes every weight, and those are made on all cores.
+func (r *regridded) guessTiles() (tiles []int32) {
+	steps := max(16, 2*max(r.source.Rows(), r.source.Cols())/(tiling.TileBlocks*blockSize))
+	window := r.target.window
+	window.Rows, window.Lats = spaced(window.Rows, steps), spaced(window.Lats, steps)
+	window.Cols, window.Lons = spaced(window.Cols, steps), spaced(window.Lons, steps)
+	lats, lons := make([]float64, len(window.Cols)), make([]float64, len(window.Cols))
+	for row := range window.Rows {
+		window.Positions(row, lats, lons)
+		for col := range lats {
+			if at := r.source.Nearest(lats[col], lons[col]); at.N > 0 {
+				tiles = append(tiles, int32(r.extent.layout.TileOf(int(at.Cells[0].Row/blockSize), int(at.Cells[0].Col/blockSize))))
+			}
+		}
+	}
+	return distinct(tiles)
+}
+
+// spaced goes from the first of a list to the last in at most some even steps.
+func spaced[T any](all []T, steps int) []T {
+	if len(all) <= steps {
+		return all
+	}
+	some := make([]T, steps+1)
+	for i := range some {
+		some[i] = all[i*(len(all)-1)/steps]
+	}
+	return some
 }

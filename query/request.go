@@ -42,7 +42,14 @@ type Request struct {
 
 	Ensemble   OneOrMany[string] `json:"ensemble,omitzero"`
 	MinMembers int               `json:"min_members,omitzero"`
-	Verify     *Verify           `json:"verify,omitzero"`
+	// Pool is "run", "dataset" or both: for Ensemble, those count as further members.
+	Pool   OneOrMany[string] `json:"pool,omitzero"`
+	Verify *Verify           `json:"verify,omitzero"`
+
+	// Inputs names other requests, whose variables are written like name.t2m.
+	Inputs map[string]*Nested `json:"inputs,omitzero"`
+	// Then is a request without a dataset, whose variables are the columns of this one.
+	Then *Nested `json:"then,omitzero"`
 
 	Shape Shape `json:"shape,omitzero"`
 	// Layout, "map" or "series", overrules the planner wherever that layout exists. It changes no result.
@@ -53,8 +60,12 @@ type Request struct {
 	// Only picks one of several datasets. It comes in the units of the first, and may be an array.
 	Only string `json:"only,omitzero"`
 
-	packed       bool // see OmitAbsentCells
-	fillsStatics bool // see FillStatics
+	// Packed makes the values of a map leave out, as its table does, the cells that have no position or lie outside
+	// the box. It does not travel with the request, and nor does FillsStatics.
+	Packed bool `json:"-"`
+	// FillsStatics gives static fields a value at every lead that the request names, or at every named run of an analysis,
+	// whatever its other variables have. One that a single member brought then has no members.
+	FillsStatics bool `json:"-"`
 }
 
 // Shape is the form of a result.
@@ -91,6 +102,9 @@ func ParseRequest(text []byte) (*Request, error) {
 		}
 		if string(value) == "null" {
 			continue
+		}
+		if (key == "then" || key == "inputs") && nestsTooDeeply(value) {
+			return nil, tooDeep(key)
 		}
 		switch target.(type) {
 		case **places.Points:

@@ -189,7 +189,7 @@ func TestSenselessRequestsAreRefusedWithTheReason(t *testing.T) {
 		d + `"areas": "POLYGON((0 0, 9 9, 9 0, 0 9, 0 0))"`:          "cross",
 		odd + `"t"`:                                                  "choose from t_isobaric, t_surface",
 		odd + `["t_isobaric", "st"]`:                                 "different vertical axes",
-		odd + `"t2m - t_surface", "points": [[0, 0]]`:                "mixes variables on different grids",
+		odd + `"t2m - t_surface", "areas": "POLYGON((0 0, 9 0, 0 9))"`:                "mixes variables on different grids",
 		`"dataset": "short", "variables": "t2m", "ensemble": "mean"`: "announce 51 members",
 	} {
 		_, err := f.plan("%s", keys)

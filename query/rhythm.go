@@ -29,7 +29,7 @@ func newRhythm(c *column, cal *calendar, index int) *rhythm {
 	if c.around != nil {
 		around = c.around[index]
 	}
-	r := &rhythm{series: index, ticks: slices.Clone(around[0]), backtest: c.view.asOf.relative != nil}
+	r := &rhythm{series: index, ticks: slices.Clone(around[0]), backtest: cal.backtest}
 	for i := cal.series[index].first; i < cal.series[index].end; i++ {
 		if c.periods[i] != absent {
 			r.ticks = append(r.ticks, cal.ticks[i])
@@ -167,10 +167,7 @@ func (t *ticker) noteInstants(ctx context.Context, edge tick, from, to field.Tim
 		return err
 	}
 	for _, end := range t.storedEnds(from, to) {
-		at := tick{edge.run, field.Seconds(end - edge.run)}
-		if t.view.Analysis() {
-			at = tick{run: end}
-		}
+		at := t.view.tickAt(edge.run, end)
 		for _, c := range t.columns {
 			if !c.spanned() && c.periodAt(t.tracksOf(c), end, t.rule) != absent {
 				c.around[series][side] = append(c.around[series][side], at)

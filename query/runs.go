@@ -25,17 +25,22 @@ type when struct {
 	leads choice[field.Seconds]
 	times choice[field.Time]
 	rule  periodRule
-	// fillsStatics is as Request.FillStatics says.
+	// fillsStatics is as Request.FillsStatics says.
 	fillsStatics bool
 }
 
-func parseWhen(r *Request, v *view) (w when, err error) {
+// parseWhen reads the keys about time. paired is as in needs.
+func parseWhen(r *Request, v *view, paired bool) (w when, err error) {
 	run := r.Run
-	w.fillsStatics = r.fillsStatics
+	w.fillsStatics = r.FillsStatics
 	switch {
-	case run.form == one && slices.Contains([]string{latestRun, newestRun, allRuns, bestRun}, strings.ToLower(string(run.values[0]))):
+	case slices.ContainsFunc([]string{latestRun, newestRun, allRuns, bestRun}, run.is):
 		w.word, run = strings.ToLower(string(run.values[0])), Selector{}
+	case run.is(previousRun):
+		return w, fault.Invalid.Keyf("run", `previous is for an input, as in inputs={"before": {"run": "previous"}}`)
 	case !run.IsZero():
+	case v.result != nil || slices.Contains(r.Pool, poolRuns) && !r.Time.IsZero():
+		w.word = allRuns
 	case !r.Time.IsZero() || v.asOf.relative != nil || v.Analysis():
 		w.word = bestRun
 	default:
@@ -44,7 +49,7 @@ func parseWhen(r *Request, v *view) (w when, err error) {
 	if w.word == bestRun && v.Analysis() {
 		w.word = allRuns
 	}
-	if v.asOf.relative != nil && w.word != bestRun {
+	if v.asOf.relative != nil && w.word != bestRun && !paired {
 		return w, fault.Invalid.Keyf("as_of", "a time relative to each valid time chooses among a forecast's runs, so it needs run=best")
 	}
 	if w.runs, err = parseTimes("run", run); err != nil {

@@ -19,23 +19,20 @@ import (
 	"isotach/tiling"
 )
 
-// uncombinable is the statistic of a saved value that covers a period, but must not be added to another.
-const uncombinable field.Statistic = "span"
-
 // Save stores a request's maps in a dataset, in one commit. As with any write, a field that is already
 // there with other values is refused unless replace is set.
 func (e *Engine) Save(ctx context.Context, r *Request, dataset string, replace bool) (store.Receipt, error) {
 	whole := *r
 	whole.Shape, whole.Part = Values, nil
-	if len(r.Dataset) > 1 || r.Points != nil || r.Areas != nil || r.Verify != nil {
-		return store.Receipt{}, fault.Invalid.Errorf("a dataset holds maps, so only those of one dataset can be saved: not points, areas or scores")
+	if len(r.Dataset) > 1 && !r.poolsDatasets() || r.Verify != nil {
+		return store.Receipt{}, fault.Invalid.Errorf("only the values of one dataset can be saved: not those of several, or scores")
 	}
 	plan, err := e.Plan(ctx, &whole)
 	if err != nil {
 		return store.Receipt{}, err
 	}
-	o := plan.producers[0].shape()
-	to, err := newKeeping(plan.producers[0].(*cube))
+	o := plan.outlines[0]
+	to, err := newKeeping(o)
 	if err != nil {
 		return store.Receipt{}, err
 	}
@@ -51,7 +48,7 @@ func (e *Engine) Save(ctx context.Context, r *Request, dataset string, replace b
 		return store.Receipt{}, err
 	}
 	var receipt store.Receipt
-	if err = stage(ctx, plan.producers[0], to, write.Piece("product")); err == nil {
+	if err = writePlanes(ctx, plan.producers[0], o, to, write.Piece("product")); err == nil {
 		receipt, err = write.Commit(ctx, store.SealComplete)
 	}
 	if err != nil {
@@ -69,19 +66,21 @@ type keeping struct {
 	part *grid.Window
 }
 
-func newKeeping(c *cube) (k *keeping, err error) {
+func newKeeping(c *outline) (k *keeping, err error) {
 	g, k := c.geography, &keeping{}
+	if !g.isMap() {
+		return nil, fault.Invalid.Errorf("a dataset holds maps, so points and areas cannot be saved")
+	}
 	w := &g.window
-	_, regridded := c.space.(*regridSpace)
-	for _, out := range c.outputs {
-		if c.alongGrid(out) && (regridded || out.of.alongEarth) {
-			return nil, fault.Invalid.Keyf("winds", "%s would not be relative to the grid that it is saved on; leave winds out, to save it east and north", out.name)
+	for _, out := range c.columns {
+		if out.alongGrid && (isRegridded(c.space) || out.alongEarth) {
+			return nil, fault.Invalid.Keyf("winds", "%s would not be relative to the grid that it is saved on; leave winds out, to save it east and north", out.Name)
 		}
 	}
 	switch {
 	case !g.isWarped():
 		k.grid, err = grid.Rectilinear(g.lats, g.lons)
-	case len(w.Rows) == g.grid.Rows() && len(w.Cols) == g.grid.Cols() && w.Cols[0] == 0:
+	case g.isWhole():
 		k.grid = g.grid
 	case g.grid.IsReduced() && len(w.Rows) > 1 && w.Rows[1]-w.Rows[0] > 1:
 		err = fault.Invalid.Keyf("stride", "every nth column of a reduced grid is no grid; thin it with the key grid instead, as in grid=1")
@@ -110,29 +109,29 @@ func (k *keeping) lay(values []float32) []float32 {
 	return whole
 }
 
-// stage encodes each plane on all cores as soon as its last band is made.
-func stage(ctx context.Context, p producer, to *keeping, piece *store.Piece) error {
-	o, g := p.shape(), to.grid
+// writePlanes encodes each plane on all cores as soon as its last band is made.
+func writePlanes(ctx context.Context, p producer, o *outline, to *keeping, piece *store.Piece) error {
+	g := to.grid
 	encoders, encoding := errgroup.WithContext(ctx)
 	// Each output gathers a plane, and each encoder has a plane and what it makes of it.
 	fieldBytes := int64(g.Rows()) * int64(g.Cols()) * int64(arrow.Float32SizeBytes)
 	count := max(1, min(int64(runtime.GOMAXPROCS(0)), slabTarget(ctx)/(2*fieldBytes)))
-	release, err := admission.Reserve(ctx, int64(len(o.outputs)*o.geography.size)*int64(arrow.Float32SizeBytes)+2*count*fieldBytes)
+	release, err := admission.Reserve(ctx, int64(len(o.columns)*o.geography.size)*int64(arrow.Float32SizeBytes)+2*count*fieldBytes)
 	if err != nil {
 		return err
 	}
 	defer release()
 	encoders.SetLimit(int(count))
-	layout, planes := tiling.NewMap(g.Rows(), g.Cols()), make([][]float32, len(o.outputs))
+	layout, planes := tiling.NewMap(g.Rows(), g.Cols()), make([][]float32, len(o.columns))
 	err = p.produce(encoding, interval{0, p.units()}, true, func(s *slab) error {
 		for plane, present := range s.present {
-			for i := 0; present && i < len(o.outputs); i++ {
+			for i := 0; present && i < len(o.columns); i++ {
 				if s.places.from == 0 {
 					planes[i] = make([]float32, o.geography.size)
 				}
 				values := planes[i]
 				copy(values[s.places.from:s.places.to], s.output(i)[plane*s.places.len():])
-				if header, exists := o.header(o.outputs[i], s.position(plane)); exists && s.places.to == len(values) {
+				if header, exists := headerOf(o, o.columns[i], s.position(plane)); exists && s.places.to == len(values) {
 					encoders.Go(func() error {
 						encoded, err := tiling.Encode(layout, to.lay(values), tiling.Hint{})
 						if err != nil {
@@ -151,24 +150,23 @@ func stage(ctx context.Context, p producer, to *keeping, piece *store.Piece) err
 	return piece.Close(ctx)
 }
 
-// header identifies an output's plane as a field. There is none where the output only repeats or is absent.
-func (o *outline) header(out output, at [planeAxes]int) (h field.Header, exists bool) {
-	m, c := o.calendar.at(at[outerAxis], at[innerAxis]), out.column
-	h.Variable, h.AlongGrid = o.variable(out), o.alongGrid(out)
-	h.Variable.Statistic = cmp.Or(out.statistic, uncombinable)
-	h.Key = field.Key{Run: m.run, Member: field.NoMember, Step: field.Step{Lead: m.lead, Period: max(0, o.calendar.periodOf(c, m))}}
+// headerOf identifies a column's plane as a field. There is none where the column only repeats or is absent.
+func headerOf(o *outline, out *output, at [planeAxes]int) (h field.Header, exists bool) {
+	m := o.calendar.at(at[outerAxis], at[innerAxis])
+	h.Variable, h.AlongGrid = out.Variable, out.alongGrid
+	h.Variable.Statistic = cmp.Or(out.Statistic, uncombinable)
+	h.Key = field.Key{Run: m.run, Member: field.NoMember, Step: field.Step{Lead: m.lead, Period: max(0, out.periodAt(m))}}
 	if o.analysis {
 		h.Run, h.Lead = m.valid(), 0
 	}
-	if c.hasMembers() {
+	if out.hasMembers {
 		h.Member = o.members[at[memberAxis]]
 	}
-	if c.hasLevels() {
+	if !out.SingleLevel {
 		h.Level = o.levels[at[levelAxis]]
 	}
-	if out.static && !o.calendar.timeline && m.first != o.calendar.series[m.series].first {
+	if out.Static && !o.calendar.timeline && m.first != o.calendar.series[m.series].first {
 		return h, false
 	}
-	return h, (c.hasMembers() || at[memberAxis] == 0) && (c.hasLevels() || at[levelAxis] == 0) &&
-		(o.calendar.over != nil || c.periods[m.first] != absent)
+	return h, (out.hasMembers || at[memberAxis] == 0) && (!out.SingleLevel || at[levelAxis] == 0) && out.periods[m.number] != absent
 }

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"runtime"
-	"runtime/debug"
 	"sync"
+	"sync/atomic"
 
 	"isotach/admission"
-	"isotach/fault"
 )
 
 const (
@@ -30,7 +29,7 @@ type schedule struct {
 	account *admission.Account
 	large   bool
 	// remote tasks mostly wait for the network, so they take no turns.
-	remote bool
+	remote atomic.Bool
 
 	ahead      []charged
 	bytesAhead int64
@@ -53,8 +52,8 @@ type queued struct {
 }
 
 // runSlabs calls next for each slab that is left in cut, and deliver once that slab is finished.
-func (c *cube) runSlabs(ctx context.Context, cut *cutter, next func() (*slab, error), deliver func(*slab) error) error {
-	s := &schedule{ctx: ctx, account: admission.Of(ctx), remote: c.view.Remote()}
+func runSlabs(ctx context.Context, cut *cutter, next func() (*slab, error), deliver func(*slab) error) error {
+	s := &schedule{ctx: ctx, account: admission.Of(ctx)}
 	s.ahead = s.room[:0]
 	defer s.close()
 	costAhead := 0
@@ -67,6 +66,7 @@ func (c *cube) runSlabs(ctx context.Context, cut *cutter, next func() (*slab, er
 			} else if added == nil {
 				break
 			}
+			s.remote.Store(added.remote)
 			if costAhead += added.cost; !s.large && costAhead < costWorthSharing {
 				return s.runAlone(added, deliver)
 			}
@@ -86,16 +86,11 @@ func (c *cube) runSlabs(ctx context.Context, cut *cutter, next func() (*slab, er
 
 // runAlone makes a small result, which is one slab, without the queue.
 func (s *schedule) runAlone(only *slab, deliver func(*slab) error) error {
-	if s.remote {
+	if s.remote.Load() {
 		s.account.Rest()
 	}
-	for _, t := range only.tasks {
-		if err := t.run(s.ctx); err != nil {
-			return cmp.Or(context.Cause(s.ctx), err)
-		}
-	}
-	if err := only.finish.run(s.ctx); err != nil {
-		return err
+	if err := runInOrder(s.ctx, append(only.tasks, only.finish...)); err != nil {
+		return cmp.Or(context.Cause(s.ctx), err)
 	}
 	return deliver(only)
 }
@@ -154,7 +149,7 @@ func (s *schedule) close() {
 }
 
 func (s *schedule) mostHelpers() int {
-	if s.remote {
+	if s.remote.Load() {
 		return runtime.GOMAXPROCS(0) - 1
 	}
 	return s.account.Helpers()
@@ -165,7 +160,7 @@ func (s *schedule) push(added *slab, helpers int) {
 		s.ctx, s.cancel = context.WithCancelCause(s.ctx)
 	}
 	if len(added.tasks) == 0 {
-		added.tasks = []task{nil}
+		added.tasks = []task{func(*worker) error { return nil }}
 	}
 	added.done = make(chan struct{})
 	added.pending.Store(int32(len(added.tasks)))
@@ -198,14 +193,14 @@ func (s *schedule) pop(helper bool) (next queued, ok bool) {
 }
 
 func (s *schedule) await(wanted *slab) error {
-	if s.remote {
+	if s.remote.Load() {
 		s.account.Rest()
 	}
 	if s.large {
 		defer s.account.Turn() // to deliver it
 	}
 	for wanted.pending.Load() > 0 {
-		if s.large && !s.remote {
+		if s.large && !s.remote.Load() {
 			s.account.Turn()
 		}
 		next, ok := s.pop(false)
@@ -228,7 +223,7 @@ func (s *schedule) await(wanted *slab) error {
 func (s *schedule) run(next queued) {
 	err := next.task.run(s.ctx)
 	if err == nil && next.slab.pending.Add(-1) == 0 {
-		if err = next.slab.finish.run(s.ctx); err == nil {
+		if err = runInOrder(s.ctx, next.slab.finish); err == nil {
 			close(next.slab.done)
 		}
 	}
@@ -237,21 +232,11 @@ func (s *schedule) run(next queued) {
 	}
 }
 
-// run does the task, if there is one.
-func (t task) run(ctx context.Context) (err error) {
-	if t == nil {
-		return nil
+func runInOrder(ctx context.Context, tasks []task) error {
+	for _, t := range tasks {
+		if err := t.run(ctx); err != nil {
+			return err
+		}
 	}
-	defer recoverInto(&err)
-	w := newWorker(ctx)
-	err = t(w)
-	w.recycle()
-	return err
-}
-
-// recoverInto stops a panic, which on a goroutine of the query's own would be out of reach of a server's guard.
-func recoverInto(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fault.Internal.Errorf("the query failed: %v\n%s", cause, debug.Stack())
-	}
+	return nil
 }

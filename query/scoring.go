@@ -1,49 +1,15 @@
 package query
 
 import (
-	"encoding/json"
+	"context"
 	"slices"
 	"strconv"
 
+	"isotach/admission"
 	"isotach/fault"
 	"isotach/field/units"
-	"isotach/query/places"
 	"isotach/query/stats"
 )
-
-// Verify asks for scores by lead in place of values. The truth is an analysis or observations.
-type Verify struct {
-	Against      Truth                `json:"against,omitzero"`
-	Observations *places.Observations `json:"observations,omitzero"`
-	// Units are those of the observations, where they differ from the forecast's.
-	Units  Units             `json:"units,omitzero"`
-	Scores OneOrMany[string] `json:"scores,omitzero"`
-}
-
-// UnmarshalJSON reads an object, or the name of an analysis.
-func (v *Verify) UnmarshalJSON(text []byte) error {
-	if text[0] != '{' {
-		return json.Unmarshal(text, &v.Against)
-	}
-	type plain Verify
-	return decodeStrictly(text, (*plain)(v))
-}
-
-// Truth is an analysis to verify against.
-type Truth struct {
-	Dataset string `json:"dataset"`
-	// Variables gives, by column, what the analysis calls it. By default that is the same.
-	Variables map[string]string `json:"variables,omitzero"`
-}
-
-// UnmarshalJSON reads an object, or a dataset's name.
-func (t *Truth) UnmarshalJSON(text []byte) error {
-	if text[0] != '{' {
-		return json.Unmarshal(text, &t.Dataset)
-	}
-	type plain Truth
-	return decodeStrictly(text, (*plain)(t))
-}
 
 // score is one figure of a verification.
 type score struct {
@@ -106,11 +72,10 @@ func (s *score) units(of string) string {
 type scoring struct {
 	*Verify
 	observed *observed // nil against an analysis
-	all      []*verification
 }
 
 // newScoring also returns the request whose values are to be scored.
-func newScoring(r *Request) (*scoring, *Request, error) {
+func newScoring(ctx context.Context, r *Request) (*scoring, *Request, error) {
 	s := &scoring{Verify: r.Verify}
 	switch {
 	case (s.Against.Dataset == "") == (s.Observations == nil):
@@ -126,6 +91,9 @@ func newScoring(r *Request) (*scoring, *Request, error) {
 	}
 	err := checkObservedKeys(r)
 	if err != nil {
+		return nil, nil, err
+	}
+	if err := admission.Charge(ctx, len(s.Observations.Time)*bytesOfObservation); err != nil {
 		return nil, nil, err
 	}
 	if s.observed, err = newObserved(s.Observations); err != nil {

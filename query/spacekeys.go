@@ -11,7 +11,7 @@ const (
 )
 
 // checkSpaceKeys refuses keys about space that do not go together.
-func checkSpaceKeys(r *Request) error {
+func (r *Request) checkSpaceKeys() error {
 	points, areas, box := r.Points != nil, r.Areas != nil, r.Box != nil || r.Stride != 0
 	switch {
 	case points && areas:

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"isotach/fault"
 	"isotach/field"
 	"isotach/store"
 )
@@ -69,20 +68,6 @@ func (v *view) isTimeless(ctx context.Context) (bool, error) {
 		}
 	}
 	return true, nil
-}
-
-// timelessCalendar has one time, which results do not show.
-func timelessCalendar(ctx context.Context, t *ticker, o *over) (*calendar, error) {
-	if o != nil {
-		return nil, fault.Invalid.Keyf("over", "%s is a static field, which has no times", t.view.sources[0].fullName)
-	}
-	if err := t.addStatic(ctx, tick{run: field.Timeless}); err != nil {
-		return nil, err
-	}
-	return &calendar{
-		ticks: t.ticks, series: t.series, moments: []moment{{tick: t.ticks[0], end: 1}},
-		timeless: true, outer: 1, inner: 1, dropOuter: true, dropInner: true,
-	}, nil
 }
 
 // addStatic gives a request for static fields alone its only time.

@@ -30,15 +30,13 @@ func requireKind(snapshot *store.Snapshot, key string) error {
 	return snapshot.Require(store.Grids)
 }
 
-// withStations returns the plan's request with points and observations in place of the station datasets that it names.
-func (p *Plan) withStations(ctx context.Context, st *store.Store, snapshots map[string]*store.Snapshot) (*Request, error) {
-	r := *p.request
-	var err error
-	if name := r.Points.Dataset(); name != "" {
-		if r.Points, err = stationPoints(ctx, snapshots[name], r.Points.Stations); err != nil {
-			return nil, fault.KindOf(err).Keyf("points", "%w", err)
-		}
+// withStations returns a request with points and observations in place of the station datasets that it names.
+func withStations(ctx context.Context, given *Request, snapshots map[string]*store.Snapshot) (*Request, error) {
+	own, err := withStationPoints(ctx, given, snapshots)
+	if err != nil {
+		return nil, err
 	}
+	r := *own
 	if r.Verify == nil {
 		return &r, nil
 	}
@@ -52,15 +50,38 @@ func (p *Plan) withStations(ctx context.Context, st *store.Store, snapshots map[
 		return nil, err
 	}
 	// Which reports are needed follows from a plan of the forecast alone. At a point, it may have several grids.
-	alone.Verify, alone.Shape, alone.Snapshot = nil, Table, p.snapshots
+	alone.Verify = nil
 	alone.Points = &places.Points{Lat: []float64{0}, Lon: []float64{0}}
-	forecast := &Plan{request: &alone}
-	if err := forecast.resolve(ctx, st); err != nil {
+	forecasts, _, err := (&planner{snapshots: snapshots}).plan(ctx, &alone, nil, nil)
+	if err != nil {
 		return nil, err
 	}
-	r.Verify, err = observe(ctx, truth, &r, forecast.producers)
+	r.Verify, err = observe(ctx, truth, &r, forecasts)
 	r.Box, r.Areas = nil, nil
 	return &r, blame("verify", err)
+}
+
+// withStationPoints returns a copy of a request, and of those within it, in which stations have become points.
+func withStationPoints(ctx context.Context, given *Request, snapshots map[string]*store.Snapshot) (_ *Request, err error) {
+	r := *given
+	if name := r.Points.Dataset(); name != "" {
+		if r.Points, err = stationPoints(ctx, snapshots[name], r.Points.Stations); err != nil {
+			return nil, fault.KindOf(err).Keyf("points", "%w", err)
+		}
+	}
+	nested := func(inner *Nested) *Nested {
+		if inner == nil || err != nil {
+			return inner
+		}
+		var own *Request
+		own, err = withStationPoints(ctx, (*Request)(inner), snapshots)
+		return (*Nested)(own)
+	}
+	r.Then, r.Inputs = nested(r.Then), maps.Clone(r.Inputs)
+	for name, input := range r.Inputs {
+		r.Inputs[name] = nested(input)
+	}
+	return &r, err
 }
 
 // stationPoints returns each station of some reports once, where it was last.
@@ -99,11 +120,11 @@ func stationPoints(ctx context.Context, snapshot *store.Snapshot, keys []byte) (
 }
 
 // observe returns the verification of some forecasts by the reports at their valid times.
-func observe(ctx context.Context, truth *store.Snapshot, r *Request, forecasts []producer) (*Verify, error) {
-	first := forecasts[0].shape()
+func observe(ctx context.Context, truth *store.Snapshot, r *Request, forecasts []*cube) (*Verify, error) {
+	first := forecasts[0]
 	v := &Verify{Scores: r.Verify.Scores, Units: Units{}, Observations: &places.Observations{Values: map[string][]float32{}}}
 	maps.Copy(v.Units, r.Verify.Units)
-	elements, err := matchElements(truth.Stations(), r.Verify, forecasts[0].(*cube).columns, v.Units)
+	elements, err := matchElements(truth.Stations(), r.Verify, first.columns, v.Units)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +134,7 @@ func observe(ctx context.Context, truth *store.Snapshot, r *Request, forecasts [
 	}
 	valid := map[field.Time]bool{}
 	for _, forecast := range forecasts {
-		for _, m := range forecast.shape().calendar.moments {
+		for _, m := range forecast.calendar.moments {
 			valid[m.valid()] = true
 		}
 	}
@@ -140,7 +161,7 @@ func observe(ctx context.Context, truth *store.Snapshot, r *Request, forecasts [
 }
 
 // matchElements returns the element of each column, and adds their units to those that the request gives.
-func matchElements(schema station.Schema, asked *Verify, columns []*column, units Units) (map[string]string, error) {
+func matchElements(schema station.Schema, asked *Verify, columns []*output, units Units) (map[string]string, error) {
 	elements := map[string]string{}
 	for _, c := range columns {
 		e, err := schema.Find(cmp.Or(asked.Against.Variables[c.Name], c.Name))
@@ -149,9 +170,9 @@ func matchElements(schema station.Schema, asked *Verify, columns []*column, unit
 			return nil, fault.NotFound.Errorf(`%w; say which one is %s with {"against": {"dataset": ..., "variables": {%[2]q: ...}}}`, err, c.Name)
 		case e.Text:
 			return nil, fault.Invalid.Errorf("the element %s holds text", e.Name)
-		case given == "" && e.Units == "" && c.units != "":
-			return nil, fault.Invalid.Errorf(`%s is in %s, and the units of the element %s are not known: give them as the verification's "units"`, c.Name, c.units, e.Name)
-		case given == "" && c.units != "":
+		case given == "" && e.Units == "" && c.Units != "":
+			return nil, fault.Invalid.Errorf(`%s is in %s, and the units of the element %s are not known: give them as the verification's "units"`, c.Name, c.Units, e.Name)
+		case given == "" && c.Units != "":
 			units[c.Name] = e.Units
 		}
 		elements[c.Name] = e.Name

@@ -76,17 +76,12 @@ func newTable(outlines []*outline) (*table, error) {
 	}
 	t.addPeriods(outlines)
 	t.addPlaces(first.geography)
-	for i, out := range first.outputs {
-		if slices.ContainsFunc(outlines, func(o *outline) bool { return len(o.outputs) != len(first.outputs) }) {
+	for i, out := range first.columns {
+		if slices.ContainsFunc(outlines, func(o *outline) bool { return len(o.columns) != len(first.columns) }) {
 			return nil, fault.Invalid.Keyf("dataset", "the datasets give different columns; rank histograms need the same number of members")
 		}
-		for _, o := range outlines[1:] {
-			if err := checkSameSteps(o.calendar.over, out.column, out.column.step, o.outputs[i].column.step); err != nil {
-				return nil, err
-			}
-		}
-		t.add(out.name, arrow.PrimitiveTypes.Float32, "", func(r *rows) arrow.ArrayData { return r.values(i) })
-		t.columns[len(t.columns)-1].Metadata = metadataOf(first.describe(out))
+		t.add(out.Name, arrow.PrimitiveTypes.Float32, "", func(r *rows) arrow.ArrayData { return r.values(i) })
+		t.columns[len(t.columns)-1].Metadata = metadataOf(describe(out))
 	}
 	return t, nil
 }
@@ -104,7 +99,7 @@ func addPerPlane[T arrow.FixedWidthType](t *table, name string, kind arrow.DataT
 }
 
 func (t *table) addLevels(outlines []*outline) error {
-	var vertical *source
+	var vertical *field.Variable
 	for _, o := range outlines {
 		if vertical != nil && o.vertical != nil && o.vertical.LevelType != vertical.LevelType {
 			return fault.Invalid.Keyf("dataset", "the datasets have different vertical axes: %s and %s", vertical.LevelType, o.vertical.LevelType)
@@ -129,7 +124,7 @@ func (t *table) addPeriods(outlines []*outline) {
 			continue
 		}
 		addPerPlane(t, name, float64Type, "h", func(r *rows, p *planePart) (float64, bool) {
-			period := r.calendar.periodOf(r.outputs[i].column, p.moment)
+			period := r.columns[i].periodAt(p.moment)
 			return period.Hours(), period != absent
 		})
 	}
@@ -138,18 +133,18 @@ func (t *table) addPeriods(outlines []*outline) {
 // periodNames names, for each output, the coordinate that holds its periods: none for an instant,
 // one for all if their periods agree, and else one for each variable.
 func periodNames(outlines []*outline, shared string) []string {
-	names, agree, first := make([]string, len(outlines[0].outputs)), true, -1
-	for i, out := range outlines[0].outputs {
-		if outlines[0].calendar.over == nil && !out.column.spanned() {
+	names, agree, first := make([]string, len(outlines[0].columns)), true, -1
+	for i, out := range outlines[0].columns {
+		if !out.spanned() {
 			continue
 		}
-		names[i] = out.column.Name + "_" + shared
+		names[i] = out.times.name + "_" + shared
 		if first < 0 {
 			first = i
 		}
 		for _, o := range outlines {
-			agree = agree && (o.calendar.over != nil || i >= len(o.outputs) ||
-				slices.Equal(o.outputs[i].column.periods, o.outputs[first].column.periods))
+			agree = agree && (i >= len(o.columns) ||
+				slices.Equal(o.columns[i].periods, o.columns[first].periods))
 		}
 	}
 	for i := range names {

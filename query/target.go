@@ -1,182 +1,22 @@
 package query
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"isotach/fault"
-	"isotach/field"
 	"isotach/grid"
 )
 
-// Target is the grid onto which a map is interpolated: that of a dataset, or one with these axes.
-// With neither, it is a regular grid of about the data's own spacing.
-type Target struct {
-	Dataset  string `json:"dataset,omitzero"`
-	Variable string `json:"variable,omitzero"`
-
-	Lat TargetAxis `json:"lat,omitzero"`
-	Lon TargetAxis `json:"lon,omitzero"`
-}
-
-// TargetAxis is the multiples of a step in degrees, or a list of coordinates.
-type TargetAxis struct {
-	Step   float64
-	Values []float64
-}
-
-// Regular returns the target that leaves a rectilinear grid as it is, and makes any other one regular.
-func Regular() *Target { return &Target{} }
-
-const regularWord = "regular"
-
 // The limits of a target that is made from steps or lists.
-const (
-	maxTargetCells = 1 << 27
-	maxTargetAxis  = 1 << 17
-	minTargetStep  = 1e-5
-)
-
-// UnmarshalJSON reads a step, "regular", "DATASET", "DATASET/VARIABLE" or an object.
-func (t *Target) UnmarshalJSON(text []byte) error {
-	switch text[0] {
-	case '{':
-		type plain Target
-		return decodeStrictly(text, (*plain)(t))
-	case '[':
-		return fault.Invalid.Errorf(`give one step in degrees, or say which is which: {"lat": 0.5, "lon": 0.625}`)
-	}
-	var given Text
-	if err := json.Unmarshal(text, &given); err != nil {
-		return err
-	}
-	word := strings.TrimSpace(string(given))
-	if step, err := strconv.ParseFloat(word, 64); err == nil {
-		t.Lat.Step, t.Lon.Step = step, step
-		return checkStep(step)
-	}
-	if word == "" || word[0] == '/' {
-		return fault.Invalid.Errorf("give a step in degrees, %s, or the name of a dataset", regularWord)
-	}
-	if !strings.EqualFold(word, regularWord) {
-		t.Dataset, t.Variable, _ = strings.Cut(word, "/")
-	}
-	return nil
-}
-
-func checkStep(step float64) error {
-	if !(step >= minTargetStep && step <= 180) {
-		return fault.Invalid.Errorf("a step is from %g to 180 degrees, not %g", minTargetStep, step)
-	}
-	return nil
-}
-
-// IsZero reports whether the axis is left out.
-func (a TargetAxis) IsZero() bool { return a.Step == 0 && a.Values == nil }
-
-// MarshalJSON writes the step or the list.
-func (a TargetAxis) MarshalJSON() ([]byte, error) {
-	if a.Values != nil {
-		return json.Marshal(a.Values)
-	}
-	return json.Marshal(a.Step)
-}
-
-// UnmarshalJSON reads a step or a list.
-func (a *TargetAxis) UnmarshalJSON(text []byte) error {
-	if text[0] != '[' {
-		if err := json.Unmarshal(text, &a.Step); err != nil {
-			return err
-		}
-		return checkStep(a.Step)
-	}
-	if strings.Contains(string(text), "null") {
-		return fault.Invalid.Errorf("an axis has no missing values")
-	}
-	return json.Unmarshal(text, &a.Values)
-}
-
-func (t *Target) check() error {
-	switch hasAxes := !t.Lat.IsZero() || !t.Lon.IsZero(); {
-	case hasAxes && (t.Lat.IsZero() || t.Lon.IsZero()):
-		return fault.Invalid.Keyf("grid", "give both lat and lon, each a step or a list")
-	case hasAxes && t.Dataset != "", t.Variable != "" && t.Dataset == "":
-		return fault.Invalid.Keyf("grid", "give either lat and lon, or a dataset and perhaps one of its variables")
-	}
-	return nil
-}
+const maxTargetCells, maxTargetAxis = 1 << 27, 1 << 17
 
 // regridding is what a request says of its target. All its datasets share one.
 type regridding struct {
 	*Target
 	// on is the grid that the target names, or whose extent and spacing it takes. If nil, that is the data's own.
 	on *grid.Grid
-}
-
-// newRegridding finds the grid that the target names. Several datasets take their extent from the first.
-func newRegridding(ctx context.Context, r *Request, views func(dataset string) *view) (*regridding, error) {
-	made := &regridding{Target: r.Grid}
-	if r.Grid.Dataset == "" && len(r.Dataset) == 1 {
-		return made, nil
-	}
-	columns, err := bindColumns(views(r.Dataset[0]), r.Variables, nil)
-	if err != nil {
-		return nil, err
-	}
-	v, name := views(r.Dataset[0]), columns[0].inputs[0].fullName
-	if r.Grid.Dataset != "" {
-		if v, name = views(r.Grid.Dataset), r.Grid.Variable; name == "" && len(v.find(columns[0].inputs[0].name)) == 1 {
-			name = columns[0].inputs[0].name
-		}
-	}
-	made.on, err = v.newestGrid(ctx, name)
-	return made, blame("grid", err)
-}
-
-// newestGrid returns a variable's grid in the newest run that has it. Without a name, all of that run's must agree.
-func (v *view) newestGrid(ctx context.Context, name string) (found *grid.Grid, err error) {
-	variables := v.Variables()
-	if name != "" {
-		s, err := v.source(name)
-		if err != nil {
-			return nil, err
-		}
-		variables = []field.Variable{s.Variable}
-	}
-	for run, err := range v.RunsBackward(ctx, field.MaxTime) {
-		if err != nil {
-			return nil, err
-		}
-		if found, err = v.gridIn(ctx, run.Time, variables); found != nil || err != nil {
-			return found, err
-		}
-	}
-	if found, err = v.gridIn(ctx, field.Timeless, variables); found != nil || err != nil {
-		return found, err
-	}
-	return nil, fault.NotFound.Errorf("no run of dataset %q has a grid to take", v.Name())
-}
-
-// gridIn returns the grid of those of the variables that a run has, or nil.
-func (v *view) gridIn(ctx context.Context, run field.Time, variables []field.Variable) (found *grid.Grid, err error) {
-	for _, variable := range variables {
-		for holding, err := range v.Holdings(ctx, variable.FullName(), run, run) {
-			if err != nil {
-				return nil, err
-			}
-			if found != nil && !sameGrid(found, holding.Grid) {
-				return nil, fault.Invalid.Errorf("dataset %q has several grids, such as %s and %s; name a variable, as in %s/%s",
-					v.Name(), found, holding.Grid, v.Name(), variable.FullName())
-			}
-			found = holding.Grid
-		}
-	}
-	return found, nil
 }
 
 // target returns the grid of the result, given the data's own. Steps fill the box, or else the data's extent.

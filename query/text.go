@@ -63,6 +63,8 @@ func setFromText(target any, texts []string) error {
 		*target = unitsFromText(text)
 	case *[]float64, *[]int, *OneOrMany[int64]:
 		return setNumbers(target, text)
+	case **Nested, *map[string]*Nested:
+		return fault.Invalid.Errorf(`write it as JSON, such as {"variables": "t2m"} for then, or {"before": {"run": "previous"}} for inputs`)
 	case **places.Points:
 		return setPoints(target, strings.Join(texts, ";"))
 	case **places.Areas:

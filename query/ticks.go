@@ -25,10 +25,15 @@ type series struct {
 
 // ticker finds the ticks that a request selects, and each column's period at them.
 type ticker struct {
-	*when
+	when
 	view    *view
 	columns []*column
-	members *choice[field.Member]
+	members choice[field.Member]
+	over    *over
+	// timeless is set for static fields that came without a time.
+	timeless bool
+	// oneTime and oneLead say that a single one was asked for, not in a list.
+	oneTime, oneLead bool
 
 	ticks  []tick
 	series []series
@@ -41,8 +46,61 @@ type ticker struct {
 	periods []field.Seconds
 }
 
+// bytesOfTick is a tick and its moment. Each column adds a period.
+const bytesOfTick, bytesOfPeriod = 88, 10
+
 // analysisBatch is the number of an analysis's runs whose catalogue is held at once.
 const analysisBatch = 2048
+
+// needs is what the requests around one ask of its times.
+type needs struct {
+	// disjoint takes running totals apart, and strict takes no extreme of another period.
+	disjoint, strict bool
+	// period is for sums, means and extremes, unless the request gives one.
+	period field.Seconds
+	// paired is set for an input, whose runs follow those of another request.
+	paired bool
+}
+
+// selectTimes finds the times that a request selects, and the period of each column at them.
+func selectTimes(ctx context.Context, r *Request, v *view, columns []*column, o *over, n needs) (t *ticker, err error) {
+	t = &ticker{view: v, columns: columns, over: o}
+	if t.when, err = parseWhen(r, v, n.paired); err != nil {
+		return nil, err
+	}
+	t.rule.disjoint, t.rule.strict = t.rule.disjoint || n.disjoint, t.rule.strict || n.strict
+	if t.rule.asked == 0 && o == nil && slices.ContainsFunc(columns, (*column).spanned) {
+		t.rule.asked = n.period
+	}
+	if t.members, err = parseMembers(r.Member); err != nil {
+		return nil, err
+	}
+	if t.timeless, err = v.isTimeless(ctx); err != nil {
+		return nil, err
+	}
+	if t.timeless = t.timeless && !t.fillsStatics; t.timeless {
+		return t, t.addStatic(ctx, tick{run: field.Timeless})
+	}
+	t.oneTime, t.oneLead = t.times.form == one, t.leads.form == one
+	if o != nil {
+		o.widen(&t.when, t.isTimeline())
+	}
+	return t, t.find(ctx)
+}
+
+// isTimeline reports whether the ticks make one series by valid time, whatever their runs.
+func (t *ticker) isTimeline() bool { return t.view.Analysis() || t.word == bestRun }
+
+// dropAbsentColumns refuses a variable that the selected runs lack. Of all variables, it leaves out those.
+func (t *ticker) dropAbsentColumns(all bool) error {
+	lacking := func(s *source) bool { return s.noted == nil }
+	if i := slices.IndexFunc(t.view.sources, lacking); i >= 0 && !all {
+		return notInRuns(t.view.sources[i])
+	}
+	t.columns = slices.DeleteFunc(t.columns, func(c *column) bool { return slices.ContainsFunc(c.own, lacking) })
+	t.view.sources = slices.DeleteFunc(t.view.sources, lacking)
+	return nil
+}
 
 func (t *ticker) find(ctx context.Context) error {
 	runs, err := t.selectRuns(ctx, t.view)
@@ -87,7 +145,7 @@ func (t *ticker) findInAnalysis(ctx context.Context, runs []field.Time) error {
 		size = 1
 	}
 	// Taking a running total apart, or matching the periods of an expression's inputs, needs the runs since they began.
-	combines := t.rule.disjoint || slices.ContainsFunc(t.columns, func(c *column) bool { return len(c.inputs) > 1 })
+	combines := t.rule.disjoint || slices.ContainsFunc(t.columns, func(c *column) bool { return len(c.own) > 1 })
 	for batch := range slices.Chunk(runs, size) {
 		from, to := batch[0], batch[len(batch)-1]
 		earliest, err := t.loadAnalysis(ctx, from, to)
@@ -97,7 +155,7 @@ func (t *ticker) findInAnalysis(ctx context.Context, runs []field.Time) error {
 		if err != nil {
 			return err
 		}
-		t.addAll(func(end field.Time) tick { return tick{run: end} }, from, to)
+		t.addAll(func(end field.Time) tick { return t.view.tickAt(end, end) }, from, to)
 		if err := t.charge(ctx); err != nil {
 			return err
 		}
@@ -190,7 +248,7 @@ func (t *ticker) add(next tick, periods []field.Seconds) {
 
 func (t *ticker) tracksOf(c *column) []*track {
 	t.tracks = t.tracks[:0]
-	for _, in := range c.inputs {
+	for _, in := range c.own {
 		t.tracks = append(t.tracks, in.last)
 	}
 	return t.tracks

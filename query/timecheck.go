@@ -12,17 +12,18 @@ import (
 
 // This file refuses the requests whose answer would be nothing but nulls, or would depend on a model's step.
 
-func (c *cube) checkTimes(ctx context.Context, r *Request) error {
+// check looks at each column. With all, which is for the variables "*", only one of them need have values.
+func (c *calendar) check(ctx context.Context, columns []*column, all bool) error {
 	var firstLack error
 	answers := false
-	for _, column := range c.columns {
+	for _, column := range columns {
 		lack, err := c.checkColumnTimes(ctx, column)
 		switch {
 		case err != nil:
 			return err
 		case lack == nil:
 			answers = true
-		case !lack.tolerable && r.Variables[0].Expression != "*":
+		case !lack.tolerable && !all:
 			return lack.reason
 		case firstLack == nil:
 			firstLack = lack.reason
@@ -41,7 +42,7 @@ type lack struct {
 	tolerable bool
 }
 
-func (c *cube) checkColumnTimes(ctx context.Context, column *column) (*lack, error) {
+func (c *calendar) checkColumnTimes(ctx context.Context, column *column) (*lack, error) {
 	first := slices.IndexFunc(column.periods, func(period field.Seconds) bool { return period != absent })
 	if first >= 0 {
 		if found, err := c.hasValues(ctx, column); found || err != nil {
@@ -49,35 +50,34 @@ func (c *cube) checkColumnTimes(ctx context.Context, column *column) (*lack, err
 		}
 	}
 	key := "period"
-	if c.calendar.over != nil {
+	if c.over != nil {
 		key = "over"
 	}
 	for _, in := range column.inputs {
-		if err := in.checkPeriodKnown(key); err != nil && (c.calendar.rule.disjoint || c.calendar.rule.asked != 0) {
+		if err := in.checkPeriodKnown(key); err != nil && (c.rule.disjoint || c.rule.asked != 0) {
 			return &lack{reason: err}, nil
 		}
 	}
 	switch {
 	case first < 0 && len(column.inputs) > 1:
-		return &lack{fault.NotFound.Keyf("variables", "the inputs of %s are never stored together at the selected times", column.Name), true}, nil
+		return &lack{fault.NotFound.Keyf("variables", "the inputs of %s are never stored together at the selected times", column.name), true}, nil
 	case first < 0:
-		return &lack{fault.NotFound.Keyf("variables", "%s has no value at the selected times", column.Name), true}, nil
-	case c.calendar.over != nil:
+		return &lack{fault.NotFound.Keyf("variables", "%s has no value at the selected times", column.name), true}, nil
+	case c.over != nil:
 		return &lack{reason: c.noSpan(column, first)}, nil
 	}
 	return c.noPeriod(ctx, column)
 }
 
-func (c *cube) hasValues(ctx context.Context, column *column) (bool, error) {
-	cal := c.calendar
-	if cal.over != nil {
+func (c *calendar) hasValues(ctx context.Context, column *column) (bool, error) {
+	if c.over != nil {
 		return c.hasSpans(ctx, column)
 	}
 	for i, period := range column.periods {
 		if period == absent {
 			continue
 		}
-		if can, err := column.canMake(ctx, sample{cal.ticks[i], period}, cal.rule); can || err != nil {
+		if can, err := column.canMake(ctx, sample{c.ticks[i], period}, c.rule); can || err != nil {
 			return can, err
 		}
 	}
@@ -86,7 +86,7 @@ func (c *cube) hasValues(ctx context.Context, column *column) (bool, error) {
 
 // canMake reports whether every input has a value for a sample.
 func (c *column) canMake(ctx context.Context, at sample, rule periodRule) (bool, error) {
-	if !c.spanned() || rule.asked == 0 && len(c.inputs) == 1 {
+	if !c.spanned() || rule.asked == 0 && len(c.inputs) == 1 && len(c.own) == 1 {
 		return true, nil // the period is one that is stored
 	}
 	for _, in := range c.inputs {
@@ -98,19 +98,19 @@ func (c *column) canMake(ctx context.Context, at sample, rule periodRule) (bool,
 }
 
 // hasSpans reports whether some span is complete. Where the statistic depends on the step, it sees that all have the same.
-func (c *cube) hasSpans(ctx context.Context, column *column) (found bool, err error) {
-	cal, o := c.calendar, c.calendar.over
+func (c *calendar) hasSpans(ctx context.Context, column *column) (found bool, err error) {
+	o := c.over
 	if o.statistic == integral && column.degree == 1 {
-		return false, fault.Invalid.Keyf("over", "%s is an amount already, and an integral is of a rate; ask for the sum", column.Name)
+		return false, fault.Invalid.Keyf("over", "%s is an amount already, and an integral is of a rate; ask for the sum", column.name)
 	}
 	sensitive := column.dependsOnStep(o.statistic)
 	var pieces []piece
 	var longest field.Seconds
-	for i := 0; i < len(cal.moments) && (sensitive || !found); i++ {
-		pieces = o.pieces(pieces[:0], column, cal, &cal.moments[i], false)
+	for i := 0; i < len(c.moments) && (sensitive || !found); i++ {
+		pieces = o.pieces(pieces[:0], column, c, &c.moments[i], false)
 		complete := slices.ContainsFunc(pieces, func(p piece) bool { return p.step <= o.length || sameStep(p.step, o.length) })
 		for k := 0; complete && !found && k < len(pieces); k++ {
-			if complete, err = column.canMake(ctx, pieces[k].sample, cal.rule); err != nil {
+			if complete, err = column.canMake(ctx, pieces[k].sample, c.rule); err != nil {
 				return false, err
 			}
 		}
@@ -134,7 +134,7 @@ func (c *column) dependsOnStep(statistic field.Statistic) bool {
 		return c.degree != 1 || !takesOnly(field.Sum, field.Mean)
 	case statistic == field.Mean || statistic == integral:
 		return c.degree != 0 || !takesOnly(field.Sum, field.Mean)
-	case c.program != nil:
+	case c.derived:
 		return !takesOnly(field.Max, field.Min)
 	}
 	return !takesOnly(statistic)
@@ -157,39 +157,38 @@ func checkSameSteps(o *over, c *column, a, b field.Seconds) error {
 		advice = fmt.Sprintf(`ask for over="%s:sum", or %s`, span, advice)
 	}
 	return fault.Invalid.Keyf("over", "the %s of %s would depend on the step, which is both %s and %s here; %s",
-		o.statistic, c.Name, min(a, b), longest, advice)
+		o.statistic, c.name, min(a, b), longest, advice)
 }
 
 // noSpan says why no span of a column is complete. It has a value at the tick first.
-func (c *cube) noSpan(column *column, first int) error {
-	cal, o := c.calendar, c.calendar.over
-	last := len(cal.ticks) - 1
-	start, step := cal.ticks[first].valid().Add(-column.periods[first]), column.periods[first]
+func (c *calendar) noSpan(column *column, first int) error {
+	o := c.over
+	last := len(c.ticks) - 1
+	start, step := c.ticks[first].valid().Add(-column.periods[first]), column.periods[first]
 	if !column.spanned() {
 		step = slices.Min(append(slices.Clone(column.rhythm.steps), field.MaxSeconds))
 	}
 	cause := "a period or a step is missing from each"
-	switch end := cal.moments[0].valid(); {
+	switch end := c.moments[0].valid(); {
 	case step > o.length && step != field.MaxSeconds:
 		cause = fmt.Sprintf("its step is %s, which is longer", step)
-	case field.Seconds(cal.ticks[last].valid()-start) < o.length || len(cal.moments) == 1 && end > cal.ticks[last].valid():
-		cause = fmt.Sprintf("the selected times cover only %s to %s", start, cal.ticks[last].valid())
+	case field.Seconds(c.ticks[last].valid()-start) < o.length || len(c.moments) == 1 && end > c.ticks[last].valid():
+		cause = fmt.Sprintf("the selected times cover only %s to %s", start, c.ticks[last].valid())
 	case column.spanned() && step > 0 && field.Seconds(end-start)%step != 0:
 		shift := (field.Seconds(start-end)%step + step) % step
 		cause = fmt.Sprintf(`the spans end at %s UTC, inside its periods of %s, which cannot be split; offset="%s" makes them fit`,
 			end.UTC().Format(time.TimeOnly), step, o.offset+shift)
 	}
-	return fault.NotFound.Keyf("over", "no span of %s can be made of %s: %s", o.length, column.Name, cause)
+	return fault.NotFound.Keyf("over", "no span of %s can be made of %s: %s", o.length, column.name, cause)
 }
 
 // noPeriod says why a column's period cannot be made at any time.
-func (c *cube) noPeriod(ctx context.Context, column *column) (*lack, error) {
-	cal := c.calendar
-	last := len(cal.ticks) - 1
+func (c *calendar) noPeriod(ctx context.Context, column *column) (*lack, error) {
+	last := len(c.ticks) - 1
 	for column.periods[last] == absent {
 		last--
 	}
-	at, period := cal.ticks[last], column.periods[last]
+	at, period := c.ticks[last], column.periods[last]
 	var stored []string
 	for _, in := range column.inputs {
 		t, err := in.trackAt(ctx, sample{tick: at}, field.MinTime)
@@ -197,13 +196,13 @@ func (c *cube) noPeriod(ctx context.Context, column *column) (*lack, error) {
 			return nil, err
 		}
 		if in.Statistic != field.Instant {
-			stored = append(stored, in.name+" covers "+summarise(collect(t.endingAt(at.valid()), func(s span) field.Seconds { return s.period() })))
+			stored = append(stored, in.Name+" covers "+summarise(collect(t.endingAt(at.valid()), func(s span) field.Seconds { return s.period() })))
 		}
 	}
-	beforeRun := !c.analysis && !slices.ContainsFunc(cal.ticks, func(t tick) bool { return t.lead >= period })
-	reason := fault.NotFound.Keyf("period", "no period of %s can be made of %s from what is stored; at %s, %s", period, column.Name, at.valid(), summarise(stored))
+	beforeRun := !column.inputs[0].view.Analysis() && !slices.ContainsFunc(c.ticks, func(t tick) bool { return t.lead >= period })
+	reason := fault.NotFound.Keyf("period", "no period of %s can be made of %s from what is stored; at %s, %s", period, column.name, at.valid(), summarise(stored))
 	if beforeRun {
-		reason = fault.NotFound.Keyf("period", "a period of %s of %s would start before the run at every selected lead", period, column.Name)
+		reason = fault.NotFound.Keyf("period", "a period of %s of %s would start before the run at every selected lead", period, column.name)
 	}
 	return &lack{reason, beforeRun}, nil
 }

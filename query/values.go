@@ -69,6 +69,11 @@ func Range(from, to string) Selector { return Selector{form: between, from: Text
 // IsZero reports whether the selector picks everything.
 func (s Selector) IsZero() bool { return s.form == everything }
 
+// is reports whether the selector is one word, in any letter case.
+func (s Selector) is(word string) bool {
+	return s.form == one && strings.EqualFold(string(s.values[0]), word)
+}
+
 type jsonRange struct {
 	From Text `json:"from,omitzero"`
 	To   Text `json:"to,omitzero"`

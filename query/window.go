@@ -3,15 +3,14 @@ package query
 import (
 	"slices"
 	"sort"
-	"sync"
 	"weak"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/maypok86/otter/v2"
 	"github.com/zeebo/xxh3"
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/internal/memo"
 	"isotach/internal/small"
 )
 
@@ -22,6 +21,7 @@ type sheet struct {
 	grid   *grid.Grid
 	box    *grid.Box
 	window grid.Window
+	stride int
 	// present lists the places that have a position and lie in the box, in order. It is nil if all do.
 	present []interval
 }
@@ -34,9 +34,9 @@ func boxOf(edges []float64) *grid.Box {
 }
 
 // newSheet applies a request's box, then its window, then its stride.
-func newSheet(g *grid.Grid, r *Request) (s sheet, err error) {
-	s = sheet{grid: g, box: boxOf(r.Box)}
+func newSheet(g *grid.Grid, r *Request, cache *memo.Cache) (s sheet, err error) {
 	stride := max(1, r.Stride)
+	s = sheet{grid: g, box: boxOf(r.Box), stride: stride}
 	if r.Window == nil {
 		s.window, err = g.Window(s.box, stride)
 	} else if s.window, err = g.Window(s.box, 1); err == nil {
@@ -47,7 +47,7 @@ func newSheet(g *grid.Grid, r *Request) (s sheet, err error) {
 	}
 	if s.window.Inside != nil {
 		s.present = stretchesOf([]interval{}, s.window.Inside)
-	} else if rows := positioned(g); rows != nil {
+	} else if rows := positioned(g, cache); rows != nil {
 		s.present = s.within(rows)
 	}
 	if len(s.present) == 1 && s.present[0].len() == len(s.window.Rows)*len(s.window.Cols) {
@@ -103,13 +103,12 @@ func stretchesOf(stretches []interval, flags []bool) []interval {
 	}
 }
 
-var positionedCells = sync.OnceValue(func() *otter.Cache[weak.Pointer[grid.Grid], [][]interval] {
-	return otter.Must(&otter.Options[weak.Pointer[grid.Grid], [][]interval]{MaximumSize: 64})
-})
+type positionedKey weak.Pointer[grid.Grid]
 
 // positioned returns, for each row of a grid, the columns that have a position. It is nil if all have.
-func positioned(g *grid.Grid) [][]interval {
-	rows, known := positionedCells().GetIfPresent(weak.Make(g))
+func positioned(g *grid.Grid, cache *memo.Cache) [][]interval {
+	key := positionedKey(weak.Make(g))
+	rows, known := memo.Get[[][]interval](cache, key)
 	if known {
 		return rows
 	}
@@ -123,7 +122,8 @@ func positioned(g *grid.Grid) [][]interval {
 	if whole {
 		rows = nil
 	}
-	positionedCells().Set(weak.Make(g), rows)
+	const bytesOfRow = 64
+	cache.Put(key, rows, bytesOfRow*(1+len(rows)))
 	return rows
 }
 
@@ -197,4 +197,10 @@ func (s *sheet) digest() digest {
 	return xxh3.Hash128(slices.Concat(
 		id[:], arrow.GetBytes(slices.Concat(w.Rows, w.Cols)), arrow.GetBytes(slices.Concat(numbers, w.Lats, w.Lons)),
 	)).Bytes()
+}
+
+// isWhole reports whether the sheet has all of its grid, in the order in which that is stored.
+func (s *sheet) isWhole() bool {
+	w := &s.window
+	return len(w.Rows) == s.grid.Rows() && len(w.Cols) == s.grid.Cols() && w.Cols[0] == 0
 }

@@ -72,13 +72,16 @@ type argument struct {
 
 const namePattern = `[\pL_][\pL\d_]*`
 
+// levelPattern follows the name of a variable that is read at one level or layer, as in t[850].
+const levelPattern = `(?:\[ *-?[\d.]+(?:--?[\d.]+)? *\])`
+
 var grammar = sync.OnceValue(func() *participle.Parser[disjunction] {
 	return participle.MustBuild[disjunction](participle.UseLookahead(0), participle.Lexer(lexer.MustSimple([]lexer.SimpleRule{
 		{Name: "space", Pattern: `[\s\x{a0}]+`},
 		{Name: "Number", Pattern: `(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?`},
 		{Name: "Operator", Pattern: `\*\*|[<>=!]=|&&|\|\||[-+*/%^<>()\[\],&|!~]`},
-		{Name: "Name", Pattern: namePattern},
-		{Name: "Quoted", Pattern: "`[^`]+`"},
+		{Name: "Name", Pattern: namePattern + `(?:\.` + namePattern + `)?` + levelPattern + `?`},
+		{Name: "Quoted", Pattern: "`[^`]+`" + levelPattern + `?`},
 		{Name: "Other", Pattern: `.`},
 	})))
 })

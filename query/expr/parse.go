@@ -229,7 +229,7 @@ func (p *parser) operand(w *power) *node {
 	case w.Group != nil:
 		return p.disjunction(w.Group)
 	case w.Quoted != "":
-		return p.variable(strings.Trim(w.Quoted, "`"), at)
+		return p.variable(strings.ReplaceAll(w.Quoted, "`", ""), at)
 	case w.Call != nil:
 		return p.call(w.Name, at, w.Call.Arguments)
 	case w.Name == "pi":

@@ -1,0 +1,45 @@
+package query
+
+import (
+	"fmt"
+	"runtime/debug"
+	"strings"
+
+	"isotach/fault"
+)
+
+// blame attaches a request key to an error that came of its value.
+func blame(key string, err error) error {
+	if err == nil || fault.KeyOf(err) != "" {
+		return err
+	}
+	kind := fault.KindOf(err)
+	if kind == fault.Internal {
+		kind = fault.Invalid
+	}
+	return &fault.Error{Kind: kind, Key: key, Err: err}
+}
+
+// summarise lists values for a message, leaving out the middle of a long list.
+func summarise[T any](values []T) string {
+	const head, tail = 9, 3
+	if len(values) == 0 {
+		return "none"
+	}
+	var texts []string
+	for i, value := range values {
+		if i < head || i >= len(values)-tail {
+			texts = append(texts, fmt.Sprint(value))
+		} else if i == head {
+			texts = append(texts, fmt.Sprintf("... (%d in all) ...", len(values)))
+		}
+	}
+	return strings.Join(texts, ", ")
+}
+
+// recoverInto stops a panic, which on a goroutine of the query's own would be out of reach of a server's guard.
+func recoverInto(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fault.Internal.Errorf("the query failed: %v\n%s", cause, debug.Stack())
+	}
+}
