@@ -5,57 +5,37 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dustin/go-humanize"
+	"isotach/internal/small"
+	"isotach/query/internal/scan"
+	"isotach/query/internal/stage"
+	"isotach/query/request"
 )
 
-// Explanation says what a plan will read and return.
-type Explanation struct {
-	Snapshot []int64  `json:"snapshot"`
-	Columns  []string `json:"columns"`
-	Rows     int64    `json:"rows"`
-	// Layout is "map", "series", "mixed", or "none" if only constant fields are read.
-	Layout string `json:"layout"`
-	Reading
-	Map    Reading `json:"map"`
-	Series Reading `json:"series"`
-	// Stages has a line for each stage of each column, with its inputs indented below it.
-	Stages string `json:"stages"`
-}
-
-func (e *Explanation) String() string {
-	text := fmt.Sprintf("snapshot: %s\nreturns:  %s rows of %s\nlayout:   %s\nreads:    %s\n",
-		joinNumbers(e.Snapshot), humanize.Comma(e.Rows), strings.Join(e.Columns, ", "), e.Layout, e.Reading)
-	if e.Layout == "mixed" {
-		text += fmt.Sprintf("  map:    %s\n  series: %s\n", e.Map, e.Series)
-	}
-	return text + "stages:\n" + e.Stages
-}
-
 // Explain walks the plan without reading any values.
-func (p *Plan) Explain(ctx context.Context) (*Explanation, error) {
-	e := &Explanation{Snapshot: p.snapshots, Rows: p.Rows(), Layout: "none"}
-	e.Columns = collect(p.outlines[0].columns, func(out *output) string { return out.Name })
-	var counter tileCounter
+func (p *Plan) Explain(ctx context.Context) (*request.Explanation, error) {
+	e := &request.Explanation{Snapshot: p.snapshots, Rows: p.Rows(), Layout: "none"}
+	e.Columns = small.Collect(p.outlines[0].Columns, func(out *stage.Column) string { return out.Name })
+	var counter scan.TileCounter
 	var stages strings.Builder
-	if err := p.eachProducer(func(i int, units interval) error {
-		drawn := map[stage]bool{}
-		for _, column := range p.outlines[i].columns {
+	if err := p.eachProducer(func(i int, units small.Interval) error {
+		drawn := map[stage.Stage]bool{}
+		for _, column := range p.outlines[i].Columns {
 			fmt.Fprintf(&stages, "  %s\n", column.Name)
-			drawTree(&stages, column.stage, 2, drawn)
+			stage.DrawTree(&stages, column.Stage, 2, drawn)
 		}
-		return p.producers[i].countTiles(ctx, units, &counter)
+		return p.producers[i].CountTiles(ctx, units, &counter)
 	}); err != nil {
 		return nil, err
 	}
-	e.Map, e.Series, e.Stages = counter.maps, counter.series, stages.String()
-	e.Reading = Reading{e.Map.Fields + e.Series.Fields, e.Map.Tiles + e.Series.Tiles, e.Map.Bytes + e.Series.Bytes}
+	e.Map, e.Series, e.Stages = counter.Maps, counter.Series, stages.String()
+	e.Reading = request.Reading{Fields: e.Map.Fields + e.Series.Fields, Tiles: e.Map.Tiles + e.Series.Tiles, Bytes: e.Map.Bytes + e.Series.Bytes}
 	switch {
 	case e.Map.Fields > 0 && e.Series.Fields > 0:
 		e.Layout = "mixed"
 	case e.Map.Fields > 0:
-		e.Layout = mapLayout
+		e.Layout = request.MapLayout
 	case e.Series.Fields > 0:
-		e.Layout = seriesLayout
+		e.Layout = request.SeriesLayout
 	}
 	return e, nil
 }

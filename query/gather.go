@@ -5,6 +5,13 @@ import (
 	"encoding/json"
 
 	"isotach/fault"
+	"isotach/grid"
+	"isotach/internal/memo"
+	"isotach/internal/small"
+	"isotach/query/internal/exec"
+	"isotach/query/internal/result"
+	"isotach/query/internal/space"
+	"isotach/query/request"
 )
 
 // Gather returns all the values of an array, by column. The caller has seen to it that Rows is small enough.
@@ -19,18 +26,18 @@ func (p *Plan) Gather(ctx context.Context) ([][]float32, error) {
 
 // Fill reads an array into values, one column after another. Values must be just that long.
 func (p *Plan) Fill(ctx context.Context, values []float32) error {
-	if shape := p.request.Shape; shape != Array && shape != Values {
-		return fault.Invalid.Keyf("shape", "only an array fills a slice; ask for %s or %s", Array, Values)
+	if shape := p.request.Shape; shape != request.Array && shape != request.Values {
+		return fault.Invalid.Keyf("shape", "only an array fills a slice; ask for %s or %s", request.Array, request.Values)
 	}
 	rows := len(values) / p.schema.NumFields()
 	ctx = p.hold.With(ctx)
 	defer p.hold.Release()
-	return p.eachProducer(func(i int, units interval) error {
+	return p.eachProducer(func(i int, units small.Interval) error {
 		filled := 0
-		return p.producers[i].produce(ctx, units, false, func(s *slab) error {
-			n := s.planes()*s.places.len() - s.omitted
-			for k := range s.values {
-				copy(values[k*rows:][filled:rows], s.output(k)[:n])
+		return p.producers[i].Produce(ctx, units, false, func(s *exec.Slab) error {
+			n := s.Planes()*s.Places.Len() - s.Omitted
+			for k := range s.Values {
+				copy(values[k*rows:][filled:rows], s.Output(k)[:n])
 			}
 			filled += n
 			return nil
@@ -39,26 +46,31 @@ func (p *Plan) Fill(ctx context.Context, values []float32) error {
 }
 
 // Axes returns those of an array as a client reads them: lists are []any, and numbers are float64.
-func (p *Plan) Axes() (axes Axes, err error) {
-	text, _ := p.schema.Metadata().GetValue(AxesKey)
+func (p *Plan) Axes() (axes request.Axes, err error) {
+	text, _ := p.schema.Metadata().GetValue(request.AxesKey)
 	err = json.Unmarshal([]byte(text), &axes)
 	return axes, err
 }
 
 // Labels describes the array of a plan that reads one run, the best of all runs, or an analysis.
-func (p *Plan) Labels() *Labels { return p.outlines[0].labels() }
+func (p *Plan) Labels() *result.Labels { return p.outlines[0].Labels() }
 
 // Coordinates calls f with the latitudes and longitudes of a map's cells, a part at a time. They are NaN
 // for a cell that has none.
 func (p *Plan) Coordinates(ctx context.Context, f func(lats, lons []float64) error) error {
-	return p.outlines[0].eachCoordinate(ctx, f)
+	return p.outlines[0].EachCoordinate(ctx, f)
 }
 
 // StoredMaps returns the plan's array as it is stored, for a client that decodes it, or nil if values must be computed.
-func (p *Plan) StoredMaps(ctx context.Context) (*StoredMaps, error) {
-	values, ok := p.producers[0].(*program)
-	if r := p.request; !ok || p.table != nil || r.Part != nil || r.Shape == Coordinates || r.Layout == seriesLayout {
+func (p *Plan) StoredMaps(ctx context.Context) (*exec.StoredMaps, error) {
+	values, ok := p.producers[0].(*exec.Program)
+	if r := p.request; !ok || p.table != nil || r.Part != nil || r.Shape == request.Coordinates || r.Layout == request.SeriesLayout {
 		return nil, nil
 	}
-	return values.storedMaps(ctx)
+	return values.StoredMaps(ctx)
+}
+
+// CellsOf returns the cells that a request's box, window and stride select of a grid.
+func CellsOf(g *grid.Grid, r *request.Request) (*space.Cells, error) {
+	return space.CellsInTable(g, r, memo.New(0))
 }

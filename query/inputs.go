@@ -12,6 +12,11 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/small"
+	"isotach/query/internal/space"
+	"isotach/query/internal/stage"
+	"isotach/query/internal/timeline"
+	"isotach/query/request"
 	"isotach/query/stats"
 )
 
@@ -24,10 +29,10 @@ type scope struct {
 }
 
 // find returns an input, and the scope that declares it.
-func (s *scope) find(name string) (*Request, *scope) {
+func (s *scope) find(name string) (*request.Request, *scope) {
 	for ; s != nil; s = s.around {
 		if input := s.step.r.Inputs[name]; input != nil {
-			return (*Request)(input), s
+			return (*request.Request)(input), s
 		}
 	}
 	return nil, nil
@@ -35,28 +40,28 @@ func (s *scope) find(name string) (*Request, *scope) {
 
 // inputUse is what a step asks of an input.
 type inputUse struct {
-	request *Request
+	request *request.Request
 	// around is the use for which that step is planned, if it is part of an input itself.
 	around *inputUse
-	asOf   asOf
-	needs  needs
+	asOf   timeline.AsOf
+	needs  timeline.Needs
 }
 
 // pairedInput is an input as one step sees it.
 type pairedInput struct {
 	name   string
-	view   *view
-	result *cube // nil if its variables are read as they are stored
+	view   *timeline.View
+	result *stage.Cube // nil if its variables are read as they are stored
 }
 
 // pairInputs gives a source to each variable of another request or dataset.
 func (s *step) pairInputs(ctx context.Context) error {
 	for _, f := range s.formulas {
-		for i := range f.inputs {
-			if in := &f.inputs[i]; in.source == nil {
-				name, variable := splitReference(in.name)
+		for i := range f.Inputs {
+			if in := &f.Inputs[i]; in.Source == nil {
+				name, variable := request.SplitReference(in.Name)
 				var err error
-				if in.source, err = s.pairVariable(ctx, name, variable); err != nil {
+				if in.Source, err = s.pairVariable(ctx, name, variable); err != nil {
 					return s.inputError(name, err)
 				}
 			}
@@ -65,7 +70,7 @@ func (s *step) pairInputs(ctx context.Context) error {
 	return nil
 }
 
-func (s *step) pairVariable(ctx context.Context, name, variable string) (*source, error) {
+func (s *step) pairVariable(ctx context.Context, name, variable string) (*timeline.Source, error) {
 	if s.paired[name] == nil {
 		input, err := s.planInput(ctx, name)
 		if err != nil {
@@ -76,12 +81,12 @@ func (s *step) pairVariable(ctx context.Context, name, variable string) (*source
 		}
 		s.paired[name] = input
 	}
-	in, err := s.paired[name].view.source(variable)
-	if err != nil || in.noted != nil {
+	in, err := s.paired[name].view.Source(variable)
+	if err != nil || in.Noted != nil {
 		return in, err
 	}
-	if err = s.times.survey(ctx, in); in.Static && len(in.members) == 1 {
-		in.members = nil
+	if err = s.times.Survey(ctx, in); in.Static && len(in.Members) == 1 {
+		in.Members = nil
 	}
 	return in, err
 }
@@ -89,49 +94,52 @@ func (s *step) pairVariable(ctx context.Context, name, variable string) (*source
 func (s *step) planInput(ctx context.Context, name string) (*pairedInput, error) {
 	r, declared := s.scope.find(name)
 	if r == nil {
-		r, declared = &Request{Dataset: []string{name}}, &scope{step: s}
+		if s.snapshots[name] == nil {
+			return nil, fault.TooLarge.Errorf("the request uses more than %d variables of other datasets", request.MaxReferences)
+		}
+		r, declared = &request.Request{Dataset: []string{name}}, &scope{step: s}
 	}
 	for use := s.input; use != nil; use = use.around {
 		if use.request == r {
 			return nil, fault.Invalid.Errorf("it needs its own result, through a cycle of inputs")
 		}
 	}
-	use := &inputUse{request: r, around: s.input, asOf: s.asOf, needs: needs{disjoint: s.times.rule.disjoint, period: s.times.rule.asked, paired: true}}
+	use := &inputUse{request: r, around: s.input, asOf: s.asOf, needs: timeline.Needs{Disjoint: s.times.Rule.Disjoint, Period: s.times.Rule.Asked, Paired: true}}
 	r, around := s.spellOut(name, r, declared)
 	known := s.asOf
 	if r.AsOf != "" {
-		zone, err := parseZone(cmp.Or(r.Timezone, s.r.Timezone))
+		zone, err := timeline.ParseZone(cmp.Or(r.Timezone, s.r.Timezone))
 		if err != nil {
 			return nil, err
 		}
-		if known, err = parseAsOf(r.AsOf, zone, s.times.over); err != nil {
+		if known, err = timeline.ParseAsOf(r.AsOf, zone, s.times.Over); err != nil {
 			return nil, err
 		}
 	}
-	stored := storedView(s.snapshots[r.Dataset[0]], known)
-	follows, err := newPairing(stored, r.Run)
+	stored := timeline.StoredView(s.snapshots[r.Dataset[0]], known)
+	follows, err := timeline.NewPairing(stored, r.Run)
 	if err != nil {
 		return nil, err
 	}
 	if !isPlain(r) || follows == nil && stored.Analysis() {
 		return s.planResult(ctx, name, r, around, use, follows)
 	}
-	if stored.pairing = follows; follows == nil {
-		err = stored.pairNamed(ctx, r.Run)
+	if stored.Pairing = follows; follows == nil {
+		err = stored.PairNamed(ctx, r.Run)
 	}
 	return &pairedInput{view: stored}, err
 }
 
 // isPlain reports whether a request says no more than which runs of which dataset to read.
-func isPlain(r *Request) bool {
+func isPlain(r *request.Request) bool {
 	rest := *r
-	rest.Dataset, rest.Run, rest.AsOf = nil, Selector{}, ""
-	return reflect.ValueOf(rest).IsZero() && !r.Run.is(bestRun)
+	rest.Dataset, rest.Run, rest.AsOf = nil, request.Selector{}, ""
+	return reflect.ValueOf(rest).IsZero() && !r.Run.Is(timeline.BestRun)
 }
 
 // spellOut returns a copy of an input with all that it leaves unsaid, and the scope in which to plan that.
-func (s *step) spellOut(name string, given *Request, declared *scope) (*Request, *scope) {
-	own, owner := given.chain(), declared.step
+func (s *step) spellOut(name string, given *request.Request, declared *scope) (*request.Request, *scope) {
+	own, owner := given.Chain(), declared.step
 	switch {
 	case own.Dataset != nil:
 	case owner.before == nil:
@@ -139,11 +147,11 @@ func (s *step) spellOut(name string, given *Request, declared *scope) (*Request,
 	default:
 		return s.repeatSteps(name, own, owner.before), owner.head().scope
 	}
-	if s.from != nil && s.from.space != nil && !own.hasPlacesAnywhere() {
-		if _, reduced := s.from.space.(*placeList); reduced {
+	if s.from != nil && s.from.Space != nil && !own.HasPlacesAnywhere() {
+		if _, reduced := s.from.Space.(*space.PlaceList); reduced {
 			at := s.placed()
 			own.Points, own.Interpolation, own.Weight, own.Areas, own.MinCoverage, own.Reduce = at.Points, at.Interpolation, at.Weight, at.Areas, at.MinCoverage, at.Reduce
-			if dataset, variable := splitWeights(at.Weights); variable != "" {
+			if dataset, variable := request.SplitWeights(at.Weights); variable != "" {
 				own.Weights = cmp.Or(dataset, s.stored().Name()) + "/" + variable
 			}
 		}
@@ -156,24 +164,24 @@ func (s *step) spellOut(name string, given *Request, declared *scope) (*Request,
 
 // repeatSteps is for an input of a then that names no dataset. It reads the requests up to last again, for its own
 // runs, and goes on from their result.
-func (s *step) repeatSteps(name string, own *Request, last *step) *Request {
-	var first *Request
-	if rest := (Request{Run: own.Run, AsOf: own.AsOf}); !isPlain(own) {
-		first = own.chain()
-		if first.Run, first.AsOf = (Selector{}), ""; first.Variables == nil {
+func (s *step) repeatSteps(name string, own *request.Request, last *step) *request.Request {
+	var first *request.Request
+	if rest := (request.Request{Run: own.Run, AsOf: own.AsOf}); !isPlain(own) {
+		first = own.Chain()
+		if first.Run, first.AsOf = (request.Selector{}), ""; first.Variables == nil {
 			first.Variables = s.variablesUsed(name, first)
 		}
 		own = &rest
 	}
 	for at := last; at != nil; at = at.before {
 		r := *at.r
-		r.Then, r.Run, r.Lead, r.Time = (*Nested)(first), Selector{}, Selector{}, Selector{}
-		if at.times.over != nil && at.times.over.single {
+		r.Then, r.Run, r.Lead, r.Time = (*request.Nested)(first), request.Selector{}, request.Selector{}, request.Selector{}
+		if at.times.Over != nil && at.times.Over.Single {
 			r.Rolling, r.Offset = true, ""
 		}
 		first = &r
 	}
-	if !slices.Contains(first.Pool, poolDatasets) {
+	if !slices.Contains(first.Pool, request.PoolDatasets) {
 		first.Dataset = []string{last.stored().Name()}
 	}
 	first.Run, first.AsOf, first.Only, first.Verify = own.Run, own.AsOf, "", nil
@@ -181,10 +189,10 @@ func (s *step) repeatSteps(name string, own *Request, last *step) *Request {
 }
 
 // variablesUsed returns what an input must read to give the variables that the step uses of it.
-func (s *step) variablesUsed(input string, r *Request) Variables {
+func (s *step) variablesUsed(input string, r *request.Request) request.Variables {
 	var names []string
-	for _, reference := range s.r.references() {
-		if of, name := splitReference(reference); of == input {
+	for _, reference := range s.r.References() {
+		if of, name := request.SplitReference(reference); of == input {
 			name, _, _ = strings.Cut(name, "[")
 			for _, text := range r.Ensemble {
 				if statistic, err := stats.Parse(text); err == nil {
@@ -195,23 +203,23 @@ func (s *step) variablesUsed(input string, r *Request) Variables {
 		}
 	}
 	slices.Sort(names)
-	return Names(slices.Compact(names)...)
+	return request.Names(slices.Compact(names)...)
 }
 
 // planResult plans an input that does more than read, for the runs and times that the step needs.
-func (s *step) planResult(ctx context.Context, name string, r *Request, around *scope, use *inputUse, follows *pairing) (*pairedInput, error) {
+func (s *step) planResult(ctx context.Context, name string, r *request.Request, around *scope, use *inputUse, follows *timeline.Pairing) (*pairedInput, error) {
 	if r.Variables == nil {
 		r.Variables = s.variablesUsed(name, r)
 	}
-	if follows != nil && !follows.stored.Analysis() && follows.stored.Totals().Runs > 0 {
-		runs, err := follows.runsFor(ctx, s.times.ticks)
+	if follows != nil && !follows.Stored.Analysis() && follows.Stored.Totals().Runs > 0 {
+		runs, err := follows.RunsFor(ctx, s.times.StoredTimes)
 		if err != nil {
 			return nil, err
 		}
 		if len(runs) == 0 {
-			return nil, fault.NotFound.Errorf("%s has no run to take %s", follows.stored.title(), follows)
+			return nil, fault.NotFound.Errorf("%s has no run to take %s", follows.Stored.Title(), follows)
 		}
-		r.Run = List(collect(runs, field.Time.String)...)
+		r.Run = request.List(small.Collect(runs, field.Time.String)...)
 	}
 	if err := s.narrowTimes(r); err != nil {
 		return nil, err
@@ -220,25 +228,25 @@ func (s *step) planResult(ctx context.Context, name string, r *Request, around *
 	if err != nil {
 		return nil, err
 	}
-	input := &pairedInput{view: cubes[0].view(true), result: cubes[0]}
-	if input.view.pairing = follows; follows == nil {
-		err = input.view.pairNamed(ctx, Selector{})
+	input := &pairedInput{view: cubes[0].View(true), result: cubes[0]}
+	if input.view.Pairing = follows; follows == nil {
+		err = input.view.PairNamed(ctx, request.Selector{})
 	}
 	return input, err
 }
 
 // narrowTimes limits an input to the times that the step needs, and makes its spans end at those.
-func (s *step) narrowTimes(input *Request) error {
-	first, last := s.times.validRange()
-	reach := s.times.longestPeriod()
-	var spans *Request // the last that takes some
-	for r := input; r != nil; r = r.next() {
-		o, err := parseOver(r, time.UTC)
+func (s *step) narrowTimes(input *request.Request) error {
+	first, last := s.times.ValidRange()
+	reach := s.times.LongestPeriod()
+	var spans *request.Request // the last that takes some
+	for r := input; r != nil; r = r.Next() {
+		o, err := timeline.ParseOver(r, time.UTC)
 		if err != nil {
 			return err
 		}
 		if o != nil {
-			spans, reach = r, max(reach, o.length)
+			spans, reach = r, max(reach, o.Length)
 		}
 	}
 	if spans != nil && spans.Timezone == "" && spans.Offset == "" && !spans.Rolling {
@@ -248,12 +256,12 @@ func (s *step) narrowTimes(input *Request) error {
 			spans.Rolling = true
 		}
 	}
-	if s.times.timeless {
+	if s.times.Timeless {
 		return nil
 	}
-	needed := Range(first.Add(-reach).String(), last.String())
-	for _, r := range []*Request{input, spans} {
-		if r != nil && r.Time.IsZero() && r.Lead.form != one {
+	needed := request.Range(first.Add(-reach).String(), last.String())
+	for _, r := range []*request.Request{input, spans} {
+		if r != nil && r.Time.IsZero() && r.Lead.Form != request.OneValue {
 			r.Time = needed
 		}
 	}
@@ -261,9 +269,9 @@ func (s *step) narrowTimes(input *Request) error {
 }
 
 // alignedSpans returns the request before this step whose spans follow a calendar, if the step's times are their ends.
-func (s *step) alignedSpans() *Request {
+func (s *step) alignedSpans() *request.Request {
 	for s = s.before; s != nil; s = s.before {
-		if o := s.times.over; o != nil && !o.single && !o.rolling {
+		if o := s.times.Over; o != nil && !o.Single && !o.Rolling {
 			return s.r
 		} else if o != nil {
 			break
@@ -273,20 +281,20 @@ func (s *step) alignedSpans() *Request {
 }
 
 // pairedSources lists the variables of all inputs.
-func (s *step) pairedSources() (sources []*source) {
+func (s *step) pairedSources() (sources []*timeline.Source) {
 	if s.paired == nil {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.paired)) {
-		sources = append(sources, s.paired[name].view.sources...)
+		sources = append(sources, s.paired[name].view.Sources...)
 	}
 	return sources
 }
 
 // inputOf returns the input that a variable belongs to, or nil for one of the step's own.
-func (s *step) inputOf(in *source) *pairedInput {
+func (s *step) inputOf(in *timeline.Source) *pairedInput {
 	for _, input := range s.paired {
-		if input.view == in.view {
+		if input.view == in.View {
 			return input
 		}
 	}
@@ -294,7 +302,7 @@ func (s *step) inputOf(in *source) *pairedInput {
 }
 
 // blameInput names the input, if it is one's variable that has caused an error.
-func (s *step) blameInput(in *source, err error) error {
+func (s *step) blameInput(in *timeline.Source, err error) error {
 	if input := s.inputOf(in); input != nil && err != nil {
 		return s.inputError(input.name, err)
 	}

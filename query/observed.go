@@ -6,7 +6,10 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/internal/small"
+	"isotach/query/internal/stage"
 	"isotach/query/places"
+	"isotach/query/request"
+	"isotach/query/stats"
 )
 
 // observed is a table of observations, indexed by time.
@@ -58,7 +61,7 @@ func newObserved(table *places.Observations) (*observed, error) {
 }
 
 // valuesFor returns the observed values of a column, in its units.
-func (o *observed) valuesFor(c *output, given Units) ([]float32, error) {
+func (o *observed) valuesFor(c *stage.Column, given request.Units) ([]float32, error) {
 	values, err := o.Column(c.Name)
 	if err != nil {
 		return nil, err
@@ -66,22 +69,22 @@ func (o *observed) valuesFor(c *output, given Units) ([]float32, error) {
 	if len(values) != len(o.Time) {
 		return nil, fault.Invalid.Errorf("the observations have %d values of %s for %d rows", len(values), c.Name, len(o.Time))
 	}
-	from := cmp.Or(given[c.Name], given[allColumns])
+	from := cmp.Or(given[c.Name], given[request.AllColumns])
 	if from == "" {
 		return values, nil
 	}
 	if c.Units == "" {
 		return nil, fault.Invalid.Errorf("the units of %s are not known, so observations in %s cannot be converted to them", c.Name, from)
 	}
-	change, err := newConversion(&field.Variable{Difference: c.Difference}, c.Name, from, c.Units)
+	change, err := stage.NewConversion(&field.Variable{Difference: c.Difference}, c.Name, from, c.Units)
 	values = append([]float32{}, values...)
-	change.apply(values)
+	change.Apply(values)
 	return values, err
 }
 
 // at sets the truth and the weight of each station at a time.
 func (o *observed) at(time field.Time, values, truth, weights []float32) {
-	small.Fill(truth, missing)
+	small.Fill(truth, stats.Missing)
 	small.Fill(weights, 1)
 	for _, r := range o.byTime[time] {
 		if truth[r.station] = values[r.row]; o.Weight != nil {

@@ -13,6 +13,12 @@ import (
 
 	"isotach/admission"
 	"isotach/fault"
+	"isotach/internal/small"
+	"isotach/query/internal/exec"
+	"isotach/query/internal/result"
+	"isotach/query/internal/scan"
+	"isotach/query/internal/stage"
+	"isotach/query/request"
 	"isotach/store"
 )
 
@@ -25,12 +31,12 @@ func New(st *store.Store) *Engine { return &Engine{store: st} }
 // Plan is a request resolved against one snapshot of each dataset that it names. It is not safe for
 // concurrent use.
 type Plan struct {
-	request   *Request
+	request   *request.Request
 	snapshots []int64
 	producers []producer
-	outlines  []*outline // of each producer's result
-	units     interval   // of all producers, end to end
-	table     *table     // nil for an array
+	outlines  []*result.Outline // of each producer's result
+	units     small.Interval    // of all producers, end to end
+	table     *result.Table     // nil for an array
 	schema    *arrow.Schema
 	// hold has the plan's memory in the budget of the call that made it, until the result has been read.
 	hold *admission.Hold
@@ -38,19 +44,19 @@ type Plan struct {
 
 // producer makes the planes of one dataset's result.
 type producer interface {
-	// units is the number of consecutive parts in which the result can be made.
-	units() int
-	// rowsBefore returns the number of values in the first units, as an array or a table has them.
-	rowsBefore(unit int, table bool) int64
-	// produce delivers the slabs of some units in order. With sparse, they say which planes are present.
-	produce(ctx context.Context, units interval, sparse bool, deliver func(*slab) error) error
-	// countTiles adds what produce would read.
-	countTiles(ctx context.Context, units interval, counter *tileCounter) error
+	// Units is the number of consecutive parts in which the result can be made.
+	Units() int
+	// RowsBefore returns the number of values in the first units, as an array or a table has them.
+	RowsBefore(unit int, table bool) int64
+	// Produce delivers the slabs of some units in order. With sparse, they say which planes are present.
+	Produce(ctx context.Context, units small.Interval, sparse bool, deliver func(*exec.Slab) error) error
+	// CountTiles adds what Produce would read.
+	CountTiles(ctx context.Context, units small.Interval, counter *scan.TileCounter) error
 }
 
 // Plan checks a request and resolves it. It reads the catalogue, but no values.
-func (e *Engine) Plan(ctx context.Context, r *Request) (*Plan, error) {
-	if err := r.check(); err != nil {
+func (e *Engine) Plan(ctx context.Context, r *request.Request) (*Plan, error) {
+	if err := r.Check(); err != nil {
 		return nil, err
 	}
 	p := &Plan{request: r, hold: admission.TakeRequest(ctx)}
@@ -68,10 +74,10 @@ func (p *Plan) build(ctx context.Context, st *store.Store) error {
 		return err
 	}
 	for _, producer := range p.producers {
-		p.units.to += producer.units()
+		p.units.To += producer.Units()
 	}
 	if r.Part != nil {
-		p.units = interval{fraction(p.units.to, r.Part.Index, r.Part.Of), fraction(p.units.to, r.Part.Index+1, r.Part.Of)}
+		p.units = small.Interval{From: fraction(p.units.To, r.Part.Index, r.Part.Of), To: fraction(p.units.To, r.Part.Index+1, r.Part.Of)}
 	}
 	return p.describe(ctx)
 }
@@ -79,17 +85,17 @@ func (p *Plan) build(ctx context.Context, st *store.Store) error {
 // describe sets the form of the result.
 func (p *Plan) describe(ctx context.Context) (err error) {
 	outlines := p.outlines
-	if p.request.Shape == Array {
-		if err := admission.Charge(ctx, outlines[0].labelBytes()); err != nil {
+	if p.request.Shape == request.Array {
+		if err := admission.Charge(ctx, outlines[0].LabelBytes()); err != nil {
 			return err
 		}
 	}
-	if shape := p.request.Shape; shape == Coordinates {
-		p.schema, err = coordinatesSchema(outlines[0].geography, p.snapshots)
-	} else if shape == Array || shape == Values {
-		p.schema, err = arraySchema(outlines[0], p.snapshots, shape == Array)
-	} else if p.table, err = newTable(outlines); err == nil {
-		p.schema = p.table.schema(p.snapshots)
+	if shape := p.request.Shape; shape == request.Coordinates {
+		p.schema, err = result.CoordinatesSchema(outlines[0].Places, p.snapshots)
+	} else if shape == request.Array || shape == request.Values {
+		p.schema, err = result.ArraySchema(outlines[0], p.snapshots, shape == request.Array)
+	} else if p.table, err = result.NewTable(outlines); err == nil {
+		p.schema = p.table.Schema(p.snapshots)
 	}
 	return err
 }
@@ -120,18 +126,18 @@ func (p *Plan) resolve(ctx context.Context, st *store.Store) error {
 	if err != nil {
 		return err
 	}
-	mostMembers := slices.Max(collect(cubes, func(c *cube) int { return len(c.members) }))
+	mostMembers := slices.Max(small.Collect(cubes, func(c *stage.Cube) int { return len(c.Members) }))
 	for i, c := range cubes {
-		if r.Only != "" && c.dataset != r.Only {
+		if r.Only != "" && c.Dataset != r.Only {
 			continue
 		}
 		var next producer
 		if scoring == nil {
-			next = newProgram(c, r.Packed)
+			next = exec.NewProgram(c, r.Packed)
 		} else if next, c, err = scoring.of(ctx, steps[i], mostMembers); err != nil {
 			return err
 		}
-		p.producers, p.outlines = append(p.producers, next), append(p.outlines, outlineOf(c))
+		p.producers, p.outlines = append(p.producers, next), append(p.outlines, result.OutlineOf(c))
 	}
 	return nil
 }
@@ -144,26 +150,26 @@ func (p *Plan) openSnapshots(ctx context.Context, st *store.Store) (map[string]*
 			return nil, fault.Invalid.Keyf("dataset", "%q is listed twice", name)
 		}
 	}
-	mentions := r.mentions()
+	mentions := r.Mentions()
 	snapshots := make(map[string]*store.Snapshot, len(mentions))
 	for _, u := range mentions {
-		if known := snapshots[u.dataset]; known != nil {
-			if err := requireKind(known, u.key); err != nil {
+		if known := snapshots[u.Dataset]; known != nil {
+			if err := requireKind(known, u.Key); err != nil {
 				return nil, err
 			}
 			continue
 		}
-		snapshot, err := st.Snapshot(ctx, u.dataset, r.pinned(len(p.snapshots)))
-		if fault.KindOf(err) == fault.NotFound && u.key != "dataset" {
-			err = blame(u.key, err)
+		snapshot, err := st.Snapshot(ctx, u.Dataset, r.Pinned(len(p.snapshots)))
+		if fault.KindOf(err) == fault.NotFound && u.Key != "dataset" {
+			err = fault.Blame(u.Key, err)
 		}
 		if err == nil {
-			err = requireKind(snapshot, u.key)
+			err = requireKind(snapshot, u.Key)
 		}
 		if err != nil {
 			return nil, err
 		}
-		snapshots[u.dataset], p.snapshots = snapshot, append(p.snapshots, snapshot.Commit())
+		snapshots[u.Dataset], p.snapshots = snapshot, append(p.snapshots, snapshot.Commit())
 	}
 	return snapshots, nil
 }
@@ -172,26 +178,26 @@ func (p *Plan) openSnapshots(ctx context.Context, st *store.Store) (map[string]*
 func (p *Plan) Schema() *arrow.Schema { return p.schema }
 
 // eachProducer calls f for the producers that have some of the plan's units.
-func (p *Plan) eachProducer(f func(index int, units interval) error) error {
+func (p *Plan) eachProducer(f func(index int, units small.Interval) error) error {
 	first := 0
 	for i, producer := range p.producers {
-		if own := (interval{max(0, p.units.from-first), min(producer.units(), p.units.to-first)}); own.len() > 0 {
+		if own := (small.Interval{From: max(0, p.units.From-first), To: min(producer.Units(), p.units.To-first)}); own.Len() > 0 {
 			if err := f(i, own); err != nil {
 				return err
 			}
 		}
-		first += producer.units()
+		first += producer.Units()
 	}
 	return nil
 }
 
 // Rows is the size of the result. A table has fewer if fields are absent.
 func (p *Plan) Rows() (rows int64) {
-	if p.request.Shape == Coordinates {
-		return int64(p.outlines[0].geography.size)
+	if p.request.Shape == request.Coordinates {
+		return int64(p.outlines[0].Places.Size)
 	}
-	_ = p.eachProducer(func(i int, units interval) error {
-		rows += p.producers[i].rowsBefore(units.to, p.table != nil) - p.producers[i].rowsBefore(units.from, p.table != nil)
+	_ = p.eachProducer(func(i int, units small.Interval) error {
+		rows += p.producers[i].RowsBefore(units.To, p.table != nil) - p.producers[i].RowsBefore(units.From, p.table != nil)
 		return nil
 	})
 	return rows
@@ -200,48 +206,36 @@ func (p *Plan) Rows() (rows int64) {
 // Stream calls emit for each batch, in order and on the caller's goroutine. It releases the batch
 // afterwards: emit must Retain one that it keeps.
 func (p *Plan) Stream(ctx context.Context, emit func(arrow.RecordBatch) error) error {
-	if p.request.Shape == Coordinates {
-		return p.outlines[0].streamCoordinates(ctx, p.schema, emit)
+	if p.request.Shape == request.Coordinates {
+		return p.outlines[0].StreamCoordinates(ctx, p.schema, emit)
 	}
 	ctx = p.hold.With(ctx) // a sampling that only some fields need is made on the way
 	defer p.hold.Release()
-	return p.eachProducer(func(i int, units interval) error {
-		return p.producers[i].produce(ctx, units, p.table != nil, func(s *slab) error {
+	return p.eachProducer(func(i int, units small.Interval) error {
+		return p.producers[i].Produce(ctx, units, p.table != nil, func(s *exec.Slab) error {
 			if p.table != nil {
-				return p.table.emit(p.schema, p.outlines[i], s, emit)
+				return p.table.Emit(p.schema, p.outlines[i], s, emit)
 			}
-			return emitArray(p.schema, s, emit)
+			return result.EmitArray(p.schema, s, emit)
 		})
 	})
 }
 
 // Split returns requests for consecutive parts of the result, of about that size each. All are pinned
 // to the plan's snapshots, so they can be read in any order, anywhere, and again.
-func (p *Plan) Split(bytesPerPart int64) []*Request {
+func (p *Plan) Split(bytesPerPart int64) []*request.Request {
 	const maxParts = 1 << 16
-	parts := (p.Rows()*int64(rowBytes(p.schema))-1)/max(1, bytesPerPart) + 1
-	if parts = max(1, min(parts, int64(p.units.len()), maxParts)); p.request.Part != nil || p.request.Shape == Coordinates {
+	parts := (p.Rows()*int64(result.RowBytes(p.schema))-1)/max(1, bytesPerPart) + 1
+	if parts = max(1, min(parts, int64(p.units.Len()), maxParts)); p.request.Part != nil || p.request.Shape == request.Coordinates {
 		parts = 1
 	}
-	requests := make([]*Request, parts)
+	requests := make([]*request.Request, parts)
 	for i := range requests {
 		part := *p.request
 		if part.Snapshot = p.snapshots; parts > 1 {
-			part.Part = &Part{Index: int64(i), Of: parts}
+			part.Part = &request.Part{Index: int64(i), Of: parts}
 		}
 		requests[i] = &part
 	}
 	return requests
-}
-
-func rowBytes(schema *arrow.Schema) (total int) {
-	const usualText = 16
-	for i := range schema.NumFields() {
-		if fixed, ok := schema.Field(i).Type.(arrow.FixedWidthDataType); ok {
-			total += fixed.Bytes()
-		} else {
-			total += usualText
-		}
-	}
-	return total
 }

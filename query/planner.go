@@ -7,6 +7,11 @@ import (
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/internal/small"
+	"isotach/query/internal/space"
+	"isotach/query/internal/stage"
+	"isotach/query/internal/timeline"
+	"isotach/query/request"
 	"isotach/store"
 )
 
@@ -19,29 +24,29 @@ type planner struct {
 }
 
 // maxPlanned bounds the requests that are planned for one.
-const maxPlanned = 16 * MaxRequests
+const maxPlanned = 16 * request.MaxRequests
 
 // step is one request on one dataset, or on the result of the step before it.
 type step struct {
 	*planner
-	r *Request
+	r *request.Request
 	// before is the step whose result this one reads, and input the use for which it is planned. Both may be nil.
 	before *step
 	input  *inputUse
 	scope  *scope
-	asOf   asOf
+	asOf   timeline.AsOf
 	// from is the result of before.
-	from *cube
+	from *stage.Cube
 
-	view     *view
-	formulas []*formula
-	times    *ticker
+	view     *timeline.View
+	formulas []*stage.Formula
+	times    *timeline.TimeFinder
 	paired   map[string]*pairedInput
-	cube     *cube
+	cube     *stage.Cube
 }
 
 // plan returns the cube of each dataset of a request, after all that follows it, and the first steps.
-func (p *planner) plan(ctx context.Context, r *Request, around *scope, use *inputUse) (cubes []*cube, first []*step, err error) {
+func (p *planner) plan(ctx context.Context, r *request.Request, around *scope, use *inputUse) (cubes []*stage.Cube, first []*step, err error) {
 	steps := make([]*step, len(r.Dataset))
 	for i := range steps {
 		steps[i] = &step{planner: p, r: r, input: use, scope: around}
@@ -51,7 +56,7 @@ func (p *planner) plan(ctx context.Context, r *Request, around *scope, use *inpu
 		if cubes, err = p.takeSteps(ctx, steps); err != nil {
 			return nil, nil, within("then", depth > 0, err)
 		}
-		if r = r.next(); r == nil {
+		if r = r.Next(); r == nil {
 			return cubes, first, nil
 		}
 		// Pooled datasets make fewer cubes than there were steps.
@@ -72,12 +77,12 @@ func within(key string, inside bool, err error) error {
 }
 
 // takeSteps plans one request on each of its datasets. They all come in the units of the first.
-func (p *planner) takeSteps(ctx context.Context, steps []*step) (cubes []*cube, err error) {
+func (p *planner) takeSteps(ctx context.Context, steps []*step) (cubes []*stage.Cube, err error) {
 	for i, s := range steps {
 		if p.planned++; p.planned > maxPlanned {
-			return nil, tooDeep("inputs")
+			return nil, request.TooDeep("inputs")
 		}
-		var like []*formula
+		var like []*stage.Formula
 		if i > 0 {
 			like = steps[0].formulas
 		}
@@ -88,22 +93,22 @@ func (p *planner) takeSteps(ctx context.Context, steps []*step) (cubes []*cube, 
 	}
 	for _, s := range steps[1:] {
 		for i, f := range s.formulas {
-			if err := checkSameSteps(s.times.over, f.times, f.times.step, steps[0].formulas[i].times.step); err != nil {
+			if err := timeline.CheckSameSteps(s.times.Over, f.Times, f.Times.Step, steps[0].formulas[i].Times.Step); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return applyOperators(ctx, steps[0].r, cubes)
+	return stage.ApplyOperators(ctx, steps[0].r, cubes)
 }
 
 // selectAndDerive makes the cube on which the operators start: the request's variables at its times and places.
-func (s *step) selectAndDerive(ctx context.Context, dataset int, like []*formula) error {
+func (s *step) selectAndDerive(ctx context.Context, dataset int, like []*stage.Formula) error {
 	o, err := s.open(dataset)
 	if err != nil {
 		return err
 	}
-	if err := s.parseVariables(); err != nil {
-		return blame("variables", err)
+	if err := s.parseVariables(ctx); err != nil {
+		return fault.Blame("variables", err)
 	}
 	if err := s.selectTimes(ctx, o); err != nil {
 		return err
@@ -123,37 +128,37 @@ func (s *step) selectAndDerive(ctx context.Context, dataset int, like []*formula
 	if err := s.makeColumns(ctx); err != nil {
 		return err
 	}
-	return s.cube.calendar.check(ctx, s.times.columns, s.asksForAll())
+	return s.cube.Calendar.Check(ctx, s.times.Columns, s.asksForAll())
 }
 
 // open gives the step its view of a dataset, or of the result before it, and reads the keys about spans.
-func (s *step) open(dataset int) (*over, error) {
+func (s *step) open(dataset int) (*timeline.Over, error) {
 	if s.before != nil {
 		s.inheritKeys()
 	}
-	if err := s.r.checkSpaceKeys(); err != nil {
+	if err := s.r.CheckSpaceKeys(); err != nil {
 		return nil, err
 	}
-	zone, err := parseZone(s.r.Timezone)
+	zone, err := timeline.ParseZone(s.r.Timezone)
 	if err != nil {
 		return nil, err
 	}
-	o, err := parseOver(s.r, zone)
+	o, err := timeline.ParseOver(s.r, zone)
 	if err != nil {
 		return nil, err
 	}
 	if from := s.from; from != nil {
-		s.view = from.view(false)
-		s.cube = &cube{dataset: from.dataset, attributes: from.attributes, analysis: from.analysis, sharesFields: from.sharesFields}
+		s.view = from.View(false)
+		s.cube = &stage.Cube{Dataset: from.Dataset, Attributes: from.Attributes, Analysis: from.Analysis, SharesFields: from.SharesFields}
 	} else {
 		if s.input != nil && s.r.AsOf == "" {
 			s.asOf = s.input.asOf
-		} else if s.asOf, err = parseAsOf(s.r.AsOf, zone, o); err != nil {
+		} else if s.asOf, err = timeline.ParseAsOf(s.r.AsOf, zone, o); err != nil {
 			return nil, err
 		}
 		stored := s.snapshots[s.r.Dataset[dataset]]
-		s.view = storedView(stored, s.asOf)
-		s.cube = &cube{dataset: stored.Name(), attributes: stored.Attributes(), analysis: stored.Analysis(), sharesFields: !stored.Layouts().Map}
+		s.view = timeline.StoredView(stored, s.asOf)
+		s.cube = &stage.Cube{Dataset: stored.Name(), Attributes: stored.Attributes(), Analysis: stored.Analysis(), SharesFields: !stored.Layouts().Map}
 	}
 	if len(s.r.Inputs) > 0 {
 		s.scope = &scope{s, s.scope}
@@ -165,7 +170,7 @@ func (s *step) open(dataset int) (*over, error) {
 func (s *step) inheritKeys() {
 	r, before := *s.r, s.before.r
 	if r.Variables == nil {
-		r.Variables = Names("*")
+		r.Variables = request.Names("*")
 	}
 	if r.Timezone == "" {
 		r.Timezone = before.Timezone
@@ -173,7 +178,7 @@ func (s *step) inheritKeys() {
 	if r.Over != "" && r.Offset == "" && !r.Rolling {
 		r.Offset = before.Offset
 	}
-	if r.Reduce != "" && !r.hasPlaces() {
+	if r.Reduce != "" && !r.HasPlaces() {
 		// It reduces the points that the result lies on.
 		if on := s.placed(); on.Points != nil && on.Reduce == "" {
 			r.Points, r.Interpolation = on.Points, on.Interpolation
@@ -183,8 +188,8 @@ func (s *step) inheritKeys() {
 }
 
 // placed returns the last of the requests before this one that says where to read, or else the first.
-func (s *step) placed() *Request {
-	for s = s.before; s.before != nil && !s.r.hasPlaces(); {
+func (s *step) placed() *request.Request {
+	for s = s.before; s.before != nil && !s.r.HasPlaces(); {
 		s = s.before
 	}
 	return s.r
@@ -194,77 +199,77 @@ func (s *step) asksForAll() bool {
 	return len(s.r.Variables) == 1 && s.r.Variables[0].Expression == "*"
 }
 
-func (s *step) parseVariables() error {
+func (s *step) parseVariables(ctx context.Context) error {
 	variables := s.r.Variables
 	if s.asksForAll() {
-		variables = collect(s.view.shortestNames(), func(name string) Variable { return Variable{name, name} })
+		variables = small.Collect(s.view.ShortestNames(), func(name string) request.Variable { return request.Variable{Name: name, Expression: name} })
 	}
 	if len(variables) == 0 {
-		return fault.Invalid.Errorf("name at least one; %s has %s", s.view.title(), s.view.suggest(""))
+		return fault.Invalid.Errorf("name at least one; %s has %s", s.view.Title(), s.view.Suggest(""))
 	}
-	if len(variables) > maxColumns {
-		return fault.TooLarge.Errorf("%d are more than the limit of %d", len(variables), maxColumns)
+	if len(variables) > stage.MaxColumns {
+		return fault.TooLarge.Errorf("%d are more than the limit of %d", len(variables), stage.MaxColumns)
 	}
-	s.formulas = make([]*formula, len(variables))
+	s.formulas = make([]*stage.Formula, len(variables))
 	var names []string // that units may use
 	for i, variable := range variables {
 		var err error
-		if s.formulas[i], err = newFormula(s.view, variable); err != nil {
+		if s.formulas[i], err = stage.NewFormula(ctx, s.view, variable); err != nil {
 			return err
 		}
-		for k := 0; len(s.r.Units) > 0 && k < len(s.formulas[i].inputs); k++ {
-			names = append(names, variable.Name, s.formulas[i].inputs[k].name)
+		for k := 0; len(s.r.Units) > 0 && k < len(s.formulas[i].Inputs); k++ {
+			names = append(names, variable.Name, s.formulas[i].Inputs[k].Name)
 		}
 	}
 	for name := range s.r.Units {
-		if name != allColumns && !slices.Contains(names, name) {
+		if name != request.AllColumns && !slices.Contains(names, name) {
 			slices.Sort(names)
-			return fault.Invalid.Keyf("units", "%q is not in the request, which names %s", name, summarise(slices.Compact(names)))
+			return fault.Invalid.Keyf("units", "%q is not in the request, which names %s", name, fault.Summarise(slices.Compact(names)))
 		}
 	}
-	if len(s.view.sources) == 0 {
-		return fault.Invalid.Errorf("none is of %s, whose times the request would have; use one, or make the input the request's dataset", s.view.title())
+	if len(s.view.Sources) == 0 {
+		return fault.Invalid.Errorf("none is of %s, whose times the request would have; use one, or make the input the request's dataset", s.view.Title())
 	}
 	return nil
 }
 
-func (s *step) selectTimes(ctx context.Context, o *over) (err error) {
-	if from := s.from; from != nil && from.calendar.timeline && !from.analysis && !(s.r.Run.IsZero() && s.r.Lead.IsZero()) {
+func (s *step) selectTimes(ctx context.Context, o *timeline.Over) (err error) {
+	if from := s.from; from != nil && from.Calendar.Timeline && !from.Analysis && !(s.r.Run.IsZero() && s.r.Lead.IsZero()) {
 		return fault.Invalid.Keyf("time", "the result before goes by valid time alone, so choose from it with time, and not with run or lead")
 	}
-	var n needs
+	var n timeline.Needs
 	if s.input != nil {
 		n = s.input.needs
 	}
 	// What a later step pools or adds up must not be running totals.
-	for r := s.r; r != nil; r = r.next() {
-		n.disjoint, n.strict = n.disjoint || r.Over != "" || r.Pool != nil, n.strict || r.Pool != nil
+	for r := s.r; r != nil; r = r.Next() {
+		n.Disjoint, n.Strict = n.Disjoint || r.Over != "" || r.Pool != nil, n.Strict || r.Pool != nil
 	}
-	if s.times, err = selectTimes(ctx, s.r, s.view, collect(s.formulas, func(f *formula) *column { return f.times }), o, n); err != nil {
+	if s.times, err = timeline.SelectTimes(ctx, s.r, s.view, small.Collect(s.formulas, func(f *stage.Formula) *timeline.ColumnTimes { return f.Times }), o, n); err != nil {
 		return err
 	}
-	if err := s.times.dropAbsentColumns(s.asksForAll()); err != nil {
+	if err := s.times.DropAbsentColumns(s.asksForAll()); err != nil {
 		return err
 	}
-	if len(s.times.columns) < len(s.formulas) {
-		s.formulas = slices.DeleteFunc(s.formulas, func(f *formula) bool { return !slices.Contains(s.times.columns, f.times) })
+	if len(s.times.Columns) < len(s.formulas) {
+		s.formulas = slices.DeleteFunc(s.formulas, func(f *stage.Formula) bool { return !slices.Contains(s.times.Columns, f.Times) })
 	}
 	return nil
 }
 
-func (s *step) bindFormulas(like []*formula) error {
+func (s *step) bindFormulas(like []*stage.Formula) error {
 	for i, f := range s.formulas {
 		if like == nil || s.before != nil {
-			if err := f.bind(s.r.Units); err != nil {
+			if err := f.Bind(s.r.Units); err != nil {
 				return err
 			}
-		} else if err := f.bindLike(like[i]); err != nil {
-			return fault.Invalid.Keyf("dataset", "%q cannot be compared with the first: %w", s.cube.dataset, err)
+		} else if err := f.BindLike(like[i]); err != nil {
+			return fault.Invalid.Keyf("dataset", "%q cannot be compared with the first: %w", s.cube.Dataset, err)
 		}
 	}
-	if s.r.Period != "" && !slices.ContainsFunc(s.times.columns, (*column).spanned) {
+	if s.r.Period != "" && !slices.ContainsFunc(s.times.Columns, (*timeline.ColumnTimes).Spanned) {
 		return fault.Invalid.Keyf("period", "applies to sums, means, maxima and minima, and %s is an instant; over=\"%s:mean\" averages instants",
-			s.view.sources[0].fullName, s.times.rule.asked)
+			s.view.Sources[0].FullName, s.times.Rule.Asked)
 	}
 	return nil
 }
@@ -272,43 +277,43 @@ func (s *step) bindFormulas(like []*formula) error {
 // chooseAxes finds the times, members and levels.
 func (s *step) chooseAxes(ctx context.Context) (err error) {
 	c, r := s.cube, s.r
-	if c.calendar, err = s.times.calendar(ctx); err != nil {
+	if c.Calendar, err = s.times.Calendar(ctx); err != nil {
 		return err
 	}
-	s.view.shareStaticMembers(r.FillsStatics)
+	s.view.ShareStaticMembers(r.FillsStatics)
 	paired := s.pairedSources()
-	if c.members, err = s.times.chooseMembers(paired); err != nil {
+	if c.Members, err = s.times.ChooseMembers(paired); err != nil {
 		return err
 	}
 	for _, in := range paired {
-		if err := s.times.checkSameMembers(in, c.members); err != nil {
+		if err := s.times.CheckSameMembers(in, c.Members); err != nil {
 			return s.blameInput(in, err)
 		}
 	}
-	sources := slices.Concat(s.view.sources, paired)
+	sources := slices.Concat(s.view.Sources, paired)
 	for _, in := range sources {
-		if err := in.resolveLevel(); err != nil {
+		if err := in.ResolveLevel(); err != nil {
 			return s.blameInput(in, err)
 		}
 	}
-	vertical, err := verticalAxis(sources)
+	vertical, err := timeline.VerticalAxis(sources)
 	if err != nil {
 		return err
 	}
-	if c.levels, err = chooseLevels(sources, vertical, r.Level); err != nil {
+	if c.Levels, err = timeline.ChooseLevels(sources, vertical, r.Level); err != nil {
 		return err
 	}
 	if vertical != nil {
-		c.vertical = &vertical.Variable
+		c.Vertical = &vertical.Variable
 	}
-	c.dropMember, c.dropLevel, c.selections = r.Member.form == one, r.Level.form == one, []*ticker{s.times}
+	c.DropMember, c.DropLevel, c.Selections = r.Member.Form == request.OneValue, r.Level.Form == request.OneValue, []*timeline.TimeFinder{s.times}
 	if from := s.from; from != nil {
 		// What is not chosen again stays as it was, in the same order.
-		if r.Member.IsZero() && c.hasMembers() && from.hasMembers() {
-			c.members, c.dropMember, c.selections = from.members, from.dropMember, from.selections
+		if r.Member.IsZero() && c.HasMembers() && from.HasMembers() {
+			c.Members, c.DropMember, c.Selections = from.Members, from.DropMember, from.Selections
 		}
-		if r.Level.IsZero() && vertical != nil && vertical.view == s.view {
-			c.levels, c.dropLevel = from.levels, from.dropLevel
+		if r.Level.IsZero() && vertical != nil && vertical.View == s.view {
+			c.Levels, c.DropLevel = from.Levels, from.DropLevel
 		}
 	}
 	return nil
@@ -318,50 +323,50 @@ func (s *step) chooseAxes(ctx context.Context) (err error) {
 func (s *step) makeColumns(ctx context.Context) error {
 	c := s.cube
 	for _, f := range s.formulas {
-		column, err := f.newOutput(ctx, c.calendar, func(in *source) (origin, error) {
+		column, err := f.NewOutput(ctx, c.Calendar, func(in *timeline.Source) (stage.Origin, error) {
 			from, err := s.originOf(ctx, in)
-			for i := 0; err == nil && c.space != nil && i < len(from.grids()); i++ {
-				_, err = c.space.on(ctx, from.grids()[i], false)
-				err = blame("variables", err)
+			for i := 0; err == nil && c.Space != nil && i < len(from.Grids()); i++ {
+				_, err = c.Space.On(ctx, from.Grids()[i], false)
+				err = fault.Blame("variables", err)
 			}
 			return from, s.blameInput(in, err)
 		})
 		if err != nil {
 			return err
 		}
-		if column.alongGrid && isRegridded(c.space) && c.space.geography().isWarped() {
+		if column.AlongGrid && space.IsRegridded(c.Space) && c.Space.Places().IsWarped() {
 			return fault.Invalid.Keyf("winds", "%s follows its own grid, which means nothing on another; leave winds out, to get it east and north", f.Name)
 		}
 		if err := checkOneGrid(f, column, c); err != nil {
 			return err
 		}
-		c.columns = append(c.columns, column)
+		c.Columns = append(c.Columns, column)
 	}
 	return nil
 }
 
-func (s *step) originOf(ctx context.Context, in *source) (origin, error) {
-	if in.view.snapshot != nil {
-		return newStoredOrigin(in, s.layout, s.r.Winds, s.cube.calendar.scattered)
+func (s *step) originOf(ctx context.Context, in *timeline.Source) (stage.Origin, error) {
+	if in.View.Snapshot != nil {
+		return stage.NewStoredOrigin(in, s.layout, s.r.Winds, s.cube.Calendar.Scattered)
 	}
 	result := s.from
 	if input := s.inputOf(in); input != nil {
 		result = input.result
 	}
-	return newComputedOrigin(ctx, in, result, s.cube)
+	return stage.NewComputedOrigin(ctx, in, result, s.cube)
 }
 
 // checkOneGrid refuses an expression whose inputs share no cells, where the cells of areas are what it is worked out on.
-func checkOneGrid(f *formula, column *output, c *cube) error {
-	if c.space != nil || c.grouping == nil || len(f.inputs) == 1 {
+func checkOneGrid(f *stage.Formula, column *stage.Column, c *stage.Cube) error {
+	if c.Space != nil || c.Grouping == nil || len(f.Inputs) == 1 {
 		return nil
 	}
-	reads := column.stage.inputs()
-	first := gridsOf(reads[0])[0]
+	reads := column.Stage.Inputs()
+	first := stage.GridsOf(reads[0])[0]
 	for i, read := range reads {
-		if own := gridsOf(read); !slices.ContainsFunc(own, func(g *grid.Grid) bool { return sameGrid(g, first) }) {
+		if own := stage.GridsOf(read); !slices.ContainsFunc(own, func(g *grid.Grid) bool { return grid.Same(g, first) }) {
 			return fault.Invalid.Keyf("variables", "%s mixes variables on different grids: %s is on %s, and %s on %s; put them on one with grid, and reduce the areas in a then",
-				f.Name, f.inputs[0].name, first, f.inputs[i].name, own[0])
+				f.Name, f.Inputs[0].Name, first, f.Inputs[i].Name, own[0])
 		}
 	}
 	return nil

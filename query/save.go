@@ -15,16 +15,24 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/internal/small"
+	"isotach/query/internal/exec"
+	"isotach/query/internal/result"
+	"isotach/query/internal/space"
+	"isotach/query/internal/stage"
+	"isotach/query/internal/timeline"
+	"isotach/query/request"
+	"isotach/query/stats"
 	"isotach/store"
 	"isotach/tiling"
 )
 
 // Save stores a request's maps in a dataset, in one commit. As with any write, a field that is already
 // there with other values is refused unless replace is set.
-func (e *Engine) Save(ctx context.Context, r *Request, dataset string, replace bool) (store.Receipt, error) {
+func (e *Engine) Save(ctx context.Context, r *request.Request, dataset string, replace bool) (store.Receipt, error) {
 	whole := *r
-	whole.Shape, whole.Part = Values, nil
-	if len(r.Dataset) > 1 && !r.poolsDatasets() || r.Verify != nil {
+	whole.Shape, whole.Part = request.Values, nil
+	if len(r.Dataset) > 1 && !r.PoolsDatasets() || r.Verify != nil {
 		return store.Receipt{}, fault.Invalid.Errorf("only the values of one dataset can be saved: not those of several, or scores")
 	}
 	plan, err := e.Plan(ctx, &whole)
@@ -41,9 +49,9 @@ func (e *Engine) Save(ctx context.Context, r *Request, dataset string, replace b
 		return store.Receipt{}, err
 	}
 	attributes := map[string]string{}
-	maps.Copy(attributes, o.attributes)
+	maps.Copy(attributes, o.Attributes)
 	attributes["request"] = string(recipe)
-	write, err := e.store.Begin(ctx, dataset, store.WriteOptions{Analysis: o.analysis, Replace: replace, Attributes: attributes})
+	write, err := e.store.Begin(ctx, dataset, store.WriteOptions{Analysis: o.Analysis, Replace: replace, Attributes: attributes})
 	if err != nil {
 		return store.Receipt{}, err
 	}
@@ -66,30 +74,30 @@ type keeping struct {
 	part *grid.Window
 }
 
-func newKeeping(c *outline) (k *keeping, err error) {
-	g, k := c.geography, &keeping{}
-	if !g.isMap() {
+func newKeeping(c *result.Outline) (k *keeping, err error) {
+	g, k := c.Places, &keeping{}
+	if !g.IsMap() {
 		return nil, fault.Invalid.Errorf("a dataset holds maps, so points and areas cannot be saved")
 	}
-	w := &g.window
-	for _, out := range c.columns {
-		if out.alongGrid && (isRegridded(c.space) || out.alongEarth) {
+	w := &g.Window
+	for _, out := range c.Columns {
+		if out.AlongGrid && (space.IsRegridded(c.Space) || out.AlongEarth) {
 			return nil, fault.Invalid.Keyf("winds", "%s would not be relative to the grid that it is saved on; leave winds out, to save it east and north", out.Name)
 		}
 	}
 	switch {
-	case !g.isWarped():
-		k.grid, err = grid.Rectilinear(g.lats, g.lons)
-	case g.isWhole():
-		k.grid = g.grid
-	case g.grid.IsReduced() && len(w.Rows) > 1 && w.Rows[1]-w.Rows[0] > 1:
+	case !g.IsWarped():
+		k.grid, err = grid.Rectilinear(g.Lats, g.Lons)
+	case g.IsWhole():
+		k.grid = g.Grid
+	case g.Grid.IsReduced() && len(w.Rows) > 1 && w.Rows[1]-w.Rows[0] > 1:
 		err = fault.Invalid.Keyf("stride", "every nth column of a reduced grid is no grid; thin it with the key grid instead, as in grid=1")
-	case g.grid.IsReduced() || len(w.Rows) < 2 || len(w.Cols) < 2:
+	case g.Grid.IsReduced() || len(w.Rows) < 2 || len(w.Cols) < 2:
 		// Such cells make no grid of their own. Those that are left out take next to no room.
-		k.grid, k.part = g.grid, w
+		k.grid, k.part = g.Grid, w
 	default:
-		lats, lons := make([]float64, g.size), make([]float64, g.size)
-		g.positions(lats, lons, 0)
+		lats, lons := make([]float64, g.Size), make([]float64, g.Size)
+		g.Positions(lats, lons, 0)
 		k.grid, err = grid.Curvilinear(len(w.Rows), len(w.Cols), lats, lons)
 	}
 	return k, err
@@ -100,7 +108,7 @@ func (k *keeping) lay(values []float32) []float32 {
 	if k.part == nil {
 		return values
 	}
-	whole := slices.Repeat([]float32{missing}, k.grid.Rows()*k.grid.Cols())
+	whole := slices.Repeat([]float32{stats.Missing}, k.grid.Rows()*k.grid.Cols())
 	for i, row := range k.part.Rows {
 		for j, col := range k.part.Cols {
 			whole[int(row)*k.grid.Cols()+int(col)] = values[i*len(k.part.Cols)+j]
@@ -110,28 +118,28 @@ func (k *keeping) lay(values []float32) []float32 {
 }
 
 // writePlanes encodes each plane on all cores as soon as its last band is made.
-func writePlanes(ctx context.Context, p producer, o *outline, to *keeping, piece *store.Piece) error {
+func writePlanes(ctx context.Context, p producer, o *result.Outline, to *keeping, piece *store.Piece) error {
 	g := to.grid
 	encoders, encoding := errgroup.WithContext(ctx)
 	// Each output gathers a plane, and each encoder has a plane and what it makes of it.
 	fieldBytes := int64(g.Rows()) * int64(g.Cols()) * int64(arrow.Float32SizeBytes)
-	count := max(1, min(int64(runtime.GOMAXPROCS(0)), slabTarget(ctx)/(2*fieldBytes)))
-	release, err := admission.Reserve(ctx, int64(len(o.columns)*o.geography.size)*int64(arrow.Float32SizeBytes)+2*count*fieldBytes)
+	count := max(1, min(int64(runtime.GOMAXPROCS(0)), exec.SlabTarget(ctx)/(2*fieldBytes)))
+	release, err := admission.Reserve(ctx, int64(len(o.Columns)*o.Places.Size)*int64(arrow.Float32SizeBytes)+2*count*fieldBytes)
 	if err != nil {
 		return err
 	}
 	defer release()
 	encoders.SetLimit(int(count))
-	layout, planes := tiling.NewMap(g.Rows(), g.Cols()), make([][]float32, len(o.columns))
-	err = p.produce(encoding, interval{0, p.units()}, true, func(s *slab) error {
-		for plane, present := range s.present {
-			for i := 0; present && i < len(o.columns); i++ {
-				if s.places.from == 0 {
-					planes[i] = make([]float32, o.geography.size)
+	layout, planes := tiling.NewMap(g.Rows(), g.Cols()), make([][]float32, len(o.Columns))
+	err = p.Produce(encoding, small.Interval{From: 0, To: p.Units()}, true, func(s *exec.Slab) error {
+		for plane, present := range s.Present {
+			for i := 0; present && i < len(o.Columns); i++ {
+				if s.Places.From == 0 {
+					planes[i] = make([]float32, o.Places.Size)
 				}
 				values := planes[i]
-				copy(values[s.places.from:s.places.to], s.output(i)[plane*s.places.len():])
-				if header, exists := headerOf(o, o.columns[i], s.position(plane)); exists && s.places.to == len(values) {
+				copy(values[s.Places.From:s.Places.To], s.Output(i)[plane*s.Places.Len():])
+				if header, exists := headerOf(o, o.Columns[i], s.Position(plane)); exists && s.Places.To == len(values) {
 					encoders.Go(func() error {
 						encoded, err := tiling.Encode(layout, to.lay(values), tiling.Hint{})
 						if err != nil {
@@ -151,22 +159,22 @@ func writePlanes(ctx context.Context, p producer, o *outline, to *keeping, piece
 }
 
 // headerOf identifies a column's plane as a field. There is none where the column only repeats or is absent.
-func headerOf(o *outline, out *output, at [planeAxes]int) (h field.Header, exists bool) {
-	m := o.calendar.at(at[outerAxis], at[innerAxis])
-	h.Variable, h.AlongGrid = out.Variable, out.alongGrid
-	h.Variable.Statistic = cmp.Or(out.Statistic, uncombinable)
-	h.Key = field.Key{Run: m.run, Member: field.NoMember, Step: field.Step{Lead: m.lead, Period: max(0, out.periodAt(m))}}
-	if o.analysis {
-		h.Run, h.Lead = m.valid(), 0
+func headerOf(o *result.Outline, out *stage.Column, at [stage.PlaneAxes]int) (h field.Header, exists bool) {
+	m := o.Calendar.At(at[stage.OuterAxis], at[stage.InnerAxis])
+	h.Variable, h.AlongGrid = out.Variable, out.AlongGrid
+	h.Variable.Statistic = cmp.Or(out.Statistic, timeline.Uncombinable)
+	h.Key = field.Key{Run: m.Run, Member: field.NoMember, Step: field.Step{Lead: m.Lead, Period: max(0, out.PeriodAt(m))}}
+	if o.Analysis {
+		h.Run, h.Lead = m.Valid(), 0
 	}
-	if out.hasMembers {
-		h.Member = o.members[at[memberAxis]]
+	if out.HasMembers {
+		h.Member = o.Members[at[stage.MemberAxis]]
 	}
 	if !out.SingleLevel {
-		h.Level = o.levels[at[levelAxis]]
+		h.Level = o.Levels[at[stage.LevelAxis]]
 	}
-	if out.Static && !o.calendar.timeline && m.first != o.calendar.series[m.series].first {
+	if out.Static && !o.Calendar.Timeline && m.First != o.Calendar.Series[m.Series].First {
 		return h, false
 	}
-	return h, (out.hasMembers || at[memberAxis] == 0) && (!out.SingleLevel || at[levelAxis] == 0) && out.periods[m.number] != absent
+	return h, (out.HasMembers || at[stage.MemberAxis] == 0) && (!out.SingleLevel || at[stage.LevelAxis] == 0) && out.Periods[m.Number] != timeline.Absent
 }

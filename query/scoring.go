@@ -8,6 +8,8 @@ import (
 	"isotach/admission"
 	"isotach/fault"
 	"isotach/field/units"
+	"isotach/internal/small"
+	"isotach/query/request"
 	"isotach/query/stats"
 )
 
@@ -42,7 +44,7 @@ func chooseScores(names []string, members, mostMembers int) (scores []score, err
 		i := slices.IndexFunc(knownScores, func(s score) bool { return s.name == name })
 		switch {
 		case i < 0:
-			return nil, fault.Invalid.Keyf("verify", "%q is not a score; choose from %s", name, summarise(collect(knownScores, func(s score) string { return s.name })))
+			return nil, fault.Invalid.Keyf("verify", "%q is not a score; choose from %s", name, fault.Summarise(small.Collect(knownScores, func(s score) string { return s.name })))
 		case knownScores[i].needsEnsemble && members < 2:
 			return nil, fault.Invalid.Keyf("verify", "%s needs at least two members, and the selection has one", name)
 		case name != rankHistogram:
@@ -52,7 +54,7 @@ func chooseScores(names []string, members, mostMembers int) (scores []score, err
 		for rank := range members + 1 {
 			scores = append(scores, score{"rank_" + strconv.Itoa(rank), true, func(s *stats.Scores, _ int) float64 {
 				if s.Count == 0 {
-					return float64(missing)
+					return float64(stats.Missing)
 				}
 				return s.RankHistogram()[rank]
 			}})
@@ -61,7 +63,7 @@ func chooseScores(names []string, members, mostMembers int) (scores []score, err
 	return append(scores, score{"count", false, func(s *stats.Scores, _ int) float64 { return s.Count }}), nil
 }
 
-func (s *score) units(of string) string {
+func (s *score) Units(of string) string {
 	if slices.ContainsFunc(knownScores, func(known score) bool { return known.name == s.name }) {
 		return units.Difference(of)
 	}
@@ -70,12 +72,12 @@ func (s *score) units(of string) string {
 
 // scoring is what the verifications of a request's datasets share.
 type scoring struct {
-	*Verify
+	*request.Verify
 	observed *observed // nil against an analysis
 }
 
 // newScoring also returns the request whose values are to be scored.
-func newScoring(ctx context.Context, r *Request) (*scoring, *Request, error) {
+func newScoring(ctx context.Context, r *request.Request) (*scoring, *request.Request, error) {
 	s := &scoring{Verify: r.Verify}
 	switch {
 	case (s.Against.Dataset == "") == (s.Observations == nil):
@@ -83,7 +85,7 @@ func newScoring(ctx context.Context, r *Request) (*scoring, *Request, error) {
 	case r.Ensemble != nil || r.MinMembers != 0:
 		return nil, nil, fault.Invalid.Keyf("verify", "scores are of the members themselves, so ensemble and min_members do not apply; member chooses among them")
 	case s.Scores != nil && len(s.Scores) == 0:
-		return nil, nil, emptyList("verify")
+		return nil, nil, request.EmptyList("verify")
 	case s.Observations == nil && len(s.Units) > 0:
 		return nil, nil, fault.Invalid.Keyf("verify", "units are those of observations; an analysis is converted by itself")
 	case s.Observations == nil:
@@ -105,7 +107,7 @@ func newScoring(ctx context.Context, r *Request) (*scoring, *Request, error) {
 }
 
 // checkObservedKeys refuses the keys that say where to read, since observations do.
-func checkObservedKeys(r *Request) error {
+func checkObservedKeys(r *request.Request) error {
 	keys := []string{"box", "stride", "window", "grid", "points", "reduce", "weights", "areas"}
 	given := []bool{r.Box != nil, r.Stride != 0, r.Window != nil, r.Grid != nil, r.Points != nil, r.Reduce != "", r.Weights != "", r.Areas != nil}
 	if i := slices.Index(given, true); i >= 0 {

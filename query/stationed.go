@@ -12,7 +12,11 @@ import (
 	"isotach/admission"
 	"isotach/fault"
 	"isotach/field"
+	"isotach/query/internal/stage"
 	"isotach/query/places"
+	"isotach/query/request"
+	"isotach/query/stations"
+	"isotach/query/stats"
 	"isotach/station"
 	"isotach/store"
 )
@@ -31,7 +35,7 @@ func requireKind(snapshot *store.Snapshot, key string) error {
 }
 
 // withStations returns a request with points and observations in place of the station datasets that it names.
-func withStations(ctx context.Context, given *Request, snapshots map[string]*store.Snapshot) (*Request, error) {
+func withStations(ctx context.Context, given *request.Request, snapshots map[string]*store.Snapshot) (*request.Request, error) {
 	own, err := withStationPoints(ctx, given, snapshots)
 	if err != nil {
 		return nil, err
@@ -58,24 +62,24 @@ func withStations(ctx context.Context, given *Request, snapshots map[string]*sto
 	}
 	r.Verify, err = observe(ctx, truth, &r, forecasts)
 	r.Box, r.Areas = nil, nil
-	return &r, blame("verify", err)
+	return &r, fault.Blame("verify", err)
 }
 
 // withStationPoints returns a copy of a request, and of those within it, in which stations have become points.
-func withStationPoints(ctx context.Context, given *Request, snapshots map[string]*store.Snapshot) (_ *Request, err error) {
+func withStationPoints(ctx context.Context, given *request.Request, snapshots map[string]*store.Snapshot) (_ *request.Request, err error) {
 	r := *given
 	if name := r.Points.Dataset(); name != "" {
 		if r.Points, err = stationPoints(ctx, snapshots[name], r.Points.Stations); err != nil {
 			return nil, fault.KindOf(err).Keyf("points", "%w", err)
 		}
 	}
-	nested := func(inner *Nested) *Nested {
+	nested := func(inner *request.Nested) *request.Nested {
 		if inner == nil || err != nil {
 			return inner
 		}
-		var own *Request
-		own, err = withStationPoints(ctx, (*Request)(inner), snapshots)
-		return (*Nested)(own)
+		var own *request.Request
+		own, err = withStationPoints(ctx, (*request.Request)(inner), snapshots)
+		return (*request.Nested)(own)
 	}
 	r.Then, r.Inputs = nested(r.Then), maps.Clone(r.Inputs)
 	for name, input := range r.Inputs {
@@ -86,20 +90,20 @@ func withStationPoints(ctx context.Context, given *Request, snapshots map[string
 
 // stationPoints returns each station of some reports once, where it was last.
 func stationPoints(ctx context.Context, snapshot *store.Snapshot, keys []byte) (*places.Points, error) {
-	var r StationRequest
-	if err := SetKeys(&r, keys); err != nil {
+	var r request.StationRequest
+	if err := request.SetKeys(&r, keys); err != nil {
 		return nil, err
 	}
 	if r.Snapshot != nil {
 		return nil, fault.Invalid.Errorf("the stations' commit goes last in the request's own snapshot")
 	}
 	r.Elements = []string{}
-	plan, err := planReports(ctx, snapshot, &r)
+	plan, err := stations.NewPlan(ctx, snapshot, &r)
 	if err != nil {
 		return nil, err
 	}
 	points, index := &places.Points{}, map[string]int{}
-	err = plan.visit(ctx, func(t *station.Table) error {
+	err = plan.Visit(ctx, func(t *station.Table) error {
 		for row, id := range t.ID {
 			i, known := index[id]
 			if !known {
@@ -120,32 +124,30 @@ func stationPoints(ctx context.Context, snapshot *store.Snapshot, keys []byte) (
 }
 
 // observe returns the verification of some forecasts by the reports at their valid times.
-func observe(ctx context.Context, truth *store.Snapshot, r *Request, forecasts []*cube) (*Verify, error) {
+func observe(ctx context.Context, truth *store.Snapshot, r *request.Request, forecasts []*stage.Cube) (*request.Verify, error) {
 	first := forecasts[0]
-	v := &Verify{Scores: r.Verify.Scores, Units: Units{}, Observations: &places.Observations{Values: map[string][]float32{}}}
+	v := &request.Verify{Scores: r.Verify.Scores, Units: request.Units{}, Observations: &places.Observations{Values: map[string][]float32{}}}
 	maps.Copy(v.Units, r.Verify.Units)
-	elements, err := matchElements(truth.Stations(), r.Verify, first.columns, v.Units)
+	elements, err := matchElements(truth.Stations(), r.Verify, first.Columns, v.Units)
 	if err != nil {
 		return nil, err
 	}
 	level := math.NaN()
-	if first.vertical != nil && truth.Stations().Levels {
-		level = first.levels[0].Value
+	if first.Vertical != nil && truth.Stations().Levels {
+		level = first.Levels[0].Value
 	}
 	valid := map[field.Time]bool{}
 	for _, forecast := range forecasts {
-		for _, m := range forecast.calendar.moments {
-			valid[m.valid()] = true
+		for _, m := range forecast.Calendar.ResultTimes {
+			valid[m.Valid()] = true
 		}
 	}
 	times := slices.Sorted(maps.Keys(valid))
-	plan := &ReportPlan{snapshot: truth, query: store.ReportQuery{
-		From: times[0], To: times[len(times)-1], Keep: func(t field.Time) bool { return valid[t] }, Elements: slices.Collect(maps.Values(elements)),
-	}}
-	if plan.sieve, err = newSieve(&StationRequest{Box: r.Box, Areas: r.Areas}); err != nil {
+	plan, err := stations.PlanAt(truth, times, slices.Collect(maps.Values(elements)), &request.StationRequest{Box: r.Box, Areas: r.Areas})
+	if err != nil {
 		return nil, err
 	}
-	err = plan.visit(ctx, func(t *station.Table) error {
+	err = plan.Visit(ctx, func(t *station.Table) error {
 		before := len(v.Observations.Time)
 		if appendObservations(v.Observations, t, elements, level); len(v.Observations.Time) > maxObservations {
 			return fault.TooLarge.Errorf("there are more than %d reports to compare with: select fewer runs or leads, or a box", maxObservations)
@@ -155,17 +157,17 @@ func observe(ctx context.Context, truth *store.Snapshot, r *Request, forecasts [
 	if err == nil && len(v.Observations.Time) == 0 {
 		totals := truth.Totals()
 		err = fault.NotFound.Errorf("dataset %q has no report at the forecast's level, place and valid times, which are %s; its times go from %s to %s",
-			truth.Name(), summarise(times), totals.FirstRun, totals.LastRun)
+			truth.Name(), fault.Summarise(times), totals.FirstRun, totals.LastRun)
 	}
 	return v, err
 }
 
 // matchElements returns the element of each column, and adds their units to those that the request gives.
-func matchElements(schema station.Schema, asked *Verify, columns []*output, units Units) (map[string]string, error) {
+func matchElements(schema station.Schema, asked *request.Verify, columns []*stage.Column, units request.Units) (map[string]string, error) {
 	elements := map[string]string{}
 	for _, c := range columns {
 		e, err := schema.Find(cmp.Or(asked.Against.Variables[c.Name], c.Name))
-		switch given := cmp.Or(units[c.Name], units[allColumns]); {
+		switch given := cmp.Or(units[c.Name], units[request.AllColumns]); {
 		case err != nil:
 			return nil, fault.NotFound.Errorf(`%w; say which one is %s with {"against": {"dataset": ..., "variables": {%[2]q: ...}}}`, err, c.Name)
 		case e.Text:
@@ -201,7 +203,7 @@ func appendObservations(o *places.Observations, t *station.Table, elements map[s
 			if c != nil && c.Has(row) {
 				values = append(values, float32(c.Numbers[row]))
 			} else {
-				values = append(values, missing)
+				values = append(values, stats.Missing)
 			}
 		}
 		o.Values[name] = values

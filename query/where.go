@@ -8,6 +8,10 @@ import (
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/query/internal/space"
+	"isotach/query/internal/stage"
+	"isotach/query/internal/timeline"
+	"isotach/query/request"
 	"isotach/store"
 )
 
@@ -15,30 +19,30 @@ import (
 func (s *step) choosePlaces(ctx context.Context) (err error) {
 	r, c, from := s.r, s.cube, s.from
 	switch {
-	case !r.hasPlaces() && from != nil:
-		c.space = from.space
-	case !r.hasPlaces() && s.input != nil:
+	case !r.HasPlaces() && from != nil:
+		c.Space = from.Space
+	case !r.HasPlaces() && s.input != nil:
 		// It is read wherever the request that uses it is.
-	case from != nil && from.space != nil && !from.space.geography().isMap() && r.Points != s.placed().Points:
-		return fault.Invalid.Errorf("the result before has a value for each %s, and is no map to cut or to take places from", from.space.geography().dimension)
+	case from != nil && from.Space != nil && !from.Space.Places().IsMap() && r.Points != s.placed().Points:
+		return fault.Invalid.Errorf("the result before has a value for each %s, and is no map to cut or to take places from", from.Space.Places().Dimension)
 	case r.Points != nil:
-		points, err := newPointSpace(r)
+		points, err := space.NewPoints(r)
 		if err != nil {
 			return err
 		}
-		if c.space = points; r.Reduce != "" {
-			c.grouping = points
+		if c.Space = points; r.Reduce != "" {
+			c.Grouping = points
 		}
 	case r.Areas != nil:
-		var weights cellWeights
-		if dataset, variable := splitWeights(r.Weights); r.Weights != "" {
-			if weights, err = findWeights(ctx, storedView(s.snapshots[cmp.Or(dataset, s.stored().Name())], asOf{}), variable); err != nil {
-				return blame("weights", err)
+		var weights space.CellWeights
+		if dataset, variable := request.SplitWeights(r.Weights); r.Weights != "" {
+			if weights, err = stage.FindWeights(ctx, timeline.StoredView(s.snapshots[cmp.Or(dataset, s.stored().Name())], timeline.AsOf{}), variable); err != nil {
+				return fault.Blame("weights", err)
 			}
 		}
-		c.grouping, err = newAreaSpace(r, weights, s.stored().Memo())
+		c.Grouping, err = space.NewAreas(r, weights, s.stored().Memo())
 	default:
-		c.space, err = s.newMap(ctx)
+		c.Space, err = s.newMap(ctx)
 	}
 	return err
 }
@@ -51,18 +55,18 @@ func (s *step) head() *step {
 	return s
 }
 
-func (s *step) stored() *store.Snapshot { return s.head().view.snapshot }
+func (s *step) stored() *store.Snapshot { return s.head().view.Snapshot }
 
-func (s *step) newMap(ctx context.Context) (space, error) {
+func (s *step) newMap(ctx context.Context) (space.Space, error) {
 	r := *s.r
 	var grids []*grid.Grid
-	for _, in := range slices.Concat(s.view.sources, s.pairedSources()) {
-		for _, g := range in.grids {
-			grids = withGrid(grids, g)
+	for _, in := range slices.Concat(s.view.Sources, s.pairedSources()) {
+		for _, g := range in.Grids {
+			grids = grid.With(grids, g)
 		}
 	}
-	if from := s.from; from != nil && from.space == nil {
-		grids = gridsOf(from.columns[0].stage)
+	if from := s.from; from != nil && from.Space == nil {
+		grids = stage.GridsOf(from.Columns[0].Stage)
 	} else if from != nil {
 		before := s.placed()
 		if before.Window != nil || before.Stride > 1 {
@@ -76,25 +80,25 @@ func (s *step) newMap(ctx context.Context) (space, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newMap(&r, grids[0], onto, len(grids) > 1 || r.Verify != nil || len(s.paired) > 0, s.stored().Memo())
+	return space.NewMap(&r, grids[0], onto, len(grids) > 1 || r.Verify != nil || len(s.paired) > 0, s.stored().Memo())
 }
 
 // regridding finds the grid that the key grid names. Several datasets take their extent from the first.
-func (s *step) regridding(ctx context.Context) (_ *regridding, err error) {
+func (s *step) regridding(ctx context.Context) (_ *space.Regridding, err error) {
 	r := s.r
 	if r.Grid == nil {
 		return nil, nil
 	}
-	made := &regridding{Target: r.Grid}
+	made := &space.Regridding{Target: r.Grid}
 	if r.Grid.Dataset == "" && len(r.Dataset) <= 1 {
 		return made, nil
 	}
-	first := s.formulas[slices.IndexFunc(s.formulas, func(f *formula) bool { return f.times.own != nil })]
-	name, _, _ := strings.Cut(first.inputs[slices.IndexFunc(first.inputs, func(in input) bool { return in.view == s.view })].name, "[")
-	v := storedView(s.snapshots[cmp.Or(r.Grid.Dataset, s.head().r.Dataset[0])], asOf{})
-	if r.Grid.Dataset != "" && (r.Grid.Variable != "" || len(v.find(name)) != 1) {
+	first := s.formulas[slices.IndexFunc(s.formulas, func(f *stage.Formula) bool { return f.Times.Own != nil })]
+	name, _, _ := strings.Cut(first.Inputs[slices.IndexFunc(first.Inputs, func(in stage.Input) bool { return in.View == s.view })].Name, "[")
+	v := timeline.StoredView(s.snapshots[cmp.Or(r.Grid.Dataset, s.head().r.Dataset[0])], timeline.AsOf{})
+	if r.Grid.Dataset != "" && (r.Grid.Variable != "" || len(v.Find(name)) != 1) {
 		name = r.Grid.Variable
 	}
-	made.on, err = v.newestGrid(ctx, name)
-	return made, blame("grid", err)
+	made.On, err = v.NewestGrid(ctx, name)
+	return made, fault.Blame("grid", err)
 }

@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/alecthomas/participle/v2"
@@ -70,18 +72,34 @@ type argument struct {
 	Value *disjunction `parser:"| @@"`
 }
 
-const namePattern = `[\pL_][\pL\d_]*`
+const (
+	numberPattern = `(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?`
+	namePattern   = `[\pL_][\pL\d_]*`
+	// A variable may be another dataset's, and be read at one level or layer: gfs.t[850].
+	levelPattern     = `(?:\[ *-?[\d.]+(?:--?[\d.]+)? *\])?`
+	referencePattern = namePattern + `(?:\.` + namePattern + `)?` + levelPattern
+	quotedPattern    = "`[^`]+`" + levelPattern
+)
 
-// levelPattern follows the name of a variable that is read at one level or layer, as in t[850].
-const levelPattern = `(?:\[ *-?[\d.]+(?:--?[\d.]+)? *\])`
+var operandPattern = regexp.MustCompile(numberPattern + "|(" + referencePattern + "|" + quotedPattern + ")")
+
+// Names returns the names in a text, of variables and functions alike. It takes far less memory than Parse.
+func Names(text string) (names []string) {
+	for _, match := range operandPattern.FindAllStringSubmatch(text[:min(len(text), MaxLength)], -1) {
+		if match[1] != "" {
+			names = append(names, strings.ReplaceAll(match[1], "`", ""))
+		}
+	}
+	return names
+}
 
 var grammar = sync.OnceValue(func() *participle.Parser[disjunction] {
 	return participle.MustBuild[disjunction](participle.UseLookahead(0), participle.Lexer(lexer.MustSimple([]lexer.SimpleRule{
 		{Name: "space", Pattern: `[\s\x{a0}]+`},
-		{Name: "Number", Pattern: `(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?`},
+		{Name: "Number", Pattern: numberPattern},
 		{Name: "Operator", Pattern: `\*\*|[<>=!]=|&&|\|\||[-+*/%^<>()\[\],&|!~]`},
-		{Name: "Name", Pattern: namePattern + `(?:\.` + namePattern + `)?` + levelPattern + `?`},
-		{Name: "Quoted", Pattern: "`[^`]+`" + levelPattern + `?`},
+		{Name: "Name", Pattern: referencePattern},
+		{Name: "Quoted", Pattern: quotedPattern},
 		{Name: "Other", Pattern: `.`},
 	})))
 })

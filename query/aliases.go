@@ -1,0 +1,26 @@
+package query
+
+import (
+	"isotach/query/internal/exec"
+	"isotach/query/internal/result"
+	"isotach/query/internal/space"
+	"isotach/query/request"
+)
+
+// Request says what to read. Package request has the types of its keys.
+type Request = request.Request
+
+// ParseRequest reads a request from JSON.
+func ParseRequest(text []byte) (*Request, error) { return request.ParseRequest(text) }
+
+// What plans give, besides batches.
+type (
+	// Labels are the axes of an array that has one time axis.
+	Labels = result.Labels
+	// Result is a table that is ready to be read.
+	Result = result.Result
+	// StoredMaps is an array whose planes are stored fields, whole and unchanged.
+	StoredMaps = exec.StoredMaps
+	// Cells is those of a map that its table has, in order.
+	Cells = space.Cells
+)

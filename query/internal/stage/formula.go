@@ -1,0 +1,188 @@
+package stage
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"isotach/admission"
+	"isotach/fault"
+	"isotach/field"
+	"isotach/field/units"
+	"isotach/internal/small"
+	"isotach/query/expr"
+	"isotach/query/internal/timeline"
+	"isotach/query/request"
+)
+
+// bytesOfExpressionByte is what a byte of an expression takes once it is parsed.
+const bytesOfExpressionByte = 400
+
+// Formula is one of a request's variables: those that it reads, and what is derived from them cell by cell.
+type Formula struct {
+	request.Variable
+	// About describes the result, once the inputs are bound.
+	About      field.Variable
+	parsed     *expr.Program // nil if the variable is its only input
+	Program    *expr.Bound
+	Inputs     []Input
+	conversion conversion // of the program's result
+	Times      *timeline.ColumnTimes
+}
+
+// NewFormula parses a variable, and finds those of its inputs that the view has. The others, which are written
+// like gfs.t2m, are left without a source.
+func NewFormula(ctx context.Context, v *timeline.View, variable request.Variable) (f *Formula, err error) {
+	if variable.Name == "" || variable.Expression == "" {
+		return nil, fault.Invalid.Errorf("a name or an expression is empty")
+	}
+	f = &Formula{Variable: variable, Times: &timeline.ColumnTimes{Name: variable.Name}}
+	names := []string{variable.Expression}
+	// A stored name such as "2t" need not be a valid expression.
+	if request.IsExpression(variable.Expression) && v.Find(variable.Expression) == nil {
+		if err := admission.Charge(ctx, len(variable.Expression)*bytesOfExpressionByte); err != nil {
+			return nil, err
+		}
+		if f.parsed, err = expr.Parse(variable.Expression); err != nil {
+			return nil, err
+		}
+		names, f.Times.Derived = f.parsed.Inputs(), true
+	}
+	f.Inputs = make([]Input, len(names))
+	for i, name := range names {
+		f.Inputs[i].Name = name
+		if dataset, _ := request.SplitReference(name); dataset != "" && v.Find(name) == nil {
+			continue
+		}
+		if f.Inputs[i].Source, err = v.Source(name); err != nil {
+			return nil, err
+		}
+		f.Times.Own = append(f.Times.Own, f.Inputs[i].Source)
+	}
+	f.Times.Inputs = f.Times.Own
+	return f, nil
+}
+
+// Bind works out what the formula gives, in the units wanted. All its inputs have a source by now.
+func (f *Formula) Bind(wanted request.Units) error {
+	f.Times.Inputs = small.Collect(f.Inputs, func(in Input) *timeline.Source { return in.Source })
+	for i := range f.Inputs {
+		in := &f.Inputs[i]
+		if err := in.convertTo(cmp.Or(wanted[in.Name], in.Units)); err != nil {
+			return fault.Blame("units", err)
+		}
+	}
+	if err := f.describe(); err != nil {
+		return fault.Blame("variables", err)
+	}
+	to, named := wanted[f.Name]
+	if named && slices.ContainsFunc(f.Inputs, func(in Input) bool { return in.Name == f.Name }) {
+		return nil
+	}
+	if err := f.convertTo(cmp.Or(to, wanted[request.AllColumns])); err != nil {
+		return fault.Blame("units", err)
+	}
+	if !named && f.Program != nil && wanted[request.AllColumns] != "" && f.Program.Assumes(f.About.Units) {
+		return f.ambiguousUnits(f.About.Units)
+	}
+	return nil
+}
+
+// BindLike binds the formula so that it means what another does, and comes in the same units.
+func (f *Formula) BindLike(like *Formula) error {
+	wanted := request.Units{}
+	// An expression's constants mean the same only if its inputs have the same units.
+	for _, in := range like.Inputs {
+		if like.Program != nil && in.units != "" && f.Expression == like.Expression {
+			wanted[in.Name] = in.units
+		}
+	}
+	if err := f.Bind(wanted); err != nil {
+		return err
+	}
+	if f.About.Units == "" && like.Program != nil {
+		f.conversion = like.conversion
+		return nil
+	}
+	return f.convertTo(like.About.Units)
+}
+
+func (f *Formula) describe() (err error) {
+	n, first := len(f.Inputs), f.Inputs[0]
+	inputUnits, kinds, degrees := make([]string, n), make([]field.Kind, n), make([]float64, n)
+	for i, in := range f.Inputs {
+		if inputUnits[i], kinds[i] = spelling(in.units, in.Difference), in.Kind; in.Statistic == field.Sum {
+			degrees[i] = 1
+		}
+	}
+	f.About = field.Variable{Name: f.Name, LevelType: first.LevelType, LevelUnits: first.LevelUnits, SingleLevel: !f.Times.HasLevels(), Static: f.Times.IsStatic()}
+	if i := slices.IndexFunc(f.Inputs, func(in Input) bool { return !in.SingleLevel }); i > 0 {
+		f.About.LevelType, f.About.LevelUnits = f.Inputs[i].LevelType, f.Inputs[i].LevelUnits
+	}
+	a := &f.About
+	if f.parsed == nil {
+		a.LongName, a.Units, a.Difference, a.Kind = first.LongName, first.units, first.Difference || units.IsDifference(first.units), first.Kind
+		a.Statistic, a.Vector, a.Component, f.Times.Degree = first.Statistic, first.Vector, first.Component, degrees[0]
+		return nil
+	}
+	if f.Program, err = f.parsed.Bind(inputUnits, kinds); err != nil {
+		return err
+	}
+	a.LongName, a.Units, a.Difference, a.Kind = f.Expression, f.Program.Units(), units.IsDifference(f.Program.Units()), f.Program.Kind()
+	if f.Times.Degree = f.parsed.Degree(degrees); !f.Times.Spanned() {
+		a.Statistic = field.Instant
+	}
+	return nil
+}
+
+// convertTo gives the result in other units.
+func (f *Formula) convertTo(wanted string) (err error) {
+	switch {
+	case wanted == "" || wanted == f.About.Units:
+		return nil
+	case f.Program == nil:
+		err = f.Inputs[0].convertTo(wanted)
+	default:
+		f.conversion, err = NewConversion(&field.Variable{}, f.Name, f.Program.Units(), wanted)
+	}
+	f.About.Units, f.About.Difference = wanted, f.About.Difference || units.IsDifference(wanted)
+	return err
+}
+
+func (f *Formula) ambiguousUnits(wanted string) error {
+	i := slices.IndexFunc(f.Inputs, func(in Input) bool {
+		_, _, err := units.Conversion(in.units, wanted)
+		return err == nil
+	})
+	in := f.Inputs[max(0, i)]
+	return fault.Invalid.Keyf("units", `%q is ambiguous for %s = %s, whose numbers may be in %[1]s or in %[4]s; `+
+		`write units={%[5]q: %[1]q} to convert the input first, or units={%[2]q: %[1]q} to convert the result`,
+		wanted, f.Name, f.Expression, in.units, in.Name)
+}
+
+// NewOutput makes the stages that read and derive the formula at the times of a calendar.
+func (f *Formula) NewOutput(ctx context.Context, cal *timeline.Calendar, originOf func(*timeline.Source) (Origin, error)) (*Column, error) {
+	reads := make([]Stage, len(f.Inputs))
+	for i, in := range f.Inputs {
+		from, err := originOf(in.Source)
+		if err != nil {
+			return nil, err
+		}
+		read := &readStage{Input: in, origin: from, rule: cal.Rule, scattered: cal.Scattered}
+		if read.terms, err = in.UsualTerms(ctx, f.Times, cal); err != nil {
+			return nil, err
+		}
+		reads[i] = read
+	}
+	out := &Column{Variable: f.About, Stage: reads[0], Periods: f.Times.Periods, HasMembers: f.Times.HasMembers(), Times: f.Times}
+	if first := f.Inputs[0]; f.Program == nil {
+		out.runningTotal = first.Additive() && first.conversion.offset == 0
+		out.AlongGrid, out.AlongEarth = reads[0].(*readStage).origin.orientation()
+	} else {
+		leading := slices.IndexFunc(f.Inputs, func(in Input) bool { return !in.Static && in.View.Pairing == nil })
+		out.Stage = &deriveStage{f.Expression, f.Program, reads, f.conversion, max(0, leading)}
+		out.amount = f.Times.Spanned() && !f.Times.DependsOnStep(field.Sum) && cal.Rule.Disjoint && cal.Rule.Asked == 0
+	}
+	out.Derived = out.Stage
+	return out, nil
+}

@@ -1,0 +1,229 @@
+package timeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"isotach/fault"
+	"isotach/field"
+	"isotach/internal/small"
+)
+
+// This file refuses the requests whose answer would be nothing but nulls, or would depend on a model's step.
+
+// Check looks at each column. With all, which is for the variables "*", only one of them need have values.
+func (c *Calendar) Check(ctx context.Context, columns []*ColumnTimes, all bool) error {
+	var firstLack error
+	answers := false
+	for _, column := range columns {
+		lack, err := c.checkColumnTimes(ctx, column)
+		switch {
+		case err != nil:
+			return err
+		case lack == nil:
+			answers = true
+		case !lack.tolerable && !all:
+			return lack.reason
+		case firstLack == nil:
+			firstLack = lack.reason
+		}
+	}
+	if answers {
+		return nil
+	}
+	return firstLack
+}
+
+// lack says why a column has no value at any of the selected times.
+type lack struct {
+	reason error
+	// tolerable is set if that is what users expect beside other columns, as of rain at lead 0.
+	tolerable bool
+}
+
+func (c *Calendar) checkColumnTimes(ctx context.Context, column *ColumnTimes) (*lack, error) {
+	first := slices.IndexFunc(column.Periods, func(period field.Seconds) bool { return period != Absent })
+	if first >= 0 {
+		if found, err := c.hasValues(ctx, column); found || err != nil {
+			return nil, err
+		}
+	}
+	key := "period"
+	if c.Over != nil {
+		key = "over"
+	}
+	for _, in := range column.Inputs {
+		if err := in.checkPeriodKnown(key); err != nil && (c.Rule.Disjoint || c.Rule.Asked != 0) {
+			return &lack{reason: err}, nil
+		}
+	}
+	switch {
+	case first < 0 && len(column.Inputs) > 1:
+		return &lack{fault.NotFound.Keyf("variables", "the inputs of %s are never stored together at the selected times", column.Name), true}, nil
+	case first < 0:
+		return &lack{fault.NotFound.Keyf("variables", "%s has no value at the selected times", column.Name), true}, nil
+	case c.Over != nil:
+		return &lack{reason: c.noSpan(column, first)}, nil
+	}
+	return c.noPeriod(ctx, column)
+}
+
+func (c *Calendar) hasValues(ctx context.Context, column *ColumnTimes) (bool, error) {
+	if c.Over != nil {
+		return c.hasSpans(ctx, column)
+	}
+	for i, period := range column.Periods {
+		if period == Absent {
+			continue
+		}
+		if can, err := column.canMake(ctx, Sample{c.StoredTimes[i], period}, c.Rule); can || err != nil {
+			return can, err
+		}
+	}
+	return false, nil
+}
+
+// canMake reports whether every input has a value for a sample.
+func (c *ColumnTimes) canMake(ctx context.Context, at Sample, rule PeriodRule) (bool, error) {
+	if !c.Spanned() || rule.Asked == 0 && len(c.Inputs) == 1 && len(c.Own) == 1 {
+		return true, nil // the period is one that is stored
+	}
+	for _, in := range c.Inputs {
+		if terms, err := in.termsAt(ctx, nil, at, rule, field.MinTime); len(terms) == 0 {
+			return false, err
+		}
+	}
+	return true, ctx.Err()
+}
+
+// hasSpans reports whether some span is complete. Where the statistic depends on the step, it sees that all have the same.
+func (c *Calendar) hasSpans(ctx context.Context, column *ColumnTimes) (found bool, err error) {
+	o := c.Over
+	if o.Statistic == Integral && column.Degree == 1 {
+		return false, fault.Invalid.Keyf("over", "%s is an amount already, and an integral is of a rate; ask for the sum", column.Name)
+	}
+	sensitive := column.DependsOnStep(o.Statistic)
+	var contributions []Contribution
+	var longest field.Seconds
+	for i := 0; i < len(c.ResultTimes) && (sensitive || !found); i++ {
+		contributions = o.Contributions(contributions[:0], column, c, &c.ResultTimes[i], false)
+		complete := slices.ContainsFunc(contributions, func(p Contribution) bool { return p.step <= o.Length || sameStep(p.step, o.Length) })
+		for k := 0; complete && !found && k < len(contributions); k++ {
+			if complete, err = column.canMake(ctx, contributions[k].Sample, c.Rule); err != nil {
+				return false, err
+			}
+		}
+		found = found || complete
+		for k := 0; sensitive && k < len(contributions); k++ {
+			if longest = max(longest, contributions[k].step); column.Step == 0 || contributions[k].step < column.Step {
+				column.Step = contributions[k].step
+			}
+		}
+	}
+	return found, CheckSameSteps(o, column, column.Step, longest)
+}
+
+// DependsOnStep reports whether a statistic of the column would be another if the model wrote more often.
+func (c *ColumnTimes) DependsOnStep(statistic field.Statistic) bool {
+	takesOnly := func(allowed ...field.Statistic) bool {
+		return !c.anyInput(func(s *Source) bool { return s.Statistic != field.Instant && !slices.Contains(allowed, s.Statistic) })
+	}
+	switch {
+	case statistic == field.Sum:
+		return c.Degree != 1 || !takesOnly(field.Sum, field.Mean)
+	case statistic == field.Mean || statistic == Integral:
+		return c.Degree != 0 || !takesOnly(field.Sum, field.Mean)
+	case c.Derived:
+		return !takesOnly(field.Max, field.Min)
+	}
+	return !takesOnly(statistic)
+}
+
+// sameStep lets months and radar scans vary a little in length.
+func sameStep(a, b field.Seconds) bool { return 7*max(a, b) <= 8*min(a, b) }
+
+// CheckSameSteps takes two steps of a column whose statistic depends on them, or else 0.
+func CheckSameSteps(o *Over, c *ColumnTimes, a, b field.Seconds) error {
+	if a == 0 || b == 0 || sameStep(a, b) {
+		return nil
+	}
+	span, longest := o.Length.String(), max(a, b)
+	advice := fmt.Sprintf(`give period="%s" to make them equal`, longest)
+	switch {
+	case o.Statistic == field.Sum && c.Degree == 0:
+		advice = fmt.Sprintf(`ask for over="%s:integral", which counts each by its hours, or over="%[1]s:mean"`, span)
+	case o.Statistic == field.Mean && c.Degree == 1:
+		advice = fmt.Sprintf(`ask for over="%s:sum", or %s`, span, advice)
+	}
+	return fault.Invalid.Keyf("over", "the %s of %s would depend on the step, which is both %s and %s here; %s",
+		o.Statistic, c.Name, min(a, b), longest, advice)
+}
+
+// noSpan says why no span of a column is complete. It has a value at the stored time first.
+func (c *Calendar) noSpan(column *ColumnTimes, first int) error {
+	o := c.Over
+	last := len(c.StoredTimes) - 1
+	start, step := c.StoredTimes[first].Valid().Add(-column.Periods[first]), column.Periods[first]
+	if !column.Spanned() {
+		step = slices.Min(append(slices.Clone(column.stepPattern.steps), field.MaxSeconds))
+	}
+	cause := "a period or a step is missing from each"
+	switch end := c.ResultTimes[0].Valid(); {
+	case step > o.Length && step != field.MaxSeconds:
+		cause = fmt.Sprintf("its step is %s, which is longer", step)
+	case field.Seconds(c.StoredTimes[last].Valid()-start) < o.Length || len(c.ResultTimes) == 1 && end > c.StoredTimes[last].Valid():
+		cause = fmt.Sprintf("the selected times cover only %s to %s", start, c.StoredTimes[last].Valid())
+	case column.Spanned() && step > 0 && field.Seconds(end-start)%step != 0:
+		shift := (field.Seconds(start-end)%step + step) % step
+		cause = fmt.Sprintf(`the spans end at %s UTC, inside its periods of %s, which cannot be split; offset="%s" makes them fit`,
+			end.UTC().Format(time.TimeOnly), step, o.offset+shift)
+	}
+	return fault.NotFound.Keyf("over", "no span of %s can be made of %s: %s", o.Length, column.Name, cause)
+}
+
+// noPeriod says why a column's period cannot be made at any time.
+func (c *Calendar) noPeriod(ctx context.Context, column *ColumnTimes) (*lack, error) {
+	last := len(c.StoredTimes) - 1
+	for column.Periods[last] == Absent {
+		last--
+	}
+	at, period := c.StoredTimes[last], column.Periods[last]
+	var stored []string
+	for _, in := range column.Inputs {
+		t, err := in.trackAt(ctx, Sample{StoredTime: at}, field.MinTime)
+		if err != nil {
+			return nil, err
+		}
+		if in.Statistic != field.Instant {
+			stored = append(stored, in.Name+" covers "+fault.Summarise(small.Collect(t.endingAt(at.Valid()), func(s StoredPeriod) field.Seconds { return s.Period() })))
+		}
+	}
+	beforeRun := !column.Inputs[0].View.Analysis() && !slices.ContainsFunc(c.StoredTimes, func(t StoredTime) bool { return t.Lead >= period })
+	reason := fault.NotFound.Keyf("period", "no period of %s can be made of %s from what is stored; at %s, %s", period, column.Name, at.Valid(), fault.Summarise(stored))
+	if beforeRun {
+		reason = fault.NotFound.Keyf("period", "a period of %s of %s would start before the run at every selected lead", period, column.Name)
+	}
+	return &lack{reason, beforeRun}, nil
+}
+
+func (v *View) checkPeriodsKnown(key string) error {
+	for _, s := range v.Sources {
+		if err := s.checkPeriodKnown(key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkPeriodKnown looks for a field of unknown period in the track last loaded.
+func (s *Source) checkPeriodKnown(key string) error {
+	if s.Statistic == field.Instant || s.last == nil || !slices.ContainsFunc(s.last.spans, func(stored StoredPeriod) bool {
+		return stored.Period() == 0 && (s.last.analysis || stored.End != stored.Holding.Run)
+	}) {
+		return nil
+	}
+	return fault.NotFound.Keyf(key, "%s of dataset %q covers a period that its files do not state, and this request needs to know it; "+
+		"ingest them again into a new dataset with --period, as in --period 1h, or --period run for totals since the run began", s.FullName, s.View.Name())
+}

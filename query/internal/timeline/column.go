@@ -1,0 +1,41 @@
+package timeline
+
+import (
+	"slices"
+
+	"isotach/field"
+)
+
+// ColumnTimes is the times of one of a request's variables: those at which its inputs are stored, and their periods.
+type ColumnTimes struct {
+	Name string
+	// Own are the inputs from the request's dataset, which decide the times. inputs has those from other datasets too.
+	Own, Inputs []*Source
+	Derived     bool
+	// Degree says how the values grow with their period: 1 for an amount, 0 for an instant or a mean, else anything.
+	Degree float64
+
+	// Periods holds, for each stored time of the calendar, the period of the column's value, or absent.
+	Periods     []field.Seconds
+	around      []surroundings // of each series, where a range cuts them
+	stepPattern *stepPattern   // of the series last asked about
+	// Step is that of the values in a span, where the statistic over it depends on their step.
+	Step field.Seconds
+}
+
+func (c *ColumnTimes) anyInput(test func(*Source) bool) bool {
+	return slices.ContainsFunc(c.Inputs, test)
+}
+
+// Spanned reports whether the column's values cover periods.
+func (c *ColumnTimes) Spanned() bool {
+	return c.anyInput(func(s *Source) bool { return s.Statistic != field.Instant })
+}
+
+// IsStatic reports whether the column's values are the same at all times.
+func (c *ColumnTimes) IsStatic() bool { return !c.anyInput(func(s *Source) bool { return !s.Static }) }
+
+func (c *ColumnTimes) HasMembers() bool { return c.anyInput((*Source).HasMembers) }
+func (c *ColumnTimes) HasLevels() bool {
+	return c.anyInput(func(s *Source) bool { return !s.SingleLevel })
+}
