@@ -18,6 +18,7 @@ import (
 
 	"isotach/fault"
 	"isotach/query"
+	"isotach/query/request"
 	"isotach/store"
 )
 
@@ -33,7 +34,7 @@ type Options struct {
 	// PartitionBy lists the keys of Hive partitions, outermost first.
 	PartitionBy []string `json:"partition_by,omitempty"`
 	// FileSize is the size that files stay below, such as "256MB" or "1GiB".
-	FileSize query.Text `json:"file_size,omitempty"`
+	FileSize request.Text `json:"file_size,omitempty"`
 }
 
 func (o Options) fileBytes() (int64, error) {
@@ -78,8 +79,8 @@ type Export struct {
 }
 
 // Prepare checks a request and a destination, which must be empty or hold an attempt at the same export.
-func Prepare(ctx context.Context, st *store.Store, request *query.Request, to Destination, options Options) (*Export, error) {
-	if cmp.Or(request.Shape, query.Table) != query.Table {
+func Prepare(ctx context.Context, st *store.Store, asked *query.Request, to Destination, options Options) (*Export, error) {
+	if cmp.Or(asked.Shape, request.Table) != request.Table {
 		return nil, fault.Invalid.Keyf("shape", "Parquet holds a table; for arrays, the Python client writes NetCDF and Zarr")
 	}
 	e := &Export{to: to, limits: defaultLimits}
@@ -87,7 +88,7 @@ func Prepare(ctx context.Context, st *store.Store, request *query.Request, to De
 	if e.fileBytes, err = options.fileBytes(); err != nil {
 		return nil, err
 	}
-	if e.manifest, err = newManifest(request, options.PartitionBy); err != nil {
+	if e.manifest, err = newManifest(asked, options.PartitionBy); err != nil {
 		return nil, err
 	}
 	earlier, err := readManifest(ctx, to)
@@ -95,9 +96,9 @@ func Prepare(ctx context.Context, st *store.Store, request *query.Request, to De
 		return nil, err
 	}
 	if earlier == nil {
-		err = e.begin(ctx, st, request)
+		err = e.begin(ctx, st, asked)
 	} else {
-		err = e.resume(ctx, st, request, earlier)
+		err = e.resume(ctx, st, asked, earlier)
 	}
 	if err != nil {
 		return nil, err
@@ -109,9 +110,9 @@ func Prepare(ctx context.Context, st *store.Store, request *query.Request, to De
 }
 
 // resolve plans a request, and completes the manifest with the snapshot that it falls on.
-func (e *Export) resolve(ctx context.Context, st *store.Store, request *query.Request) (err error) {
+func (e *Export) resolve(ctx context.Context, st *store.Store, asked *query.Request) (err error) {
 	engine := query.New(st)
-	if e.plan, err = engine.Plan(ctx, request); err != nil {
+	if e.plan, err = engine.Plan(ctx, asked); err != nil {
 		return err
 	}
 	pinned := e.plan.Split(math.MaxInt64)[0]
@@ -127,8 +128,8 @@ func (e *Export) resolve(ctx context.Context, st *store.Store, request *query.Re
 	return err
 }
 
-func (e *Export) begin(ctx context.Context, st *store.Store, request *query.Request) error {
-	if err := e.resolve(ctx, st, request); err != nil {
+func (e *Export) begin(ctx context.Context, st *store.Store, asked *query.Request) error {
+	if err := e.resolve(ctx, st, asked); err != nil {
 		return err
 	}
 	if err := checkEmpty(ctx, e.to); err != nil {
@@ -138,7 +139,7 @@ func (e *Export) begin(ctx context.Context, st *store.Store, request *query.Requ
 	return e.manifest.write(ctx, e.to)
 }
 
-func (e *Export) resume(ctx context.Context, st *store.Store, request *query.Request, earlier *manifest) (err error) {
+func (e *Export) resume(ctx context.Context, st *store.Store, asked *query.Request, earlier *manifest) (err error) {
 	if difference := e.manifest.differsFrom(earlier); difference != "" {
 		return taken(e.to, "holds an export with %s", difference)
 	}
@@ -147,7 +148,7 @@ func (e *Export) resume(ctx context.Context, st *store.Store, request *query.Req
 		return err
 	}
 	// A finished export is compared with the data as it is now, so that an old one never passes for new.
-	attempt := *request
+	attempt := *asked
 	if !e.found.finished && attempt.Snapshot == nil {
 		attempt.Snapshot = earlier.Snapshot
 	}

@@ -17,6 +17,7 @@ import (
 	"isotach/export/parquetfile"
 	"isotach/fault"
 	"isotach/query"
+	"isotach/query/request"
 )
 
 // maxOpenPartitions bounds the partitions that are filled side by side.
@@ -115,21 +116,21 @@ type axis struct {
 
 // axesOf returns the axes of a result, outermost first. Of several datasets, it follows the first.
 func axesOf(ctx context.Context, engine *query.Engine, pinned *query.Request) (axes []axis, err error) {
-	request := *pinned
-	request.Shape, request.Part = query.Array, nil
-	if len(request.Dataset) > 1 && request.Only == "" {
-		axes, request.Only = append(axes, axis{"dataset", len(request.Dataset)}), request.Dataset[0]
+	asked := *pinned
+	asked.Shape, asked.Part = request.Array, nil
+	if len(asked.Dataset) > 1 && asked.Only == "" {
+		axes, asked.Only = append(axes, axis{"dataset", len(asked.Dataset)}), asked.Dataset[0]
 	}
 	hold := admission.NewHold(ctx)
 	defer hold.Release() // this plan is never read
-	plan, err := engine.Plan(hold.With(ctx), &request)
+	plan, err := engine.Plan(hold.With(ctx), &asked)
 	if err != nil {
 		return nil, err
 	}
 	metadata := plan.Schema().Metadata().ToMap()
 	var described struct{ Dims []string }
 	var sizes []int
-	err = cmp.Or(json.Unmarshal([]byte(metadata[query.AxesKey]), &described), json.Unmarshal([]byte("["+metadata[query.ShapeKey]+"]"), &sizes))
+	err = cmp.Or(json.Unmarshal([]byte(metadata[request.AxesKey]), &described), json.Unmarshal([]byte("["+metadata[request.ShapeKey]+"]"), &sizes))
 	for i := 0; err == nil && i < len(sizes); i++ {
 		if sizes[i] > 1 {
 			axes = append(axes, axis{strings.Replace(described.Dims[i], "lead", "lead_hours", 1), sizes[i]})

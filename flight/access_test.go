@@ -70,7 +70,7 @@ func TestAStalledReaderMakesRoomAndThenGoesOn(t *testing.T) {
 	defer other.Close()
 	g.Patience = time.Minute
 
-	stalled, err := g.Read(t.Context(), request(t, ""))
+	stalled, err := g.Read(t.Context(), parsed(t, ""))
 	require.NoError(t, err)
 	defer stalled.Release()
 	readAll := func(reader array.RecordReader) (got []float32) {
@@ -80,7 +80,7 @@ func TestAStalledReaderMakesRoomAndThenGoesOn(t *testing.T) {
 		require.NoError(t, reader.Err())
 		return got
 	}
-	point, err := other.Read(t.Context(), request(t, `, "lead": 0, "points": [[0, 0]]`))
+	point, err := other.Read(t.Context(), parsed(t, `, "lead": 0, "points": [[0, 0]]`))
 	require.NoError(t, err)
 	defer point.Release()
 	assert.Len(t, readAll(point), 1)

@@ -10,6 +10,7 @@ import (
 
 	"isotach/fault"
 	"isotach/query"
+	"isotach/query/request"
 	"isotach/store"
 )
 
@@ -97,11 +98,11 @@ func (s *service) ListActions(_ *flight.Empty, stream flight.FlightService_ListA
 }
 
 func (*service) parse(_ context.Context, keys map[string][]string) (*query.Request, error) {
-	return query.RequestFromText(keys)
+	return request.RequestFromText(keys)
 }
 
-func (s *service) explain(ctx context.Context, request json.RawMessage) (explained, error) {
-	plan, err := s.plan(ctx, request)
+func (s *service) explain(ctx context.Context, asked json.RawMessage) (explained, error) {
+	plan, err := s.plan(ctx, asked)
 	if err != nil {
 		return explained{}, err
 	}
@@ -113,11 +114,11 @@ func (s *service) explain(ctx context.Context, request json.RawMessage) (explain
 }
 
 func (s *service) save(ctx context.Context, command saveCommand) (store.Receipt, error) {
-	request, err := query.ParseRequest(command.Request)
+	asked, err := query.ParseRequest(command.Request)
 	if err != nil {
 		return store.Receipt{}, err
 	}
-	receipt, err := s.engine.Save(ctx, request, command.Dataset, command.Replace)
+	receipt, err := s.engine.Save(ctx, asked, command.Dataset, command.Replace)
 	if err != nil {
 		return receipt, err
 	}

@@ -27,5 +27,5 @@ func TestAnAnsweredPieceOutlivesARefusal(t *testing.T) {
 	receipt, err := write.Commit(ctx, store.SealAll)
 	require.NoError(t, err)
 	assert.Equal(t, 2, receipt.Added)
-	assert.Equal(t, values(3), g.read(t, request(t, "")))
+	assert.Equal(t, values(3), g.read(t, parsed(t, "")))
 }

@@ -19,6 +19,7 @@ import (
 	"isotach/field"
 	"isotach/query"
 	"isotach/query/catalog"
+	"isotach/query/request"
 	"isotach/store"
 )
 
@@ -61,8 +62,8 @@ func (c *Client) Close() (err error) {
 
 // Read streams the result of a request, and goes on at another gateway if one fails. Check the reader's Err,
 // and Release it, which also cancels the call.
-func (c *Client) Read(ctx context.Context, request *query.Request) (array.RecordReader, error) {
-	return c.get(ctx, request)
+func (c *Client) Read(ctx context.Context, asked *query.Request) (array.RecordReader, error) {
+	return c.get(ctx, asked)
 }
 
 // List streams a table of the catalogue, as Read does, but cannot go on in mid-stream.
@@ -76,8 +77,8 @@ func commandOf(message any) (*flight.FlightDescriptor, error) {
 }
 
 // Schema returns the schema of a request's result without reading it.
-func (c *Client) Schema(ctx context.Context, request *query.Request) (*arrow.Schema, error) {
-	descriptor, err := commandOf(request)
+func (c *Client) Schema(ctx context.Context, asked *query.Request) (*arrow.Schema, error) {
+	descriptor, err := commandOf(asked)
 	if err != nil {
 		return nil, err
 	}
@@ -93,8 +94,8 @@ func (c *Client) Schema(ctx context.Context, request *query.Request) (*arrow.Sch
 }
 
 // Split returns requests on one snapshot whose results, in order, make up the result of this one.
-func (c *Client) Split(ctx context.Context, request *query.Request) ([]*query.Request, error) {
-	descriptor, err := commandOf(request)
+func (c *Client) Split(ctx context.Context, asked *query.Request) ([]*query.Request, error) {
+	descriptor, err := commandOf(asked)
 	if err != nil {
 		return nil, err
 	}
@@ -116,14 +117,14 @@ func (c *Client) Split(ctx context.Context, request *query.Request) ([]*query.Re
 }
 
 // Explain says what a request would read.
-func (c *Client) Explain(ctx context.Context, request *query.Request) (*query.Explanation, error) {
-	answer, err := call[explained](ctx, c, "explain", request)
+func (c *Client) Explain(ctx context.Context, asked *query.Request) (*request.Explanation, error) {
+	answer, err := call[explained](ctx, c, "explain", asked)
 	return answer.Details, err
 }
 
 // Save stores the result of a request as a dataset, in one commit, without it leaving the server.
-func (c *Client) Save(ctx context.Context, request *query.Request, dataset string, replace bool) (store.Receipt, error) {
-	ticket, err := json.Marshal(request)
+func (c *Client) Save(ctx context.Context, asked *query.Request, dataset string, replace bool) (store.Receipt, error) {
+	ticket, err := json.Marshal(asked)
 	if err != nil {
 		return store.Receipt{}, err
 	}

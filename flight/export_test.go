@@ -11,6 +11,7 @@ import (
 	"isotach/export"
 	"isotach/fault"
 	"isotach/query"
+	"isotach/query/request"
 	"isotach/store"
 	"isotach/store/storetest"
 )
@@ -19,8 +20,8 @@ func TestExportJobs(t *testing.T) {
 	st, folder := storetest.Open(t), t.TempDir()
 	first := header(firstRun, 6)
 	storetest.Write(t, st, "gfs", store.WriteOptions{}, storetest.Sample(storetest.Grid(t, 5, 8), first.Variable, first.Key, 0))
-	request := &query.Request{Dataset: []string{"gfs"}, Variables: query.Names("t2m")}
-	_, err := serve(t, st, Options{}).StartExport(t.Context(), request, folder, export.Options{})
+	asked := &query.Request{Dataset: []string{"gfs"}, Variables: request.Names("t2m")}
+	_, err := serve(t, st, Options{}).StartExport(t.Context(), asked, folder, export.Options{})
 	assert.Equal(t, fault.Unsupported, fault.KindOf(err))
 
 	allowed, err := export.Folder(folder)
@@ -29,7 +30,7 @@ func TestExportJobs(t *testing.T) {
 	t.Cleanup(jobs.Close)
 	g := serve(t, st, Options{Exporter: jobs})
 
-	started, err := g.StartExport(t.Context(), request, folder+"/a", export.Options{PartitionBy: []string{"lead_hours"}})
+	started, err := g.StartExport(t.Context(), asked, folder+"/a", export.Options{PartitionBy: []string{"lead_hours"}})
 	require.NoError(t, err)
 	ended, err := g.AwaitExport(t.Context(), started.Job, func(export.Status) {})
 	require.NoError(t, err)
@@ -43,7 +44,7 @@ func TestExportJobs(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, ended, status)
 
-	_, err = g.StartExport(t.Context(), request, folder+"/b", export.Options{FileSize: "1"})
+	_, err = g.StartExport(t.Context(), asked, folder+"/b", export.Options{FileSize: "1"})
 	assert.Equal(t, "file_size", fault.KeyOf(err))
 	_, err = g.ExportStatus(t.Context(), "unknown")
 	assert.Equal(t, fault.NotFound, fault.KindOf(err))

@@ -9,7 +9,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
-	"isotach/query"
+	"isotach/query/request"
 	"isotach/store"
 )
 
@@ -32,8 +32,8 @@ func decode[T any](what string, data []byte) (T, error) {
 
 // explained answers the action "explain".
 type explained struct {
-	Text    string             `json:"text"`
-	Details *query.Explanation `json:"details"`
+	Text    string               `json:"text"`
+	Details *request.Explanation `json:"details"`
 }
 
 type saveCommand struct {

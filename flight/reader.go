@@ -13,6 +13,7 @@ import (
 
 	"isotach/fault"
 	"isotach/query"
+	"isotach/query/request"
 )
 
 // reader is the answer to a ticket. If its stream breaks, it asks for the same snapshot again, whose rows are
@@ -101,23 +102,23 @@ func (r *reader) advance(skip int64) error {
 // pin ties the ticket to the snapshot that is being read, and reports whether the stream can be resumed.
 // A listing has no snapshot.
 func (r *reader) pin() bool {
-	commits, found := r.schema.Metadata().GetValue(query.SnapshotKey)
+	commits, found := r.schema.Metadata().GetValue(request.SnapshotKey)
 	if !found {
 		return r.rows == 0
 	}
-	request, err := query.ParseRequest(r.ticket)
+	asked, err := query.ParseRequest(r.ticket)
 	if err != nil {
 		return false
 	}
-	request.Snapshot = nil
+	asked.Snapshot = nil
 	for text := range strings.SplitSeq(commits, ",") {
 		commit, err := strconv.ParseInt(text, 10, 64)
 		if err != nil {
 			return false
 		}
-		request.Snapshot = append(request.Snapshot, commit)
+		asked.Snapshot = append(asked.Snapshot, commit)
 	}
-	r.ticket, err = json.Marshal(request)
+	r.ticket, err = json.Marshal(asked)
 	return err == nil
 }
 

@@ -20,6 +20,7 @@ import (
 
 	"isotach/fault"
 	"isotach/query"
+	"isotach/query/request"
 	"isotach/store"
 )
 
@@ -35,7 +36,7 @@ type scripted struct {
 
 func (s *scripted) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGetServer) error {
 	s.ticket.Store(string(ticket.GetTicket()))
-	schema := arrow.NewSchema([]arrow.Field{{Name: "v", Type: arrow.PrimitiveTypes.Int64}}, new(arrow.MetadataFrom(map[string]string{query.SnapshotKey: s.snapshot})))
+	schema := arrow.NewSchema([]arrow.Field{{Name: "v", Type: arrow.PrimitiveTypes.Int64}}, new(arrow.MetadataFrom(map[string]string{request.SnapshotKey: s.snapshot})))
 	writer, builder := flight.NewRecordWriter(stream, ipc.WithSchema(schema)), array.NewRecordBuilder(memory.DefaultAllocator, schema)
 	for n := range s.count {
 		if builder.Field(0).(*array.Int64Builder).Append(n); (n+1)%s.size == 0 || n+1 == s.count {

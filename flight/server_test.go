@@ -105,7 +105,7 @@ func (g gateway) put(t *testing.T, run field.Time, seal store.Sealing, hours ...
 	return receipt
 }
 
-func request(t *testing.T, keys string) *query.Request {
+func parsed(t *testing.T, keys string) *query.Request {
 	parsed, err := query.ParseRequest([]byte(`{"dataset": "gfs", "variables": "t2m", "shape": "values"` + keys + `}`))
 	require.NoError(t, err)
 	return parsed
@@ -137,19 +137,19 @@ func TestReadListAndExplain(t *testing.T) {
 	g := startGateway(t, Options{})
 	g.put(t, firstRun, store.SealComplete, 0, 1, 2)
 
-	assert.Equal(t, values(3), g.read(t, request(t, "")))
+	assert.Equal(t, values(3), g.read(t, parsed(t, "")))
 	assert.EqualValues(t, 3, g.count(t, catalog.Listing{List: "fields", Dataset: "gfs"}))
-	assert.Equal(t, values(1), g.read(t, request(t, `, "lead": 0, "variables": {"list": "t2m"}`)), "a column may be called list")
+	assert.Equal(t, values(1), g.read(t, parsed(t, `, "lead": 0, "variables": {"list": "t2m"}`)), "a column may be called list")
 
-	schema, err := g.Schema(t.Context(), request(t, ""))
+	schema, err := g.Schema(t.Context(), parsed(t, ""))
 	require.NoError(t, err)
 	assert.Equal(t, "3,181,360", schema.Metadata().ToMap()["isotach:shape"])
 
-	plan, err := query.New(g.store).Plan(t.Context(), request(t, ""))
+	plan, err := query.New(g.store).Plan(t.Context(), parsed(t, ""))
 	require.NoError(t, err)
 	want, err := plan.Explain(t.Context())
 	require.NoError(t, err)
-	got, err := g.Explain(t.Context(), request(t, ""))
+	got, err := g.Explain(t.Context(), parsed(t, ""))
 	require.NoError(t, err)
 	assert.Equal(t, want.String(), got.String())
 }
@@ -157,7 +157,7 @@ func TestReadListAndExplain(t *testing.T) {
 func TestEndpointsReadOneSnapshot(t *testing.T) {
 	g := startGateway(t, Options{PartBytes: 300 << 10})
 	g.put(t, firstRun, store.SealComplete, 0, 1, 2, 3)
-	parts, err := g.Split(t.Context(), request(t, ""))
+	parts, err := g.Split(t.Context(), parsed(t, ""))
 	require.NoError(t, err)
 	require.Greater(t, len(parts), 1)
 
@@ -197,16 +197,16 @@ func TestRequestsOfManyPointsAndVerticesFit(t *testing.T) {
 		sin, cos := math.Sincos(2 * math.Pi * float64(i) / count)
 		ring[i] = fmt.Sprintf("%.12f %.12f", 100+0.4*cos, 30+0.4*sin)
 	}
-	assert.Equal(t, want, g.read(t, request(t, `, "points": [`+strings.Join(pairs, ",")+`]`)))
+	assert.Equal(t, want, g.read(t, parsed(t, `, "points": [`+strings.Join(pairs, ",")+`]`)))
 	circle := `, "areas": "POLYGON((` + strings.Join(ring, ",") + "," + ring[0] + `))"`
-	assert.InDeltaSlice(t, []float32{all[60*cols+100]}, g.read(t, request(t, circle)), 1e-4)
+	assert.InDeltaSlice(t, []float32{all[60*cols+100]}, g.read(t, parsed(t, circle)), 1e-4)
 }
 
 func TestErrorsKeepKindAndKey(t *testing.T) {
 	g := startGateway(t, Options{})
 	g.put(t, firstRun, store.SealComplete, 0)
-	_, want := query.New(g.store).Plan(t.Context(), request(t, `, "lead": "7h"`))
-	_, err := g.Read(t.Context(), request(t, `, "lead": "7h"`))
+	_, want := query.New(g.store).Plan(t.Context(), parsed(t, `, "lead": "7h"`))
+	_, err := g.Read(t.Context(), parsed(t, `, "lead": "7h"`))
 	require.EqualError(t, err, want.Error())
 	assert.Equal(t, fault.NotFound, fault.KindOf(err))
 	assert.Equal(t, "lead", fault.KeyOf(err))
@@ -235,14 +235,14 @@ func TestRemoveNeedsToBeMeant(t *testing.T) {
 func TestSaveMakesADataset(t *testing.T) {
 	g := startGateway(t, Options{})
 	g.put(t, firstRun, store.SealComplete, 0, 1)
-	receipt, err := g.Save(t.Context(), request(t, `, "variables": {"t2m": "t2m * 2"}, "shape": null`), "double", false)
+	receipt, err := g.Save(t.Context(), parsed(t, `, "variables": {"t2m": "t2m * 2"}, "shape": null`), "double", false)
 	require.NoError(t, err)
 	assert.Equal(t, 2, receipt.Added)
 	want := values(2)
 	for i := range want {
 		want[i] *= 2
 	}
-	assert.Equal(t, want, g.read(t, request(t, `, "dataset": "double"`)))
+	assert.Equal(t, want, g.read(t, parsed(t, `, "dataset": "double"`)))
 }
 
 // recorder keeps the bodies of an action's results.
@@ -269,9 +269,9 @@ func TestSlowActionBeatsBeforeItsResult(t *testing.T) {
 func TestPanicIsAnError(t *testing.T) {
 	var log strings.Builder
 	g := serve(t, nil, Options{Log: slog.New(slog.NewTextHandler(&log, nil))}) // every use of the store panics
-	_, err := g.Read(t.Context(), request(t, ""))
+	_, err := g.Read(t.Context(), parsed(t, ""))
 	assert.ErrorContains(t, err, "defect")
-	_, err = g.Schema(t.Context(), request(t, ""))
+	_, err = g.Schema(t.Context(), parsed(t, ""))
 	assert.ErrorContains(t, err, "defect")
 	g.server.Shutdown(t.Context())
 	assert.Contains(t, log.String(), "nil pointer")
@@ -300,7 +300,7 @@ func TestShutdownDrainsReadsAndEndsSubscriptions(t *testing.T) {
 	assert.EqualValues(t, 4*rows*cols, count)
 	<-stopped
 
-	_, err = g.Read(t.Context(), request(t, ""))
+	_, err = g.Read(t.Context(), parsed(t, ""))
 	assert.Equal(t, fault.Unavailable, fault.KindOf(err))
 	assert.ErrorContains(t, err, "isotach serve")
 }
@@ -311,7 +311,7 @@ func wide(t *testing.T) *query.Request {
 	for i := range 40 {
 		columns = append(columns, fmt.Sprintf(`"c%d": "t2m + %d"`, i, i))
 	}
-	return request(t, `, "variables": {`+strings.Join(columns, ",")+`}`)
+	return parsed(t, `, "variables": {`+strings.Join(columns, ",")+`}`)
 }
 
 func TestReleasingAReaderStopsTheServersWork(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"isotach/query"
+	"isotach/query/request"
 )
 
 // planOther answers a ticket for reports or files, and returns nil for any other.
@@ -19,27 +20,27 @@ func (s *service) planOther(ctx context.Context, ticket []byte) (query.Result, e
 	_ = json.Unmarshal(ticket, &keys) // whoever takes the ticket says what is wrong with it
 	switch {
 	case keys.Stations != nil:
-		var request query.StationRequest
-		if err := query.SetKeys(&request, ticket); err != nil {
+		var asked request.StationRequest
+		if err := request.SetKeys(&asked, ticket); err != nil {
 			return nil, err
 		}
-		return s.engine.PlanReports(ctx, &request)
+		return s.engine.PlanReports(ctx, &asked)
 	case keys.Files != nil:
-		var request query.FileRequest
-		if err := query.SetKeys(&request, ticket); err != nil {
+		var asked request.FileRequest
+		if err := request.SetKeys(&asked, ticket); err != nil {
 			return nil, err
 		}
-		return s.engine.PlanFiles(ctx, &request)
+		return s.engine.PlanFiles(ctx, &asked)
 	}
 	return nil, nil
 }
 
 // Reports streams station reports, as List does.
-func (c *Client) Reports(ctx context.Context, request *query.StationRequest) (array.RecordReader, error) {
-	return c.get(ctx, request)
+func (c *Client) Reports(ctx context.Context, asked *request.StationRequest) (array.RecordReader, error) {
+	return c.get(ctx, asked)
 }
 
 // Files streams a list of files or the content of one, as List does.
-func (c *Client) Files(ctx context.Context, request *query.FileRequest) (array.RecordReader, error) {
-	return c.get(ctx, request)
+func (c *Client) Files(ctx context.Context, asked *request.FileRequest) (array.RecordReader, error) {
+	return c.get(ctx, asked)
 }

@@ -18,6 +18,7 @@ import (
 	"isotach/fault"
 	"isotach/flight/transport"
 	"isotach/query"
+	"isotach/query/request"
 	"isotach/tiling"
 )
 
@@ -35,12 +36,12 @@ func init() {
 func arrayAction(takesMaps bool) actionHandler {
 	return func(s *service, body []byte, stream flight.FlightService_DoActionServer) error {
 		ctx := stream.Context()
-		request, err := query.ParseRequest(body)
+		asked, err := query.ParseRequest(body)
 		if err != nil {
 			return err
 		}
-		request.Shape = query.Values
-		plan, err := s.engine.Plan(ctx, request)
+		asked.Shape = request.Values
+		plan, err := s.engine.Plan(ctx, asked)
 		if err != nil {
 			return err
 		}
@@ -53,7 +54,7 @@ func arrayAction(takesMaps bool) actionHandler {
 			return err
 		case maps != nil:
 			return sendMaps(ctx, plan, maps, stream)
-		case request.Part == nil && plan.Rows()*int64(plan.Schema().NumFields()) <= maxInlineValues:
+		case asked.Part == nil && plan.Rows()*int64(plan.Schema().NumFields()) <= maxInlineValues:
 			return sendValues(ctx, plan, stream)
 		}
 		return nil
@@ -62,7 +63,7 @@ func arrayAction(takesMaps bool) actionHandler {
 
 // shapeLine lists an array's lengths. Several columns lie along a first axis.
 func shapeLine(schema *arrow.Schema) []byte {
-	lengths, _ := schema.Metadata().GetValue(query.ShapeKey)
+	lengths, _ := schema.Metadata().GetValue(request.ShapeKey)
 	if columns := schema.NumFields(); columns > 1 {
 		lengths = strings.TrimSuffix(strconv.Itoa(columns)+","+lengths, ",")
 	}
@@ -106,9 +107,9 @@ type Array struct {
 
 // ReadArray reads a whole result into an array, whose memory it reuses. Whole fields travel compressed
 // and are decoded here, which makes it quicker than Read.
-func (c *Client) ReadArray(ctx context.Context, request *query.Request, into *Array) error {
-	asArray := *request
-	asArray.Shape = query.Values
+func (c *Client) ReadArray(ctx context.Context, asked *query.Request, into *Array) error {
+	asArray := *asked
+	asArray.Shape = request.Values
 	body, err := json.Marshal(&asArray)
 	if err != nil {
 		return err
@@ -148,7 +149,7 @@ func (a *Array) copyColumns(batch arrow.RecordBatch, filled int) int {
 	return filled + int(batch.NumRows())
 }
 
-func (a *Array) askFor(ctx context.Context, to *channel, request []byte) (answered bool, err error) {
+func (a *Array) askFor(ctx context.Context, to *channel, asked []byte) (answered bool, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	filled := 0
@@ -162,7 +163,7 @@ func (a *Array) askFor(ctx context.Context, to *channel, request []byte) (answer
 			answered, filled = true, copy(arrow.GetBytes(a.Values), body)/arrow.Float32SizeBytes
 		}
 	})
-	stream, err := to.rpc.DoAction(ctx, &flight.Action{Type: "maps", Body: request}, transport.Results)
+	stream, err := to.rpc.DoAction(ctx, &flight.Action{Type: "maps", Body: asked}, transport.Results)
 	for err == nil {
 		if ended := stream.RecvMsg(take); ended != nil {
 			err = ended

@@ -53,7 +53,7 @@ func TestReadArrayGivesWhatReadDoes(t *testing.T) {
 		{`"lead": 0, "ensemble": ["mean", "max"]`, []int{2, 2, rows, cols}, false},
 		{`"lead": 0, "level": 500, "ensemble": ["mean", "max"], "points": [[1, 2], [3, 4], [5, 6]]`, []int{2, 3}, false},
 	} {
-		r := request(t, ", "+c.keys)
+		r := parsed(t, ", "+c.keys)
 		plan, err := query.New(g.store).Plan(t.Context(), r)
 		require.NoError(t, err)
 		stored, err := plan.StoredMaps(t.Context())
@@ -75,5 +75,5 @@ func TestReadArrayGivesWhatReadDoes(t *testing.T) {
 		same := func(a, b float32) bool { return a == b || fmt.Sprint(a, b) == "NaN NaN" }
 		assert.True(t, slices.EqualFunc(slices.Concat(columns...), got.Values, same), c.keys)
 	}
-	assert.Equal(t, fault.NotFound, fault.KindOf(g.ReadArray(t.Context(), request(t, `, "lead": 7`), &got)))
+	assert.Equal(t, fault.NotFound, fault.KindOf(g.ReadArray(t.Context(), parsed(t, `, "lead": 7`), &got)))
 }

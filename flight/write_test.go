@@ -44,7 +44,7 @@ func TestPiecesFromSeveralGatewaysMakeOneCommit(t *testing.T) {
 	receipt, err := write.Commit(t.Context(), store.SealComplete)
 	require.NoError(t, err)
 	assert.Equal(t, 3, receipt.Added)
-	assert.Equal(t, values(3), g.read(t, request(t, "")))
+	assert.Equal(t, values(3), g.read(t, parsed(t, "")))
 	assert.NotNil(t, g.firstField(t).Series, "the series layout is built before the answer")
 }
 
@@ -153,7 +153,7 @@ func TestValuesRunOnAcrossBatches(t *testing.T) {
 	receipt, err := g.putValues(t, smallGrid, twoFields, []float32{1, 2, 3}, []float32{}, []float32{4, 5, float32(math.NaN())}, []float32{7, 8}, end)
 	require.NoError(t, err)
 	assert.Equal(t, 2, receipt.Added)
-	got := g.read(t, request(t, ""))
+	got := g.read(t, parsed(t, ""))
 	assert.True(t, math.IsNaN(float64(got[5])))
 	assert.Equal(t, []float32{1, 2, 3, 4, 5, 7, 8}, slices.Delete(got, 5, 6))
 

@@ -14,13 +14,14 @@ import (
 	"isotach/ingest/micaps/mdfs"
 	"isotach/internal/memo"
 	"isotach/query"
+	"isotach/query/request"
 )
 
 // regular is the evenly spaced grid on which a stored one is served.
 type regular struct {
 	lons, lats mdfs.Axis
 	// target is nil if that is the stored grid itself.
-	target *query.Target
+	target *request.Target
 }
 
 // regularOf may plan the reading of a file that is on the grid, to learn what the engine makes of it.
@@ -30,14 +31,14 @@ func (v *View) regularOf(ctx context.Context, g *grid.Grid, example *gridFile) (
 	}
 	r, lats, lons := &regular{}, g.Lats(), g.Lons()
 	if !g.IsRectilinear() {
-		r.target = query.Regular()
+		r.target = request.Regular()
 		plan, err := v.engine.Plan(ctx, example.request(example.members[0], r.target))
 		if err != nil {
 			return nil, err
 		}
 		lats, lons = plan.Labels().Lats, plan.Labels().Lons
 	} else if !isEven(lats) || !isEven(lons) {
-		r.target = &query.Target{Lat: query.TargetAxis{Values: evened(lats)}, Lon: query.TargetAxis{Values: evened(lons)}}
+		r.target = &request.Target{Lat: request.TargetAxis{Values: evened(lats)}, Lon: request.TargetAxis{Values: evened(lons)}}
 	}
 	r.lats, r.lons = axisOf(lats), axisOf(lons)
 	v.store.Memo().Put(regularGridKey(g.ID()), r, 8*(len(lats)+len(lons)))
@@ -94,25 +95,25 @@ func (g *gridFile) header(place int) *mdfs.Grid {
 
 func (g *gridFile) size() int64 { return int64(len(g.members)) * int64(g.header(0).RecordBytes()) }
 
-func (g *gridFile) request(member field.Member, target *query.Target) *query.Request {
+func (g *gridFile) request(member field.Member, target *request.Target) *query.Request {
 	r := &query.Request{
 		Dataset: []string{g.snapshot.Name()}, Snapshot: []int64{g.snapshot.Commit()},
-		Run: query.One(g.key.Run.String()), Grid: target, Shape: query.Values,
+		Run: request.One(g.key.Run.String()), Grid: target, Shape: request.Values,
 	}
 	for i, input := range g.inputs {
-		r.Variables = append(r.Variables, query.Variable{Name: "input" + strconv.Itoa(i), Expression: input.FullName()})
+		r.Variables = append(r.Variables, request.Variable{Name: "input" + strconv.Itoa(i), Expression: input.FullName()})
 	}
 	if !g.snapshot.Analysis() {
-		r.Lead = query.One(g.key.Lead.String())
+		r.Lead = request.One(g.key.Lead.String())
 	}
 	if !g.inputs[0].SingleLevel {
-		r.Level = query.One(g.key.Level.String())
+		r.Level = request.One(g.key.Level.String())
 	}
 	if member != field.NoMember {
-		r.Member = query.One(strconv.Itoa(int(member)))
+		r.Member = request.One(strconv.Itoa(int(member)))
 	}
 	if g.period != 0 && g.key.Period != 0 {
-		r.Period = query.Text(g.key.Period.String())
+		r.Period = request.Text(g.key.Period.String())
 	}
 	return r
 }

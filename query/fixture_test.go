@@ -14,6 +14,7 @@ import (
 	"isotach/field"
 	"isotach/grid"
 	"isotach/query"
+	"isotach/query/request"
 	"isotach/store"
 	"isotach/store/storetest"
 )
@@ -73,11 +74,11 @@ func (f *fixture) write(dataset string, fields ...storetest.Field) {
 }
 
 func (f *fixture) plan(keys string, args ...any) (*query.Plan, error) {
-	request, err := query.ParseRequest(fmt.Appendf(nil, "{"+keys+"}", args...))
+	asked, err := query.ParseRequest(fmt.Appendf(nil, "{"+keys+"}", args...))
 	if err != nil {
 		return nil, err
 	}
-	return f.engine.Plan(f.Context(), request)
+	return f.engine.Plan(f.Context(), asked)
 }
 
 func (f *fixture) mustPlan(keys string, args ...any) *query.Plan {
@@ -134,7 +135,7 @@ func (f *fixture) table(keys string) string {
 
 func (f *fixture) shape(keys string) string {
 	f.Helper()
-	shape, _ := f.mustPlan(`"shape": "values", %s`, keys).Schema().Metadata().GetValue(query.ShapeKey)
+	shape, _ := f.mustPlan(`"shape": "values", %s`, keys).Schema().Metadata().GetValue(request.ShapeKey)
 	return shape
 }
 
@@ -155,8 +156,8 @@ func (f *fixture) origin(keys string) []float32 {
 
 func (f *fixture) save(dataset, keys string) {
 	f.Helper()
-	request, err := query.ParseRequest([]byte("{" + keys + "}"))
+	asked, err := query.ParseRequest([]byte("{" + keys + "}"))
 	require.NoError(f, err)
-	_, err = f.engine.Save(f.Context(), request, dataset, false)
+	_, err = f.engine.Save(f.Context(), asked, dataset, false)
 	require.NoError(f, err)
 }

@@ -11,12 +11,13 @@ import (
 
 	"isotach/field"
 	"isotach/query"
+	"isotach/query/request"
 	"isotach/station"
 	"isotach/store"
 	"isotach/store/storetest"
 )
 
-func benchmarkReports(b *testing.B, stations, hours int, request query.StationRequest) {
+func benchmarkReports(b *testing.B, stations, hours int, asked request.StationRequest) {
 	ctx, st, random := b.Context(), storetest.Open(b), rand.New(rand.NewPCG(1, 1))
 	t := &station.Table{}
 	draw := func(scale float64) (values []float64) {
@@ -46,17 +47,19 @@ func benchmarkReports(b *testing.B, stations, hours int, request query.StationRe
 		return err
 	})
 	require.NoError(b, err)
-	request.Dataset = "synop"
+	asked.Dataset = "synop"
 	b.ReportAllocs()
 	for b.Loop() {
-		plan, err := query.New(st).PlanReports(ctx, &request)
+		plan, err := query.New(st).PlanReports(ctx, &asked)
 		require.NoError(b, err)
 		require.NoError(b, plan.Stream(ctx, func(arrow.RecordBatch) error { return nil }))
 	}
 }
 
-func BenchmarkReportsOfOneTime(b *testing.B) { benchmarkReports(b, 60_000, 1, query.StationRequest{}) }
+func BenchmarkReportsOfOneTime(b *testing.B) {
+	benchmarkReports(b, 60_000, 1, request.StationRequest{})
+}
 
 func BenchmarkReportsOfOneStation(b *testing.B) {
-	benchmarkReports(b, 600, 8760, query.StationRequest{ID: []string{"00300"}, Time: query.One("all")})
+	benchmarkReports(b, 600, 8760, request.StationRequest{ID: []string{"00300"}, Time: request.One("all")})
 }

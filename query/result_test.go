@@ -9,6 +9,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/query"
+	"isotach/query/request"
 	"isotach/store"
 	"isotach/store/storetest"
 )
@@ -58,7 +59,7 @@ func TestAxesSayWhereEachValueCameFrom(t *testing.T) {
 	f := newFixture(t)
 	f.writeEnsemble("d")
 	plan := f.mustPlan(`"dataset": "d", "variables": "t2m", "run": "best", "member": 1, "shape": "array", "points": {"lat": [1], "lon": [2], "id": ["a"]}`)
-	text, _ := plan.Schema().Metadata().GetValue(query.AxesKey)
+	text, _ := plan.Schema().Metadata().GetValue(request.AxesKey)
 	require.JSONEq(t, `{"dims": ["valid_time", "point"], "attrs": {"dataset": "d"}, "coords": {
 		"valid_time": {"dims": ["valid_time"], "type": "time", "values": [1798761600, 1798804800, 1798826400]},
 		"run": {"dims": ["valid_time"], "type": "time", "values": [1798761600, 1798804800, 1798804800]},
@@ -133,9 +134,9 @@ func TestASavedProductReadsBackAsItsRequest(t *testing.T) {
 	f.grid = storetest.Grid(t, 300, 400)
 	f.writeEnsemble("d")
 	const keys = `"dataset": "d", "variables": ["t2m", "t"], "run": "all", "box": [-100, -80, 170, 85], "ensemble": ["mean", "p>300"]`
-	request, err := query.ParseRequest([]byte("{" + keys + "}"))
+	asked, err := query.ParseRequest([]byte("{" + keys + "}"))
 	require.NoError(t, err)
-	receipt, err := f.engine.Save(t.Context(), request, "product", false)
+	receipt, err := f.engine.Save(t.Context(), asked, "product", false)
 	require.NoError(t, err)
 	require.Equal(t, 3*(2+2*2), receipt.Added)
 	want := f.columns(f.mustPlan(keys + `, "shape": "values"`))
@@ -200,7 +201,7 @@ func TestSenselessRequestsAreRefusedWithTheReason(t *testing.T) {
 }
 
 func TestTextAndJSONGiveTheSameRequest(t *testing.T) {
-	fromText, err := query.RequestFromText(map[string][]string{
+	fromText, err := request.RequestFromText(map[string][]string{
 		"dataset": {"a", "b"}, "variables": {"t2m, wind=hypot(u10, v10)"}, "units": {"t2m=degC"}, "lead": {"0..72h"}, "member": {"1,"},
 		"level": {"850"}, "box": {"-10, 35, 30, 60"}, "points": {"1,2;3,4", "5,6"}, "ensemble": {"mean,p>3"}, "rolling": {"true"},
 		"stride": {"2"}, "period": {"6"}, "against": {"era5"}, "scores": {"bias,mae"}, "snapshot": {"12345678"},
@@ -228,10 +229,10 @@ func FuzzRequest(fuzz *testing.F) {
 	fuzz.Add(`"variables": ["tp", "t2m"], "over": "12h:sum", "offset": -3, "timezone": "+08:00", "run": "best", "points": [[1, 2]], "reduce": "max"`)
 	fuzz.Add(`"variables": "tp", "period": "6h", "lead": [12, 6], "part": {"index": 1, "of": 3}, "areas": "POLYGON((0 0, 9 0, 9 9, 0 0))"`)
 	fuzz.Fuzz(func(t *testing.T, keys string) {
-		request, err := query.ParseRequest([]byte(`{"dataset": "d", ` + keys + "}"))
+		asked, err := query.ParseRequest([]byte(`{"dataset": "d", ` + keys + "}"))
 		var plan *query.Plan
 		if err == nil {
-			plan, err = f.engine.Plan(t.Context(), request)
+			plan, err = f.engine.Plan(t.Context(), asked)
 		}
 		if err == nil {
 			err = plan.Stream(t.Context(), discard)

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"isotach/fault"
-	"isotach/query"
+	"isotach/query/request"
 	"isotach/store"
 	"isotach/store/storetest"
 )
@@ -95,7 +95,7 @@ func TestThePlannerTakesTheLayoutThatReadsLess(t *testing.T) {
 	f := newFixture(t)
 	f.grid = storetest.Grid(t, 200, 300)
 	f.writeRun("d", store.Layouts{}, 2, 20)
-	explain := func(keys string) *query.Explanation {
+	explain := func(keys string) *request.Explanation {
 		explanation, err := f.mustPlan(`"dataset": "d", "variables": "t2m", %s`, keys).Explain(t.Context())
 		require.NoError(t, err)
 		return explanation

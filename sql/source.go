@@ -10,6 +10,7 @@ import (
 
 	"isotach/fault"
 	"isotach/query"
+	"isotach/query/request"
 	"isotach/sql/batches"
 	"isotach/sql/filter"
 	"isotach/sql/tables"
@@ -65,27 +66,27 @@ type requestSource struct {
 }
 
 func (s *session) newRequestSource(text string) (*requestSource, error) {
-	request, err := query.ParseRequest([]byte(text))
+	asked, err := query.ParseRequest([]byte(text))
 	if err != nil {
 		return nil, err
 	}
-	if request.Shape != "" && request.Shape != query.Table {
+	if asked.Shape != "" && asked.Shape != request.Table {
 		return nil, fault.Invalid.Keyf("shape", "read gives a table in SQL; leave the key out")
 	}
-	for i, name := range request.Reads() {
-		if i >= len(request.Snapshot) {
+	for i, name := range asked.Reads() {
+		if i >= len(asked.Snapshot) {
 			snapshot, err := s.snapshot(name)
 			if err != nil {
 				return nil, err
 			}
-			request.Snapshot = append(request.Snapshot, snapshot.Commit())
+			asked.Snapshot = append(asked.Snapshot, snapshot.Commit())
 		}
 	}
-	plan, err := s.engine.Plan(s.ctx, request)
+	plan, err := s.engine.Plan(s.ctx, asked)
 	if err != nil {
 		return nil, err
 	}
-	r := &requestSource{request: request, columns: plan.Schema().Fields(), size: plan.Rows()}
+	r := &requestSource{request: asked, columns: plan.Schema().Fields(), size: plan.Rows()}
 	for i := range r.columns {
 		r.columns[i] = batches.WithoutZone(r.columns[i])
 	}

@@ -11,6 +11,7 @@ import (
 
 	"isotach/field"
 	"isotach/query"
+	"isotach/query/stations"
 	"isotach/sql/batches"
 	"isotach/sql/filter"
 	"isotach/station"
@@ -61,7 +62,7 @@ func (r *reportSource) open(ctx context.Context, where []filter.Condition) (_ ro
 		row.Set(reportTime, float64(t))
 		return all.MayHold(&row)
 	}
-	opened.size, err = query.CountReports(ctx, r.snapshot, opened.query)
+	opened.size, err = stations.CountReports(ctx, r.snapshot, opened.query)
 	return &opened, slices.DeleteFunc(slices.Clone(where), func(c filter.Condition) bool {
 		return !slices.ContainsFunc(c.Columns(), func(column int) bool { return column != reportTime })
 	}), err

@@ -16,6 +16,7 @@ import (
 	"isotach/admission"
 	"isotach/internal/render"
 	"isotach/query"
+	"isotach/query/request"
 )
 
 // writeArray writes an array as JSON. A batch has a part of every column, so the values are gathered first; the
@@ -39,7 +40,7 @@ func writeArray(ctx context.Context, w io.Writer, plan *query.Plan) error {
 // writeCoordinates writes a result of that shape like an array with the columns lat and lon.
 func writeCoordinates(ctx context.Context, to io.Writer, plan *query.Plan) error {
 	w, about := bufio.NewWriterSize(to, 32<<10), plan.Schema().Metadata().ToMap()
-	fmt.Fprintf(w, `{"snapshot":[%s],"shape":[%s],"columns":[`, about[query.SnapshotKey], about[query.ShapeKey])
+	fmt.Fprintf(w, `{"snapshot":[%s],"shape":[%s],"columns":[`, about[request.SnapshotKey], about[request.ShapeKey])
 	for column, ending := range []string{"]},", "]}]}\n"} {
 		fmt.Fprintf(w, `{"name":%q,"values":[`, plan.Schema().Field(column).Name)
 		separator := ""
@@ -66,8 +67,8 @@ func writeCoordinates(ctx context.Context, to io.Writer, plan *query.Plan) error
 // writeDescription writes what an array's schema says of it, with the values of its columns if they are given.
 func writeDescription(to io.Writer, schema *arrow.Schema, values [][]float32) error {
 	w, about := bufio.NewWriterSize(to, 32<<10), schema.Metadata().ToMap() // it keeps its first error for Flush
-	fmt.Fprintf(w, `{"snapshot":[%s],"shape":[%s],`, about[query.SnapshotKey], about[query.ShapeKey])
-	if axes := about[query.AxesKey]; axes != "" {
+	fmt.Fprintf(w, `{"snapshot":[%s],"shape":[%s],`, about[request.SnapshotKey], about[request.ShapeKey])
+	if axes := about[request.AxesKey]; axes != "" {
 		fmt.Fprintf(w, "%s,", axes[1:len(axes)-1])
 	}
 	fmt.Fprint(w, `"columns":[`)

@@ -10,6 +10,7 @@ import (
 
 	"isotach/fault"
 	"isotach/query"
+	"isotach/query/request"
 )
 
 // parameters are those of a URL. Handlers take out the ones that they know.
@@ -61,17 +62,17 @@ func (p *parameters) end() error {
 }
 
 // request reads the body of a POST, or else the parameters that are left. The path's dataset leads any others.
-func (p *parameters) request(c *fiber.Ctx) (request *query.Request, err error) {
+func (p *parameters) request(c *fiber.Ctx) (asked *query.Request, err error) {
 	if c.Method() != fiber.MethodPost {
 		if p.err != nil {
 			return nil, p.err
 		}
-		request, err = query.RequestFromText(p.values)
+		asked, err = request.RequestFromText(p.values)
 	} else if err = p.end(); err == nil {
-		request, err = query.ParseRequest(bodyOf(c))
+		asked, err = query.ParseRequest(bodyOf(c))
 	}
-	if err == nil && !slices.Contains(request.Dataset, p.dataset) {
-		request.Dataset = slices.Insert(request.Dataset, 0, p.dataset)
+	if err == nil && !slices.Contains(asked.Dataset, p.dataset) {
+		asked.Dataset = slices.Insert(asked.Dataset, 0, p.dataset)
 	}
-	return request, err
+	return asked, err
 }

@@ -9,6 +9,7 @@ import (
 	"isotach/fault"
 	"isotach/internal/render"
 	"isotach/query"
+	"isotach/query/request"
 )
 
 func (s *server) read(c *fiber.Ctx) error {
@@ -17,16 +18,16 @@ func (s *server) read(c *fiber.Ctx) error {
 	if err != nil {
 		return err
 	}
-	request, err := p.request(c)
+	asked, err := p.request(c)
 	if err != nil {
 		return err
 	}
-	plan, err := s.engine.Plan(c.UserContext(), request)
+	plan, err := s.engine.Plan(c.UserContext(), asked)
 	if err != nil {
 		return err
 	}
 	schema := plan.Schema()
-	isArray := schema.Metadata().FindKey(query.ShapeKey) >= 0
+	isArray := schema.Metadata().FindKey(request.ShapeKey) >= 0
 	if isArray && f.name != render.JSON && f.name != render.Arrow {
 		return fault.Invalid.Keyf("shape", "%s holds a table; an array comes as format=json or format=arrow", f.name)
 	}
@@ -53,12 +54,12 @@ func (s *server) read(c *fiber.Ctx) error {
 
 // axes describes the array of a request, and reads no values.
 func (s *server) axes(c *fiber.Ctx) error {
-	request, err := parametersOf(c).request(c)
+	asked, err := parametersOf(c).request(c)
 	if err != nil {
 		return err
 	}
-	request.Shape = query.Array
-	plan, err := s.engine.Plan(c.UserContext(), request)
+	asked.Shape = request.Array
+	plan, err := s.engine.Plan(c.UserContext(), asked)
 	if err != nil || s.unchanged(c, versionOf(plan)) {
 		return err
 	}
@@ -67,6 +68,6 @@ func (s *server) axes(c *fiber.Ctx) error {
 
 // versionOf returns the commits that a plan reads.
 func versionOf(plan *query.Plan) string {
-	commits, _ := plan.Schema().Metadata().GetValue(query.SnapshotKey)
+	commits, _ := plan.Schema().Metadata().GetValue(request.SnapshotKey)
 	return commits
 }

@@ -14,6 +14,8 @@ import (
 
 	"isotach/fault"
 	"isotach/query"
+	"isotach/query/files"
+	"isotach/query/request"
 	"isotach/station"
 	"isotach/store"
 )
@@ -26,11 +28,11 @@ func (s *server) mountStations(dataset fiber.Router) {
 }
 
 // fill sets a request's keys from the body of a POST, or else from the parameters that are left.
-func (p *parameters) fill(c *fiber.Ctx, request any) error {
+func (p *parameters) fill(c *fiber.Ctx, asked any) error {
 	if c.Method() != fiber.MethodPost {
-		return cmp.Or(p.err, query.SetKeysFromText(request, p.values))
+		return cmp.Or(p.err, request.SetKeysFromText(asked, p.values))
 	}
-	return cmp.Or(p.end(), query.SetKeys(request, bodyOf(c)))
+	return cmp.Or(p.end(), request.SetKeys(asked, bodyOf(c)))
 }
 
 func (s *server) elements(c *fiber.Ctx) error {
@@ -51,13 +53,13 @@ func (s *server) elements(c *fiber.Ctx) error {
 
 func (s *server) reports(c *fiber.Ctx) error {
 	p := parametersOf(c)
-	var request query.StationRequest
+	var asked request.StationRequest
 	f, err := takeFormat(c, p, p.dataset)
-	if err = cmp.Or(err, p.fill(c, &request)); err != nil {
+	if err = cmp.Or(err, p.fill(c, &asked)); err != nil {
 		return err
 	}
-	request.Dataset = p.dataset
-	plan, err := s.engine.PlanReports(c.UserContext(), &request)
+	asked.Dataset = p.dataset
+	plan, err := s.engine.PlanReports(c.UserContext(), &asked)
 	if err != nil {
 		return err
 	}
@@ -78,7 +80,7 @@ func (f format) checkRows(rows int64, schema *arrow.Schema) error {
 // sendResult streams a table whose size may only show as it is read.
 func (s *server) sendResult(c *fiber.Ctx, f format, result query.Result) error {
 	schema := result.Schema()
-	if commit, _ := schema.Metadata().GetValue(query.SnapshotKey); s.unchanged(c, commit) {
+	if commit, _ := schema.Metadata().GetValue(request.SnapshotKey); s.unchanged(c, commit) {
 		return nil
 	}
 	return s.stream(c, func(ctx context.Context, w io.Writer) error {
@@ -102,12 +104,12 @@ func (s *server) sendResult(c *fiber.Ctx, f format, result query.Result) error {
 }
 
 func (s *server) planFiles(c *fiber.Ctx, p *parameters, content bool) (query.Result, error) {
-	var request query.FileRequest
-	if err := p.fill(c, &request); err != nil {
+	var asked request.FileRequest
+	if err := p.fill(c, &asked); err != nil {
 		return nil, err
 	}
-	request.Dataset, request.Content = p.dataset, content
-	return s.engine.PlanFiles(c.UserContext(), &request)
+	asked.Dataset, asked.Content = p.dataset, content
+	return s.engine.PlanFiles(c.UserContext(), &asked)
 }
 
 func (s *server) files(c *fiber.Ctx) error {
@@ -129,7 +131,7 @@ func (s *server) file(c *fiber.Ctx) error {
 	if err != nil {
 		return err
 	}
-	f := result.(*query.FileContent)
+	f := result.(*files.Content)
 	tag := fmt.Sprintf(`"%x-%d"`, f.Digest, f.Time)
 	from, size := int64(0), f.Size
 	// A range that cannot be met is ignored, as HTTP allows.

@@ -15,6 +15,7 @@ import (
 	"isotach/fault"
 	"isotach/query"
 	"isotach/query/places"
+	"isotach/query/request"
 	"isotach/web/scale"
 )
 
@@ -59,7 +60,7 @@ func (s *server) tile(c *fiber.Ctx) error {
 		return err
 	}
 	defer release()
-	l.request.Points, l.request.Grid, l.request.Shape = nil, pixelCentres(zoom, x, y), query.Values
+	l.request.Points, l.request.Grid, l.request.Shape = nil, pixelCentres(zoom, x, y), request.Values
 	plan, err := s.engine.Plan(c.UserContext(), l.request)
 	if err != nil {
 		return err
@@ -84,14 +85,14 @@ func tileIndex(c *fiber.Ctx, key string, count int) (int, error) {
 }
 
 // pixelCentres inverts Web Mercator for a tile.
-func pixelCentres(zoom, x, y int) *query.Target {
+func pixelCentres(zoom, x, y int) *request.Target {
 	ofWorld := func(tile, pixel int) float64 { return math.Ldexp(float64(tile)+(float64(pixel)+0.5)/tileSide, -zoom) }
 	lats, lons := make([]float64, tileSide), make([]float64, tileSide)
 	for i := range tileSide {
 		lats[i] = math.Atan(math.Sinh(math.Pi*(1-2*ofWorld(y, i)))) * 180 / math.Pi
 		lons[i] = ofWorld(x, i)*360 - 180
 	}
-	return &query.Target{Lat: query.TargetAxis{Values: lats}, Lon: query.TargetAxis{Values: lons}}
+	return &request.Target{Lat: request.TargetAxis{Values: lats}, Lon: request.TargetAxis{Values: lons}}
 }
 
 func (s *server) layer(c *fiber.Ctx) (*layer, error) {
@@ -102,28 +103,28 @@ func (s *server) layer(c *fiber.Ctx) (*layer, error) {
 			return nil, fault.Invalid.Keyf(key, "does not apply to map tiles")
 		}
 	}
-	request, err := p.request(c)
+	asked, err := p.request(c)
 	if err != nil {
 		return nil, err
 	}
-	request.Points, request.Shape = &places.Points{Lat: []float64{0}, Lon: []float64{0}}, query.Array
-	plan, err := s.engine.Plan(c.UserContext(), request)
+	asked.Points, asked.Shape = &places.Points{Lat: []float64{0}, Lon: []float64{0}}, request.Array
+	plan, err := s.engine.Plan(c.UserContext(), asked)
 	if err != nil {
 		return nil, err
 	}
-	if err := requireOneMap(plan, request); err != nil {
+	if err := requireOneMap(plan, asked); err != nil {
 		return nil, err
 	}
-	request = plan.Split(math.MaxInt64)[0]
-	colours, err := s.scales.Choose(c.UserContext(), request, plan, style)
-	return &layer{request, colours}, err
+	asked = plan.Split(math.MaxInt64)[0]
+	colours, err := s.scales.Choose(c.UserContext(), asked, plan, style)
+	return &layer{asked, colours}, err
 }
 
 // requireOneMap takes the plan of one point.
-func requireOneMap(plan *query.Plan, request *query.Request) error {
+func requireOneMap(plan *query.Plan, asked *query.Request) error {
 	if columns := plan.Schema().NumFields(); columns > 1 {
 		key := "variables"
-		if len(request.Ensemble) > 1 {
+		if len(asked.Ensemble) > 1 {
 			key = "ensemble"
 		}
 		return fault.Invalid.Keyf(key, "a tile shows one map, and this selects %d; name one", columns)

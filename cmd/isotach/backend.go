@@ -11,6 +11,7 @@ import (
 	"isotach/field"
 	"isotach/query"
 	"isotach/query/catalog"
+	"isotach/query/request"
 	"isotach/store"
 	"isotach/store/cassandra"
 	"isotach/store/retention"
@@ -19,11 +20,11 @@ import (
 // backend is what a command works on: a store that this process opens, or a running gateway.
 type backend interface {
 	List(ctx context.Context, listing catalog.Listing, to receiver) error
-	Read(ctx context.Context, request *query.Request, to receiver) error
-	Reports(ctx context.Context, request *query.StationRequest, to receiver) error
-	Files(ctx context.Context, request *query.FileRequest, to receiver) error
-	Explain(ctx context.Context, request *query.Request) (*query.Explanation, error)
-	Save(ctx context.Context, request *query.Request, dataset string, replace bool) (store.Receipt, error)
+	Read(ctx context.Context, asked *query.Request, to receiver) error
+	Reports(ctx context.Context, asked *request.StationRequest, to receiver) error
+	Files(ctx context.Context, asked *request.FileRequest, to receiver) error
+	Explain(ctx context.Context, asked *query.Request) (*request.Explanation, error)
+	Save(ctx context.Context, asked *query.Request, dataset string, replace bool) (store.Receipt, error)
 	Begin(ctx context.Context, dataset string, options store.WriteOptions) (write, error)
 	// SealBy returns once the runs that the rule seals are in every layout. No runs means every open one.
 	SealBy(ctx context.Context, dataset string, runs []field.Time, rule store.Sealing) (store.Receipt, error)

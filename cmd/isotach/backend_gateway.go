@@ -7,6 +7,7 @@ import (
 	"isotach/flight"
 	"isotach/query"
 	"isotach/query/catalog"
+	"isotach/query/request"
 	"isotach/store"
 )
 
@@ -33,24 +34,24 @@ func (b gatewayBackend) List(ctx context.Context, listing catalog.Listing, to re
 	return drain(reader, to)
 }
 
-func (b gatewayBackend) Read(ctx context.Context, request *query.Request, to receiver) error {
-	reader, err := b.Client.Read(ctx, request)
+func (b gatewayBackend) Read(ctx context.Context, asked *query.Request, to receiver) error {
+	reader, err := b.Client.Read(ctx, asked)
 	if err != nil {
 		return err
 	}
 	return drain(reader, to)
 }
 
-func (b gatewayBackend) Reports(ctx context.Context, request *query.StationRequest, to receiver) error {
-	reader, err := b.Client.Reports(ctx, request)
+func (b gatewayBackend) Reports(ctx context.Context, asked *request.StationRequest, to receiver) error {
+	reader, err := b.Client.Reports(ctx, asked)
 	if err != nil {
 		return err
 	}
 	return drain(reader, to)
 }
 
-func (b gatewayBackend) Files(ctx context.Context, request *query.FileRequest, to receiver) error {
-	reader, err := b.Client.Files(ctx, request)
+func (b gatewayBackend) Files(ctx context.Context, asked *request.FileRequest, to receiver) error {
+	reader, err := b.Client.Files(ctx, asked)
 	if err != nil {
 		return err
 	}

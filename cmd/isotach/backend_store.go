@@ -10,6 +10,7 @@ import (
 	"isotach/field"
 	"isotach/query"
 	"isotach/query/catalog"
+	"isotach/query/request"
 	"isotach/store"
 	"isotach/store/cassandra"
 	"isotach/store/local"
@@ -51,24 +52,24 @@ func (b *storeBackend) List(ctx context.Context, listing catalog.Listing, to rec
 	return drain(reader, to)
 }
 
-func (b *storeBackend) Read(ctx context.Context, request *query.Request, to receiver) error {
-	plan, err := b.Plan(ctx, request)
+func (b *storeBackend) Read(ctx context.Context, asked *query.Request, to receiver) error {
+	plan, err := b.Plan(ctx, asked)
 	if err != nil {
 		return err
 	}
 	return deliver(ctx, plan, to)
 }
 
-func (b *storeBackend) Reports(ctx context.Context, request *query.StationRequest, to receiver) error {
-	plan, err := b.PlanReports(ctx, request)
+func (b *storeBackend) Reports(ctx context.Context, asked *request.StationRequest, to receiver) error {
+	plan, err := b.PlanReports(ctx, asked)
 	if err != nil {
 		return err
 	}
 	return deliver(ctx, plan, to)
 }
 
-func (b *storeBackend) Files(ctx context.Context, request *query.FileRequest, to receiver) error {
-	plan, err := b.PlanFiles(ctx, request)
+func (b *storeBackend) Files(ctx context.Context, asked *request.FileRequest, to receiver) error {
+	plan, err := b.PlanFiles(ctx, asked)
 	if err != nil {
 		return err
 	}
@@ -82,8 +83,8 @@ func deliver(ctx context.Context, result query.Result, to receiver) error {
 	return result.Stream(ctx, to.Write)
 }
 
-func (b *storeBackend) Explain(ctx context.Context, request *query.Request) (*query.Explanation, error) {
-	plan, err := b.Plan(ctx, request)
+func (b *storeBackend) Explain(ctx context.Context, asked *query.Request) (*request.Explanation, error) {
+	plan, err := b.Plan(ctx, asked)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"isotach/export/bucket"
 	"isotach/fault"
 	"isotach/query"
+	"isotach/query/request"
 	"isotach/store"
 )
 
@@ -45,7 +46,7 @@ Examples:
 
 // exporter is a backend's way to run an export to its end. It calls report several times a second.
 type exporter interface {
-	export(ctx context.Context, request *query.Request, to string, options export.Options, report func(export.Progress)) (exported, error)
+	export(ctx context.Context, asked *query.Request, to string, options export.Options, report func(export.Progress)) (exported, error)
 }
 
 // exported is the outcome of an export.
@@ -55,7 +56,7 @@ type exported struct {
 }
 
 func (c *exportCommand) Run(ctx context.Context) error {
-	request, err := c.Request.parse()
+	asked, err := c.Request.parse()
 	if err != nil {
 		return err
 	}
@@ -66,8 +67,8 @@ func (c *exportCommand) Run(ctx context.Context) error {
 	defer b.Close()
 
 	bar := progressBar{label: "exporting"}
-	options := export.Options{PartitionBy: c.PartitionBy, FileSize: query.Text(c.FileSize)}
-	outcome, err := b.export(ctx, request, c.To, options, func(p export.Progress) { bar.set(p.RowsRead, p.RowsExpected) })
+	options := export.Options{PartitionBy: c.PartitionBy, FileSize: request.Text(c.FileSize)}
+	outcome, err := b.export(ctx, asked, c.To, options, func(p export.Progress) { bar.set(p.RowsRead, p.RowsExpected) })
 	bar.clear()
 	switch kind := fault.KindOf(err); {
 	case err != nil && outcome.To != "" && kind != fault.Conflict && kind != fault.Expired:
@@ -95,12 +96,12 @@ func openDestination(ctx context.Context, location string) (export.Destination, 
 	return export.Folder(strings.TrimPrefix(location, "file://"))
 }
 
-func (b *storeBackend) export(ctx context.Context, request *query.Request, to string, options export.Options, report func(export.Progress)) (exported, error) {
+func (b *storeBackend) export(ctx context.Context, asked *query.Request, to string, options export.Options, report func(export.Progress)) (exported, error) {
 	destination, err := openDestination(ctx, to)
 	if err != nil {
 		return exported{}, err
 	}
-	prepared, err := export.Prepare(ctx, b.Store, request, destination, options)
+	prepared, err := export.Prepare(ctx, b.Store, asked, destination, options)
 	if err != nil {
 		return exported{}, err
 	}
@@ -116,8 +117,8 @@ func (b *storeBackend) export(ctx context.Context, request *query.Request, to st
 	}
 }
 
-func (b gatewayBackend) export(ctx context.Context, request *query.Request, to string, options export.Options, report func(export.Progress)) (exported, error) {
-	started, err := b.StartExport(ctx, request, to, options)
+func (b gatewayBackend) export(ctx context.Context, asked *query.Request, to string, options export.Options, report func(export.Progress)) (exported, error) {
+	started, err := b.StartExport(ctx, asked, to, options)
 	if err != nil {
 		return exported{}, err
 	}

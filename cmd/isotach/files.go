@@ -11,7 +11,7 @@ import (
 
 	"isotach/fault"
 	"isotach/internal/render"
-	"isotach/query"
+	"isotach/query/request"
 )
 
 func init() { register("files", "List stored files, or fetch one.", &filesCommand{}) }
@@ -40,8 +40,8 @@ Examples:
 }
 
 func (c *filesCommand) Run(ctx context.Context) error {
-	request := &query.FileRequest{Dataset: c.Dataset, Content: c.Output != ""}
-	err := setKeys(request, map[string]values{
+	asked := &request.FileRequest{Dataset: c.Dataset, Content: c.Output != ""}
+	err := setKeys(asked, map[string]values{
 		"path": c.Path, "time": c.Time, "before": c.Before, "after": c.After, "as_of": c.AsOf, "snapshot": c.Snapshot,
 	})
 	if err != nil {
@@ -52,7 +52,7 @@ func (c *filesCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer b.Close()
-	fetch := func(to receiver) error { return b.Files(ctx, request, to) }
+	fetch := func(to receiver) error { return b.Files(ctx, asked, to) }
 	switch {
 	case c.Output == "-" && isTerminal(os.Stdout):
 		return fault.Invalid.Errorf("the file may not be text: redirect the output, or name a file")

@@ -14,9 +14,10 @@ import (
 	"isotach/fault"
 	"isotach/query"
 	"isotach/query/places"
+	"isotach/query/request"
 )
 
-// values is a flag that may be repeated. query.RequestFromText, not kong, knows where its commas divide.
+// values is a flag that may be repeated. request.RequestFromText, not kong, knows where its commas divide.
 type values []string
 
 // Decode stands in for kong's own for slices, which takes the value in "--box -10,35,30,60" for a flag.
@@ -95,14 +96,14 @@ func (f *requestFlags) parse() (*query.Request, error) {
 		keys["verify"] = values{verify}
 	}
 
-	request, err := query.RequestFromText(keys)
+	asked, err := request.RequestFromText(keys)
 	if err == nil && f.PointsFile != "" {
-		request.Points, err = readFile(f.PointsFile, places.ReadPoints)
+		asked.Points, err = readFile(f.PointsFile, places.ReadPoints)
 	}
 	if err == nil && f.AreasFile != "" {
-		request.Areas, err = readFile(f.AreasFile, places.ReadAreas)
+		asked.Areas, err = readFile(f.AreasFile, places.ReadAreas)
 	}
-	return request, err
+	return asked, err
 }
 
 // verifyKey gathers the flags of verification into the JSON of their one key.
@@ -123,7 +124,7 @@ func (f *requestFlags) verifyKey() (string, error) {
 		verify["observations"] = observations
 	}
 	if len(f.ObservationUnits) > 0 {
-		units, err := query.RequestFromText(map[string][]string{"units": f.ObservationUnits})
+		units, err := request.RequestFromText(map[string][]string{"units": f.ObservationUnits})
 		if err != nil {
 			return "", err
 		}

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"isotach/internal/render"
-	"isotach/query"
 	"isotach/query/places"
+	"isotach/query/request"
 )
 
 func init() { register("stations", "Read station reports, by time, id or place.", &stationsCommand{}) }
@@ -39,7 +39,7 @@ Examples:
 }
 
 // setKeys fills a request from the flags that were given.
-func setKeys(request any, flags map[string]values) error {
+func setKeys(asked any, flags map[string]values) error {
 	keys := map[string][]string{}
 	for key, texts := range flags {
 		if err := refuseEmpty(key, texts); err != nil {
@@ -48,7 +48,7 @@ func setKeys(request any, flags map[string]values) error {
 			keys[key] = texts
 		}
 	}
-	return query.SetKeysFromText(request, keys)
+	return request.SetKeysFromText(asked, keys)
 }
 
 func (c *stationsCommand) Run(ctx context.Context) error {
@@ -56,13 +56,13 @@ func (c *stationsCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	request := &query.StationRequest{Dataset: c.Dataset}
-	err = setKeys(request, map[string]values{
+	asked := &request.StationRequest{Dataset: c.Dataset}
+	err = setKeys(asked, map[string]values{
 		"elements": c.Elements, "time": c.Time, "as_of": c.AsOf, "id": c.ID, "level": c.Level, "box": c.Box, "areas": c.Areas,
 		"near": c.Near, "count": c.Count, "radius": c.Radius, "snapshot": c.Snapshot,
 	})
 	if err == nil && c.AreasFile != "" {
-		request.Areas, err = readFile(c.AreasFile, places.ReadAreas)
+		asked.Areas, err = readFile(c.AreasFile, places.ReadAreas)
 	}
 	if err != nil {
 		return err
@@ -72,5 +72,5 @@ func (c *stationsCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer b.Close()
-	return out.print(func(to receiver) error { return b.Reports(ctx, request, to) })
+	return out.print(func(to receiver) error { return b.Reports(ctx, asked, to) })
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"isotach/query"
+	"isotach/internal/buffer"
 )
 
 // Bytes is about the size of a batch. It is well below what gRPC clients accept by default.
@@ -42,8 +42,8 @@ type Column[T arrow.FixedWidthType] struct {
 
 // NewColumn returns a column of so many rows.
 func NewColumn[T arrow.FixedWidthType](rows int) Column[T] {
-	buffer := query.NewBuffer(rows * int(unsafe.Sizeof(*new(T))))
-	return Column[T]{Values: arrow.GetData[T](buffer.Bytes()), buffer: buffer}
+	held := buffer.New(rows * int(unsafe.Sizeof(*new(T))))
+	return Column[T]{Values: arrow.GetData[T](held.Bytes()), buffer: held}
 }
 
 // SetNull marks a row, which must not be null yet.

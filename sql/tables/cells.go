@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"isotach/grid"
+	"isotach/internal/buffer"
 	"isotach/internal/small"
 	"isotach/query"
 	"isotach/query/places"
@@ -152,7 +153,7 @@ func spans(window []int32, wanted []int) bool {
 func (c *cells) fill(dst []float64, role Role, first int) {
 	switch {
 	case c.located != nil:
-		unwanted := query.NewBuffer(len(dst) * arrow.Float64SizeBytes)
+		unwanted := buffer.New(len(dst) * arrow.Float64SizeBytes)
 		defer unwanted.Release()
 		if other := arrow.GetData[float64](unwanted.Bytes()); role == Lat {
 			c.located.Positions(dst, other, first)

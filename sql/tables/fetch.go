@@ -9,6 +9,7 @@ import (
 	"isotach/field"
 	"isotach/internal/small"
 	"isotach/query"
+	"isotach/query/request"
 )
 
 // fetch is how the values of a block are read.
@@ -82,9 +83,9 @@ func (s *Selection) newFetch(b *block, columns []int) *fetch {
 			}
 		}
 	}
-	r := &query.Request{Dataset: []string{s.name}, Snapshot: []int64{s.commit}, Shape: query.Values}
+	r := &query.Request{Dataset: []string{s.name}, Snapshot: []int64{s.commit}, Shape: request.Values}
 	if b.runs[0].Time != field.Timeless {
-		r.Run = query.Range(b.runs[0].Time.String(), b.runs[len(b.runs)-1].Time.String())
+		r.Run = request.Range(b.runs[0].Time.String(), b.runs[len(b.runs)-1].Time.String())
 	}
 	b.cells.narrow(r)
 	r.Member, f.hasMember = narrow(b.members, b.memberAt, stored.members, cmp.Compare, func(m field.Member) string { return strconv.Itoa(int(m)) })
@@ -97,7 +98,7 @@ func (s *Selection) newFetch(b *block, columns []int) *fetch {
 		f.hasMember[0] = true
 	}
 	for _, name := range f.variables {
-		r.Variables = append(r.Variables, query.Variable{Name: name, Expression: name})
+		r.Variables = append(r.Variables, request.Variable{Name: name, Expression: name})
 	}
 	f.fillStatics(r, s.analysis)
 	if r.Points != nil {
@@ -123,12 +124,12 @@ func (f *fetch) fillStatics(r *query.Request, analysis bool) {
 		for _, at := range f.leadAt {
 			times = append(times, f.leads[at].String())
 		}
-		r.Lead = query.List(times...)
+		r.Lead = request.List(times...)
 	case statics == len(f.variables):
 		for i := range f.runs {
 			times = append(times, f.runs[i].Time.String())
 		}
-		r.Run = query.List(times...)
+		r.Run = request.List(times...)
 	}
 }
 
@@ -153,7 +154,7 @@ func hasAny[T any](axis []T, picked []int, stored []T, compare func(T, T) int) b
 }
 
 // narrow selects those of an axis's picked values that are stored, and says which they are.
-func narrow[T any](axis []T, picked []int, stored []T, compare func(T, T) int, format func(T) string) (query.Selector, []bool) {
+func narrow[T any](axis []T, picked []int, stored []T, compare func(T, T) int, format func(T) string) (request.Selector, []bool) {
 	has, count := make([]bool, len(picked)), 0
 	for i, at := range picked {
 		if _, has[i] = slices.BinarySearchFunc(stored, axis[at], compare); has[i] {
@@ -161,7 +162,7 @@ func narrow[T any](axis []T, picked []int, stored []T, compare func(T, T) int, f
 		}
 	}
 	if count == len(stored) {
-		return query.Selector{}, has
+		return request.Selector{}, has
 	}
 	texts := make([]string, 0, count)
 	for i, at := range picked {
@@ -169,7 +170,7 @@ func narrow[T any](axis []T, picked []int, stored []T, compare func(T, T) int, f
 			texts = append(texts, format(axis[at]))
 		}
 	}
-	return query.List(texts...), has
+	return request.List(texts...), has
 }
 
 // output returns which of the request's columns has a variable, or its statistic. It is negative if none does.

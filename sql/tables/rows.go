@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"isotach/fault"
+	"isotach/internal/buffer"
 	"isotach/internal/small"
 	"isotach/query"
 	"isotach/sql/batches"
@@ -233,14 +234,14 @@ func ofPlanes[T arrow.Timestamp | int32 | float64](w *writer, c *Column, scale T
 }
 
 func (w *writer) floats(output int) arrow.Array {
-	buffer := query.NewBuffer(w.rows * arrow.Float32SizeBytes)
-	dst := arrow.GetData[float32](buffer.Bytes())
+	held := buffer.New(w.rows * arrow.Float32SizeBytes)
+	dst := arrow.GetData[float32](held.Bytes())
 	for i := range w.segments {
 		s := &w.segments[i]
 		small.Fill(dst[copy(dst, w.valuesOf(output, s)):s.rows], float32(math.NaN()))
 		dst = dst[s.rows:]
 	}
-	data := query.Nullable(buffer)
+	data := buffer.Nullable(held)
 	defer data.Release()
 	return array.MakeFromData(data)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"isotach/fault"
-	"isotach/query"
+	"isotach/internal/buffer"
 )
 
 // verb says what a message is. The gateway makes one request at a time, and the worker ends each with done.
@@ -167,7 +167,7 @@ func (l *link) receiveBatch(u *unpacker, m message) (_ arrow.RecordBatch, err er
 		defer l.in.free(m.Slot)
 	}
 	if u.reader == nil {
-		if u.reader, err = ipc.NewReader(&u.piece, ipc.WithAllocator(query.Allocator()), ipc.WithBodySizeLimit(maxBatchBytes)); err != nil {
+		if u.reader, err = ipc.NewReader(&u.piece, ipc.WithAllocator(buffer.Allocator()), ipc.WithBodySizeLimit(maxBatchBytes)); err != nil {
 			return nil, err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/internal/small"
-	"isotach/query"
+	"isotach/query/request"
 )
 
 // parameters are those of a query, less the empty ones.
@@ -187,15 +187,15 @@ func blame(key string, err error) error {
 
 // selector asks the engine for what a choice picks on an ascending axis. A request may name
 // only what exists, whereas EDR passes over what does not.
-func selector[T any](c choice, axis []T, value func(T) float64, tolerance float64, text func(T) string) (query.Selector, error) {
+func selector[T any](c choice, axis []T, value func(T) float64, tolerance float64, text func(T) string) (request.Selector, error) {
 	picked := c.indexes(len(axis), func(i int) float64 { return value(axis[i]) }, tolerance)
 	if len(picked) == 0 {
-		return query.Selector{}, errNoData
+		return request.Selector{}, errNoData
 	}
 	if first, last := picked[0], picked[len(picked)-1]; len(picked) == last-first+1 {
-		return query.Range(text(axis[first]), text(axis[last])), nil
+		return request.Range(text(axis[first]), text(axis[last])), nil
 	}
-	return query.List(each(picked, func(i int) string { return text(axis[i]) })...), nil
+	return request.List(each(picked, func(i int) string { return text(axis[i]) })...), nil
 }
 
 func asNumber[T field.Time | field.Member](value T) float64 { return float64(value) }

@@ -15,7 +15,9 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/internal/buffer"
 	"isotach/query"
+	"isotach/query/request"
 )
 
 const (
@@ -76,12 +78,12 @@ func (s *selection) read(p parameters, kind queryKind) error {
 		return err
 	}
 	s.request = query.Request{
-		Dataset: []string{s.dataset}, Snapshot: []int64{s.commit}, Shape: query.Values,
-		Variables: each(s.variables, func(v *variable) query.Variable { return query.Variable{Name: v.Variable, Expression: v.Variable} }),
-		Period:    query.Text(p["period"]), Interpolation: p["interpolation"],
+		Dataset: []string{s.dataset}, Snapshot: []int64{s.commit}, Shape: request.Values,
+		Variables: each(s.variables, func(v *variable) request.Variable { return request.Variable{Name: v.Variable, Expression: v.Variable} }),
+		Period:    request.Text(p["period"]), Interpolation: p["interpolation"],
 	}
 	if !s.analysis {
-		s.request.Run = query.One(s.run.String())
+		s.request.Run = request.One(s.run.String())
 	}
 	if err := kind.locate(s, p); err != nil {
 		return err
@@ -89,7 +91,7 @@ func (s *selection) read(p parameters, kind queryKind) error {
 	// CoverageJSON's grids have axes of latitude and longitude.
 	isWarped := func(g *grid.Grid) bool { return !g.IsRectilinear() }
 	if s.request.Box != nil && slices.ContainsFunc(s.variables, func(v *variable) bool { return slices.ContainsFunc(v.Grids, isWarped) }) {
-		s.request.Grid = query.Regular()
+		s.request.Grid = request.Regular()
 	}
 	return s.selectAxes()
 }
@@ -122,7 +124,7 @@ func (s *selection) timeAxis() []field.Time {
 	return s.variables.times()
 }
 
-func (s *selection) selectTimes() (query.Selector, error) {
+func (s *selection) selectTimes() (request.Selector, error) {
 	axis := s.timeAxis()
 	if len(s.variables.changing()) > 0 {
 		return selector(s.times, axis, asNumber, 0, field.Time.String)
@@ -130,9 +132,9 @@ func (s *selection) selectTimes() (query.Selector, error) {
 	// A range would find a static variable only at the times where it is stored.
 	picked := s.times.indexes(len(axis), func(i int) float64 { return asNumber(axis[i]) }, 0)
 	if len(picked) == 0 {
-		return query.Selector{}, errNoData
+		return request.Selector{}, errNoData
 	}
-	return query.List(each(picked, func(i int) string { return axis[i].String() })...), nil
+	return request.List(each(picked, func(i int) string { return axis[i].String() })...), nil
 }
 
 // touchesGrid reports whether any point lies on a grid. The engine itself refuses a box that does not.
@@ -194,13 +196,13 @@ func (s *service) send(c *fiber.Ctx, selected *selection, plan *query.Plan) erro
 	if err != nil {
 		return err
 	}
-	buffer := query.NewBuffer(values * arrow.Float32SizeBytes)
+	held := buffer.New(values * arrow.Float32SizeBytes)
 	release := func() {
-		buffer.Release()
+		held.Release()
 		unreserve()
 	}
 	defer func() { release() }()
-	all := arrow.Float32Traits.CastFromBytes(buffer.Bytes())[:values]
+	all := arrow.Float32Traits.CastFromBytes(held.Bytes())[:values]
 	a.columns = slices.Collect(slices.Chunk(all, rows))
 	if err := plan.Fill(c.UserContext(), all); err != nil {
 		return err

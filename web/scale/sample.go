@@ -13,6 +13,7 @@ import (
 	"isotach/internal/inflight"
 	"isotach/internal/memo"
 	"isotach/query"
+	"isotach/query/request"
 )
 
 const (
@@ -50,17 +51,17 @@ type summary struct {
 
 // sample looks at a few times of the latest run, or of the whole of an analysis. It ignores which time, run and
 // member the request is for, unless the latest run has nothing to show.
-func (c *Chooser) sample(ctx context.Context, request *query.Request, plan *query.Plan) (summary, error) {
+func (c *Chooser) sample(ctx context.Context, asked *query.Request, plan *query.Plan) (summary, error) {
 	axes, err := plan.Axes()
 	if err != nil {
 		return summary{}, err
 	}
-	own := *request
+	own := *asked
 	own.Points = nil
 	general := own
-	general.Run, general.Lead, general.Time, general.AsOf = query.Selector{}, query.Selector{}, query.Selector{}, ""
+	general.Run, general.Lead, general.Time, general.AsOf = request.Selector{}, request.Selector{}, request.Selector{}, ""
 	if len(general.Ensemble) == 0 {
-		general.Member = query.Selector{}
+		general.Member = request.Selector{}
 	}
 	key, err := json.Marshal(general)
 	if err != nil {
@@ -87,8 +88,8 @@ func (c *Chooser) sample(ctx context.Context, request *query.Request, plan *quer
 	})
 }
 
-func (c *Chooser) acrossTime(ctx context.Context, request query.Request, isAnalysis bool) (values []float64, err error) {
-	plan, err := c.engine.Plan(ctx, &request)
+func (c *Chooser) acrossTime(ctx context.Context, asked query.Request, isAnalysis bool) (values []float64, err error) {
+	plan, err := c.engine.Plan(ctx, &asked)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +98,7 @@ func (c *Chooser) acrossTime(ctx context.Context, request query.Request, isAnaly
 		return nil, err
 	}
 	if members, _ := axes.Coords["member"].Values.([]any); len(members) > 0 {
-		request.Member = query.One(fmt.Sprintf("%.0f", members[0]))
+		asked.Member = request.One(fmt.Sprintf("%.0f", members[0]))
 	}
 	axis := "lead"
 	if isAnalysis {
@@ -110,11 +111,11 @@ func (c *Chooser) acrossTime(ctx context.Context, request query.Request, isAnaly
 	for _, fraction := range sampledTimes {
 		seconds, _ := times[int(math.Round(fraction*float64(len(times)-1)))].(float64)
 		if isAnalysis {
-			request.Time = query.One(field.Time(seconds).String())
+			asked.Time = request.One(field.Time(seconds).String())
 		} else {
-			request.Lead = query.One(field.Seconds(seconds).String())
+			asked.Lead = request.One(field.Seconds(seconds).String())
 		}
-		more, err := c.thinned(ctx, request)
+		more, err := c.thinned(ctx, asked)
 		if err != nil && fault.KindOf(err) != fault.NotFound { // no period ends at the first lead
 			return nil, err
 		}
@@ -124,14 +125,14 @@ func (c *Chooser) acrossTime(ctx context.Context, request query.Request, isAnaly
 }
 
 // thinned returns finite values from all over one map.
-func (c *Chooser) thinned(ctx context.Context, request query.Request) (values []float64, err error) {
-	request.Shape = query.Values
-	plan, err := c.engine.Plan(ctx, &request)
+func (c *Chooser) thinned(ctx context.Context, asked query.Request) (values []float64, err error) {
+	asked.Shape = request.Values
+	plan, err := c.engine.Plan(ctx, &asked)
 	if err != nil {
 		return nil, err
 	}
-	request.Stride = max(1, int(math.Sqrt(float64(plan.Rows())/sampledCells)))
-	if plan, err = c.engine.Plan(ctx, &request); err != nil {
+	asked.Stride = max(1, int(math.Sqrt(float64(plan.Rows())/sampledCells)))
+	if plan, err = c.engine.Plan(ctx, &asked); err != nil {
 		return nil, err
 	}
 	columns, err := plan.Gather(ctx)

@@ -20,7 +20,7 @@ type StoredMaps struct {
 	layout  tiling.Map
 	fields  []*store.Field // by plane, nil for a gap
 	largest int64          // the bytes of a field
-	feed    scan.Scan    // names them in errors
+	feed    scan.Scan      // names them in errors
 }
 
 // StoredMaps returns the cube's only column as it is stored, or nil if values must be computed.
