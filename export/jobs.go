@@ -12,8 +12,8 @@ import (
 	"unicode"
 
 	"isotach/access"
-	"isotach/admission"
 	"isotach/fault"
+	"isotach/internal/admission"
 	"isotach/query"
 	"isotach/store"
 )

@@ -13,9 +13,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"isotach/admission"
 	"isotach/export/parquetfile"
 	"isotach/fault"
+	"isotach/internal/admission"
 	"isotach/query"
 	"isotach/query/request"
 )

@@ -23,9 +23,9 @@ import (
 	"google.golang.org/grpc/tap"
 
 	"isotach/access"
-	"isotach/admission"
 	"isotach/fault"
-	"isotach/monitor"
+	"isotach/internal/admission"
+	"isotach/internal/monitor"
 	"isotach/store"
 )
 

@@ -14,10 +14,10 @@ import (
 	"google.golang.org/grpc/tap"
 
 	"isotach/access"
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/flight/transport"
-	"isotach/monitor"
+	"isotach/internal/admission"
+	"isotach/internal/monitor"
 )
 
 // This file is what every call goes through, whichever service it is for.

@@ -10,9 +10,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/flight/transport"
+	"isotach/internal/admission"
 	"isotach/query"
 	"isotach/query/catalog"
 )

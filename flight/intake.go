@@ -17,9 +17,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"golang.org/x/sync/errgroup"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/internal/admission"
 	"isotach/store"
 	"isotach/tiling"
 )

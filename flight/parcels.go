@@ -9,9 +9,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/admission"
 	"isotach/station"
 	"isotach/store"
 )

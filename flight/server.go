@@ -17,10 +17,10 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"isotach/access"
-	"isotach/admission"
 	"isotach/flight/sqlfront"
 	"isotach/flight/transport"
-	"isotach/monitor"
+	"isotach/internal/admission"
+	"isotach/internal/monitor"
 	"isotach/query"
 	"isotach/sql/statement"
 	"isotach/store"

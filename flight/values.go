@@ -14,9 +14,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/flight/transport"
+	"isotach/internal/admission"
 	"isotach/query"
 	"isotach/query/request"
 	"isotach/tiling"

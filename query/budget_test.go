@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"isotach/admission"
 	"isotach/fault"
+	"isotach/internal/admission"
 	"isotach/query"
 	"isotach/store"
 	"isotach/store/local"

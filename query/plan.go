@@ -11,8 +11,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"isotach/admission"
 	"isotach/fault"
+	"isotach/internal/admission"
 	"isotach/internal/small"
 	"isotach/query/internal/exec"
 	"isotach/query/internal/result"

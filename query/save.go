@@ -11,10 +11,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/internal/admission"
 	"isotach/internal/small"
 	"isotach/query/internal/exec"
 	"isotach/query/internal/result"

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strconv"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/field/units"
+	"isotach/internal/admission"
 	"isotach/internal/small"
 	"isotach/query/request"
 	"isotach/query/stats"

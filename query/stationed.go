@@ -9,9 +9,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/admission"
 	"isotach/query/internal/stage"
 	"isotach/query/places"
 	"isotach/query/request"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"isotach/admission"
+	"isotach/internal/admission"
 	"isotach/internal/render"
 	"isotach/query"
 	"isotach/query/request"

@@ -8,8 +8,8 @@ import (
 
 	"github.com/gofiber/fiber/v2"
 
-	"isotach/admission"
 	"isotach/fault"
+	"isotach/internal/admission"
 )
 
 var errBodyTooLarge = fault.TooLarge.Errorf("a request's body may take %d MiB", maxBodyBytes>>20)

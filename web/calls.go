@@ -11,7 +11,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"isotach/access"
-	"isotach/monitor"
+	"isotach/internal/monitor"
 )
 
 // maxLoggedBytes is more of a body than the log shows. The rest is not worth a copy.

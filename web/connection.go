@@ -12,8 +12,8 @@ import (
 
 	"github.com/gofiber/fiber/v2"
 
-	"isotach/admission"
-	"isotach/monitor"
+	"isotach/internal/admission"
+	"isotach/internal/monitor"
 )
 
 const (

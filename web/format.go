@@ -12,9 +12,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/gofiber/fiber/v2"
 
-	"isotach/admission"
 	"isotach/export/parquetfile"
 	"isotach/fault"
+	"isotach/internal/admission"
 	"isotach/internal/render"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"isotach/access"
-	"isotach/admission"
+	"isotach/internal/admission"
 )
 
 // A route that is added is held to this too.

@@ -16,8 +16,8 @@ import (
 	"github.com/gofiber/fiber/v2/middleware/cors"
 
 	"isotach/access"
-	"isotach/admission"
-	"isotach/monitor"
+	"isotach/internal/admission"
+	"isotach/internal/monitor"
 	"isotach/query"
 	"isotach/store"
 	"isotach/web/edr"

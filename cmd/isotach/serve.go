@@ -13,9 +13,9 @@ import (
 	"github.com/gofiber/fiber/v2"
 	"golang.org/x/sync/errgroup"
 
-	"isotach/admission"
 	"isotach/flight"
-	"isotach/monitor"
+	"isotach/internal/admission"
+	"isotach/internal/monitor"
 	"isotach/query"
 	"isotach/store"
 	"isotach/store/cassandra"

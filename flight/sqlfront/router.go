@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight/flightsql"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"isotach/admission"
+	"isotach/internal/admission"
 	"isotach/sql/statement"
 	"isotach/store"
 )

@@ -8,9 +8,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/admission"
 	"isotach/query/internal/result"
 	"isotach/query/internal/timeline"
 	"isotach/query/request"

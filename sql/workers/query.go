@@ -10,8 +10,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"isotach/admission"
 	"isotach/fault"
+	"isotach/internal/admission"
 	"isotach/sql/batches"
 	"isotach/sql/duck"
 )

@@ -11,10 +11,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/gofiber/fiber/v2"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/internal/admission"
 	"isotach/internal/buffer"
 	"isotach/query"
 	"isotach/query/request"

@@ -12,8 +12,8 @@ import (
 	"github.com/gofiber/fiber/v2"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"isotach/admission"
 	"isotach/fault"
+	"isotach/internal/admission"
 	"isotach/micaps"
 	"isotach/query"
 	"isotach/store"

@@ -7,9 +7,9 @@ import (
 	"math"
 	"slices"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/admission"
 	"isotach/internal/inflight"
 	"isotach/internal/memo"
 	"isotach/query"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"runtime"
 
-	"isotach/admission"
+	"isotach/internal/admission"
 	"isotach/internal/small"
 	"isotach/query/internal/space"
 	"isotach/query/internal/stage"

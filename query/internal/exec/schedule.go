@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"isotach/admission"
+	"isotach/internal/admission"
 	"isotach/query/internal/stage"
 )
 

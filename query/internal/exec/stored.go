@@ -3,7 +3,7 @@ package exec
 import (
 	"context"
 
-	"isotach/admission"
+	"isotach/internal/admission"
 	"isotach/internal/small"
 	"isotach/query/internal/scan"
 	"isotach/query/internal/space"

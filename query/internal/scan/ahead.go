@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"isotach/admission"
 	"isotach/fault"
+	"isotach/internal/admission"
 	"isotach/internal/small"
 	"isotach/query/internal/space"
 	"isotach/store"

@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/internal/admission"
 	"isotach/internal/memo"
 	"isotach/internal/small"
 	"isotach/query/places"

@@ -5,8 +5,8 @@ import (
 	"context"
 	"weak"
 
-	"isotach/admission"
 	"isotach/grid"
+	"isotach/internal/admission"
 	"isotach/internal/memo"
 	"isotach/internal/small"
 )

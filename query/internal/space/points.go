@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/internal/admission"
 	"isotach/internal/small"
 	"isotach/query/places"
 	"isotach/query/request"

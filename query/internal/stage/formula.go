@@ -5,10 +5,10 @@ import (
 	"context"
 	"slices"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/field"
 	"isotach/field/units"
+	"isotach/internal/admission"
 	"isotach/internal/small"
 	"isotach/query/expr"
 	"isotach/query/internal/timeline"

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"isotach/admission"
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/admission"
 	"isotach/internal/small"
 	"isotach/query/request"
 )

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"isotach/access"
-	"isotach/admission"
 	"isotach/fault"
+	"isotach/internal/admission"
 	"isotach/store"
 )
 
