@@ -93,7 +93,9 @@ def _describe(connection: Connection, request: dict[str, Any]) -> list[_Source]:
             absent = error
             continue
         axes = arrays.Axes.of(schema)
-        request["snapshot"] = own["snapshot"] = axes.attrs["snapshot"]
+        own["snapshot"] = axes.attrs["snapshot"]
+        # Only the dataset's own commit is shared: each expression may mention other datasets after it.
+        request.setdefault("snapshot", as_list("snapshot", own["snapshot"])[0])
         sources.append(_Source(own, axes.located(connection, encode(own))))
     if not sources:
         raise absent

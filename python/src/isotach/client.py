@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import pyarrow as pa
 
@@ -11,9 +11,10 @@ from isotach import places, statement, stations
 from isotach.connection import DEFAULT_PATIENCE, DEFAULT_URL, Connection, Settings
 from isotach.errors import InvalidError, require
 from isotach.exports import ExportJob
+from isotach.keys import FileKeys, Keys, StationKeys, Variables, check, completing
 from isotach.request import as_list, encode
 from isotach.retention import Retention
-from isotach.selection import Selection
+from isotach.selection import Selection, plain_request
 from isotach.subscription import Subscription
 
 if TYPE_CHECKING:
@@ -97,7 +98,8 @@ class Client:
             filters["run"] = "..".join(as_list("run", [run.start or "", run.stop or ""]))
         return self._connection.listing(encode({"list": table} | _given(filters)))
 
-    def read(self, dataset: str | Sequence[str], variables: Any, **keys: Any) -> Selection:
+    @completing(Keys)
+    def read(self, dataset: str | Sequence[str], variables: Variables, **keys: Unpack[Keys]) -> Selection:
         """Describes a request. Nothing is fetched until a `to_*` method of the result is called.
 
         dataset         a name, or several
@@ -119,16 +121,14 @@ class Client:
         min_coverage    the fraction of an area that must have values; by default 0.5
         over            a statistic along time, "24h:max", with timezone, offset and rolling
         ensemble        statistics over members, ["mean", "q90", "p<273.15"], with min_members
+        pool            "run" or "dataset": for ensemble, these count as further members at each valid time
+        inputs          other requests by name, as dicts or selections, for expressions such as "t2m - before.t2m"
+        then            a request on this one's result, as a dict; see also `Selection.then`
         verify          {"against": analysis or stations, "scores": [...]}, or {"observations": table or file, ...}
         snapshot        a commit number, such as an earlier result's attrs["snapshot"]
         """
-        request = {"dataset": dataset, "variables": variables}
-        for key, value in keys.items():
-            if value is not None:
-                request[key] = places.READERS[key](value) if key in places.READERS else value
-        if "shape" in request:
-            raise InvalidError("shape: the method that fetches the result chooses it", "shape")
-        return Selection(self._connection, request)
+        request = {"dataset": dataset, "variables": variables, **keys}
+        return Selection(self._connection, plain_request(request, self._connection, keys.get("snapshot")))
 
     def sql(self, text: str, *parameters: Any) -> pa.Table:
         """Runs one SELECT. Each `?` in it takes the next parameter."""
@@ -170,7 +170,10 @@ class Client:
         receipt: dict[str, Any] = self._connection.put(command, upload.SCHEMA, source.messages)
         return receipt
 
-    def stations(self, dataset: str, elements: str | Sequence[str] | None = None, **keys: Any) -> pa.Table:
+    @completing(StationKeys)
+    def stations(
+        self, dataset: str, elements: str | Sequence[str] | None = None, **keys: Unpack[StationKeys]
+    ) -> pa.Table:
         """Reads station reports: time, id, lat, lon, level if there are levels, and the elements (by default all).
 
         time            "latest" (the default), "all", a time, a list or an inclusive slice
@@ -181,6 +184,7 @@ class Client:
         as_of           a time: only the reports that were available by then
         snapshot        a commit number
         """
+        check(keys, StationKeys.__annotations__)
         return self._connection.table(encode(places.station_keys({**keys, "stations": dataset, "elements": elements})))
 
     def write_stations(
@@ -204,21 +208,25 @@ class Client:
         )
         return receipt
 
-    def files(self, dataset: str, path: str | None = None, **keys: Any) -> pa.Table:
+    @completing(FileKeys)
+    def files(self, dataset: str, path: str | None = None, **keys: Unpack[FileKeys]) -> pa.Table:
         """Lists the files of a path, of all paths that begin with it, or of the whole dataset.
 
         time            "latest", a time, a list or an inclusive slice
         before, after   a time: of each path, the one file just before or after it
         as_of, snapshot as for `stations`
         """
+        check(keys, FileKeys.__annotations__)
         return self._connection.table(encode(_given({**keys, "files": dataset, "path": path})))
 
-    def read_file(self, dataset: str, path: str, **keys: Any) -> bytes:
+    @completing(FileKeys)
+    def read_file(self, dataset: str, path: str, **keys: Unpack[FileKeys]) -> bytes:
         """Returns the content of one file, by default the latest. The keys are those of `files`."""
         _, batches = self._connection.get(_file_ticket(dataset, path, keys))
         return b"".join(stations.content_of(batches))
 
-    def save_file(self, dataset: str, path: str, to: str | os.PathLike[str], **keys: Any) -> None:
+    @completing(FileKeys)
+    def save_file(self, dataset: str, path: str, to: str | os.PathLike[str], **keys: Unpack[FileKeys]) -> None:
         """Is `read_file` into a new local file, a megabyte at a time."""
         _, batches = self._connection.get(_file_ticket(dataset, path, keys))
         stations.save(batches, Path(to).expanduser())
@@ -314,7 +322,8 @@ def _write_options(replace: bool, available: Any, published_after: Any) -> dict[
     return _given({"replace": replace, "available": available, "published_after": delay})
 
 
-def _file_ticket(dataset: str, path: str, keys: dict[str, Any]) -> bytes:
+def _file_ticket(dataset: str, path: str, keys: FileKeys) -> bytes:
+    check(keys, FileKeys.__annotations__)
     return encode(_given({**keys, "files": dataset, "path": path, "content": True}))
 
 

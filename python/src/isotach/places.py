@@ -74,8 +74,15 @@ def verify(value: Any) -> Any:
         return {"against": value}
     if not isinstance(value, Mapping) or (observations := value.get("observations")) is None:
         return value
-    is_path = isinstance(observations, str | os.PathLike)
-    return {**value, "observations": _file("observations", observations) if is_path else _table(observations)}
+    return {**value, "observations": _table_or_file("observations", observations)}
+
+
+def trajectory(value: Any) -> Any:
+    return _table_or_file("trajectory", value)
+
+
+def _table_or_file(key: str, value: Any) -> Any:
+    return _file(key, value) if isinstance(value, str | os.PathLike) else _table(value)
 
 
 def station_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,7 +95,12 @@ def station_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
     return given
 
 
-READERS: dict[str, Callable[[Any], Any]] = {"points": points, "areas": areas, "verify": verify}
+READERS: dict[str, Callable[[Any], Any]] = {
+    "points": points,
+    "areas": areas,
+    "verify": verify,
+    "trajectory": trajectory,
+}
 
 
 def _file(key: str, path: str | os.PathLike[str]) -> dict[str, str]:

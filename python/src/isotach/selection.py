@@ -3,16 +3,17 @@
 import json
 import os
 import reprlib
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
-from isotach import arrays, exports, files
+from isotach import arrays, exports, files, places
 from isotach.connection import Connection
 from isotach.errors import InvalidError, require
-from isotach.request import encode
+from isotach.keys import Keys, StepKeys, Variables, check, completing
+from isotach.request import as_list, encode
 
 if TYPE_CHECKING:
     import pandas
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     import xarray
 
 _FEW_POINTS_BYTES = 1024  # a request that is shorter is likely to have a small answer
+_DEEPEST = 32  # requests within requests that are looked at here
+_KEYS = frozenset(("dataset", "variables", *Keys.__annotations__))
 
 
 class Explanation(dict[str, Any]):
@@ -59,12 +62,31 @@ class Selection:
         """The columns of the table. The server plans the request, and reads no values."""
         return self._connection.schema(self._ticket)
 
+    @completing(StepKeys)
+    def then(self, variables: Variables | None = None, **keys: Unpack[StepKeys]) -> "Selection":
+        """Describes a request on this one's result. The server runs both together.
+
+        `variables` are this selection's columns, by default all, or expressions of them. The keys are those of
+        `Client.read`: daily.then({"hdd": "max(18 - t2m, 0)"}, ensemble=["q10", "q90"]).
+        """
+        check(keys, StepKeys.__annotations__)
+        request = self.request
+        *_, last = _steps(request)
+        last["then"] = plain_request({"variables": variables, **keys}, self._connection, request.get("snapshot"))
+        return Selection(self._connection, request)
+
+    def _is_one_cube(self) -> bool:
+        """Several datasets have axes of their own, unless they are pooled."""
+        return isinstance(self._keys["dataset"], str) or any(
+            "dataset" in as_list("pool", step.get("pool")) for step in _steps(self.request)
+        )
+
     def _shaped(self, shape: bytes) -> bytes:
         return b'%s,"shape":"%s"}' % (self._ticket[:-1], shape)
 
     def to_numpy(self) -> np.ndarray:
         """Returns float32 values, NaN where missing. Several variables or statistics lie along a first axis."""
-        if not isinstance(self._keys["dataset"], str):
+        if not self._is_one_cube():
             return arrays.stack_datasets(*self._each_dataset())
         if "points" in self._keys and len(self._ticket) < _FEW_POINTS_BYTES:
             values = self._connection.small_array(self._ticket)
@@ -75,7 +97,7 @@ class Selection:
     def to_xarray(self) -> "xarray.Dataset":
         """Returns a variable for each variable or statistic, with coordinates and units."""
         require("xarray")
-        if isinstance(self._keys["dataset"], str):
+        if self._is_one_cube():
             return arrays.to_dataset(*self._labelled())
         return arrays.concat_datasets(*self._each_dataset())
 
@@ -88,7 +110,11 @@ class Selection:
         names = request["dataset"]
         if not isinstance(names, list) or not names or len(set(map(str, names))) < len(names):
             raise InvalidError(f"dataset: give a name or a list of different names, not {names!r}", "dataset")
-        return names, [Selection(self._connection, request | {"only": name})._labelled() for name in names]
+        results = []
+        for name in names:
+            results.append(Selection(self._connection, request | {"only": name})._labelled())
+            request["snapshot"] = results[0][0].attrs["snapshot"]  # of all that it mentions, so inputs stay the same
+        return names, results
 
     def to_arrow(self) -> pa.Table:
         """Returns a row for each cell, point or area, with null where a value is missing."""
@@ -125,7 +151,7 @@ class Selection:
         require("xarray")
         require(form.package)
         with files.creating(path) as hidden:
-            if isinstance(self._keys["dataset"], str):
+            if self._is_one_cube():
                 files.stream(form, hidden, self._connection, self._shaped(b"array"))
             else:
                 names, results = self._each_dataset()
@@ -154,3 +180,51 @@ class Selection:
         body = encode({"request": self.request, "dataset": dataset, "replace": replace})
         receipt: dict[str, Any] = self._connection.act("save", body)
         return receipt
+
+
+def _steps(request: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yields a request, and those that follow it."""
+    step: Any = request
+    while isinstance(step, dict):
+        yield step
+        step = step.get("then")
+
+
+def plain_request(keys: Mapping[str, Any], connection: Connection, snapshot: Any, depth: int = 0) -> dict[str, Any]:
+    """Checks the names of keys, and reads places and selections, also in the requests within.
+
+    `snapshot` is that of the outermost request.
+    """
+    if not _KEYS.issuperset(keys):
+        if "shape" in keys:
+            raise InvalidError("shape: the method that fetches the result chooses it", "shape")
+        check(keys, _KEYS)
+    request = {key: value for key, value in keys.items() if value is not None}
+    for key in request.keys() & places.READERS.keys():
+        request[key] = places.READERS[key](request[key])
+    if depth > _DEEPEST:  # the server states its limit
+        return request
+    if isinstance(then := request.get("then"), Mapping):
+        request["then"] = plain_request(then, connection, snapshot, depth + 1)
+    if isinstance(inputs := request.get("inputs"), Mapping):
+        request["inputs"] = {name: _input(name, given, connection, snapshot, depth) for name, given in inputs.items()}
+    return request
+
+
+def _input(name: str, given: Any, connection: Connection, snapshot: Any, depth: int) -> Any:
+    if not isinstance(given, Selection):
+        return plain_request(given, connection, snapshot, depth + 1) if isinstance(given, Mapping) else given
+    if given._connection.url != connection.url:
+        raise InvalidError(
+            f"inputs: {name} is a selection from {given._connection.url}, not {connection.url}", "inputs"
+        )
+    request = given.request
+    request.pop("layout", None)
+    pinned = request.pop("snapshot", None)
+    if pinned is not None and encode({"snapshot": pinned}) != encode({"snapshot": snapshot}):
+        raise InvalidError(
+            f"inputs: {name} asks for snapshot {pinned!r}, but a request reads all its inputs at its own snapshot: "
+            "give snapshot to the outermost request",
+            "inputs",
+        )
+    return request
