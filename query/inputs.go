@@ -12,6 +12,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/field/units"
 	"isotach/internal/small"
 	"isotach/query/internal/space"
 	"isotach/query/internal/stage"
@@ -278,6 +279,35 @@ func (s *step) alignedSpans() *request.Request {
 		}
 	}
 	return nil
+}
+
+// unitsFor returns the units that the request asks for, and makes those of a formula's inputs agree. In t2m + gfs.t2m,
+// the second comes in the units of the first, and so does a statistic such as gfs.t2m_mean.
+func (s *step) unitsFor(f *stage.Formula) request.Units {
+	if s.paired == nil {
+		return s.r.Units
+	}
+	wanted := request.Units{}
+	maps.Copy(wanted, s.r.Units)
+	var leaders []stage.Input
+	for _, own := range []bool{true, false} {
+		for _, in := range f.Inputs {
+			if (in.View == s.view) != own {
+				continue
+			}
+			i := slices.IndexFunc(leaders, func(leader stage.Input) bool {
+				a, b := leader.Source.Name+"_", in.Source.Name+"_"
+				_, _, err := units.Conversion(in.Units, leader.Units)
+				return err == nil && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a))
+			})
+			if own || i < 0 {
+				leaders = append(leaders, in)
+			} else if wanted[in.Name] == "" {
+				wanted[in.Name] = cmp.Or(wanted[leaders[i].Name], leaders[i].Units)
+			}
+		}
+	}
+	return wanted
 }
 
 // pairedSources lists the variables of all inputs.

@@ -5,7 +5,9 @@
 package query
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"math/bits"
 	"slices"
 
@@ -161,7 +163,7 @@ func (p *Plan) openSnapshots(ctx context.Context, st *store.Store) (map[string]*
 		}
 		snapshot, err := st.Snapshot(ctx, u.Dataset, r.Pinned(len(p.snapshots)))
 		if fault.KindOf(err) == fault.NotFound && u.Key != "dataset" {
-			err = fault.Blame(u.Key, err)
+			err = fault.NotFound.Keyf(u.Key, "%w", cmp.Or(errors.Unwrap(err), err))
 		}
 		if err == nil {
 			err = requireKind(snapshot, u.Key)

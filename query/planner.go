@@ -260,7 +260,7 @@ func (s *step) selectTimes(ctx context.Context, o *timeline.Over) (err error) {
 func (s *step) bindFormulas(like []*stage.Formula) error {
 	for i, f := range s.formulas {
 		if like == nil || s.before != nil {
-			if err := f.Bind(s.r.Units); err != nil {
+			if err := f.Bind(s.unitsFor(f)); err != nil {
 				return err
 			}
 		} else if err := f.BindLike(like[i]); err != nil {
@@ -326,8 +326,9 @@ func (s *step) makeColumns(ctx context.Context) error {
 		column, err := f.NewOutput(ctx, c.Calendar, func(in *timeline.Source) (stage.Origin, error) {
 			from, err := s.originOf(ctx, in)
 			for i := 0; err == nil && c.Space != nil && i < len(from.Grids()); i++ {
-				_, err = c.Space.On(ctx, from.Grids()[i], false)
-				err = fault.Blame("variables", err)
+				if _, err = c.Space.On(ctx, from.Grids()[i], false); err != nil && in.View == s.view {
+					err = fault.Blame("variables", err)
+				}
 			}
 			return from, s.blameInput(in, err)
 		})
