@@ -66,6 +66,8 @@ type Header struct {
 	// AlongGrid is set where the field is a vector's component along the rows or columns of a
 	// curvilinear grid, rather than to the east or north. All of a variable's fields in a run agree.
 	AlongGrid bool `json:"along_grid,omitempty"`
+	// Published, unless 0, is when the field's producer made it available. The options of a write come before it.
+	Published Time `json:"published,omitempty"`
 	// Origin tells people where the field came from, such as "gfs.grib2, message 3". It is not stored.
 	Origin string `json:"origin,omitempty"`
 }

@@ -73,6 +73,8 @@ type merger struct {
 	touched   []field.Time
 	receipt   Receipt
 	inspector inspector
+	// isBackdated is set once a field has come with its own time of publication.
+	isBackdated bool
 }
 
 // incoming locates a staged field.
@@ -124,7 +126,11 @@ func (m *merger) merge(ctx context.Context, sealing Sealing) error {
 			m.events = append(m.events, Event{Run: run, Kind: Grew, Fields: r.fields})
 		}
 	}
-	m.receipt.Runs, err = m.newSealer(m.options, byVariable).sealRuns(ctx, runs, sealing)
+	sealer := m.newSealer(m.options, byVariable)
+	if m.isBackdated {
+		sealer.since = 0
+	}
+	m.receipt.Runs, err = sealer.sealRuns(ctx, runs, sealing)
 	return err
 }
 
@@ -261,7 +267,11 @@ func (m *merger) addVersion(ctx context.Context, id variableID, e entry, old *en
 	if err != nil {
 		return err
 	}
-	e.available = m.options.availability(e.key.Run, m.time)
+	published := m.time
+	if on != nil && e.available != 0 {
+		published, m.isBackdated = min(published, e.available), true
+	}
+	e.available = m.options.availability(e.key.Run, published)
 	if next := e.version; old != nil {
 		e.grid, e.version, e.replaced = old.grid, old.version, old.replaced
 		e.replace(next)

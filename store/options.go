@@ -53,7 +53,7 @@ type WriteOptions struct {
 	// Replace lets a field supersede a different one that the dataset holds under the same identity.
 	Replace bool `json:"replace,omitempty"`
 	// Available is when the fields became available. If it is zero, that is PublishedAfter past the
-	// start of each run or, failing that, the time of the commit.
+	// start of each run or, failing that, each field's own time of publication or the time of the commit.
 	Available      time.Time     `json:"available,omitzero"`
 	PublishedAfter field.Seconds `json:"published_after,omitempty"`
 	// Attributes are added to those of the dataset.

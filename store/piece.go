@@ -159,7 +159,7 @@ func (p *Piece) enter(ctx context.Context, now *Snapshot, h field.Header, g *gri
 	}
 
 	s := &staged{variable: from.index, grid: p.gridIndex(g), key: h.Key, ensembleSize: h.EnsembleSize, alongGrid: h.AlongGrid, origin: h.Origin}
-	s.coding, s.digest = e.Coding, e.Digest
+	s.coding, s.digest, s.available = e.Coding, e.Digest, momentOf(h.Published.UTC())
 	if !same && len(e.Tiles) > 0 {
 		for _, tile := range e.Tiles {
 			s.bytes += int64(len(tile))

@@ -69,6 +69,8 @@ type sealer struct {
 	*change
 	*examiner
 	options *WriteOptions
+	// since is when a seal becomes available, unless the options say otherwise or a field of its run came later.
+	since moment
 }
 
 // newSealer takes the fields that the change has added, if any, in the order of their keys.
@@ -80,7 +82,7 @@ func (c *change) newSealer(options *WriteOptions, arriving map[*variable][]incom
 	if !c.next.settings.Analysis || arriving == nil {
 		e.edited, e.editedTimes = c.runs, slices.Sorted(maps.Keys(c.runs))
 	}
-	return sealer{c, e, options}
+	return sealer{c, e, options, c.time}
 }
 
 // sealRuns applies a rule to some runs, given in ascending order.
@@ -118,7 +120,7 @@ func (s sealer) sealRun(ctx context.Context, t field.Time, rule Sealing) (outcom
 		return outcome, err
 	}
 	if outcome.Sealed, r.whole, r.accepted = true, judged, rule == SealAccept; !r.sealed {
-		r.seal(s.options.availability(t, s.time))
+		r.seal(s.options.availability(t, s.since))
 		s.events = append(s.events, Event{Run: t, Kind: Sealed, Fields: r.fields})
 	}
 	if s.edited != nil {

@@ -212,6 +212,8 @@ func checkField(h field.Header, g *grid.Grid, e *tiling.Encoded) error {
 		flaw = "it is static, but covers a period"
 	case !inCalendar(h.Run):
 		flaw = "its run is outside the years 1 to 9999"
+	case !inCalendar(h.Published):
+		flaw = "its time of publication is outside the years 1 to 9999"
 	case h.Lead < -field.MaxSeconds || h.Lead > field.MaxSeconds:
 		flaw = "its lead is too long"
 	case h.Period < 0 || h.Period > field.MaxSeconds:

@@ -2,9 +2,7 @@ package inventory
 
 import (
 	"cmp"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"isotach/fault"
@@ -86,7 +84,7 @@ func (p *part) read(e Expectation) (err error) {
 	if p.hours, err = readRanges("hours", e.Hours, parseHour, 0); err != nil {
 		return err
 	}
-	if p.members, err = readRanges("members", e.Members, parseMember, 1); err != nil {
+	if p.members, err = readRanges("members", e.Members, field.ParseMember, 1); err != nil {
 		return err
 	}
 	if p.leads, err = readRanges("leads", e.Leads, field.ParseSeconds, 0); err != nil {
@@ -112,43 +110,13 @@ func parseHour(text string) (field.Seconds, error) {
 	return hour, nil
 }
 
-func parseMember(text string) (field.Member, error) {
-	number, err := strconv.ParseUint(strings.TrimSpace(text), 10, 31)
-	if err != nil {
-		return 0, fault.Invalid.Errorf("%q is not a member's number", text)
+// readRanges turns values and ranges into an axis. Without a default step, a range must give one.
+func readRanges[T ~int32 | ~int64](key string, texts []string, parse func(string) (T, error), defaultStep T) (axis []T, err error) {
+	ranges, err := field.ParseRanges(texts, parse, defaultStep)
+	if err == nil {
+		axis, err = ranges.Values(maxValues)
 	}
-	return field.Member(number), nil
-}
-
-// readRanges turns values and ranges FROM..TO/STEP into an axis. Without a default step, a range must give one.
-func readRanges[T ~int32 | ~int64](key string, texts []string, parse func(string) (T, error), defaultStep T) (axis []T, _ error) {
-	for _, text := range texts {
-		first, rest, isRange := strings.Cut(text, "..")
-		last, stride, hasStep := strings.Cut(rest, "/")
-		from, err := parse(first)
-		to, step := from, T(1)
-		if err == nil && isRange {
-			to, err = parse(last)
-			if step = defaultStep; err == nil && hasStep {
-				step, err = parse(stride)
-			}
-		}
-		switch {
-		case err != nil:
-			return nil, fault.Invalid.Keyf(key, "%w", err)
-		case step <= 0:
-			return nil, fault.Invalid.Keyf(key, "the range %q needs a step above zero, as in 0..18/6", text)
-		case to < from || (to-from)%step != 0:
-			return nil, fault.Invalid.Keyf(key, "the steps of the range %q do not lead from its start to its end", text)
-		case int64((to-from)/step) >= int64(maxValues-len(axis)):
-			return nil, errTooMany
-		}
-		for n := T(0); n <= (to-from)/step; n++ {
-			axis = append(axis, from+n*step)
-		}
-	}
-	slices.Sort(axis)
-	return slices.Compact(axis), nil
+	return axis, fault.Blame(key, err)
 }
 
 // At returns the parts that are about the runs of one time of day.
@@ -205,14 +173,8 @@ func (d demand) narrow(v *Variable) *Variable {
 			return d.members == nil || member == field.NoMember || isMember(member)
 		},
 		func(level field.Level) bool {
-			return d.levels == nil || slices.ContainsFunc(d.levels, sameLevel(level))
+			return d.levels == nil || slices.ContainsFunc(d.levels, level.Matches)
 		},
 		func(step field.Step) bool { return d.leads == nil || isLead(step.Lead) },
 	)
-}
-
-// sameLevel matches a level that was typed with one that may have gone through float32.
-func sameLevel(a field.Level) func(field.Level) bool {
-	near := func(x, y float64) bool { return math.Abs(x-y) <= 2e-7*math.Abs(x) }
-	return func(b field.Level) bool { return a.Layer == b.Layer && near(a.Value, b.Value) && near(a.To, b.To) }
 }

@@ -116,7 +116,7 @@ func (j *judgement) compare(v *Variable, asked demand) {
 
 	levels := usual.Levels
 	if asked.levels != nil {
-		levels = keep(asked.levels, func(level field.Level) bool { return !slices.ContainsFunc(v.Levels, sameLevel(level)) })
+		levels = keep(asked.levels, func(level field.Level) bool { return !slices.ContainsFunc(v.Levels, level.Matches) })
 	}
 	j.add(v.Name, Levels, lacking("level", v.Levels, levels, field.Level.Compare))
 	j.compareSteps(v, usual, asked)
