@@ -77,7 +77,7 @@ func (c *Cells) Positions(lats, lons []float64, first int) {
 	i, _ := slices.BinarySearch(c.before, first+1)
 	for i--; len(lats) > 0; i++ {
 		n := min(len(lats), c.before[i+1]-first)
-		c.Positions(lats[:n], lons[:n], c.Present[i].From+first-c.before[i])
+		c.MapCells.Positions(lats[:n], lons[:n], c.Present[i].From+first-c.before[i])
 		lats, lons, first = lats[n:], lons[n:], first+n
 	}
 }
