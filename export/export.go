@@ -29,15 +29,7 @@ const (
 	maxFileBytes     = 4 << 30
 )
 
-// Options say how the rows are spread over files. The zero value is right for most uses.
-type Options struct {
-	// PartitionBy lists the keys of Hive partitions, outermost first.
-	PartitionBy []string `json:"partition_by,omitempty"`
-	// FileSize is the size that files stay below, such as "256MB" or "1GiB".
-	FileSize request.Text `json:"file_size,omitempty"`
-}
-
-func (o Options) fileBytes() (int64, error) {
+func fileBytes(o Options) (int64, error) {
 	if o.FileSize == "" {
 		return DefaultFileBytes, nil
 	}
@@ -47,21 +39,6 @@ func (o Options) fileBytes() (int64, error) {
 			o.FileSize, humanize.IBytes(minFileBytes), humanize.IBytes(maxFileBytes))
 	}
 	return int64(size), nil
-}
-
-// Progress says how far an export is.
-type Progress struct {
-	// Snapshot is as the key of a request.
-	Snapshot []int64 `json:"snapshot"`
-	// RowsRead counts up to RowsExpected, or less if fields are absent.
-	RowsRead     int64 `json:"rows_read"`
-	RowsExpected int64 `json:"rows_expected"`
-	// Rows, Files and Bytes count the finished files, those of earlier attempts included.
-	Rows  int64 `json:"rows"`
-	Files int64 `json:"files"`
-	Bytes int64 `json:"bytes"`
-	// RowsKept is how many of Rows earlier attempts wrote.
-	RowsKept int64 `json:"rows_kept"`
 }
 
 // Export is a request that has been checked, and has claimed its destination.
@@ -85,7 +62,7 @@ func Prepare(ctx context.Context, st *store.Store, asked *query.Request, to Dest
 	}
 	e := &Export{to: to, limits: defaultLimits}
 	var err error
-	if e.fileBytes, err = options.fileBytes(); err != nil {
+	if e.fileBytes, err = fileBytes(options); err != nil {
 		return nil, err
 	}
 	if e.manifest, err = newManifest(asked, options.PartitionBy); err != nil {

@@ -26,40 +26,6 @@ const (
 	maxFinished   = 1000
 )
 
-// State is the stage that a job is at.
-type State string
-
-// The states of a job.
-const (
-	Queued   State = "queued"
-	Running  State = "running"
-	Done     State = "done"
-	Failed   State = "failed"
-	Canceled State = "canceled"
-)
-
-// Status describes a job.
-type Status struct {
-	Job   string `json:"job"`
-	To    string `json:"to"`
-	State State  `json:"state"`
-	Progress
-	// Error and ErrorKind are set if the job failed or was cancelled.
-	Error     string     `json:"error,omitempty"`
-	ErrorKind fault.Kind `json:"error_kind,omitempty"`
-}
-
-// Ended reports whether the job will do nothing more.
-func (s Status) Ended() bool { return s.State != Queued && s.State != Running }
-
-// Err is the reason that the job failed or was cancelled, if it was.
-func (s Status) Err() error {
-	if s.Error == "" {
-		return nil
-	}
-	return s.ErrorKind.Errorf("%s", s.Error)
-}
-
 // Jobs runs exports in the background for a gateway's clients, who may write only where the operator allows.
 type Jobs struct {
 	store   *store.Store

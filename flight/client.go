@@ -1,3 +1,5 @@
+// Package flight is the Go client of a gateway. docs/flight.md describes the protocol, and package flight/server
+// is its other end.
 package flight
 
 import (
@@ -17,7 +19,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
-	"isotach/query"
+	"isotach/flight/internal/protocol"
 	"isotach/query/catalog"
 	"isotach/query/request"
 	"isotach/store"
@@ -62,7 +64,7 @@ func (c *Client) Close() (err error) {
 
 // Read streams the result of a request, and goes on at another gateway if one fails. Check the reader's Err,
 // and Release it, which also cancels the call.
-func (c *Client) Read(ctx context.Context, asked *query.Request) (array.RecordReader, error) {
+func (c *Client) Read(ctx context.Context, asked *request.Request) (array.RecordReader, error) {
 	return c.get(ctx, asked)
 }
 
@@ -77,7 +79,7 @@ func commandOf(message any) (*flight.FlightDescriptor, error) {
 }
 
 // Schema returns the schema of a request's result without reading it.
-func (c *Client) Schema(ctx context.Context, asked *query.Request) (*arrow.Schema, error) {
+func (c *Client) Schema(ctx context.Context, asked *request.Request) (*arrow.Schema, error) {
 	descriptor, err := commandOf(asked)
 	if err != nil {
 		return nil, err
@@ -94,7 +96,7 @@ func (c *Client) Schema(ctx context.Context, asked *query.Request) (*arrow.Schem
 }
 
 // Split returns requests on one snapshot whose results, in order, make up the result of this one.
-func (c *Client) Split(ctx context.Context, asked *query.Request) ([]*query.Request, error) {
+func (c *Client) Split(ctx context.Context, asked *request.Request) ([]*request.Request, error) {
 	descriptor, err := commandOf(asked)
 	if err != nil {
 		return nil, err
@@ -107,9 +109,9 @@ func (c *Client) Split(ctx context.Context, asked *query.Request) ([]*query.Requ
 	if err != nil {
 		return nil, err
 	}
-	parts := make([]*query.Request, len(info.GetEndpoint()))
+	parts := make([]*request.Request, len(info.GetEndpoint()))
 	for i, endpoint := range info.GetEndpoint() {
-		if parts[i], err = query.ParseRequest(endpoint.GetTicket().GetTicket()); err != nil {
+		if parts[i], err = request.ParseRequest(endpoint.GetTicket().GetTicket()); err != nil {
 			return nil, err
 		}
 	}
@@ -117,23 +119,23 @@ func (c *Client) Split(ctx context.Context, asked *query.Request) ([]*query.Requ
 }
 
 // Explain says what a request would read.
-func (c *Client) Explain(ctx context.Context, asked *query.Request) (*request.Explanation, error) {
-	answer, err := call[explained](ctx, c, "explain", asked)
+func (c *Client) Explain(ctx context.Context, asked *request.Request) (*request.Explanation, error) {
+	answer, err := call[protocol.Explained](ctx, c, "explain", asked)
 	return answer.Details, err
 }
 
 // Save stores the result of a request as a dataset, in one commit, without it leaving the server.
-func (c *Client) Save(ctx context.Context, asked *query.Request, dataset string, replace bool) (store.Receipt, error) {
+func (c *Client) Save(ctx context.Context, asked *request.Request, dataset string, replace bool) (store.Receipt, error) {
 	ticket, err := json.Marshal(asked)
 	if err != nil {
 		return store.Receipt{}, err
 	}
-	return callOnce[store.Receipt](ctx, c, "save", saveCommand{Request: ticket, Dataset: dataset, Replace: replace})
+	return callOnce[store.Receipt](ctx, c, "save", protocol.SaveCommand{Request: ticket, Dataset: dataset, Replace: replace})
 }
 
 // Remove deletes runs. No runs means the whole dataset.
 func (c *Client) Remove(ctx context.Context, dataset string, runs []field.Time) error {
-	_, err := callOnce[struct{}](ctx, c, "remove", newRunsCommand(dataset, runs))
+	_, err := callOnce[struct{}](ctx, c, "remove", protocol.NewRunsCommand(dataset, runs))
 	return err
 }
 
@@ -141,12 +143,12 @@ func (c *Client) Remove(ctx context.Context, dataset string, runs []field.Time) 
 // It goes on at another gateway if one fails, and ends only with an error.
 func (c *Client) Watch(ctx context.Context, dataset string, after int64) iter.Seq2[store.Event, error] {
 	return func(yield func(store.Event, error) bool) {
-		command, had := subscribeCommand{Dataset: dataset, After: after, Resumable: true}, 0 // events since After
+		command, had := protocol.SubscribeCommand{Dataset: dataset, After: after, Resumable: true}, 0 // events since After
 		for wanted := true; wanted; {
 			var broken *channel
 			err := c.persist(ctx, func(to *channel) error {
 				skip, started := had, false
-				for event, err := range results[store.Event](ctx, to, subscribeAction, command) {
+				for event, err := range results[store.Event](ctx, to, protocol.SubscribeAction, command) {
 					switch {
 					case err != nil && started && fault.KindOf(to.failure(err)) == fault.Unavailable:
 						broken = to

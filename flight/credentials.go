@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"isotach/fault"
+	"isotach/flight/internal/protocol"
 )
 
 // Credentials are what a client shows to gateways, and whom it trusts.
@@ -46,7 +47,7 @@ func (c Credentials) Target(url string) (address string, options []grpc.DialOpti
 	}
 	options = append(options, grpc.WithTransportCredentials(security))
 	if token != "" {
-		options = append(options, grpc.WithPerRPCCredentials(bearer{authorizationHeader: "Bearer " + token}))
+		options = append(options, grpc.WithPerRPCCredentials(bearer{protocol.AuthorizationHeader: "Bearer " + token}))
 	}
 	return address, options, nil
 }

@@ -1,4 +1,6 @@
 package flight
 
+import "isotach/flight/internal/protocol"
+
 // Failure gives the error of a gRPC call its kind, for clients other than this package's.
-func Failure(err error) error { return fromStatus(err) }
+func Failure(err error) error { return protocol.FromStatus(err) }

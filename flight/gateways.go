@@ -11,11 +11,14 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/status"
 
 	"isotach/fault"
+	"isotach/flight/internal/protocol"
 	"isotach/flight/transport"
 )
+
+// DefaultAddress is where a gateway listens unless told otherwise.
+const DefaultAddress = "127.0.0.1:8815"
 
 // DefaultPatience is a new Client's Patience.
 const DefaultPatience = 10 * time.Second
@@ -52,11 +55,11 @@ func dialChannel(with Credentials, url string, several bool) (*channel, error) {
 
 // failure gives the error of a call its kind.
 func (c *channel) failure(err error) error {
-	known := fromStatus(err)
+	known := protocol.FromStatus(err)
 	if fault.KindOf(known) != fault.Unavailable {
 		return known
 	}
-	if c.failed.Store(true); !statusTag.MatchString(status.Convert(err).Message()) {
+	if c.failed.Store(true); !protocol.IsTagged(err) {
 		return fault.Unavailable.Errorf("no answer from a gateway at %s; %s (%w)", c.url, c.advice(known), known)
 	}
 	return known

@@ -12,7 +12,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 
 	"isotach/fault"
-	"isotach/query"
 	"isotach/query/request"
 )
 
@@ -106,7 +105,7 @@ func (r *reader) pin() bool {
 	if !found {
 		return r.rows == 0
 	}
-	asked, err := query.ParseRequest(r.ticket)
+	asked, err := request.ParseRequest(r.ticket)
 	if err != nil {
 		return false
 	}

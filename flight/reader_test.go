@@ -2,11 +2,10 @@ package flight
 
 import (
 	"cmp"
-	"context"
+	"encoding/json"
 	"net"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -19,7 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"isotach/fault"
-	"isotach/query"
+	"isotach/flight/internal/protocol"
 	"isotach/query/request"
 	"isotach/store"
 )
@@ -53,7 +52,7 @@ func (s *scripted) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGe
 
 // DoAction follows commits of three events each, and breaks off after count events.
 func (s *scripted) DoAction(action *flight.Action, stream flight.FlightService_DoActionServer) error {
-	command, err := decode[subscribeCommand]("the body", action.GetBody())
+	command, err := protocol.Decode[protocol.SubscribeCommand]("the body", action.GetBody())
 	first := 3 * max(command.After, 1)
 	for n := first; err == nil && n < first+s.count; n++ {
 		if n%3 == 0 {
@@ -79,7 +78,7 @@ func readScripts(t *testing.T, first, second *scripted) (numbers []int64, err er
 	require.NoError(t, err)
 	defer client.Close()
 	client.Patience = 0
-	reader, err := client.Read(t.Context(), &query.Request{})
+	reader, err := client.Read(t.Context(), &request.Request{})
 	require.NoError(t, err)
 	defer reader.Release()
 	for reader.Next() {
@@ -127,17 +126,7 @@ func TestAWatchMayBreakWithinACommit(t *testing.T) {
 	}
 }
 
-func TestAClientSitsOutARestart(t *testing.T) {
-	g := startGateway(t, Options{})
-	g.put(t, firstRun, store.SealNone, 0)
-	g.server.Shutdown(context.Background())
-	g.Patience = time.Minute
-	again := NewServer(g.store, query.New(g.store), Options{})
-	defer again.Shutdown(context.Background())
-	time.AfterFunc(300*time.Millisecond, func() {
-		if listener, err := net.Listen("tcp", g.channels[0].address); err == nil {
-			_ = again.Serve(listener)
-		}
-	})
-	require.NoError(t, g.Remove(t.Context(), "gfs", nil))
+func sendResult(stream flight.FlightService_DoActionServer, event store.Event) error {
+	body, err := json.Marshal(event)
+	return cmp.Or(err, stream.Send(&flight.Result{Body: body}))
 }

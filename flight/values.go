@@ -15,89 +15,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 
 	"isotach/fault"
+	"isotach/flight/internal/protocol"
 	"isotach/flight/transport"
-	"isotach/internal/admission"
-	"isotach/query"
 	"isotach/query/request"
 	"isotach/tiling"
 )
-
-// This file has both ends of the two short cuts to an array. docs/arrays.md describes their messages.
-
-// maxInlineValues is about where a DoGet, which copies less, makes up for the cost of its schema.
-const maxInlineValues = 128 << 10
-
-func init() {
-	actions = append(actions,
-		action{"values", "Answer a small array in one message.", beating(arrayAction(false))},
-		action{"maps", "As values, and answer whole fields as they are stored.", beating(arrayAction(true))})
-}
-
-func arrayAction(takesMaps bool) actionHandler {
-	return func(s *service, body []byte, stream flight.FlightService_DoActionServer) error {
-		ctx := stream.Context()
-		asked, err := query.ParseRequest(body)
-		if err != nil {
-			return err
-		}
-		asked.Shape = request.Values
-		plan, err := s.engine.Plan(ctx, asked)
-		if err != nil {
-			return err
-		}
-		var maps *query.StoredMaps
-		if takesMaps {
-			maps, err = plan.StoredMaps(ctx)
-		}
-		switch {
-		case err != nil:
-			return err
-		case maps != nil:
-			return sendMaps(ctx, plan, maps, stream)
-		case asked.Part == nil && plan.Rows()*int64(plan.Schema().NumFields()) <= maxInlineValues:
-			return sendValues(ctx, plan, stream)
-		}
-		return nil
-	}
-}
-
-// shapeLine lists an array's lengths. Several columns lie along a first axis.
-func shapeLine(schema *arrow.Schema) []byte {
-	lengths, _ := schema.Metadata().GetValue(request.ShapeKey)
-	if columns := schema.NumFields(); columns > 1 {
-		lengths = strings.TrimSuffix(strconv.Itoa(columns)+","+lengths, ",")
-	}
-	return []byte(lengths + "\n")
-}
-
-func sendValues(ctx context.Context, plan *query.Plan, stream flight.FlightService_DoActionServer) error {
-	count := int(plan.Rows()) * plan.Schema().NumFields()
-	release, err := admission.Reserve(ctx, int64(2*count*arrow.Float32SizeBytes))
-	if err != nil {
-		return err
-	}
-	defer release()
-	values := make([]float32, count)
-	if err := plan.Fill(ctx, values); err != nil {
-		return err
-	}
-	return stream.SendMsg(transport.ResultFrom(func(body []byte) ([]byte, error) {
-		return append(append(body, shapeLine(plan.Schema())...), arrow.GetBytes(values)...), nil
-	}))
-}
-
-func sendMaps(ctx context.Context, plan *query.Plan, maps *query.StoredMaps, stream flight.FlightService_DoActionServer) error {
-	shape := &flight.Result{Body: shapeLine(plan.Schema())}
-	return maps.Each(ctx, func(plane *tiling.Encoded) error {
-		if shape != nil { // it has waited, to share a packet with the first field
-			if err := stream.Send(shape); err != nil {
-				return err
-			}
-			shape = nil
-		}
-		return stream.SendMsg(transport.ResultFrom(plane.AppendBinary))
-	})
-}
 
 // Array is a result's values in row-major order, with NaN for missing. Several columns lie along a first axis.
 type Array struct {
@@ -107,7 +29,7 @@ type Array struct {
 
 // ReadArray reads a whole result into an array, whose memory it reuses. Whole fields travel compressed
 // and are decoded here, which makes it quicker than Read.
-func (c *Client) ReadArray(ctx context.Context, asked *query.Request, into *Array) error {
+func (c *Client) ReadArray(ctx context.Context, asked *request.Request, into *Array) error {
 	asArray := *asked
 	asArray.Shape = request.Values
 	body, err := json.Marshal(&asArray)
@@ -127,7 +49,7 @@ func (c *Client) ReadArray(ctx context.Context, asked *query.Request, into *Arra
 		return err
 	}
 	defer batches.Release()
-	if _, err := into.reshape(shapeLine(batches.Schema())); err != nil {
+	if err := into.Fit(batches.Schema()); err != nil {
 		return err
 	}
 	filled := 0
@@ -176,6 +98,12 @@ func (a *Array) askFor(ctx context.Context, to *channel, asked []byte) (answered
 		return false, nil
 	}
 	return true, a.expect(filled)
+}
+
+// Fit gives the array the shape of a result.
+func (a *Array) Fit(schema *arrow.Schema) error {
+	_, err := a.reshape(protocol.ShapeLine(schema))
+	return err
 }
 
 // reshape makes room for the shape with which a message begins, and returns the rest of that.

@@ -16,6 +16,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/flight/internal/protocol"
 	"isotach/grid"
 	"isotach/store"
 	"isotach/tiling"
@@ -24,12 +25,12 @@ import (
 // Write is one commit in the making on a gateway. Any process that knows its ID can add pieces to it.
 type Write struct {
 	client *Client
-	handle writeHandle
+	handle protocol.WriteHandle
 }
 
 // Begin starts a write. Nothing of it is visible before Commit.
 func (c *Client) Begin(ctx context.Context, dataset string, options store.WriteOptions) (*Write, error) {
-	handle, err := call[writeHandle](ctx, c, "begin", beginCommand{Dataset: dataset, Options: newWriteOptions(options)})
+	handle, err := call[protocol.WriteHandle](ctx, c, "begin", protocol.BeginCommand{Dataset: dataset, Options: protocol.NewWriteOptions(options)})
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +39,7 @@ func (c *Client) Begin(ctx context.Context, dataset string, options store.WriteO
 
 // Join returns a write that was begun elsewhere.
 func (c *Client) Join(dataset, id string) *Write {
-	return &Write{client: c, handle: writeHandle{Dataset: dataset, Write: id}}
+	return &Write{client: c, handle: protocol.WriteHandle{Dataset: dataset, Write: id}}
 }
 
 // ID names the write for Join.
@@ -46,7 +47,7 @@ func (w *Write) ID() string { return w.handle.Write }
 
 // Commit makes the closed pieces visible, and returns once they are in every layout.
 func (w *Write) Commit(ctx context.Context, seal store.Sealing) (store.Receipt, error) {
-	return call[store.Receipt](ctx, w.client, "commit", commitCommand{writeHandle: w.handle, Seal: sealing(seal)})
+	return call[store.Receipt](ctx, w.client, "commit", protocol.CommitCommand{WriteHandle: w.handle, Seal: protocol.Sealing(seal)})
 }
 
 // Abort drops the write.
@@ -68,18 +69,18 @@ type Writer struct {
 	err     error      // why nothing more can be sent
 }
 
-var encodedSchema = arrow.NewSchema([]arrow.Field{{Name: encodedColumn, Type: arrow.PrimitiveTypes.Uint8}}, nil)
+var encodedSchema = arrow.NewSchema([]arrow.Field{{Name: protocol.EncodedColumn, Type: arrow.PrimitiveTypes.Uint8}}, nil)
 
 const uploadBatchBytes = 1 << 20
 
 // Piece opens a piece, which counts once it is closed; a piece sent again under its name counts once.
 // Ending ctx drops a piece that is still open.
 func (w *Write) Piece(ctx context.Context, name string) (*Writer, error) {
-	return w.open(ctx, putCommand{Piece: name})
+	return w.open(ctx, protocol.PutCommand{Piece: name})
 }
 
-func (w *Write) open(ctx context.Context, command putCommand) (*Writer, error) {
-	command.writeHandle = w.handle
+func (w *Write) open(ctx context.Context, command protocol.PutCommand) (*Writer, error) {
+	command.WriteHandle = w.handle
 	descriptor, err := commandOf(command)
 	if err != nil {
 		return nil, err
@@ -111,13 +112,13 @@ func (w *Writer) Add(ctx context.Context, header field.Header, g *grid.Grid, enc
 		return err
 	}
 	return w.submit(ctx, func() error {
-		news := announcement{Fields: []announcedField{{Header: header, Bytes: len(data)}}}
+		news := protocol.Announcement{Fields: []protocol.AnnouncedField{{Header: header, Bytes: len(data)}}}
 		if w.grid == nil || w.grid.ID() != g.ID() {
 			binary, err := g.MarshalBinary()
 			if err != nil {
 				return err
 			}
-			w.grid, news.Grid = g, &gridMessage{Binary: binary}
+			w.grid, news.Grid = g, &protocol.GridMessage{Binary: binary}
 		}
 		if err := w.announce(news); err != nil {
 			return err
@@ -140,7 +141,7 @@ func (w *Writer) sendBytes(data []byte) error {
 func (w *Writer) Close(ctx context.Context) error {
 	defer w.cancel()
 	return w.attempt(ctx, func() error {
-		if err := w.announce(announcement{End: true}); err != nil {
+		if err := w.announce(protocol.Announcement{End: true}); err != nil {
 			return err
 		}
 		if err := w.stream.CloseSend(); err != nil {
@@ -154,7 +155,7 @@ func (w *Writer) Close(ctx context.Context) error {
 	})
 }
 
-func (w *Writer) announce(news announcement) error {
+func (w *Writer) announce(news protocol.Announcement) error {
 	metadata, err := json.Marshal(news)
 	if err != nil {
 		return err

@@ -18,7 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"isotach/flight"
+	"isotach/flight/server"
 	"isotach/grid"
 	"isotach/internal/cluster"
 	"isotach/query"
@@ -74,7 +74,7 @@ func run(ctx context.Context, folder string, ingest, jobs []string, turn time.Du
 	if err != nil {
 		return err
 	}
-	server := flight.NewServer(b.store, query.New(b.store), flight.Options{})
+	server := server.New(b.store, query.New(b.store), server.Options{})
 	go server.Serve(listener) //nolint:errcheck // its clients will tell
 	defer server.Shutdown(ctx)
 	b.gateway = listener.Addr().String()

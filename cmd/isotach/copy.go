@@ -8,7 +8,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"isotach/query"
 	"isotach/store"
 )
 
@@ -43,7 +42,7 @@ func (c *copyCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	to, err := openStore(ctx, c.To, createIfMissing)
+	to, err := createIfMissing.options().OpenStore(ctx, c.To)
 	if err != nil {
 		return err
 	}
@@ -56,7 +55,7 @@ func (c *copyCommand) Run(ctx context.Context) error {
 		copied, err := to.Copy(ctx, from, names[i], store.CopyOptions{Quick: c.Quick, Progress: bar.set})
 		bar.clear()
 		if err == nil || len(copied.Left)+copied.Mended > 0 {
-			err = errors.Join(err, (&storeBackend{to, query.New(to)}).settle(ctx, names[i], nil))
+			err = errors.Join(err, to.Settle(ctx, names[i], nil))
 		}
 		if all[names[i]] = copied; !c.JSON {
 			fmt.Printf("%s: copied %s (%s), found %s already there\n",

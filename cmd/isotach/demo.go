@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"isotach"
 	"isotach/fault"
 	"isotach/ingest/demo"
 	"isotach/query/catalog"
@@ -66,7 +67,7 @@ func (dataset onlySynthetic) Write(batch arrow.RecordBatch) error {
 	return nil
 }
 
-func generate(ctx context.Context, b backend, dataset string, options demo.Options) error {
+func generate(ctx context.Context, b isotach.Client, dataset string, options demo.Options) error {
 	w, err := b.Begin(ctx, dataset, store.WriteOptions{Analysis: options.Analysis, Attributes: demo.Attributes})
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/dustin/go-humanize"
 
+	"isotach"
 	"isotach/fault"
 	"isotach/query/catalog"
 	"isotach/store"
@@ -47,7 +48,7 @@ func (c *expireCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer b.Close()
-	direct, isDirect := b.(*storeBackend)
+	direct, isDirect := b.(*isotach.Store)
 	if c.Now && (!isDirect || c.DryRun) {
 		return fault.Invalid.Errorf("--now works on a store, and neither through a server nor in a dry run")
 	}
@@ -74,7 +75,7 @@ func (c *expireCommand) Run(ctx context.Context) error {
 		failures = errors.Join(failures, err)
 	}
 	if isDirect && !c.DryRun {
-		direct.sweep(ctx)
+		direct.Tidy(ctx)
 	}
 	if c.JSON {
 		return errors.Join(failures, printJSON(expiries))

@@ -2,20 +2,15 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"isotach"
 	"isotach/export"
-	"isotach/export/bucket"
 	"isotach/fault"
-	"isotach/query"
 	"isotach/query/request"
 	"isotach/store"
 )
@@ -44,17 +39,6 @@ Examples:
   isotach export --store data --dataset demo --variables t2m --ensemble mean,std --to s3://lake/demo/spread`
 }
 
-// exporter is a backend's way to run an export to its end. It calls report several times a second.
-type exporter interface {
-	export(ctx context.Context, asked *query.Request, to string, options export.Options, report func(export.Progress)) (exported, error)
-}
-
-// exported is the outcome of an export.
-type exported struct {
-	To string `json:"to"`
-	export.Progress
-}
-
 func (c *exportCommand) Run(ctx context.Context) error {
 	asked, err := c.Request.parse()
 	if err != nil {
@@ -68,7 +52,7 @@ func (c *exportCommand) Run(ctx context.Context) error {
 
 	bar := progressBar{label: "exporting"}
 	options := export.Options{PartitionBy: c.PartitionBy, FileSize: request.Text(c.FileSize)}
-	outcome, err := b.export(ctx, asked, c.To, options, func(p export.Progress) { bar.set(p.RowsRead, p.RowsExpected) })
+	outcome, err := b.Export(ctx, asked, c.To, options, func(p export.Progress) { bar.set(p.RowsRead, p.RowsExpected) })
 	bar.clear()
 	switch kind := fault.KindOf(err); {
 	case err != nil && outcome.To != "" && kind != fault.Conflict && kind != fault.Expired:
@@ -86,53 +70,6 @@ func (c *exportCommand) Run(ctx context.Context) error {
 	return nil
 }
 
-func openDestination(ctx context.Context, location string) (export.Destination, error) {
-	switch {
-	case location == "": // an unset shell variable must not mean the current folder
-		return nil, fault.Invalid.Keyf("to", "the value is empty")
-	case strings.Contains(location, "://") && !strings.HasPrefix(location, "file://"):
-		return bucket.Open(ctx, location)
-	}
-	return export.Folder(strings.TrimPrefix(location, "file://"))
-}
-
-func (b *storeBackend) export(ctx context.Context, asked *query.Request, to string, options export.Options, report func(export.Progress)) (exported, error) {
-	destination, err := openDestination(ctx, to)
-	if err != nil {
-		return exported{}, err
-	}
-	prepared, err := export.Prepare(ctx, b.Store, asked, destination, options)
-	if err != nil {
-		return exported{}, err
-	}
-	ended := make(chan error)
-	go func() { ended <- prepared.Run(ctx) }()
-	for {
-		select {
-		case err := <-ended:
-			return exported{destination.String(), prepared.Progress()}, err
-		case <-time.After(100 * time.Millisecond):
-			report(prepared.Progress())
-		}
-	}
-}
-
-func (b gatewayBackend) export(ctx context.Context, asked *query.Request, to string, options export.Options, report func(export.Progress)) (exported, error) {
-	started, err := b.StartExport(ctx, asked, to, options)
-	if err != nil {
-		return exported{}, err
-	}
-	if isTerminal(os.Stderr) {
-		fmt.Fprintln(os.Stderr, "job", started.Job)
-	}
-	ended, err := b.AwaitExport(ctx, started.Job, func(status export.Status) { report(status.Progress) })
-	if err != nil && ctx.Err() != nil {
-		_, cancelErr := b.CancelExport(context.WithoutCancel(ctx), started.Job)
-		err = errors.Join(ctx.Err(), cancelErr)
-	}
-	return exported{started.To, ended.Progress}, err
-}
-
 // exportFlags are those of serve that say where clients may export.
 type exportFlags struct {
 	ExportTo []string `placeholder:"FOLDER|URL" help:"Let clients export to this folder or s3://bucket/prefix, and below it. Repeat it for several. By default they may export nowhere."`
@@ -142,7 +79,7 @@ func (f exportFlags) startJobs(ctx context.Context, st *store.Store, log *slog.L
 	allowed := make([]export.Destination, len(f.ExportTo))
 	for i, location := range f.ExportTo {
 		var err error
-		if allowed[i], err = openDestination(ctx, location); err != nil {
+		if allowed[i], err = isotach.OpenDestination(ctx, location); err != nil {
 			return nil, fmt.Errorf("--export-%w", err)
 		}
 	}

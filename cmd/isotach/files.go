@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"isotach"
 	"isotach/fault"
 	"isotach/internal/render"
 	"isotach/query/request"
@@ -52,7 +53,7 @@ func (c *filesCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer b.Close()
-	fetch := func(to receiver) error { return b.Files(ctx, asked, to) }
+	fetch := func(to isotach.Receiver) error { return b.Files(ctx, asked, to) }
 	switch {
 	case c.Output == "-" && isTerminal(os.Stdout):
 		return fault.Invalid.Errorf("the file may not be text: redirect the output, or name a file")
@@ -67,7 +68,7 @@ func (c *filesCommand) Run(ctx context.Context) error {
 }
 
 // saveNew overwrites nothing, and leaves no part of a file behind.
-func saveNew(path string, fetch func(receiver) error) error {
+func saveNew(path string, fetch func(isotach.Receiver) error) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return fault.Invalid.Keyf("--output", "%w", err)

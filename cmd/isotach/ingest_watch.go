@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/zeebo/xxh3"
 
+	"isotach"
 	"isotach/fault"
 	"isotach/field"
 	"isotach/ingest"
@@ -93,7 +94,7 @@ func (c *ingestCommand) watch(ctx context.Context, dataset watchedDataset, readi
 
 // watchedDataset implements ingest.Dataset.
 type watchedDataset struct {
-	backend backend
+	backend isotach.Client
 	name    string
 	options store.WriteOptions
 	sealing store.Sealing

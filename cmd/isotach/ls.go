@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"isotach"
 	"isotach/internal/render"
 	"isotach/query/catalog"
 )
@@ -43,5 +44,5 @@ func (c *lsCommand) Run(ctx context.Context) error {
 	if c.JSON {
 		out.format = render.JSON
 	}
-	return out.print(func(to receiver) error { return b.List(ctx, listing, to) })
+	return out.print(func(to isotach.Receiver) error { return b.List(ctx, listing, to) })
 }

@@ -1,21 +1,14 @@
 package main
 
 import (
-	"context"
-	"log/slog"
 	"reflect"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"isotach/fault"
-	"isotach/field"
 	"isotach/query"
-	"isotach/store"
-	"isotach/store/storetest"
 )
 
 // The commands as a whole are tested in tests/test_cli.py.
@@ -68,32 +61,4 @@ func TestWhatItTakesToListenBeyondLoopback(t *testing.T) {
 		check(gdsFlag, c.gds, loopback...)
 		check(gdsFlag, c.gdsBeyond, beyond...)
 	}
-}
-
-func TestUpkeepFinishesAnInterruptedSeriesLayout(t *testing.T) {
-	st, t2m := storetest.Open(t), storetest.Surface("t2m", "K")
-	first := storetest.Field{Header: field.Header{Variable: t2m}, Grid: storetest.Grid(t, 2, 2), Values: []float32{1, 2, 3, 4}}
-	second := first
-	second.Lead = field.Hour
-	_, err := storetest.Commit(t.Context(), st, "d", store.WriteOptions{}, store.SealAll, first, second)
-	require.NoError(t, err)
-	inSeries := func() (built bool) {
-		if snapshot, err := st.Snapshot(t.Context(), "d", 0); err == nil {
-			for holding, err := range snapshot.Holdings(t.Context(), t2m.FullName(), 0, 0) {
-				built = err == nil && holding.Field(0, 0, 0).Series != nil
-			}
-		}
-		return built
-	}
-	require.False(t, inSeries())
-
-	ctx, stop := context.WithCancel(t.Context())
-	stopped := make(chan struct{})
-	go func() {
-		keepUp(ctx, st, slog.Default())
-		close(stopped)
-	}()
-	assert.Eventually(t, inSeries, 20*time.Second, 10*time.Millisecond)
-	stop()
-	<-stopped
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"isotach"
 	"isotach/fault"
 	"isotach/ingest/source"
 	"isotach/internal/render"
@@ -120,7 +121,7 @@ func (c *micapsMirror) Run(ctx context.Context) error {
 		return err
 	}
 	defer st.Close()
-	source := cassandra.Redact(c.Store)
+	source := isotach.Redact(c.Store)
 	if !cassandra.IsURL(c.Store) {
 		if source, err = filepath.Abs(c.Store); err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/term"
 
+	"isotach"
 	"isotach/fault"
 	"isotach/internal/render"
 	"isotach/store"
@@ -106,7 +107,7 @@ func newPrinter(format render.Format) (*printer, error) {
 }
 
 // print writes the table that produce sends.
-func (p *printer) print(produce func(receiver) error) error {
+func (p *printer) print(produce func(isotach.Receiver) error) error {
 	err := produce(p)
 	if errors.Is(err, errEnoughRows) {
 		defer fmt.Fprintf(os.Stderr, "These are the first %d rows. For all of them, give --format or redirect the output.\n", p.limit)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"isotach"
 	"isotach/fault"
 	"isotach/internal/render"
 	"isotach/query"
@@ -59,10 +60,10 @@ func (c *readCommand) Run(ctx context.Context) error {
 	case c.Save != "":
 		return c.save(ctx, b, request)
 	}
-	return out.print(func(to receiver) error { return b.Read(ctx, request, to) })
+	return out.print(func(to isotach.Receiver) error { return b.Read(ctx, request, to) })
 }
 
-func (c *readCommand) explain(ctx context.Context, b backend, request *query.Request) error {
+func (c *readCommand) explain(ctx context.Context, b isotach.Client, request *query.Request) error {
 	explanation, err := b.Explain(ctx, request)
 	if err != nil {
 		return err
@@ -74,7 +75,7 @@ func (c *readCommand) explain(ctx context.Context, b backend, request *query.Req
 	return err
 }
 
-func (c *readCommand) save(ctx context.Context, b backend, request *query.Request) error {
+func (c *readCommand) save(ctx context.Context, b isotach.Client, request *query.Request) error {
 	receipt, err := b.Save(ctx, request, c.Save, c.Replace)
 	if err != nil {
 		return err

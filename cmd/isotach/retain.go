@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"isotach"
 	"isotach/fault"
 	"isotach/field"
 	"isotach/store"
@@ -126,7 +127,7 @@ func parsePolicySpan(flag, text string) (field.Seconds, error) {
 	return span, nil
 }
 
-func (c *retainCommand) set(ctx context.Context, b backend, policy retention.Policy) (retention.Policy, error) {
+func (c *retainCommand) set(ctx context.Context, b isotach.Client, policy retention.Policy) (retention.Policy, error) {
 	if !c.Yes {
 		then, err := b.Expire(ctx, c.Dataset, store.ExpireOptions{DryRun: true, Suppose: &policy})
 		if err == nil && len(then.Verdicts) > 0 {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"isotach"
 	"isotach/fault"
 	"isotach/field"
 )
@@ -44,7 +45,7 @@ func (c *rmCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer b.Close()
-	direct, isDirect := b.(*storeBackend)
+	direct, isDirect := b.(*isotach.Store)
 	if c.Now && !isDirect {
 		return fault.Invalid.Errorf("--now works on a store, not through a server")
 	}
@@ -73,7 +74,7 @@ func (c *rmCommand) Run(ctx context.Context) error {
 }
 
 // choose describes what would go, and lists its runs. Only the whole dataset has an empty list.
-func (c *rmCommand) choose(ctx context.Context, b backend) (what string, times []field.Time, err error) {
+func (c *rmCommand) choose(ctx context.Context, b isotach.Client) (what string, times []field.Time, err error) {
 	if c.All {
 		runs, err := findRuns(ctx, b, c.Dataset, []string{"all"})
 		if fault.KindOf(err) == fault.Corrupt {

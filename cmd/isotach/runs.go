@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"isotach"
 	"isotach/fault"
 	"isotach/field"
 	"isotach/query/catalog"
@@ -18,7 +19,7 @@ import (
 type runSet map[field.Time]int64
 
 // findRuns resolves times, ranges and words such as "latest". One that matches no run is an error.
-func findRuns(ctx context.Context, b backend, dataset string, selections []string) (runSet, error) {
+func findRuns(ctx context.Context, b isotach.Client, dataset string, selections []string) (runSet, error) {
 	found := runSet{}
 	for _, selection := range selections {
 		if strings.TrimSpace(selection) == "" {

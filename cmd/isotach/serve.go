@@ -13,12 +13,10 @@ import (
 	"github.com/gofiber/fiber/v2"
 	"golang.org/x/sync/errgroup"
 
-	"isotach/flight"
+	"isotach"
+	"isotach/flight/server"
 	"isotach/internal/admission"
 	"isotach/internal/monitor"
-	"isotach/query"
-	"isotach/store"
-	"isotach/store/cassandra"
 	"isotach/web"
 	"isotach/web/gds"
 )
@@ -76,15 +74,12 @@ func (c *serveCommand) Run(signaled context.Context) error {
 	if err := c.Access.listen(listeners...); err != nil {
 		return err
 	}
-	driver, err := openDriver(signaled, c.Store, createIfMissing)
+	opened, err := isotach.Options{Store: memory.storeOptions()}.OpenStore(signaled, c.Store)
 	if err != nil {
 		return err
 	}
-	st, err := store.Open(signaled, driver, memory.storeOptions())
-	if err != nil {
-		return err
-	}
-	defer st.Close()
+	defer opened.Close()
+	st, engine := opened.Store, opened.Engine
 	statements, err := c.SQL.engine(st)
 	if err != nil {
 		return err
@@ -96,16 +91,16 @@ func (c *serveCommand) Run(signaled context.Context) error {
 	}
 	defer jobs.Close()
 
-	engine, budget := query.New(st), admission.NewBudget(memory.queries)
+	budget := admission.NewBudget(memory.queries)
 	watcher := monitor.New(log, c.SlowQuery, budget)
-	server := flight.NewServer(st, engine, flight.Options{
+	front := server.New(st, engine, server.Options{
 		Log: log, SQL: statements, Exporter: jobs, TLS: door.tls, Gate: door.gate, Budget: budget, Monitor: watcher,
 	})
 	overHTTP := web.Options{
 		Log: log, Origins: c.Access.AllowOrigin, FlightPort: onFlight.Addr().(*net.TCPAddr).Port, Drain: c.Drain, Stopping: signaled,
 		TLS: door.tls, Gate: door.gate, Budget: budget, Monitor: watcher,
 	}
-	fmt.Printf("Serving %s on %s\n", cassandra.Redact(c.Store), urlsOf(listeners))
+	fmt.Printf("Serving %s on %s\n", isotach.Redact(c.Store), urlsOf(listeners))
 
 	serving, stop := context.WithCancel(context.WithoutCancel(signaled))
 	defer stop()
@@ -115,7 +110,7 @@ func (c *serveCommand) Run(signaled context.Context) error {
 	})()
 	tasks, ctx := errgroup.WithContext(serving)
 	background := func(task func()) { tasks.Go(func() error { task(); return nil }) }
-	background(func() { keepUp(ctx, st, log) })
+	background(func() { opened.KeepUp(ctx, log) })
 	for _, files := range door.files {
 		background(func() { files.Follow(ctx, log) })
 	}
@@ -123,9 +118,9 @@ func (c *serveCommand) Run(signaled context.Context) error {
 		<-ctx.Done()
 		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.Drain)
 		defer cancel()
-		server.Shutdown(draining)
+		front.Shutdown(draining)
 	})
-	tasks.Go(func() error { return server.Serve(onFlight) })
+	tasks.Go(func() error { return front.Serve(onFlight) })
 	if c.HTTP != "" {
 		tasks.Go(func() error { return web.Serve(ctx, onHTTP, st, engine, overHTTP) })
 	}

@@ -21,8 +21,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/test/bufconn"
 
+	"isotach"
 	"isotach/fault"
 	"isotach/flight"
+	"isotach/flight/server"
 	"isotach/flight/sqlclient"
 	"isotach/internal/render"
 	"isotach/query"
@@ -107,7 +109,7 @@ func (c *sqlCommand) Run(ctx context.Context) error {
 	}
 	defer b.Close()
 	url, with, options := c.Server, flight.Credentials{}, []grpc.DialOption(nil)
-	if local, ok := b.(*storeBackend); ok {
+	if local, ok := b.(*isotach.Store); ok {
 		engine, err := c.Limits.engine(local.Store)
 		if err != nil {
 			return err
@@ -115,9 +117,9 @@ func (c *sqlCommand) Run(ctx context.Context) error {
 		defer engine.Close()
 		// A gateway in this process, which no other can reach.
 		listener := bufconn.Listen(1 << 20)
-		server := flight.NewServer(local.Store, local.Engine, flight.Options{SQL: engine, Log: slog.New(slog.DiscardHandler)})
-		go server.Serve(listener) //nolint:errcheck // a listener in memory does not fail
-		defer server.Shutdown(ctx)
+		front := server.New(local.Store, local.Engine, server.Options{SQL: engine, Log: slog.New(slog.DiscardHandler)})
+		go front.Serve(listener) //nolint:errcheck // a listener in memory does not fail
+		defer front.Shutdown(ctx)
 		url, options = flight.DefaultAddress, append(options, grpc.WithNoProxy(),
 			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
 	} else if with, err = c.credentials(); err != nil {
@@ -128,10 +130,10 @@ func (c *sqlCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	return out.print(func(to receiver) error {
+	return out.print(func(to isotach.Receiver) error {
 		return client.Query(ctx, text, c.Param.row(), func(reader array.RecordReader) error {
 			reader.Retain()
-			return drain(reader, to)
+			return isotach.Drain(reader, to)
 		})
 	})
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"isotach"
 	"isotach/internal/render"
 	"isotach/query/places"
 	"isotach/query/request"
@@ -72,5 +73,5 @@ func (c *stationsCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer b.Close()
-	return out.print(func(to receiver) error { return b.Reports(ctx, asked, to) })
+	return out.print(func(to isotach.Receiver) error { return b.Reports(ctx, asked, to) })
 }

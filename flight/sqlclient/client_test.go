@@ -21,6 +21,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/flight"
+	"isotach/flight/server"
 	"isotach/query"
 	"isotach/sql"
 	"isotach/store"
@@ -45,7 +46,7 @@ func startGateway(t testing.TB) gateway {
 	}
 	storetest.Write(t, st, "d", store.WriteOptions{}, fields...)
 	statements := sql.New(st, query.New(st), sql.Options{})
-	server := flight.NewServer(st, query.New(st), flight.Options{SQL: statements})
+	server := server.New(st, query.New(st), server.Options{SQL: statements})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	go func() { assert.NoError(t, server.Serve(listener)) }()

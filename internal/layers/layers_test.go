@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"slices"
 	"strings"
@@ -18,7 +19,9 @@ import (
 // rows go from top to bottom. A folder that is not listed is in the row of the one around it.
 var rows = [][]string{
 	{"cmd", "bench"},
+	{"."},
 	{"web"},
+	{"flight/server", "flight/sqlfront"},
 	{"flight"},
 	{"internal/monitor"},
 	{"micaps"},
@@ -45,7 +48,7 @@ var rows = [][]string{
 }
 
 func rowOf(t *testing.T, pkg string) int {
-	for folder := pkg; folder != "."; folder = path.Dir(folder) {
+	for folder := pkg; folder != "." || pkg == "."; folder = path.Dir(folder) {
 		if i := slices.IndexFunc(rows, func(row []string) bool { return slices.Contains(row, folder) }); i >= 0 {
 			return i
 		}
@@ -65,6 +68,9 @@ func TestImportsRunOneWay(t *testing.T) {
 		from := path.Dir(name)
 		for _, spec := range file.Imports {
 			to, isOurs := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "isotach/")
+			if to == "isotach" {
+				to, isOurs = ".", true
+			}
 			assert.False(t, to == "C" && from != "sql/duck", "%s uses cgo", name)
 			if isOurs {
 				checked++
@@ -76,11 +82,26 @@ func TestImportsRunOneWay(t *testing.T) {
 	}
 	for _, folder := range slices.Concat(rows...) {
 		// The benchmark may import anything, and keeps its data in its folder.
-		if folder != "bench" && path.Dir(folder) == "." {
+		if folder != "bench" && folder != "." && path.Dir(folder) == "." {
 			require.NoError(t, fs.WalkDir(root, folder, check))
 		}
 	}
+	top, err := fs.ReadDir(root, ".")
+	require.NoError(t, err)
+	for _, entry := range top {
+		require.NoError(t, check(entry.Name(), entry, nil))
+	}
 	require.Positive(t, checked)
+}
+
+func TestTheClientLeavesOutTheEngine(t *testing.T) {
+	listed, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "isotach/flight").Output()
+	require.NoError(t, err)
+	imported := strings.Fields(string(listed))
+	require.Contains(t, imported, "isotach/query/request")
+	for _, pkg := range imported {
+		assert.False(t, pkg == "isotach/query" || within(pkg, "isotach/query/internal"), "the client imports %s", pkg)
+	}
 }
 
 func within(pkg, folder string) bool { return strings.HasPrefix(pkg+"/", folder+"/") }
