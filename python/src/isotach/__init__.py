@@ -5,7 +5,7 @@ client.read("ens", "t2m", points=[(30.6, 114.3)], ensemble=["mean", "q10", "q90"
 """
 
 import importlib
-from types import ModuleType
+from typing import Any
 
 from isotach.client import Client, connect
 from isotach.errors import (
@@ -25,6 +25,8 @@ from isotach.errors import (
     UnsupportedError,
 )
 from isotach.exports import ExportJob
+from isotach.listing import Listing
+from isotach.receipt import Receipt
 from isotach.selection import Explanation, Selection
 from isotach.subscription import Event, Subscription
 
@@ -41,8 +43,10 @@ __all__ = [
     "InternalError",
     "InvalidError",
     "IsotachError",
+    "Listing",
     "NoSpaceError",
     "NotFoundError",
+    "Receipt",
     "Selection",
     "Subscription",
     "TooLargeError",
@@ -53,8 +57,10 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    """Imports `isotach.spark`, and so pyspark, when it is first used."""
-    if name != "spark":
-        raise AttributeError(f"module 'isotach' has no attribute {name!r}")
-    return importlib.import_module("isotach.spark")
+def __getattr__(name: str) -> Any:
+    """Puts off what is slow to import until it is used: the version, and `isotach.spark` with pyspark."""
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("isotach")
+    if name == "spark":
+        return importlib.import_module("isotach.spark")
+    raise AttributeError(f"module 'isotach' has no attribute {name!r}")

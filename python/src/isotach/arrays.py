@@ -1,6 +1,7 @@
 """Results as arrays: the values gathered into numpy, and the axes that label them."""
 
 import json
+import math
 import threading
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from isotach import display
 from isotach.connection import Connection
 from isotach.errors import InternalError, InvalidError, require
 from isotach.request import encode
@@ -59,6 +61,10 @@ class Coordinate:
     values: np.ndarray
     attrs: dict[str, str]
 
+    def ends(self) -> tuple[Any, Any]:
+        flat = self.values.ravel()
+        return flat[0] if flat.size else None, flat[-1] if flat.size > 1 else None
+
 
 @dataclass(frozen=True)
 class Column:
@@ -84,9 +90,13 @@ class Axes:
         shape = [int(size) for size in schema.metadata[b"isotach:shape"].split(b",") if size]
         sizes = dict(zip(described["dims"], shape, strict=True))
         coords = {name: _coordinate(name, coord, sizes) for name, coord in described["coords"].items()}
-        snapshots = [int(commit) for commit in schema.metadata[b"isotach:snapshot"].split(b",")]
+        snapshots = commits_of(schema)
         attrs = described["attrs"] | {"snapshot": snapshots if len(snapshots) > 1 else snapshots[0]}
         return cls(sizes, coords, [_column(field, sizes, coords) for field in schema], attrs, described.get("cells"))
+
+    @property
+    def is_map(self) -> bool:
+        return any(dim in self.sizes for dim in SPATIAL)
 
     def located(self, connection: Connection, ticket: bytes) -> "Axes":
         """Adds the latitude and longitude of each cell, where the schema leaves them out."""
@@ -101,6 +111,16 @@ class Axes:
             while len(_positions) > 1 and sum(2 * kept["lat"].values.nbytes for kept in _positions.values()) > _KEPT:
                 del _positions[next(iter(_positions))]
         return replace(self, coords=self.coords | known)
+
+    def summary(self) -> list[display.Table]:
+        """Describes the result for people: its columns, and the extent of its coordinates."""
+        size = display.Size(4 * len(self.columns) * math.prod(self.sizes.values()))
+        columns = [(c.name, c.attrs.get("units"), ", ".join(c.dims), c.attrs.get("long_name")) for c in self.columns]
+        coords = [(name, c.values.size, *c.ends(), c.attrs.get("units")) for name, c in self.coords.items()]
+        return [
+            display.Table(f"{self.attrs['dataset']}: {size}", columns, ("variable", "units", "dimensions", "")),
+            display.Table("Coordinates", coords, ("", "count", "first", "last", "units")),
+        ]
 
     def pick(self, index: int, values: np.ndarray) -> np.ndarray:
         """Returns one column of fetched values, without the dimensions along which it only repeats."""
@@ -127,6 +147,11 @@ def _fetch_positions(connection: Connection, request: dict[str, Any]) -> dict[st
         values.flags.writeable = False  # results share them
         coords[name] = Coordinate(("y", "x"), values, {"units": units, "standard_name": _STANDARD_NAMES[name]})
     return coords
+
+
+def commits_of(schema: pa.Schema) -> list[int]:
+    """Returns the snapshot of each dataset that a request mentions, as the key `snapshot` takes them."""
+    return [int(commit) for commit in schema.metadata[b"isotach:snapshot"].split(b",")]
 
 
 def metadata_of(field: pa.Field) -> dict[str, str]:

@@ -12,6 +12,8 @@ from isotach.connection import DEFAULT_PATIENCE, DEFAULT_URL, Connection, Settin
 from isotach.errors import InvalidError, require
 from isotach.exports import ExportJob
 from isotach.keys import FileKeys, Keys, StationKeys, Variables, check, completing
+from isotach.listing import Listing
+from isotach.receipt import Receipt
 from isotach.request import as_list, encode
 from isotach.retention import Retention
 from isotach.selection import Selection, plain_request
@@ -77,26 +79,27 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def datasets(self) -> pa.Table:
+    def datasets(self) -> Listing:
         """Lists the datasets."""
         return self._list("datasets")
 
-    def runs(self, dataset: str, *, run: Any = None, variable: str | None = None) -> pa.Table:
+    def runs(self, dataset: str, *, run: Any = None, variable: str | None = None) -> Listing:
         """Lists a dataset's runs, with their state and gaps."""
         return self._list("runs", dataset=dataset, run=run, variable=variable)
 
-    def variables(self, dataset: str, *, run: Any = None) -> pa.Table:
+    def variables(self, dataset: str, *, run: Any = None) -> Listing:
         """Lists a dataset's variables, or those of some runs: name, units, statistic, difference, static and more."""
         return self._list("variables", dataset=dataset, run=run)
 
-    def fields(self, dataset: str, *, run: Any = None, variable: str | None = None) -> pa.Table:
+    def fields(self, dataset: str, *, run: Any = None, variable: str | None = None) -> Listing:
         """Lists a dataset's fields, or those of one run or variable. Fields without a time have the run "static"."""
         return self._list("fields", dataset=dataset, run=run, variable=variable)
 
-    def _list(self, table: str, **filters: Any) -> pa.Table:
+    def _list(self, table: str, **filters: Any) -> Listing:
         if isinstance(run := filters.get("run"), slice):
             filters["run"] = "..".join(as_list("run", [run.start or "", run.stop or ""]))
-        return self._connection.listing(encode({"list": table} | _given(filters)))
+        listed = self._connection.listing(encode({"list": table} | _given(filters)))
+        return Listing(listed, table.removesuffix("s"), filters.get("dataset"))
 
     @completing(Keys)
     def read(self, dataset: str | Sequence[str], variables: Variables, **keys: Unpack[Keys]) -> Selection:
@@ -108,24 +111,30 @@ class Client:
         run             "latest", "newest", "all", "best", or times
         member, level, lead, time
                         one value (which drops the dimension), a list, or an inclusive slice
+        vertical        "pressure", "height" or "altitude": level is then interpolated
+        step            gives every such time: "1h"
         as_of           a time, or one relative to each valid time: "-1d@10:00"
         period          the span wanted of sums, means and extremes: "6h"
         box, stride     (west, south, east, north); keep every n-th row and column
         grid            regrid to a step in degrees, {"lat": ..., "lon": ...}, "regular" or the grid of a dataset
         winds           "grid" for components as stored, not eastward and northward
         points          (lat, lon) pairs, a table with lat and lon, geometries, a file, or {"stations": dataset}
-        interpolation   "bilinear" or "nearest"
+        trajectory      a table or file of lat, lon, time and perhaps level: one value for each row
+        interpolation   "bilinear" or "nearest"; "conservative" for grid; "land" or "sea", with mask, for points
+        neighbourhood   a statistic of the cells within a distance: "25km:max"
         areas           polygons as shapely, GeoJSON or WKT: one, a list, a dict by id, a GeoDataFrame or a file
         reduce, weights "mean", "min", "max" or "sum" over areas or groups of points; a variable to weigh cells by
         weight          the points' column of weights, such as "capacity_mw", or 1 to count them alike
         min_coverage    the fraction of an area that must have values; by default 0.5
-        over            a statistic along time, "24h:max", with timezone, offset and rolling
+        over            statistics along time: "24h:max", a list or a dict by column; with timezone, offset, rolling
+        label           "date" adds the local date of each span of whole days
+        climatology     {"by": ["dayofyear", "hour"], "statistics": ["mean", "q90"], "window": "15d"}
         ensemble        statistics over members, ["mean", "q90", "p<273.15"], with min_members
         pool            "run" or "dataset": for ensemble, these count as further members at each valid time
         inputs          other requests by name, as dicts or selections, for expressions such as "t2m - before.t2m"
         then            a request on this one's result, as a dict; see also `Selection.then`
         verify          {"against": analysis or stations, "scores": [...]}, or {"observations": table or file, ...}
-        snapshot        a commit number, such as an earlier result's attrs["snapshot"]
+        snapshot        a tag, or a commit number such as an earlier result's attrs["snapshot"]
         """
         request = {"dataset": dataset, "variables": variables, **keys}
         return Selection(self._connection, plain_request(request, self._connection, keys.get("snapshot")))
@@ -146,7 +155,7 @@ class Client:
         layouts: str | Sequence[str] | None = None,
         available: Any = None,
         published_after: Any = None,
-    ) -> dict[str, Any]:
+    ) -> Receipt:
         """Stores gridded data as one commit, a part at a time, and returns the receipt.
 
         analysis        by default, whether the data has times and no leads
@@ -167,8 +176,7 @@ class Client:
             "attributes": source.attributes,
         }
         command = encode({"dataset": dataset, "seal": seal, "options": _given(options)})
-        receipt: dict[str, Any] = self._connection.put(command, upload.SCHEMA, source.messages)
-        return receipt
+        return Receipt(dataset, self._connection.put(command, upload.SCHEMA, source.messages))
 
     @completing(StationKeys)
     def stations(
@@ -196,17 +204,14 @@ class Client:
         replace: bool = False,
         available: Any = None,
         published_after: Any = None,
-    ) -> dict[str, Any]:
+    ) -> Receipt:
         """Stores a table of time, id, lat, lon, perhaps level, and elements as one commit. Returns the receipt.
 
         Times without a zone are UTC. `units` are by column, and the other arguments are as for `write`.
         """
         table = stations.reports_table(reports, units or {})
         command = encode({"dataset": dataset, "options": _write_options(replace, available, published_after)})
-        receipt: dict[str, Any] = self._connection.put(
-            command, stations.SCHEMA, lambda: stations.report_messages(table)
-        )
-        return receipt
+        return Receipt(dataset, self._connection.put(command, stations.SCHEMA, lambda: stations.report_messages(table)))
 
     @completing(FileKeys)
     def files(self, dataset: str, path: str | None = None, **keys: Unpack[FileKeys]) -> pa.Table:
@@ -242,24 +247,22 @@ class Client:
         replace: bool = False,
         available: Any = None,
         published_after: Any = None,
-    ) -> dict[str, Any]:
+    ) -> Receipt:
         """Stores bytes, a local file or an open binary file under a path and a time. Returns the receipt.
 
         `name` is by default that of the local file. The other arguments are as for `write`.
         """
         command = encode({"dataset": dataset, "options": _write_options(replace, available, published_after)})
         messages = stations.file_messages(path, time, name, content)
-        receipt: dict[str, Any] = self._connection.put(command, stations.SCHEMA, messages)
-        return receipt
+        return Receipt(dataset, self._connection.put(command, stations.SCHEMA, messages))
 
-    def seal(self, dataset: str, runs: Any = None, *, accept: bool = False) -> dict[str, Any]:
+    def seal(self, dataset: str, runs: Any = None, *, accept: bool = False) -> Receipt:
         """Seals runs whatever they lack, by default every open one. Returns the receipt.
 
         With `accept`, the model has changed: later runs do not wait for what the named ones lack.
         """
         command = _runs_command(dataset, runs, seal="accept" if accept else None)
-        receipt: dict[str, Any] = self._connection.act("seal", command)
-        return receipt
+        return Receipt(dataset, self._connection.act("seal", command))
 
     def expect(
         self,

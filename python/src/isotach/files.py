@@ -141,7 +141,7 @@ def stream(form: Format, path: Path, connection: Connection, ticket: bytes) -> N
             )
             for column in axes.columns
         ]
-        for region, block in _blocks(axes, chunks, batches):
+        for region, block in blocks(axes, chunks, batches):
             for column, variable, values in zip(axes.columns, variables, block, strict=True):
                 # A column only repeats along the dimensions that it lacks.
                 if all(part.start == 0 for dim, part in region.items() if dim not in column.dims):
@@ -192,7 +192,7 @@ def _chunks(sizes: dict[str, int], cells: int) -> dict[str, int]:
     return chunks
 
 
-def _blocks(
+def blocks(
     axes: Axes, chunks: dict[str, int], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[tuple[dict[str, slice], np.ndarray]]:
     """Yields where each block lies, and its values by column."""

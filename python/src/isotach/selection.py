@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pyarrow as pa
 
-from isotach import arrays, exports, files, places
+from isotach import arrays, display, exports, files, geotiff, places
 from isotach.connection import Connection
-from isotach.errors import InvalidError, require
+from isotach.errors import InvalidError, IsotachError, require
 from isotach.keys import Keys, StepKeys, Variables, check, completing
+from isotach.receipt import Receipt
 from isotach.request import as_list, encode
 
 if TYPE_CHECKING:
@@ -45,11 +46,37 @@ class Selection:
         self._ticket = encode(keys)  # now, so that later changes to the caller's lists and arrays do not count
 
     def __repr__(self) -> str:
+        hint = "Fetch it with to_xarray(), to_numpy(), to_arrow(), to_pandas(), to_polars() or batches()."
+        lines = [f"  {key}: {value}" for key, value in self._brief_keys()]
+        return "\n".join([f"<isotach.Selection from {self._connection.url}>", *lines, hint])
+
+    def _repr_html_(self) -> str:
+        """In a notebook it also shows what the result will be, or why there is none. That reads no values."""
+        tables = [display.Table(f"Selection from {self._connection.url}", self._brief_keys())]
+        try:
+            for axes in self._outlines():
+                tables += axes.summary()
+        except IsotachError as error:
+            tables.append(display.Table(type(error).__name__, [[str(error)]]))
+        return "".join(table.html() for table in tables)
+
+    def _brief_keys(self) -> list[tuple[str, str]]:
         brief = reprlib.Repr()
         brief.maxlevel, brief.maxstring, brief.maxdict = 3, 60, 6
-        lines = [f"  {key}: {brief.repr(value)}" for key, value in self.request.items()]
-        hint = "Fetch it with to_xarray(), to_numpy(), to_arrow(), to_pandas(), to_polars() or batches()."
-        return "\n".join([f"<isotach.Selection from {self._connection.url}>", *lines, hint])
+        return [
+            ("then " * depth + key, brief.repr(value))
+            for depth, step in enumerate(_steps(self.request))
+            for key, value in step.items()
+            if key != "then"
+        ]
+
+    def _outlines(self) -> list[arrays.Axes]:
+        """Returns the axes of each dataset's result."""
+        parts = [self] if self._is_one_cube() else [self._with(only=name) for name in self._datasets()]
+        return [arrays.Axes.of(self._connection.schema(part._shaped(b"array"))) for part in parts]
+
+    def _with(self, **keys: Any) -> "Selection":
+        return Selection(self._connection, self.request | keys)
 
     @property
     def request(self) -> dict[str, Any]:
@@ -105,16 +132,17 @@ class Selection:
         schema, values = arrays.fetch(self._connection, self._shaped(b"array"))
         return arrays.Axes.of(schema).located(self._connection, self._ticket), values
 
-    def _each_dataset(self) -> tuple[list[str], list[tuple[arrays.Axes, np.ndarray]]]:
-        request = self.request
-        names = request["dataset"]
+    def _datasets(self) -> list[str]:
+        names = self.request["dataset"]
         if not isinstance(names, list) or not names or len(set(map(str, names))) < len(names):
             raise InvalidError(f"dataset: give a name or a list of different names, not {names!r}", "dataset")
-        results = []
-        for name in names:
-            results.append(Selection(self._connection, request | {"only": name})._labelled())
-            request["snapshot"] = results[0][0].attrs["snapshot"]  # of all that it mentions, so inputs stay the same
-        return names, results
+        return names
+
+    def _each_dataset(self) -> tuple[list[str], list[tuple[arrays.Axes, np.ndarray]]]:
+        names = self._datasets()
+        first = self._with(only=names[0])._labelled()
+        commits = first[0].attrs["snapshot"]  # of every dataset that the request mentions
+        return names, [first, *(self._with(only=name, snapshot=commits)._labelled() for name in names[1:])]
 
     def to_arrow(self) -> pa.Table:
         """Returns a row for each cell, point or area, with null where a value is missing."""
@@ -133,6 +161,33 @@ class Selection:
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Streams the rows of `to_arrow` in constant memory. Dropping the iterator stops the server's work."""
         yield from self._connection.get(self._ticket)[1]
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Streams the rows to DuckDB, Polars or any other reader of Arrow. A reader of only the schema reads none."""
+        schema = self.schema
+        pinned = self._with(snapshot=arrays.commits_of(schema))
+        return pa.RecordBatchReader.from_batches(schema, pinned.batches()).__arrow_c_stream__(requested_schema)
+
+    def plot(self, *, ax: Any = None, **style: Any) -> Any:
+        """Draws maps, series, plumes, profiles or values at places with matplotlib, and returns the axes.
+
+        `ax` is where to draw, with an entry for each panel. Other keywords go to matplotlib: cmap, vmin, color.
+        """
+        require("xarray")
+        require("matplotlib")
+        from isotach import plots
+
+        outlines = self._outlines()
+        plots.check_size(outlines)
+        drawable = self.then(grid="regular") if any(axes.cells for axes in outlines) else self
+        return plots.draw(drawable.to_xarray(), ax, style)
+
+    def to_geotiff(self, path: str | os.PathLike[str]) -> None:
+        """Writes maps to a new GeoTIFF, with a band for each variable, run, member, level and lead."""
+        if not self._is_one_cube():
+            raise InvalidError("dataset: a GeoTIFF holds the maps of one dataset", "dataset")
+        with files.creating(path) as hidden:
+            geotiff.write(hidden, self._connection, self._shaped(b"array"))
 
     def to_parquet(self, path: str | os.PathLike[str]) -> None:
         """Writes the rows of `to_arrow` to a new Parquet file on this machine, without holding them all."""
@@ -175,11 +230,10 @@ class Selection:
         explanation.text = answer["text"]
         return explanation
 
-    def save(self, dataset: str, *, replace: bool = False) -> dict[str, Any]:
+    def save(self, dataset: str, *, replace: bool = False) -> Receipt:
         """Stores the result as a dataset, in one commit, without it leaving the server. Returns the receipt."""
         body = encode({"request": self.request, "dataset": dataset, "replace": replace})
-        receipt: dict[str, Any] = self._connection.act("save", body)
-        return receipt
+        return Receipt(dataset, self._connection.act("save", body))
 
 
 def _steps(request: dict[str, Any]) -> Iterator[dict[str, Any]]:
