@@ -6,6 +6,7 @@ import (
 
 	"isotach/field"
 	"isotach/grid"
+	"isotach/store/internal/catalog"
 )
 
 // catalogue is the root of all that a dataset holds at one commit.
@@ -13,7 +14,7 @@ type catalogue struct {
 	settings  settings
 	totals    Totals
 	leadBound [2]field.Seconds
-	runs      link
+	runs      catalog.Link
 	variables variableTable
 	// grids are the most recently added ones, so that a grid is stored once without the root growing
 	// where each run has its own.
@@ -37,18 +38,18 @@ type storedGrid struct {
 	doc Blob
 }
 
-func (cat *catalogue) code(c *coder) {
-	c.json(&cat.settings)
-	number(c, &cat.totals.Runs)
-	number(c, &cat.totals.Fields)
-	number(c, &cat.totals.Bytes)
-	number(c, &cat.leadBound[0])
-	number(c, &cat.leadBound[1])
-	cat.runs.code(c)
+func (cat *catalogue) code(c *catalog.Coder) {
+	c.Json(&cat.settings)
+	catalog.Number(c, &cat.totals.Runs)
+	catalog.Number(c, &cat.totals.Fields)
+	catalog.Number(c, &cat.totals.Bytes)
+	catalog.Number(c, &cat.leadBound[0])
+	catalog.Number(c, &cat.leadBound[1])
+	cat.runs.Code(c)
 	cat.variables.code(c)
-	list(c, &cat.grids, func(g *storedGrid, c *coder) {
-		c.digest((*[16]byte)(&g.id))
-		c.blob(&g.doc)
+	catalog.List(c, &cat.grids, func(g *storedGrid, c *catalog.Coder) {
+		c.Digest((*[16]byte)(&g.id))
+		c.Blob(&g.doc)
 	})
 }
 

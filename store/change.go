@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"isotach/field"
+	"isotach/store/internal/catalog"
 )
 
 // change is one attempt to work out a dataset's next commit from its newest.
@@ -29,14 +30,14 @@ type change struct {
 	dirty    bool
 	twinned  bool
 	events   []Event
-	heldRuns finder[runEntry]
+	heldRuns catalog.Finder[runEntry]
 	runs     map[field.Time]*runEntry // those that were edited
 	// used has the write's objects that next refers to.
 	used map[ObjectID]bool
 }
 
 func (w *Write) newChange(h head, base *Snapshot) *change {
-	at := stamp(momentOf(w.store.now()), base.time)
+	at := stamp(catalog.MomentOf(w.store.now()), base.time)
 	h, misdated := base.readClock(h, at)
 	if !base.exists() {
 		misdated = nil
@@ -45,7 +46,7 @@ func (w *Write) newChange(h head, base *Snapshot) *change {
 		head: h, misdated: misdated,
 		base: base, existed: h.Exists, next: base.clone(), number: h.Commit + 1, twinned: base.twinned || !base.exists(),
 		time: at, out: w.newCatalogueWriter(), merged: w.newPacker(), keepAlive: w.keepAlive,
-		heldRuns: finder[runEntry]{tree: *base.runTree()}, runs: map[field.Time]*runEntry{}, used: map[ObjectID]bool{},
+		heldRuns: catalog.Finder[runEntry]{Tree: *base.runTree()}, runs: map[field.Time]*runEntry{}, used: map[ObjectID]bool{},
 	}
 }
 
@@ -54,7 +55,7 @@ func (c *change) run(ctx context.Context, t field.Time) (*runEntry, error) {
 	if r := c.runs[t]; r != nil {
 		return r, nil
 	}
-	return c.heldRuns.find(ctx, field.Key{Run: t})
+	return c.heldRuns.Find(ctx, field.Key{Run: t})
 }
 
 // editRun returns a run that may be changed, making it if it is new.
@@ -100,22 +101,22 @@ func (c *change) write(ctx context.Context, old head) (h head, err error) {
 	}
 	m := commit{number: c.number, time: c.time, parent: old.Doc, commitExtra: commitExtra{c.base.name, c.twinned}}
 	if c.events = slices.DeleteFunc(c.events, func(e Event) bool { return e.Run == field.Timeless }); len(c.events) > 0 {
-		if m.events, err = c.out.write(ctx, eventsDocument, func(out *coder) { codeEvents(&c.events, out) }); err != nil {
+		if m.events, err = c.out.Write(ctx, catalog.EventsDocument, func(out *catalog.Coder) { codeEvents(&c.events, out) }); err != nil {
 			return h, err
 		}
 	}
 	if len(c.runs) > 0 {
-		runs := c.base.runTree().edit(c.out)
+		runs := c.base.runTree().Edit(c.out)
 		for _, t := range slices.Sorted(maps.Keys(c.runs)) {
-			runs.put(ctx, *c.runs[t])
+			runs.Put(ctx, *c.runs[t])
 		}
-		if c.next.runs, err = runs.finish(ctx); err != nil {
+		if c.next.runs, err = runs.Finish(ctx); err != nil {
 			return h, err
 		}
 	}
 	if c.next != nil {
 		c.next.variables.dropEmpty()
-		if m.catalogue, err = c.out.write(ctx, catalogueDocument, c.next.code); err != nil {
+		if m.catalogue, err = c.out.Write(ctx, catalog.CatalogueDocument, c.next.code); err != nil {
 			return h, err
 		}
 	}

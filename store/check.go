@@ -12,6 +12,7 @@ import (
 	"isotach/access"
 	"isotach/fault"
 	"isotach/field"
+	"isotach/store/internal/catalog"
 )
 
 // Damage is a tile, or a document of the catalogue, that cannot be read.
@@ -110,16 +111,16 @@ func (c *checker) walk(ctx context.Context) error {
 		if v.id < c.variable {
 			continue
 		}
-		within := everyRun(0)
+		within := catalog.EveryRun(0)
 		if v.id == c.variable && c.last != nil {
-			within.from = c.last.key.Run
+			within.From = c.last.key.Run
 		} else {
 			c.variable, c.last = v.id, nil
 			clear(c.segments)
 		}
 		fields := c.fieldTree(v)
-		_, err := fields.leaves(ctx, fields.root, within, func(leaf link) (bool, error) {
-			entries, err := fields.readItems(ctx, leaf)
+		_, err := fields.Leaves(ctx, fields.Root, within, func(leaf catalog.Link) (bool, error) {
+			entries, err := fields.ReadItems(ctx, leaf)
 			if err != nil {
 				return true, unlessDamage(c.snapshot.explain(ctx, err))
 			}
@@ -146,7 +147,7 @@ type blobCheck struct {
 
 func (c *checker) checkFields(ctx context.Context, variable *variable, entries []entry) error {
 	if c.last != nil {
-		entries = slices.DeleteFunc(entries, func(e entry) bool { return compareKeys(e.key, c.last.key) <= 0 })
+		entries = slices.DeleteFunc(entries, func(e entry) bool { return catalog.CompareKeys(e.key, c.last.key) <= 0 })
 	}
 	var checks []*blobCheck
 	begun := map[Blob]bool{{}: true}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"isotach/fault"
+	"isotach/store/internal/catalog"
 )
 
 // checkCatalogue reads both copies of each document of a snapshot, past the cache, and reports those that are damaged
@@ -14,8 +15,8 @@ func (s *Snapshot) checkCatalogue(ctx context.Context, report func(variable stri
 	if err != nil {
 		return c.note(ctx, err)
 	}
-	if err = c.document(ctx, s.doc, commitDocument); err == nil {
-		err = c.document(ctx, m.catalogue, catalogueDocument)
+	if err = c.document(ctx, s.doc, catalog.CommitDocument); err == nil {
+		err = c.document(ctx, m.catalogue, catalog.CatalogueDocument)
 	}
 	if err == nil {
 		err = checkTree(ctx, &c, s.runTree(), s.runs, func(*runEntry) error { return nil })
@@ -28,7 +29,7 @@ func (s *Snapshot) checkCatalogue(ctx context.Context, report func(variable stri
 				return nil
 			}
 			c.grids[e.grid] = true
-			return c.document(ctx, e.grid, gridDocument)
+			return c.document(ctx, e.grid, catalog.GridDocument)
 		})
 	}
 	return err
@@ -51,9 +52,9 @@ func (c *catalogueCheck) note(ctx context.Context, err error) error {
 	return err
 }
 
-func (c *catalogueCheck) document(ctx context.Context, at Blob, kind documentKind) error {
+func (c *catalogueCheck) document(ctx context.Context, at Blob, kind catalog.Kind) error {
 	err := c.checkCopies(ctx, at, kind, c.twinned)
-	for _, id := range []ObjectID{at.Object, at.Object.twin()} {
+	for _, id := range []ObjectID{at.Object, at.Object.Twin()} {
 		if err == nil && !c.objects[id] {
 			c.objects[id], err = true, c.checkIndex(ctx, id)
 		}
@@ -68,18 +69,18 @@ func (d dataset) checkIndex(ctx context.Context, id ObjectID) error {
 	return nil
 }
 
-func checkTree[T any](ctx context.Context, c *catalogueCheck, t *tree[T], at link, check func(*T) error) error {
-	if at.doc.IsZero() {
+func checkTree[T any](ctx context.Context, c *catalogueCheck, t *catalog.Tree[T], at catalog.Link, check func(*T) error) error {
+	if at.Doc.IsZero() {
 		return nil
 	}
-	kind := branchDocument
-	if at.height == 0 {
-		kind = t.leaf
+	kind := catalog.BranchDocument
+	if at.Height == 0 {
+		kind = t.Leaf
 	}
-	if err := c.document(ctx, at.doc, kind); err != nil {
+	if err := c.document(ctx, at.Doc, kind); err != nil {
 		return err
 	}
-	links, items, err := t.readNode(ctx, at)
+	links, items, err := t.ReadNode(ctx, at)
 	err = unlessDamage(err) // it has been reported
 	for i := 0; err == nil && i < len(links); i++ {
 		err = checkTree(ctx, c, t, links[i], check)

@@ -11,6 +11,7 @@ import (
 	"isotach/field"
 	"isotach/grid"
 	"isotach/station"
+	"isotach/store/internal/catalog"
 )
 
 // Commit makes the closed pieces part of the dataset, all at once and durably. If it fails, the dataset is
@@ -196,14 +197,16 @@ func (m *merger) sortFields() (map[*variable][]incoming, error) {
 		return nil, fault.TooLarge.Errorf("dataset %q would have %d variables, and the limit is %d", m.base.name, count, maxVariables)
 	}
 	for _, fields := range byVariable {
-		slices.SortFunc(fields, func(a, b incoming) int { return cmp.Or(compareKeys(a.key, b.key), cmp.Compare(a.piece, b.piece)) })
+		slices.SortFunc(fields, func(a, b incoming) int {
+			return cmp.Or(catalog.CompareKeys(a.key, b.key), cmp.Compare(a.piece, b.piece))
+		})
 	}
 	return byVariable, nil
 }
 
 func (m *merger) mergeVariable(ctx context.Context, v *variable, fields []incoming) (err error) {
-	held := &finder[entry]{tree: *m.base.fieldTree(v)}
-	edit := held.edit(m.out)
+	held := &catalog.Finder[entry]{Tree: *m.base.fieldTree(v)}
+	edit := held.Edit(m.out)
 	var previous arrival
 	for i, in := range fields {
 		piece := m.pieces[in.piece]
@@ -229,11 +232,11 @@ func (m *merger) mergeVariable(ctx context.Context, v *variable, fields []incomi
 		}
 		previous = a
 	}
-	v.fields, err = edit.finish(ctx)
+	v.fields, err = edit.Finish(ctx)
 	return err
 }
 
-func (m *merger) mergeField(ctx context.Context, id variableID, a arrival, s *staged, held *finder[entry], edit *editor[entry]) error {
+func (m *merger) mergeField(ctx context.Context, id variableID, a arrival, s *staged, held *catalog.Finder[entry], edit *catalog.Editor[entry]) error {
 	if err := checkLead(a, m.next.settings.Analysis); err != nil {
 		return err
 	}
@@ -262,7 +265,7 @@ func (d dataset) changedMeanwhile(what fmt.Stringer) error {
 }
 
 // addVersion puts an entry of one version into the dataset, on top of the old one if there is one.
-func (m *merger) addVersion(ctx context.Context, id variableID, e entry, old *entry, on *grid.Grid, edit *editor[entry]) error {
+func (m *merger) addVersion(ctx context.Context, id variableID, e entry, old *entry, on *grid.Grid, edit *catalog.Editor[entry]) error {
 	run, err := m.editRun(ctx, e.key.Run)
 	if err != nil {
 		return err
@@ -280,7 +283,7 @@ func (m *merger) addVersion(ctx context.Context, id variableID, e entry, old *en
 		return err
 	}
 	run.note(id, &e, m.number)
-	edit.put(ctx, e)
+	edit.Put(ctx, e)
 	m.used[e.tiles.Object] = true
 	m.receipt.Bytes += e.bytes
 	return nil

@@ -11,6 +11,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/store/internal/catalog"
 )
 
 // CopyOptions tune Copy. The zero value is right for most uses.
@@ -124,7 +125,7 @@ type copyBatch struct {
 	mover          *mover
 	next           copyCursor
 	names          variableTable
-	targetRuns     finder[runEntry]
+	targetRuns     catalog.Finder[runEntry]
 	earlier        map[Blob]Blob // copier.segments
 	moved          map[Blob]Blob
 	leansOnEarlier bool
@@ -160,7 +161,7 @@ func (c *copier) copyBatch(ctx context.Context) error {
 	}
 	b := &copyBatch{
 		copier: c, source: source, target: seen.snapshot, next: c.at, names: seen.snapshot.variables.clone(),
-		targetRuns: finder[runEntry]{tree: *seen.snapshot.runTree()}, moved: map[Blob]Blob{}, arrivals: map[*variable][]copiedField{},
+		targetRuns: catalog.Finder[runEntry]{Tree: *seen.snapshot.runTree()}, moved: map[Blob]Blob{}, arrivals: map[*variable][]copiedField{},
 		unbuilt: map[field.Time]bool{},
 	}
 	if seen.Commit == c.lastCommit {
@@ -198,14 +199,14 @@ func (b *copyBatch) suits(target *Snapshot) error {
 // plan goes through the source, a variable of a run at a time, until the batch is full.
 func (b *copyBatch) plan(ctx context.Context) error {
 	at := &b.next
-	for r, err := range b.source.runTree().scan(ctx, span{from: at.run, to: field.MaxTime}) {
+	for r, err := range b.source.runTree().Scan(ctx, catalog.Span{From: at.run, To: field.MaxTime}) {
 		if err != nil {
 			return err
 		}
 		if r.time != at.run || r.grown != at.grown {
 			at.run, at.variable, at.grown = r.time, 0, r.grown
 		}
-		held, err := b.targetRuns.find(ctx, field.Key{Run: r.time})
+		held, err := b.targetRuns.Find(ctx, field.Key{Run: r.time})
 		if err != nil {
 			return err
 		}
@@ -238,9 +239,9 @@ func (b *copyBatch) plan(ctx context.Context) error {
 }
 
 func (b *copyBatch) planFields(ctx context.Context, v *variable, run field.Time) error {
-	var held *finder[entry]
+	var held *catalog.Finder[entry]
 	var ours *variable
-	for e, err := range b.source.fieldTree(v).scan(ctx, span{from: run, to: run}) {
+	for e, err := range b.source.fieldTree(v).Scan(ctx, catalog.Span{From: run, To: run}) {
 		if err != nil {
 			return b.leave(ctx, err)
 		}
@@ -248,7 +249,7 @@ func (b *copyBatch) planFields(ctx context.Context, v *variable, run field.Time)
 			if ours, err = b.names.resolve(v.Variable, b.redescribes); err != nil {
 				return err
 			}
-			held = &finder[entry]{tree: *b.target.fieldTree(ours)}
+			held = &catalog.Finder[entry]{Tree: *b.target.fieldTree(ours)}
 		}
 		f, err := b.arrival(ctx, e)
 		if err == nil {
@@ -287,9 +288,9 @@ func (b *copyBatch) arrival(ctx context.Context, e *entry) (f copiedField, err e
 }
 
 // predecessor returns the destination's entry of that identity, and refuses a field that does not fit its run.
-func (f *copiedField) predecessor(ctx context.Context, v *variable, held *finder[entry]) (*entry, error) {
+func (f *copiedField) predecessor(ctx context.Context, v *variable, held *catalog.Finder[entry]) (*entry, error) {
 	if f.on == nil {
-		return held.find(ctx, f.key)
+		return held.Find(ctx, f.key)
 	}
 	old, _, err := judge(ctx, arrival{name: v.FullName(), key: f.key, grid: f.on, alongGrid: f.alongGrid}, held, true)
 	return old, err

@@ -7,6 +7,7 @@ import (
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/store/internal/catalog"
 )
 
 // apply adds the batch to the destination's newest commit.
@@ -67,8 +68,8 @@ func (t *variableTable) adopt(theirs *variable, replace bool) (*variable, error)
 }
 
 func (m *merger) takeFields(ctx context.Context, v *variable, fields []copiedField) (err error) {
-	held := &finder[entry]{tree: *m.base.fieldTree(v)}
-	edit := held.edit(m.out)
+	held := &catalog.Finder[entry]{Tree: *m.base.fieldTree(v)}
+	edit := held.Edit(m.out)
 	for _, f := range fields {
 		old, err := f.predecessor(ctx, v, held)
 		if err != nil {
@@ -91,9 +92,9 @@ func (m *merger) takeFields(ctx context.Context, v *variable, fields []copiedFie
 			run.arrived, run.latest = min(run.arrived, version.available), max(run.latest, version.available)
 			m.used[version.tiles.Object], m.used[version.series.segment.Object] = true, true
 		}
-		edit.put(ctx, f.entry)
+		edit.Put(ctx, f.entry)
 	}
-	v.fields, err = edit.finish(ctx)
+	v.fields, err = edit.Finish(ctx)
 	return err
 }
 

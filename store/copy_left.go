@@ -8,6 +8,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/store/internal/catalog"
 )
 
 // LeftRun is a run that a copy has left out, wholly or in part.
@@ -61,8 +62,8 @@ func (c *copier) shortfall() error {
 // is copied, so that two editions of a run are not mixed.
 func (b *copyBatch) conflict(ctx context.Context, run field.Time, isHeld bool) error {
 	for _, v := range b.source.variables.all {
-		var held *finder[entry]
-		for e, err := range b.source.fieldTree(v).scan(ctx, span{from: run, to: run}) {
+		var held *catalog.Finder[entry]
+		for e, err := range b.source.fieldTree(v).Scan(ctx, catalog.Span{From: run, To: run}) {
 			if err != nil {
 				break // copying it will tell
 			}
@@ -73,7 +74,7 @@ func (b *copyBatch) conflict(ctx context.Context, run field.Time, isHeld bool) e
 				} else if !isHeld {
 					break
 				}
-				held = &finder[entry]{tree: *b.target.fieldTree(ours)}
+				held = &catalog.Finder[entry]{Tree: *b.target.fieldTree(ours)}
 			}
 			f, err := b.arrival(ctx, e)
 			if err != nil {

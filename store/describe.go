@@ -5,16 +5,17 @@ import (
 	"slices"
 
 	"isotach/field"
+	"isotach/store/internal/catalog"
 )
 
 // The marks of a tree of fields. They find the irregular fields of a long archive without reading the others.
 const (
-	markOwnUnits marks = 1 << iota
+	markOwnUnits catalog.Marks = 1 << iota
 	markNoPeriodAtStart
 	markNoPeriodLater
 )
 
-func (e *entry) marks() (m marks) {
+func (e *entry) marks() (m catalog.Marks) {
 	switch {
 	case e.key.Period != 0:
 	case e.key.Lead == 0:
@@ -41,7 +42,7 @@ func (s *Snapshot) Irregularities(ctx context.Context, fullName string, from, to
 	v := s.variables.byName[fullName]
 	fields := s.fieldTree(v)
 	for _, backward := range []bool{false, true} {
-		e, err := fields.first(ctx, span{from: from, to: to, marks: markOwnUnits, backward: backward})
+		e, err := fields.First(ctx, catalog.Span{From: from, To: to, Marks: markOwnUnits, Backward: backward})
 		if err != nil {
 			return found, s.explain(ctx, err)
 		}
@@ -57,14 +58,14 @@ func (s *Snapshot) Irregularities(ctx context.Context, fullName string, from, to
 	if s.Analysis() {
 		unknown = markNoPeriodAtStart
 	}
-	e, err := fields.first(ctx, span{from: from, to: to, marks: unknown})
+	e, err := fields.First(ctx, catalog.Span{From: from, To: to, Marks: unknown})
 	found.UnknownPeriod = e != nil
 	return found, s.explain(ctx, err)
 }
 
 // Holds reports whether the runs from one time to another have any field of a variable.
 func (s *Snapshot) Holds(ctx context.Context, fullName string, from, to field.Time) (bool, error) {
-	e, err := s.fieldTree(s.variables.byName[fullName]).first(ctx, span{from: from, to: to})
+	e, err := s.fieldTree(s.variables.byName[fullName]).First(ctx, catalog.Span{From: from, To: to})
 	return e != nil, s.explain(ctx, err)
 }
 

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"errors"
+
+	"isotach/store/internal/catalog"
 )
 
 // documentWriter writes documents, or the tiles of a file, into an object of their own, which it makes when the first one comes.
@@ -19,21 +21,23 @@ func (w *Write) newDocumentWriter() *documentWriter {
 
 // newCatalogueWriter writes each document twice. It keeps tile 0 for the commit, where a search of the objects finds it.
 func (w *Write) newCatalogueWriter() *documentWriter {
-	return &documentWriter{dataset: w.dataset, next: Blob{newObjectID(w.id), 1}, twinned: true}
+	return &documentWriter{dataset: w.dataset, next: Blob{Object: newObjectID(w.id), First: 1}, twinned: true}
 }
 
-func (w *documentWriter) write(ctx context.Context, kind documentKind, walk func(*coder)) (Blob, error) {
-	body, err := encode(walk)
+func (w *documentWriter) Write(ctx context.Context, kind catalog.Kind, walk func(*catalog.Coder)) (Blob, error) {
+	body, err := catalog.Encode(walk)
 	if err != nil {
 		return Blob{}, err
 	}
-	return w.put(ctx, wrap(kind, body))
+	return w.put(ctx, catalog.Wrap(kind, body))
 }
+
+func (w *documentWriter) Shape() catalog.Shape { return w.store.shape }
 
 // writeCommit writes the last document of a catalogue's writer.
 func (w *documentWriter) writeCommit(ctx context.Context, m *commit) (Blob, error) {
 	w.next.First = 0
-	return w.write(ctx, commitDocument, m.code)
+	return w.Write(ctx, catalog.CommitDocument, m.code)
 }
 
 func (w *documentWriter) put(ctx context.Context, tile []byte) (at Blob, err error) {
@@ -46,7 +50,7 @@ func (w *documentWriter) put(ctx context.Context, tile []byte) (at Blob, err err
 		return Blob{}, err
 	}
 	at = w.next
-	w.next = at.skip(1)
+	w.next = at.Skip(1)
 	return at, w.writer.Put(ctx, at.First, tile)
 }
 
@@ -64,7 +68,7 @@ func (w *documentWriter) discard(ctx context.Context, cause error) error {
 	}
 	written := []ObjectID{w.next.Object}
 	if w.twinned {
-		written = append(written, w.next.Object.twin())
+		written = append(written, w.next.Object.Twin())
 	}
 	if _, err := w.deleteObjects(ctx, written); err != nil {
 		return errors.Join(cause, err)

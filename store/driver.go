@@ -2,7 +2,8 @@ package store
 
 import (
 	"context"
-	"fmt"
+
+	"isotach/store/internal/catalog"
 )
 
 // Driver moves a store's bytes and understands none of them. It keeps objects, which are large and
@@ -88,29 +89,10 @@ type Record struct {
 }
 
 // ObjectID names an object: a numbered list of tiles. Both halves are random.
-type ObjectID struct {
-	// Write is the write that made the object.
-	Write  uint64 `json:"write"`
-	Serial uint64 `json:"serial"`
-}
-
-func (id ObjectID) String() string { return fmt.Sprintf("%016x-%016x", id.Write, id.Serial) }
-
-// twin names the object that has the second copy of a catalogue's documents, tile for tile.
-func (id ObjectID) twin() ObjectID { return ObjectID{id.Write, ^id.Serial} }
+type ObjectID = catalog.ObjectID
 
 // Blob is a list of tiles: those of an object from First onwards.
-type Blob struct {
-	Object ObjectID `json:"object"`
-	First  int64    `json:"first"`
-}
-
-// IsZero reports whether b stands for no tiles at all.
-func (b Blob) IsZero() bool { return b == Blob{} }
-
-func (b Blob) String() string { return fmt.Sprintf("%s#%d", b.Object, b.First) }
-
-func (b Blob) skip(tiles int64) Blob { return Blob{b.Object, b.First + tiles} }
+type Blob = catalog.Blob
 
 // TileRef names one tile.
 type TileRef struct {
@@ -119,4 +101,4 @@ type TileRef struct {
 }
 
 // address is the same for all ways of naming the tile.
-func (r TileRef) address() Blob { return r.Blob.skip(int64(r.Index)) }
+func (r TileRef) address() Blob { return r.Blob.Skip(int64(r.Index)) }

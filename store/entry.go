@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"isotach/field"
+	"isotach/store/internal/catalog"
 	"isotach/tiling"
 )
 
@@ -43,40 +44,40 @@ type placement struct {
 // labelBytesPerWeight is about the size of a field's entry.
 const labelBytesPerWeight = 64
 
-var fieldSchema = &schema[entry]{
-	leaf:   fieldsDocument,
-	key:    func(e *entry) field.Key { return e.key },
-	marks:  (*entry).marks,
-	weight: func(e *entry) int { return 1 + len(e.replaced) + len(e.label)/labelBytesPerWeight },
-	code:   (*entry).code,
+var fieldSchema = &catalog.Schema[entry]{
+	Leaf:   catalog.FieldsDocument,
+	Key:    func(e *entry) field.Key { return e.key },
+	Marks:  (*entry).marks,
+	Weight: func(e *entry) int { return 1 + len(e.replaced) + len(e.label)/labelBytesPerWeight },
+	Code:   (*entry).code,
 }
 
-func (e *entry) code(c *coder) {
-	c.key(&e.key)
-	c.blob(&e.grid)
-	number(c, &e.ensembleSize)
+func (e *entry) code(c *catalog.Coder) {
+	c.Key(&e.key)
+	c.Blob(&e.grid)
+	catalog.Number(c, &e.ensembleSize)
 	ownUnits := e.units != "" || slices.ContainsFunc(e.replaced, func(v version) bool { return v.units != "" })
-	c.flags(&e.alongGrid, &ownUnits)
+	c.Flags(&e.alongGrid, &ownUnits)
 	e.version.code(c)
-	list(c, &e.replaced, (*version).code)
+	catalog.List(c, &e.replaced, (*version).code)
 	if ownUnits {
 		for v := range e.versions {
-			c.text(&v.units)
+			c.Text(&v.units)
 		}
 	}
 }
 
-func (v *version) code(c *coder) {
-	c.coding(&v.coding)
-	c.digest(&v.digest)
-	c.moment(&v.available)
-	c.blob(&v.tiles)
-	number(c, &v.bytes)
-	if c.blob(&v.series.segment); !v.series.segment.IsZero() {
-		number(c, &v.series.stack)
-		number(c, &v.series.row)
-		number(c, &v.series.times)
-		number(c, &v.series.bytes)
+func (v *version) code(c *catalog.Coder) {
+	c.Coding(&v.coding)
+	c.Digest(&v.digest)
+	c.Moment(&v.available)
+	c.Blob(&v.tiles)
+	catalog.Number(c, &v.bytes)
+	if c.Blob(&v.series.segment); !v.series.segment.IsZero() {
+		catalog.Number(c, &v.series.stack)
+		catalog.Number(c, &v.series.row)
+		catalog.Number(c, &v.series.times)
+		catalog.Number(c, &v.series.bytes)
 	}
 	v.parcel.code(c)
 }

@@ -9,6 +9,7 @@ import (
 	"isotach/access"
 	"isotach/fault"
 	"isotach/field"
+	"isotach/store/internal/catalog"
 	"isotach/store/retention"
 )
 
@@ -69,7 +70,7 @@ type assessor struct {
 func (a assessor) assess(p *policy, r *runEntry) Verdict {
 	v := Verdict{Run: r.time, Fate: Keep, Pinned: r.pinned, Bytes: r.bytes, Age: a.head.Clock.age(r.stored, a.now)}
 	// After reads were lost, it takes up to two periods until a whole one has been counted.
-	if p.Adaptive() && a.now.since(a.head.ReadsSince) >= 2*p.Period {
+	if p.Adaptive() && a.now.Since(a.head.ReadsSince) >= 2*p.Period {
 		v.Reads = p.tally(r, a.tallies, a.now).Tally
 	}
 	v.Reward = p.Reward(v.Reads)
@@ -138,7 +139,7 @@ func (s *Store) Expire(ctx context.Context, name string, opts ExpireOptions) (Ex
 	if err != nil {
 		return Expiry{}, err
 	}
-	a, p := assessor{now: momentOf(s.now())}, snapshot.settings.Retention
+	a, p := assessor{now: catalog.MomentOf(s.now())}, snapshot.settings.Retention
 	if opts.Suppose != nil {
 		if p, err = snapshot.adopt(*opts.Suppose, a.now); err != nil {
 			return Expiry{}, err
@@ -156,14 +157,14 @@ func (s *Store) Expire(ctx context.Context, name string, opts ExpireOptions) (Ex
 	}
 	expiry := Expiry{Dataset: name, Policy: p.Policy, Runs: snapshot.Totals().Runs, Verdicts: []Verdict{}}
 	if p.Expires() {
-		expiry.Doubted = a.head.Clock.Doubted.since(0)
+		expiry.Doubted = a.head.Clock.Doubted.Since(0)
 	}
 	if !p.Expires() && !opts.DryRun && !opts.All {
 		// Gateways ask at intervals, and would otherwise read every run of an archive each time.
 		return expiry, snapshot.pruneTallies(ctx)
 	}
 	due := map[Fate][]*runEntry{}
-	for r, err := range snapshot.runTree().scan(ctx, span{from: field.Timeless + 1, to: field.MaxTime}) {
+	for r, err := range snapshot.runTree().Scan(ctx, catalog.Span{From: field.Timeless + 1, To: field.MaxTime}) {
 		if err != nil {
 			return Expiry{}, snapshot.explain(ctx, err)
 		}

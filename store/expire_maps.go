@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"isotach/field"
+	"isotach/store/internal/catalog"
 )
 
 // dropMaps takes the map layout from those fields of some runs that are in the series layout too. Confirm
@@ -57,7 +58,7 @@ func (d *mapDrop) rescueMaps(ctx context.Context, s *Snapshot, run field.Time) e
 	var needed []storedField
 	going := map[ObjectID]bool{}
 	for _, variable := range s.variables.all {
-		for e, err := range s.fieldTree(variable).scan(ctx, span{from: run, to: run}) {
+		for e, err := range s.fieldTree(variable).Scan(ctx, catalog.Span{From: run, To: run}) {
 			if err != nil {
 				return err
 			}
@@ -93,9 +94,9 @@ func (d *mapDrop) rescueMaps(ctx context.Context, s *Snapshot, run field.Time) e
 
 func (d *mapDrop) apply(ctx context.Context, c *change, variable *variable, runs []field.Time) (err error) {
 	held := c.base.fieldTree(variable)
-	edit := held.edit(c.out)
+	edit := held.Edit(c.out)
 	for _, run := range runs {
-		for old, err := range held.scan(ctx, span{from: run, to: run}) {
+		for old, err := range held.Scan(ctx, catalog.Span{From: run, To: run}) {
 			if err != nil {
 				return err
 			}
@@ -118,9 +119,9 @@ func (d *mapDrop) apply(ctx context.Context, c *change, variable *variable, runs
 				return err
 			}
 			c.grow(r, 0, e.size()-old.size())
-			edit.put(ctx, e)
+			edit.Put(ctx, e)
 		}
 	}
-	variable.fields, err = edit.finish(ctx)
+	variable.fields, err = edit.Finish(ctx)
 	return err
 }

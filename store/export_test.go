@@ -1,4 +1,6 @@
 package store
 
+import "isotach/store/internal/catalog"
+
 // UseSmallNodes makes trees deep with few items.
-func (s *Store) UseSmallNodes() { s.shape = shape{leafWeight: 4, fanout: 3} }
+func (s *Store) UseSmallNodes() { s.shape = catalog.Shape{LeafWeight: 4, Fanout: 3} }

@@ -17,6 +17,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/store/internal/catalog"
 )
 
 // File is bytes that the store keeps without understanding them. It is identified by its path and its time.
@@ -80,8 +81,8 @@ func (p *Piece) AddFile(ctx context.Context, f File, content io.Reader) error {
 	same := false
 	if err == nil {
 		err = p.against(ctx, func(now *Snapshot) error {
-			p.held.tree = *now.parcels(Files, f.Path)
-			old, err := p.held.find(ctx, s.key)
+			p.held.Tree = *now.parcels(Files, f.Path)
+			old, err := p.held.Find(ctx, s.key)
 			if err == nil {
 				same, err = now.judgeFile(f, old, s, p.write.options.Replace)
 			}
@@ -200,14 +201,14 @@ type FileQuery struct {
 // Files yields files in the order of their times, and loads them only as they are wanted.
 func (s *Snapshot) Files(ctx context.Context, q FileQuery) iter.Seq2[File, error] {
 	return func(yield func(File, error) bool) {
-		for e, err := range s.parcels(Files, q.Path).scan(ctx, span{from: q.From, to: q.To, backward: q.Backward}) {
+		for e, err := range s.parcels(Files, q.Path).Scan(ctx, catalog.Span{From: q.From, To: q.To, Backward: q.Backward}) {
 			if err != nil {
 				yield(File{}, s.explain(ctx, err))
 				return
 			}
 			if known := e.asOf(momentOrLast(q.AsOf)); known != nil {
 				v := known[len(known)-1]
-				if !yield(File{q.Path, e.key.Run, v.label, v.fileSize(), v.digest, v.available.time(), v.tiles}, nil) {
+				if !yield(File{q.Path, e.key.Run, v.label, v.fileSize(), v.digest, v.available.Time(), v.tiles}, nil) {
 					return
 				}
 			}
@@ -253,7 +254,7 @@ func (s *Snapshot) readFileTiles(ctx context.Context, f File, first int64, room 
 	}
 	for i, tile := range tiles {
 		if int64(len(tile)-parcelHeader) != min(fileTileBytes, f.Size-(first+int64(i))*fileTileBytes) {
-			return nil, s.damaged(refs[i], errMalformed)
+			return nil, s.damaged(refs[i], catalog.ErrMalformed)
 		}
 	}
 	return tiles, nil

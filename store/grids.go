@@ -6,6 +6,7 @@ import (
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/store/internal/catalog"
 )
 
 // storeGrid returns the document of a grid. It reuses one only if that is sound, or the new fields would be
@@ -15,7 +16,7 @@ func (m *merger) storeGrid(ctx context.Context, g *grid.Grid) (doc Blob, err err
 		return doc, nil
 	}
 	if doc = m.next.newestGrid(g.ID()); !doc.IsZero() {
-		err = m.base.checkCopies(ctx, doc, gridDocument, false)
+		err = m.base.checkCopies(ctx, doc, catalog.GridDocument, false)
 	}
 	if doc.IsZero() || fault.KindOf(err) == fault.Corrupt {
 		doc, err = m.writeGrid(ctx, g)
@@ -26,7 +27,7 @@ func (m *merger) storeGrid(ctx context.Context, g *grid.Grid) (doc Blob, err err
 }
 
 func (c *change) writeGrid(ctx context.Context, g *grid.Grid) (Blob, error) {
-	return c.out.write(ctx, gridDocument, func(out *coder) { codeGrid(&g, out) })
+	return c.out.Write(ctx, catalog.GridDocument, func(out *catalog.Coder) { codeGrid(&g, out) })
 }
 
 // newestGrid returns the last document that was written for a grid, or zero.

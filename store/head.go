@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"isotach/fault"
+	"isotach/store/internal/catalog"
 )
 
 // head is the record that points at a dataset's newest commit. It outlives the dataset, so that no commit
@@ -42,17 +43,17 @@ type commitExtra struct {
 	Twinned bool `json:"twinned,omitempty"`
 }
 
-func (m *commit) code(c *coder) {
-	number(c, &m.number)
-	c.moment(&m.time)
-	c.blob(&m.parent)
-	c.blob(&m.catalogue)
-	c.blob(&m.events)
-	c.extra(&m.commitExtra)
+func (m *commit) code(c *catalog.Coder) {
+	catalog.Number(c, &m.number)
+	c.Moment(&m.time)
+	c.Blob(&m.parent)
+	c.Blob(&m.catalogue)
+	c.Blob(&m.events)
+	c.Extra(&m.commitExtra)
 }
 
 func (d dataset) commit(ctx context.Context, at Blob) (*commit, error) {
-	return document(ctx, d, at, commitDocument, nodeGrowth, (*commit).code)
+	return catalog.Document(ctx, documents(d), at, catalog.CommitDocument, (*commit).code)
 }
 
 // updateHead edits the head until the edit lands, and returns its new value.
@@ -169,12 +170,12 @@ type pastCommit struct {
 // pastSnapshot returns a snapshot before the newest one.
 func (d dataset) pastSnapshot(ctx context.Context, h head, number int64) (*Snapshot, error) {
 	key := pastKey{d.name, number}
-	past, ok := d.store.past.get(key)
+	past, ok := d.store.past.Get(key)
 	if !ok && number >= h.Oldest {
 		err := d.history(ctx, h, func(_ Blob, m *commit) bool {
 			if ok = m.number == number+1; ok {
 				past = pastCommit{m.parent, m.time}
-				d.store.past.put(key, past, 0)
+				d.store.past.Put(key, past, 0)
 			}
 			return !ok && !d.store.lapsed(m.time)
 		})

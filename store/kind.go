@@ -5,6 +5,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/store/internal/catalog"
 )
 
 // Kind is what a dataset holds. Its first write settles that.
@@ -58,7 +59,7 @@ func parcelVariable(kind Kind, name string) field.Variable {
 func parcelKey(t field.Time) field.Key { return field.Key{Run: t, Member: field.NoMember} }
 
 // parcels returns the tree of a parcelVariable, which is empty if the dataset has none.
-func (s *Snapshot) parcels(kind Kind, name string) *tree[entry] {
+func (s *Snapshot) parcels(kind Kind, name string) *catalog.Tree[entry] {
 	return s.fieldTree(s.variables.byName[parcelVariable(kind, name).FullName()])
 }
 

@@ -8,6 +8,7 @@ import (
 	"isotach/fault"
 	"isotach/grid"
 	"isotach/internal/small"
+	"isotach/store/internal/catalog"
 )
 
 // Mended says what MendFrom has done.
@@ -90,7 +91,7 @@ func (m *mender) inBackup(ctx context.Context, of *variable, e *entry, v *versio
 		return nil, nil
 	}
 	variable := cmp.Or(m.backup.variables.byName[of.FullName()], m.backup.variables.byCodes[of.Codes])
-	theirs, err := (&finder[entry]{tree: *m.backup.fieldTree(variable)}).find(ctx, e.key)
+	theirs, err := (&catalog.Finder[entry]{Tree: *m.backup.fieldTree(variable)}).Find(ctx, e.key)
 	if theirs == nil {
 		return nil, unlessDamage(err)
 	}
@@ -133,8 +134,8 @@ func (m *mender) mendVariable(ctx context.Context, id variableID) error {
 	}
 	r := variableRepair{mender: m, variable: s.variables.byID(id), segments: map[Blob]Blob{}, remakes: map[Blob][]storedField{}}
 	fields := s.fieldTree(r.variable)
-	_, err = fields.leaves(ctx, fields.root, everyRun(0), func(leaf link) (bool, error) {
-		entries, err := fields.readItems(ctx, leaf)
+	_, err = fields.Leaves(ctx, fields.Root, catalog.EveryRun(0), func(leaf catalog.Link) (bool, error) {
+		entries, err := fields.ReadItems(ctx, leaf)
 		if fault.KindOf(err) == fault.Corrupt {
 			m.Lost++
 			return true, unlessDamage(s.explain(ctx, err))
@@ -280,11 +281,11 @@ func (c *change) applyRepairs(ctx context.Context, id variableID, repairs []*rep
 	if v == nil {
 		return 0, nil
 	}
-	held := finder[entry]{tree: *c.base.fieldTree(v)}
-	edit := held.edit(c.out)
+	held := catalog.Finder[entry]{Tree: *c.base.fieldTree(v)}
+	edit := held.Edit(c.out)
 	for _, r := range repairs {
 		// A field that has changed since it was read is left alone.
-		old, err := held.find(ctx, r.found.key)
+		old, err := held.Find(ctx, r.found.key)
 		if err == nil && old.equal(r.found) {
 			applied, err = applied+1, c.putMended(ctx, id, old, r.mended, edit)
 		}
@@ -292,12 +293,12 @@ func (c *change) applyRepairs(ctx context.Context, id variableID, repairs []*rep
 			return 0, err
 		}
 	}
-	v.fields, err = edit.finish(ctx)
+	v.fields, err = edit.Finish(ctx)
 	return applied, err
 }
 
 // putMended stores a field's new entry, and has its run's series looked at again.
-func (c *change) putMended(ctx context.Context, id variableID, old *entry, e entry, edit *editor[entry]) error {
+func (c *change) putMended(ctx context.Context, id variableID, old *entry, e entry, edit *catalog.Editor[entry]) error {
 	run, err := c.editRun(ctx, e.key.Run)
 	if err != nil {
 		return err
@@ -309,6 +310,6 @@ func (c *change) putMended(ctx context.Context, id variableID, old *entry, e ent
 	for v := range e.versions {
 		c.used[v.tiles.Object], c.used[v.series.segment.Object] = true, true
 	}
-	edit.put(ctx, e)
+	edit.Put(ctx, e)
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"isotach/store/internal/catalog"
 	"isotach/tiling"
 )
 
@@ -53,10 +54,10 @@ func (f storedField) mapExtent(ctx context.Context) (extent, error) {
 // seriesExtent reads the document of the field's segment, past the cache.
 func (f storedField) seriesExtent(ctx context.Context) (extent, *segmentHeader, error) {
 	at, h := f.version.series.segment, &segmentHeader{}
-	if _, err := f.readDocument(ctx, at, segmentDocument, h.code); err != nil {
+	if _, err := f.readDocument(ctx, at, catalog.SegmentDocument, h.code); err != nil {
 		return extent{}, nil, err
 	}
-	return extent{at.skip(1), h.layout.Tiles(), h.bytes}, h, nil
+	return extent{at.Skip(1), h.layout.Tiles(), h.bytes}, h, nil
 }
 
 // readExtent visits verified tiles in order, past the cache. A tile is only valid during its visit. One that
@@ -120,11 +121,11 @@ func (m *mover) moveSegment(f storedField) (Blob, error) {
 	if err != nil {
 		return Blob{}, fmt.Errorf("%s: %w", f, err)
 	}
-	body, err := encode(header.code)
+	body, err := catalog.Encode(header.code)
 	if err != nil {
 		return Blob{}, err
 	}
-	return m.move(f, m.segments, x, wrap(segmentDocument, body))
+	return m.move(f, m.segments, x, catalog.Wrap(catalog.SegmentDocument, body))
 }
 
 // move copies an extent into a new blob, after some documents.

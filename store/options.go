@@ -7,6 +7,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/station"
+	"isotach/store/internal/catalog"
 )
 
 // Layouts says in which layouts a dataset keeps its fields.
@@ -103,9 +104,9 @@ func (o *WriteOptions) suit(existing *Snapshot) error {
 func (o *WriteOptions) availability(run field.Time, commit moment) moment {
 	switch {
 	case !o.Available.IsZero():
-		return momentOf(o.Available)
+		return catalog.MomentOf(o.Available)
 	case o.PublishedAfter != 0:
-		return momentOf(run.Add(o.PublishedAfter).UTC())
+		return catalog.MomentOf(run.Add(o.PublishedAfter).UTC())
 	}
 	return commit
 }

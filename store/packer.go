@@ -58,7 +58,7 @@ func (w *Write) newPacker() *packer {
 	return p
 }
 
-func newObjectID(write uint64) ObjectID { return ObjectID{write, rand.Uint64()} }
+func newObjectID(write uint64) ObjectID { return ObjectID{Write: write, Serial: rand.Uint64()} }
 
 // reserve finds room for a blob of about the given size. The caller puts all its tiles, then releases it.
 func (p *packer) reserve(ctx context.Context, run field.Time, tiles int, bytes int64) (slot, error) {
@@ -80,7 +80,7 @@ func (p *packer) reserve(ctx context.Context, run field.Time, tiles int, bytes i
 			return slot{}, err
 		}
 	}
-	s := slot{Blob{object.id, object.tiles}, object}
+	s := slot{Blob{Object: object.id, First: object.tiles}, object}
 	object.tiles, object.bytes, object.users = object.tiles+int64(tiles), object.bytes+bytes, object.users+1
 	if object.bytes >= maxObjectBytes || object.tiles >= maxObjectTiles {
 		p.leave(ctx, object)

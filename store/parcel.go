@@ -7,6 +7,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/store/internal/catalog"
 )
 
 // parcel describes a version whose tiles are not a field's: a file, or reports of one time. Its entry has no
@@ -20,10 +21,10 @@ type parcel struct {
 	label string
 }
 
-func (p *parcel) code(c *coder) {
-	if number(c, &p.pieces); p.pieces > 0 {
-		number(c, &p.adds)
-		c.text(&p.label)
+func (p *parcel) code(c *catalog.Coder) {
+	if catalog.Number(c, &p.pieces); p.pieces > 0 {
+		catalog.Number(c, &p.adds)
+		c.Text(&p.label)
 	}
 }
 
@@ -33,7 +34,7 @@ const parcelHeader = crc32.Size + 2
 // sealTile fills in the header of a tile.
 func sealTile(tile []byte) []byte {
 	tile[crc32.Size], tile[crc32.Size+1] = 1, 0
-	binary.LittleEndian.PutUint32(tile, crc32.Checksum(tile[crc32.Size:], castagnoli))
+	binary.LittleEndian.PutUint32(tile, crc32.Checksum(tile[crc32.Size:], catalog.Castagnoli))
 	return tile
 }
 
@@ -87,8 +88,8 @@ func checkTime(t field.Time) error {
 // mergeParcels adds the staged parcels of a variable, a time at a time. Settle returns the version that
 // those of a time add to the dataset's entry, or nil if they add nothing.
 func (m *merger) mergeParcels(ctx context.Context, v *variable, all []incoming, settle func(context.Context, *variable, *entry, []*staged) (*version, error)) (err error) {
-	held := &finder[entry]{tree: *m.base.fieldTree(v)}
-	edit := held.edit(m.out)
+	held := &catalog.Finder[entry]{Tree: *m.base.fieldTree(v)}
+	edit := held.Edit(m.out)
 	for len(all) > 0 {
 		key := all[0].key
 		var arrived []*staged
@@ -100,7 +101,7 @@ func (m *merger) mergeParcels(ctx context.Context, v *variable, all []incoming, 
 			arrived = append(arrived, s)
 		}
 		m.touched = append(m.touched, key.Run)
-		old, err := held.find(ctx, key)
+		old, err := held.Find(ctx, key)
 		if err != nil {
 			return err
 		}
@@ -118,7 +119,7 @@ func (m *merger) mergeParcels(ctx context.Context, v *variable, all []incoming, 
 			return err
 		}
 	}
-	v.fields, err = edit.finish(ctx)
+	v.fields, err = edit.Finish(ctx)
 	return err
 }
 

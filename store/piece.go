@@ -14,6 +14,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/store/internal/catalog"
 	"isotach/tiling"
 )
 
@@ -35,7 +36,7 @@ type Piece struct {
 	grids    map[grid.ID]int
 	// seen has each field, and the first field of each variable and run, by fingerprint.
 	seen      map[xxh3.Uint128]position
-	held      finder[entry]
+	held      catalog.Finder[entry]
 	inspector inspector
 }
 
@@ -138,7 +139,7 @@ func (p *Piece) enter(ctx context.Context, now *Snapshot, h field.Header, g *gri
 		return room, fmt.Errorf("%s: %w", a, err)
 	}
 	a.name, a.units = from.FullName(), from.ownUnits(h.Variable)
-	ownKey, runKey := fingerprint(from.id, h.Key), fingerprint(from.id, startOf(h.Run))
+	ownKey, runKey := fingerprint(from.id, h.Key), fingerprint(from.id, catalog.StartOf(h.Run))
 	runKnown, err := p.compare(runKey, from.variable, a.fits)
 	if err != nil {
 		return room, err
@@ -149,7 +150,7 @@ func (p *Piece) enter(ctx context.Context, now *Snapshot, h field.Header, g *gri
 		}
 		return room, err
 	}
-	p.held.tree = *now.fieldTree(now.variables.byName[a.name])
+	p.held.Tree = *now.fieldTree(now.variables.byName[a.name])
 	old, same, err := judge(ctx, a, &p.held, p.write.options.Replace)
 	if err == nil && same {
 		same, err = p.mayKeep(ctx, old)
@@ -159,7 +160,7 @@ func (p *Piece) enter(ctx context.Context, now *Snapshot, h field.Header, g *gri
 	}
 
 	s := &staged{variable: from.index, grid: p.gridIndex(g), key: h.Key, ensembleSize: h.EnsembleSize, alongGrid: h.AlongGrid, origin: h.Origin}
-	s.coding, s.digest, s.available = e.Coding, e.Digest, momentOf(h.Published.UTC())
+	s.coding, s.digest, s.available = e.Coding, e.Digest, catalog.MomentOf(h.Published.UTC())
 	if !same && len(e.Tiles) > 0 {
 		for _, tile := range e.Tiles {
 			s.bytes += int64(len(tile))

@@ -10,6 +10,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/store/internal/catalog"
 	"isotach/store/retention"
 )
 
@@ -117,11 +118,9 @@ func (p *policy) tally(r *runEntry, recorded tallies, now moment) runTally {
 	if from := max(r.stored, p.Since); t.From < from {
 		t = runTally{From: from}
 	}
-	t.Tally = t.After(int64(now.since(t.From) / p.Period))
+	t.Tally = t.After(int64(now.Since(t.From) / p.Period))
 	return t
 }
-
-func (m moment) since(earlier moment) field.Seconds { return field.Seconds((m - earlier) / 1e6) }
 
 // recordReads takes out of counts what it has dealt with.
 func (d dataset) recordReads(ctx context.Context, counts map[field.Time]int64) error {
@@ -132,9 +131,9 @@ func (d dataset) recordReads(ctx context.Context, counts map[field.Time]int64) e
 	} else if err != nil {
 		return err
 	}
-	held, byRecord := finder[runEntry]{tree: *s.runTree()}, map[field.Time][]*runEntry{}
+	held, byRecord := catalog.Finder[runEntry]{Tree: *s.runTree()}, map[field.Time][]*runEntry{}
 	for run := range counts {
-		if r, err := held.find(ctx, field.Key{Run: run}); err != nil {
+		if r, err := held.Find(ctx, field.Key{Run: run}); err != nil {
 			return err
 		} else if r == nil {
 			delete(counts, run)
@@ -147,7 +146,7 @@ func (d dataset) recordReads(ctx context.Context, counts map[field.Time]int64) e
 			if *recorded == nil {
 				*recorded = tallies{}
 			}
-			now := momentOf(d.store.now())
+			now := catalog.MomentOf(d.store.now())
 			for _, r := range runs {
 				t := s.settings.Retention.tally(r, *recorded, now)
 				t.Current += counts[r.time]
@@ -182,7 +181,7 @@ func (s *Snapshot) pruneTallies(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	held := finder[runEntry]{tree: *s.runTree()}
+	held := catalog.Finder[runEntry]{Tree: *s.runTree()}
 	for _, stored := range found {
 		// A damaged record is dropped too, once nothing needs it.
 		r, err := parseRecord[tallies](table, stored.Key, stored.Value)
@@ -191,7 +190,7 @@ func (s *Snapshot) pruneTallies(ctx context.Context) error {
 		}
 		before := len(r.value)
 		for run, t := range r.value {
-			if entry, err := held.find(ctx, field.Key{Run: run}); err != nil {
+			if entry, err := held.Find(ctx, field.Key{Run: run}); err != nil {
 				return err
 			} else if t.From <= s.time && (entry == nil || !s.CountsReads()) {
 				delete(r.value, run)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"isotach/fault"
+	"isotach/store/internal/catalog"
 )
 
 // The driver's tables. Each write also has one for its pieces.
@@ -26,7 +27,7 @@ func parseRecord[T any](table, key string, raw []byte) (record[T], error) {
 	if raw == nil {
 		return r, nil
 	}
-	body, err := unwrap(recordDocument, raw)
+	body, err := catalog.Unwrap(catalog.RecordDocument, raw)
 	if err == nil {
 		err = json.Unmarshal(body, &r.value)
 	}
@@ -64,7 +65,7 @@ func (r record[T]) swap(ctx context.Context, driver Driver, value T) (bool, erro
 	if err != nil {
 		return false, err
 	}
-	return driver.Swap(ctx, r.table, r.key, r.raw, wrap(recordDocument, body))
+	return driver.Swap(ctx, r.table, r.key, r.raw, catalog.Wrap(catalog.RecordDocument, body))
 }
 
 // updateRecord edits a record until the edit lands, and returns its new value. A missing record starts as zero.

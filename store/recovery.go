@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"isotach/fault"
+	"isotach/store/internal/catalog"
 )
 
 // A head is only a pointer to the newest commit, and every commit is in the objects. So a head that is lost, damaged
@@ -159,7 +160,7 @@ func (d dataset) replaceHead(ctx context.Context, old record[head], newest head,
 	if err != nil {
 		return false, err
 	}
-	newest.Dataset, newest.Fences, newest.ReadsSince = d.name, max(newest.Fences, old.value.Fences)+1, momentOf(d.store.now())
+	newest.Dataset, newest.Fences, newest.ReadsSince = d.name, max(newest.Fences, old.value.Fences)+1, catalog.MomentOf(d.store.now())
 	if replaced, err = old.swap(ctx, driver, newest); replaced {
 		slog.Warn("restored a dataset whose record was lost, damaged or out of date", "dataset", d.name, "snapshot", newest.Commit)
 	}

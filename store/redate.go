@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+
+	"isotach/store/internal/catalog"
 )
 
 func (m *misdating) covers(stamp moment) bool { return stamp >= m.from && stamp <= m.to }
@@ -21,7 +23,7 @@ func (c *change) redate(ctx context.Context, wrong *misdating) error {
 	c.dirty = true
 	wrong.correct(&c.next.settings.Retention.Since)
 	var runs []*runEntry
-	for r, err := range c.heldRuns.scan(ctx, everyRun(0)) {
+	for r, err := range c.heldRuns.Scan(ctx, catalog.EveryRun(0)) {
 		if err != nil {
 			return unlessDamage(c.base.explain(ctx, err)) // damage must not hold up every write
 		}
@@ -41,17 +43,17 @@ func (c *change) redate(ctx context.Context, wrong *misdating) error {
 			return err
 		}
 	}
-	slog.Warn("the clock has been wrong, and the times that it gave are corrected", "dataset", c.base.name, "showed", wrong.to.time(), "runs", len(runs))
+	slog.Warn("the clock has been wrong, and the times that it gave are corrected", "dataset", c.base.name, "showed", wrong.to.Time(), "runs", len(runs))
 	return nil
 }
 
-func (c *change) redateFields(ctx context.Context, v *variable, runs []*runEntry, wrong *misdating) (link, error) {
+func (c *change) redateFields(ctx context.Context, v *variable, runs []*runEntry, wrong *misdating) (catalog.Link, error) {
 	held := c.base.fieldTree(v)
-	edit := held.edit(c.out)
+	edit := held.Edit(c.out)
 	for _, r := range runs {
-		for old, err := range held.scan(ctx, span{from: r.time, to: r.time}) {
+		for old, err := range held.Scan(ctx, catalog.Span{From: r.time, To: r.time}) {
 			if err != nil {
-				return link{}, err
+				return catalog.Link{}, err
 			}
 			e := old.clone()
 			for version := range e.versions {
@@ -59,11 +61,11 @@ func (c *change) redateFields(ctx context.Context, v *variable, runs []*runEntry
 				r.arrived, r.latest = min(r.arrived, version.available), max(r.latest, version.available)
 			}
 			if !e.equal(old) {
-				edit.put(ctx, e)
+				edit.Put(ctx, e)
 			}
 		}
 	}
-	return edit.finish(ctx)
+	return edit.Finish(ctx)
 }
 
 // keepTime has the head take in the time now, unless this is a dry run, and returns it.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"isotach/field"
+	"isotach/store/internal/catalog"
 )
 
 // Remove takes runs out of a dataset; with none given, it removes the dataset, even a damaged one. Their
@@ -49,12 +50,12 @@ func (c *change) removeRuns(ctx context.Context, runs []field.Time) error {
 }
 
 // without returns the root of a tree that lacks some runs, given in ascending order.
-func without[T any](ctx context.Context, t *tree[T], runs []field.Time, out *documentWriter) (link, error) {
-	edit := t.edit(out)
+func without[T any](ctx context.Context, t *catalog.Tree[T], runs []field.Time, out *documentWriter) (catalog.Link, error) {
+	edit := t.Edit(out)
 	for _, run := range runs {
-		if run >= t.root.first.Run && run <= t.root.lastRun {
-			edit.dropRun(ctx, run)
+		if run >= t.Root.First.Run && run <= t.Root.LastRun {
+			edit.DropRun(ctx, run)
 		}
 	}
-	return edit.finish(ctx)
+	return edit.Finish(ctx)
 }

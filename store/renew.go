@@ -6,6 +6,7 @@ import (
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/store/internal/catalog"
 )
 
 // What is written again with the same values takes the place of stored tiles that are damaged, and stays the same version.
@@ -22,7 +23,7 @@ func (p *Piece) mayKeep(ctx context.Context, e *entry) (bool, error) {
 }
 
 // renew gives a damaged field the tiles of a staged one with the same values.
-func (m *merger) renew(ctx context.Context, id variableID, old *entry, s *staged, on *grid.Grid, edit *editor[entry]) error {
+func (m *merger) renew(ctx context.Context, id variableID, old *entry, s *staged, on *grid.Grid, edit *catalog.Editor[entry]) error {
 	found, err := m.inspector.inspect(ctx, old.current(m.base.dataset))
 	if err != nil || found == (flaws{}) {
 		m.receipt.Unchanged++

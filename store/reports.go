@@ -15,6 +15,7 @@ import (
 
 	"isotach/field"
 	"isotach/station"
+	"isotach/store/internal/catalog"
 )
 
 // AddReports stages station reports of any times, and keeps no reference to them. Whether they conflict with
@@ -160,7 +161,7 @@ func momentOrLast(t time.Time) moment {
 	if t.IsZero() {
 		return math.MaxInt64
 	}
-	return momentOf(t)
+	return catalog.MomentOf(t)
 }
 
 // maxReportTiles is about how many tiles are fetched together. The first batches are smaller, as a reader may
@@ -206,7 +207,7 @@ func (s *Snapshot) reports(ctx context.Context, q ReportQuery, wanted station.Se
 		return true, nil
 	}
 	size, asOf := 1, momentOrLast(q.AsOf)
-	for e, err := range s.parcels(Stations, "").scan(ctx, span{from: q.From, to: q.To, backward: q.Backward}) {
+	for e, err := range s.parcels(Stations, "").Scan(ctx, catalog.Span{From: q.From, To: q.To, Backward: q.Backward}) {
 		if err != nil {
 			return err
 		}

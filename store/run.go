@@ -7,6 +7,7 @@ import (
 
 	"isotach/field"
 	"isotach/internal/small"
+	"isotach/store/internal/catalog"
 )
 
 // Run describes a run of a dataset.
@@ -60,21 +61,21 @@ type leadEntry struct {
 }
 
 const (
-	markOpen marks = 1 << iota
+	markOpen catalog.Marks = 1 << iota
 	markUnbuilt
 )
 
-var runSchema = &schema[runEntry]{
-	leaf:  runsDocument,
-	key:   func(r *runEntry) field.Key { return field.Key{Run: r.time} },
-	marks: (*runEntry).marks,
-	weight: func(r *runEntry) int {
+var runSchema = &catalog.Schema[runEntry]{
+	Leaf:  catalog.RunsDocument,
+	Key:   func(r *runEntry) field.Key { return field.Key{Run: r.time} },
+	Marks: (*runEntry).marks,
+	Weight: func(r *runEntry) int {
 		return 1 + (len(r.leads)+len(r.members)+len(r.unbuilt))/4 + len(r.inventory)/labelBytesPerWeight
 	},
-	code: (*runEntry).code,
+	Code: (*runEntry).code,
 }
 
-func (r *runEntry) marks() marks {
+func (r *runEntry) marks() catalog.Marks {
 	switch {
 	case !r.sealed:
 		return markOpen
@@ -84,35 +85,35 @@ func (r *runEntry) marks() marks {
 	return 0
 }
 
-func (r *runEntry) code(c *coder) {
-	c.run(&r.time)
-	c.moment(&r.stored)
-	c.moment(&r.arrived)
-	c.moment(&r.latest)
+func (r *runEntry) code(c *catalog.Coder) {
+	c.Run(&r.time)
+	c.Moment(&r.stored)
+	c.Moment(&r.arrived)
+	c.Moment(&r.latest)
 	hasInventory := r.inventory != nil
-	if c.flags(&r.sealed, &r.pinned, &r.mapsDropped, &r.whole, &r.accepted, &hasInventory); r.sealed {
-		c.moment(&r.sealedAt)
+	if c.Flags(&r.sealed, &r.pinned, &r.mapsDropped, &r.whole, &r.accepted, &hasInventory); r.sealed {
+		c.Moment(&r.sealedAt)
 	}
-	number(c, &r.fields)
-	number(c, &r.bytes)
-	numbers(c, &r.members)
+	catalog.Number(c, &r.fields)
+	catalog.Number(c, &r.bytes)
+	catalog.Numbers(c, &r.members)
 	var last field.Seconds
-	list(c, &r.leads, func(l *leadEntry, c *coder) {
-		difference(c, &l.lead, &last)
-		number(c, &l.announced)
-		c.bytes(&l.members)
+	catalog.List(c, &r.leads, func(l *leadEntry, c *catalog.Coder) {
+		catalog.Difference(c, &l.lead, &last)
+		catalog.Number(c, &l.announced)
+		c.Bytes(&l.members)
 	})
-	numbers(c, &r.unbuilt)
-	number(c, &r.grown)
+	catalog.Numbers(c, &r.unbuilt)
+	catalog.Number(c, &r.grown)
 	if hasInventory {
-		c.bytes(&r.inventory)
+		c.Bytes(&r.inventory)
 	}
 }
 
 func (r *runEntry) describe() Run {
-	run := Run{Time: r.time, Sealed: r.sealed, Pinned: r.pinned, Arrived: r.arrived.time(), Stored: r.stored.time(), Fields: r.fields, Bytes: r.bytes}
+	run := Run{Time: r.time, Sealed: r.sealed, Pinned: r.pinned, Arrived: r.arrived.Time(), Stored: r.stored.Time(), Fields: r.fields, Bytes: r.bytes}
 	if r.sealed {
-		run.SealedAt = r.sealedAt.time()
+		run.SealedAt = r.sealedAt.Time()
 	}
 	return run
 }

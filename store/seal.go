@@ -9,6 +9,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/internal/small"
+	"isotach/store/internal/catalog"
 )
 
 // Seal seals runs whether or not they are whole; with none given, every open run. Call BuildSeries afterwards.
@@ -33,7 +34,7 @@ func (s *Store) SealBy(ctx context.Context, name string, runs []field.Time, rule
 			return receipt, err
 		}
 		if len(runs) == 0 {
-			for r, err := range c.heldRuns.scan(ctx, everyRun(markOpen)) {
+			for r, err := range c.heldRuns.Scan(ctx, catalog.EveryRun(markOpen)) {
 				if err != nil {
 					return receipt, err
 				}

@@ -8,6 +8,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/internal/small"
+	"isotach/store/internal/catalog"
 	"isotach/store/inventory"
 )
 
@@ -25,7 +26,7 @@ type Assessment struct {
 type examiner struct {
 	snapshot   *Snapshot
 	catalogue  *catalogue
-	storedRuns finder[runEntry]
+	storedRuns catalog.Finder[runEntry]
 	static     []*field.Variable
 	declared   inventory.Declaration
 	// What a change adds to the snapshot.
@@ -38,7 +39,7 @@ type examiner struct {
 }
 
 func (s *Snapshot) newExaminer(of *catalogue) *examiner {
-	e := &examiner{snapshot: s, catalogue: of, storedRuns: finder[runEntry]{tree: *s.runTree()}, inventories: map[field.Time]inventory.Run{}}
+	e := &examiner{snapshot: s, catalogue: of, storedRuns: catalog.Finder[runEntry]{Tree: *s.runTree()}, inventories: map[field.Time]inventory.Run{}}
 	e.declared, _ = inventory.Declare(of.settings.Expected) // it was checked before it was stored
 	for _, v := range of.variables.all {
 		if v.Static {
@@ -96,7 +97,7 @@ func (s *Snapshot) Assessor() func(ctx context.Context, run field.Time) (*Assess
 }
 
 func (e *examiner) entryOf(ctx context.Context, run field.Time) (*runEntry, error) {
-	r, err := e.storedRuns.find(ctx, field.Key{Run: run})
+	r, err := e.storedRuns.Find(ctx, field.Key{Run: run})
 	if err == nil && r == nil {
 		err = fault.NotFound.Keyf("run", "dataset %q has no run %s", e.snapshot.name, run)
 	}
@@ -106,10 +107,10 @@ func (e *examiner) entryOf(ctx context.Context, run field.Time) (*runEntry, erro
 // pendingRuns returns the runs after the latest, which are all open, in ascending order. Of very many, it returns
 // the newest.
 func (s *Snapshot) pendingRuns(ctx context.Context) (pending []*runEntry, _ error) {
-	if s.runs.marks&markOpen == 0 {
+	if s.runs.Marks&markOpen == 0 {
 		return nil, nil
 	}
-	for r, err := range s.runTree().scan(ctx, span{from: field.Timeless + 1, to: field.MaxTime, backward: true}) {
+	for r, err := range s.runTree().Scan(ctx, catalog.Span{From: field.Timeless + 1, To: field.MaxTime, Backward: true}) {
 		if err != nil {
 			return nil, err
 		}
@@ -132,17 +133,17 @@ type Backlog struct {
 
 // These are views of a tree of runs, whose keys digest the commit too, as the declaration lies outside the tree.
 const (
-	viewBacklog view = -1 - iota
+	viewBacklog = -1 - iota
 	viewUsualMembers
 )
 
 // Backlog returns what the dataset's `latest` waits for.
 func (s *Snapshot) Backlog(ctx context.Context) (Backlog, error) {
-	if s.runs.marks&markOpen == 0 {
+	if s.runs.Marks&markOpen == 0 {
 		return Backlog{}, nil
 	}
-	key := decodedKey{doc: s.runs.doc, view: viewBacklog, leaves: uint64(s.number)}
-	backlog, err := load(ctx, s.store, key, func(ctx context.Context) (b Backlog, bytes int, _ error) {
+	key := catalog.Key{Doc: s.runs.Doc, View: viewBacklog, More: uint64(s.number)}
+	backlog, err := catalog.Load(ctx, s.store.decoded, key, func(ctx context.Context) (b Backlog, bytes int, _ error) {
 		pending, err := s.pendingRuns(ctx)
 		if len(pending) == 0 {
 			return b, 0, err
@@ -163,11 +164,11 @@ func (s *Snapshot) Backlog(ctx context.Context) (Backlog, error) {
 // UsualMembers returns, by full name, the members that each variable has in a whole run at that time, going by the
 // declaration, by recent runs and by the run itself.
 func (s *Snapshot) UsualMembers(ctx context.Context, run field.Time) (map[string][]field.Member, error) {
-	key := decodedKey{doc: s.runs.doc, view: viewUsualMembers, leaves: uint64(s.number)*0x9e3779b97f4a7c15 + uint64(run)}
-	if members, ok := cached[map[string][]field.Member](s.store, key); ok {
+	key := catalog.Key{Doc: s.runs.Doc, View: viewUsualMembers, More: uint64(s.number)*0x9e3779b97f4a7c15 + uint64(run)}
+	if members, ok := catalog.Cached[map[string][]field.Member](s.store.decoded, key); ok {
 		return members, nil
 	}
-	members, err := load(ctx, s.store, key, func(ctx context.Context) (map[string][]field.Member, int, error) {
+	members, err := catalog.Load(ctx, s.store.decoded, key, func(ctx context.Context) (map[string][]field.Member, int, error) {
 		e := s.newExaminer(&s.catalogue)
 		r, err := e.entryOf(ctx, run)
 		if err != nil {
@@ -190,10 +191,10 @@ func (s *Snapshot) UsualMembers(ctx context.Context, run field.Time) (map[string
 
 // OpenRuns returns the open runs from one time to another, in ascending order. It reads nothing if there are none.
 func (s *Snapshot) OpenRuns(ctx context.Context, from, to field.Time) (open []Run, _ error) {
-	if s.runs.marks&markOpen == 0 {
+	if s.runs.Marks&markOpen == 0 {
 		return nil, nil
 	}
-	for r, err := range s.runTree().scan(ctx, span{from: from, to: to, marks: markOpen}) {
+	for r, err := range s.runTree().Scan(ctx, catalog.Span{From: from, To: to, Marks: markOpen}) {
 		if err != nil {
 			return nil, s.explain(ctx, err)
 		}

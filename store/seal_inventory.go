@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"isotach/field"
+	"isotach/store/internal/catalog"
 	"isotach/store/inventory"
 )
 
@@ -23,7 +24,7 @@ func (e *examiner) inventoryOf(ctx context.Context, t field.Time) (inventory.Run
 	if run, ok := e.inventories[t]; ok {
 		return run, nil
 	}
-	held, err := e.storedRuns.find(ctx, field.Key{Run: t})
+	held, err := e.storedRuns.Find(ctx, field.Key{Run: t})
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +65,7 @@ func (e *examiner) arrivingIn(t field.Time) (run inventory.Run) {
 // storedIn returns what a run of the snapshot holds, under the names that the change gives its variables.
 func (e *examiner) storedIn(ctx context.Context, r *runEntry) (run inventory.Run, _ error) {
 	stored := storedInventory{variables: &e.catalogue.variables}
-	if r.inventory != nil && decode(r.inventory, stored.code) == nil && stored.fields == r.fields {
+	if r.inventory != nil && catalog.Decode(r.inventory, stored.code) == nil && stored.fields == r.fields {
 		stored.run.Sort()
 		return stored.run, nil
 	}
@@ -72,7 +73,7 @@ func (e *examiner) storedIn(ctx context.Context, r *runEntry) (run inventory.Run
 	for _, v := range e.snapshot.variables.all {
 		announced := 0
 		keys = keys[:0]
-		for f, err := range e.snapshot.fieldTree(v).scan(ctx, span{from: r.time, to: r.time}) {
+		for f, err := range e.snapshot.fieldTree(v).Scan(ctx, catalog.Span{From: r.time, To: r.time}) {
 			if err != nil {
 				return nil, err
 			}
@@ -93,7 +94,7 @@ func (e *examiner) storeInventory(ctx context.Context, r *runEntry) error {
 	}
 	run, err := e.inventoryOf(ctx, r.time)
 	if err == nil {
-		r.inventory, err = encode((&storedInventory{&e.catalogue.variables, r.fields, run}).code)
+		r.inventory, err = catalog.Encode((&storedInventory{&e.catalogue.variables, r.fields, run}).code)
 	}
 	return unlessDamaged(err)
 }
@@ -106,75 +107,75 @@ type storedInventory struct {
 	run    inventory.Run
 }
 
-func (s *storedInventory) code(c *coder) {
+func (s *storedInventory) code(c *catalog.Coder) {
 	var members axisCoder[field.Member]
 	var levels axisCoder[field.Level]
 	var steps axisCoder[field.Step]
-	number(c, &s.fields)
-	list(c, (*[]*inventory.Variable)(&s.run), func(at **inventory.Variable, c *coder) {
-		set(c, at, new(inventory.Variable))
+	catalog.Number(c, &s.fields)
+	catalog.List(c, (*[]*inventory.Variable)(&s.run), func(at **inventory.Variable, c *catalog.Coder) {
+		catalog.Set(c, at, new(inventory.Variable))
 		v := *at
 		s.codeName(c, &v.Name)
-		number(c, &v.Announced)
-		members.code(c, &v.Members, func(m *field.Member, c *coder) { number(c, m) })
+		catalog.Number(c, &v.Announced)
+		members.code(c, &v.Members, func(m *field.Member, c *catalog.Coder) { catalog.Number(c, m) })
 		levels.code(c, &v.Levels, codeLevel)
-		steps.code(c, &v.Steps, func(step *field.Step, c *coder) {
-			number(c, &step.Lead)
-			number(c, &step.Period)
+		steps.code(c, &v.Steps, func(step *field.Step, c *catalog.Coder) {
+			catalog.Number(c, &step.Lead)
+			catalog.Number(c, &step.Period)
 		})
 		codeHeld(c, v)
 	})
 }
 
-func (s *storedInventory) codeName(c *coder, name *string) {
+func (s *storedInventory) codeName(c *catalog.Coder, name *string) {
 	var id variableID
-	if !c.reading {
+	if !c.Reading {
 		id = s.variables.byName[*name].id
 	}
-	number(c, &id)
+	catalog.Number(c, &id)
 	if v := s.variables.byID(id); v != nil {
-		set(c, name, v.FullName())
+		catalog.Set(c, name, v.FullName())
 	} else {
-		c.fail(errMalformed)
+		c.Fail(catalog.ErrMalformed)
 	}
 }
 
-func codeLevel(level *field.Level, c *coder) {
-	c.float(&level.Value)
-	if c.flags(&level.Layer); level.Layer {
-		c.float(&level.To)
+func codeLevel(level *field.Level, c *catalog.Coder) {
+	c.Float(&level.Value)
+	if c.Flags(&level.Layer); level.Layer {
+		c.Float(&level.To)
 	}
 }
 
 // axisCoder spells each axis out once, as most variables share theirs.
 type axisCoder[T comparable] struct{ known [][]T }
 
-func (a *axisCoder[T]) code(c *coder, axis *[]T, each func(*T, *coder)) {
+func (a *axisCoder[T]) code(c *catalog.Coder, axis *[]T, each func(*T, *catalog.Coder)) {
 	n := 1 + slices.IndexFunc(a.known, func(known []T) bool { return slices.Equal(known, *axis) })
-	switch number(c, &n); {
+	switch catalog.Number(c, &n); {
 	case n == 0:
-		list(c, axis, each)
+		catalog.List(c, axis, each)
 		a.known = append(a.known, *axis)
 	case n < 0 || n > len(a.known):
-		c.fail(errMalformed)
+		c.Fail(catalog.ErrMalformed)
 	default:
-		set(c, axis, a.known[n-1])
+		catalog.Set(c, axis, a.known[n-1])
 	}
 }
 
 // codeHeld codes the cells at which fields stop or start again.
-func codeHeld(c *coder, v *inventory.Variable) {
+func codeHeld(c *catalog.Coder, v *inventory.Variable) {
 	var flips []int
 	for cell, held := range v.Held {
 		if held != (len(flips)%2 == 0) {
 			flips = append(flips, cell)
 		}
 	}
-	if numbers(c, &flips); !c.reading || flips == nil {
+	if catalog.Numbers(c, &flips); !c.Reading || flips == nil {
 		return
 	}
 	if !slices.IsSortedFunc(flips, cmp.Compare) || flips[0] < 0 || flips[len(flips)-1] >= v.Cells() {
-		c.fail(errMalformed)
+		c.Fail(catalog.ErrMalformed)
 		return
 	}
 	v.Held = make([]bool, v.Cells())

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"isotach/field"
+	"isotach/store/internal/catalog"
 	"isotach/store/inventory"
 )
 
@@ -33,12 +34,12 @@ func cycleOf(t field.Time) int {
 
 // neighbours visits the runs before or after t, nearest first, for as long as visit wants more.
 func (e *examiner) neighbours(ctx context.Context, t field.Time, earlier bool, visit func(*runEntry) (more bool)) error {
-	within := span{from: field.Timeless + 1, to: t - 1, backward: true}
+	within := catalog.Span{From: field.Timeless + 1, To: t - 1, Backward: true}
 	first, _ := slices.BinarySearch(e.editedTimes, field.Timeless+1)
 	end, isEdited := slices.BinarySearch(e.editedTimes, t)
 	edited := e.editedTimes[first:end]
 	if !earlier {
-		if within, edited = (span{from: t + 1, to: field.MaxTime}), e.editedTimes[end:]; isEdited {
+		if within, edited = (catalog.Span{From: t + 1, To: field.MaxTime}), e.editedTimes[end:]; isEdited {
 			edited = edited[1:]
 		}
 	}
@@ -50,7 +51,7 @@ func (e *examiner) neighbours(ctx context.Context, t field.Time, earlier bool, v
 	// catchUp offers the edited runs that are no farther than a time.
 	catchUp := func(to field.Time) bool {
 		for ; passed < len(edited); passed++ {
-			next := edited[within.nth(passed, len(edited))]
+			next := edited[within.Nth(passed, len(edited))]
 			if next != to && next < to == earlier {
 				break
 			}
@@ -60,7 +61,7 @@ func (e *examiner) neighbours(ctx context.Context, t field.Time, earlier bool, v
 		}
 		return true
 	}
-	for r, err := range e.storedRuns.scan(ctx, within) {
+	for r, err := range e.storedRuns.Scan(ctx, within) {
 		if err != nil {
 			return unlessDamaged(err)
 		}

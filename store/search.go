@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"isotach/fault"
+	"isotach/store/internal/catalog"
 )
 
 // foundCommit is a commit that was found in an object, and may never have landed.
@@ -41,11 +42,11 @@ func (d dataset) commitIn(ctx context.Context, id ObjectID) (found foundCommit, 
 	if len(tile[0]) == 0 {
 		return found, nil
 	}
-	kind := documentKind(tile[0][0])
-	if _, err := unwrap(kind, tile[0]); err != nil || !strings.ContainsRune(catalogueKinds, rune(kind)) {
+	kind := catalog.Kind(tile[0][0])
+	if _, err := catalog.Unwrap(kind, tile[0]); err != nil || !strings.ContainsRune(catalog.CommittedKinds, rune(kind)) {
 		return found, nil // most objects hold no documents
 	}
-	if found.doc.Object = id; kind != commitDocument { // in format 1 it is the last tile
+	if found.doc.Object = id; kind != catalog.CommitDocument { // in format 1 it is the last tile
 		lacks := func(index int) bool {
 			failure := d.store.driver.Read(ctx, d.name, id, []int64{int64(index)}, tile[:])
 			if fault.KindOf(failure) != fault.Corrupt {
@@ -61,7 +62,7 @@ func (d dataset) commitIn(ctx context.Context, id ObjectID) (found foundCommit, 
 			return found, err
 		}
 	}
-	_, err = d.readCopy(ctx, found.doc, commitDocument, found.code)
+	_, err = d.readCopy(ctx, found.doc, catalog.CommitDocument, found.code)
 	return found, err
 }
 
@@ -142,7 +143,7 @@ func (s *search) isWhole(ctx context.Context, d dataset, f *foundCommit) (bool, 
 		return false, err
 	}
 	for id := range m.objects {
-		if id.Write == f.doc.Object.Write && !s.objects[id] && !s.objects[id.twin()] {
+		if id.Write == f.doc.Object.Write && !s.objects[id] && !s.objects[id.Twin()] {
 			return false, nil
 		}
 	}

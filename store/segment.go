@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 
+	"isotach/store/internal/catalog"
 	"isotach/tiling"
 )
 
@@ -23,23 +24,23 @@ type segmentHeader struct {
 	codings [][]tiling.Coding
 }
 
-func (h *segmentHeader) code(c *coder) {
-	number(c, &h.bytes)
+func (h *segmentHeader) code(c *catalog.Coder) {
+	catalog.Number(c, &h.bytes)
 	for _, n := range []*int{&h.layout.Rows, &h.layout.Cols, &h.layout.Stacks, &h.layout.TileRows, &h.layout.TileCols} {
-		number(c, n)
+		catalog.Number(c, n)
 	}
-	list(c, &h.codings, func(stack *[]tiling.Coding, c *coder) {
-		list(c, stack, func(row *tiling.Coding, c *coder) { c.coding(row) })
+	catalog.List(c, &h.codings, func(stack *[]tiling.Coding, c *catalog.Coder) {
+		catalog.List(c, stack, func(row *tiling.Coding, c *catalog.Coder) { c.Coding(row) })
 	})
 }
 
 func (d dataset) segment(ctx context.Context, at Blob) (*Segment, error) {
-	return document(ctx, d, at, segmentDocument, nodeGrowth, func(s *Segment, c *coder) {
+	return catalog.Document(ctx, documents(d), at, catalog.SegmentDocument, func(s *Segment, c *catalog.Coder) {
 		var h segmentHeader
-		if h.code(c); c.err != nil {
+		if h.code(c); c.Err != nil {
 			return
 		}
-		*s = Segment{Blob: at.skip(1), Bytes: h.bytes, Layout: h.layout, Stacks: make([]*tiling.Stack, len(h.codings))}
+		*s = Segment{Blob: at.Skip(1), Bytes: h.bytes, Layout: h.layout, Stacks: make([]*tiling.Stack, len(h.codings))}
 		var rows []*tiling.Coding
 		for i, stack := range h.codings {
 			rows = rows[:0]

@@ -10,6 +10,7 @@ import (
 	"isotach/access"
 	"isotach/fault"
 	"isotach/field"
+	"isotach/store/internal/catalog"
 )
 
 // The series layout is built and committed a batch of runs at a time, which bounds both memory and the work
@@ -56,7 +57,7 @@ func (s *Store) BuildSeries(ctx context.Context, name string, progress func(done
 // nextBatch returns the next runs to build, and their fields. If asked to, it counts those of later batches too.
 func nextBatch(ctx context.Context, s *Snapshot, from field.Time, countAll bool) (runs []*runEntry, fields, all int64, err error) {
 	var bytes int64
-	for r, err := range s.runTree().scan(ctx, span{from: from, to: field.MaxTime, marks: markUnbuilt}) {
+	for r, err := range s.runTree().Scan(ctx, catalog.Span{From: from, To: field.MaxTime, Marks: markUnbuilt}) {
 		if err != nil {
 			return nil, 0, 0, err
 		}
@@ -143,11 +144,11 @@ func (c *change) placeSegments(ctx context.Context, plans []*segmentPlan) error 
 }
 
 func (c *change) moveFields(ctx context.Context, v *variable, moves []move) (err error) {
-	slices.SortFunc(moves, func(a, b move) int { return compareKeys(a.planned.key, b.planned.key) })
-	held := finder[entry]{tree: *c.base.fieldTree(v)}
-	edit := held.edit(c.out)
+	slices.SortFunc(moves, func(a, b move) int { return catalog.CompareKeys(a.planned.key, b.planned.key) })
+	held := catalog.Finder[entry]{Tree: *c.base.fieldTree(v)}
+	edit := held.Edit(c.out)
 	for _, m := range moves {
-		old, err := held.find(ctx, m.planned.key)
+		old, err := held.Find(ctx, m.planned.key)
 		if err != nil {
 			return err
 		}
@@ -167,10 +168,10 @@ func (c *change) moveFields(ctx context.Context, v *variable, moves []move) (err
 		}
 		c.grow(run, 0, e.size()-old.size())
 		run.mapsDropped = false
-		edit.put(ctx, e)
+		edit.Put(ctx, e)
 		c.used[m.to.segment.Object] = true
 	}
-	v.fields, err = edit.finish(ctx)
+	v.fields, err = edit.Finish(ctx)
 	return err
 }
 

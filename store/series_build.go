@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"isotach/store/internal/catalog"
 	"isotach/tiling"
 )
 
@@ -123,9 +124,9 @@ func (t *transposer) run(ctx context.Context, task buildTask) error {
 			header.codings[i] = append(header.codings[i], *source.Coding)
 		}
 	}
-	body, err := encode(header.code)
+	body, err := catalog.Encode(header.code)
 	if err == nil {
-		err = task.room.put(ctx, 0, wrap(segmentDocument, body))
+		err = task.room.put(ctx, 0, catalog.Wrap(catalog.SegmentDocument, body))
 	}
 	if err == nil {
 		t.release(ctx, task.room)

@@ -9,6 +9,7 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/store/internal/catalog"
 	"isotach/tiling"
 )
 
@@ -43,7 +44,7 @@ type segmentPlan struct {
 // planner works out the segments that some runs of a snapshot lack.
 type planner struct {
 	*Snapshot
-	runs  finder[runEntry]
+	runs  catalog.Finder[runEntry]
 	plans []*segmentPlan
 	// shared is the last segment of short tracks, which the next ones may join.
 	shared *segmentPlan
@@ -54,7 +55,7 @@ type planner struct {
 }
 
 func planSegments(ctx context.Context, s *Snapshot, runs []*runEntry, damaged map[Blob]bool) ([]*segmentPlan, error) {
-	p := planner{Snapshot: s, runs: finder[runEntry]{tree: *s.runTree()}, smallRuns: map[field.Time]bool{}, damaged: damaged}
+	p := planner{Snapshot: s, runs: catalog.Finder[runEntry]{Tree: *s.runTree()}, smallRuns: map[field.Time]bool{}, damaged: damaged}
 	unbuilt := map[variableID][]field.Time{}
 	for i, r := range runs {
 		p.smallRuns[r.time] = i >= privateRuns && r.bytes < sharedRunBytes
@@ -65,7 +66,7 @@ func planSegments(ctx context.Context, s *Snapshot, runs []*runEntry, damaged ma
 	for _, id := range slices.Sorted(maps.Keys(unbuilt)) {
 		fields := s.fieldTree(s.variables.byID(id))
 		for todo, done := unbuilt[id], field.MinTime; len(todo) > 0; {
-			within := span{from: todo[0], to: todo[0]}
+			within := catalog.Span{From: todo[0], To: todo[0]}
 			var err error
 			if s.Analysis() {
 				within, err = surroundings(ctx, fields, todo, done)
@@ -76,7 +77,7 @@ func planSegments(ctx context.Context, s *Snapshot, runs []*runEntry, damaged ma
 			if err != nil {
 				return nil, err
 			}
-			for done = within.to; len(todo) > 0 && todo[0] <= done; {
+			for done = within.To; len(todo) > 0 && todo[0] <= done; {
 				todo = todo[1:]
 			}
 		}
@@ -86,10 +87,10 @@ func planSegments(ctx context.Context, s *Snapshot, runs []*runEntry, damaged ma
 
 // surroundings returns the span of the first of some runs, those that follow it closely, and mergeReach
 // more runs on either side. It starts after done.
-func surroundings(ctx context.Context, fields *tree[entry], runs []field.Time, done field.Time) (span, error) {
-	reach := func(direction span) (field.Time, error) {
+func surroundings(ctx context.Context, fields *catalog.Tree[entry], runs []field.Time, done field.Time) (catalog.Span, error) {
+	reach := func(direction catalog.Span) (field.Time, error) {
 		last, count := runs[0], 0
-		for e, err := range fields.scan(ctx, direction) {
+		for e, err := range fields.Scan(ctx, direction) {
 			if err != nil {
 				return 0, err
 			}
@@ -105,12 +106,12 @@ func surroundings(ctx context.Context, fields *tree[entry], runs []field.Time, d
 		}
 		return last, nil
 	}
-	from, err := reach(span{from: done + 1, to: runs[0] - 1, backward: true})
+	from, err := reach(catalog.Span{From: done + 1, To: runs[0] - 1, Backward: true})
 	if err != nil {
-		return span{}, err
+		return catalog.Span{}, err
 	}
-	to, err := reach(span{from: runs[0] + 1, to: field.MaxTime})
-	return span{from: from, to: to}, err
+	to, err := reach(catalog.Span{From: runs[0] + 1, To: field.MaxTime})
+	return catalog.Span{From: from, To: to}, err
 }
 
 // track is a line of fields along time that can share segments. Where several periods end at one lead, rank
@@ -121,7 +122,7 @@ type track struct {
 	rank  int
 }
 
-func (p *planner) planSpan(ctx context.Context, id variableID, fields *tree[entry], within span) error {
+func (p *planner) planSpan(ctx context.Context, id variableID, fields *catalog.Tree[entry], within catalog.Span) error {
 	type ranked struct {
 		key  field.Key
 		rank int
@@ -129,12 +130,12 @@ func (p *planner) planSpan(ctx context.Context, id variableID, fields *tree[entr
 	last := map[field.Level]ranked{}
 	tracks := map[track][]*entry{}
 	var order []track
-	within.backward = true
-	for e, err := range fields.scan(ctx, within) {
+	within.Backward = true
+	for e, err := range fields.Scan(ctx, within) {
 		if err != nil {
 			return err
 		}
-		if run, err := p.runs.find(ctx, field.Key{Run: e.key.Run}); err != nil {
+		if run, err := p.runs.Find(ctx, field.Key{Run: e.key.Run}); err != nil {
 			return err
 		} else if !run.sealed {
 			continue
@@ -196,7 +197,7 @@ func toRebuild(entries []*entry) []*entry {
 		}
 	}
 	segments := slices.SortedFunc(maps.Values(bySegment), func(a, b []*entry) int {
-		return cmp.Or(cmp.Compare(len(a), len(b)), compareKeys(a[0].key, b[0].key))
+		return cmp.Or(cmp.Compare(len(a), len(b)), catalog.CompareKeys(a[0].key, b[0].key))
 	})
 	for _, segment := range segments {
 		if bits.Len(uint(len(segment))) > bits.Len(uint(len(chosen))) {
@@ -207,7 +208,7 @@ func toRebuild(entries []*entry) []*entry {
 			chosen = append(chosen, segment...)
 		}
 	}
-	slices.SortFunc(chosen, func(a, b *entry) int { return compareKeys(a.key, b.key) })
+	slices.SortFunc(chosen, func(a, b *entry) int { return catalog.CompareKeys(a.key, b.key) })
 	return chosen
 }
 

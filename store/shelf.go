@@ -13,6 +13,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/store/internal/catalog"
 	"isotach/tiling"
 )
 
@@ -31,29 +32,29 @@ func (s *Snapshot) Holdings(ctx context.Context, fullName string, from, to field
 
 // holdings walks the leaves. Each is a shelf of the runs that end within it, and then the start of a run
 // that may go on in the next leaves. Both are cached by their leaves, so they outlast commits to others.
-func holdings(ctx context.Context, t *tree[entry], from, to field.Time, yield func(*Holding, error) bool) error {
-	var room [4]link
+func holdings(ctx context.Context, t *catalog.Tree[entry], from, to field.Time, yield func(*Holding, error) bool) error {
+	var room [4]catalog.Link
 	started := room[:0] // the leaves of the run that the last one ended with
 	finish := func() (more bool, err error) {
 		leaves := started
 		started = started[:0]
-		if len(leaves) == 0 || leaves[0].lastRun > to {
+		if len(leaves) == 0 || leaves[0].LastRun > to {
 			return true, nil
 		}
 		h, err := lastHolding(ctx, t, leaves)
 		return err == nil && yield(h, nil), err
 	}
-	more, err := t.leaves(ctx, t.root, span{from: from, to: to}, func(leaf link) (bool, error) {
-		next := max(from, leaf.first.Run)
-		if len(started) > 0 && started[0].lastRun == leaf.first.Run {
-			if started, next = append(started, leaf), next+1; leaf.lastRun == leaf.first.Run {
+	more, err := t.Leaves(ctx, t.Root, catalog.Span{From: from, To: to}, func(leaf catalog.Link) (bool, error) {
+		next := max(from, leaf.First.Run)
+		if len(started) > 0 && started[0].LastRun == leaf.First.Run {
+			if started, next = append(started, leaf), next+1; leaf.LastRun == leaf.First.Run {
 				return true, nil
 			}
 		}
 		if more, err := finish(); !more {
 			return false, err
 		}
-		if next < leaf.lastRun {
+		if next < leaf.LastRun {
 			shelf, err := shelfOf(ctx, t, leaf)
 			if err != nil {
 				return false, err
@@ -75,25 +76,25 @@ func holdings(ctx context.Context, t *tree[entry], from, to field.Time, yield fu
 
 // shelfOf returns the holdings of all runs in a leaf but the last. The first is partial if its run began
 // in an earlier leaf.
-func shelfOf(ctx context.Context, t *tree[entry], leaf link) ([]*Holding, error) {
-	key := decodedKey{doc: leaf.doc, view: viewShelf}
-	if shelf, ok := cached[[]*Holding](t.store, key); ok {
+func shelfOf(ctx context.Context, t *catalog.Tree[entry], leaf catalog.Link) ([]*Holding, error) {
+	key := catalog.Key{Doc: leaf.Doc, View: viewShelf}
+	if shelf, ok := catalog.Cached[[]*Holding](t.Source.Cache(), key); ok {
 		return shelf, nil
 	}
-	return assemble(ctx, *t, key, []link{leaf}, leaf.first.Run, leaf.lastRun-1)
+	return assemble(ctx, *t, key, []catalog.Link{leaf}, leaf.First.Run, leaf.LastRun-1)
 }
 
 // lastHolding returns the holding of the run that the first of the leaves ends with and the others go on with.
-func lastHolding(ctx context.Context, t *tree[entry], leaves []link) (*Holding, error) {
-	key := decodedKey{doc: leaves[0].doc, view: viewHolding}
+func lastHolding(ctx context.Context, t *catalog.Tree[entry], leaves []catalog.Link) (*Holding, error) {
+	key := catalog.Key{Doc: leaves[0].Doc, View: viewHolding}
 	for _, leaf := range leaves[1:] {
 		// Serials are random, so any mixing that keeps their bits will do.
-		key.leaves = (key.leaves + leaf.doc.Object.Serial + uint64(leaf.doc.First)) * 0x9e3779b97f4a7c15
+		key.More = (key.More + leaf.Doc.Object.Serial + uint64(leaf.Doc.First)) * 0x9e3779b97f4a7c15
 	}
-	found, ok := cached[[]*Holding](t.store, key)
+	found, ok := catalog.Cached[[]*Holding](t.Source.Cache(), key)
 	if !ok {
 		var err error
-		if found, err = assemble(ctx, *t, key, append([]link(nil), leaves...), leaves[0].lastRun, leaves[0].lastRun); err != nil {
+		if found, err = assemble(ctx, *t, key, append([]catalog.Link(nil), leaves...), leaves[0].LastRun, leaves[0].LastRun); err != nil {
 			return nil, err
 		}
 	}
@@ -107,18 +108,18 @@ var (
 )
 
 // assemble makes and caches the holdings of the runs from..to in some leaves.
-func assemble(ctx context.Context, t tree[entry], key decodedKey, leaves []link, from, to field.Time) ([]*Holding, error) {
-	return load(ctx, t.store, key, func(ctx context.Context) (holdings []*Holding, bytes int, err error) {
-		a := assembler{dataset: t.dataset, grids: map[Blob]*grid.Grid{}, segments: map[Blob]*Segment{{}: nil}}
+func assemble(ctx context.Context, t catalog.Tree[entry], key catalog.Key, leaves []catalog.Link, from, to field.Time) ([]*Holding, error) {
+	return catalog.Load(ctx, t.Source.Cache(), key, func(ctx context.Context) (holdings []*Holding, bytes int, err error) {
+		a := assembler{dataset: datasetOf(&t), grids: map[Blob]*grid.Grid{}, segments: map[Blob]*Segment{{}: nil}}
 		for _, leaf := range leaves {
 			// A leaf that several runs share is wanted again for its other view.
-			read := t.readItems
-			if leaf.first.Run != leaf.lastRun {
-				read = t.items
+			read := t.ReadItems
+			if leaf.First.Run != leaf.LastRun {
+				read = t.Items
 			}
 			entries, err := read(ctx, leaf)
 			if err == nil {
-				err = a.addAll(ctx, entries[t.search(entries, startOf(from)):t.search(entries, startOf(to+1))])
+				err = a.addAll(ctx, entries[t.Search(entries, catalog.StartOf(from)):t.Search(entries, catalog.StartOf(to+1))])
 			}
 			if err != nil {
 				return nil, 0, err
@@ -233,11 +234,11 @@ func (a *assembler) add(ctx context.Context, e *entry) (err error) {
 	h.EnsembleSize = max(h.EnsembleSize, e.ensembleSize)
 	for v := range e.versions {
 		f := Field{
-			Key: e.key, Coding: v.coding, Available: v.available.time(), Units: v.units, Map: v.tiles, MapBytes: v.bytes,
+			Key: e.key, Coding: v.coding, Available: v.available.Time(), Units: v.units, Map: v.tiles, MapBytes: v.bytes,
 			Series: a.segments[v.series.segment], Stack: v.series.stack, Row: v.series.row,
 		}
 		if f.Series == nil && !v.inMapLayout() {
-			f.Map = Blob{v.series.segment.Object, lostTiles}
+			f.Map = Blob{Object: v.series.segment.Object, First: lostTiles}
 		}
 		a.versions = append(a.versions, f)
 	}

@@ -10,6 +10,7 @@ import (
 	"isotach/access"
 	"isotach/fault"
 	"isotach/field"
+	"isotach/store/internal/catalog"
 )
 
 // Snapshot is a dataset as one commit left it. It never changes, and is safe for concurrent use. What its
@@ -80,13 +81,13 @@ func (d dataset) snapshot(ctx context.Context, at Blob) (*Snapshot, error) {
 	}
 	s.doc, s.twinned = at, m.Twinned
 	if s.number, s.time = m.number, m.time; !m.catalogue.IsZero() {
-		s.root, err = document(ctx, d, m.catalogue, catalogueDocument, nodeGrowth, (*root).code)
+		s.root, err = catalog.Document(ctx, documents(d), m.catalogue, catalog.CatalogueDocument, (*root).code)
 	}
 	if err != nil {
 		return s, err
 	}
-	if s.firstRun = s.runs.first.Run; s.HasTimeless() {
-		first, err := (&finder[runEntry]{tree: *s.runTree()}).first(ctx, span{from: field.Timeless + 1, to: field.MaxTime})
+	if s.firstRun = s.runs.First.Run; s.HasTimeless() {
+		first, err := (&catalog.Finder[runEntry]{Tree: *s.runTree()}).First(ctx, catalog.Span{From: field.Timeless + 1, To: field.MaxTime})
 		if s.firstRun = 0; first != nil {
 			s.firstRun = first.time
 		}
@@ -97,7 +98,7 @@ func (d dataset) snapshot(ctx context.Context, at Blob) (*Snapshot, error) {
 
 // HasTimeless reports whether there are static fields under field.Timeless. Holdings yields them, but that is not
 // a run to Runs, RunsBackward and Totals.
-func (s *Snapshot) HasTimeless() bool { return s.runs.first.Run == field.Timeless }
+func (s *Snapshot) HasTimeless() bool { return s.runs.First.Run == field.Timeless }
 
 func (s *Snapshot) exists() bool { return s.root != noRoot }
 
@@ -123,7 +124,7 @@ func (s *Snapshot) Totals() Totals {
 		totals.Runs--
 	}
 	if totals.Runs > 0 {
-		totals.FirstRun, totals.LastRun = s.firstRun, s.runs.lastRun
+		totals.FirstRun, totals.LastRun = s.firstRun, s.runs.LastRun
 	}
 	return totals
 }
@@ -146,13 +147,15 @@ func (s *Snapshot) Variables() []field.Variable {
 	return s.sorted
 }
 
-func (s *Snapshot) runTree() *tree[runEntry] { return &tree[runEntry]{s.dataset, runSchema, s.runs} }
+func (s *Snapshot) runTree() *catalog.Tree[runEntry] {
+	return &catalog.Tree[runEntry]{Source: documents(s.dataset), Schema: runSchema, Root: s.runs}
+}
 
 // fieldTree returns the fields of a variable, and an empty tree for nil.
-func (d dataset) fieldTree(v *variable) *tree[entry] {
-	t := &tree[entry]{dataset: d, schema: fieldSchema}
+func (d dataset) fieldTree(v *variable) *catalog.Tree[entry] {
+	t := &catalog.Tree[entry]{Source: documents(d), Schema: fieldSchema}
 	if v != nil {
-		t.root = v.fields
+		t.Root = v.fields
 	}
 	return t
 }
@@ -160,7 +163,7 @@ func (d dataset) fieldTree(v *variable) *tree[entry] {
 // Runs returns the runs from one time to another, both included, in ascending order.
 func (s *Snapshot) Runs(ctx context.Context, from, to field.Time) ([]Run, error) {
 	var runs []Run
-	for r, err := range s.runTree().scan(ctx, span{from: max(from, field.Timeless+1), to: to}) {
+	for r, err := range s.runTree().Scan(ctx, catalog.Span{From: max(from, field.Timeless+1), To: to}) {
 		if err != nil {
 			return nil, s.explain(ctx, err)
 		}
@@ -172,7 +175,7 @@ func (s *Snapshot) Runs(ctx context.Context, from, to field.Time) ([]Run, error)
 // RunsBackward yields the runs at or before a time, newest first, and loads them only as they are wanted.
 func (s *Snapshot) RunsBackward(ctx context.Context, from field.Time) iter.Seq2[Run, error] {
 	return func(yield func(Run, error) bool) {
-		for r, err := range s.runTree().scan(ctx, span{from: field.Timeless + 1, to: from, backward: true}) {
+		for r, err := range s.runTree().Scan(ctx, catalog.Span{From: field.Timeless + 1, To: from, Backward: true}) {
 			if err != nil {
 				yield(Run{}, s.explain(ctx, err))
 				return

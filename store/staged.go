@@ -8,6 +8,7 @@ import (
 	"isotach/field"
 	"isotach/grid"
 	"isotach/station"
+	"isotach/store/internal/catalog"
 	"isotach/tiling"
 )
 
@@ -22,14 +23,14 @@ type staged struct {
 	origin string
 }
 
-func (s *staged) code(c *coder) {
-	number(c, &s.variable)
-	number(c, &s.grid)
-	c.key(&s.key)
-	number(c, &s.ensembleSize)
-	c.flags(&s.alongGrid)
+func (s *staged) code(c *catalog.Coder) {
+	catalog.Number(c, &s.variable)
+	catalog.Number(c, &s.grid)
+	c.Key(&s.key)
+	catalog.Number(c, &s.ensembleSize)
+	c.Flags(&s.alongGrid)
 	s.version.code(c)
-	c.text(&s.origin)
+	c.Text(&s.origin)
 }
 
 // manifest lists what a piece has staged. Its fields stay encoded, at about 100 bytes each, in pages that
@@ -54,39 +55,39 @@ func (m *manifest) add(s *staged) (position, error) {
 		m.pages = append(m.pages, nil)
 	}
 	last := len(m.pages) - 1
-	c := coder{data: m.pages[last]}
-	if s.code(&c); c.err != nil {
-		return position{}, c.err
+	c := catalog.Coder{Data: m.pages[last]}
+	if s.code(&c); c.Err != nil {
+		return position{}, c.Err
 	}
 	at := position{int32(last), int32(len(m.pages[last]))}
-	m.pages[last] = c.data
+	m.pages[last] = c.Data
 	return at, nil
 }
 
 // read returns the field at a position, and the offset of the next one.
 func (m *manifest) read(at position) (s *staged, end int32, err error) {
-	c := coder{reading: true, data: m.pages[at.page][at.offset:]}
+	c := catalog.Coder{Reading: true, Data: m.pages[at.page][at.offset:]}
 	s = new(staged)
 	s.code(&c)
-	return s, int32(len(m.pages[at.page]) - len(c.data)), c.err
+	return s, int32(len(m.pages[at.page]) - len(c.Data)), c.Err
 }
 
-func (m *manifest) code(c *coder) {
-	c.json(&m.variables)
-	list(c, &m.grids, codeGrid)
-	number(c, &m.repeats)
-	c.json(&m.kind)
-	c.json(&m.stations)
+func (m *manifest) code(c *catalog.Coder) {
+	c.Json(&m.variables)
+	catalog.List(c, &m.grids, codeGrid)
+	catalog.Number(c, &m.repeats)
+	c.Json(&m.kind)
+	c.Json(&m.stations)
 }
 
 // write stores the pages and then the rest, whose place it returns.
 func (m *manifest) write(ctx context.Context, out *documentWriter) (Blob, error) {
 	for i := range m.pages {
-		if _, err := out.write(ctx, stagedDocument, func(c *coder) { c.bytes(&m.pages[i]) }); err != nil {
+		if _, err := out.Write(ctx, catalog.StagedDocument, func(c *catalog.Coder) { c.Bytes(&m.pages[i]) }); err != nil {
 			return Blob{}, err
 		}
 	}
-	at, err := out.write(ctx, manifestDocument, m.code)
+	at, err := out.Write(ctx, catalog.ManifestDocument, m.code)
 	if err != nil {
 		return Blob{}, err
 	}
@@ -95,9 +96,9 @@ func (m *manifest) write(ctx context.Context, out *documentWriter) (Blob, error)
 
 func (d dataset) readManifest(ctx context.Context, at Blob) (*manifest, error) {
 	m := &manifest{pages: make([][]byte, at.First)}
-	_, err := d.readDocument(ctx, at, manifestDocument, m.code)
+	_, err := d.readDocument(ctx, at, catalog.ManifestDocument, m.code)
 	for i := 0; err == nil && i < len(m.pages); i++ {
-		_, err = d.readDocument(ctx, Blob{at.Object, int64(i)}, stagedDocument, func(c *coder) { c.bytes(&m.pages[i]) })
+		_, err = d.readDocument(ctx, Blob{Object: at.Object, First: int64(i)}, catalog.StagedDocument, func(c *catalog.Coder) { c.Bytes(&m.pages[i]) })
 	}
 	return m, err
 }
@@ -159,17 +160,17 @@ func (a arrival) repeats(other arrival) error {
 
 // judge compares an arrival with what a dataset holds of its variable. It returns the entry of the same
 // identity, if there is one, and whether that has the same values.
-func judge(ctx context.Context, a arrival, held *finder[entry], replace bool) (old *entry, same bool, err error) {
-	if old, err = held.find(ctx, a.key); err != nil {
+func judge(ctx context.Context, a arrival, held *catalog.Finder[entry], replace bool) (old *entry, same bool, err error) {
+	if old, err = held.Find(ctx, a.key); err != nil {
 		return nil, false, err
 	}
 	neighbour := old
 	if old == nil {
-		if neighbour, err = held.first(ctx, span{from: a.key.Run, to: a.key.Run}); neighbour == nil {
+		if neighbour, err = held.First(ctx, catalog.Span{From: a.key.Run, To: a.key.Run}); neighbour == nil {
 			return nil, false, err
 		}
 	}
-	g, err := held.grid(ctx, neighbour.grid)
+	g, err := datasetOf(&held.Tree).grid(ctx, neighbour.grid)
 	if fault.KindOf(err) == fault.Corrupt && old != nil && old.digest == a.digest {
 		g, err = a.grid, nil // the same values are on the same grid, and bring it back
 	}
@@ -180,7 +181,7 @@ func judge(ctx context.Context, a arrival, held *finder[entry], replace bool) (o
 		return nil, false, err
 	}
 	if same = old.digest == a.digest && old.units == a.units; !same && !replace {
-		return nil, false, fault.Conflict.Errorf("%s is in dataset %q already, with different values: ask to replace it (--replace), or use another dataset", a, held.name)
+		return nil, false, fault.Conflict.Errorf("%s is in dataset %q already, with different values: ask to replace it (--replace), or use another dataset", a, datasetOf(&held.Tree).name)
 	}
 	return old, same, nil
 }

@@ -17,6 +17,7 @@ import (
 
 	"isotach/access"
 	"isotach/fault"
+	"isotach/store/internal/catalog"
 )
 
 // The defaults of Options.
@@ -41,7 +42,7 @@ type Store struct {
 	driver Driver
 	grace  time.Duration
 	now    func() time.Time
-	shape  shape
+	shape  catalog.Shape
 
 	keeper   HeadKeeper // nil unless the driver is one
 	readOnly error
@@ -61,7 +62,7 @@ type Store struct {
 // Open opens the store that a driver holds, or starts an empty one. It takes over the driver, and closes
 // it on failure.
 func Open(ctx context.Context, driver Driver, opts Options) (*Store, error) {
-	s := &Store{driver: driver, grace: cmp.Or(opts.Grace, DefaultGrace), now: opts.Now, shape: defaultShape}
+	s := &Store{driver: driver, grace: cmp.Or(opts.Grace, DefaultGrace), now: opts.Now, shape: catalog.DefaultShape}
 	s.keeper, _ = driver.(HeadKeeper)
 	if guarded, ok := driver.(ReadOnlyDriver); ok {
 		s.readOnly = guarded.ReadOnly()
@@ -80,7 +81,7 @@ func Open(ctx context.Context, driver Driver, opts Options) (*Store, error) {
 // Close records the last reads, and closes the driver. Writes that are still open stay staged.
 func (s *Store) Close() error {
 	err := s.recordReads(context.Background(), true)
-	s.loading.Wait()
+	s.decoded.Wait()
 	return errors.Join(err, s.driver.Close())
 }
 
@@ -132,15 +133,10 @@ func (d dataset) notFound(ctx context.Context) error {
 	return fault.NotFound.Keyf("dataset", "there is no dataset %.120q: the store has %s", d.name, fault.Alternatives(d.name, names))
 }
 
-// moment is a time in microseconds since 1970.
-type moment int64
-
-func momentOf(t time.Time) moment { return moment(t.UnixMicro()) }
-
-func (m moment) time() time.Time { return time.UnixMicro(int64(m)).UTC() }
+type moment = catalog.Moment
 
 // lapsed reports whether the grace period that began at m is over. One that begins far in the future was stamped
 // by a wrong clock, and would otherwise hold space until then.
 func (s *Store) lapsed(m moment) bool {
-	return s.now().Sub(m.time()) >= s.grace || (m-clockSlack).time().Sub(s.now()) > s.grace
+	return s.now().Sub(m.Time()) >= s.grace || (m-clockSlack).Time().Sub(s.now()) > s.grace
 }

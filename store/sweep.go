@@ -8,6 +8,7 @@ import (
 
 	"isotach/access"
 	"isotach/fault"
+	"isotach/store/internal/catalog"
 )
 
 // Sweep deletes what has been unreachable or abandoned for the grace period, and returns the bytes freed.
@@ -37,10 +38,10 @@ func (s *Store) SweepIfDue(ctx context.Context) (freedBytes int64, err error) {
 	last, err := getRecord[moment](ctx, s.driver, settingsTable, "swept")
 	if err != nil && fault.KindOf(err) != fault.Corrupt {
 		return 0, err
-	} else if s.readOnly != nil || s.now().Sub(last.value.time()).Abs() < s.grace/2 {
+	} else if s.readOnly != nil || s.now().Sub(last.value.Time()).Abs() < s.grace/2 {
 		return 0, nil
 	}
-	if ours, err := last.swap(ctx, s.driver, momentOf(s.now())); !ours && fault.KindOf(err) != fault.NoSpace {
+	if ours, err := last.swap(ctx, s.driver, catalog.MomentOf(s.now())); !ours && fault.KindOf(err) != fault.NoSpace {
 		return 0, err
 	}
 	return s.Sweep(ctx)
@@ -218,7 +219,7 @@ func (d dataset) unreachable(ctx context.Context, h head, objects []ObjectID) ([
 	} else if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(objects, func(id ObjectID) bool { return m.objects[id] || m.objects[id.twin()] }), nil
+	return slices.DeleteFunc(objects, func(id ObjectID) bool { return m.objects[id] || m.objects[id.Twin()] }), nil
 }
 
 // marker finds the objects that catalogues refer to, and reads each of their nodes only once.
@@ -234,7 +235,7 @@ func (m *marker) markCatalogue(ctx context.Context, d dataset, at Blob) error {
 		return nil
 	}
 	var cat catalogue
-	if _, err := d.readDocument(ctx, at, catalogueDocument, cat.code); err != nil {
+	if _, err := d.readDocument(ctx, at, catalog.CatalogueDocument, cat.code); err != nil {
 		return err
 	}
 	m.objects[at.Object] = true
@@ -246,7 +247,7 @@ func (m *marker) markCatalogue(ctx context.Context, d dataset, at Blob) error {
 			return err
 		}
 	}
-	return markTree(ctx, m, &tree[runEntry]{d, runSchema, cat.runs}, cat.runs, nil)
+	return markTree(ctx, m, &catalog.Tree[runEntry]{Source: documents(d), Schema: runSchema, Root: cat.runs}, cat.runs, nil)
 }
 
 func (m *marker) markEntry(e *entry) {
@@ -257,13 +258,13 @@ func (m *marker) markEntry(e *entry) {
 }
 
 // markTree marks the nodes under a link and, unless markItem is nil, what their items refer to.
-func markTree[T any](ctx context.Context, m *marker, t *tree[T], at link, markItem func(*T)) error {
-	if at.doc.IsZero() || m.nodes[at.doc] {
+func markTree[T any](ctx context.Context, m *marker, t *catalog.Tree[T], at catalog.Link, markItem func(*T)) error {
+	if at.Doc.IsZero() || m.nodes[at.Doc] {
 		return nil
 	}
-	m.nodes[at.doc], m.objects[at.doc.Object] = true, true
-	if at.height > 0 {
-		links, err := t.branch(ctx, at)
+	m.nodes[at.Doc], m.objects[at.Doc.Object] = true, true
+	if at.Height > 0 {
+		links, err := t.Branch(ctx, at)
 		for i := 0; err == nil && i < len(links); i++ {
 			err = markTree(ctx, m, t, links[i], markItem)
 		}
@@ -272,7 +273,7 @@ func markTree[T any](ctx context.Context, m *marker, t *tree[T], at link, markIt
 	if markItem == nil {
 		return nil
 	}
-	items, err := t.readItems(ctx, at)
+	items, err := t.ReadItems(ctx, at)
 	for i := range items {
 		markItem(&items[i])
 	}

@@ -35,16 +35,7 @@ func (e *TileError) Unwrap() error { return e.Err }
 // Tiles sets into[i] to the tile refs[i], with its checksum verified. Tiles are shared through a cache,
 // so they must not be changed.
 func (s *Snapshot) Tiles(ctx context.Context, refs []TileRef, into [][]byte) error {
-	var missing []int
-	cache := s.store.tiles
-	cache.mutex.RLock()
-	for i, ref := range refs {
-		var ok bool
-		if into[i], ok = cache.getLocked(ref.address()); !ok {
-			missing = append(missing, i)
-		}
-	}
-	cache.mutex.RUnlock()
+	missing := s.store.tiles.GetAll(func(i int) Blob { return refs[i].address() }, into[:len(refs)])
 	if missing == nil {
 		return nil
 	}
@@ -58,7 +49,7 @@ func (s *Snapshot) Tiles(ctx context.Context, refs []TileRef, into [][]byte) err
 		if s.remote() {
 			into[i] = bytes.Clone(into[i]) // or it would pin the whole reply that it came in
 		}
-		cache.put(refs[i].address(), into[i], cap(into[i]))
+		s.store.tiles.Put(refs[i].address(), into[i], cap(into[i]))
 	}
 	return nil
 }

@@ -96,7 +96,7 @@ func (s stretch) age(stored, now moment) field.Seconds {
 	if stored < s.Leap {
 		now -= s.Doubted
 	}
-	return max(0, now.since(stored))
+	return max(0, now.Since(stored))
 }
 
 // readClock returns a head that has taken in the time now.

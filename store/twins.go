@@ -6,6 +6,7 @@ import (
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/store/internal/catalog"
 )
 
 // Many runs depend on each document of the catalogue, so each is stored twice: in an object and in its twin.
@@ -18,7 +19,7 @@ func (d dataset) createTwins(ctx context.Context, id ObjectID) (ObjectWriter, er
 	if err != nil {
 		return nil, err
 	}
-	second, err := d.store.driver.Create(ctx, d.name, id.twin())
+	second, err := d.store.driver.Create(ctx, d.name, id.Twin())
 	if err != nil {
 		first.Abandon()
 		return nil, err
@@ -44,11 +45,11 @@ func (w twinWriter) Abandon() {
 }
 
 // checkCopies reads a document's copies past the cache, and returns the damage of the first that has any.
-func (d dataset) checkCopies(ctx context.Context, at Blob, kind documentKind, twinned bool) error {
-	skip := func(c *coder) { c.data = nil }
+func (d dataset) checkCopies(ctx context.Context, at Blob, kind catalog.Kind, twinned bool) error {
+	skip := func(c *catalog.Coder) { c.Data = nil }
 	_, err := d.readCopy(ctx, at, kind, skip)
 	if err == nil && twinned {
-		_, err = d.readCopy(ctx, Blob{at.Object.twin(), at.First}, kind, skip)
+		_, err = d.readCopy(ctx, Blob{Object: at.Object.Twin(), First: at.First}, kind, skip)
 	}
 	return err
 }
@@ -98,14 +99,14 @@ func (c *change) rewriteCatalogue(ctx context.Context, findGrid func(*variable, 
 }
 
 // rewriteTree returns the root of a tree of new nodes, whose items have been through edit.
-func rewriteTree[T any](ctx context.Context, c *change, t *tree[T], edit func(*T) error) (link, error) {
-	to := tree[T]{dataset: t.dataset, schema: t.schema}.edit(c.out)
-	var visit func(at link) error
-	visit = func(at link) error {
-		links, items, err := t.readNode(ctx, at)
+func rewriteTree[T any](ctx context.Context, c *change, t *catalog.Tree[T], edit func(*T) error) (catalog.Link, error) {
+	to := catalog.Tree[T]{Source: t.Source, Schema: t.Schema}.Edit(c.out)
+	var visit func(at catalog.Link) error
+	visit = func(at catalog.Link) error {
+		links, items, err := t.ReadNode(ctx, at)
 		if fault.KindOf(err) == fault.Corrupt && !c.base.overtaken(ctx, head{Oldest: c.base.number}, err) {
-			to.flush(ctx, at.height)
-			to.keepLink(ctx, at)
+			to.Flush(ctx, at.Height)
+			to.KeepLink(ctx, at)
 			return nil
 		}
 		for i := 0; err == nil && i < len(links); i++ {
@@ -113,14 +114,14 @@ func rewriteTree[T any](ctx context.Context, c *change, t *tree[T], edit func(*T
 		}
 		for i := 0; err == nil && i < len(items); i++ {
 			err = edit(&items[i])
-			to.keepItem(ctx, items[i])
+			to.KeepItem(ctx, items[i])
 		}
 		return errors.Join(err, c.keepAlive(ctx))
 	}
-	if t.root.doc.IsZero() {
-		return link{}, nil
-	} else if err := visit(t.root); err != nil {
-		return link{}, err
+	if t.Root.Doc.IsZero() {
+		return catalog.Link{}, nil
+	} else if err := visit(t.Root); err != nil {
+		return catalog.Link{}, err
 	}
-	return to.finish(ctx)
+	return to.Finish(ctx)
 }

@@ -10,6 +10,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/field/units"
+	"isotach/store/internal/catalog"
 )
 
 // variableID numbers a variable within its dataset.
@@ -21,7 +22,7 @@ type variable struct {
 	field.Variable
 	// aliases are the codes under which other editions of a format know it.
 	aliases []string
-	fields  link
+	fields  catalog.Link
 }
 
 // variableTable holds a dataset's variables, and decides which of them a source means.
@@ -35,17 +36,17 @@ type variableTable struct {
 	redescribed bool
 }
 
-func (t *variableTable) code(c *coder) {
-	number(c, &t.lastID)
-	list(c, &t.all, func(v **variable, c *coder) {
-		set(c, v, new(variable))
-		number(c, &(*v).id)
-		c.json(&(*v).Variable)
-		set(c, &(*v).Variable, (*v).Complete())
-		list(c, &(*v).aliases, func(codes *string, c *coder) { c.text(codes) })
-		(*v).fields.code(c)
+func (t *variableTable) code(c *catalog.Coder) {
+	catalog.Number(c, &t.lastID)
+	catalog.List(c, &t.all, func(v **variable, c *catalog.Coder) {
+		catalog.Set(c, v, new(variable))
+		catalog.Number(c, &(*v).id)
+		c.Json(&(*v).Variable)
+		catalog.Set(c, &(*v).Variable, (*v).Complete())
+		catalog.List(c, &(*v).aliases, func(codes *string, c *catalog.Coder) { c.Text(codes) })
+		(*v).fields.Code(c)
 	})
-	if c.reading {
+	if c.Reading {
 		t.index()
 	}
 }
@@ -78,7 +79,7 @@ func (t *variableTable) byID(id variableID) *variable {
 }
 
 func (t *variableTable) dropEmpty() {
-	t.all = slices.DeleteFunc(t.all, func(v *variable) bool { return v.fields.doc.IsZero() })
+	t.all = slices.DeleteFunc(t.all, func(v *variable) bool { return v.fields.Doc.IsZero() })
 	t.index()
 }
 

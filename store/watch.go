@@ -9,6 +9,7 @@ import (
 	"isotach/access"
 	"isotach/fault"
 	"isotach/field"
+	"isotach/store/internal/catalog"
 )
 
 // EventKind says what happened to a run.
@@ -32,11 +33,11 @@ type Event struct {
 	Fields int `json:"fields"`
 }
 
-func codeEvents(events *[]Event, c *coder) {
-	list(c, events, func(e *Event, c *coder) {
-		c.run(&e.Run)
-		c.text((*string)(&e.Kind))
-		number(c, &e.Fields)
+func codeEvents(events *[]Event, c *catalog.Coder) {
+	catalog.List(c, events, func(e *Event, c *catalog.Coder) {
+		c.Run(&e.Run)
+		c.Text((*string)(&e.Kind))
+		catalog.Number(c, &e.Fields)
 	})
 }
 
@@ -48,7 +49,7 @@ func (d dataset) events(ctx context.Context, m *commit) ([]Event, error) {
 	case m.events.IsZero():
 		return nil, nil
 	}
-	events, err := document(ctx, d, m.events, eventsDocument, nodeGrowth, codeEvents)
+	events, err := catalog.Document(ctx, documents(d), m.events, catalog.EventsDocument, codeEvents)
 	if d.overtaken(ctx, head{Oldest: m.number}, err) {
 		return nil, d.expired(m.number)
 	} else if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"isotach/access"
 	"isotach/fault"
+	"isotach/store/internal/catalog"
 )
 
 // Write is a change to one dataset that is being staged. Nothing of it shows until Commit. It is safe for
@@ -74,7 +75,7 @@ func (d dataset) begin(ctx context.Context, opts WriteOptions) (*Write, error) {
 	if err := d.prepareWrite(ctx); err != nil {
 		return nil, err
 	}
-	l := lease{Dataset: d.name, Options: opts, Touched: momentOf(d.store.now())}
+	l := lease{Dataset: d.name, Options: opts, Touched: catalog.MomentOf(d.store.now())}
 	for {
 		w := d.newWrite(rand.Uint64(), l)
 		if begun, err := (record[lease]{table: writesTable, key: w.ID()}).swap(ctx, d.store.driver, l); err != nil {
@@ -166,7 +167,7 @@ func (w *Write) updateLease(ctx context.Context, edit func(*lease)) (lease, erro
 		if err := w.over(l); err != nil {
 			return err
 		}
-		l.Touched = momentOf(w.store.now())
+		l.Touched = catalog.MomentOf(w.store.now())
 		edit(l)
 		return nil
 	})
@@ -175,7 +176,7 @@ func (w *Write) updateLease(ctx context.Context, edit func(*lease)) (lease, erro
 // keepAlive renews the lease now and then. It is cheap to call often.
 func (w *Write) keepAlive(ctx context.Context) error {
 	now, last := w.store.now(), w.renewed.Load()
-	if now.Sub(moment(last).time()).Abs() < min(w.store.grace/4, time.Minute) || !w.renewed.CompareAndSwap(last, int64(momentOf(now))) {
+	if now.Sub(moment(last).Time()).Abs() < min(w.store.grace/4, time.Minute) || !w.renewed.CompareAndSwap(last, int64(catalog.MomentOf(now))) {
 		return nil
 	}
 	_, err := w.updateLease(ctx, func(*lease) {})

@@ -13,6 +13,7 @@ import (
 
 	"isotach/fault"
 	"isotach/store"
+	"isotach/store/objectfile"
 )
 
 const (
@@ -78,9 +79,9 @@ func (o *objects) Read(ctx context.Context, dataset string, id store.ObjectID, i
 }
 
 // room returns the piece that reads a tile into a buffer, which it resizes.
-func (p place) room(into *[]byte) piece {
-	*into = slices.Grow((*into)[:0], int(p.size))[:p.size]
-	return piece{p.offset, *into}
+func room(p objectfile.Place, into *[]byte) piece {
+	*into = slices.Grow((*into)[:0], int(p.Size))[:p.Size]
+	return piece{p.Offset, *into}
 }
 
 // locate sets pieces[i] to the tile indexes[i], by the file's index.
@@ -89,25 +90,25 @@ func (r *reader) locate(id store.ObjectID, indexes []int64, pieces []piece, into
 	if err != nil {
 		return err
 	}
-	entries := make([]byte, int64(len(indexes))*at.entryBytes)
-	entry := func(i int) []byte { return entries[int64(i)*at.entryBytes:][:at.entryBytes] }
+	entries := make([]byte, int64(len(indexes))*at.EntryBytes)
+	entry := func(i int) []byte { return entries[int64(i)*at.EntryBytes:][:at.EntryBytes] }
 	for i, index := range indexes {
-		if index < 0 || index >= at.tiles {
+		if index < 0 || index >= at.Tiles {
 			return errNoTile
 		}
-		pieces[i] = piece{at.offset + index*at.entryBytes, entry(i)}
+		pieces[i] = piece{at.Offset + index*at.EntryBytes, entry(i)}
 	}
 	if err := r.readPieces(pieces); err != nil {
 		return err
 	}
 	for i, index := range indexes {
-		p, sound := parseEntry(id, index, entry(i))
+		p, sound := objectfile.ParseEntry(id, index, entry(i))
 		if !sound {
 			return errIndexDamaged
-		} else if p.offset > at.offset-int64(p.size) {
+		} else if p.Offset > at.Offset-int64(p.Size) {
 			return errNoTile
 		}
-		pieces[i] = p.room(&into[i])
+		pieces[i] = room(p, &into[i])
 	}
 	return nil
 }
@@ -119,30 +120,30 @@ func (o *objects) locateSalvaged(file *os.File, id store.ObjectID, indexes []int
 		return err
 	}
 	for i, index := range indexes {
-		if index < 0 || index >= int64(len(places)) || places[index] == (place{}) {
+		if index < 0 || index >= int64(len(places)) || places[index] == (objectfile.Place{}) {
 			return errNoTile
 		}
-		pieces[i] = places[index].room(&into[i])
+		pieces[i] = room(places[index], &into[i])
 	}
 	return nil
 }
 
-func (r *reader) readTail(id store.ObjectID) (indexPlace, error) {
+func (r *reader) readTail(id store.ObjectID) (objectfile.Index, error) {
 	size, err := r.file.Seek(0, io.SeekEnd)
 	if err != nil {
-		return indexPlace{}, err
+		return objectfile.Index{}, err
 	}
 	r.tailOffset = max(0, size-tailBytes)
 	tail := r.tail[:size-r.tailOffset]
 	if _, err := r.file.ReadAt(tail, r.tailOffset); err != nil {
-		return indexPlace{}, err
+		return objectfile.Index{}, err
 	}
-	if size >= footerBytes {
-		if at, sound := parseFooter(id, tail[len(tail)-footerBytes:], size); sound {
+	if size >= objectfile.FooterBytes {
+		if at, sound := objectfile.ParseFooter(id, tail[len(tail)-objectfile.FooterBytes:], size); sound {
 			return at, nil
 		}
 	}
-	return indexPlace{}, errIndexDamaged
+	return objectfile.Index{}, errIndexDamaged
 }
 
 // readPieces fills pieces, which it sorts. The disk is told of all before the first is waited for.

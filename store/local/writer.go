@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"isotach/store"
+	"isotach/store/objectfile"
 )
 
 const (
@@ -26,7 +27,7 @@ type writer struct {
 
 	mutex   sync.Mutex
 	filling chunk
-	places  []place
+	places  []objectfile.Place
 	failure error
 }
 
@@ -39,9 +40,9 @@ type chunk struct {
 
 func (w *writer) Put(_ context.Context, index int64, tile []byte) error {
 	w.mutex.Lock()
-	at := place{w.size(), uint32(len(tile))}
-	w.places = withPlace(w.places, index, at)
-	trailer := at.trailer(w.id, index)
+	at := objectfile.Place{Offset: w.size(), Size: uint32(len(tile))}
+	w.places = objectfile.WithPlace(w.places, index, at)
+	trailer := at.Trailer(w.id, index)
 	full := append(w.append(tile), w.append(trailer[:])...)
 	w.mutex.Unlock()
 	return w.write(full)
@@ -85,7 +86,7 @@ func (w *writer) write(chunks []chunk) error {
 func (w *writer) Close(context.Context) error {
 	err := w.failure
 	if err == nil {
-		full := w.append(indexAndFooter(w.id, w.places, w.size()))
+		full := w.append(objectfile.IndexAndFooter(w.id, w.places, w.size()))
 		err = w.write(append(full, w.filling))
 	}
 	if err == nil {

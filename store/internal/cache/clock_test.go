@@ -1,4 +1,4 @@
-package store
+package cache
 
 import (
 	"testing"
@@ -7,10 +7,10 @@ import (
 )
 
 // readThrough reads the keys from..to through a cache, and returns how many it lacked.
-func readThrough(c *clock[int, int], from, to int) (misses int) {
+func readThrough(c *Clock[int, int], from, to int) (misses int) {
 	for key := from; key < to; key++ {
-		if _, ok := c.get(key); !ok {
-			c.put(key, key, 0)
+		if _, ok := c.Get(key); !ok {
+			c.Put(key, key, 0)
 			misses++
 		}
 	}
@@ -18,7 +18,7 @@ func readThrough(c *clock[int, int], from, to int) (misses int) {
 }
 
 func TestAFullCacheTakesNewKeysInAtOnce(t *testing.T) {
-	c := newClock[int, int](100 * clockOverhead)
+	c := NewClock[int, int](100 * Overhead)
 	for range 20 {
 		readThrough(c, 0, 100)
 	}
@@ -28,7 +28,7 @@ func TestAFullCacheTakesNewKeysInAtOnce(t *testing.T) {
 }
 
 func TestKeysInUseOutlastAScan(t *testing.T) {
-	c := newClock[int, int](100 * clockOverhead)
+	c := NewClock[int, int](100 * Overhead)
 	readThrough(c, 0, 10)
 	for from := 10; from < 1000; from += 50 {
 		require.Zero(t, readThrough(c, 0, 10))
@@ -37,9 +37,9 @@ func TestKeysInUseOutlastAScan(t *testing.T) {
 }
 
 func TestAValueLargerThanTheCacheEvictsNothing(t *testing.T) {
-	c := newClock[int, int](100 * clockOverhead)
+	c := NewClock[int, int](100 * Overhead)
 	readThrough(c, 0, 100)
-	c.put(100, 100, 100*clockOverhead)
+	c.Put(100, 100, 100*Overhead)
 	require.Zero(t, readThrough(c, 0, 100))
 	require.Len(t, c.entries, 100)
 }
