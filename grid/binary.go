@@ -14,6 +14,7 @@ const (
 	kindRectilinear = 1
 	kindCurvilinear = 2
 	kindReduced     = 3
+	kindSites       = 16
 	headerBytes     = 9
 )
 
@@ -36,6 +37,8 @@ func Unmarshal(data []byte) (*Grid, error) {
 		read = unmarshalMesh
 	case kindReduced:
 		read = unmarshalReduced
+	case kindSites:
+		read = unmarshalSites
 	default:
 		return nil, fault.Unsupported.Errorf("this build does not know grids of kind %d", data[0])
 	}

@@ -154,12 +154,17 @@ func (g *Grid) Memory() int {
 	if m, ok := g.shape.(*mesh); ok {
 		return m.memory()
 	}
+	if list, ok := g.shape.(*siteList); ok {
+		return 3 * len(list.stored)
+	}
 	return 96*g.rows + 64*g.cols
 }
 
 func (g *Grid) String() string {
 	kind, b := "", g.Bounds()
 	switch g.shape.(type) {
+	case *siteList:
+		return g.Sites().String()
 	case *mesh:
 		kind = " curvilinear"
 	case *reduced:

@@ -286,7 +286,7 @@ func (s *step) chooseAxes(ctx context.Context) (err error) {
 		return err
 	}
 	for _, in := range paired {
-		if err := s.times.CheckSameMembers(in, c.Members); err != nil {
+		if err := s.times.CheckSameMembers(in, paired, c.Members); err != nil {
 			return s.blameInput(in, err)
 		}
 	}

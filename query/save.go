@@ -27,7 +27,7 @@ import (
 	"isotach/tiling"
 )
 
-// Save stores a request's maps in a dataset, in one commit. As with any write, a field that is already
+// Save stores a request's maps, or its series of points or areas, in a dataset, in one commit. As with any write, a field that is already
 // there with other values is refused unless replace is set.
 func (e *Engine) Save(ctx context.Context, r *request.Request, dataset string, replace bool) (store.Receipt, error) {
 	whole := *r
@@ -77,7 +77,11 @@ type keeping struct {
 func newKeeping(c *result.Outline) (k *keeping, err error) {
 	g, k := c.Places, &keeping{}
 	if !g.IsMap() {
-		return nil, fault.Invalid.Errorf("a dataset holds maps, so points and areas cannot be saved")
+		if slices.ContainsFunc(c.Columns, func(out *stage.Column) bool { return out.AlongGrid }) {
+			return nil, fault.Invalid.Keyf("winds", "saved series have no grid for a wind to follow; leave winds out, to save it east and north")
+		}
+		k.grid, err = g.AsSites()
+		return k, err
 	}
 	w := &g.Window
 	for _, out := range c.Columns {
@@ -106,7 +110,7 @@ func newKeeping(c *result.Outline) (k *keeping, err error) {
 // lay returns a map's values as a field of the grid.
 func (k *keeping) lay(values []float32) []float32 {
 	if k.part == nil {
-		return values
+		return append(values, slices.Repeat([]float32{stats.Missing}, k.grid.Rows()*k.grid.Cols()-len(values))...)
 	}
 	whole := slices.Repeat([]float32{stats.Missing}, k.grid.Rows()*k.grid.Cols())
 	for i, row := range k.part.Rows {

@@ -44,7 +44,29 @@ func (s *step) choosePlaces(ctx context.Context) (err error) {
 	default:
 		c.Space, err = s.newMap(ctx)
 	}
-	return err
+	if err != nil || c.Grouping == nil {
+		return err
+	}
+	if grids := s.grids(); grids != nil && grids[0].Sites() != nil && (grids[0].Sites().Lats == nil || r.Areas != nil) {
+		if s.input == nil && (r.Reduce != "" || r.Weights != "") {
+			return fault.Invalid.Keyf("reduce", "the dataset holds %s, which have no cells to reduce", grids[0])
+		}
+		c.Space, c.Grouping = c.Grouping.Result(), nil
+	}
+	return nil
+}
+
+// grids returns those that the step's variables lie on.
+func (s *step) grids() (grids []*grid.Grid) {
+	if s.from != nil && (s.from.Space == nil || !s.from.Space.Places().IsMap()) {
+		return stage.GridsOf(s.from.Columns[0].Stage)
+	}
+	for _, in := range slices.Concat(s.view.Sources, s.pairedSources()) {
+		for _, g := range in.Grids {
+			grids = grid.With(grids, g)
+		}
+	}
+	return grids
 }
 
 // head returns the step that reads a stored dataset, which this one is or follows.
@@ -58,16 +80,11 @@ func (s *step) head() *step {
 func (s *step) stored() *store.Snapshot { return s.head().view.Snapshot }
 
 func (s *step) newMap(ctx context.Context) (space.Space, error) {
-	r := *s.r
-	var grids []*grid.Grid
-	for _, in := range slices.Concat(s.view.Sources, s.pairedSources()) {
-		for _, g := range in.Grids {
-			grids = grid.With(grids, g)
-		}
+	r, grids := *s.r, s.grids()
+	if sites := grids[0].Sites(); sites != nil && !r.HasPlaces() {
+		return space.AllSites(sites), nil
 	}
-	if from := s.from; from != nil && from.Space == nil {
-		grids = stage.GridsOf(from.Columns[0].Stage)
-	} else if from != nil {
+	if s.from != nil && s.from.Space != nil {
 		before := s.placed()
 		if before.Window != nil || before.Stride > 1 {
 			return nil, fault.Invalid.Errorf("the map has been cut with window or stride, and cannot be cut again; do it all in one request")

@@ -2,9 +2,7 @@ package space
 
 import (
 	"context"
-	"slices"
 
-	"isotach/fault"
 	"isotach/grid"
 	"isotach/internal/small"
 )
@@ -30,6 +28,7 @@ type Cover struct {
 
 // PlaceList is areas, or groups of points, after they have been reduced. They make one chunk.
 type PlaceList struct {
+	samplings
 	places Places
 	// sizes is how much each counts in a score. Without it, they count alike.
 	sizes []float32
@@ -54,31 +53,6 @@ func (p *PlaceList) Weigh(weights []float32, _ small.Interval) {
 	copy(weights, p.sizes)
 }
 
-func (p *PlaceList) On(context.Context, *grid.Grid, bool) (Sampling, error) {
-	return nil, fault.Invalid.Errorf("the request has one value for each %s, and cannot pair those with the cells of a grid", p.places.Dimension)
-}
-
-// Match returns the number that each of the wanted places has in the list, or -1. Places without ids pair by their order.
-func (p *PlaceList) Match(wanted *Places) ([]int32, error) {
-	own := &p.places
-	switch {
-	case own.Dimension != wanted.Dimension || (own.Ids == nil) != (wanted.Ids == nil):
-		return nil, fault.Invalid.Errorf("its %ss are not those of the request", own.Dimension)
-	case own.Ids == nil && own.Size != wanted.Size:
-		return nil, fault.Invalid.Errorf("it has %d %ss, and the request %d; give them ids, by which they pair", own.Size, own.Dimension, wanted.Size)
-	case slices.Equal(own.Ids, wanted.Ids):
-		return small.CountFrom(0, int32(own.Size)), nil
-	}
-	numbers := make(map[string]int32, own.Size)
-	for i, id := range own.Ids {
-		if numbers[id] != 0 {
-			return nil, fault.Invalid.Errorf("it has the %s %q twice", own.Dimension, id)
-		}
-		numbers[id] = int32(i + 1)
-	}
-	indexes := small.Collect(wanted.Ids, func(id string) int32 { return numbers[id] - 1 })
-	if slices.Max(indexes) < 0 {
-		return nil, fault.Invalid.Errorf("it has none of the request's %ss; its own are %s", own.Dimension, fault.Summarise(own.Ids))
-	}
-	return indexes, nil
+func (p *PlaceList) On(_ context.Context, g *grid.Grid, _ bool) (Sampling, error) {
+	return p.remember(g, false, func() (*listed, error) { return p.cut(g) })
 }

@@ -13,7 +13,7 @@ import (
 
 // NewMap returns the map that a request asks for of data on a grid. Unless mixed is set, all fields are on that grid.
 func NewMap(r *request.Request, own *grid.Grid, onto *Regridding, mixed bool, cache *memo.Cache) (Space, error) {
-	if onto == nil {
+	if onto == nil || own.Sites() != nil {
 		return newBoxSpace(own, r, cache)
 	}
 	g, err := onto.target(own, boxOf(r.Box))

@@ -122,12 +122,16 @@ func (p *Points) cut(ctx context.Context, g *grid.Grid, nearest bool) (*listed, 
 	if len(p.members) == 0 {
 		p.gatherNeighbours(g)
 	}
+	locate, err := locatorOf(&p.places, g, nearest)
+	if err != nil {
+		return nil, err
+	}
 	chunks := make([]Chunk, len(p.members))
 	for i := range chunks {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		p.setChunk(&chunks[i], p.members[i], g, nearest)
+		p.setChunk(&chunks[i], p.members[i], locate)
 	}
 	return newWeighed(g, chunks), nil
 }
@@ -146,7 +150,9 @@ func (p *Points) gatherNeighbours(g *grid.Grid) {
 		if len(keys) <= MinChunkPoints {
 			continue
 		}
-		if at := g.Nearest(p.points.Lat[i], p.points.Lon[i]); at.N > 0 {
+		if g.Sites() != nil {
+			keys[i] |= uint64(i/maxChunkPoints) << indexBits // they mostly come in the order in which they were saved
+		} else if at := g.Nearest(p.points.Lat[i], p.points.Lon[i]); at.N > 0 {
 			row, col := int(at.Cells[0].Row/BlockSize), int(at.Cells[0].Col/BlockSize)
 			keys[i] |= (uint64(layout.TileOf(row, col))<<blockBits | uint64(row*across+col)) << indexBits
 		}
@@ -167,11 +173,10 @@ func (p *Points) gatherNeighbours(g *grid.Grid) {
 	}
 }
 
-func (p *Points) setChunk(c *Chunk, members []int32, g *grid.Grid, nearest bool) {
-	locate := locator(g, nearest)
+func (p *Points) setChunk(c *Chunk, members []int32, locate func(point int32) grid.Stencil) {
 	c.stencils, c.Size = make([]stencil, len(members)), len(members)
 	for i, point := range members {
-		c.addStencil(i, locate(p.points.Lat[point], p.points.Lon[point]))
+		c.addStencil(i, locate(point))
 		if p.groups == nil {
 			c.Places = appendRun(c.Places, run{int32(i), point, 1})
 			continue

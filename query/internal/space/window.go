@@ -36,6 +36,9 @@ func boxOf(edges []float64) *grid.Box {
 
 // newMapCells applies a request's box, then its window, then its stride.
 func newMapCells(g *grid.Grid, r *request.Request, cache *memo.Cache) (s MapCells, err error) {
+	if g.Sites() != nil {
+		return s, notAMap(g.Sites())
+	}
 	stride := max(1, r.Stride)
 	s = MapCells{Grid: g, box: boxOf(r.Box), Stride: stride}
 	if r.Window == nil {

@@ -38,7 +38,7 @@ func place(ctx context.Context, column *Column, from space.Space, reader *Cube) 
 	own := from.Places()
 	switch _, readsList := reader.Space.(*space.PlaceList); {
 	case isList && readsList:
-		indexes, err := list.Match(reader.Space.Places())
+		indexes, err := own.Match(reader.Space.Places())
 		return &pickPlacesStage{column.Stage, list, indexes}, err
 	case isList:
 		return nil, fault.Invalid.Errorf("it has one value for each %s, so it goes in a then that follows the request's own reduction", own.Dimension)

@@ -14,17 +14,22 @@ import (
 // ChooseMembers returns the member axis: {NoMember} if no variable has members.
 // They are those of the request's own variables, or if these have none, those of its inputs.
 func (t *TimeFinder) ChooseMembers(paired []*Source) ([]field.Member, error) {
-	all := membersIn(t.view.Sources)
-	if i := slices.IndexFunc(paired, (*Source).HasMembers); all == nil && i >= 0 {
-		all = paired[i].Members
-	}
-	switch {
+	switch all := t.allMembers(paired); {
 	case all != nil:
 		return t.members.Pick("member", all)
 	case t.members.Form != request.AllValues:
 		return nil, fault.NotFound.Keyf("member", "%s is not an ensemble, so it has no members", t.view.Sources[0].FullName)
 	}
 	return []field.Member{field.NoMember}, nil
+}
+
+// allMembers returns those of the request's own variables, or else those of the first input that has any.
+func (t *TimeFinder) allMembers(paired []*Source) []field.Member {
+	all := membersIn(t.view.Sources)
+	if i := slices.IndexFunc(paired, (*Source).HasMembers); all == nil && i >= 0 {
+		return paired[i].Members
+	}
+	return all
 }
 
 func membersIn(sources []*Source) (members []field.Member) {
@@ -38,9 +43,9 @@ func membersIn(sources []*Source) (members []field.Member) {
 
 // CheckSameMembers refuses an input whose members are neither all of the request's nor those that it has chosen. Another
 // run of the same dataset has the same members, even if some have not arrived.
-func (t *TimeFinder) CheckSameMembers(in *Source, chosen []field.Member) error {
+func (t *TimeFinder) CheckSameMembers(in *Source, paired []*Source, chosen []field.Member) error {
 	isOwn := in.View.Snapshot != nil && in.View.Snapshot == t.view.Snapshot
-	if all := membersIn(t.view.Sources); !in.HasMembers() || isOwn || slices.Equal(in.Members, all) || slices.Equal(in.Members, slices.Sorted(slices.Values(chosen))) {
+	if !in.HasMembers() || isOwn || slices.Equal(in.Members, t.allMembers(paired)) || slices.Equal(in.Members, slices.Sorted(slices.Values(chosen))) {
 		return nil
 	}
 	return fault.Invalid.Errorf(`its members (%s) are not those of the request (%s); take a statistic of them first, as with ensemble="mean", or choose one with member`,
