@@ -234,7 +234,7 @@ func (s *step) parseVariables(ctx context.Context) error {
 }
 
 func (s *step) selectTimes(ctx context.Context, o *timeline.Over) (err error) {
-	if from := s.from; from != nil && from.Calendar.Timeline && !from.Analysis && !(s.r.Run.IsZero() && s.r.Lead.IsZero()) {
+	if from := s.from; from != nil && from.Calendar.Timeline && !from.Analysis && (!s.r.Run.IsZero() || !s.r.Lead.IsZero()) {
 		return fault.Invalid.Keyf("time", "the result before goes by valid time alone, so choose from it with time, and not with run or lead")
 	}
 	var n timeline.Needs
@@ -326,7 +326,7 @@ func (s *step) makeColumns(ctx context.Context) error {
 		column, err := f.NewOutput(ctx, c.Calendar, func(in *timeline.Source) (stage.Origin, error) {
 			from, err := s.originOf(ctx, in)
 			for i := 0; err == nil && c.Space != nil && i < len(from.Grids()); i++ {
-				if _, err = c.Space.On(ctx, from.Grids()[i], false); err != nil && in.View == s.view {
+				if err = space.CheckOn(ctx, c.Space, from.Grids()[i]); err != nil && in.View == s.view {
 					err = fault.Blame("variables", err)
 				}
 			}

@@ -22,7 +22,7 @@ func TestEveryKeyOfARequestIsAFlag(t *testing.T) {
 	}
 	var keys []string
 	for member := range reflect.TypeFor[query.Request]().Fields() {
-		if key, _, _ := strings.Cut(member.Tag.Get("json"), ","); member.IsExported() {
+		if key, _, _ := strings.Cut(member.Tag.Get("json"), ","); key != "-" {
 			keys = append(keys, key)
 		}
 	}

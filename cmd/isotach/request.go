@@ -63,6 +63,10 @@ type requestFlags struct {
 
 	Ensemble   values `key:"ensemble" group:"Across members" placeholder:"LIST" help:"mean, median, std, std_pop, min, max, count, qNN, p>X, p>=X, p<X or p<=X."`
 	MinMembers values `key:"min_members" group:"Across members" placeholder:"N" help:"Give a statistic wherever this many members are present."`
+	Pool       values `key:"pool" group:"Across members" placeholder:"AXIS" help:"run, dataset or both: count those as further members."`
+
+	Inputs values `key:"inputs" group:"Composing" placeholder:"JSON" help:"Names for other requests, whose variables are written like NAME.t2m."`
+	Then   values `key:"then" group:"Composing" placeholder:"JSON" help:"A request that goes on from the result of this one."`
 
 	Verify           string   `group:"Verification" placeholder:"DATASET" help:"Score against this analysis or these stations. The whole key as JSON also works."`
 	ObservationsFile string   `group:"Verification" placeholder:"FILE" help:"Score against CSV of lat, lon, time and a column for each variable."`

@@ -32,7 +32,7 @@ type cells struct {
 // narrow makes a request read these cells.
 func (c *cells) narrow(r *query.Request) {
 	r.Box, r.Points, r.Window = c.box, c.points, c.window
-	r.OmitAbsentCells()
+	r.Packed = true
 }
 
 // cellsPerPoint is about how many cells of a box cost as much to read as one point.

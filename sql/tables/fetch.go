@@ -117,7 +117,7 @@ func (f *fetch) fillStatics(r *query.Request, analysis bool) {
 	if statics == 0 {
 		return
 	}
-	r.FillStatics()
+	r.FillsStatics = true
 	var times []string
 	switch {
 	case !analysis:

@@ -50,9 +50,6 @@ func (s *regridSpace) Widest() int {
 }
 
 func (s *regridSpace) On(_ context.Context, g *grid.Grid, nearest bool) (Sampling, error) {
-	if g.Sites() != nil {
-		return nil, notAMap(g.Sites())
-	}
 	nearest = nearest || s.nearest
 	for _, known := range s.samplings {
 		if known.nearest == nearest && grid.Same(known.source, g) {

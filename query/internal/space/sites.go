@@ -1,6 +1,7 @@
 package space
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -33,6 +34,15 @@ func AllSites(s *grid.Sites) Space {
 		return &PlaceList{places: placesOf(s)}
 	}
 	return &Points{places: placesOf(s), points: &places.Points{ID: s.IDs, Lat: s.Lats, Lon: s.Lons}}
+}
+
+// CheckOn refuses a grid on which a space cannot lie.
+func CheckOn(ctx context.Context, where Space, g *grid.Grid) error {
+	if g.Sites() != nil && where.Places().IsMap() {
+		return notAMap(g.Sites())
+	}
+	_, err := where.On(ctx, g, false)
+	return err
 }
 
 func notAMap(s *grid.Sites) error {

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"context"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -50,8 +51,8 @@ func (j *Job) addScan(f *scan.Scan) {
 
 // share prepares a stage that several others may ask for the same selection. Each chunk is then computed once.
 func (j *Job) share(s Stage, want Selection) (*sharedKernel, error) {
-	for i := len(j.shared) - 1; i >= 0; i-- {
-		if known := j.shared[i]; known.stage == s && known.want.equal(&want) {
+	for _, known := range slices.Backward(j.shared) {
+		if known.stage == s && known.want.equal(&want) {
 			return known, nil
 		}
 	}
