@@ -24,6 +24,8 @@ type axis struct {
 	nodes []float64
 	edges []float64 // one more than there are cells
 	wraps bool
+	// isEven is set if the nodes are evenly spaced, to the last digits.
+	isEven bool
 	// Points from first to last are inside the grid.
 	first, last float64
 	tolerance   float64
@@ -50,8 +52,10 @@ func newAxis(nodes []float64, widthIfAlone float64) axis {
 	a.first, a.last = nodes[0]-a.tolerance, nodes[n-1]+a.tolerance
 	firstStep, lastStep := endSteps(nodes, widthIfAlone)
 	a.edges[0], a.edges[n] = nodes[0]-firstStep/2, nodes[n-1]+lastStep/2
+	a.isEven = true
 	for i := 1; i < n; i++ {
 		a.edges[i] = (nodes[i-1] + nodes[i]) / 2
+		a.isEven = a.isEven && math.Abs(nodes[i]-nodes[i-1]-step) < 1e-9
 	}
 	return a
 }

@@ -131,14 +131,19 @@ func (m *mesh) direction(row, col int) vector {
 	if p == nil {
 		return vector{x: math.NaN()}
 	}
-	v := lazily(&p.directions, func(all *[patchCells][3]float32) {
+	return widen(p.directionsOf()[i])
+}
+
+func (p *patch) directionsOf() *[patchCells][3]float32 {
+	return lazily(&p.directions, func(all *[patchCells][3]float32) {
 		for k := range all {
 			v := unit(p.position(uint(k)))
 			all[k] = [3]float32{float32(v.x), float32(v.y), float32(v.z)}
 		}
-	})[i]
-	return vector{float64(v[0]), float64(v[1]), float64(v[2])}
+	})
 }
+
+func widen(v [3]float32) vector { return vector{float64(v[0]), float64(v[1]), float64(v[2])} }
 
 // surround reports whether the box round four corners holds the origin, with room for the margin and for rounding.
 func surround(a, b, c, d [2]float32) bool {

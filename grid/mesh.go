@@ -188,7 +188,7 @@ func (m *mesh) spacing() float64 {
 
 func (m *mesh) narrow(w Window, box Box, stride int) Window {
 	box = box.eastward(edgeTolerance)
-	var cells []stretch
+	var cells []Stretch
 	loose, index := box.grown(edgeTolerance), m.index()
 	for i := 0; i < len(index); i++ {
 		if b := &index[i]; !loose.meets(b.box) {
@@ -203,7 +203,7 @@ func (m *mesh) narrow(w Window, box Box, stride int) Window {
 }
 
 // appendInside appends the cells of one patch whose centres lie in a box.
-func (m *mesh) appendInside(cells []stretch, r rectangle, box Box) []stretch {
+func (m *mesh) appendInside(cells []Stretch, r rectangle, box Box) []Stretch {
 	i := m.indexOf(int(r.top), int(r.left))
 	centres, reach := m.measured(i)
 	box = box.grown(min(edgeTolerance, reach/100))
@@ -217,26 +217,26 @@ func (m *mesh) appendInside(cells []stretch, r rectangle, box Box) []stretch {
 }
 
 // appendPlaced appends the cells of a rectangle, within one patch, that have a position of their own.
-func (m *mesh) appendPlaced(cells []stretch, r rectangle) []stretch {
+func (m *mesh) appendPlaced(cells []Stretch, r rectangle) []Stretch {
 	if r.right > m.distinctCols() || !m.isFull(m.indexOf(int(r.top), int(r.left))) {
 		return m.appendWhere(cells, r, Box{-180, -90, 180, 90})
 	}
 	for row := r.top; row < r.bottom; row++ {
-		cells = append(cells, stretch{row, r.left, r.right})
+		cells = append(cells, Stretch{row, r.left, r.right})
 	}
 	return cells
 }
 
-func (m *mesh) appendWhere(cells []stretch, r rectangle, box Box) []stretch {
+func (m *mesh) appendWhere(cells []Stretch, r rectangle, box Box) []Stretch {
 	p := m.patch(m.indexOf(int(r.top), int(r.left)))
 	for row := r.top; row < r.bottom; row++ {
 		for col := r.left; col < min(r.right, m.distinctCols()); col++ {
 			switch last := len(cells) - 1; {
 			case !box.holds(p.position(offsetInPatch(int(row), int(col)))):
-			case last >= 0 && cells[last].row == row && cells[last].to == col:
-				cells[last].to++
+			case last >= 0 && cells[last].Row == row && cells[last].To == col:
+				cells[last].To++
 			default:
-				cells = append(cells, stretch{row, col, col + 1})
+				cells = append(cells, Stretch{row, col, col + 1})
 			}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 type clipper struct {
 	*mesh
 	runs  []run
-	whole []stretch
+	whole []Stretch
 	// points and loops are stacks, with the pieces of each branch on the way down.
 	points  []orb.Point
 	loops   []loop
@@ -31,7 +31,7 @@ func (m *mesh) cover(loops []loop) []Span {
 	c := clipper{mesh: m}
 	c.descend(m.index(), 0, nil, piece{loops: loops})
 	for _, s := range c.whole {
-		c.runs = append(c.runs, run{s.row, s.from, s.to - s.from, wholeCell})
+		c.runs = append(c.runs, run{s.Row, s.From, s.To - s.From, wholeCell})
 	}
 	slices.SortFunc(c.runs, func(a, b run) int {
 		return cmp.Compare(int64(a.row)<<32|int64(a.col), int64(b.row)<<32|int64(b.col))

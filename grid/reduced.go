@@ -178,7 +178,7 @@ func (g *reduced) cover(loops []loop) []Span {
 
 func (g *reduced) narrow(w Window, box Box, stride int) Window {
 	box = box.eastward(edgeTolerance)
-	var cells []stretch
+	var cells []Stretch
 	period := 0 // the longest of these rows
 	start, end := g.y.between(-box.North, -box.South)
 	for row := start; row < end; row++ {
@@ -193,7 +193,7 @@ func (g *reduced) narrow(w Window, box Box, stride int) Window {
 		from := min(p.Count, int(math.Ceil(west/p.Step)))
 		for _, s := range [2][2]int{{from, min(p.Count, int(east/p.Step)+1)}, {0, min(from, int(math.Floor((east-360)/p.Step))+1)}} {
 			if s[0] < s[1] {
-				cells = append(cells, stretch{int32(row), int32(s[0]), int32(s[1])})
+				cells = append(cells, Stretch{int32(row), int32(s[0]), int32(s[1])})
 			}
 		}
 	}

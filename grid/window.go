@@ -130,21 +130,18 @@ func (b Box) eastward(tolerance float64) Box {
 	return b
 }
 
-// stretch is the columns from one up to another, in one row.
-type stretch struct{ row, from, to int32 }
-
 // enclose narrows a whole window to the smallest rectangle round some cells. If the grid goes round
 // the globe, which it does after period columns, the rectangle may do so too.
-func (w *Window) enclose(cells []stretch, period, stride int) {
+func (w *Window) enclose(cells []Stretch, period, stride int) {
 	if len(cells) == 0 {
 		w.Rows, w.Cols = nil, nil
 		return
 	}
-	top, bottom, changes := cells[0].row, cells[0].row, make([]int32, len(w.Cols)+1)
+	top, bottom, changes := cells[0].Row, cells[0].Row, make([]int32, len(w.Cols)+1)
 	for _, s := range cells {
-		top, bottom = min(top, s.row), max(bottom, s.row)
-		changes[s.from]++
-		changes[s.to]--
+		top, bottom = min(top, s.Row), max(bottom, s.Row)
+		changes[s.From]++
+		changes[s.To]--
 	}
 	var used []int
 	for col, depth := 0, int32(0); col < len(w.Cols); col++ {
@@ -170,12 +167,12 @@ func (w *Window) enclose(cells []stretch, period, stride int) {
 	width := thinned(len(w.Cols))
 	w.Inside = make([]bool, thinned(len(w.Rows))*width)
 	for _, s := range cells {
-		i, k := int(s.row-top), int(s.from)-first
+		i, k := int(s.Row-top), int(s.From)-first
 		if k < 0 {
-			k = beforeSeam + int(s.from)
+			k = beforeSeam + int(s.From)
 		}
 		if i%stride == 0 {
-			small.Fill(w.Inside[i/stride*width:][thinned(k):thinned(k+int(s.to-s.from))], true)
+			small.Fill(w.Inside[i/stride*width:][thinned(k):thinned(k+int(s.To-s.From))], true)
 		}
 	}
 }

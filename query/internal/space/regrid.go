@@ -2,7 +2,6 @@ package space
 
 import (
 	"context"
-	"math/bits"
 	"slices"
 	"sync"
 	"weak"
@@ -103,27 +102,13 @@ func (r *regridded) estimateReach(bands int) {
 	}
 }
 
-// touchedBlock is the cells of one block that a chunk takes, and where each row of them starts in the chunk.
-type touchedBlock struct {
-	row, col int
-	masks    [BlockSize]uint32
-	starts   [BlockSize]int32
-}
-
-// corner is one of a stencil's cells.
-type corner struct {
-	block    uint16
-	row, col uint8
-}
-
 // weightsScratch is what making a chunk needs.
 type weightsScratch struct {
-	blocks  []touchedBlock
-	numbers map[[2]int]int
-	corners [regridRows * regridCols][4]corner
+	blockMasks
+	corners [regridRows * regridCols][4]touched
 }
 
-var weightsScratches = sync.Pool{New: func() any { return &weightsScratch{numbers: map[[2]int]int{}} }}
+var weightsScratches = sync.Pool{New: func() any { return &weightsScratch{blockMasks: blockMasks{numbers: map[[2]int]int{}}} }}
 
 func (r *regridded) newChunk(top, left int) *Chunk {
 	window := r.target.Window
@@ -175,52 +160,8 @@ func (c *Chunk) setStencils(window *grid.Window, locate func(lat, lon float64) g
 	s.cut(c)
 	for i := range c.stencils {
 		for k, at := range s.corners[i][:c.stencils[i].count] {
-			b := &s.blocks[at.block]
-			c.stencils[i].cells[k] = uint16(int(b.starts[at.row]) + bits.OnesCount32(b.masks[at.row]&(1<<at.col-1)))
+			c.stencils[i].cells[k] = uint16(s.indexOf(at))
 		}
-	}
-}
-
-// touch notes that the chunk takes a cell.
-func (s *weightsScratch) touch(cell grid.Cell) corner {
-	const nearby = 8 // neighbouring stencils mostly lie in the blocks last found
-	row, col := int(cell.Row/BlockSize), int(cell.Col/BlockSize)
-	i, first := len(s.blocks)-1, max(0, len(s.blocks)-nearby)
-	for i >= first && (s.blocks[i].row != row || s.blocks[i].col != col) {
-		i--
-	}
-	if i < first {
-		var known bool
-		if i, known = s.numbers[[2]int{row, col}]; !known {
-			i, s.blocks = len(s.blocks), append(s.blocks, touchedBlock{row: row, col: col})
-			s.numbers[[2]int{row, col}] = i
-		}
-	}
-	at := corner{uint16(i), uint8(cell.Row % BlockSize), uint8(cell.Col % BlockSize)}
-	s.blocks[i].masks[at.row] |= 1 << at.col
-	return at
-}
-
-// cut gives the chunk the cells that were touched, each once.
-func (s *weightsScratch) cut(c *Chunk) {
-	runs := 0
-	for i := range s.blocks {
-		for _, mask := range s.blocks[i].masks {
-			runs += bits.OnesCount32(mask &^ (mask << 1))
-		}
-	}
-	c.ownRuns, c.Blocks = make([]run, 0, runs), make([]BlockCut, len(s.blocks))
-	for i := range s.blocks {
-		b, first := &s.blocks[i], len(c.ownRuns)
-		for row, mask := range b.masks {
-			for b.starts[row] = int32(c.Cells); mask != 0; {
-				from := bits.TrailingZeros32(mask)
-				length := bits.TrailingZeros32(^(mask >> from))
-				c.ownRuns = append(c.ownRuns, run{int32(row*BlockSize + from), int32(c.Cells), int32(length)})
-				c.Cells, mask = c.Cells+length, mask&^uint32(1<<(from+length)-1)
-			}
-		}
-		c.Blocks[i] = BlockCut{Row: b.row, Col: b.col, Runs: c.ownRuns[first:]}
 	}
 }
 

@@ -44,6 +44,8 @@ type keptState struct {
 	firstChunk int
 	values     []float32
 	states     []state
+	// pieces has the piece of a margin that is in each slot of the values.
+	pieces []int
 }
 
 var workers = sync.Pool{New: func() any { return new(Worker) }}
