@@ -152,9 +152,7 @@ func (s *step) spellOut(name string, given *request.Request, declared *scope) (*
 		if _, reduced := s.from.Space.(*space.PlaceList); reduced {
 			at := s.placed()
 			own.Points, own.Interpolation, own.Weight, own.Areas, own.MinCoverage, own.Reduce = at.Points, at.Interpolation, at.Weight, at.Areas, at.MinCoverage, at.Reduce
-			if dataset, variable := request.SplitWeights(at.Weights); variable != "" {
-				own.Weights = cmp.Or(dataset, s.stored().Name()) + "/" + variable
-			}
+			own.Weights = at.Weights.Of(s.stored().Name())
 		}
 	}
 	if own.Variables == nil && !isPlain(own) {

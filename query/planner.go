@@ -221,6 +221,7 @@ func (s *step) parseVariables(ctx context.Context) error {
 			names = append(names, variable.Name, s.formulas[i].Inputs[k].Name)
 		}
 	}
+	stage.LendTimes(s.formulas)
 	for name := range s.r.Units {
 		if name != request.AllColumns && !slices.Contains(names, name) {
 			slices.Sort(names)
@@ -341,6 +342,11 @@ func (s *step) makeColumns(ctx context.Context) error {
 		if err := checkOneGrid(f, column, c); err != nil {
 			return err
 		}
+		if c.Space != nil {
+			if err := f.CheckCoordinatesIn(c.Space); err != nil {
+				return err
+			}
+		}
 		c.Columns = append(c.Columns, column)
 	}
 	return nil
@@ -362,7 +368,7 @@ func checkOneGrid(f *stage.Formula, column *stage.Column, c *stage.Cube) error {
 	if c.Space != nil || c.Grouping == nil || len(f.Inputs) == 1 {
 		return nil
 	}
-	reads := column.Stage.Inputs()
+	reads := column.Reads
 	first := stage.GridsOf(reads[0])[0]
 	for i, read := range reads {
 		if own := stage.GridsOf(read); !slices.ContainsFunc(own, func(g *grid.Grid) bool { return grid.Same(g, first) }) {

@@ -11,7 +11,6 @@ import (
 	"isotach/query/internal/space"
 	"isotach/query/internal/stage"
 	"isotach/query/internal/timeline"
-	"isotach/query/request"
 	"isotach/store"
 )
 
@@ -35,7 +34,7 @@ func (s *step) choosePlaces(ctx context.Context) (err error) {
 		}
 	case r.Areas != nil:
 		var weights space.CellWeights
-		if dataset, variable := request.SplitWeights(r.Weights); r.Weights != "" {
+		if dataset, variable := r.Weights.Split(); r.Weights != "" {
 			if weights, err = stage.FindWeights(ctx, timeline.StoredView(s.snapshots[cmp.Or(dataset, s.stored().Name())], timeline.AsOf{}), variable); err != nil {
 				return fault.Blame("weights", err)
 			}

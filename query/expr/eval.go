@@ -107,7 +107,7 @@ func (c *compiler) compile(n *node) (value, error) {
 		return value{fromInput, n.input - 1, meaning{units: c.units[n.input-1], kind: c.kinds[n.input-1]}}, nil
 	case n.isConstant():
 		c.constants = append(c.constants, float32(n.constant))
-		return value{fromConstant, len(c.constants) - 1, meaning{constant: true}}, nil
+		return value{fromConstant, len(c.constants) - 1, meaning{units: n.units, constant: !n.hasUnits()}}, nil
 	}
 	operands := make([]value, len(n.arguments))
 	for i, argument := range n.arguments {
@@ -116,8 +116,7 @@ func (c *compiler) compile(n *node) (value, error) {
 			return value{}, err
 		}
 	}
-	c.noteAssumptions(n, operands)
-	result, err := c.applyRule(n.function.rule, operands)
+	result, err := c.describe(n, operands)
 	if err != nil {
 		return value{}, c.errorAt(n.at, "%w", err)
 	}
@@ -129,12 +128,44 @@ func (c *compiler) compile(n *node) (value, error) {
 	return c.done[n], nil
 }
 
+// describe converts a function's operands as it needs them, and returns the meaning of its result.
+func (c *compiler) describe(n *node, operands []value) (meaning, error) {
+	f := n.function
+	switch {
+	case f.rule.takes != nil:
+		return c.applyLaw(n, operands)
+	case !slices.ContainsFunc(n.arguments, (*node).hasUnits):
+	case f == operators["*"] || f == operators["/"]:
+		return productUnits(n, operands)
+	default:
+		if err := c.convertLiterals(n, operands); err != nil {
+			return meaning{}, err
+		}
+	}
+	c.noteAssumptions(n, operands)
+	return c.applyRule(n, operands)
+}
+
+// convert gives an operand in other units. A literal is converted before it is rounded, so 0 degC equals a stored 273.15 K.
+func (c *compiler) convert(v *value, of *node, from, to string) error {
+	factor, offset, err := units.Conversion(from, to)
+	switch v.units = to; {
+	case err != nil || factor == 1 && offset == 0:
+	case of.isConstant():
+		c.constants = append(c.constants, float32(float64(of.constant*factor)+offset))
+		v.index = len(c.constants) - 1
+	default:
+		*v = c.emit(func(dst, a, _, _ []float32) { stats.Combine(dst, [][]float32{a}, []float64{factor}, offset) }, v.meaning, *v)
+	}
+	return err
+}
+
 // noteAssumptions notes the units of operands that meet a literal, or that go into a function such as round.
 func (c *compiler) noteAssumptions(n *node, operands []value) {
 	r := n.function.rule
 	assumes, onlyZero := r.scaling == irregular, r.scaling != irregular
 	for _, argument := range n.arguments[r.first:] {
-		if argument.isConstant() && !math.IsNaN(argument.constant) {
+		if argument.isConstant() && !argument.hasUnits() && !math.IsNaN(argument.constant) {
 			assumes, onlyZero = true, onlyZero && argument.constant == 0
 		}
 	}
@@ -146,26 +177,15 @@ func (c *compiler) noteAssumptions(n *node, operands []value) {
 }
 
 // applyRule converts the operands that the rule wants alike, and returns the meaning of the result.
-func (c *compiler) applyRule(r rule, operands []value) (meaning, error) {
-	meanings := make([]meaning, len(operands))
-	for i, v := range operands {
-		meanings[i] = v.meaning
-	}
+func (c *compiler) applyRule(n *node, operands []value) (meaning, error) {
+	r, meanings := n.function.rule, small.Collect(operands, func(v value) meaning { return v.meaning })
 	target, shared := common(meanings[r.first:])
 	for i := r.first; r.alike && i < len(operands); i++ {
-		from := meanings[i].units
-		if from == "" || from == target {
-			continue
-		}
-		meanings[i].units = onScaleOf(from, target)
-		factor, offset, err := units.Conversion(from, meanings[i].units)
-		if err != nil {
-			return meaning{}, err
-		}
-		if factor != 1 || offset != 0 {
-			operands[i] = c.emit(func(dst, a, _, _ []float32) {
-				stats.Combine(dst, [][]float32{a}, []float64{factor}, offset)
-			}, meanings[i], operands[i])
+		if from := meanings[i].units; from != "" && from != target {
+			meanings[i].units = onScaleOf(from, target)
+			if err := c.convert(&operands[i], n.arguments[i], from, meanings[i].units); err != nil {
+				return meaning{}, err
+			}
 		}
 	}
 	return r.result(meanings, shared)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"isotach/internal/small"
 	"isotach/query/stats"
 )
 
@@ -99,12 +100,19 @@ var functions = map[string]*function{
 	"min":            binary("x, y, ...", minimum, sharedRule).folding(),
 	"max":            binary("x, y, ...", maximum, sharedRule).folding(),
 
+	"relative_humidity":     physical("t, td", relativeHumidity, "%", "K", "K"),
+	"dewpoint":              physical("t, rh", dewpoint, "K", "K", "%"),
+	"wet_bulb":              physical("t, td, p", wetBulb, "K", "K", "K", "Pa"),
+	"potential_temperature": physical("t, p", potentialTemperature, "K", "K", "Pa"),
+
 	"where": {parameters: "condition, then, otherwise", arity: 3, kernel: where, rule: choiceRule},
 	"clip":  {parameters: "x, least, greatest", arity: 3, kernel: clip, rule: sharedRule},
 	"curve": {parameters: "x, [x0, x1, ...], [y0, y1, ...]", arity: 3, rule: unknownRule},
 }
 
-func functionNames() string { return strings.Join(slices.Sorted(maps.Keys(functions)), ", ") }
+func functionNames() string {
+	return strings.Join(small.Include(slices.Sorted(maps.Keys(functions)), strings.TrimSuffix(CosZenith, "()"), strings.Compare), ", ")
+}
 
 // modulo has the sign of b, as Python's has.
 func modulo(a, b float64) float64 {

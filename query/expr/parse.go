@@ -7,6 +7,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -25,6 +26,9 @@ const (
 	MaxDepth  = 64    // of parentheses, calls and powers within each other
 )
 
+// CosZenith is written like a function, but is an input: the caller knows the place and the time.
+const CosZenith = "cos_zenith()"
+
 const tooDeep = "the expression is nested more than %d deep"
 
 // Program is a parsed expression. It is immutable.
@@ -41,6 +45,7 @@ type node struct {
 	arguments []*node
 	input     int // index in Program.inputs, plus 1
 	constant  float64
+	units     string // of a constant, if it has any
 	list      []float64
 	curve     *curve
 }
@@ -49,8 +54,9 @@ func (n *node) isConstant() bool { return n.function == nil && n.input == 0 && n
 
 var (
 	// bareName also lets through GRIB's short names, such as 2t and 10u.
-	bareName = regexp.MustCompile(`^\d*` + namePattern + `$`)
-	keywords = []string{"and", "or", "not"}
+	bareName     = regexp.MustCompile(`^\d*` + namePattern + `$`)
+	unknownUnits = regexp.MustCompile(`(^|[^\pL\d_])` + numberPattern + ` +$`)
+	keywords     = []string{"and", "or", "not"}
 )
 
 // Parse reads an expression, or the name of a variable.
@@ -77,12 +83,16 @@ func Parse(text string) (*Program, error) {
 			return nil, p.errorAt(at, tooDeep, MaxDepth)
 		}
 	}
+	text, p.units = cutUnits(text)
 	tree, err := grammar().ParseString("", text)
 	if err != nil {
 		return nil, p.syntaxError(err)
 	}
 	if p.root = p.disjunction(tree); p.err != nil {
 		return nil, p.err
+	}
+	if len(p.units) > 0 {
+		return nil, p.errorAt(slices.Min(slices.Collect(maps.Keys(p.units))), "the numbers of a list take no units")
 	}
 	if len(p.inputs) == 0 {
 		return nil, p.errorAt(0, "it uses no variable")
@@ -110,6 +120,8 @@ func (p *Program) errorAt(offset int, format string, args ...any) error {
 // parser turns the grammar's tree into nodes, and remembers the first error.
 type parser struct {
 	*Program
+	// units has those of the literals that are still to come, by their offset.
+	units map[int]string
 	depth int
 	err   error
 }
@@ -126,6 +138,8 @@ func (p *parser) syntaxError(err error) error {
 		return p.errorAt(offset, "the expression ends too early")
 	case first == '=':
 		return p.errorAt(offset, "write == to compare")
+	case unknownUnits.MatchString(p.text[:offset]) && bareName.MatchString(string(first)):
+		return p.errorAt(offset, "these are no known units; to multiply, write *")
 	case offset > 0 && strings.ContainsAny(p.text[offset-1:offset], "0123456789") && bareName.MatchString(string(first)):
 		return p.errorAt(offset, "write * to multiply, and a name that starts with a digit between backquotes, as in `10u`")
 	}
@@ -209,7 +223,7 @@ func (p *parser) power(w *power) *node {
 	result := p.operand(w)
 	if w.Exponent != nil {
 		exponent := p.power(w.Exponent)
-		if exponent.isConstant() && exponent.constant == 2 {
+		if exponent.isConstant() && exponent.constant == 2 && !exponent.hasUnits() {
 			result = p.apply(operators["*"], at, result, result)
 		} else {
 			result = p.apply(operators["**"], at, result, exponent)
@@ -225,7 +239,10 @@ func (p *parser) operand(w *power) *node {
 	at := w.Pos.Offset
 	switch {
 	case w.Number != "":
-		return &node{at: at, constant: p.number(w.Number, at)}
+		start := at + strings.Index(p.text[at:], w.Number) // past any signs
+		literal := &node{at: at, constant: p.number(w.Number, at), units: p.units[start]}
+		delete(p.units, start)
+		return literal
 	case w.Group != nil:
 		return p.disjunction(w.Group)
 	case w.Quoted != "":
@@ -251,6 +268,12 @@ func (p *parser) number(text string, at int) float64 {
 }
 
 func (p *parser) call(name string, at int, written []*argument) *node {
+	if strings.ToLower(name)+"()" == CosZenith {
+		if len(written) > 0 {
+			return p.fail(at, "write %s, which takes its place and time from the request", CosZenith)
+		}
+		return p.variable(CosZenith, at)
+	}
 	f := functions[strings.ToLower(name)]
 	if f == nil {
 		return p.fail(at, "there is no function %q; there are %s", name, functionNames())
@@ -290,8 +313,8 @@ func (p *parser) call(name string, at int, written []*argument) *node {
 
 // apply makes the node of a function. Arithmetic on constants is done at once, in float64.
 func (p *parser) apply(f *function, at int, arguments ...*node) *node {
-	if f.exact != nil && !slices.ContainsFunc(arguments, func(n *node) bool { return !n.isConstant() }) {
-		return &node{at: at, constant: f.exact(arguments[0].constant, arguments[len(arguments)-1].constant)}
+	if f.exact != nil && !slices.ContainsFunc(arguments, func(n *node) bool { return !n.isConstant() || n.hasUnits() && f != operators["negate"] }) {
+		return &node{at: at, constant: f.exact(arguments[0].constant, arguments[len(arguments)-1].constant), units: arguments[0].units}
 	}
 	return &node{at: at, function: f, arguments: arguments}
 }

@@ -32,6 +32,8 @@ type rule struct {
 	// alike is set if the arguments from the first'th on must be brought to the same units.
 	alike bool
 	first int
+	// takes has the units to which each argument is converted, if the function is a law of physics.
+	takes []string
 	// result gets the arguments after that, and what they then have in common.
 	result func(arguments []meaning, shared meaning) (meaning, error)
 }

@@ -41,6 +41,29 @@ func (p *Points) WeighedBy(name string) (*Points, error) {
 		weighed.Weight = nil
 		return &weighed, nil
 	}
+	var err error
+	if weighed.Weight, err = p.column(name, "1"); err != nil {
+		return nil, err
+	}
+	if row := slices.IndexFunc(weighed.Weight, func(w float64) bool { return !(0 <= w && w <= math.MaxFloat32) }); row >= 0 {
+		return nil, fault.Invalid.Errorf("point %d, %s: a weight must be a number, and 0 or more", row, name)
+	}
+	return &weighed, nil
+}
+
+// Column returns a column of numbers, in any letter case.
+func (p *Points) Column(name string) ([]float64, error) {
+	switch name {
+	case "lat":
+		return p.Lat, nil
+	case "lon":
+		return p.Lon, nil
+	}
+	return p.column(name, "lat", "lon")
+}
+
+// column offers the other choices too, if there is no such column.
+func (p *Points) column(name string, choices ...string) ([]float64, error) {
 	columns := slices.Clone(p.Numbers)
 	if p.Weight != nil {
 		columns = append(columns, Numbers{weightRole[0], p.Weight})
@@ -52,17 +75,15 @@ func (p *Points) WeighedBy(name string) (*Points, error) {
 		})
 	}
 	if i < 0 {
-		names := []string{"1"}
 		for _, c := range columns {
-			names = append(names, c.Name)
+			choices = append(choices, c.Name)
 		}
-		return nil, fault.Invalid.Errorf("the points have no column of numbers named %q; choose from %s", name, fault.Alternatives(name, names))
+		return nil, fault.Invalid.Errorf("the points have no column of numbers named %q; choose from %s", name, fault.Alternatives(name, choices))
 	}
-	weighed.Weight = columns[i].Values
-	if row := slices.IndexFunc(weighed.Weight, func(w float64) bool { return !(0 <= w && w <= math.MaxFloat32) }); row >= 0 {
-		return nil, fault.Invalid.Errorf("point %d, %s: a weight must be a number, and 0 or more", row, columns[i].Name)
+	if len(columns[i].Values) != len(p.Lat) {
+		return nil, fault.Invalid.Errorf("%s has %d values for %d points", name, len(columns[i].Values), len(p.Lat))
 	}
-	return &weighed, nil
+	return columns[i].Values, nil
 }
 
 // otherNumbers returns the columns without a role in which there are numbers. A few other cells do not hide one.

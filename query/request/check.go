@@ -92,6 +92,8 @@ func (r *Request) checkOwnKeys() error {
 		switch own := (*Request)(input); {
 		case !inputName.MatchString(name):
 			return fault.Invalid.Keyf("inputs", "%q is not a name that an expression can use: write it with letters, digits and _", name)
+		case name+"." == PointPrefix:
+			return fault.Invalid.Keyf("inputs", "%q stands for the points' own columns; choose another name", name)
 		case own == nil:
 			return fault.Invalid.Keyf("inputs", "%s: give a request, or the name of a dataset", name)
 		case own.hasResultKeys():

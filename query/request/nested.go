@@ -62,6 +62,9 @@ func IsExpression(text string) bool {
 	return strings.ContainsAny(name, "+-*/^%()<>=!&|~` ") || name != text && strings.Index(text, "]") != len(text)-1
 }
 
+// PointPrefix starts the name of one of the points' own columns, as in point.hub_height.
+const PointPrefix = "point."
+
 // SplitReference cuts a name such as gfs.t[850] into its input or dataset, which may be empty, and the rest.
 func SplitReference(name string) (input, variable string) {
 	bare, _, _ := strings.Cut(name, "[")
@@ -82,7 +85,7 @@ func (r *Request) References() (names []string) {
 			used = expr.Names(variable.Expression)
 		}
 		for _, name := range used {
-			if input, _ := SplitReference(name); input != "" && !slices.Contains(names, name) && len(names) < MaxReferences {
+			if input, _ := SplitReference(name); input != "" && !strings.HasPrefix(name, PointPrefix) && !slices.Contains(names, name) && len(names) < MaxReferences {
 				names = append(names, name)
 			}
 		}
@@ -115,7 +118,7 @@ func (r *Request) mention(all *[]mention, key string, inputs []string, depth int
 	if r.Verify != nil {
 		add("verify", r.Verify.Against.Dataset)
 	}
-	weights, _ := SplitWeights(r.Weights)
+	weights, _ := r.Weights.Split()
 	add("weights", weights)
 	if r.Grid != nil {
 		add("grid", r.Grid.Dataset)
@@ -149,14 +152,6 @@ func (r *Request) Reads() (names []string) {
 		}
 	}
 	return names
-}
-
-// SplitWeights reads "variable" or "dataset/variable".
-func SplitWeights(text string) (dataset, variable string) {
-	if dataset, variable, ok := strings.Cut(text, "/"); ok {
-		return dataset, variable
-	}
-	return "", text
 }
 
 // Chain returns a copy of the request and of those that follow it, whose keys may then be changed.

@@ -33,7 +33,7 @@ type Request struct {
 	Reduce        string         `json:"reduce,omitzero"`
 	MinCoverage   *float64       `json:"min_coverage,omitzero"`
 	Weight        Text           `json:"weight,omitzero"`
-	Weights       string         `json:"weights,omitzero"`
+	Weights       Weights        `json:"weights,omitzero"`
 	Winds         string         `json:"winds,omitzero"`
 
 	Over     string `json:"over,omitzero"`

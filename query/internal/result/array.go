@@ -28,7 +28,10 @@ func (o *Outline) dimensions() (names []string, lengths []int64) {
 			names, lengths = append(names, name), append(lengths, int64(length))
 		}
 	}
-	add(o.outerName(), o.Calendar.Outer, !o.Calendar.DropOuter)
+	add(o.outerName(), o.Calendar.Outer, !o.Calendar.DropOuter && o.Calendar.Groups == nil)
+	for _, axis := range o.Calendar.Groups {
+		add(axis.Name, len(axis.Labels), true)
+	}
 	add("member", len(o.Members), o.HasMembers() && !o.DropMember)
 	add("level", len(o.Levels), o.Vertical != nil && !o.DropLevel)
 	add("lead", o.Calendar.Inner, !o.Calendar.DropInner)
@@ -93,7 +96,7 @@ func (o *Outline) arrayMetadata(out *stage.Column, dims []string, period string)
 func (o *Outline) axes(dims, periods []string) request.Axes {
 	a := request.Axes{Dims: append([]string{}, dims...), Coords: map[string]request.Coordinate{}, Attrs: map[string]string{"dataset": o.Dataset}}
 	maps.Copy(a.Attrs, o.Attributes)
-	if o.Analysis {
+	if o.Analysis && o.Calendar.Groups == nil {
 		a.Attrs["analysis"] = "true"
 	}
 	if !o.Calendar.Timeless {
@@ -139,13 +142,21 @@ func (o *Outline) addTimes(a *request.Axes, periods []string) {
 	for i := range resultTimes {
 		resultTimes[i] = c.At(i/c.Inner, i%c.Inner)
 	}
+	along := []string{outer, "lead"}
+	if c.Groups != nil {
+		along = o.groupNames()
+	}
 	for i, name := range periods {
 		if _, done := a.Coords[name]; name != "" && !done {
 			addCoordinate(a, name, "duration", "", small.Collect(resultTimes, func(m *timeline.ResultTime) any {
 				period := o.Columns[i].PeriodAt(m)
 				return orNull(period, period != timeline.Absent)
-			}), outer, "lead")
+			}), along...)
 		}
+	}
+	if c.Groups != nil {
+		o.addGroups(a)
+		return
 	}
 	if c.Leads == nil {
 		// Each place on the outer axis has a lead of its own; a listed run may have none.

@@ -107,12 +107,12 @@ func (r *rows) coordinates(ofPoints []float64, alongRow func(dst []float64, row,
 	}))
 }
 
-func (r *rows) texts(of func(place int) string) arrow.ArrayData {
+func (r *rows) texts(of func(part *planePart, place int) string) arrow.ArrayData {
 	offsets := make([]int32, 1, r.count+1)
 	var letters []byte
-	for _, part := range r.parts {
+	for i, part := range r.parts {
 		for place := part.places.From; place < part.places.To; place++ {
-			letters = append(letters, of(place)...)
+			letters = append(letters, of(&r.parts[i], place)...)
 			offsets = append(offsets, int32(len(letters)))
 		}
 	}

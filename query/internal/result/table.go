@@ -38,11 +38,11 @@ type rows struct {
 }
 
 type planePart struct {
-	plane      int
-	places     small.Interval
-	resultTime *timeline.ResultTime
-	member     field.Member
-	level      field.Level
+	plane, outer int
+	places       small.Interval
+	resultTime   *timeline.ResultTime
+	member       field.Member
+	level        field.Level
 }
 
 var (
@@ -56,9 +56,12 @@ func timestamp(t field.Time) arrow.Timestamp { return arrow.Timestamp(t) * 1e6 }
 func NewTable(outlines []*Outline) (*Table, error) {
 	t, first := &Table{}, outlines[0]
 	if len(outlines) > 1 {
-		t.Add("dataset", arrow.BinaryTypes.String, "", func(r *rows) arrow.ArrayData { return r.texts(func(int) string { return r.Dataset }) })
+		t.Add("dataset", arrow.BinaryTypes.String, "", func(r *rows) arrow.ArrayData { return r.texts(func(*planePart, int) string { return r.Dataset }) })
 	}
-	timed := slices.ContainsFunc(outlines, func(o *Outline) bool { return !o.Calendar.Timeless })
+	if err := t.addGroups(outlines); err != nil {
+		return nil, err
+	}
+	timed := slices.ContainsFunc(outlines, (*Outline).hasTimes)
 	if timed && !first.Scored {
 		addPerPlane(t, "run", timestampType, "", func(r *rows, p *planePart) (arrow.Timestamp, bool) {
 			return timestamp(p.resultTime.Run), !r.Calendar.Timeless
@@ -164,7 +167,7 @@ func periodNames(outlines []*Outline, shared string) []string {
 func (t *Table) addPlaces(g *space.Places) {
 	if g.Ids != nil {
 		t.Add(g.Dimension, arrow.BinaryTypes.String, "", func(r *rows) arrow.ArrayData {
-			return r.texts(func(place int) string { return g.Ids[place] })
+			return r.texts(func(_ *planePart, place int) string { return g.Ids[place] })
 		})
 	} else if g.Dimension != "" {
 		t.Add(g.Dimension, arrow.PrimitiveTypes.Int32, "", (*rows).placeNumbers)
@@ -202,7 +205,7 @@ func (t *Table) Emit(schema *arrow.Schema, o *Outline, s *exec.Slab, emit func(a
 		for _, rest := range stretches {
 			for present && rest.Len() > 0 {
 				places := small.Interval{From: rest.From, To: min(rest.To, rest.From+limit-r.count)}
-				r.parts = append(r.parts, planePart{plane, places, o.Calendar.At(at[stage.OuterAxis], at[stage.InnerAxis]), o.Members[at[stage.MemberAxis]], o.Levels[at[stage.LevelAxis]]})
+				r.parts = append(r.parts, planePart{plane, at[stage.OuterAxis], places, o.Calendar.At(at[stage.OuterAxis], at[stage.InnerAxis]), o.Members[at[stage.MemberAxis]], o.Levels[at[stage.LevelAxis]]})
 				if r.count, rest.From = r.count+places.Len(), places.To; r.count == limit {
 					if err := flush(); err != nil {
 						return err

@@ -23,9 +23,10 @@ type Points struct {
 	places  Places
 	reduced PlaceList
 	how     string
-	points  *places.Points
-	nearest bool
-	groups  []int32 // of each point; nil unless they are reduced
+	// points are those given, with the weights that the request names.
+	points, given *places.Points
+	nearest       bool
+	groups        []int32 // of each point; nil unless they are reduced
 	// members lists the points of each chunk. All grids share them, so that their chunks match.
 	members [][]int32
 }
@@ -46,7 +47,7 @@ func NewPoints(r *request.Request) (*Points, error) {
 			return nil, fault.Invalid.Keyf("points", "the columns differ in length")
 		}
 	}
-	p := &Points{points: points, how: r.Reduce, nearest: r.Interpolation == "nearest"}
+	p := &Points{points: points, given: r.Points, how: r.Reduce, nearest: r.Interpolation == "nearest"}
 	if p.places = (Places{Size: n, Dimension: "point", Ids: points.ID, Lats: points.Lat, Lons: points.Lon}); r.Reduce == "" {
 		return p, nil
 	}

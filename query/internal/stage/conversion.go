@@ -22,15 +22,31 @@ func spelling(text string, difference bool) string {
 // Input is a variable as a column takes it.
 type Input struct {
 	*timeline.Source
-	Name, units string // as the request has them
-	conversion  conversion
+	Name, given string // as the request has them
+	// It is converted to units, which are those given unless its period then makes it a rate or a sum.
+	units      string
+	conversion conversion
+	byPeriod   periodPower
 }
 
-// convertTo makes the input come in some units.
-func (in *Input) convertTo(wanted string) (err error) {
-	in.units = wanted
-	in.conversion, err = NewConversion(&in.Variable, in.Name, in.Units, wanted)
+// giveIn makes the input come in some units.
+func (in *Input) giveIn(wanted string) (err error) {
+	in.given = wanted
+	if in.units, in.byPeriod, err = byPeriod(in.Name, in.Statistic, in.Units, wanted); err == nil {
+		in.conversion, err = NewConversion(&in.Variable, in.Name, in.Units, in.units)
+	}
 	return err
+}
+
+// statistic is that of the values as they are given.
+func (in *Input) statistic() field.Statistic { return in.byPeriod.of(in.Statistic) }
+
+// degree is as in timeline.ColumnTimes.
+func (in *Input) degree() float64 {
+	if in.statistic() == field.Sum {
+		return 1
+	}
+	return 0
 }
 
 // conversion changes units. The zero value changes nothing.

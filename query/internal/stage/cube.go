@@ -63,13 +63,14 @@ type Column struct {
 	// AlongGrid is set for a wind that is left relative to its grid, and alongEarth if some of its runs are not.
 	AlongGrid, AlongEarth bool
 
-	// Times and derived belong to the request's variable, before any reduction.
+	// Times, the stages that read each input, and Derived belong to the request's variable, before any reduction.
 	Times   *timeline.ColumnTimes
+	Reads   []Stage
 	Derived Stage
 	// runningTotal is set if the stage can give a long period in one go, as the difference of two totals.
 	runningTotal bool
-	// amount is set for an expression of sums whose periods do not overlap, so that a later request may add them up.
-	amount bool
+	// actsAs is Sum or Mean for an expression of such, whose periods do not overlap, so that a later request may combine them.
+	actsAs field.Statistic
 	// Together lists members that each plane holds side by side, in place of an axis.
 	Together []field.Member
 }
@@ -112,9 +113,7 @@ func (c *Cube) View(isInput bool) *timeline.View {
 		if seen.SingleLevel = seen.SingleLevel || isInput && c.DropLevel; seen.SingleLevel {
 			seen.Levels = []field.Level{{}}
 		}
-		if column.amount {
-			seen.Statistic = field.Sum
-		}
+		seen.Statistic = cmp.Or(column.actsAs, seen.Statistic)
 		columns[i] = seen
 	}
 	var on *grid.Grid
@@ -172,7 +171,7 @@ var coordinateNames = []string{
 func (c *Cube) CheckNames() error {
 	names, warped := make(map[string]bool, len(c.Columns)), c.Space != nil && c.Space.Places().IsWarped()
 	for _, column := range c.Columns {
-		if name := column.Name; slices.Contains(coordinateNames, name) || warped && (name == "y" || name == "x") {
+		if name := column.Name; slices.Contains(coordinateNames, name) || c.Calendar.HasLabel(name) || warped && (name == "y" || name == "x") {
 			return fault.Invalid.Keyf("variables", "%q is the name of a coordinate; give the variable another, as in my_%[1]s=...", name)
 		}
 		if names[column.Name] {

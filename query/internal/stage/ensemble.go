@@ -64,7 +64,7 @@ func (o *Column) acrossMembers(statistic stats.Statistic, s Stage) *Column {
 	pooled.Difference = statistic.IsSpread() || o.Difference && statistic.KeepsUnits()
 	isMean := statistic.Suffix() == "mean"
 	if isMean {
-		pooled.amount = o.amount
+		pooled.actsAs = o.actsAs
 		pooled.Vector, pooled.Component, pooled.AlongGrid, pooled.AlongEarth = o.Vector, o.Component, o.AlongGrid, o.AlongEarth
 		if o.Kind == field.Direction {
 			pooled.Kind = o.Kind

@@ -22,11 +22,15 @@ const bytesOfExpressionByte = 400
 type Formula struct {
 	request.Variable
 	// About describes the result, once the inputs are bound.
-	About      field.Variable
-	parsed     *expr.Program // nil if the variable is its only input
-	Program    *expr.Bound
-	Inputs     []Input
-	conversion conversion // of the program's result
+	About   field.Variable
+	parsed  *expr.Program // nil if the variable is its only input
+	Program *expr.Bound
+	Inputs  []Input
+	// operands has each of the program's inputs that is a coordinate, and nil for each of the others, which are Inputs.
+	operands []*coordinate
+	// The program's result is converted, and then perhaps made a rate or a sum.
+	conversion conversion
+	byPeriod   periodPower
 	Times      *timeline.ColumnTimes
 }
 
@@ -39,14 +43,19 @@ func NewFormula(ctx context.Context, v *timeline.View, variable request.Variable
 	f = &Formula{Variable: variable, Times: &timeline.ColumnTimes{Name: variable.Name}}
 	names := []string{variable.Expression}
 	// A stored name such as "2t" need not be a valid expression.
-	if request.IsExpression(variable.Expression) && v.Find(variable.Expression) == nil {
+	if (request.IsExpression(variable.Expression) || findCoordinate(variable.Expression) != nil) && v.Find(variable.Expression) == nil {
 		if err := admission.Charge(ctx, len(variable.Expression)*bytesOfExpressionByte); err != nil {
 			return nil, err
 		}
 		if f.parsed, err = expr.Parse(variable.Expression); err != nil {
 			return nil, err
 		}
-		names, f.Times.Derived = f.parsed.Inputs(), true
+		names, f.operands, f.Times.Derived = nil, make([]*coordinate, len(f.parsed.Inputs())), true
+		for i, name := range f.parsed.Inputs() {
+			if f.operands[i] = findCoordinate(name); f.operands[i] == nil || v.Find(name) != nil {
+				names, f.operands[i] = append(names, name), nil
+			}
+		}
 	}
 	f.Inputs = make([]Input, len(names))
 	for i, name := range names {
@@ -65,10 +74,13 @@ func NewFormula(ctx context.Context, v *timeline.View, variable request.Variable
 
 // Bind works out what the formula gives, in the units wanted. All its inputs have a source by now.
 func (f *Formula) Bind(wanted request.Units) error {
+	if len(f.Inputs) == 0 {
+		return fault.Invalid.Keyf("variables", "%s uses no variable, and so has no times or cells", f.Name)
+	}
 	f.Times.Inputs = small.Collect(f.Inputs, func(in Input) *timeline.Source { return in.Source })
 	for i := range f.Inputs {
 		in := &f.Inputs[i]
-		if err := in.convertTo(cmp.Or(wanted[in.Name], in.Units)); err != nil {
+		if err := in.giveIn(cmp.Or(wanted[in.Name], in.Units)); err != nil {
 			return fault.Blame("units", err)
 		}
 	}
@@ -93,8 +105,8 @@ func (f *Formula) BindLike(like *Formula) error {
 	wanted := request.Units{}
 	// An expression's constants mean the same only if its inputs have the same units.
 	for _, in := range like.Inputs {
-		if like.Program != nil && in.units != "" && f.Expression == like.Expression {
-			wanted[in.Name] = in.units
+		if like.Program != nil && in.given != "" && f.Expression == like.Expression {
+			wanted[in.Name] = in.given
 		}
 	}
 	if err := f.Bind(wanted); err != nil {
@@ -108,22 +120,28 @@ func (f *Formula) BindLike(like *Formula) error {
 }
 
 func (f *Formula) describe() (err error) {
-	n, first := len(f.Inputs), f.Inputs[0]
-	inputUnits, kinds, degrees := make([]string, n), make([]field.Kind, n), make([]float64, n)
-	for i, in := range f.Inputs {
-		if inputUnits[i], kinds[i] = spelling(in.units, in.Difference), in.Kind; in.Statistic == field.Sum {
-			degrees[i] = 1
-		}
-	}
+	first := f.Inputs[0]
 	f.About = field.Variable{Name: f.Name, LevelType: first.LevelType, LevelUnits: first.LevelUnits, SingleLevel: !f.Times.HasLevels(), Static: f.Times.IsStatic()}
 	if i := slices.IndexFunc(f.Inputs, func(in Input) bool { return !in.SingleLevel }); i > 0 {
 		f.About.LevelType, f.About.LevelUnits = f.Inputs[i].LevelType, f.Inputs[i].LevelUnits
 	}
 	a := &f.About
 	if f.parsed == nil {
-		a.LongName, a.Units, a.Difference, a.Kind = first.LongName, first.units, first.Difference || units.IsDifference(first.units), first.Kind
-		a.Statistic, a.Vector, a.Component, f.Times.Degree = first.Statistic, first.Vector, first.Component, degrees[0]
+		a.LongName, a.Units, a.Difference, a.Kind = first.LongName, first.given, first.Difference || units.IsDifference(first.given), first.Kind
+		a.Statistic, a.Vector, a.Component, f.Times.Degree = first.statistic(), first.Vector, first.Component, first.degree()
 		return nil
+	}
+	n, rest := len(f.operands), f.Inputs
+	inputUnits, kinds, degrees := make([]string, n), make([]field.Kind, n), make([]float64, n)
+	for i, c := range f.operands {
+		switch {
+		case c == nil:
+			inputUnits[i], kinds[i], degrees[i], rest = spelling(rest[0].given, rest[0].Difference), rest[0].Kind, rest[0].degree(), rest[1:]
+		case c == coordinates[levelName]:
+			inputUnits[i] = a.LevelUnits
+		default:
+			inputUnits[i], degrees[i], a.Static = c.units, c.degree, a.Static && !c.timed
+		}
 	}
 	if f.Program, err = f.parsed.Bind(inputUnits, kinds); err != nil {
 		return err
@@ -141,30 +159,53 @@ func (f *Formula) convertTo(wanted string) (err error) {
 	case wanted == "" || wanted == f.About.Units:
 		return nil
 	case f.Program == nil:
-		err = f.Inputs[0].convertTo(wanted)
+		in := &f.Inputs[0]
+		err = in.giveIn(wanted)
+		f.About.Statistic, f.Times.Degree = in.statistic(), in.degree()
 	default:
-		f.conversion, err = NewConversion(&field.Variable{}, f.Name, f.Program.Units(), wanted)
+		var to string
+		if to, f.byPeriod, err = byPeriod(f.Name, f.actsAs(), f.Program.Units(), wanted); err != nil {
+			return err
+		}
+		f.Times.Degree += float64(f.byPeriod)
+		f.conversion, err = NewConversion(&field.Variable{}, f.Name, f.Program.Units(), to)
 	}
 	f.About.Units, f.About.Difference = wanted, f.About.Difference || units.IsDifference(wanted)
 	return err
 }
 
+// actsAs returns Sum or Mean for an expression of sums and means that follows their rules, as tp - cp does.
+func (f *Formula) actsAs() field.Statistic {
+	for _, statistic := range [...]field.Statistic{field.Sum, field.Mean} {
+		if f.Times.Spanned() && !f.Times.DependsOnStep(statistic) {
+			return statistic
+		}
+	}
+	return ""
+}
+
 func (f *Formula) ambiguousUnits(wanted string) error {
 	i := slices.IndexFunc(f.Inputs, func(in Input) bool {
-		_, _, err := units.Conversion(in.units, wanted)
+		_, _, err := units.Conversion(in.given, wanted)
 		return err == nil
 	})
 	in := f.Inputs[max(0, i)]
 	return fault.Invalid.Keyf("units", `%q is ambiguous for %s = %s, whose numbers may be in %[1]s or in %[4]s; `+
 		`write units={%[5]q: %[1]q} to convert the input first, or units={%[2]q: %[1]q} to convert the result`,
-		wanted, f.Name, f.Expression, in.units, in.Name)
+		wanted, f.Name, f.Expression, in.given, in.Name)
 }
 
 // NewOutput makes the stages that read and derive the formula at the times of a calendar.
 func (f *Formula) NewOutput(ctx context.Context, cal *timeline.Calendar, originOf func(*timeline.Source) (Origin, error)) (*Column, error) {
-	reads := make([]Stage, len(f.Inputs))
+	if err := f.checkCoordinates(cal); err != nil {
+		return nil, err
+	}
+	out, reads := &Column{Variable: f.About, Periods: f.Times.Periods, HasMembers: f.Times.HasMembers(), Times: f.Times}, make([]Stage, len(f.Inputs))
 	for i, in := range f.Inputs {
 		from, err := originOf(in.Source)
+		if err == nil && (in.byPeriod != 0 || f.byPeriod != 0) {
+			err = in.CheckPeriodKnown("units")
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -172,17 +213,28 @@ func (f *Formula) NewOutput(ctx context.Context, cal *timeline.Calendar, originO
 		if read.terms, err = in.UsualTerms(ctx, f.Times, cal); err != nil {
 			return nil, err
 		}
-		reads[i] = read
+		if reads[i] = in.byPeriod.apply(read); f.Program == nil {
+			out.Stage, out.runningTotal = reads[i], in.Additive() && in.conversion.offset == 0
+			out.AlongGrid, out.AlongEarth = from.orientation()
+		}
 	}
-	out := &Column{Variable: f.About, Stage: reads[0], Periods: f.Times.Periods, HasMembers: f.Times.HasMembers(), Times: f.Times}
-	if first := f.Inputs[0]; f.Program == nil {
-		out.runningTotal = first.Additive() && first.conversion.offset == 0
-		out.AlongGrid, out.AlongEarth = reads[0].(*readStage).origin.orientation()
-	} else {
-		leading := slices.IndexFunc(f.Inputs, func(in Input) bool { return !in.Static && in.View.Pairing == nil })
-		out.Stage = &deriveStage{f.Expression, f.Program, reads, f.conversion, max(0, leading)}
-		out.amount = f.Times.Spanned() && !f.Times.DependsOnStep(field.Sum) && cal.Rule.Disjoint && cal.Rule.Asked == 0
+	if f.Program != nil {
+		if out.Stage = f.byPeriod.apply(f.derive(reads)); cal.Rule.Disjoint && cal.Rule.Asked == 0 {
+			out.actsAs = f.actsAs()
+		}
 	}
-	out.Derived = out.Stage
+	out.Reads, out.Derived = reads, out.Stage
 	return out, nil
+}
+
+// derive puts the coordinates among the stages that read the inputs.
+func (f *Formula) derive(reads []Stage) Stage {
+	leading := reads[max(0, slices.IndexFunc(f.Inputs, func(in Input) bool { return !in.Static && in.View.Pairing == nil }))]
+	operands := slices.Clone(reads)
+	for i, c := range f.operands {
+		if c != nil {
+			operands = slices.Insert(operands, i, Stage(&coordinateStage{c, f.parsed.Inputs()[i]}))
+		}
+	}
+	return &deriveStage{f.Expression, f.Program, operands, f.conversion, slices.Index(operands, leading)}
 }

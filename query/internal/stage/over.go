@@ -32,7 +32,7 @@ func reduceTime(ctx context.Context, _ *request.Request, c *Cube) error {
 		s.whole = column.runningTotal && column.Statistic == o.Statistic && !c.Calendar.Timeline && c.Calendar.Rule.Asked == 0
 		column.Stage, _ = s.of(ctx, column.Stage)
 		column.Statistic, column.Static, column.Periods = o.Statistic, false, lengths
-		column.runningTotal, column.amount = false, false
+		column.runningTotal, column.actsAs = false, ""
 		switch {
 		case o.Statistic == timeline.Integral:
 			column.Statistic, column.Units, column.Difference = field.Sum, units.TimesHours(column.spelling()), false

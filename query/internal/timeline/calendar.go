@@ -28,6 +28,9 @@ type Calendar struct {
 	ResultTimes []ResultTime
 	Rule        PeriodRule
 	Over        *Over
+	// Groups, if not nil, label the result in place of its times. The outer dimension is then their product, the last
+	// changing most quickly, and the inner has length 1 and is dropped.
+	Groups []GroupAxis
 
 	Timeline             bool
 	Timeless             bool // of static fields that came without a time

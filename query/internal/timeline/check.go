@@ -55,7 +55,7 @@ func (c *Calendar) checkColumnTimes(ctx context.Context, column *ColumnTimes) (*
 		key = "over"
 	}
 	for _, in := range column.Inputs {
-		if err := in.checkPeriodKnown(key); err != nil && (c.Rule.Disjoint || c.Rule.Asked != 0) {
+		if err := in.CheckPeriodKnown(key); err != nil && (c.Rule.Disjoint || c.Rule.Asked != 0) {
 			return &lack{reason: err}, nil
 		}
 	}
@@ -210,15 +210,15 @@ func (c *Calendar) noPeriod(ctx context.Context, column *ColumnTimes) (*lack, er
 
 func (v *View) checkPeriodsKnown(key string) error {
 	for _, s := range v.Sources {
-		if err := s.checkPeriodKnown(key); err != nil {
+		if err := s.CheckPeriodKnown(key); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// checkPeriodKnown looks for a field of unknown period in the track last loaded.
-func (s *Source) checkPeriodKnown(key string) error {
+// CheckPeriodKnown looks for a field of unknown period in the track last loaded.
+func (s *Source) CheckPeriodKnown(key string) error {
 	if s.Statistic == field.Instant || s.last == nil || !slices.ContainsFunc(s.last.spans, func(stored StoredPeriod) bool {
 		return stored.Period() == 0 && (s.last.analysis || stored.End != stored.Holding.Run)
 	}) {
