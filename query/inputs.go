@@ -46,6 +46,8 @@ type inputUse struct {
 	around *inputUse
 	asOf   timeline.AsOf
 	needs  timeline.Needs
+	// repeats is set if it is the requests before a then, for other runs. Like them, it makes maps before it takes points.
+	repeats bool
 }
 
 // pairedInput is an input as one step sees it.
@@ -106,6 +108,7 @@ func (s *step) planInput(ctx context.Context, name string) (*pairedInput, error)
 		}
 	}
 	use := &inputUse{request: r, around: s.input, asOf: s.asOf, needs: timeline.Needs{Disjoint: s.times.Rule.Disjoint, Period: s.times.Rule.Asked, Paired: true}}
+	use.repeats = r.Dataset == nil && declared.step.before != nil
 	r, around := s.spellOut(name, r, declared)
 	known := s.asOf
 	if r.AsOf != "" {

@@ -20,7 +20,7 @@ func (s *step) choosePlaces(ctx context.Context) (err error) {
 	switch {
 	case !r.HasPlaces() && from != nil:
 		c.Space = from.Space
-	case !r.HasPlaces() && s.input != nil:
+	case s.input != nil && !s.input.repeats && !r.HasPlacesAnywhere():
 		// It is read wherever the request that uses it is.
 	case from != nil && from.Space != nil && !from.Space.Places().IsMap() && r.Points != s.placed().Points:
 		return fault.Invalid.Errorf("the result before has a value for each %s, and is no map to cut or to take places from", from.Space.Places().Dimension)

@@ -295,9 +295,10 @@ def test_the_lazy_backend_and_files(client, gateway, tmp_path, name):
     selection = client.read(name, "t", box=BOXES[name])
     selection.to_netcdf(tmp_path / "box.nc")
     selection.to_zarr(tmp_path / "box.zarr")
-    xr.testing.assert_equal(xr.load_dataset(tmp_path / "box.nc", decode_timedelta=True), selection.to_xarray())
-    zarr = xr.open_zarr(tmp_path / "box.zarr", consolidated=False, decode_timedelta=True)
-    xr.testing.assert_equal(zarr.load(), selection.to_xarray())
+    for file in (xr.load_dataset(tmp_path / "box.nc"), xr.load_dataset(tmp_path / "box.zarr", engine="zarr")):
+        # A file may have the projection's own coordinates in place of the numbers of rows and columns.
+        values = file.drop_vars(["y", "x", "crs"], errors="ignore")
+        xr.testing.assert_equal(values, selection.to_xarray().drop_vars(["y", "x"]))
 
 
 @on_each_grid

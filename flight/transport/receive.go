@@ -80,7 +80,7 @@ func broken(err error) error {
 	case err == io.EOF: //nolint:errorlint // a failed connection may wrap it
 		return err
 	}
-	return fault.Canceled.Errorf("the call broke off: %v", err) //nolint:errorlint // it must not pass for io.EOF
+	return fault.Canceled.Errorf("the call broke off: %v", err) // it must not pass for io.EOF
 }
 
 func readMessage(raw rawStream, size int, meter Meter) (data mem.BufferSlice, err error) {

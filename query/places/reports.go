@@ -226,12 +226,13 @@ func (r *reportReader) times(t *table, when timeColumns, out *Reports) (err erro
 	case c == nil:
 		return fault.Invalid.Errorf("a column called time is needed, or --run for the time of all rows; there are only: %s", t.names())
 	}
-	heading := c.name
+	words := []string{c.name}
 	for _, part := range when.all() {
 		if unit := t.units[part.name]; unit != "" {
-			heading += " (" + unit + ")"
+			words = append(words, "("+unit+")")
 		}
 	}
+	heading := strings.Join(words, " ")
 	if r.Zone == nil && otherZone.MatchString(heading) && !statesZone.MatchString(cmp.Or(c.cells...)) {
 		return fault.Invalid.Errorf("the column %q is not in UTC: name its zone with --timezone", heading)
 	}
