@@ -31,6 +31,7 @@ from bench.survey import survey
 from bench.survey_jvm import survey_cassandra, survey_spark
 from bench.weather import Weather
 from bench.workspace import Workspace
+from bench.zarr_front import zarr_front
 
 READING = {job.name: job for job in (*JOBS, *STUDIES)}
 OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
@@ -42,6 +43,7 @@ OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
     "sql": lambda programs, options: sql_job(programs, options.seed, options.seconds),
     "spark": lambda programs, _: spark_job(programs),
     "edr": lambda programs, options: edr(programs, options.seconds, options.seed),
+    "zarr": lambda programs, options: zarr_front(programs, options.seed),
     "survey": lambda programs, options: survey(programs, options.samples),
     "survey-spark": lambda programs, options: survey_spark(programs, options.samples),
     "survey-cassandra": lambda programs, options: survey_cassandra(programs, options.samples),

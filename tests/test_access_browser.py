@@ -66,7 +66,8 @@ def test_a_page_elsewhere_gets_nothing(page, port, local, host):
 
 def test_a_name_that_is_pointed_at_the_gateway_gets_nothing(page, local):
     # Chromium itself resolves every name under .localhost to loopback, as a rebinding name server would.
-    assert page.goto(local.http.replace("127.0.0.1", "stranger.localhost")).status == 403
+    page.goto(local.http.replace("127.0.0.1", "stranger.localhost"))
+    expect(page.locator("#notice")).to_contain_text("listens on loopback")
     assert page.evaluate(FETCH, [READ, {"headers": {"X-Forwarded-Host": "localhost"}}]) == 403
 
 

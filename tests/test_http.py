@@ -113,4 +113,4 @@ def test_schemathesis_finds_no_server_error(site, tmp_path):
     command += ["--exclude-path-regex", "/events$"]  # it has no end
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=300, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 23" in done.stdout, done.stdout
+    assert "Tested: 24" in done.stdout, done.stdout

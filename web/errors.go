@@ -43,7 +43,7 @@ func (s *server) sendError(c *fiber.Ctx, err error) error {
 	}
 	s.report(c.Path(), err)
 	if connectionOf(c).call.Err = err; status == fiber.StatusUnauthorized {
-		c.Set(fiber.HeaderWWWAuthenticate, `Basic realm="Isotach: give a token as the password"`)
+		c.Set(fiber.HeaderWWWAuthenticate, challenge(c))
 	}
 	if fault.KindOf(err) == fault.Unavailable {
 		c.Set(fiber.HeaderRetryAfter, "5")
@@ -54,11 +54,19 @@ func (s *server) sendError(c *fiber.Ctx, err error) error {
 	return c.Status(status).JSON(failureOf(err))
 }
 
+// challenge makes a browser ask for a password, unless the request comes from a script that has a form of its own.
+func challenge(c *fiber.Ctx) string {
+	if c.Get(fiber.HeaderXRequestedWith) != "" {
+		return `Bearer realm="Isotach"`
+	}
+	return `Basic realm="Isotach: give a token as the password"`
+}
+
 // explainRefusal gives a kind to what Fiber refuses by itself.
 func explainRefusal(c *fiber.Ctx, refusal *fiber.Error) error {
 	switch refusal.Code {
 	case fiber.StatusNotFound:
-		return fault.NotFound.Errorf("nothing is at %q; /openapi.json lists the paths", c.Path())
+		return fault.NotFound.Errorf("nothing is at %q; /docs lists the paths", c.Path())
 	case fiber.StatusRequestHeaderFieldsTooLarge:
 		return fault.TooLarge.Errorf("a URL and its headers may take %d KiB; POST the request as JSON", maxHeaderBytes>>10)
 	}

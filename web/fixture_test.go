@@ -127,7 +127,7 @@ func startWith(t *testing.T, options Options) *gateway {
 
 // routes lists all that a gateway serves.
 func (g *gateway) routes() []fiber.Route {
-	s := &server{store: g.store}
+	s := &server{store: g.store, front: mainFront}
 	app := s.guardedApp()
 	s.mount(app)
 	return app.GetRoutes(true)

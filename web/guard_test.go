@@ -28,11 +28,12 @@ func TestEveryRouteChecksItsCaller(t *testing.T) {
 	require.NoError(t, gate.SetTokens(text))
 	g := startWith(t, Options{Gate: gate})
 
-	fill := strings.NewReplacer(":dataset", "ens", ":collection", "ens.surface", ":instance", "2027-01-01T00:00:00Z",
+	fill := strings.NewReplacer(":dataset/*", "ens/t2m/c/0/0/0/0/0", ":dataset", "ens", ":collection", "ens.surface", ":instance", "2027-01-01T00:00:00Z",
 		":query", "position?coords=POINT(0%200)", ":z/:x/:y.png", "0/0/0.png?variables=t2m&member=0&lead=0", "/read", "/read?variables=t2m",
 		"/axes", "/axes?variables=t2m", "/legend", "/legend?variables=t2m&member=0&lead=0")
 	for _, route := range g.routes() {
-		if route.Method != http.MethodGet || slices.Contains([]string{"/healthz", "/readyz"}, route.Path) {
+		if route.Method != http.MethodGet || slices.Contains([]string{"/healthz", "/readyz", "/", "/docs"}, route.Path) ||
+			strings.HasPrefix(route.Path, "/viewer/") {
 			continue
 		}
 		path := fill.Replace(route.Path)
@@ -53,6 +54,7 @@ func TestEveryRouteChecksItsCaller(t *testing.T) {
 	}
 	g.get("/healthz")
 	g.get("/readyz")
+	g.get("/") // where a user signs in
 	response, _ := g.send(onePoint, "", "Authorization", "Bearer "+insider, "Host", "weather.example.org")
 	assert.Equal(t, http.StatusOK, response.StatusCode, "a proxy in front keeps its own name")
 }

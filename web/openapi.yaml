@@ -117,9 +117,13 @@ paths:
 
   /v1:
     get:
-      summary: The port on which the same gateway speaks Flight, and whether the caller reads as the public
+      summary: The gateway's own ports, and who it takes the caller for
       responses:
-        "200": {description: Both., content: {application/json: {schema: {properties: {flight_port: {type: integer}, anonymous: {type: boolean}}}}}}
+        "200":
+          description: "`token` is the name of the caller's token. `anonymous` is true for a caller who sees only what is public."
+          content:
+            application/json:
+              schema: {properties: {flight_port: {type: integer}, http_port: {type: integer}, tls: {type: boolean}, anonymous: {type: boolean}, token: {type: string}}}
         default: *failure
   /v1/datasets:
     get:
@@ -324,6 +328,16 @@ paths:
         "200": {description: Its bytes., content: {application/octet-stream: {}}}
         "206": {description: The range that was asked for., content: {application/octet-stream: {}}}
         default: *failure
+
+  /zarr/{name}/zarr.json:
+    get:
+      summary: A dataset as a read-only Zarr 3 group
+      description: >-
+        Give a client the address up to the name. Options follow it as further segments, as in `/zarr/demo/chunks=series/run=latest`:
+        `chunks` is `maps` or `series`, `codec` is `bytes` or `zstd`, and `variables`, `units`, `run`, `member`, `level`, `lead`, `time`,
+        `period`, `box`, `grid`, `winds`, `ensemble`, `min_members` and `snapshot` are as in a request.
+      parameters: [*name]
+      responses: {"200": {description: "The group, with consolidated metadata.", content: {application/json: {}}}, default: *failure}
 
   /v1/datasets/{name}/events:
     get:

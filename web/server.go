@@ -1,4 +1,4 @@
-// Package web is the HTTP front: REST and map tiles under /v1, OGC EDR under /edr, and the viewer at /.
+// Package web is the HTTP front: REST and map tiles under /v1, OGC EDR under /edr, Zarr under /zarr, and the viewer at /.
 // It translates to the requests of package query, and only reads. docs/http.md describes it.
 package web
 
@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 	"isotach/web/edr"
 	"isotach/web/scale"
 	"isotach/web/viewer"
+	"isotach/web/zarr"
 )
 
 const (
@@ -31,6 +33,7 @@ const (
 	readTimeout    = time.Minute
 
 	resourcePolicy = "Cross-Origin-Resource-Policy"
+	mainFront      = "http"
 )
 
 // Options tune a server.
@@ -68,7 +71,7 @@ type server struct {
 
 // Serve answers on a listener until ctx ends, and returns when no request uses the store any more.
 func Serve(ctx context.Context, on net.Listener, st *store.Store, engine *query.Engine, opts Options) error {
-	s := &server{Options: opts, front: "http", store: st, engine: engine, draining: ctx, instance: rand.Text()}
+	s := &server{Options: opts, front: mainFront, store: st, engine: engine, draining: ctx, instance: rand.Text()}
 	s.scales = scale.NewChooser(engine, st.Memo())
 	defer s.scales.Wait()
 	return s.serve(ctx, on, s.mount)
@@ -115,6 +118,10 @@ func (s *server) guardedApp() *fiber.App {
 		}))
 	}
 	s.mountProbes(app)
+	if s.front == mainFront { // these pages are the same for every store, and one of them is where a user signs in
+		viewer.Mount(app)
+		app.Get("/docs", sendReference)
+	}
 	app.Use(s.admit, receive)
 	return app
 }
@@ -124,7 +131,11 @@ func (s *server) mount(app *fiber.App) {
 	app.Get("/login", s.login)
 	app.Get("/openapi.json", sendOpenAPI)
 	app.Get("/v1", func(c *fiber.Ctx) error {
-		return c.JSON(fiber.Map{"flight_port": s.FlightPort, "anonymous": s.isAnonymous(c)})
+		own, _ := netip.ParseAddrPort(c.Context().LocalAddr().String())
+		return c.JSON(fiber.Map{
+			"flight_port": s.FlightPort, "http_port": own.Port(), "tls": s.TLS != nil,
+			"anonymous": s.isAnonymous(c), "token": access.CallerOf(c.UserContext()).Name(),
+		})
 	})
 	app.Get("/v1/datasets", s.datasets)
 	dataset := app.Group("/v1/datasets/:dataset")
@@ -141,5 +152,5 @@ func (s *server) mount(app *fiber.App) {
 	dataset.Get("/legend", s.legend)
 	dataset.Get("/events", s.events)
 	edr.Mount(app, s.store, s.engine, s.stream)
-	viewer.Mount(app)
+	zarr.Mount(app, s.store, s.engine)
 }

@@ -201,7 +201,7 @@ func TestPagesElsewhereCannotRead(t *testing.T) {
 	for host, status := range map[string]int{
 		"localhost:1": 200, "[::1]:8080": 200, "127.0.0.1": 200, "example.org": 403, "localhost.example.org": 403, "127.0.0.1.example.org:80": 403,
 	} {
-		for _, path := range []string{"/", "/edr", "/v1/datasets"} {
+		for _, path := range []string{"/v1", "/edr", "/v1/datasets"} {
 			response, _ := closed.send(path, "", "Host", host, "X-Forwarded-Host", "localhost")
 			assert.Equal(t, status, response.StatusCode, host+path)
 		}
@@ -215,7 +215,7 @@ func TestPagesElsewhereCannotRead(t *testing.T) {
 	assert.Equal(t, friend, allowed(open, friend))
 
 	assert.NoError(t, CheckOrigins([]string{friend, "http://localhost:3000"}))
-	for _, origin := range []string{"*", "null", "example.org", friend + "/", "https://*.example.org"} {
+	for _, origin := range []string{"*", "null", "example.org", friend + "/v1", "https://*.example.org"} {
 		assert.Error(t, CheckOrigins([]string{origin}), origin)
 	}
 }
@@ -282,10 +282,10 @@ func TestOpenAPIHasEveryPathAndKey(t *testing.T) {
 		}
 	}
 	for member := range reflect.TypeFor[query.Request]().Fields() {
-		if !member.IsExported() {
+		key, _, _ := strings.Cut(member.Tag.Get("json"), ",")
+		if key == "" || key == "-" {
 			continue
 		}
-		key, _, _ := strings.Cut(member.Tag.Get("json"), ",")
 		assert.Contains(t, document.Components.Schemas["Request"].Properties, key)
 		assert.Contains(t, document.Paths["/v1/datasets/{name}/read"].Get.Parameters, struct{ Name string }{key})
 	}

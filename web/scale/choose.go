@@ -99,7 +99,9 @@ func (q quantity) isSpread() bool { return strings.HasPrefix(q.statistic, "std")
 
 func (q quantity) isDifference() bool { return q.about["difference"] != "" }
 
-func (q quantity) isTemperature() bool { return units.IsTemperature(q.about["units"]) && !q.isDifference() }
+func (q quantity) isTemperature() bool {
+	return units.IsTemperature(q.about["units"]) && !q.isDifference()
+}
 
 // in converts values to the quantity's units. It returns nil if those are of another kind.
 func (q quantity) in(from string, values ...float64) (converted []float64) {

@@ -30,7 +30,7 @@ func Mount(router fiber.Router) {
 			route = "/"
 		}
 		content, err := files.ReadFile(name)
-		router.Get(route, tag, serve(content, path.Ext(name)))
+		router.Get(route, tag, func(c *fiber.Ctx) error { return Send(c, content, path.Ext(name)) })
 		return err
 	})
 	if err != nil {
@@ -38,11 +38,10 @@ func Mount(router fiber.Router) {
 	}
 }
 
-func serve(content []byte, extension string) fiber.Handler {
-	return func(c *fiber.Ctx) error {
-		c.Set(fiber.HeaderContentSecurityPolicy, policy)
-		c.Set(fiber.HeaderXContentTypeOptions, "nosniff")
-		c.Set(fiber.HeaderCacheControl, "no-cache")
-		return c.Type(extension, "utf-8").Send(content)
-	}
+// Send answers with a file of a page, under the policy that the viewer has.
+func Send(c *fiber.Ctx, content []byte, extension string) error {
+	c.Set(fiber.HeaderContentSecurityPolicy, policy)
+	c.Set(fiber.HeaderXContentTypeOptions, "nosniff")
+	c.Set(fiber.HeaderCacheControl, "no-cache")
+	return c.Type(extension, "utf-8").Send(content)
 }
