@@ -77,6 +77,7 @@ components:
         weight: *text
         min_coverage: {type: number, minimum: 0, maximum: 1}
         winds: {enum: [earth, grid]}
+        neighbourhood: {type: string}
         over: {type: string}
         timezone: {type: string}
         offset: *text
@@ -194,6 +195,7 @@ paths:
         - &period {name: period, in: query, schema: {type: string}, description: "The span wanted of a sum, mean or extreme, such as `6h`."}
         - &interpolation {name: interpolation, in: query, schema: {type: string}, description: "`bilinear` or `nearest`."}
         - &winds {name: winds, in: query, schema: {type: string}, description: "`earth` or `grid`."}
+        - &neighbourhood {name: neighbourhood, in: query, schema: {type: string}, description: "`max`, `min` or `mean` of the cells within a distance, such as `25km:max`."}
         - &over {name: over, in: query, schema: {type: string}, description: "A statistic over spans of time, such as `24h:max`."}
         - &timezone {name: timezone, in: query, schema: {type: string}, description: "The zone in which days start."}
         - &offset {name: offset, in: query, schema: {type: string}, description: "How long after midnight spans start."}
@@ -237,7 +239,7 @@ paths:
     get:
       summary: Describes a request's array without reading it
       parameters: [
-        *name, *variables, *units, *run, *as_of, *member, *level, *lead, *time, *period, *interpolation, *winds, *over,
+        *name, *variables, *units, *run, *as_of, *member, *level, *lead, *time, *period, *interpolation, *winds, *neighbourhood, *over,
         *timezone, *offset, *rolling, *ensemble, *min_members, *layout, *snapshot, *dataset, *only, *box, *stride, *window, *grid,
         *points, *areas, *reduce, *weights, *weight, *min_coverage, *verify, *against, *scores, *shape, *part]
       responses: &axes
@@ -253,7 +255,7 @@ paths:
     get:
       summary: A tile in Web Mercator of a request that is one map
       parameters: &layer [
-        *name, *variables, *units, *run, *as_of, *member, *level, *lead, *time, *period, *interpolation, *winds, *over,
+        *name, *variables, *units, *run, *as_of, *member, *level, *lead, *time, *period, *interpolation, *winds, *neighbourhood, *over,
         *timezone, *offset, *rolling, *ensemble, *min_members, *layout, *snapshot, *dataset, *only,
         {name: palette, in: query, schema: {enum: [direction, diverging, moisture, probability, rain, spread, temperature, viridis, wind]}},
         {name: min, in: query, schema: {type: number}},

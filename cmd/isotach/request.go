@@ -54,6 +54,7 @@ type requestFlags struct {
 	Points        values `key:"points" group:"Where" xor:"points" placeholder:"LAT,LON" help:"A point, several with semicolons between, or stations:DATASET."`
 	PointsFile    string `group:"Where" xor:"points" placeholder:"FILE" help:"Points from CSV (lat, lon, and optionally id, weight, group) or GeoJSON."`
 	Interpolation values `key:"interpolation" group:"Where" placeholder:"METHOD" help:"bilinear or nearest."`
+	Neighbourhood values `key:"neighbourhood" group:"Where" placeholder:"DISTANCE:STAT" help:"The max, min or mean of the cells within a distance, such as 25km:max."`
 	Areas         values `key:"areas" group:"Where" xor:"areas" placeholder:"WKT" help:"A polygon as WKT, or GeoJSON."`
 	AreasFile     string `group:"Where" xor:"areas" placeholder:"FILE" help:"Areas from GeoJSON or WKT."`
 	Reduce        values `key:"reduce" group:"Where" placeholder:"STAT" help:"mean, min, max or sum, over each area or group of points."`

@@ -35,6 +35,8 @@ type Request struct {
 	Weight        Text           `json:"weight,omitzero"`
 	Weights       Weights        `json:"weights,omitzero"`
 	Winds         string         `json:"winds,omitzero"`
+	// Neighbourhood is a distance and a statistic, such as "25km:max".
+	Neighbourhood string `json:"neighbourhood,omitzero"`
 
 	Over     string `json:"over,omitzero"`
 	Timezone string `json:"timezone,omitzero"`

@@ -50,7 +50,7 @@ func newMarginStage(operator frameOperator, kind field.Kind, inputs ...Stage) (*
 		})
 	}
 	switch {
-	case !slices.ContainsFunc(inputs, func(input Stage) bool { return len(GridsOf(input)) > 0 }) || s.cache == nil:
+	case !slices.ContainsFunc(inputs, func(input Stage) bool { return len(GridsOf(input)) > 0 }) || grids[0].Sites() != nil:
 		return nil, fault.Invalid.Errorf("the %s needs a field on a grid; take it before areas or points are reduced", operator)
 	case len(grids) > 1:
 		return nil, fault.Invalid.Errorf("the %s needs one grid, and the runs have %s and %s; put them on one with grid, and take it in a then", operator, grids[0], grids[1])
