@@ -2,8 +2,6 @@ package ingest
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	"isotach/fault"
 	"isotach/ingest/source"
@@ -16,8 +14,7 @@ type flagUse struct {
 	given, acted, agreed source.Flags
 	// overruled says where each flag was first overruled, and by what.
 	overruled map[source.Flags]string
-	// offered holds the names that --variables could have chosen, and chosen those of its entries that did choose.
-	offered, chosen map[string]bool
+	choiceUse
 	// renamed is the full name of the variable to which --variable gives its name.
 	renamed string
 	// origin names what is being described.
@@ -25,10 +22,7 @@ type flagUse struct {
 }
 
 func newFlagUse(settings source.Settings) *flagUse {
-	return &flagUse{
-		Settings: settings, given: settings.Given(),
-		overruled: map[source.Flags]string{}, offered: map[string]bool{}, chosen: map[string]bool{},
-	}
+	return &flagUse{Settings: settings, given: settings.Given(), overruled: map[source.Flags]string{}, choiceUse: newChoiceUse()}
 }
 
 // take notes what a reader says of its use of the flags.
@@ -74,15 +68,10 @@ var purposes = map[source.Flags]string{
 const howToCorrect = ". To correct GRIB's own word, name the variable with --variables"
 
 // idle returns a refusal for each flag that has changed nothing though the input does not say the same, and for
-// each entry of --variables that has chosen nothing.
+// each choice that has matched nothing.
 func (u *flagUse) idle() (refusals []error) {
-	for _, entry := range u.Variables {
-		if !u.chosen[entry] {
-			names := slices.Sorted(maps.Keys(u.offered))
-			refusals = append(refusals, fault.NotFound.Keyf("--variables", "the input has no %s, but %s", entry, fault.Alternatives(entry, names)))
-		}
-	}
-	for flag := range (u.given &^ u.acted &^ source.VariablesFlag).Each {
+	refusals = u.unmatched()
+	for flag := range (u.given &^ u.acted &^ source.ChoiceFlags &^ source.BoxFlag).Each {
 		switch contradiction := u.overruled[flag]; {
 		case contradiction != "":
 			advice := ""

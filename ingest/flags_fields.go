@@ -13,6 +13,7 @@ import (
 // describe applies to a field the flags that its reader has not taken.
 func (u *flagUse) describe(h *field.Header, taken source.Flags, from format) error {
 	open := u.given &^ taken
+	u.announce(h)
 	if open == 0 {
 		return nil
 	}

@@ -40,7 +40,10 @@ func (u *flagUse) describeReports(t *station.Table, taken source.Flags) (isWante
 			}
 		}
 	}
-	return true, err
+	if err == nil {
+		err = u.chooseReports(t)
+	}
+	return t.Len() > 0, err
 }
 
 func (u *flagUse) wantsElement(name string) (isWanted bool) {

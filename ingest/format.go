@@ -54,7 +54,7 @@ type gribDecoder struct{ grib.Decoder }
 
 func (d *gribDecoder) Decode(file source.File, part []byte) iter.Seq2[*source.Field, error] {
 	return func(yield func(*source.Field, error) bool) {
-		d.Wanted = file.Wants
+		d.Wanted, d.ListOnly = file.Wants, file.ListOnly
 		f, err := d.Decoder.Decode(part)
 		if err == nil {
 			f.Used |= file.Timezone.Agreeing(f.Run.UTC())

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"time"
 
 	"isotach/fault"
@@ -85,11 +86,14 @@ func (r Report) IsEmpty() bool { return r.Fields+r.Reports+r.Opaque == 0 }
 
 // Files reads files, folders and "-" into sink. After an error the caller aborts its write.
 func Files(ctx context.Context, paths []string, sink Sink, opts Options) (Report, error) {
+	return readAll(ctx, paths, sink, opts, newFlagUse(opts.Settings))
+}
+
+func readAll(ctx context.Context, paths []string, sink Sink, opts Options, flags *flagUse) (Report, error) {
 	found := findInputs(paths)
 	if len(found.inputs) == 0 {
 		return Report{}, found.nothingError(paths)
 	}
-	flags := newFlagUse(opts.Settings)
 	report, err := found.read(ctx, sink, opts, flags)
 	if err != nil || report.IsEmpty() && report.Failures > 0 {
 		return report, err
@@ -102,7 +106,7 @@ func Files(ctx context.Context, paths []string, sink Sink, opts Options) (Report
 	for _, refusal := range refusals {
 		report.Notes = append(report.Notes, refusal.Error())
 	}
-	report.Notes = append(report.Notes, flags.notes()...)
+	report.Notes = append(report.Notes, slices.Concat(flags.notes(), flags.lacks())...)
 	return report, nil
 }
 
@@ -211,7 +215,10 @@ func (r *reading) deliver(ctx context.Context, t *task, one *result) (isOwnFault
 			r.notes.add(r.origin, r.flags.maskCodes(one.reports)...)
 			err = r.addReports(ctx, one.reports)
 		}
+	case one.undecoded != nil:
+		return false, r.list(one, formats[t.format])
 	case one.grid != nil:
+		r.flags.meet(&one.header, formats[t.format].isSurveyed())
 		if err := r.flags.describe(&one.header, one.part.Used, formats[t.format]); err != nil {
 			return false, err
 		}
@@ -223,8 +230,27 @@ func (r *reading) deliver(ctx context.Context, t *task, one *result) (isOwnFault
 	return fault.IsRefusal(err), err
 }
 
+// list notes the fields that come without values.
+func (r *reading) list(one *result, from format) error {
+	for _, f := range one.undecoded {
+		if r.flags.meet(&f.header, from.isSurveyed()) && r.opts.ListOnly {
+			if err := r.flags.describe(&f.header, one.part.Used, from); err != nil {
+				return err
+			}
+			r.flags.listed.addField(&f.header, f.header.Member, f.grid)
+			r.report.Fields++
+		}
+	}
+	return nil
+}
+
 // addReports keeps going with the rest of a table whose reports contradict each other, and returns that conflict.
 func (r *reading) addReports(ctx context.Context, table *station.Table) error {
+	if r.opts.ListOnly {
+		r.flags.listed.addReports(table)
+		r.report.Reports += table.Len()
+		return nil
+	}
 	sink, ok := r.sink.(FullSink)
 	if !ok {
 		return fault.Invalid.Errorf("it holds station reports, and only grids can be taken here")

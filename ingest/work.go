@@ -45,6 +45,9 @@ type request struct {
 type reply struct {
 	Header   field.Header
 	Producer string
+	// IsUndecoded is set for a field that is not chosen, or is only listed. Then GridName stands in for its grid.
+	IsUndecoded bool
+	GridName    string
 	// Grid is left out if the parent has it in that slot already.
 	Grid     []byte
 	GridSlot int
@@ -97,6 +100,7 @@ type workshop struct {
 	tiles      [][]byte
 	grids      [gridSlots]grid.ID // those that the parent has
 	nextSlot   int
+	cropper    cropper
 }
 
 func (w *workshop) serve(asked request) error {
@@ -120,14 +124,14 @@ func (w *workshop) serve(asked request) error {
 	for f, err := range d.Decode(file, w.part) {
 		answer := reply{IsSignOfLife: true}
 		if f != nil && err == nil {
-			answer, err = w.prepare(f, file.Settings, formats[asked.Format])
+			answer, err = w.prepare(f, &file.Settings, formats[asked.Format])
 		}
 		if err := w.send(answer, err); err != nil {
 			return err
 		}
 	}
 	if asked.IsLarge {
-		w.part, w.body, w.tiles = nil, nil, nil
+		w.part, w.body, w.tiles, w.cropper.values = nil, nil, nil, nil
 		d.Release()
 		debug.FreeOSMemory()
 	}
@@ -149,13 +153,12 @@ func (w *workshop) send(answer reply, failure error) error {
 }
 
 // prepare applies the flags that spare work or change values. The parent applies those that describe a field.
-func (w *workshop) prepare(f *source.Field, settings source.Settings, from format) (reply, error) {
-	about := source.Part{Used: f.Used}
-	if len(settings.Variables) > 0 && !from.isSurveyed() { // a survey has chosen already
-		if about.Offered, about.Chosen = []string{f.Variable.Name}, settings.Choosing(f.Variable); len(about.Chosen) == 0 {
-			return reply{Part: source.Part{Offered: about.Offered}}, nil
-		}
+func (w *workshop) prepare(f *source.Field, settings *source.Settings, from format) (answer reply, err error) {
+	// A survey has chosen its variables already.
+	if !settings.WantsPlace(&f.Header) || !from.isSurveyed() && !settings.WantsVariable(f.Variable) {
+		return reply{Header: f.Header, IsUndecoded: true}, nil
 	}
+	about := source.Part{Used: f.Used}
 	if settings.MaskMissing(f.Values, f.Hint); len(settings.MissingMarks) == 0 {
 		about.Used |= source.MissingFlag
 	}
@@ -163,7 +166,17 @@ func (w *workshop) prepare(f *source.Field, settings source.Settings, from forma
 		f.Period, about.Used = period, about.Used|taken
 	}
 	about.Notes = f.Notes
-	answer, err := w.convert(f)
+	if settings.ListOnly {
+		return reply{Header: f.Header, IsUndecoded: true, GridName: f.Grid.String(), Part: about}, nil
+	}
+	if settings.Box != nil {
+		part := *f // the decoder may still need the whole
+		if part.Grid, part.Values, err = w.cropper.cut(f.Grid, f.Values, *settings.Box); err != nil {
+			return reply{}, err
+		}
+		f = &part
+	}
+	answer, err = w.convert(f)
 	answer.Part = about
 	return answer, err
 }

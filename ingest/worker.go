@@ -61,6 +61,9 @@ type result struct {
 	body     *[]byte // what encoded borrows
 	size     int64
 
+	// undecoded are fields that are not chosen, or are only listed.
+	undecoded []undecoded
+
 	reports *station.Table
 	file    io.Reader
 	skipped string // the name of a member of an archive
@@ -69,6 +72,11 @@ type result struct {
 	part source.Part
 	// release, unless nil, is called once the sink has had it.
 	release func()
+}
+
+type undecoded struct {
+	header field.Header
+	grid   string
 }
 
 // bodies saves the page faults of new memory for each field.
@@ -167,6 +175,8 @@ func (w *worker) result(answer reply, body *[]byte) *result {
 	switch {
 	case answer.Failure != "":
 		r.err = answer.Kind.Errorf("%s", answer.Failure)
+	case answer.IsUndecoded:
+		r.undecoded = []undecoded{{answer.Header, answer.GridName}}
 	case answer.Size > 0:
 		slot := &w.grids[answer.GridSlot]
 		if answer.Grid != nil {

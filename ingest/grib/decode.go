@@ -15,8 +15,10 @@ import (
 
 // Decoder turns the parts that Split yields into fields. Its zero value works.
 type Decoder struct {
-	// Wanted, unless nil, chooses the variables to decode. A field of any other has a header and nothing else.
-	Wanted func(field.Variable) bool
+	// Wanted, unless nil, chooses the fields to decode. Any other has a header and nothing else.
+	Wanted func(*field.Header) bool
+	// ListOnly leaves out the values of all fields.
+	ListOnly bool
 
 	layouts   map[string]*layout        // by the bytes of the grid's section
 	variables map[string]field.Variable // by centre and codes; ecCodes takes milliseconds to find a name
@@ -53,7 +55,7 @@ func (d *Decoder) Decode(data []byte) (*source.Field, error) {
 func (d *Decoder) decode(m message) (*source.Field, error) {
 	p := readParameter(m)
 	f, headerErr := d.header(m, p)
-	if headerErr == nil && d.Wanted != nil && !d.Wanted(f.Variable) {
+	if headerErr == nil && d.Wanted != nil && !d.Wanted(&f.Header) {
 		return &source.Field{Header: f.Header}, nil
 	}
 	if m.Has("directionNumber") || m.Has("waveDirectionNumber") || m.Has("waveFrequencyNumber") {
@@ -66,6 +68,9 @@ func (d *Decoder) decode(m message) (*source.Field, error) {
 	f.Producer, f.Grid, f.Hint = "centre "+strconv.Itoa(m.centre), shape.grid, readHint(m)
 	f.AlongGrid = f.Variable.Component != "" && shape.isAskew && (shape.vectorsFollow || p.vector.followsGrid)
 	f.Notes = append(f.Notes, shape.notes...)
+	if d.ListOnly {
+		return f, nil
+	}
 	f.Values, err = d.values(m, shape, f.Hint)
 	markMissing(f.Values, p.missing)
 	return f, err

@@ -191,7 +191,7 @@ func TestNewKnowledgeLeavesCodesAlone(t *testing.T) {
 }
 
 func TestWantedLeavesOtherFieldsUndecoded(t *testing.T) {
-	d := Decoder{Wanted: func(v field.Variable) bool { return v.Name == "t2m" }}
+	d := Decoder{Wanted: func(h *field.Header) bool { return h.Variable.Name == "t2m" }}
 	f, err := d.Decode(gribtest.Message(t, 2, "| gridDefinitionTemplateNumber=101", nil))
 	require.NoError(t, err)
 	assert.Equal(t, "t", f.Variable.Name)

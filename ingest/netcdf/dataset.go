@@ -137,8 +137,13 @@ func (d *dataset) data() (picked []int, offer source.Part, _ error) {
 		if !mayHoldFields(v) || describes[v] || slices.Contains(d.loose, v) || !d.isOnGrid(v) {
 			continue
 		}
-		// A variable goes by its name in the file, and by the one that it is stored under.
+		// A variable goes by its name in the file, and by those that it is stored under.
 		names := []string{v.Group + v.Name, identifier(v.Group + v.Name)}
+		if slices.ContainsFunc(d.settings.Variables, func(entry string) bool { return strings.HasPrefix(entry, names[1]+"_") }) {
+			if p, err := d.plan(v); err == nil {
+				names = append(names, p.variable.FullName())
+			}
+		}
 		chosen := slices.DeleteFunc(slices.Clone(d.settings.Variables), func(entry string) bool { return !slices.Contains(names, entry) })
 		offer.Offered, offer.Chosen = append(offer.Offered, names[0]), append(offer.Chosen, chosen...)
 		if len(d.settings.Variables) == 0 || len(chosen) > 0 {

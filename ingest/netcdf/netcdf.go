@@ -139,36 +139,60 @@ func (d *Decoder) survey(variable int, yield func(source.Part, error) bool) bool
 // Decode implements source.Decoder.
 func (d *Decoder) Decode(file source.File, part []byte) iter.Seq2[*source.Field, error] {
 	return func(yield func(*source.Field, error) bool) {
-		goesOn := true
 		s, err := d.slab(file, part)
-		if err == nil {
-			defer s.close()
-			err = s.load(func() bool { goesOn = yield(nil, nil); return goesOn })
-		}
 		if err != nil {
-			_ = goesOn && yield(nil, err)
+			yield(nil, err)
 			return
 		}
-		count := s.outer(s.box)
-		if s.version >= 0 {
-			count[s.version] = 1
+		// Where fields are chosen, the slab is read in the smallest pieces that its chunks allow.
+		shape := s.Count
+		if file.Given()&(source.ChoiceFlags&^source.VariablesFlag) != 0 {
+			shape = s.leastSlab()
 		}
-		for index := range indexes(s.Start, count, nil) {
-			f, err := d.field(s, index)
-			if errors.Is(err, errNoTime) && s.said.IsOwn {
-				continue // an array has a place for each run and lead, also for those that do not exist
-			}
-			if err != nil {
-				if place := s.place(index); place != "" {
-					err = fmt.Errorf("%s: %w", place, err)
-				}
-				f = nil
-			}
-			if !yield(f, err) || err == nil && s.isStaggeredWind() && !yield(d.destagger(s.plan, f, index)) {
+		for piece := range s.tiles(shape) {
+			least := *s
+			if least.box = piece; !d.decode(&least, yield) {
 				return
 			}
 		}
 	}
+}
+
+// decode reads a slab once a field of it is wanted, and reports whether to go on.
+func (d *Decoder) decode(s *slab, yield func(*source.Field, error) bool) bool {
+	defer s.close()
+	settings, isLoaded := &s.dataset.settings, false
+	count := s.outer(s.box)
+	if s.version >= 0 {
+		count[s.version] = 1
+	}
+	for index := range indexes(s.Start, count, nil) {
+		f, err := s.field(index, s.restart)
+		if errors.Is(err, errNoTime) && s.said.IsOwn {
+			continue // an array has a place for each run and lead, also for those that do not exist
+		}
+		isWanted := err == nil && settings.WantsPlace(&f.Header)
+		if isWanted && !isLoaded && !settings.ListOnly {
+			goesOn := true
+			if err := s.load(func() bool { goesOn = yield(nil, nil); return goesOn }); err != nil {
+				return goesOn && yield(nil, err)
+			}
+			isLoaded = true
+		}
+		if isWanted {
+			err = d.fill(f, s, index)
+		}
+		if err != nil {
+			if place := s.place(index); place != "" {
+				err = fmt.Errorf("%s: %w", place, err)
+			}
+			f = nil
+		}
+		if !yield(f, err) || err == nil && f.Values != nil && s.isStaggeredWind() && !yield(d.destagger(s.plan, f, index)) {
+			return false
+		}
+	}
+	return true
 }
 
 func (d *Decoder) slab(file source.File, part []byte) (*slab, error) {
@@ -193,29 +217,29 @@ func (d *Decoder) slab(file source.File, part []byte) (*slab, error) {
 	return &slab{plan: p, box: asked.box, restart: asked.Restart, buffers: &d.buffers, limits: d.limits}, nil
 }
 
-func (d *Decoder) field(s *slab, index []int) (f *source.Field, err error) {
-	if f, err = s.field(index, s.restart); err != nil {
-		return nil, err
-	}
+// fill gives a field its grid and its values.
+func (d *Decoder) fill(f *source.Field, s *slab, index []int) error {
 	g, err := s.geometry(index, d.grids)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	f.Grid, f.AlongGrid = g.Grid, s.said.AlongGrid && !g.IsRectilinear()
+	if f.Grid, f.AlongGrid = g.Grid, s.said.AlongGrid && !g.IsRectilinear(); s.dataset.settings.ListOnly {
+		return nil
+	}
 	f.Values = sized(&d.values, g.Rows()*g.Cols())
 	if err := d.unpack(f.Values, s, index); err != nil {
-		return nil, err
+		return err
 	}
 	if s.counter == nil {
 		f.Hint = d.packing.hint()
 	} else if err := s.addBuckets(f.Values, index); err != nil {
-		return nil, err
+		return err
 	}
 	if g.Transpose {
 		sized(&d.spare, len(f.Values))
 	}
 	grid.Arrange(g.Orientation, g.Rows(), g.Cols(), f.Values, d.spare)
-	return f, nil
+	return nil
 }
 
 // unpack takes each value from the first version that has it.

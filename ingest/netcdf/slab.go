@@ -92,17 +92,23 @@ func (p *plan) grow(shape []int, bytes int, along func(dimension int) bool) {
 
 func (p *plan) isHorizontal(dimension int) bool { return dimension == p.first || dimension == p.second }
 
+// leastSlab returns the smallest shape that has whole fields and whole chunks.
+func (p *plan) leastSlab() []int {
+	shape := p.unit()
+	for i, dimension := range p.Dimensions {
+		if p.isHorizontal(i) || i == p.version {
+			shape[i] = dimension.Length
+		}
+	}
+	return shape
+}
+
 // slabs cuts a variable into boxes of whole fields and whole chunks, so that each chunk is read once.
 func (p *plan) slabs() (iter.Seq[box], error) {
 	if p.Chunk != nil && p.bytesOf(p.Chunk) > maxChunkBytes {
 		return nil, fault.TooLarge.Errorf("its chunks of %v take more than the limit of %d bytes each: rechunk it with nccopy -c", p.Chunk, maxChunkBytes)
 	}
-	whole, shape := p.Shape(), p.unit()
-	for i := range shape {
-		if p.isHorizontal(i) || i == p.version {
-			shape[i] = whole[i]
-		}
-	}
+	whole, shape := p.Shape(), p.leastSlab()
 	plane := whole[p.first] * whole[p.second] * p.Type.Size()
 	p.grow(shape, min(usualSlabBytes, usualSlabFields*plane), func(int) bool { return true })
 	return box{make([]int, len(whole)), whole}.tiles(shape), nil

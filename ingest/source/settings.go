@@ -7,19 +7,18 @@ import (
 	"isotach/field"
 )
 
-// Settings is what the user says of files that leave it unsaid. Each is a flag of the same name, and nil or
+// Settings is what the user chooses, and says of files that leave it unsaid. Each is a flag of the same name, and nil or
 // empty if it was not given.
 type Settings struct {
+	Choice
 	// Timezone is that of times which state none.
 	Timezone Zone
 	// Variable names a file's one nameless variable.
 	Variable string
-	// Variables picks from the variables of a file that has several.
-	Variables []string
-	Units     string
-	Run       *field.Time
-	Lead      *field.Seconds
-	Period    *field.Seconds
+	Units    string
+	Run      *field.Time
+	Lead     *field.Seconds
+	Period   *field.Seconds
 	// SinceRun is --period run: periods begin with the run.
 	SinceRun bool
 	// Restart is how often running totals start again from zero, counted from midnight UTC.
@@ -44,6 +43,8 @@ type Settings struct {
 	Dataset string
 	// Analysis says that fields will be filed under their valid time, so that a run need not be known.
 	Analysis bool
+	// ListOnly says that fields need a header and a grid, but no values.
+	ListOnly bool
 }
 
 // Zone is a time zone, as field.ParseZone takes it.

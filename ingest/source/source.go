@@ -80,7 +80,8 @@ type Field struct {
 	Producer string
 	// Grid is best the same pointer for as long as it is the same grid. It may be nil if Settings do not want the field.
 	Grid *grid.Grid
-	// Values are in the grid's order, with NaN for missing. They are valid until the next field is decoded.
+	// Values are in the grid's order, with NaN for missing. They are valid until the next field is decoded, and may be
+	// nil if Settings do not want them.
 	Values []float32
 	Hint   tiling.Hint
 	// PeriodIsAssumed says that the period is only what is customary, so that --period and --restart come before it.

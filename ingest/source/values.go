@@ -4,22 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"isotach/field"
 	"isotach/tiling"
 )
-
-// Choosing returns the entries of --variables that name a variable: by its name, its short or full name, or as
-// the vector that it is a component of.
-func (s Settings) Choosing(v field.Variable) []string {
-	return slices.DeleteFunc(slices.Clone(s.Variables), func(entry string) bool {
-		return entry == "" || entry != v.Name && entry != v.ShortName && entry != v.FullName() && entry != v.Vector
-	})
-}
-
-// Wants reports whether --variables lets a variable in.
-func (s Settings) Wants(v field.Variable) bool {
-	return len(s.Variables) == 0 || len(s.Choosing(v)) > 0
-}
 
 // MaskMissing turns the codes of --missing into NaN. Packing rounds a code like any other value, so a field's least
 // or greatest value also counts as a code if it is what packing makes of one.
