@@ -11,6 +11,8 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/paulmach/orb"
+
 	"isotach/internal/small"
 )
 
@@ -38,6 +40,8 @@ type shape interface {
 	// narrow cuts a whole window down to a box. Only Inside is thinned by the stride.
 	narrow(w Window, box Box, stride int) Window
 	cover(loops []loop) []Span
+	// outline returns the closed, anticlockwise ring round a cell that has an area.
+	outline(row, col int) []orb.Point
 	marshal() []byte
 }
 
@@ -118,6 +122,9 @@ func (g *Grid) Bounds() Box { return g.shape.bounds() }
 
 // Spacing returns a typical distance between neighbouring centres, in degrees of latitude.
 func (g *Grid) Spacing() float64 { return g.shape.spacing() }
+
+// SpacingKilometres is Spacing as a distance.
+func (g *Grid) SpacingKilometres() float64 { return g.Spacing() * radians * earthRadius }
 
 // ID returns what grids with the same coordinates have in common.
 func (g *Grid) ID() ID { return g.id }

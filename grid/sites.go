@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/paulmach/orb"
+
 	"isotach/internal/small"
 )
 
@@ -93,5 +95,6 @@ func (*siteList) locate(float64, float64) (rows bracket, cols [2]bracket, inside
 func (*siteList) area(int, int) float64          { return 0 }
 func (*siteList) spacing() float64               { return 1 }
 func (*siteList) narrow(Window, Box, int) Window { return Window{} }
+func (*siteList) outline(int, int) []orb.Point   { return nil }
 func (*siteList) cover([]loop) []Span            { return nil }
 func (l *siteList) marshal() []byte              { return l.stored }

@@ -154,7 +154,7 @@ func (s *step) spellOut(name string, given *request.Request, declared *scope) (*
 	if s.from != nil && s.from.Space != nil && !own.HasPlacesAnywhere() {
 		if _, reduced := s.from.Space.(*space.PlaceList); reduced {
 			at := s.placed()
-			own.Points, own.Interpolation, own.Weight, own.Areas, own.MinCoverage, own.Reduce = at.Points, at.Interpolation, at.Weight, at.Areas, at.MinCoverage, at.Reduce
+			own.Points, own.Interpolation, own.Mask, own.Weight, own.Areas, own.MinCoverage, own.Reduce = at.Points, at.Interpolation, at.Mask.Of(s.stored().Name()), at.Weight, at.Areas, at.MinCoverage, at.Reduce
 			own.Weights = at.Weights.Of(s.stored().Name())
 		}
 	}

@@ -181,7 +181,7 @@ func (s *step) inheritKeys() {
 	if r.Reduce != "" && !r.HasPlaces() {
 		// It reduces the points that the result lies on.
 		if on := s.placed(); on.Points != nil && on.Reduce == "" {
-			r.Points, r.Interpolation = on.Points, on.Interpolation
+			r.Points, r.Interpolation, r.Mask = on.Points, on.Interpolation, on.Mask
 		}
 	}
 	s.r = &r

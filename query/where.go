@@ -11,6 +11,7 @@ import (
 	"isotach/query/internal/space"
 	"isotach/query/internal/stage"
 	"isotach/query/internal/timeline"
+	"isotach/query/request"
 	"isotach/store"
 )
 
@@ -25,7 +26,11 @@ func (s *step) choosePlaces(ctx context.Context) (err error) {
 	case from != nil && from.Space != nil && !from.Space.Places().IsMap() && r.Points != s.placed().Points:
 		return fault.Invalid.Errorf("the result before has a value for each %s, and is no map to cut or to take places from", from.Space.Places().Dimension)
 	case r.Points != nil:
-		points, err := space.NewPoints(r)
+		coast, err := s.findCoast(ctx)
+		if err != nil {
+			return fault.Blame("mask", err)
+		}
+		points, err := space.NewPoints(r, coast)
 		if err != nil {
 			return err
 		}
@@ -53,6 +58,16 @@ func (s *step) choosePlaces(ctx context.Context) (err error) {
 		c.Space, c.Grouping = c.Grouping.Result(), nil
 	}
 	return nil
+}
+
+// findCoast returns nil unless the points keep to land or to sea.
+func (s *step) findCoast(ctx context.Context) (*space.Coast, error) {
+	if s.r.Mask == "" {
+		return nil, nil
+	}
+	dataset, variable := s.r.Mask.Split()
+	mask, err := stage.FindMask(ctx, timeline.StoredView(s.snapshots[cmp.Or(dataset, s.stored().Name())], timeline.AsOf{}), variable)
+	return &space.Coast{Mask: mask, OnLand: s.r.Interpolation == request.Land}, err
 }
 
 // grids returns those that the step's variables lie on.

@@ -70,7 +70,8 @@ components:
         window: {type: array, items: {type: integer}, minItems: 4, maxItems: 4}
         grid: {type: [number, string, object]}
         points: {type: [array, object], items: {type: array, items: {type: number}, minItems: 2, maxItems: 2}}
-        interpolation: {enum: [bilinear, nearest]}
+        interpolation: {enum: [bilinear, nearest, conservative, land, sea]}
+        mask: {type: string}
         areas: {type: [string, array, object]}
         reduce: {enum: [mean, sum, min, max]}
         weights: {type: string}
@@ -193,7 +194,8 @@ paths:
         - &lead {name: lead, in: query, schema: {type: string}, description: "One such as `72h`, a list, or `a..b`."}
         - &time {name: time, in: query, schema: {type: string}, description: "Valid times. One, a list, or `a..b`."}
         - &period {name: period, in: query, schema: {type: string}, description: "The span wanted of a sum, mean or extreme, such as `6h`."}
-        - &interpolation {name: interpolation, in: query, schema: {type: string}, description: "`bilinear` or `nearest`."}
+        - &interpolation {name: interpolation, in: query, schema: {type: string}, description: "`bilinear` or `nearest`; `conservative` for `grid`; `land` or `sea` for points, with `mask`."}
+        - &mask {name: mask, in: query, schema: {type: string}, description: "The field that tells land from sea."}
         - &winds {name: winds, in: query, schema: {type: string}, description: "`earth` or `grid`."}
         - &neighbourhood {name: neighbourhood, in: query, schema: {type: string}, description: "`max`, `min` or `mean` of the cells within a distance, such as `25km:max`."}
         - &over {name: over, in: query, schema: {type: string}, description: "A statistic over spans of time, such as `24h:max`."}
@@ -241,7 +243,7 @@ paths:
       parameters: [
         *name, *variables, *units, *run, *as_of, *member, *level, *lead, *time, *period, *interpolation, *winds, *neighbourhood, *over,
         *timezone, *offset, *rolling, *ensemble, *min_members, *layout, *snapshot, *dataset, *only, *box, *stride, *window, *grid,
-        *points, *areas, *reduce, *weights, *weight, *min_coverage, *verify, *against, *scores, *shape, *part]
+        *points, *mask, *areas, *reduce, *weights, *weight, *min_coverage, *verify, *against, *scores, *shape, *part]
       responses: &axes
         "200": {description: An array without values., content: {application/json: {schema: {$ref: "#/components/schemas/Array"}}}}
         default: *failure

@@ -53,7 +53,8 @@ type requestFlags struct {
 	Grid          values `key:"grid" group:"Where" placeholder:"GRID" help:"Regrid to a step in degrees, to the grid of a dataset, or to 'regular'."`
 	Points        values `key:"points" group:"Where" xor:"points" placeholder:"LAT,LON" help:"A point, several with semicolons between, or stations:DATASET."`
 	PointsFile    string `group:"Where" xor:"points" placeholder:"FILE" help:"Points from CSV (lat, lon, and optionally id, weight, group) or GeoJSON."`
-	Interpolation values `key:"interpolation" group:"Where" placeholder:"METHOD" help:"bilinear or nearest."`
+	Interpolation values `key:"interpolation" group:"Where" placeholder:"METHOD" help:"bilinear or nearest; conservative for --grid; land or sea for points, with --mask."`
+	Mask          values `key:"mask" group:"Where" placeholder:"VARIABLE" help:"The field that tells land from sea."`
 	Neighbourhood values `key:"neighbourhood" group:"Where" placeholder:"DISTANCE:STAT" help:"The max, min or mean of the cells within a distance, such as 25km:max."`
 	Areas         values `key:"areas" group:"Where" xor:"areas" placeholder:"WKT" help:"A polygon as WKT, or GeoJSON."`
 	AreasFile     string `group:"Where" xor:"areas" placeholder:"FILE" help:"Areas from GeoJSON or WKT."`

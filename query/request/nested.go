@@ -120,6 +120,8 @@ func (r *Request) mention(all *[]mention, key string, inputs []string, depth int
 	}
 	weights, _ := r.Weights.Split()
 	add("weights", weights)
+	mask, _ := r.Mask.Split()
+	add("mask", mask)
 	if r.Grid != nil {
 		add("grid", r.Grid.Dataset)
 	}

@@ -10,6 +10,14 @@ const (
 	ReduceMax  = "max"
 )
 
+// The values of the key interpolation, besides bilinear.
+const (
+	Nearest      = "nearest"
+	Conservative = "conservative"
+	Land         = "land"
+	Sea          = "sea"
+)
+
 // CheckSpaceKeys refuses keys about space that do not go together.
 func (r *Request) CheckSpaceKeys() error {
 	points, areas, box := r.Points != nil, r.Areas != nil, r.Box != nil || r.Stride != 0
@@ -32,7 +40,7 @@ func (r *Request) CheckSpaceKeys() error {
 		return fault.Invalid.Keyf("weights", "a weight field goes with areas; points have a weight column")
 	case r.Weight != "" && (!points || r.Reduce == "" && r.Verify == nil):
 		return fault.Invalid.Keyf("weight", "names the points' column of weights, for reduce or verify; areas take a field, with weights")
-	case r.MinCoverage != nil && !areas:
+	case r.MinCoverage != nil && !areas && r.Interpolation != Conservative:
 		return fault.Invalid.Keyf("min_coverage", "is the share of an area that must lie on the grid, and areas is not given")
 	case r.MinCoverage != nil && !(0 <= *r.MinCoverage && *r.MinCoverage <= 1):
 		return fault.Invalid.Keyf("min_coverage", "%g is not a share from 0 to 1", *r.MinCoverage)
@@ -41,7 +49,7 @@ func (r *Request) CheckSpaceKeys() error {
 	case areas && len(r.Areas.Shapes) == 0:
 		return EmptyList("areas")
 	}
-	if _, err := OneOf("interpolation", r.Interpolation, "bilinear", "nearest"); err != nil {
+	if err := r.checkInterpolation(); err != nil {
 		return err
 	}
 	if _, err := OneOf("reduce", r.Reduce, ReduceMean, ReduceSum, ReduceMin, ReduceMax); err != nil {
@@ -51,4 +59,21 @@ func (r *Request) CheckSpaceKeys() error {
 		return err
 	}
 	return r.Grid.check()
+}
+
+func (r *Request) checkInterpolation() error {
+	how, err := OneOf("interpolation", r.Interpolation, "bilinear", Nearest, Conservative, Land, Sea)
+	switch onOneSide := how == Land || how == Sea; {
+	case err != nil:
+		return err
+	case how == Conservative && r.Grid == nil:
+		return fault.Invalid.Keyf("interpolation", "conservative takes the mean over each cell of a new grid, so it goes with grid; polygons go in areas")
+	case onOneSide && r.Points == nil:
+		return fault.Invalid.Keyf("interpolation", "%s chooses among the cells round a point, so it goes with points", how)
+	case onOneSide && r.Mask == "":
+		return fault.Invalid.Keyf("mask", `name the field that tells land from sea, as in mask="lsm"`)
+	case !onOneSide && r.Mask != "":
+		return fault.Invalid.Keyf("mask", `tells land from sea for interpolation="land" or "sea"; areas take a field with weights`)
+	}
+	return nil
 }

@@ -29,12 +29,14 @@ type Request struct {
 	Grid          *Target        `json:"grid,omitzero"`
 	Points        *places.Points `json:"points,omitzero"`
 	Interpolation string         `json:"interpolation,omitzero"`
-	Areas         *places.Areas  `json:"areas,omitzero"`
-	Reduce        string         `json:"reduce,omitzero"`
-	MinCoverage   *float64       `json:"min_coverage,omitzero"`
-	Weight        Text           `json:"weight,omitzero"`
-	Weights       Weights        `json:"weights,omitzero"`
-	Winds         string         `json:"winds,omitzero"`
+	// Mask names the share of land, for an Interpolation of "land" or "sea".
+	Mask        Weights       `json:"mask,omitzero"`
+	Areas       *places.Areas `json:"areas,omitzero"`
+	Reduce      string        `json:"reduce,omitzero"`
+	MinCoverage *float64      `json:"min_coverage,omitzero"`
+	Weight      Text          `json:"weight,omitzero"`
+	Weights     Weights       `json:"weights,omitzero"`
+	Winds       string        `json:"winds,omitzero"`
 	// Neighbourhood is a distance and a statistic, such as "25km:max".
 	Neighbourhood string `json:"neighbourhood,omitzero"`
 

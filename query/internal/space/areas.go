@@ -85,7 +85,7 @@ func (a *Areas) Covers(ctx context.Context, grids []*grid.Grid) ([]Cover, error)
 		if err != nil {
 			return nil, err
 		}
-		covers[i] = Cover{CellsOf{on, g, true}, on}
+		covers[i] = Cover{CellsOf{Sampling: on, Grid: g, only: true}, on}
 	}
 	return covers, nil
 }
@@ -128,7 +128,7 @@ func (a *Areas) IsCovered(c Cover, place int) bool {
 
 // applyWeights multiplies the chunks' shares by the weight field. A cell with a missing weight does not count.
 func (a *Areas) applyWeights(ctx context.Context, g *grid.Grid, chunks []Chunk) error {
-	return a.weights(ctx, CellsOf{newListed(g, chunks), g, true}, func(i int, values []float32) error {
+	return a.weights(ctx, CellsOf{Sampling: newListed(g, chunks), Grid: g, only: true}, func(i int, values []float32) error {
 		for _, s := range chunks[i].Shares {
 			for k, weight := range values[s.First : s.First+len(s.Weights)] {
 				switch {

@@ -2,9 +2,8 @@ package space
 
 import (
 	"context"
-	"math"
+	"slices"
 
-	"isotach/fault"
 	"isotach/grid"
 	"isotach/internal/small"
 	"isotach/query/stats"
@@ -19,6 +18,17 @@ type CellsOf struct {
 	Grid     *grid.Grid
 	// only leaves out fields on other grids, which would otherwise be interpolated to the cells.
 	only bool
+	// method is how other grids come to the cells.
+	method method
+}
+
+// CellsUnder returns the cells of a sampling. If its grid is that of a regridded map, fields come to them as they do to the map.
+func CellsUnder(on Sampling, g *grid.Grid, of Space) CellsOf {
+	cells := CellsOf{Sampling: on, Grid: g}
+	if target, ok := of.(*regridSpace); ok {
+		cells.method = target.method
+	}
+	return cells
 }
 
 func (c CellsOf) Count(bands small.Interval) int { return c.Sampling.Count(bands) }
@@ -34,11 +44,14 @@ func (c CellsOf) On(_ context.Context, g *grid.Grid, nearest bool) (Sampling, er
 		return plainCells{c.Sampling}, nil
 	case c.only:
 		return nil, nil
-	case 4*c.Widest() > math.MaxUint16:
-		return nil, fault.TooLarge.Errorf("the values would be interpolated too many times over; save the result of an earlier step, and read that")
 	}
-	r := &resampled{cells: c, source: g, nearest: nearest, extent: *c.Sampling.Reach()}
-	r.extent.Layout, r.extent.Cells, r.extent.widest = tiling.NewMap(g.Rows(), g.Cols()), 4*r.extent.Cells, 4*r.extent.widest
+	r := &resampled{cells: c, source: g, method: c.method.orNearest(nearest), extent: *c.Sampling.Reach()}
+	each := 4
+	if r.method.conservative {
+		side := int(c.Grid.Spacing()/g.Spacing()) + 2
+		each = side * side
+	}
+	r.extent.Layout, r.extent.Cells, r.extent.widest = tiling.NewMap(g.Rows(), g.Cols()), each*r.extent.Cells, each*r.extent.widest
 	r.extent.Tiles = min(r.extent.Tiles, r.extent.Layout.Tiles())
 	return r, nil
 }
@@ -56,17 +69,23 @@ func (p plainCells) Chunk(i int, bands small.Interval, scratch *Chunk) *Chunk {
 
 // resampled interpolates one grid at the cells of another.
 type resampled struct {
-	cells   CellsOf
-	source  *grid.Grid
-	nearest bool
-	extent  reach
+	cells  CellsOf
+	source *grid.Grid
+	method method
+	extent reach
 }
 
 func (r *resampled) Reach() *reach                  { return &r.extent }
 func (r *resampled) Count(bands small.Interval) int { return r.cells.Count(bands) }
 
 func (r *resampled) Chunk(i int, bands small.Interval, _ *Chunk) *Chunk {
-	wanted, locate := r.cells.Sampling.Chunk(i, bands, nil), locator(r.source, r.nearest)
+	wanted, locate := r.cells.Sampling.Chunk(i, bands, nil), locator(r.source, r.method.nearest)
+	if r.method.conservative {
+		c, cells := &Chunk{}, slices.Repeat([]grid.Cell{{Row: -1}}, wanted.Cells)
+		wanted.eachCell(func(index int32, cell grid.Cell) { cells[index] = cell })
+		c.setOverlaps(r.source, r.cells.Grid, cells, r.method.minCoverage)
+		return c
+	}
 	c := &Chunk{stencils: make([]stencil, wanted.Cells)}
 	wanted.eachCell(func(index int32, cell grid.Cell) {
 		c.addStencil(int(index), locate(r.cells.Grid.Position(int(cell.Row), int(cell.Col))))

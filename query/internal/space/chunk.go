@@ -14,9 +14,10 @@ type Chunk struct {
 	// Padding is how many of the cells, at the end, are there only to space the rows of a frame.
 	Padding int
 	Blocks  []BlockCut
-	// stencils turn the cells into values at points. Without them or a lattice, the cells are the values.
+	// stencils turn the cells into values at points. Without them, a lattice or overlaps, the cells are the values.
 	stencils []stencil
 	lattice  *lattice
+	overlaps *overlaps
 	Destination
 	Shares  []share // what the values count for, if the space is reduced
 	ownRuns []run   // room for a cut's runs
@@ -30,12 +31,16 @@ type Destination struct {
 	Size int
 }
 
-func (c *Chunk) Interpolates() bool { return c.stencils != nil || c.lattice != nil }
+func (c *Chunk) Interpolates() bool {
+	return c.stencils != nil || c.lattice != nil || c.overlaps != nil
+}
 
 func (c *Chunk) Values() int {
 	switch {
 	case c.stencils != nil:
 		return len(c.stencils)
+	case c.overlaps != nil:
+		return len(c.overlaps.ends)
 	case c.lattice != nil:
 		return c.Width * c.Height
 	}
@@ -116,7 +121,7 @@ func (c *Chunk) addCell(cell grid.Cell) {
 func (c *Chunk) addStencil(i int, at grid.Stencil) {
 	c.stencils[i] = stencil{count: int32(at.N), weights: at.Weights}
 	for k, cell := range at.Cells[:at.N] {
-		c.stencils[i].cells[k] = uint16(c.Cells)
+		c.stencils[i].cells[k] = int32(c.Cells)
 		c.addCell(cell)
 	}
 }

@@ -14,9 +14,11 @@ import (
 
 // weightsKey names a regridding. A grid's ID would not do, as it is the same for coordinates that differ a little.
 type weightsKey struct {
-	source  weak.Pointer[grid.Grid]
-	target  digest
-	nearest bool
+	source weak.Pointer[grid.Grid]
+	target digest
+	method method
+	// rows and cols are those of a chunk.
+	rows, cols int
 }
 
 // weightSet is the chunks of one regridding that have been made and kept. A set is read from end to end for each
@@ -52,6 +54,9 @@ func (c *Chunk) bytes() int {
 	size := unsafe.Sizeof(*c) + uintptr(len(c.stencils))*unsafe.Sizeof(stencil{})
 	if c.lattice != nil {
 		size += uintptr(c.Width+c.Height) * unsafe.Sizeof(tap{})
+	}
+	if o := c.overlaps; o != nil {
+		size += 4*uintptr(len(o.ends)) + uintptr(cap(o.shares))*unsafe.Sizeof(overlap{})
 	}
 	for _, cut := range c.Blocks {
 		size += unsafe.Sizeof(cut) + uintptr(len(cut.Runs))*unsafe.Sizeof(run{})

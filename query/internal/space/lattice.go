@@ -99,7 +99,7 @@ func weighProduct(down, across *tap, cells []float32, kind field.Kind) float32 {
 	var s stencil
 	for i := range down.count {
 		for k := range across.count {
-			s.weights[s.count], s.cells[s.count] = down.weights[i]*across.weights[k], uint16(down.offsets[i]+across.offsets[k])
+			s.weights[s.count], s.cells[s.count] = down.weights[i]*across.weights[k], down.offsets[i]+across.offsets[k]
 			s.count++
 		}
 	}

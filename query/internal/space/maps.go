@@ -24,7 +24,7 @@ func NewMap(r *request.Request, own *grid.Grid, onto *Regridding, mixed bool, ca
 	if err != nil || !mixed && grid.Same(g, own) {
 		return box, err
 	}
-	return &regridSpace{boxSpace: box, nearest: r.Interpolation == "nearest", digest: box.Digest(), memo: cache}, nil
+	return newRegridSpace(box, own, methodOf(r), cache)
 }
 
 // StoredLayout returns the tiles of a space that is a whole grid, as it is stored.

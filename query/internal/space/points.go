@@ -26,6 +26,7 @@ type Points struct {
 	// points are those given, with the weights that the request names.
 	points, given *places.Points
 	nearest       bool
+	coast         *Coast  // nil unless they keep to land or sea
 	groups        []int32 // of each point; nil unless they are reduced
 	// members lists the points of each chunk. All grids share them, so that their chunks match.
 	members [][]int32
@@ -36,7 +37,7 @@ const MinChunkPoints, maxChunkPoints = 32, 1024
 
 var firstPoints = small.CountFrom(0, int32(MinChunkPoints))
 
-func NewPoints(r *request.Request) (*Points, error) {
+func NewPoints(r *request.Request, coast *Coast) (*Points, error) {
 	points, err := weighPoints(r)
 	if err != nil {
 		return nil, fault.Blame("weight", err)
@@ -47,7 +48,7 @@ func NewPoints(r *request.Request) (*Points, error) {
 			return nil, fault.Invalid.Keyf("points", "the columns differ in length")
 		}
 	}
-	p := &Points{points: points, given: r.Points, how: r.Reduce, nearest: r.Interpolation == "nearest"}
+	p := &Points{points: points, given: r.Points, how: r.Reduce, nearest: r.Interpolation == request.Nearest, coast: coast}
 	if p.places = (Places{Size: n, Dimension: "point", Ids: points.ID, Lats: points.Lat, Lons: points.Lon}); r.Reduce == "" {
 		return p, nil
 	}
@@ -123,7 +124,7 @@ func (p *Points) cut(ctx context.Context, g *grid.Grid, nearest bool) (*listed, 
 	if len(p.members) == 0 {
 		p.gatherNeighbours(g)
 	}
-	locate, err := locatorOf(&p.places, g, nearest)
+	locate, err := locatorOf(&p.places, g, nearest && p.coast == nil)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +133,13 @@ func (p *Points) cut(ctx context.Context, g *grid.Grid, nearest bool) (*listed, 
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		p.setChunk(&chunks[i], p.members[i], locate)
+		stencils := small.Collect(p.members[i], locate)
+		if p.coast != nil && g.Sites() == nil {
+			if err := p.coast.keepToSide(ctx, g, stencils, &p.places, p.members[i], nearest); err != nil {
+				return nil, fault.Blame("mask", err)
+			}
+		}
+		p.setChunk(&chunks[i], p.members[i], stencils)
 	}
 	return newWeighed(g, chunks), nil
 }
@@ -174,10 +181,10 @@ func (p *Points) gatherNeighbours(g *grid.Grid) {
 	}
 }
 
-func (p *Points) setChunk(c *Chunk, members []int32, locate func(point int32) grid.Stencil) {
+func (p *Points) setChunk(c *Chunk, members []int32, stencils []grid.Stencil) {
 	c.stencils, c.Size = make([]stencil, len(members)), len(members)
 	for i, point := range members {
-		c.addStencil(i, locate(point))
+		c.addStencil(i, stencils[i])
 		if p.groups == nil {
 			c.Places = appendRun(c.Places, run{int32(i), point, 1})
 			continue

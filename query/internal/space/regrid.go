@@ -6,42 +6,58 @@ import (
 	"sync"
 	"weak"
 
+	"isotach/fault"
 	"isotach/grid"
 	"isotach/internal/memo"
 	"isotach/internal/small"
 	"isotach/tiling"
 )
 
-// A chunk of a regridded map is so many rows and columns of the target. With four corners each, its cells
-// can be numbered in 16 bits.
+// A chunk of a regridded map is at most so many rows and columns of the target.
 const regridRows, regridCols = 32, 64
 
-// regridSpace is a map whose cells are interpolated as points are, from whatever grid a field has.
+// maxOverlappedSide bounds the source's cells along a side of one cell whose conservative mean is taken.
+const maxOverlappedSide = 1024
+
+// regridSpace is a map whose cells are interpolated from whatever grid a field has.
 type regridSpace struct {
 	*boxSpace // on the target
-	nearest   bool
-	digest    digest
-	samplings []*regridded
-	memo      *memo.Cache
+	method    method
+	// height and width are those of a chunk.
+	height, width int
+	digest        digest
+	samplings     []*regridded
+	memo          *memo.Cache
 }
 
-func (s *regridSpace) Bands() int { return small.CeilDiv(len(s.Window.Rows), regridRows) }
+func newRegridSpace(target *boxSpace, source *grid.Grid, how method, cache *memo.Cache) (Space, error) {
+	s := &regridSpace{boxSpace: target, method: how, height: regridRows, width: regridCols, digest: target.Digest(), memo: cache}
+	if side := target.Grid.Spacing() / source.Spacing(); how.conservative && side > maxOverlappedSide {
+		return nil, fault.TooLarge.Keyf("grid", "a cell is %.0f of the data's across, more than the limit of %d; use areas", side, maxOverlappedSide)
+	} else if how.conservative {
+		// A chunk takes every cell that lies under it, and those should fit the processor's cache.
+		s.height, s.width = max(1, min(regridRows, int(2*regridRows/side))), max(1, min(regridCols, int(4*regridCols/side)))
+	}
+	return s, nil
+}
+
+func (s *regridSpace) Bands() int { return small.CeilDiv(len(s.Window.Rows), s.height) }
 
 func (s *regridSpace) BandStart(band int) int {
-	return min(s.places.Size, band*regridRows*len(s.Window.Cols))
+	return min(s.places.Size, band*s.height*len(s.Window.Cols))
 }
 
-func (s *regridSpace) across() int                    { return small.CeilDiv(len(s.Window.Cols), regridCols) }
+func (s *regridSpace) across() int                    { return small.CeilDiv(len(s.Window.Cols), s.width) }
 func (s *regridSpace) Count(bands small.Interval) int { return bands.Len() * s.across() }
 
 func (s *regridSpace) Destination(i int, bands small.Interval) Destination {
-	pitch, top, left := len(s.Window.Cols), (bands.From+i/s.across())*regridRows, i%s.across()*regridCols
-	width, height := min(regridCols, pitch-left), min(regridRows, len(s.Window.Rows)-top)
+	pitch, top, left := len(s.Window.Cols), (bands.From+i/s.across())*s.height, i%s.across()*s.width
+	width, height := min(s.width, pitch-left), min(s.height, len(s.Window.Rows)-top)
 	return Destination{Origin: top*pitch + left, Width: width, Height: height, Pitch: pitch, Size: width * height}
 }
 
 func (s *regridSpace) Widest() int {
-	widest := min(s.places.Size, regridRows*regridCols)
+	widest := min(s.places.Size, s.height*s.width)
 	for _, on := range s.samplings {
 		widest = max(widest, on.extent.widest)
 	}
@@ -49,14 +65,14 @@ func (s *regridSpace) Widest() int {
 }
 
 func (s *regridSpace) On(_ context.Context, g *grid.Grid, nearest bool) (Sampling, error) {
-	nearest = nearest || s.nearest
+	how := s.method.orNearest(nearest)
 	for _, known := range s.samplings {
-		if known.nearest == nearest && grid.Same(known.source, g) {
+		if known.method == how && grid.Same(known.source, g) {
 			return known, nil
 		}
 	}
-	r := &regridded{target: s.boxSpace, source: g, nearest: nearest, across: s.across()}
-	r.kept = keptWeights(s.memo, weightsKey{weak.Make(g), s.digest, nearest}, s.Bands()*r.across)
+	r := &regridded{target: s, source: g, method: how, across: s.across()}
+	r.kept = keptWeights(s.memo, weightsKey{weak.Make(g), s.digest, how, s.height, s.width}, s.Bands()*r.across)
 	r.estimateReach(s.Bands())
 	s.samplings = append(s.samplings, r)
 	return r, nil
@@ -64,12 +80,12 @@ func (s *regridSpace) On(_ context.Context, g *grid.Grid, nearest bool) (Samplin
 
 // regridded is a target on one source. Its chunks are made when they are first needed, on the thread that needs them.
 type regridded struct {
-	target  *boxSpace
-	source  *grid.Grid
-	nearest bool
-	kept    *weightSet
-	across  int // chunks in a band
-	extent  reach
+	target *regridSpace
+	source *grid.Grid
+	method method
+	kept   *weightSet
+	across int // chunks in a band
+	extent reach
 }
 
 func (r *regridded) Reach() *reach                  { return &r.extent }
@@ -79,7 +95,7 @@ func (r *regridded) Chunk(i int, bands small.Interval, _ *Chunk) *Chunk {
 	i += bands.From * r.across
 	c := r.kept.chunks[i].Load()
 	if c == nil {
-		c = r.newChunk(i/r.across*regridRows, i%r.across*regridCols)
+		c = r.newChunk(r.target.Destination(i, small.Interval{}))
 		r.kept.keep(i, c)
 	}
 	return c
@@ -98,7 +114,7 @@ func (r *regridded) estimateReach(bands int) {
 	r.extent = reach{
 		Layout: seen.Layout, Bands: bands, Cells: scaled(seen.Cells), Patches: scaled(seen.Patches), Blocks: scaled(seen.Blocks),
 		Tiles:  min(seen.Layout.Tiles(), scaled(seen.Tiles)),
-		widest: max(seen.widest, min(r.target.places.Size, regridRows*regridCols)),
+		widest: max(seen.widest, min(r.target.places.Size, r.target.height*r.target.width)),
 	}
 }
 
@@ -110,24 +126,23 @@ type weightsScratch struct {
 
 var weightsScratches = sync.Pool{New: func() any { return &weightsScratch{blockMasks: blockMasks{numbers: map[[2]int]int{}}} }}
 
-func (r *regridded) newChunk(top, left int) *Chunk {
-	window := r.target.Window
-	pitch := len(window.Cols)
-	window.Cols = window.Cols[left:min(pitch, left+regridCols)]
-	if window.Lons != nil {
-		window.Lons = window.Lons[left:][:len(window.Cols)]
-	}
-	width, height := len(window.Cols), min(regridRows, len(window.Rows)-top)
-	c := &Chunk{Destination: Destination{Origin: top*pitch + left, Width: width, Height: height, Pitch: pitch}}
-	locate := locator(r.source, r.nearest)
-	if r.source.IsRectilinear() && window.Lats != nil {
-		c.setLattice(r.source, locate, window.Lats[top:][:height], window.Lons)
-	} else {
-		window.Rows = window.Rows[top:][:height]
-		if window.Lats != nil {
-			window.Lats = window.Lats[top:][:height]
+func (r *regridded) newChunk(to Destination) *Chunk {
+	window, rows, cols := r.target.Window, small.Interval{From: to.Origin / to.Pitch}, small.Interval{From: to.Origin % to.Pitch}
+	rows.To, cols.To = rows.From+to.Height, cols.From+to.Width
+	window.Rows, window.Lats = every(window.Rows, rows, 1), every(window.Lats, rows, 1)
+	window.Cols, window.Lons = every(window.Cols, cols, 1), every(window.Lons, cols, 1)
+	c := &Chunk{Destination: to}
+	switch locate, same := locator(r.source, r.method.nearest), grid.Same(r.source, r.target.Grid); {
+	case r.method.conservative && !same:
+		cells := make([]grid.Cell, to.Size)
+		for i := range cells {
+			cells[i] = grid.Cell{Row: window.Rows[i/to.Width], Col: window.Cols[i%to.Width]}
 		}
-		c.setStencils(&window, locate, grid.Same(r.source, r.target.Grid))
+		c.setOverlaps(r.source, r.target.Grid, cells, r.method.minCoverage)
+	case r.source.IsRectilinear() && window.Lats != nil:
+		c.setLattice(r.source, locate, window.Lats, window.Lons)
+	default:
+		c.setStencils(&window, locate, same)
 	}
 	layout := tiling.NewMap(r.source.Rows(), r.source.Cols())
 	slices.SortStableFunc(c.Blocks, func(a, b BlockCut) int { return layout.TileOf(a.Row, a.Col) - layout.TileOf(b.Row, b.Col) })
@@ -160,7 +175,7 @@ func (c *Chunk) setStencils(window *grid.Window, locate func(lat, lon float64) g
 	s.cut(c)
 	for i := range c.stencils {
 		for k, at := range s.corners[i][:c.stencils[i].count] {
-			c.stencils[i].cells[k] = uint16(s.indexOf(at))
+			c.stencils[i].cells[k] = s.indexOf(at)
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 // This file finds points and areas in another list of them: that of an input, or of a dataset of saved series.
 
-// maxListed bounds the areas or groups that are read of a saved list. They make one chunk, whose cells have 16-bit numbers.
+// maxListed bounds the areas or groups that are read of a saved list, as they make one chunk.
 const maxListed = math.MaxUint16
 
 // AsSites returns the grid on which the series of some points or areas are saved.

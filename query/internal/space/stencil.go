@@ -11,7 +11,7 @@ import (
 // stencil weighs cells of a chunk into the value at a point. It has none outside the grid.
 type stencil struct {
 	weights [4]float64
-	cells   [4]uint16
+	cells   [4]int32
 	count   int32
 }
 
@@ -19,11 +19,13 @@ type stencil struct {
 // unless they are few or the points make a map.
 func (c *Chunk) Interpolate(dst, cells []float32, rows int, kind field.Kind) {
 	n := c.Values()
-	if rows < min(n, 8) || c.Pitch > 0 {
+	if rows < min(n, 8) || c.Pitch > 0 || c.overlaps != nil {
 		for row := range rows {
 			switch to, from := dst[row*n:][:n], cells[row*c.Cells:][:c.Cells]; {
 			case c.Cells == 0:
 				small.Fill(to, stats.Missing)
+			case c.overlaps != nil:
+				c.overlaps.weighAll(to, from, kind)
 			case c.lattice != nil:
 				c.lattice.weighAll(to, from, kind)
 			default:
@@ -34,7 +36,7 @@ func (c *Chunk) Interpolate(dst, cells []float32, rows int, kind field.Kind) {
 	}
 	for i := range c.stencils {
 		s := &c.stencils[i]
-		together := s.count == 4 && kind != field.Direction && s.cells == [4]uint16{s.cells[0], s.cells[0] + 1, s.cells[0] + 2, s.cells[0] + 3}
+		together := s.count == 4 && kind != field.Direction && s.cells == [4]int32{s.cells[0], s.cells[0] + 1, s.cells[0] + 2, s.cells[0] + 3}
 		if together && !stats.BilinearRows(dst[i:], n, cells[s.cells[0]:], c.Cells, rows, &s.weights) {
 			continue
 		}

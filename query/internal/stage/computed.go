@@ -31,7 +31,11 @@ func NewComputedOrigin(ctx context.Context, s *timeline.Source, result, reader *
 
 // place returns a stage that gives a column, which lies in one space, at the places that a cube reads.
 func place(ctx context.Context, column *Column, from space.Space, reader *Cube) (Stage, error) {
-	if from == nil || from == reader.Space {
+	switch {
+	case from == reader.Space && space.IsRegridded(from):
+		// Whatever looks at the cells round a value must see those of the new grid.
+		return &resampleStage{column.Stage, from.Places().Grid, column.Kind, nil, from}, nil
+	case from == nil || from == reader.Space:
 		return column.Stage, nil
 	}
 	list, isList := from.(*space.PlaceList)
@@ -42,14 +46,16 @@ func place(ctx context.Context, column *Column, from space.Space, reader *Cube) 
 		return &pickPlacesStage{column.Stage, list, indexes}, err
 	case isList:
 		return nil, fault.Invalid.Errorf("it has one value for each %s, so it goes in a then that follows the request's own reduction", own.Dimension)
-	case reader.Space != nil && space.SamePlaces(own, reader.Space.Places()) && CheckLiesOn(ctx, reader.Space, column.Stage) == nil:
+	case reader.Space != nil && !own.IsMap() && space.SamePlaces(own, reader.Space.Places()):
+		return column.Stage, CheckLiesOn(ctx, reader.Space, column.Stage)
+	case reader.Space != nil && !space.IsRegridded(from) && space.SamePlaces(own, reader.Space.Places()) && CheckLiesOn(ctx, reader.Space, column.Stage) == nil:
 		return column.Stage, nil
 	case !own.IsMap():
 		return nil, fault.Invalid.Errorf("its points are not those of the request; leave them out, and it is read at the request's places")
-	case own.Stride > 1:
+	case own.Stride > 1 && (reader.Space == nil || !space.SamePlaces(own, reader.Space.Places())):
 		return nil, fault.Invalid.Errorf("it leaves cells out with stride, so it cannot be read at other places")
 	}
-	return &resampleStage{column.Stage, own.Grid, column.Kind, own.CellSet()}, nil
+	return &resampleStage{column.Stage, own.Grid, column.Kind, own.CellSet(), from}, nil
 }
 
 func (o *computedOrigin) orientation() (alongGrid, alongEarth bool) {

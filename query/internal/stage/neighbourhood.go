@@ -53,7 +53,7 @@ func NewNeighbourhood(_ context.Context, n request.Neighbourhood, kind field.Kin
 	if err != nil {
 		return nil, err
 	}
-	if most := maxNeighbourhoodCells * grid.Distance(0, 0, min(90, s.grid.Spacing()), 0); n.Kilometres > most {
+	if most := maxNeighbourhoodCells * s.grid.SpacingKilometres(); n.Kilometres > most {
 		return nil, fault.TooLarge.Errorf("%g km is more than the limit of %d cells, which is %.0f km on this grid; make it coarser with grid, and take the neighbourhood in a then",
 			n.Kilometres, maxNeighbourhoodCells, most)
 	}

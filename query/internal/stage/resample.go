@@ -15,6 +15,8 @@ type resampleStage struct {
 	kind  field.Kind
 	// within is the cells that the input has. It is nil if that is all of the grid.
 	within *space.CellSet
+	// of is the map that the input makes.
+	of space.Space
 }
 
 func (s *resampleStage) String() string      { return "take from the cells of " + s.grid.String() }
@@ -24,11 +26,14 @@ func (s *resampleStage) Grids() []*grid.Grid { return []*grid.Grid{s.grid} }
 func (s *resampleStage) Cost(input Cost) Cost { return input.Plus(Cost{Scratch: 1}) }
 
 func (s *resampleStage) Prepare(j *Job, want Selection) (Kernel, error) {
+	if want.Space == s.of {
+		return s.input.Prepare(j, want)
+	}
 	on, err := want.Space.On(j.Ctx, s.grid, s.kind == field.Category)
 	if on == nil {
 		return absentKernel{}, err
 	}
-	want.Space = space.CellsOf{Sampling: on, Grid: s.grid}
+	want.Space = space.CellsUnder(on, s.grid, s.of)
 	k := &resampleKernel{resampleStage: s, on: on, bands: want.Bands, rows: want.rows()}
 	k.sharedKernel, err = j.share(s.input, want)
 	return k, err

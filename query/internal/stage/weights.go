@@ -49,6 +49,22 @@ func FindWeights(ctx context.Context, v *timeline.View, name string) (space.Cell
 	}, nil
 }
 
+// FindMask is FindWeights for the share of each cell that is land, which may be stored in per cent.
+func FindMask(ctx context.Context, v *timeline.View, name string) (space.CellWeights, error) {
+	read, err := FindWeights(ctx, v, name)
+	if err != nil {
+		return nil, err
+	}
+	s, _ := v.Source(name)
+	toShare, _ := NewConversion(&s.Variable, name, s.Units, "1") // a mask without units is 0 or 1
+	return func(ctx context.Context, cells space.CellsOf, visit func(int, []float32) error) error {
+		return read(ctx, cells, func(chunk int, values []float32) error {
+			toShare.Apply(values)
+			return visit(chunk, values)
+		})
+	}, nil
+}
+
 // visitChunks computes a small selection on the caller's goroutine.
 func visitChunks(ctx context.Context, s Stage, want Selection, visit func(chunk int, values []float32) error) error {
 	k, err := s.Prepare(&Job{Ctx: ctx}, want)
