@@ -56,6 +56,7 @@ func (cat *catalogue) code(c *catalog.Coder) {
 func (cat *catalogue) clone() *catalogue {
 	c := *cat
 	c.settings.Attributes = maps.Clone(cat.settings.Attributes)
+	c.settings.Tags = maps.Clone(cat.settings.Tags)
 	c.variables = cat.variables.clone()
 	c.grids = slices.Clone(cat.grids)
 	return &c

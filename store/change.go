@@ -18,6 +18,9 @@ type change struct {
 	next   *catalogue
 	number int64
 	time   moment
+	parent Blob
+	// holds is a past commit that the change refers to, or 0.
+	holds int64
 	// head is the newest one, having taken in the time. If misdated is set, this change has to correct that.
 	head     head
 	misdated *misdating
@@ -43,7 +46,7 @@ func (w *Write) newChange(h head, base *Snapshot) *change {
 		misdated = nil
 	}
 	return &change{
-		head: h, misdated: misdated,
+		head: h, misdated: misdated, parent: h.Doc,
 		base: base, existed: h.Exists, next: base.clone(), number: h.Commit + 1, twinned: base.twinned || !base.exists(),
 		time: at, out: w.newCatalogueWriter(), merged: w.newPacker(), keepAlive: w.keepAlive,
 		heldRuns: catalog.Finder[runEntry]{Tree: *base.runTree()}, runs: map[field.Time]*runEntry{}, used: map[ObjectID]bool{},
@@ -94,12 +97,22 @@ func (c *change) discard(ctx context.Context, cause error) error {
 	return c.out.discard(ctx, cause)
 }
 
+// interpose puts a commit with some catalogue before the change's own. The head passes over it, so it is never the newest.
+func (c *change) interpose(ctx context.Context, cat *catalogue) (number int64, doc Blob, err error) {
+	m := commit{number: c.number, time: c.time, parent: c.parent, commitExtra: commitExtra{c.base.name, true}}
+	if m.catalogue, err = c.out.Write(ctx, catalog.CatalogueDocument, cat.code); err == nil {
+		c.parent, err = c.out.Write(ctx, catalog.CommitDocument, m.code)
+	}
+	c.number++
+	return m.number, c.parent, err
+}
+
 // write stores the rest of the change, and returns the head that would publish it.
-func (c *change) write(ctx context.Context, old head) (h head, err error) {
+func (c *change) write(ctx context.Context) (h head, err error) {
 	if _, err := c.merged.close(ctx); err != nil {
 		return h, err
 	}
-	m := commit{number: c.number, time: c.time, parent: old.Doc, commitExtra: commitExtra{c.base.name, c.twinned}}
+	m := commit{number: c.number, time: c.time, parent: c.parent, commitExtra: commitExtra{c.base.name, c.twinned}}
 	if c.events = slices.DeleteFunc(c.events, func(e Event) bool { return e.Run == field.Timeless }); len(c.events) > 0 {
 		if m.events, err = c.out.Write(ctx, catalog.EventsDocument, func(out *catalog.Coder) { codeEvents(&c.events, out) }); err != nil {
 			return h, err

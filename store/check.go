@@ -26,11 +26,16 @@ type Damage struct {
 	Field    *field.Key `json:"field,omitempty"`
 	Fields   int        `json:"fields,omitempty"`
 	Replaced bool       `json:"replaced,omitempty"`
-	Cause    string     `json:"cause"`
+	// Tag is set if the damage was found in a tagged snapshot.
+	Tag   string `json:"tag,omitempty"`
+	Cause string `json:"cause"`
 }
 
 func (d Damage) String() string {
 	text := d.Dataset
+	if d.Tag != "" {
+		text += " as tagged " + d.Tag
+	}
 	if d.Variable != "" {
 		text += ", " + d.Variable
 	}
@@ -58,13 +63,13 @@ type Checked struct {
 	Damaged int64 `json:"damaged"`
 }
 
-// Check reads both copies of a dataset's catalogue, and every tile in both layouts and of replaced fields too, and verifies
+// Check reads both copies of a dataset's catalogue, and every tile in both layouts and of replaced fields and tagged snapshots too, and verifies
 // their checksums. It reports each damage and goes on. An error means that it could not finish.
 func (s *Store) Check(ctx context.Context, name string, report func(Damage)) (Checked, error) {
 	if err := access.CheckRead(ctx, name); err != nil {
 		return Checked{}, err
 	}
-	c := checker{dataset: dataset{s, name}, report: report, segments: map[Blob]bool{}, objects: map[ObjectID]bool{}}
+	c := checker{dataset: dataset{s, name}, report: report, segments: map[Blob]bool{}, objects: map[ObjectID]bool{}, leaves: map[Blob]bool{}}
 	for {
 		var err error
 		if c.snapshot, err = c.newest(ctx); fault.KindOf(err) == fault.Corrupt {
@@ -75,10 +80,35 @@ func (s *Store) Check(ctx context.Context, name string, report func(Damage)) (Ch
 		}
 		c.Kind = c.snapshot.settings.Holds
 		// A long check outlasts its snapshot, and goes on in the next.
-		if err = c.walk(ctx); fault.KindOf(err) != fault.Expired {
+		if err = c.walk(ctx); err == nil {
+			err = c.walkTags(ctx)
+			return c.Checked, err
+		} else if fault.KindOf(err) != fault.Expired {
 			return c.Checked, err
 		}
 	}
+}
+
+// walkTags checks what the tagged snapshots do not share with the newest. Their fields are not counted.
+func (c *checker) walkTags(ctx context.Context) error {
+	newest, report, fields := c.snapshot, c.report, c.Fields
+	for _, name := range newest.tagNames() {
+		c.report = func(d Damage) {
+			d.Tag = name
+			report(d)
+		}
+		c.variable, c.last, c.catalogueChecked = 0, nil, false
+		var err error
+		if c.snapshot, err = newest.snapshot(ctx, newest.settings.Tags[name].Doc); err == nil {
+			err = c.walk(ctx)
+		}
+		if c.Fields = fields; fault.KindOf(err) == fault.Corrupt {
+			c.inCatalogue("", err)
+		} else if err != nil && fault.KindOf(err) != fault.Expired { // as it is once it has been untagged
+			return err
+		}
+	}
+	return nil
 }
 
 type checker struct {
@@ -92,6 +122,7 @@ type checker struct {
 	last             *entry
 	segments         map[Blob]bool
 	objects          map[ObjectID]bool
+	leaves           map[Blob]bool
 	catalogueChecked bool
 }
 
@@ -120,11 +151,16 @@ func (c *checker) walk(ctx context.Context) error {
 		}
 		fields := c.fieldTree(v)
 		_, err := fields.Leaves(ctx, fields.Root, within, func(leaf catalog.Link) (bool, error) {
+			if c.leaves[leaf.Doc] {
+				return true, nil
+			}
 			entries, err := fields.ReadItems(ctx, leaf)
 			if err != nil {
 				return true, unlessDamage(c.snapshot.explain(ctx, err))
 			}
-			return true, c.checkFields(ctx, v, entries)
+			err = c.checkFields(ctx, v, entries)
+			c.leaves[leaf.Doc] = err == nil
+			return true, err
 		})
 		// Damage to the catalogue has been reported.
 		if err = unlessDamage(c.snapshot.explain(ctx, err)); err != nil {

@@ -32,6 +32,7 @@ type Copied struct {
 	Fields    int64 `json:"fields"`
 	Unchanged int64 `json:"unchanged"`
 	Bytes     int64 `json:"bytes"`
+	Tags      int   `json:"tags,omitempty"`
 	// Mended counts the destination's fields that were damaged, and Left the runs that could not be copied whole.
 	Mended int       `json:"mended,omitempty"`
 	Left   []LeftRun `json:"left,omitempty"`
@@ -43,7 +44,7 @@ var errStale = fault.Conflict.Errorf("the destination keeps changing under the c
 const maxReplans = 5
 
 // Copy adds to a dataset of this store what it lacks of the one with that name in another: fields with their
-// replaced versions and availability, segments, seals and pins. It decodes no tile, and removes nothing. It
+// replaced versions and availability, segments, seals, pins and tags. It decodes no tile, and removes nothing. It
 // commits as it goes, so a second call goes on where the first one ended. The policy is not copied, and a
 // run's age counts from the copy. It goes on past a run that is damaged or in conflict, and then returns an error
 // that names it.
@@ -69,7 +70,8 @@ func (s *Store) Copy(ctx context.Context, from *Store, name string, opts CopyOpt
 			return c.at.Copied, err
 		}
 	}
-	return c.at.Copied, c.shortfall()
+	err := c.copyTags(ctx)
+	return c.at.Copied, errors.Join(c.shortfall(), err)
 }
 
 func (c *copier) prepareTarget(ctx context.Context) error {

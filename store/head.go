@@ -190,6 +190,6 @@ func (d dataset) pastSnapshot(ctx context.Context, h head, number int64) (*Snaps
 }
 
 func (d dataset) expired(number int64) error {
-	return fault.Expired.Keyf("snapshot", "snapshot %d of dataset %q has expired, as a snapshot holds for at most %s after the next commit: ask again for a new one",
+	return fault.Expired.Keyf("snapshot", "snapshot %d of dataset %q has expired, as a snapshot holds for at most %s after the next commit unless it has a tag: ask again for a new one",
 		number, d.name, d.store.grace)
 }

@@ -70,10 +70,10 @@ func (w *Write) tryChange(ctx context.Context, old record[head], apply func(*cha
 		c.number = old.value.Commit
 		return c, c.discard(ctx, nil)
 	}
-	next, err := c.write(ctx, old.value)
+	next, err := c.write(ctx)
 	landed := false
 	if err == nil {
-		landed, err = w.swapHead(ctx, old, next)
+		landed, err = w.swapHead(ctx, old, next, c.holds)
 	}
 	switch {
 	case landed:
@@ -85,9 +85,9 @@ func (w *Write) tryChange(ctx context.Context, old record[head], apply func(*cha
 	return nil, c.discard(ctx, err)
 }
 
-// swapHead publishes a commit, unless another has come since old.
-func (w *Write) swapHead(ctx context.Context, old record[head], next head) (landed bool, err error) {
-	for old.value.Commit+1 == next.Commit {
+// swapHead publishes a commit, unless another has come since old, or a past one that it holds has been given up.
+func (w *Write) swapHead(ctx context.Context, old record[head], next head, holds int64) (landed bool, err error) {
+	for base := old.value.Commit; old.value.Commit == base && (holds == 0 || holds >= old.value.Oldest); {
 		// Whoever ends the lease fences the head before deleting anything. So if the lease still holds after
 		// the head was read, and the swap succeeds, the write's objects are all there.
 		if _, err := w.readLease(ctx); err != nil {

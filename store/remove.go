@@ -7,14 +7,14 @@ import (
 	"isotach/store/internal/catalog"
 )
 
-// Remove takes runs out of a dataset; with none given, it removes the dataset, even a damaged one. Their
-// space comes back with the first Sweep after the grace period, or with Purge.
+// Remove takes runs out of a dataset; with none given, it removes the dataset, even a damaged one, unless it
+// has tags. The space that no tag keeps comes back with the first Sweep after the grace period, or with Purge.
 func (s *Store) Remove(ctx context.Context, name string, runs []field.Time) error {
 	return s.freeing(func() error {
 		_, err := dataset{s, name}.amend(ctx, len(runs) == 0, func(c *change) (Receipt, error) {
 			if c.dirty = true; len(runs) == 0 {
 				c.next = nil
-				return Receipt{}, nil
+				return Receipt{}, c.requireUntagged(ctx)
 			}
 			return Receipt{}, c.removeRuns(ctx, runs)
 		})

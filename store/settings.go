@@ -16,6 +16,8 @@ type settings struct {
 	// Holds is empty for grids.
 	Holds    Kind           `json:"holds,omitempty"`
 	Stations station.Schema `json:"stations,omitzero"`
+	// Tags keep nothing where the catalogue is itself only kept by a tag.
+	Tags map[string]storedTag `json:"tags,omitempty"`
 }
 
 // adoptExpected takes over another store's declaration, unless there is one already, and reports whether it has.

@@ -52,8 +52,11 @@ func (s *Store) Snapshot(ctx context.Context, name string, commit int64) (*Snaps
 	switch {
 	case commit == 0, commit == seen.Commit, seen.Commit == 0:
 	case commit < 0, commit > seen.Commit:
-		return nil, fault.NotFound.Keyf("snapshot", "dataset %q has no snapshot %d: its newest is %d", name, commit, seen.Commit)
+		return nil, d.noSnapshot(commit, seen.Commit)
 	default:
+		if tag, ok := snapshot.tagOn(commit); ok {
+			return d.snapshot(ctx, tag.Doc)
+		}
 		if snapshot, err = d.pastSnapshot(ctx, seen.head, commit); d.overtaken(ctx, seen.head, err) {
 			return s.Snapshot(ctx, name, commit)
 		} else if err != nil {
@@ -64,6 +67,10 @@ func (s *Store) Snapshot(ctx context.Context, name string, commit int64) (*Snaps
 		return nil, d.notFound(ctx)
 	}
 	return snapshot, nil
+}
+
+func (d dataset) noSnapshot(commit, newest int64) error {
+	return fault.NotFound.Keyf("snapshot", "dataset %q has no snapshot %d: its newest is %d", d.name, commit, newest)
 }
 
 // noRoot is the root of a dataset that does not exist.
@@ -190,8 +197,14 @@ func (s *Snapshot) RunsBackward(ctx context.Context, from field.Time) iter.Seq2[
 // explain tells bytes that a sweep has taken from under a reader who outstayed the grace period from bytes
 // that are damaged.
 func (s *Snapshot) explain(ctx context.Context, err error) error {
-	if s.overtaken(ctx, head{Oldest: s.number}, err) {
-		return s.expired(s.number)
+	if !s.overtaken(ctx, head{Oldest: s.number}, err) {
+		return err
 	}
-	return err
+	s.refresh()
+	if seen, _ := s.current(ctx); seen != nil {
+		if _, kept := seen.snapshot.tagOn(s.number); kept {
+			return err
+		}
+	}
+	return s.expired(s.number)
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -197,7 +198,7 @@ func (d dataset) giveUpSnapshots(ctx context.Context, lapsed func(moment) bool) 
 	return h, err
 }
 
-// unreachable returns those of some objects that no commit from the head's oldest onwards refers to.
+// unreachable returns those of some objects that no commit from the head's oldest onwards refers to, nor any of their tags.
 func (d dataset) unreachable(ctx context.Context, h head, objects []ObjectID) ([]ObjectID, error) {
 	if len(objects) == 0 {
 		return nil, nil
@@ -230,11 +231,33 @@ type marker struct {
 
 func newMarker() *marker { return &marker{objects: map[ObjectID]bool{}, nodes: map[Blob]bool{}} }
 
+// markCatalogue marks a catalogue and the snapshots that it has tags on.
 func (m *marker) markCatalogue(ctx context.Context, d dataset, at Blob) error {
 	if at.IsZero() {
 		return nil
 	}
 	var cat catalogue
+	if err := m.markContent(ctx, d, at, &cat); err != nil {
+		return err
+	}
+	for name, tag := range cat.settings.Tags {
+		if m.nodes[tag.Doc] {
+			continue
+		}
+		m.nodes[tag.Doc], m.objects[tag.Doc.Object] = true, true
+		tagged, err := d.commit(ctx, tag.Doc)
+		if err == nil {
+			err = m.markContent(ctx, d, tagged.catalogue, new(catalogue))
+		}
+		if err != nil {
+			return fmt.Errorf("tag %q: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// markContent reads a catalogue, and marks its runs and fields.
+func (m *marker) markContent(ctx context.Context, d dataset, at Blob, cat *catalogue) error {
 	if _, err := d.readDocument(ctx, at, catalog.CatalogueDocument, cat.code); err != nil {
 		return err
 	}

@@ -19,6 +19,12 @@ func RequireHolds(t testing.TB, st *store.Store, dataset string, fields ...Field
 	t.Helper()
 	s, err := st.Snapshot(t.Context(), dataset, 0)
 	require.NoError(t, err)
+	RequireSnapshotHolds(t, s, fields...)
+}
+
+// RequireSnapshotHolds is RequireHolds for any snapshot.
+func RequireSnapshotHolds(t testing.TB, s *store.Snapshot, fields ...Field) {
+	t.Helper()
 	want := map[string]map[field.Key][]float32{}
 	for _, f := range fields {
 		name := f.Variable.FullName()

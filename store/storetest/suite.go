@@ -35,6 +35,8 @@ func Suite(t *testing.T, empty func(t *testing.T) Connect) {
 		"Check":          testCheck,
 		"ForecastModel":  func(t *testing.T, connect Connect) { Model(t, 1, connect, nil) },
 		"AnalysisModel":  func(t *testing.T, connect Connect) { Model(t, 2, connect, nil) },
+		"Tags":           testTags,
+		"TagsAreCopied":  testTagsAreCopied,
 		"Mend":           testMend,
 		"Parcels":        testParcels,
 	} {
