@@ -16,6 +16,7 @@ const chunk = 512
 
 // Bound is a program compiled for inputs of known units. It is immutable.
 type Bound struct {
+	operands  []Operand
 	steps     []step
 	constants []float32
 	registers int
@@ -104,7 +105,9 @@ func (c *compiler) compile(n *node) (value, error) {
 	}
 	switch {
 	case n.input > 0:
-		return value{fromInput, n.input - 1, meaning{units: c.units[n.input-1], kind: c.kinds[n.input-1]}}, nil
+		return c.input(n.input - 1), nil
+	case n.function != nil && n.function.derivative != "":
+		return c.differentiate(n)
 	case n.isConstant():
 		c.constants = append(c.constants, float32(n.constant))
 		return value{fromConstant, len(c.constants) - 1, meaning{units: n.units, constant: !n.hasUnits()}}, nil
@@ -250,7 +253,7 @@ func (s *Scratch) prepare(b *Bound, n int) {
 	}
 }
 
-// Eval computes dst from the same elements of the inputs, which come in the order of Program.Inputs.
+// Eval computes dst from the same elements of the inputs, which come in the order of Operands.
 // It changes no input, unless that is dst.
 func (b *Bound) Eval(s *Scratch, inputs [][]float32, dst []float32) {
 	if len(b.steps) == 0 {

@@ -21,6 +21,7 @@ type function struct {
 	kernel     kernel
 	rule       rule
 	exact      func(a, b float64) float64 // for constants; may be nil
+	derivative string                     // is its name, if it is one
 }
 
 func unary(f func(float64) float64, r rule) *function {
@@ -104,6 +105,11 @@ var functions = map[string]*function{
 	"dewpoint":              physical("t, rh", dewpoint, "K", "K", "%"),
 	"wet_bulb":              physical("t, td, p", wetBulb, "K", "K", "K", "Pa"),
 	"potential_temperature": physical("t, p", potentialTemperature, "K", "K", "Pa"),
+
+	Eastward:   derivative(Eastward, "x", 1),
+	Northward:  derivative(Northward, "x", 1),
+	Vorticity:  derivative(Vorticity, "u, v", 2),
+	Divergence: derivative(Divergence, "u, v", 2),
 
 	"where": {parameters: "condition, then, otherwise", arity: 3, kernel: where, rule: choiceRule},
 	"clip":  {parameters: "x, least, greatest", arity: 3, kernel: clip, rule: sharedRule},

@@ -1,6 +1,8 @@
 package stage
 
 import (
+	"slices"
+
 	"isotach/internal/small"
 	"isotach/query/expr"
 )
@@ -13,6 +15,24 @@ type deriveStage struct {
 	conversion conversion
 	// leading is the operand whose stored fields say which rows a table has.
 	leading int
+}
+
+// newDeriveStage makes the stages of an expression, given those of its inputs.
+func newDeriveStage(text string, program *expr.Bound, inputs []Stage, leading Stage, change conversion) (Stage, error) {
+	s := &deriveStage{text: text, program: program, conversion: change}
+	for i, operand := range program.Operands() {
+		next := inputs[operand.Input]
+		if operand.Derivative != "" {
+			var err error
+			if next, err = newDerivative(operand, inputs, leading); err != nil {
+				return nil, err
+			}
+		}
+		if s.operands = append(s.operands, next); next == leading || operand.Derivative != "" && !slices.Contains(s.operands, leading) {
+			s.leading = i
+		}
+	}
+	return s, nil
 }
 
 func (s *deriveStage) String() string  { return "derive " + s.text }

@@ -219,7 +219,11 @@ func (f *Formula) NewOutput(ctx context.Context, cal *timeline.Calendar, originO
 		}
 	}
 	if f.Program != nil {
-		if out.Stage = f.byPeriod.apply(f.derive(reads)); cal.Rule.Disjoint && cal.Rule.Asked == 0 {
+		derived, err := f.derive(reads)
+		if err != nil {
+			return nil, fault.Invalid.Keyf("variables", "%s: %w", f.Name, err)
+		}
+		if out.Stage = f.byPeriod.apply(derived); cal.Rule.Disjoint && cal.Rule.Asked == 0 {
 			out.actsAs = f.actsAs()
 		}
 	}
@@ -228,7 +232,7 @@ func (f *Formula) NewOutput(ctx context.Context, cal *timeline.Calendar, originO
 }
 
 // derive puts the coordinates among the stages that read the inputs.
-func (f *Formula) derive(reads []Stage) Stage {
+func (f *Formula) derive(reads []Stage) (Stage, error) {
 	leading := reads[max(0, slices.IndexFunc(f.Inputs, func(in Input) bool { return !in.Static && in.View.Pairing == nil }))]
 	operands := slices.Clone(reads)
 	for i, c := range f.operands {
@@ -236,5 +240,5 @@ func (f *Formula) derive(reads []Stage) Stage {
 			operands = slices.Insert(operands, i, Stage(&coordinateStage{c, f.parsed.Inputs()[i]}))
 		}
 	}
-	return &deriveStage{f.Expression, f.Program, operands, f.conversion, slices.Index(operands, leading)}
+	return newDeriveStage(f.Expression, f.Program, operands, leading, f.conversion)
 }
