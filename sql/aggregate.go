@@ -236,8 +236,7 @@ func (s *summary) aggregateOf(call node) (aggregate tables.Aggregate, ok bool) {
 	switch {
 	case name == "quantile_cont" && len(arguments) == 2:
 		fraction, _, isNumber := arguments[1].number()
-		percent := math.Round(fraction*1e14) / 1e12 // 0.07 is 7, not 7.000000000000001
-		aggregate = tables.Aggregate{Statistic: "q" + formatPlain(percent) + "%", Type: arrow.PrimitiveTypes.Float32}
+		aggregate = tables.Aggregate{Statistic: quantileOf(fraction), Type: arrow.PrimitiveTypes.Float32}
 		ok = isNumber && 0 <= fraction && fraction <= 1
 	case len(arguments) > 1:
 		ok = false
@@ -247,6 +246,10 @@ func (s *summary) aggregateOf(call node) (aggregate tables.Aggregate, ok bool) {
 	out, isColumn := s.table.resolve(subject)
 	aggregate.Column = out.column
 	return aggregate, ok && isColumn
+}
+
+func quantileOf(fraction float64) string {
+	return "q" + formatPlain(math.Round(fraction*1e14)/1e12) + "%" // 0.07 is 7, not 7.000000000000001
 }
 
 func formatPlain(number float64) string { return strconv.FormatFloat(number+0, 'f', -1, 64) }

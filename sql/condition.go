@@ -122,8 +122,14 @@ func (t *translator) compare(left node, operator string, right node, wanted bool
 		return always, false
 	case math.IsNaN(value):
 		return never, true
-	case o.less && o.greater:
-		return filter.Outside(column, value), true
+	}
+	return o.condition(column, value), true
+}
+
+// condition holds where a column compares with a value in one of these ways.
+func (o order) condition(column int, value float64) filter.Condition {
+	if o.less && o.greater {
+		return filter.Outside(column, value)
 	}
 	end := func(open bool, towards int) float64 {
 		switch {
@@ -134,7 +140,7 @@ func (t *translator) compare(left node, operator string, right node, wanted bool
 		}
 		return math.Nextafter(value, math.Inf(-towards))
 	}
-	return filter.Between(column, end(o.less, -1), end(o.greater, 1)), true
+	return filter.Between(column, end(o.less, -1), end(o.greater, 1))
 }
 
 func (t *translator) among(subject node, list []node, wanted bool) (filter.Condition, bool) {
