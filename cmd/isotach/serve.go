@@ -15,6 +15,7 @@ import (
 
 	"isotach"
 	"isotach/flight/server"
+	"isotach/flight/spark"
 	"isotach/internal/admission"
 	"isotach/internal/monitor"
 	"isotach/web"
@@ -120,7 +121,13 @@ func (c *serveCommand) Run(signaled context.Context) error {
 		defer cancel()
 		front.Shutdown(draining)
 	})
-	tasks.Go(func() error { return front.Serve(onFlight) })
+	onGRPC, onSpark := spark.SharePort(onFlight, door.tls != nil)
+	tasks.Go(func() error { return front.Serve(onGRPC) })
+	tasks.Go(func() error {
+		return spark.Serve(ctx, onSpark, st, engine, statements, spark.Options{
+			Log: log, Drain: c.Drain, TLS: door.tls, Gate: door.gate, Budget: budget, Monitor: watcher,
+		})
+	})
 	if c.HTTP != "" {
 		tasks.Go(func() error { return web.Serve(ctx, onHTTP, st, engine, overHTTP) })
 	}
