@@ -5,11 +5,9 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
-	"isotach/internal/small"
 	"isotach/query/internal/stage"
 	"isotach/query/places"
 	"isotach/query/request"
-	"isotach/query/stats"
 )
 
 // observed is a table of observations, indexed by time.
@@ -48,6 +46,9 @@ func newObserved(table *places.Observations) (*observed, error) {
 		if !known {
 			station, stations[place] = len(stations), len(stations)
 			o.stations.Lat, o.stations.Lon = append(o.stations.Lat, place.lat), append(o.stations.Lon, place.lon)
+			if table.Station != nil {
+				o.stations.ID = append(o.stations.ID, place.id)
+			}
 		}
 		if other, twice := visits[visit{station, time}]; twice {
 			return nil, fault.Invalid.Keyf("verify", "observations %d and %d are both of %g, %g at %s", other+1, row+1, place.lat, place.lon, time)
@@ -82,13 +83,11 @@ func (o *observed) valuesFor(c *stage.Column, given request.Units) ([]float32, e
 	return values, err
 }
 
-// at sets the truth and the weight of each station at a time.
-func (o *observed) at(time field.Time, values, truth, weights []float32) {
-	small.Fill(truth, stats.Missing)
-	small.Fill(weights, 1)
-	for _, r := range o.byTime[time] {
-		if truth[r.station] = values[r.row]; o.Weight != nil {
-			weights[r.station] = float32(o.Weight[r.row])
+// stageOf returns the stage that gives a column of the table at the stations.
+func (o *observed) stageOf(column []float32) stage.Stage {
+	return &stage.Observed{Points: len(o.stations.Lat), At: func(valid field.Time, values []float32) {
+		for _, r := range o.byTime[valid] {
+			values[r.station] = column[r.row]
 		}
-	}
+	}}
 }

@@ -3,115 +3,91 @@ package query
 import (
 	"context"
 	"slices"
-	"strconv"
 
 	"isotach/fault"
-	"isotach/field/units"
+	"isotach/grid"
 	"isotach/internal/admission"
 	"isotach/internal/small"
+	"isotach/query/internal/space"
+	"isotach/query/internal/stage"
 	"isotach/query/request"
-	"isotach/query/stats"
 )
-
-// score is one figure of a verification.
-type score struct {
-	name          string
-	needsEnsemble bool
-	of            func(sums *stats.Scores, members int) float64
-}
-
-const rankHistogram = "rank_histogram"
-
-var knownScores = []score{
-	{"bias", false, func(s *stats.Scores, _ int) float64 { return s.Bias() }},
-	{"mae", false, func(s *stats.Scores, _ int) float64 { return s.MAE() }},
-	{"rmse", false, func(s *stats.Scores, _ int) float64 { return s.RMSE() }},
-	{"crps", false, (*stats.Scores).CRPS},
-	{"crps_fair", true, (*stats.Scores).FairCRPS},
-	{"spread", true, func(s *stats.Scores, _ int) float64 { return s.Spread() }},
-	{rankHistogram, true, nil},
-}
-
-// chooseScores returns the figures to give for each variable, ending with the count. By default they are those that
-// apply to any of the request's datasets, of which the largest has so many members.
-func chooseScores(names []string, members, mostMembers int) (scores []score, err error) {
-	if names == nil {
-		if names, members = []string{"bias", "mae", "rmse"}, mostMembers; members > 1 {
-			names = append(names, "crps", "crps_fair", "spread")
-		}
-	}
-	for _, name := range names {
-		i := slices.IndexFunc(knownScores, func(s score) bool { return s.name == name })
-		switch {
-		case i < 0:
-			return nil, fault.Invalid.Keyf("verify", "%q is not a score; choose from %s", name, fault.Summarise(small.Collect(knownScores, func(s score) string { return s.name })))
-		case knownScores[i].needsEnsemble && members < 2:
-			return nil, fault.Invalid.Keyf("verify", "%s needs at least two members, and the selection has one", name)
-		case name != rankHistogram:
-			scores = append(scores, knownScores[i])
-			continue
-		}
-		for rank := range members + 1 {
-			scores = append(scores, score{"rank_" + strconv.Itoa(rank), true, func(s *stats.Scores, _ int) float64 {
-				if s.Count == 0 {
-					return float64(stats.Missing)
-				}
-				return s.RankHistogram()[rank]
-			}})
-		}
-	}
-	return append(scores, score{"count", false, func(s *stats.Scores, _ int) float64 { return s.Count }}), nil
-}
-
-func (s *score) Units(of string) string {
-	if slices.ContainsFunc(knownScores, func(known score) bool { return known.name == s.name }) {
-		return units.Difference(of)
-	}
-	return "1"
-}
 
 // scoring is what the verifications of a request's datasets share.
 type scoring struct {
 	*request.Verify
 	observed *observed // nil against an analysis
+	// areas gather the observations, if those are scored by area.
+	areas *space.Areas
+	// inside has, for each of them, 1 for the stations that it holds.
+	inside [][]float32
 }
 
 // newScoring also returns the request whose values are to be scored.
 func newScoring(ctx context.Context, r *request.Request) (*scoring, *request.Request, error) {
 	s := &scoring{Verify: r.Verify}
-	switch {
-	case (s.Against.Dataset == "") == (s.Observations == nil):
-		return nil, nil, fault.Invalid.Keyf("verify", "give either against (a dataset of analyses or of stations) or observations")
-	case r.Ensemble != nil || r.MinMembers != 0:
-		return nil, nil, fault.Invalid.Keyf("verify", "scores are of the members themselves, so ensemble and min_members do not apply; member chooses among them")
-	case s.Scores != nil && len(s.Scores) == 0:
-		return nil, nil, request.EmptyList("verify")
-	case s.Observations == nil && len(s.Units) > 0:
-		return nil, nil, fault.Invalid.Keyf("verify", "units are those of observations; an analysis is converted by itself")
-	case s.Observations == nil:
-		return s, r, nil
+	if err := r.CheckVerify(); err != nil || s.Observations == nil {
+		return s, r, err
 	}
-	err := checkObservedKeys(r)
+	err := admission.Charge(ctx, len(s.Observations.Time)*bytesOfObservation)
 	if err != nil {
-		return nil, nil, err
-	}
-	if err := admission.Charge(ctx, len(s.Observations.Time)*bytesOfObservation); err != nil {
 		return nil, nil, err
 	}
 	if s.observed, err = newObserved(s.Observations); err != nil {
 		return nil, nil, err
 	}
 	atStations := *r
-	atStations.Points = &s.observed.stations
-	return s, &atStations, nil
+	atStations.Points, atStations.Areas, atStations.Reduce = &s.observed.stations, nil, ""
+	if r.Areas != nil {
+		err = fault.Blame("areas", s.gatherStations(ctx, r))
+	}
+	return s, &atStations, err
 }
 
-// checkObservedKeys refuses the keys that say where to read, since observations do.
-func checkObservedKeys(r *request.Request) error {
-	keys := []string{"box", "stride", "window", "grid", "points", "reduce", "weights", "areas"}
-	given := []bool{r.Box != nil, r.Stride != 0, r.Window != nil, r.Grid != nil, r.Points != nil, r.Reduce != "", r.Weights != "", r.Areas != nil}
-	if i := slices.Index(given, true); i >= 0 {
-		return fault.Invalid.Keyf("verify", "observations say where to verify, so %s does not apply", keys[i])
+func (s *scoring) gatherStations(ctx context.Context, r *request.Request) (err error) {
+	stations := &s.observed.stations
+	if err := admission.Charge(ctx, 4*len(r.Areas.Shapes)*len(stations.Lat)); err != nil {
+		return err
 	}
-	return nil
+	for _, shape := range r.Areas.Shapes {
+		region, err := grid.Polygons(shape)
+		if err != nil {
+			return err
+		}
+		s.inside = append(s.inside, small.Collect(grid.Holds(region, stations.Lat, stations.Lon), func(holds bool) (weight float32) {
+			if holds {
+				weight = 1
+			}
+			return weight
+		}))
+	}
+	s.areas, err = space.NewAreas(r, nil, nil)
+	return err
+}
+
+// placesOfScores returns where the scores of a forecast lie, and how the forecast's places add up to them.
+func (s *scoring) placesOfScores(forecast *stage.Cube) (space.Space, sharing) {
+	where, byArea := forecast.Space, slices.Contains(s.By, request.ByArea)
+	cells, isCells := where.(*space.Within)
+	switch {
+	case s.areas != nil:
+		return s.areas.Result(), func(_ small.Interval, visit func(int, int, []float32)) {
+			for area, weights := range s.inside {
+				visit(area, 0, weights)
+			}
+		}
+	case isCells && byArea:
+		return cells.Areas(), cells.EachShare
+	case isCells:
+		return space.NoPlace(), func(places small.Interval, visit func(int, int, []float32)) {
+			cells.EachShare(places, func(_, first int, weights []float32) { visit(0, first, weights) })
+		}
+	case byArea || slices.Contains(s.By, request.ByPoint) || slices.Contains(s.By, request.ByCell):
+		return where, nil
+	}
+	return space.NoPlace(), func(places small.Interval, visit func(int, int, []float32)) {
+		weights := make([]float32, places.Len())
+		where.Weigh(weights, places)
+		visit(0, 0, weights)
+	}
 }

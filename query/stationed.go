@@ -48,20 +48,26 @@ func withStations(ctx context.Context, given *request.Request, snapshots map[str
 	if truth == nil || truth.Kind() != store.Stations || r.Verify.Observations != nil {
 		return &r, nil
 	}
-	alone := r
-	alone.Box, alone.Areas = nil, nil // these narrow the stations
-	if err := checkObservedKeys(&alone); err != nil {
+	alone, observed := r, *r.Verify
+	observed.Against, observed.Observations = request.Truth{}, &places.Observations{}
+	// A box and areas narrow the stations.
+	areas := r.Areas
+	if alone.Box, alone.Verify = nil, &observed; !slices.Contains(observed.By, request.ByArea) {
+		areas = nil
+	}
+	alone.Areas = areas
+	if err := alone.CheckVerify(); err != nil {
 		return nil, err
 	}
 	// Which reports are needed follows from a plan of the forecast alone. At a point, it may have several grids.
-	alone.Verify = nil
+	alone.Verify, alone.Areas, alone.Reduce = nil, nil, ""
 	alone.Points = &places.Points{Lat: []float64{0}, Lon: []float64{0}}
 	forecasts, _, err := (&planner{snapshots: snapshots}).plan(ctx, &alone, nil, nil)
 	if err != nil {
 		return nil, err
 	}
 	r.Verify, err = observe(ctx, truth, &r, forecasts)
-	r.Box, r.Areas = nil, nil
+	r.Box, r.Areas = nil, areas
 	return &r, fault.Blame("verify", err)
 }
 
@@ -126,7 +132,8 @@ func stationPoints(ctx context.Context, snapshot *store.Snapshot, keys []byte) (
 // observe returns the verification of some forecasts by the reports at their valid times.
 func observe(ctx context.Context, truth *store.Snapshot, r *request.Request, forecasts []*stage.Cube) (*request.Verify, error) {
 	first := forecasts[0]
-	v := &request.Verify{Scores: r.Verify.Scores, Units: request.Units{}, Observations: &places.Observations{Values: map[string][]float32{}}}
+	v := new(*r.Verify)
+	v.Against, v.Units, v.Observations = request.Truth{}, request.Units{}, &places.Observations{Values: map[string][]float32{}}
 	maps.Copy(v.Units, r.Verify.Units)
 	elements, err := matchElements(truth.Stations(), r.Verify, first.Columns, v.Units)
 	if err != nil {

@@ -4,68 +4,115 @@ import (
 	"context"
 	"slices"
 
-	"isotach/field"
+	"isotach/fault"
+	"isotach/internal/admission"
 	"isotach/internal/small"
 	"isotach/query/internal/exec"
 	"isotach/query/internal/scan"
-	"isotach/query/internal/space"
+	"isotach/query/internal/score"
 	"isotach/query/internal/stage"
-	"isotach/query/internal/timeline"
 	"isotach/query/stats"
 )
 
-// verification sums the slabs of a forecast and its truth into scores, by level and lead.
-type verification struct {
-	*scoring
-	// pairs makes the forecast's columns, each plane with its members together, and then the analysis's, if there is one.
-	pairs    *exec.Program
-	columns  []*stage.Column
-	members  []field.Member
-	measured [][]float32 // by column, against observations
-	scores   []score
-	result   *stage.Cube
+// tally adds up the terms of each case, and takes the scores from the sums. It goes through the cases run by run,
+// as they are stored, so it holds no more for a long archive than for a short one.
+type tally struct {
+	scores *score.Set
+	// cases has a column for each term of each variable.
+	cases  *exec.Program
+	result *stage.Cube
+	// positions has, for each time of the cases, that of its score. It is -1 if there is no truth.
+	positions []int32
+	// shares says how the places of the cases add up. It is nil if each has scores of its own.
+	shares sharing
 }
 
-// outline returns the cube of the scores of a forecast.
-func (v *verification) outline(forecast *stage.Cube) *stage.Cube {
-	result := *forecast
-	result.Calendar, result.Space, result.Columns = forecast.Calendar.ByLead(), space.NoPlace(), nil
-	for _, column := range v.columns {
-		for i := range v.scores {
-			scores := column.Across(v.scores[i].name, v.scores[i].Units(column.Units))
-			scores.Stage = column.Stage
-			result.Columns = append(result.Columns, scores)
-		}
+// sharing visits the weights that stretches of some cases' places have in each place of the result.
+type sharing func(places small.Interval, visit func(place, first int, weights []float32))
+
+// sums are those of a slab of the result, by plane, variable and place: of each term, and then the number of cases.
+type sums struct {
+	slab        *exec.Slab
+	first, size int // of its planes
+	values      []float64
+}
+
+// partSums is what a stretch of one plane adds to a place, for each variable in turn.
+type partSums struct {
+	plane, place int
+	values       []float64
+}
+
+func (t *tally) variables() int { return len(t.cases.Columns) / t.scores.Terms }
+
+func (t *tally) Units() int { return 1 }
+
+func (t *tally) RowsBefore(unit int, table bool) int64 {
+	places := t.result.Space.Places()
+	size := places.Size
+	if table {
+		size = places.CountPresent(small.Interval{From: 0, To: size})
 	}
-	return &result
+	return int64(unit * t.result.Planes() * size)
 }
 
-func (v *verification) Units() int                        { return 1 }
-func (v *verification) RowsBefore(unit int, _ bool) int64 { return int64(unit * v.result.Planes()) }
-
-func (v *verification) CountTiles(ctx context.Context, _ small.Interval, counter *scan.TileCounter) error {
-	return v.pairs.CountTiles(ctx, small.Interval{From: 0, To: v.pairs.Units()}, counter)
+func (t *tally) CountTiles(ctx context.Context, _ small.Interval, counter *scan.TileCounter) error {
+	return t.cases.CountTiles(ctx, small.Interval{From: 0, To: t.cases.Units()}, counter)
 }
 
-func (v *verification) Produce(ctx context.Context, _ small.Interval, _ bool, deliver func(*exec.Slab) error) error {
-	planes, leads := v.result.Planes(), v.result.Calendar.Leads
-	// Slabs are merged in order, so the sums do not depend on which finishes first.
-	sums, parts := make([]stats.Scores, len(v.columns)*planes), map[*exec.Slab][]stats.Scores{}
-	err := v.pairs.Run(ctx, small.Interval{From: 0, To: v.pairs.Units()}, func(s *exec.Slab) (bool, stage.Task) {
-		own := make([]stats.Scores, len(v.columns)*s.Planes())
+// bytesOfPlane is the memory of one plane's sums and scores.
+func (t *tally) bytesOfPlane() int64 {
+	return int64(t.result.Space.Places().Size) * int64(8*t.variables()*(t.scores.Terms+1)+4*len(t.result.Columns))
+}
+
+func (t *tally) checkSize(ctx context.Context) error {
+	if most := 4 * exec.SlabTarget(ctx); t.bytesOfPlane() > most {
+		return fault.TooLarge.Keyf("verify", "scoring %d places apart takes %d MiB, more than the limit of %d; ask for fewer places, variables or scores at a time",
+			t.result.Space.Places().Size, t.bytesOfPlane()>>20, most>>20)
+	}
+	return nil
+}
+
+// Produce goes through the cases once for each slab of the result, and reads those that belong to it.
+func (t *tally) Produce(ctx context.Context, _ small.Interval, _ bool, deliver func(*exec.Slab) error) error {
+	first := 0
+	for slab := range exec.WholePlanes(t.result, int(max(1, exec.SlabTarget(ctx)/t.bytesOfPlane()))) {
+		if err := t.produceSlab(ctx, &sums{slab: slab, first: first, size: slab.Planes()}, deliver); err != nil {
+			return err
+		}
+		first += slab.Planes()
+	}
+	return nil
+}
+
+func (t *tally) produceSlab(ctx context.Context, to *sums, deliver func(*exec.Slab) error) error {
+	release, err := admission.Reserve(ctx, int64(to.size)*t.bytesOfPlane())
+	if err != nil {
+		return err
+	}
+	defer release()
+	to.values = make([]float64, to.size*t.variables()*to.slab.Places.Len()*(t.scores.Terms+1))
+	// Slabs are added in order, so the sums do not depend on which finishes first.
+	parts := map[*exec.Slab]*[]partSums{}
+	err = t.cases.Run(ctx, small.Interval{From: 0, To: t.cases.Units()}, func(s *exec.Slab) (bool, stage.Task) {
+		wanted := false
+		for plane := range s.Planes() {
+			wanted = wanted || t.planeOf(s, plane, to) >= 0
+		}
+		if t.shares == nil || !wanted {
+			return wanted, nil
+		}
+		own := new([]partSums)
 		parts[s] = own
-		return v.hasTruth(s), func(w *stage.Worker) error {
-			for i := range v.columns {
-				v.score(w, s, i, own[i*s.Planes():])
-			}
+		return true, func(*stage.Worker) error {
+			*own = t.sumShares(s, to)
 			return nil
 		}
 	}, func(s *exec.Slab) error {
-		for i := range parts[s] {
-			if plane := i % s.Planes(); parts[s][i].Count > 0 {
-				lead, _ := slices.BinarySearch(leads, v.resultTimeOf(s, plane).Lead)
-				sums[i/s.Planes()*planes+s.Position(plane)[stage.LevelAxis]*len(leads)+lead].Merge(&parts[s][i])
-			}
+		if own := parts[s]; own != nil {
+			t.addParts(to, *own)
+		} else if s.Values != nil {
+			t.addPlaces(to, s)
 		}
 		delete(parts, s)
 		return nil
@@ -73,58 +120,117 @@ func (v *verification) Produce(ctx context.Context, _ small.Interval, _ bool, de
 	if err != nil {
 		return err
 	}
-	result := v.tabulate(sums)
-	defer result.Release()
-	return deliver(result)
+	defer to.slab.Release()
+	t.takeScores(to)
+	return deliver(to.slab)
 }
 
-func (v *verification) resultTimeOf(s *exec.Slab, plane int) *timeline.ResultTime {
+// planeOf returns the plane of the sums that a plane of cases goes into, or -1.
+func (t *tally) planeOf(s *exec.Slab, plane int, to *sums) int {
 	at := s.Position(plane)
-	return v.pairs.Calendar.At(at[stage.OuterAxis], at[stage.InnerAxis])
+	m := t.cases.Calendar.At(at[stage.OuterAxis], at[stage.InnerAxis])
+	if m == nil || t.positions[m.Number] < 0 {
+		return -1
+	}
+	position, inner := int(t.positions[m.Number]), t.result.Calendar.Inner
+	if own := (position/inner*len(t.result.Levels)+at[stage.LevelAxis])*inner + position%inner - to.first; 0 <= own && own < to.size {
+		return own
+	}
+	return -1
 }
 
-// hasTruth spares the work on times for which there are no observations.
-func (v *verification) hasTruth(s *exec.Slab) bool {
-	for plane := range s.Planes() {
-		if m := v.resultTimeOf(s, plane); m != nil && (v.observed == nil || v.observed.byTime[m.Valid()] != nil) {
-			return true
+// at returns the sums of one variable at one place.
+func (t *tally) at(s *sums, plane, variable, place int) []float64 {
+	n := t.scores.Terms + 1
+	return s.values[((plane*t.variables()+variable)*s.slab.Places.Len()+place)*n:][:n]
+}
+
+func (t *tally) sumShares(s *exec.Slab, to *sums) (parts []partSums) {
+	n, terms := s.Places.Len(), t.scores.Terms
+	t.shares(s.Places, func(place, first int, weights []float32) {
+		for plane := range s.Planes() {
+			part := partSums{plane: t.planeOf(s, plane, to), place: place}
+			if part.plane < 0 {
+				continue
+			}
+			part.values = make([]float64, 0, len(s.Values)+t.variables())
+			for column := range s.Values {
+				sum, _ := stats.WeightedSum(s.Output(column)[plane*n+first:][:len(weights)], weights)
+				if part.values = append(part.values, sum); column%terms == terms-1 {
+					part.values = append(part.values, countCases(s.Output(column + 1 - terms)[plane*n+first:], weights))
+				}
+			}
+			parts = append(parts, part)
+		}
+	})
+	return parts
+}
+
+func countCases(caseWeights, placeWeights []float32) float64 {
+	count := 0
+	for i, weight := range placeWeights {
+		if weight*caseWeights[i] > 0 {
+			count++
 		}
 	}
-	return false
+	return float64(count)
 }
 
-func (v *verification) score(w *stage.Worker, s *exec.Slab, column int, parts []stats.Scores) {
-	n, members := s.Places.Len(), len(v.members)
-	weights, truth := w.Borrow(n), w.Borrow(n)
-	v.pairs.Space.Weigh(weights, s.Places)
-	for plane := range s.Planes() {
-		switch m := v.resultTimeOf(s, plane); {
-		case m == nil:
-			continue
-		case v.observed != nil:
-			v.observed.at(m.Valid(), v.measured[column], truth, weights)
-		default:
-			truth = s.Output(len(v.columns) + column)[plane*n:][:n]
+func (t *tally) addParts(to *sums, parts []partSums) {
+	for _, part := range parts {
+		for i, value := range part.values {
+			t.at(to, part.plane, i/(t.scores.Terms+1), part.place)[i%(t.scores.Terms+1)] += value
 		}
-		parts[plane].Add(&w.Statistics, s.Output(column)[plane*members*n:][:members*n], members, n, truth, weights, slices.Contains(v.Scores, rankHistogram))
 	}
 }
 
-func (v *verification) tabulate(sums []stats.Scores) *exec.Slab {
-	planes, members := v.result.Planes(), len(v.members)
-	result := &exec.Slab{Places: small.Interval{From: 0, To: 1}, Present: slices.Repeat([]bool{true}, planes)}
-	for axis, length := range v.result.Lengths() {
-		result.Axes[axis] = small.Interval{From: 0, To: length}
-	}
-	for column := range v.columns {
-		for _, figure := range v.scores {
-			values := result.Allocate(planes)
-			for plane := range values {
-				if values[plane] = stats.Missing; members > 1 || !figure.needsEnsemble {
-					values[plane] = float32(figure.of(&sums[column*planes+plane], members))
+func (t *tally) addPlaces(to *sums, s *exec.Slab) {
+	n, terms := s.Places.Len(), t.scores.Terms
+	for plane := range s.Planes() {
+		own := t.planeOf(s, plane, to)
+		for column := 0; own >= 0 && column < len(s.Values); column++ {
+			sums := t.at(to, own, column/terms, s.Places.From)[:n*(terms+1)]
+			for i, value := range s.Output(column)[plane*n:][:n] {
+				if sums[i*(terms+1)+column%terms] += float64(value); column%terms == 0 && value > 0 {
+					sums[i*(terms+1)+terms]++
 				}
 			}
 		}
 	}
-	return result
+}
+
+// takeScores fills the slab. The last figure of each variable is its number of cases.
+func (t *tally) takeScores(from *sums) {
+	s, figures, n := from.slab, t.scores.Figures, from.slab.Places.Len()
+	s.Present = make([]bool, from.size)
+	places := t.result.Space.Places()
+	for variable := range t.variables() {
+		columns := make([][]float32, len(figures)+1)
+		for k := range columns {
+			columns[k] = s.Allocate(from.size * n)
+		}
+		for i := range from.size * n {
+			mean := t.at(from, i/n, variable, i%n)
+			weight, count := mean[0], mean[len(mean)-1]
+			for k := range mean {
+				mean[k] /= weight
+			}
+			for k, figure := range figures {
+				// A score may have no value, as the share of hits has none where nothing happened.
+				if columns[k][i] = float32(figure.Of(mean)); count == 0 || stats.IsMissing(columns[k][i]) {
+					columns[k][i] = stats.Missing
+				}
+			}
+			columns[len(figures)][i] = float32(count)
+		}
+		for k := 0; places.IsMap() && places.Present != nil && k < len(columns); k++ {
+			for plane := range slices.Chunk(columns[k], n) {
+				places.Blank(plane, s.Places, stats.Missing)
+			}
+		}
+	}
+	for plane := range s.Present {
+		at := s.Position(plane)
+		s.Present[plane] = t.result.Calendar.At(at[stage.OuterAxis], at[stage.InnerAxis]) != nil
+	}
 }

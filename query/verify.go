@@ -11,168 +11,187 @@ import (
 	"isotach/field/units"
 	"isotach/internal/small"
 	"isotach/query/internal/exec"
+	"isotach/query/internal/score"
+	"isotach/query/internal/space"
 	"isotach/query/internal/stage"
 	"isotach/query/internal/timeline"
 	"isotach/query/request"
 )
 
-// This file pairs a forecast with the truth. Both are ordinary stages, and tally.go sums their slabs into scores.
+// This file pairs a forecast with the truth. Both are ordinary stages, and so are the terms that tally.go adds up.
 
 // of returns the scores of a step's cube, and their own cube. The largest of the request's datasets has so many members.
 func (s *scoring) of(ctx context.Context, forecast *step, mostMembers int) (producer, *stage.Cube, error) {
-	c := forecast.cube
-	v := &verification{scoring: s, members: c.Members, columns: c.Columns}
-	if c.Calendar.Timeless {
-		return nil, nil, fault.Invalid.Keyf("verify", "%s is a static field, which has no times to score", c.Columns[0].Name)
-	}
-	var err error
-	if v.scores, err = chooseScores(s.Scores, len(c.Members), mostMembers); err != nil {
-		return nil, nil, err
-	}
-	if err := c.DropMembers(ctx, "verify", 0); err != nil {
-		return nil, nil, err
-	}
-	for _, column := range c.Columns {
-		if column.Kind == field.Direction {
-			return nil, nil, fault.Invalid.Keyf("verify", "%s is a direction, and these scores are not for a circle; verify its components", column.Name)
-		}
-		if len(v.members) > 1 && !column.HasMembers {
-			return nil, nil, fault.Invalid.Keyf("verify", "%s has no members, and other variables do; verify it on its own", column.Name)
-		}
-		column.Together = v.members
-	}
-	if c.Scored = true; s.observed != nil {
-		err = v.bindObservations(c)
-	} else {
-		err = s.addTruth(ctx, forecast, timeline.StoredView(forecast.snapshots[s.Against.Dataset], timeline.AsOf{}))
-	}
+	t, err := s.newTally(ctx, forecast, mostMembers)
 	if err != nil {
 		return nil, nil, fault.Blame("verify", err)
 	}
-	v.pairs, v.result = exec.NewProgram(c, false), v.outline(c)
-	return v, v.result, v.result.CheckNames()
+	return t, t.result, cmp.Or(t.result.CheckNames(), t.checkSize(ctx))
 }
 
-func (v *verification) bindObservations(c *stage.Cube) error {
-	if len(c.Levels) > 1 {
-		return fault.Invalid.Errorf("observations are of one level, and %d are selected", len(c.Levels))
+func (s *scoring) newTally(ctx context.Context, forecast *step, mostMembers int) (t *tally, err error) {
+	c, t := forecast.cube, &tally{}
+	if err := checkScorable(c); err != nil {
+		return nil, err
 	}
-	for name := range v.Verify.Units {
-		if name != request.AllColumns && !slices.ContainsFunc(c.Columns, func(column *stage.Column) bool { return column.Name == name }) {
-			return fault.Invalid.Errorf("units names %q, which is not among the variables", name)
+	members, weighted := c.Members, s.observed != nil && s.observed.Weight != nil
+	if t.scores, err = score.Choose(s.Scores, len(members), mostMembers, weighted); err != nil {
+		return nil, err
+	}
+	if len(c.Columns)*max(t.scores.Terms, len(t.scores.Figures)) > stage.MaxColumns {
+		return nil, fault.TooLarge.Errorf("the result would have more than the limit of %d columns", stage.MaxColumns)
+	}
+	if err := c.DropMembers(ctx, "verify", 0); err != nil {
+		return nil, err
+	}
+	cases := *c
+	cases.Scored = true
+	if cases.Columns, err = s.termsOfCases(ctx, forecast, members, t.scores); err != nil {
+		return nil, err
+	}
+	t.cases = exec.NewProgram(&cases, false)
+	return t, s.outline(t, forecast)
+}
+
+func checkScorable(c *stage.Cube) error {
+	if c.Calendar.Timeless || c.Calendar.Groups != nil {
+		return fault.Invalid.Errorf("%s has no valid times at which to score it", c.Columns[0].Name)
+	}
+	for _, column := range c.Columns {
+		if column.Kind == field.Direction {
+			return fault.Invalid.Errorf("%s is a direction, and these scores are not for a circle; verify its components", column.Name)
+		}
+		if len(c.Members) > 1 && !column.HasMembers {
+			return fault.Invalid.Errorf("%s has no members, and other variables do; verify it on its own", column.Name)
+		}
+	}
+	return nil
+}
+
+// termsOfCases returns a column for each term of each of the forecast's.
+func (s *scoring) termsOfCases(ctx context.Context, forecast *step, members []field.Member, scores *score.Set) (columns []*stage.Column, err error) {
+	c := forecast.cube
+	if err := s.checkNeeds(c, scores); err != nil {
+		return nil, err
+	}
+	var truths, normals []stage.Stage
+	if s.observed != nil {
+		truths, err = s.observedTruths(c)
+	} else {
+		truths, err = readAlike(ctx, forecast, "against", s.Against)
+	}
+	if err == nil && s.Normal.Dataset != "" {
+		normals, err = readAlike(ctx, forecast, "normal", s.Normal)
+	}
+	for i := 0; err == nil && i < len(c.Columns); i++ {
+		pair := stage.Comparison{Forecast: c.Columns[i].Stage, Members: members, Truth: truths[i]}
+		others := make([]stage.Stage, len(scores.Needs))
+		for k := 0; err == nil && k < len(others); k++ {
+			switch need := scores.Needs[k]; need.Kind {
+			case score.Weight:
+				others[k] = s.observed.stageOf(small.Collect(s.observed.Weight, func(weight float64) float32 { return float32(weight) }))
+			case score.Normal:
+				others[k] = normals[i]
+			default:
+				others[k], err = s.fraction(ctx, pair, need)
+			}
+		}
+		for _, term := range pair.Terms(scores, others) {
+			columns = append(columns, &stage.Column{Stage: term, Periods: c.Columns[i].Periods})
+		}
+	}
+	return columns, err
+}
+
+// checkNeeds sees that what some scores need is given, and that what is given is needed.
+func (s *scoring) checkNeeds(c *stage.Cube, scores *score.Set) error {
+	_, isReduced := c.Space.(*space.PlaceList)
+	switch fss := scores.Wants(score.ForecastFraction); {
+	case scores.Wants(score.Normal) != (s.Normal.Dataset != ""):
+		return fault.Invalid.Errorf(`acc and normal go together, as in {"against": "era5", "scores": "acc", "normal": "era5_normal"}`)
+	case fss != (s.Neighbourhood != ""):
+		return fault.Invalid.Errorf(`fss and neighbourhood go together, as in {"against": "radar", "scores": "fss>10", "neighbourhood": "25km"}`)
+	case fss && (s.observed != nil || isReduced):
+		return fault.Invalid.Errorf(`fss compares the cells of maps, so it needs an analysis as the truth, and with areas reduce="none"`)
+	}
+	return nil
+}
+
+// fraction returns the share of a neighbourhood in which an event is forecast, or in which it happened.
+func (s *scoring) fraction(ctx context.Context, pair stage.Comparison, need score.Need) (stage.Stage, error) {
+	kilometres, err := request.ParseKilometres(strings.TrimSuffix(s.Neighbourhood, ":mean"))
+	if err != nil {
+		return nil, err
+	}
+	chance, happened := pair.Chances(need.Event)
+	if need.Kind == score.ObservedFraction {
+		chance = happened
+	}
+	return stage.NewNeighbourhood(ctx, request.Neighbourhood{Kilometres: kilometres, Statistic: request.ReduceMean}, field.Continuous, chance)
+}
+
+// outline gives a tally the cube of its scores.
+func (s *scoring) outline(t *tally, forecast *step) (err error) {
+	c, result := forecast.cube, *forecast.cube
+	by := timeline.ScoredBy{
+		Run: slices.Contains(s.By, request.ByRun), Lead: s.By == nil || slices.Contains(s.By, request.ByLead), Month: slices.Contains(s.By, request.ByMonth),
+		Spanned: slices.ContainsFunc(c.Columns, (*stage.Column).Spanned),
+	}
+	if by.Zone, err = timeline.ParseZone(forecast.r.Timezone); err != nil {
+		return err
+	}
+	if result.Calendar, t.positions = c.Calendar.Scored(by); result.Calendar == nil {
+		return fault.TooLarge.Errorf("there would be too many scores; leave run or lead out of by")
+	}
+	result.Space, t.shares = s.placesOfScores(c)
+	result.Columns, t.result = nil, &result
+	for i, column := range c.Columns {
+		periods := result.Calendar.CommonPeriods(t.positions, column.Periods)
+		for _, figure := range append(slices.Clip(t.scores.Figures), score.Figure{Name: "count"}) {
+			in := "1"
+			if figure.InUnits {
+				in = units.Difference(column.Units)
+			}
+			scores := column.Across(figure.Name, in)
+			scores.Stage, scores.Periods = t.cases.Columns[i*t.scores.Terms].Stage, periods
+			result.Columns = append(result.Columns, scores)
+		}
+	}
+	for i, m := range c.Calendar.ResultTimes {
+		if s.observed != nil && s.observed.byTime[m.Valid()] == nil {
+			t.positions[i] = -1
+		}
+	}
+	return nil
+}
+
+// observedTruths returns what was observed of each of the forecast's columns.
+func (s *scoring) observedTruths(c *stage.Cube) (truths []stage.Stage, _ error) {
+	if len(c.Levels) > 1 {
+		return nil, fault.Invalid.Errorf("observations are of one level, and %d are selected", len(c.Levels))
+	}
+	for name := range s.Units {
+		if name != request.AllColumns && !hasColumn(c, name) {
+			return nil, fault.Invalid.Errorf("units names %q, which is not among the variables", name)
 		}
 	}
 	for _, column := range c.Columns {
 		if column.Spanned() && c.Calendar.Over == nil && c.Calendar.Rule.Asked == 0 {
-			return fault.Invalid.Errorf("%s covers a period; say with period or over which one the observations cover", column.Name)
+			return nil, fault.Invalid.Errorf("%s covers a period; say with period or over which one the observations cover", column.Name)
 		}
-		values, err := v.observed.valuesFor(column, v.Verify.Units)
+		values, err := s.observed.valuesFor(column, s.Units)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		v.measured = append(v.measured, values)
+		truths = append(truths, s.observed.stageOf(values))
 	}
-	if !slices.ContainsFunc(c.Calendar.ResultTimes, func(m timeline.ResultTime) bool { return v.observed.byTime[m.Valid()] != nil }) {
-		return fault.NotFound.Errorf("no observation is at a valid time of the forecast; those are %s",
+	if !slices.ContainsFunc(c.Calendar.ResultTimes, func(m timeline.ResultTime) bool { return s.observed.byTime[m.Valid()] != nil }) {
+		return nil, fault.NotFound.Errorf("no observation is at a valid time of the forecast; those are %s",
 			fault.Summarise(small.Distinct(small.Collect(c.Calendar.ResultTimes, func(m timeline.ResultTime) field.Time { return m.Valid() }))))
 	}
-	return nil
+	return truths, nil
 }
 
-// addTruth gives the cube a second column for each of the forecast's, which has the same from an analysis.
-func (s *scoring) addTruth(ctx context.Context, forecast *step, truth *timeline.View) error {
-	c := forecast.cube
-	if !truth.Analysis() {
-		return fault.Invalid.Errorf("dataset %q is a forecast, and the truth must be an analysis", truth.Name())
-	}
-	for name := range s.Against.Variables {
-		if !slices.ContainsFunc(c.Columns, func(column *stage.Column) bool { return column.Name == name }) {
-			return fault.Invalid.Errorf("against names %q, which is not among the variables", name)
-		}
-	}
-	formulas := make([]*stage.Formula, len(forecast.formulas))
-	for i, like := range forecast.formulas {
-		var err error
-		if formulas[i], err = bindTruth(ctx, truth, like, cmp.Or(s.Against.Variables[like.Name], like.Expression)); err != nil {
-			return err
-		}
-	}
-	if err := surveyTruth(ctx, forecast, truth, formulas); err != nil {
-		return err
-	}
-	// The truth is taken at the forecast's own samples, so that like is compared with like.
-	times := &timeline.Calendar{StoredTimes: c.Calendar.StoredTimes, Rule: timeline.PeriodRule{Strict: true}, Scattered: c.Calendar.Scattered}
-	for i, f := range formulas {
-		like := c.Columns[i]
-		f.Times.Periods = like.Times.Periods
-		column, err := f.NewOutput(ctx, times, func(in *timeline.Source) (stage.Origin, error) {
-			return stage.NewStoredOrigin(in, forecast.layout, forecast.r.Winds, times.Scattered)
-		})
-		if err == nil {
-			column.Stage, err = stage.Substitute(ctx, like.Stage, like.Derived, column.Stage)
-		}
-		if err == nil {
-			err = fault.Blame("variables", stage.CheckLiesOn(ctx, c.Space, column.Stage))
-		}
-		if err != nil {
-			return err
-		}
-		column.Periods, column.Together = like.Periods, []field.Member{field.NoMember}
-		c.Columns = append(c.Columns, column)
-	}
-	return nil
-}
-
-// bindTruth binds the truth of a variable, in the same units.
-func bindTruth(ctx context.Context, truth *timeline.View, like *stage.Formula, expression string) (*stage.Formula, error) {
-	own, err := stage.NewFormula(ctx, truth, request.Variable{Name: like.Name, Expression: expression})
-	if err != nil {
-		return nil, err
-	}
-	if len(own.Times.Own) < len(own.Inputs) {
-		return nil, fault.Invalid.Errorf(`%s uses other datasets; say what its truth is, as in {"against": {"dataset": %q, "variables": {%[1]q: "t2m"}}}`, like.Name, truth.Name())
-	}
-	if err := own.BindLike(like); err != nil {
-		return nil, err
-	}
-	ours, theirs := own.Inputs[0].FullName, like.Inputs[0].FullName
-	switch a, b := own.About, like.About; {
-	case own.Times.Spanned() != like.Times.Spanned() || own.Program == nil && like.Program == nil && a.Statistic != b.Statistic:
-		return nil, fault.Invalid.Errorf("%s and %s of dataset %q are different statistics", theirs, ours, truth.Name())
-	case a.Difference != b.Difference && units.IsTemperature(strings.TrimPrefix(b.Units, units.DifferencePrefix)):
-		return nil, fault.Invalid.Errorf("only one of %s and %s of dataset %q is a difference of temperatures", like.Name, ours, truth.Name())
-	case a.SingleLevel != b.SingleLevel:
-		return nil, fault.Invalid.Errorf("only one of %s and %s of dataset %q has levels", theirs, ours, truth.Name())
-	}
-	return own, nil
-}
-
-// surveyTruth learns the truth's axes over the forecast's valid times, and sees that they fit.
-func surveyTruth(ctx context.Context, forecast *step, truth *timeline.View, formulas []*stage.Formula) error {
-	c := forecast.cube
-	first, last := forecast.times.ValidRange()
-	columns := small.Collect(formulas, func(f *stage.Formula) *timeline.ColumnTimes { return f.Times })
-	_, err := timeline.SelectTimes(ctx, &request.Request{Time: request.Range(first.String(), last.String())}, truth, columns, nil, timeline.Needs{})
-	if fault.KindOf(err) == fault.NotFound {
-		return timeline.NoRuns(ctx, truth, "verify", "nothing to compare with from "+first.String()+" to "+last.String())
-	} else if err != nil {
-		return err
-	}
-	for _, s := range truth.Sources {
-		switch {
-		case s.Noted == nil:
-			return timeline.NotInRuns(s)
-		case len(s.Members) > 1:
-			return fault.Invalid.Errorf("%s of dataset %q has %d members, and the truth has one", s.FullName, truth.Name(), len(s.Members))
-		case s.SingleLevel:
-		case c.Vertical == nil || s.LevelType != c.Vertical.LevelType ||
-			!slices.ContainsFunc(c.Levels, func(level field.Level) bool { return slices.Contains(s.Levels, level) }):
-			return fault.Invalid.Errorf("%s of dataset %q has none of the forecast's levels; it has %s", s.FullName, truth.Name(), fault.Summarise(s.Levels))
-		}
-		if err := s.ResolveLevel(); err != nil {
-			return err
-		}
-		s.Members = nil // whatever its one member is called, take that
-	}
-	return nil
+func hasColumn(c *stage.Cube, name string) bool {
+	return slices.ContainsFunc(c.Columns, func(column *stage.Column) bool { return column.Name == name })
 }

@@ -44,7 +44,15 @@ func (s *step) choosePlaces(ctx context.Context) (err error) {
 				return fault.Blame("weights", err)
 			}
 		}
-		c.Grouping, err = space.NewAreas(r, weights, s.stored().Memo())
+		areas, err := space.NewAreas(r, weights, s.stored().Memo())
+		if err != nil {
+			return err
+		}
+		if r.Reduce == request.ReduceNone {
+			c.Space, err = areas.CellsOn(ctx, s.grids()[0])
+			return err
+		}
+		c.Grouping = areas
 	default:
 		c.Space, err = s.newMap(ctx)
 	}

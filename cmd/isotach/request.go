@@ -58,7 +58,7 @@ type requestFlags struct {
 	Neighbourhood values `key:"neighbourhood" group:"Where" placeholder:"DISTANCE:STAT" help:"The max, min or mean of the cells within a distance, such as 25km:max."`
 	Areas         values `key:"areas" group:"Where" xor:"areas" placeholder:"WKT" help:"A polygon as WKT, or GeoJSON."`
 	AreasFile     string `group:"Where" xor:"areas" placeholder:"FILE" help:"Areas from GeoJSON or WKT."`
-	Reduce        values `key:"reduce" group:"Where" placeholder:"STAT" help:"mean, min, max or sum, over each area or group of points."`
+	Reduce        values `key:"reduce" group:"Where" placeholder:"STAT" help:"mean, min, max or sum, over each area or group of points; none to score the cells of areas."`
 	MinCoverage   values `key:"min_coverage" group:"Where" placeholder:"SHARE" help:"How much of an area must lie on the grid, from 0 to 1. The default is 0.5."`
 	Weight        values `key:"weight" group:"Where" placeholder:"COLUMN" help:"The points' column of weights, or 1 if they count alike."`
 	Weights       values `key:"weights" group:"Where" placeholder:"VARIABLE" help:"A field that weights the cells of areas."`
@@ -73,7 +73,8 @@ type requestFlags struct {
 	Verify           string   `group:"Verification" placeholder:"DATASET" help:"Score against this analysis or these stations. The whole key as JSON also works."`
 	ObservationsFile string   `group:"Verification" placeholder:"FILE" help:"Score against CSV of lat, lon, time and a column for each variable."`
 	ObservationUnits []string `group:"Verification" placeholder:"VARIABLE=UNIT" help:"The units of the observations."`
-	Scores           []string `group:"Verification" placeholder:"SCORE" help:"bias, mae, rmse, crps, crps_fair, spread or rank_histogram."`
+	Scores           []string `group:"Verification" placeholder:"SCORE" help:"bias, mae, rmse, crps, crps_fair, spread, rank_histogram, acc; and brier, reliability, pod, far, csi, ets or fss, as in brier>10."`
+	By               []string `group:"Verification" placeholder:"AXIS" help:"Score each lead (the default), area, point, cell, run or month apart."`
 
 	Shape    values `key:"shape" group:"Output" placeholder:"SHAPE" help:"table, or for Arrow array, values or coordinates."`
 	Layout   values `key:"layout" group:"Output" placeholder:"LAYOUT" help:"Prefer map or series to the planner's choice. It changes no result."`
@@ -138,6 +139,9 @@ func (f *requestFlags) verifyKey() (string, error) {
 	}
 	if len(f.Scores) > 0 {
 		verify["scores"] = f.Scores
+	}
+	if len(f.By) > 0 {
+		verify["by"] = f.By
 	}
 	if len(verify) == 0 {
 		return "", nil

@@ -34,6 +34,7 @@ func nestsTooDeeply(text []byte) bool {
 	return bytes.Count(text, []byte(`"then"`))+bytes.Count(text, []byte(`"inputs"`)) > 4*MaxRequests
 }
 
+// TooDeep refuses a request that is past those limits.
 func TooDeep(key string) error {
 	return fault.TooLarge.Keyf(key, "requests may be nested %d deep, and one may hold %d in all", MaxDepth, MaxRequests)
 }
@@ -117,6 +118,7 @@ func (r *Request) mention(all *[]mention, key string, inputs []string, depth int
 	}
 	if r.Verify != nil {
 		add("verify", r.Verify.Against.Dataset)
+		add("verify", r.Verify.Normal.Dataset)
 	}
 	weights, _ := r.Weights.Split()
 	add("weights", weights)
@@ -177,12 +179,3 @@ func (r *Request) Pinned(i int) int64 {
 	}
 	return 0
 }
-
-// OmitAbsentCells makes the values of a map leave out, as its table does, the cells that have no position or
-// lie outside the box. It does not travel with the request.
-func (r *Request) OmitAbsentCells() { r.Packed = true }
-
-// FillStatics gives static fields a value at every lead that the request names, or at every named run of an analysis,
-// whatever its other variables have. One that a single member brought then has no members. It does not travel with
-// the request.
-func (r *Request) FillStatics() { r.FillsStatics = true }

@@ -8,6 +8,8 @@ const (
 	ReduceSum  = "sum"
 	ReduceMin  = "min"
 	ReduceMax  = "max"
+	// ReduceNone leaves the cells of areas as they are, to be scored.
+	ReduceNone = "none"
 )
 
 // The values of the key interpolation, besides bilinear.
@@ -36,6 +38,8 @@ func (r *Request) CheckSpaceKeys() error {
 		return fault.Invalid.Keyf("stride", "%d is not 1 or more", r.Stride)
 	case r.Reduce != "" && !points && !areas:
 		return fault.Invalid.Keyf("reduce", "needs areas or points to reduce")
+	case r.Reduce == ReduceNone && (!areas || r.Verify == nil):
+		return fault.Invalid.Keyf("reduce", "none is for verify, which then scores the cells within areas")
 	case r.Weights != "" && !areas:
 		return fault.Invalid.Keyf("weights", "a weight field goes with areas; points have a weight column")
 	case r.Weight != "" && (!points || r.Reduce == "" && r.Verify == nil):
@@ -52,7 +56,7 @@ func (r *Request) CheckSpaceKeys() error {
 	if err := r.checkInterpolation(); err != nil {
 		return err
 	}
-	if _, err := OneOf("reduce", r.Reduce, ReduceMean, ReduceSum, ReduceMin, ReduceMax); err != nil {
+	if _, err := OneOf("reduce", r.Reduce, ReduceMean, ReduceSum, ReduceMin, ReduceMax, ReduceNone); err != nil {
 		return err
 	}
 	if _, err := OneOf("winds", r.Winds, "earth", GridWinds); err != nil || r.Grid == nil {

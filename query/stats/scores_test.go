@@ -22,101 +22,93 @@ func finite(values []float32) []float32 {
 	return values
 }
 
-// referenceScores returns bias, MAE, RMSE, CRPS, fair CRPS, spread and count, then the rank histogram.
-func referenceScores(values []float32, n int, truth, weights []float32) []float64 {
-	members := len(values) / n
-	m, total, scores := float64(members), 0.0, make([]float64, 7+members+1)
-	for i, y := range truth {
-		cell, w := cellOf(values, n, i), float64(weights[i])
-		if y != y || w == 0 || slices.ContainsFunc(cell, func(v float32) bool { return v != v }) {
-			continue
-		}
-		var mean, distance, pairs, squares float64
-		var lower, tied int
-		for _, x := range cell {
-			mean, distance = mean+float64(x), distance+math.Abs(float64(x)-float64(y))/m
-			lower, tied = lower+int(oneIf(x < y)), tied+int(oneIf(x == y))
-			for _, other := range cell {
-				pairs += math.Abs(float64(x) - float64(other))
-			}
-		}
-		mean /= m
-		for _, x := range cell {
-			squares += (float64(x) - mean) * (float64(x) - mean)
-		}
-		miss := mean - float64(y)
-		for k, v := range []float64{miss, math.Abs(miss), miss * miss, distance - pairs/(2*m*m), distance - pairs/(2*m*(m-1)), squares / max(1, m-1)} {
-			scores[k] += w * v
-		}
-		for rank := lower; rank <= lower+tied; rank++ {
-			scores[7+rank] += w / float64(tied+1)
-		}
-		total += w
-		scores[6]++
-	}
-	for k := range scores {
-		if k != 6 {
-			scores[k] /= total
+// referenceErrors returns the rows of Errors for one case, and then its ranks.
+func referenceErrors(cell []float32, y float32) []float64 {
+	m := float64(len(cell))
+	var mean, distance, pairs, squares float64
+	var lower, tied int
+	for _, x := range cell {
+		mean, distance = mean+float64(x), distance+math.Abs(float64(x)-float64(y))/m
+		lower, tied = lower+int(oneIf(x < y)), tied+int(oneIf(x == y))
+		for _, other := range cell {
+			pairs += math.Abs(float64(x) - float64(other))
 		}
 	}
-	scores[2], scores[5] = math.Sqrt(scores[2]), math.Sqrt(scores[5])
-	return scores
+	mean /= m
+	for _, x := range cell {
+		squares += (float64(x) - mean) * (float64(x) - mean)
+	}
+	miss := mean - float64(y)
+	rows := []float64{miss, math.Abs(miss), miss * miss, distance - pairs/(2*m*m), 0, 0}
+	if m > 1 {
+		rows[4], rows[5] = distance-pairs/(2*m*(m-1)), squares/(m-1)
+	}
+	for rank := range len(cell) + 1 {
+		rows = append(rows, float64(oneIf(lower <= rank && rank <= lower+tied))/float64(tied+1))
+	}
+	return rows
 }
 
-func TestScoresAgreeWithTheDefinitions(t *testing.T) {
+func errorsIn(rows [][]float32) Errors {
+	return Errors{rows[0], rows[1], rows[2], rows[3], rows[4], rows[5]}
+}
+
+func TestErrorsAndRanksAgreeWithTheDefinitions(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 3))
 	var s Scratch
 	for round := range 200 {
 		members, n := 1+round%55, 1+r.IntN(250)
 		drawn := finite(sample(r, (members+1)*n))
-		values, truth, weights := drawn[n:], drawn[:n], make([]float32, n)
-		for i := range weights {
-			weights[i] = float32(r.IntN(8)) / 3
-		}
-		sc := onEveryKernel(t, func() (sc Scores) {
-			sc.Add(&s, values, members, n, truth, weights, true)
-			return sc
-		}, func(sc Scores) any { return sc })
+		values, truth, whole := drawn[n:], drawn[:n], make([]float32, n)
+		got := onEveryKernel(t, func() [][]float32 {
+			rows := slices.Collect(slices.Chunk(make([]float32, (6+members+1)*n), n))
+			errorsIn(rows).Measure(&s, values, truth)
+			Ranks(&s, values, truth, rows[6:])
+			MarkWhole(&s, values, truth, whole)
+			for _, row := range rows {
+				for i := range row {
+					if whole[i] == 0 {
+						row[i] = 0
+					}
+				}
+			}
+			return rows
+		}, func(rows [][]float32) any { return rows })
 
-		got := append([]float64{sc.Bias(), sc.MAE(), sc.RMSE(), sc.CRPS(members), sc.FairCRPS(members), sc.Spread(), sc.Count}, sc.RankHistogram()...)
-		want := referenceScores(values, n, truth, weights)
-		require.Len(t, got, len(want))
-		for k := range want {
-			require.Equal(t, math.IsNaN(want[k]), math.IsNaN(got[k]), "round %d, score %d", round, k)
-			if !math.IsNaN(want[k]) {
-				require.InDelta(t, want[k], got[k], 1e-9*(math.Abs(want[k])+want[1]), "round %d, score %d", round, k)
+		for i, y := range truth {
+			cell := cellOf(values, n, i)
+			require.Equal(t, IsMissing(y) || slices.ContainsFunc(cell, IsMissing), whole[i] == 0, "round %d", round)
+			want := referenceErrors(cell, y)
+			for k := 0; whole[i] == 1 && k < len(want); k++ {
+				if gap := math.Abs(want[k] - float64(got[k][i])); !(gap <= 2e-7*math.Abs(want[k])+1e-9*want[3]+1e-30) {
+					require.Failf(t, "a term differs", "round %d, row %d: %g, not %g", round, k, got[k][i], want[k])
+				}
 			}
 		}
 	}
 }
 
-func TestMergedScoresAreThoseOfAllCells(t *testing.T) {
-	var whole, merged, first, second Scores
-	whole.Add(new(Scratch), []float32{1, 4, 3, 8}, 2, 2, []float32{3, 2}, nil, true)
-	first.Add(new(Scratch), []float32{1, 3}, 2, 1, []float32{3}, nil, true)
-	second.Add(new(Scratch), []float32{4, 8}, 2, 1, []float32{2}, nil, true)
-	merged.Merge(&first)
-	merged.Merge(&second)
-	assert.Equal(t, whole, merged)
-	assert.Equal(t, []float64{0.5, 0.25, 0.25}, merged.RankHistogram())
-	assert.InDelta(t, (0.5+3)/2, merged.CRPS(2), 1e-15)
-	assert.True(t, math.IsNaN(new(Scores).Bias()))
+func TestChances(t *testing.T) {
+	for condition, want := range map[string][]float32{"p>2": {0.25, 1}, "p>=2": {0.75, 1}, "p<2": {0.25, 0}, "p<=2": {0.75, 0}} {
+		event, err := Parse(condition)
+		require.NoError(t, err)
+		got := make([]float32, 2)
+		event.Chances(new(Scratch), []float32{1, 5, 2, 5, 2, 5, 3, 5}, got)
+		assert.Equal(t, want, got, condition)
+	}
 }
 
-func BenchmarkScores(b *testing.B) {
+func BenchmarkErrors(b *testing.B) {
 	const n = 1024
 	for _, members := range []int{51, 1} {
-		values, s := normal((members+1)*n), new(Scratch)
-		for _, ranks := range []bool{false, true} {
-			simd.Each(func(k simd.Kernel) {
-				b.Run(fmt.Sprintf("%d/ranks=%v/%s", members, ranks, k), func(b *testing.B) {
-					var sc Scores
-					for b.Loop() {
-						sc.Add(s, values[n:], members, n, values[:n], values[:n], ranks)
-					}
-					perGlobe(b, n)
-				})
+		values, s, out := normal((members+1)*n), new(Scratch), errorsIn(slices.Collect(slices.Chunk(make([]float32, 6*n), n)))
+		simd.Each(func(k simd.Kernel) {
+			b.Run(fmt.Sprintf("%d/%s", members, k), func(b *testing.B) {
+				for b.Loop() {
+					out.Measure(s, values[n:], values[:n])
+				}
+				perGlobe(b, n)
 			})
-		}
+		})
 	}
 }

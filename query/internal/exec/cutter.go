@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"iter"
 	"runtime"
 
 	"isotach/internal/admission"
@@ -28,6 +29,15 @@ func (c *cutter) next() *Slab {
 	s := new(Slab)
 	c.cut(s)
 	return s
+}
+
+// WholePlanes cuts a cube into empty slabs of at most so many planes, for a caller that fills them itself.
+func WholePlanes(c *stage.Cube, planes int) iter.Seq[*Slab] {
+	cut := cutter{lengths: c.Lengths(), space: c.Space, maxPlanes: planes, units: small.Interval{From: 0, To: c.Planes() * c.Space.Bands()}}
+	return func(yield func(*Slab) bool) {
+		for s := cut.next(); s != nil && yield(s); s = cut.next() {
+		}
+	}
 }
 
 // need is what a slab takes.

@@ -37,8 +37,8 @@ type columnKernels struct {
 // fill gives a slab the tasks that compute it.
 func (p *Program) fill(j *stage.Job, s *Slab) error {
 	outputs := make([][]float32, len(p.Columns))
-	for i, column := range p.Columns {
-		outputs[i] = s.Allocate(s.Planes() * max(1, len(column.Together)) * s.Places.Len())
+	for i := range p.Columns {
+		outputs[i] = s.Allocate(s.Planes() * s.Places.Len())
 	}
 	for i := range p.groups {
 		g, scans := &p.groups[i], len(j.Scans)
@@ -67,15 +67,12 @@ func (p *Program) fill(j *stage.Job, s *Slab) error {
 // Prepare asks a group's stages for their part of a slab.
 func (p *Program) Prepare(j *stage.Job, s *Slab, g *group) (f *filling, err error) {
 	f = &filling{slab: s, space: p.Space}
-	along, together := s.Axes, p.Columns[g.columns[0]].Together
-	members := together
-	if members == nil {
-		members = p.Members[along[stage.MemberAxis].From:along[stage.MemberAxis].To]
-	}
+	along := s.Axes
+	members := p.Members[along[stage.MemberAxis].From:along[stage.MemberAxis].To]
 	want := stage.Selection{Layers: stage.LayersOf(members, p.Levels[along[stage.LevelAxis].From:along[stage.LevelAxis].To]), Space: p.Space, Bands: s.bands, Members: len(members)}
 	f.samples = small.Collect(g.columns, func(column int) []timeline.Sample { return p.samplesOf(p.Columns[column], s) })
 	want.Samples = f.samples[0]
-	f.mapPlanes(len(members), together != nil)
+	f.mapPlanes(len(members))
 
 	rows, places := stage.RowsThatFit(g.cost, p.Space), p.Space.Places()
 	// Threads that scatter points into the same planes would fight over the cache.
@@ -110,9 +107,8 @@ func (p *Program) samplesOf(column *stage.Column, s *Slab) []timeline.Sample {
 	return samples
 }
 
-// mapPlanes sets where each row goes. Rows go by member, level and time, and planes by run, member, level and lead,
-// unless the members are to lie together.
-func (f *filling) mapPlanes(members int, together bool) {
+// mapPlanes sets where each row goes. Rows go by member, level and time, and planes by run, member, level and lead.
+func (f *filling) mapPlanes(members int) {
 	along := &f.slab.Axes
 	outers, levels, inner := along[stage.OuterAxis].Len(), along[stage.LevelAxis].Len(), along[stage.InnerAxis].Len()
 	f.planeOf, f.inOrder = make([]int32, 0, members*levels*outers*inner), true
@@ -121,9 +117,6 @@ func (f *filling) mapPlanes(members int, together bool) {
 			for outer := range outers {
 				for i := range inner {
 					plane := ((outer*members+member)*levels+level)*inner + i
-					if together {
-						plane = ((outer*levels+level)*inner+i)*members + member
-					}
 					f.planeOf, f.inOrder = append(f.planeOf, int32(plane)), f.inOrder && plane == len(f.planeOf)
 				}
 			}

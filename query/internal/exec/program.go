@@ -29,8 +29,6 @@ type Program struct {
 	groups []group
 	// cost is that of one plane of all columns.
 	cost stage.Cost
-	// width is the number of planes of memory that a plane of all columns takes.
-	width int
 	// packed leaves out the cells of a map that have no position, or lie outside the box.
 	packed bool
 }
@@ -65,12 +63,12 @@ func NewProgram(c *stage.Cube, packed bool) *Program {
 		if own == len(p.groups) {
 			p.groups = append(p.groups, group{})
 		}
-		p.groups[own].columns, p.width = append(p.groups[own].columns, i), p.width+max(1, len(column.Together))
+		p.groups[own].columns = append(p.groups[own].columns, i)
 	}
 	for i := range p.groups {
 		g := &p.groups[i]
 		g.cost = stage.CostOf(small.Collect(g.columns, func(k int) stage.Stage { return c.Columns[k].Stage })...)
-		p.cost = p.cost.Plus(g.cost.Folded(max(1, len(c.Columns[g.columns[0]].Together)), g.cost.Scratch))
+		p.cost = p.cost.Plus(g.cost.Folded(1, g.cost.Scratch))
 	}
 	return p
 }
@@ -97,23 +95,23 @@ func (p *Program) newCutter(ctx context.Context, units small.Interval) (*cutter,
 		values = 4 * seriesSlabValues // so that a slab decodes each stack or field once
 	case !g.IsMap() || places <= 4*space.BlockSize*space.BlockSize:
 		values = seriesSlabValues
-	case p.Planes()*places*p.width < shortAnswerValues:
+	case p.Planes()*places*len(p.Columns) < shortAnswerValues:
 		values /= 2
 	}
-	planes := min(values/(places*p.width), max(1, maxSlabSlots/max(1, p.cost.Fields)))
+	planes := min(values/(places*len(p.Columns)), max(1, maxSlabSlots/max(1, p.cost.Fields)))
 	if each := buffered / len(p.groups); each > stage.MaxReducedValues/places {
 		return nil, fault.TooLarge.Keyf("over", "one span takes %d fields in each of %d places, more than the limit of %d values; ask for fewer places at a time",
 			each, places, stage.MaxReducedValues)
 	} else if buffered > 0 {
 		planes = max(1, min(planes, seriesSlabValues/max(1, each*places)))
 	}
-	bands := max(1, values*p.Space.Bands()/(places*p.width))
+	bands := max(1, values*p.Space.Bands()/(places*len(p.Columns)))
 	if p.cost.Fields/len(p.groups) > stage.MaxBatchFields/8 {
 		// So many fields' tiles may not stay cached until the next band.
-		bands = max(bands, min(tiling.TileBlocks, 4*seriesSlabValues*p.Space.Bands()/(places*p.width)))
+		bands = max(bands, min(tiling.TileBlocks, 4*seriesSlabValues*p.Space.Bands()/(places*len(p.Columns))))
 	}
 	cut := &cutter{lengths: p.Lengths(), space: p.Space, maxPlanes: planes, maxBands: bands, units: units, target: SlabTarget(ctx)}
-	cut.cost = slabCost{perPlane: int64(p.cost.Fields) * bytesOfSlot, perValue: 4 * int64(p.width+buffered)}
+	cut.cost = slabCost{perPlane: int64(p.cost.Fields) * bytesOfSlot, perValue: 4 * int64(len(p.Columns)+buffered)}
 	for _, own := range p.groups {
 		cut.cost.scratch = max(cut.cost.scratch, own.cost.ScratchBytes(p.Space))
 	}

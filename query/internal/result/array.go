@@ -144,7 +144,7 @@ func (o *Outline) addTimes(a *request.Axes, periods []string) {
 	}
 	along := []string{outer, "lead"}
 	if c.Groups != nil {
-		along = o.groupNames()
+		along = append(o.groupNames(), "lead")
 	}
 	for i, name := range periods {
 		if _, done := a.Coords[name]; name != "" && !done {
@@ -155,7 +155,9 @@ func (o *Outline) addTimes(a *request.Axes, periods []string) {
 		}
 	}
 	if c.Groups != nil {
-		o.addGroups(a)
+		if o.addGroups(a); c.Leads != nil {
+			addCoordinate(a, "lead", "duration", "", c.Leads, "lead")
+		}
 		return
 	}
 	if c.Leads == nil {
@@ -166,7 +168,6 @@ func (o *Outline) addTimes(a *request.Axes, periods []string) {
 		addCoordinate(a, "lead", "duration", "", c.Leads, "lead")
 	}
 	switch {
-	case o.Scored:
 	case c.Timeline:
 		addCoordinate(a, "run", "time", "", small.Collect(resultTimes, func(m *timeline.ResultTime) field.Time { return m.Run }), outer)
 	default:

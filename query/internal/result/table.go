@@ -62,7 +62,7 @@ func NewTable(outlines []*Outline) (*Table, error) {
 		return nil, err
 	}
 	timed := slices.ContainsFunc(outlines, (*Outline).hasTimes)
-	if timed && !first.Scored {
+	if timed {
 		addPerPlane(t, "run", timestampType, "", func(r *rows, p *planePart) (arrow.Timestamp, bool) {
 			return timestamp(p.resultTime.Run), !r.Calendar.Timeless
 		})
@@ -75,10 +75,10 @@ func NewTable(outlines []*Outline) (*Table, error) {
 	if err := t.addLevels(outlines); err != nil {
 		return nil, err
 	}
-	if timed {
+	if timed || first.Calendar.Leads != nil {
 		addPerPlane(t, "lead_hours", float64Type, "h", func(r *rows, p *planePart) (float64, bool) { return p.resultTime.Lead.Hours(), !r.Calendar.Timeless })
 	}
-	if timed && !first.Scored {
+	if timed {
 		addPerPlane(t, "valid_time", timestampType, "", func(r *rows, p *planePart) (arrow.Timestamp, bool) {
 			return timestamp(p.resultTime.Valid()), !r.Calendar.Timeless
 		})

@@ -52,7 +52,7 @@ func NewAreas(r *request.Request, weights CellWeights, cache *memo.Cache) (*Area
 	if areas.ID != nil && len(areas.ID) != len(areas.Shapes) {
 		return nil, fault.Invalid.Keyf("areas", "there are %d ids for %d shapes", len(areas.ID), len(areas.Shapes))
 	}
-	a := &Areas{areas: areas, how: reduce, byArea: reduce == request.ReduceMean && !r.Weights.PerCell(), weights: weights, minCoverage: defaultCoverage, memo: cache}
+	a := &Areas{areas: areas, how: reduce, byArea: (reduce == request.ReduceMean || reduce == request.ReduceNone) && !r.Weights.PerCell(), weights: weights, minCoverage: defaultCoverage, memo: cache}
 	if r.MinCoverage != nil {
 		a.minCoverage = *r.MinCoverage
 	}

@@ -44,7 +44,7 @@ type Cube struct {
 
 	Columns []*Column
 
-	// Scored is set for scores, which are of all runs together and so have a lead but no run.
+	// Scored is set if its values are added up into scores, whose last bits depend on how they are cut into slabs.
 	Scored bool
 	// SharesFields is set if neighbouring planes come from the same stored stacks or fields.
 	SharesFields bool
@@ -71,8 +71,6 @@ type Column struct {
 	runningTotal bool
 	// actsAs is Sum or Mean for an expression of such, whose periods do not overlap, so that a later request may combine them.
 	actsAs field.Statistic
-	// Together lists members that each plane holds side by side, in place of an axis.
-	Together []field.Member
 }
 
 func (c *Cube) HasMembers() bool { return len(c.Members) > 1 || c.Members[0] != field.NoMember }

@@ -124,7 +124,7 @@ func (k *ensembleKernel) finish(w *Worker, s *state, dst []float32) {
 	for i := range results {
 		results[i] = dst[i*size:][:size]
 	}
-	k.reducer.Reduce(&w.Statistics, s.values, size, results)
+	k.reducer.Reduce(&w.statistics, s.values, size, results)
 }
 
 // statisticStage gives one of an ensemble's statistics.

@@ -27,7 +27,7 @@ type Worker struct {
 	chunk      space.Chunk
 	reader     scan.Reader
 	expression expr.Scratch
-	Statistics stats.Scratch
+	statistics stats.Scratch
 	operands   [][]float32
 	factors    []float64
 	turns      [][2]float32

@@ -275,13 +275,3 @@ func ByValidTime(calendars []*Calendar) *Calendar {
 	c.Outer, c.Series = len(c.ResultTimes), []Series{{end: len(c.ResultTimes)}}
 	return c
 }
-
-// ByLead returns a calendar that has each lead once, as scores do. Its result times keep their numbers.
-func (c *Calendar) ByLead() *Calendar {
-	leads := &Calendar{Outer: 1, DropOuter: true, Over: c.Over}
-	leads.ResultTimes = slices.SortedStableFunc(slices.Values(c.ResultTimes), func(a, b ResultTime) int { return a.Lead.Compare(b.Lead) })
-	leads.ResultTimes = slices.CompactFunc(leads.ResultTimes, func(a, b ResultTime) bool { return a.Lead == b.Lead })
-	leads.Leads, leads.Inner = small.Collect(leads.ResultTimes, func(m ResultTime) field.Seconds { return m.Lead }), len(leads.ResultTimes)
-	leads.DropInner = c.DropInner && !c.Timeline && leads.Inner == 1
-	return leads
-}
