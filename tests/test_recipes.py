@@ -163,3 +163,14 @@ def test_comparing_models(page, archives):
         for name in ("gfs", "era5")
     )
     np.testing.assert_allclose(page["error"].values.ravel(), gfs - era5, atol=1e-4)
+
+
+def test_scorecard(page):
+    card, client = page["scorecard"].set_index(["area", "month"]), page["client"]
+    assert card.index.tolist() == [("north", 3), ("south", 3), ("north", 4), ("south", 4)]
+    # The cells of a box, less the halves of those on its edge, are nearly those of the area.
+    march = slice(None, "2026-03-31T23:00")
+    verify = {"against": "era5", "scores": ["rmse", "crps"], "by": []}
+    whole = client.read("ens", "t2m", run="all", time=march, box=(5, 52, 15, 55), verify=verify).to_pandas()
+    assert card.t2m_count["north", 3] == whole.t2m_count[0]
+    assert card.t2m_crps["north", 3] == pytest.approx(whole.t2m_crps[0], rel=0.02)

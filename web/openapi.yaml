@@ -73,7 +73,7 @@ components:
         interpolation: {enum: [bilinear, nearest, conservative, land, sea]}
         mask: {type: string}
         areas: {type: [string, array, object]}
-        reduce: {enum: [mean, sum, min, max]}
+        reduce: {enum: [mean, sum, min, max, none]}
         weights: {type: string}
         weight: *text
         min_coverage: {type: number, minimum: 0, maximum: 1}
@@ -85,7 +85,11 @@ components:
         rolling: {type: boolean}
         ensemble: *names
         min_members: {type: integer}
-        verify: {type: object, properties: {against: {type: [string, object]}, observations: {type: object}, units: {type: [string, object]}, scores: *names}}
+        pool: *names
+        inputs: {type: object, additionalProperties: {type: [string, object]}}
+        then: {type: object}
+        verify: {type: object, properties: {against: {type: [string, object]}, observations: {type: object}, units: {type: [string, object]}, scores: *names,
+          by: *names, neighbourhood: {type: string}, normal: {type: [string, object]}}}
         shape: {enum: [table, array, values, coordinates]}
         layout: {enum: [map, series]}
         snapshot: {type: [integer, array], items: {type: integer}}
@@ -204,6 +208,9 @@ paths:
         - &rolling {name: rolling, in: query, schema: {type: boolean}, description: "A span ends at every time."}
         - &ensemble {name: ensemble, in: query, schema: {type: string}, description: "Statistics across members, such as `mean,q90,p>25`."}
         - &min_members {name: min_members, in: query, schema: {type: integer}, description: "The fewest members that make a statistic."}
+        - &pool {name: pool, in: query, schema: {type: string}, description: "`run`, `dataset` or both: they count as further members."}
+        - &inputs {name: inputs, in: query, schema: {type: string}, description: "JSON that names other requests, whose variables are written like `name.t2m`."}
+        - &then {name: then, in: query, schema: {type: string}, description: "A request in JSON that goes on from the result of this one."}
         - &layout {name: layout, in: query, schema: {type: string}, description: "`map` or `series`."}
         - &snapshot {name: snapshot, in: query, schema: {type: string}, description: "The commit to read of each dataset."}
         - &dataset {name: dataset, in: query, schema: {type: string}, description: "Further datasets to compare."}
@@ -242,7 +249,7 @@ paths:
       summary: Describes a request's array without reading it
       parameters: [
         *name, *variables, *units, *run, *as_of, *member, *level, *lead, *time, *period, *interpolation, *winds, *neighbourhood, *over,
-        *timezone, *offset, *rolling, *ensemble, *min_members, *layout, *snapshot, *dataset, *only, *box, *stride, *window, *grid,
+        *timezone, *offset, *rolling, *ensemble, *min_members, *pool, *inputs, *then, *layout, *snapshot, *dataset, *only, *box, *stride, *window, *grid,
         *points, *mask, *areas, *reduce, *weights, *weight, *min_coverage, *verify, *against, *scores, *shape, *part]
       responses: &axes
         "200": {description: An array without values., content: {application/json: {schema: {$ref: "#/components/schemas/Array"}}}}
@@ -258,7 +265,7 @@ paths:
       summary: A tile in Web Mercator of a request that is one map
       parameters: &layer [
         *name, *variables, *units, *run, *as_of, *member, *level, *lead, *time, *period, *interpolation, *winds, *neighbourhood, *over,
-        *timezone, *offset, *rolling, *ensemble, *min_members, *layout, *snapshot, *dataset, *only,
+        *timezone, *offset, *rolling, *ensemble, *min_members, *pool, *inputs, *then, *layout, *snapshot, *dataset, *only,
         {name: palette, in: query, schema: {enum: [direction, diverging, moisture, probability, rain, spread, temperature, viridis, wind]}},
         {name: min, in: query, schema: {type: number}},
         {name: max, in: query, schema: {type: number}}]

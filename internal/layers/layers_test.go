@@ -33,7 +33,7 @@ var rows = [][]string{
 	{"query/internal/result"},
 	{"query/internal/exec"},
 	{"query/internal/stage"},
-	{"query/internal/scan"},
+	{"query/internal/scan", "query/internal/score"},
 	{"query/internal/timeline"},
 	{"query/internal/space"},
 	{"query/request"},

@@ -32,7 +32,8 @@ class Verify(TypedDict, total=False):
     units: str | Mapping[str, str]
     scores: Texts
     by: Texts
-    normal: str
+    neighbourhood: str
+    normal: str | Mapping[str, Any]
 
 
 class StepKeys(TypedDict, total=False):
