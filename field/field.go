@@ -68,6 +68,8 @@ type Header struct {
 	AlongGrid bool `json:"along_grid,omitempty"`
 	// Published, unless 0, is when the field's producer made it available. The options of a write come before it.
 	Published Time `json:"published,omitempty"`
+	// Hybrid is set where the source says where a level of the model lies.
+	Hybrid *Hybrid `json:"hybrid,omitempty"`
 	// Origin tells people where the field came from, such as "gfs.grib2, message 3". It is not stored.
 	Origin string `json:"origin,omitempty"`
 }

@@ -244,6 +244,11 @@ func (m *merger) mergeField(ctx context.Context, id variableID, a arrival, s *st
 	switch {
 	case err != nil:
 		return err
+	case same && s.tiles.IsZero() && old.learns(s.hybrid) && (old.hybrid == nil || m.options.Replace):
+		e := *old
+		e.hybrid = s.hybrid
+		m.receipt.Replaced++
+		return m.putMended(ctx, id, old, e, edit)
 	case same && (!s.tiles.IsZero() || m.options.Replace && s.constant()):
 		return m.renew(ctx, id, old, s, a.grid, edit)
 	case same:
@@ -256,7 +261,7 @@ func (m *merger) mergeField(ctx context.Context, id variableID, a arrival, s *st
 	default:
 		m.receipt.Replaced++
 	}
-	return m.addVersion(ctx, id, entry{key: a.key, ensembleSize: s.ensembleSize, alongGrid: s.alongGrid, version: s.version}, old, a.grid, edit)
+	return m.addVersion(ctx, id, entry{key: a.key, ensembleSize: s.ensembleSize, alongGrid: s.alongGrid, hybrid: s.hybrid, version: s.version}, old, a.grid, edit)
 }
 
 // changedMeanwhile is the error for what was staged without tiles, because the dataset held them then.

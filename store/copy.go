@@ -283,7 +283,7 @@ func (b *copyBatch) planFields(ctx context.Context, v *variable, run field.Time)
 
 // arrival starts the destination's entry for one of the source.
 func (b *copyBatch) arrival(ctx context.Context, e *entry) (f copiedField, err error) {
-	if f.entry = (entry{key: e.key, ensembleSize: e.ensembleSize, alongGrid: e.alongGrid}); e.pieces == 0 {
+	if f.entry = (entry{key: e.key, ensembleSize: e.ensembleSize, alongGrid: e.alongGrid, hybrid: e.hybrid}); e.pieces == 0 {
 		f.on, err = b.source.grid(ctx, e.grid)
 	}
 	return f, err
@@ -303,6 +303,7 @@ func (b *copyBatch) reconcile(ctx context.Context, f *copiedField, to *variable,
 	theirs, held := slices.Collect(source.entry.versions), 0
 	if f.old != nil {
 		f.entry, held = *f.old, len(f.old.replaced)+1
+		f.hybrid = cmp.Or(source.entry.hybrid, f.hybrid)
 	}
 	shared, _ := b.sharedVersions(f.old, source.entry)
 	if shared == held && shared < len(theirs) {

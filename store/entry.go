@@ -14,6 +14,7 @@ type entry struct {
 	grid         Blob
 	ensembleSize int
 	alongGrid    bool
+	hybrid       *field.Hybrid
 	version
 	replaced []version // oldest first
 }
@@ -57,7 +58,10 @@ func (e *entry) code(c *catalog.Coder) {
 	c.Blob(&e.grid)
 	catalog.Number(c, &e.ensembleSize)
 	ownUnits := e.units != "" || slices.ContainsFunc(e.replaced, func(v version) bool { return v.units != "" })
-	c.Flags(&e.alongGrid, &ownUnits)
+	isHybrid := e.hybrid != nil
+	if c.Flags(&e.alongGrid, &ownUnits, &isHybrid); isHybrid {
+		codeHybrid(c, &e.hybrid)
+	}
 	e.version.code(c)
 	catalog.List(c, &e.replaced, (*version).code)
 	if ownUnits {
@@ -66,6 +70,16 @@ func (e *entry) code(c *catalog.Coder) {
 		}
 	}
 }
+
+func codeHybrid(c *catalog.Coder, h **field.Hybrid) {
+	catalog.Set(c, h, new(field.Hybrid))
+	c.Float(&(*h).A)
+	c.Float(&(*h).B)
+	c.Flags(&(*h).IsHeight)
+}
+
+// learns reports whether some coefficients are news to the entry.
+func (e *entry) learns(h *field.Hybrid) bool { return h != nil && (e.hybrid == nil || *e.hybrid != *h) }
 
 func (v *version) code(c *catalog.Coder) {
 	c.Coding(&v.coding)
@@ -104,7 +118,7 @@ func (e *entry) equal(other *entry) bool {
 	if e == nil || other == nil {
 		return e == other
 	}
-	return e.key == other.key && e.grid == other.grid && e.version == other.version && slices.Equal(e.replaced, other.replaced)
+	return e.key == other.key && e.grid == other.grid && !e.learns(other.hybrid) && !other.learns(e.hybrid) && e.version == other.version && slices.Equal(e.replaced, other.replaced)
 }
 
 // count returns how many fields, reports or files the entry stands for, which is 0 for nil.

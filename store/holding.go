@@ -39,6 +39,8 @@ type Field struct {
 	Available time.Time
 	// Units are those of the values, where they differ from the variable's.
 	Units string
+	// Hybrid is as in field.Header.
+	Hybrid *field.Hybrid
 	// Map is zero for a constant field, and once the map layout has been dropped.
 	Map      Blob
 	MapBytes int64

@@ -159,7 +159,7 @@ func (p *Piece) enter(ctx context.Context, now *Snapshot, h field.Header, g *gri
 		return room, err
 	}
 
-	s := &staged{variable: from.index, grid: p.gridIndex(g), key: h.Key, ensembleSize: h.EnsembleSize, alongGrid: h.AlongGrid, origin: h.Origin}
+	s := &staged{variable: from.index, grid: p.gridIndex(g), key: h.Key, ensembleSize: h.EnsembleSize, alongGrid: h.AlongGrid, hybrid: h.Hybrid, origin: h.Origin}
 	s.coding, s.digest, s.available = e.Coding, e.Digest, catalog.MomentOf(h.Published.UTC())
 	if !same && len(e.Tiles) > 0 {
 		for _, tile := range e.Tiles {

@@ -234,7 +234,7 @@ func (a *assembler) add(ctx context.Context, e *entry) (err error) {
 	h.EnsembleSize = max(h.EnsembleSize, e.ensembleSize)
 	for v := range e.versions {
 		f := Field{
-			Key: e.key, Coding: v.coding, Available: v.available.Time(), Units: v.units, Map: v.tiles, MapBytes: v.bytes,
+			Key: e.key, Coding: v.coding, Available: v.available.Time(), Units: v.units, Hybrid: e.hybrid, Map: v.tiles, MapBytes: v.bytes,
 			Series: a.segments[v.series.segment], Stack: v.series.stack, Row: v.series.row,
 		}
 		if f.Series == nil && !v.inMapLayout() {

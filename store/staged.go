@@ -18,6 +18,7 @@ type staged struct {
 	key            field.Key
 	ensembleSize   int
 	alongGrid      bool
+	hybrid         *field.Hybrid
 	// version has no tiles if the dataset was found to hold these values already.
 	version
 	origin string
@@ -28,7 +29,10 @@ func (s *staged) code(c *catalog.Coder) {
 	catalog.Number(c, &s.grid)
 	c.Key(&s.key)
 	catalog.Number(c, &s.ensembleSize)
-	c.Flags(&s.alongGrid)
+	isHybrid := s.hybrid != nil
+	if c.Flags(&s.alongGrid, &isHybrid); isHybrid {
+		codeHybrid(c, &s.hybrid)
+	}
 	s.version.code(c)
 	c.Text(&s.origin)
 }
@@ -223,6 +227,8 @@ func checkField(h field.Header, g *grid.Grid, e *tiling.Encoded) error {
 		flaw = "its member or the size of its ensemble is negative or too large"
 	case math.IsNaN(depth) || math.IsInf(depth, 0):
 		flaw = "its level is not a finite number"
+	case h.Hybrid != nil && (math.IsNaN(h.Hybrid.A+h.Hybrid.B) || math.IsInf(h.Hybrid.A+h.Hybrid.B, 0)):
+		flaw = "the coefficients of its level are not finite numbers"
 	case !h.Level.Layer && h.Level.To != 0:
 		flaw = "its level has a second surface but is not a layer"
 	case h.Variable.SingleLevel && h.Level != field.Level{}:

@@ -124,7 +124,7 @@ func (d *Decoder) header(m message, p parameter) (*source.Field, error) {
 
 	h := field.Header{Variable: variable, Key: field.Key{Run: reference.Add(when.shift), Member: field.NoMember, Step: when.step}}
 	if !variable.SingleLevel {
-		h.Level = id.vertical.level
+		h.Level, h.Hybrid = id.vertical.level, readHybrid(m, id.vertical)
 	}
 	if !id.product.isDerived {
 		h.Member, h.EnsembleSize = readMember(m)

@@ -133,6 +133,11 @@ func (d *dataset) data() (picked []int, offer source.Part, _ error) {
 			}
 		}
 	}
+	for _, v := range d.Variables { // finding a level needs the surface that its formula names
+		terms := d.termsOf(v)
+		delete(describes, terms["ps"])
+		delete(describes, terms["orog"])
+	}
 	for i, v := range d.Variables {
 		if !mayHoldFields(v) || describes[v] || slices.Contains(d.loose, v) || !d.isOnGrid(v) {
 			continue

@@ -29,6 +29,7 @@ type plan struct {
 	member    column[field.Member]
 	qualifier column[string]
 	level     column[field.Level]
+	hybrid    column[*field.Hybrid]
 	// counter has the number of buckets that were taken off each total, or is nil.
 	counter *nc.Variable
 	// used holds the flags that fill in what the file leaves unsaid of the variable, if they were given.
@@ -120,6 +121,9 @@ func (p *plan) field(index []int, restart field.Seconds) (f *source.Field, err e
 	}
 	if p.level.exists() {
 		f.Level = p.level.at(index)
+	}
+	if p.hybrid.exists() {
+		f.Hybrid = p.hybrid.at(index)
 	}
 	if p.qualifier.exists() {
 		f.Variable.Qualifier = p.qualifier.at(index)

@@ -66,10 +66,13 @@ func (p *plan) readLevels() error {
 		return blame(c.Variable, fault.Invalid.Errorf("its levels are not all numbers"))
 	}
 	units, values := c.Text("units"), c.typed()
+	p.readHybrid(c, along)
 	switch known := cmp.Or(levelTypes[c.Text("standard_name")], levelTypes[c.Name]); {
 	case p.said.IsOwn:
 		v.SingleLevel = false
 		return p.readOwnLevels(c, along)
+	case p.hybrid.exists() && isPressure(units): // as in CESM, it is the pressure over a surface at sea level
+		v.LevelType = "hybrid"
 	case isPressure(units) && !strings.HasPrefix(c.Name, "pressureFromGround"):
 		v.LevelType, v.LevelUnits = "isobaric", "hPa"
 		for i, value := range values {

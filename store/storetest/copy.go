@@ -66,7 +66,7 @@ func inventory(t *testing.T, st *store.Store, times ...time.Time) []string {
 					continue
 				}
 				for _, f := range Fields(t, h) {
-					line := fmt.Sprint(v.Name, f.Key, f.Available, h.Grid.ID(), h.EnsembleSize)
+					line := fmt.Sprint(v.Name, f.Key, f.Available, h.Grid.ID(), h.EnsembleSize, f.Hybrid)
 					if !f.Map.IsZero() {
 						line += fmt.Sprint(" map ", sum(f.Map, h.Layout.Tiles()))
 					}

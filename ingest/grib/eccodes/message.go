@@ -84,6 +84,17 @@ func (m *Message) Ints(key string) []int {
 	return values[:min(size, len(values))]
 }
 
+// Floats is Ints for any numbers.
+func (m *Message) Floats(key string) []float64 {
+	size := m.Size(key)
+	if size == 0 {
+		return nil
+	}
+	values := make([]float64, size)
+	m.check("read", key, c.getDoubles(m.handle, key, values, &size))
+	return values[:min(size, len(values))]
+}
+
 // Size returns how many values a key has, which is 0 if it is absent.
 func (m *Message) Size(key string) (size int) {
 	if c.getSize(m.handle, key, &size) != 0 {
