@@ -13,6 +13,7 @@ import numpy as np
 
 from bench.cassandra import CASSANDRA_JOBS, cassandra_jobs
 from bench.common import CORES, ROOT, Array, say
+from bench.degree_days import DEGREE_DAYS
 from bench.edr import edr
 from bench.formats import formats
 from bench.ingest import ingest
@@ -33,7 +34,7 @@ from bench.weather import Weather
 from bench.workspace import Workspace
 from bench.zarr_front import zarr_front
 
-READING = {job.name: job for job in (*JOBS, *STUDIES)}
+READING = {job.name: job for job in (*JOBS, *STUDIES, DEGREE_DAYS)}
 OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
     "ingest": lambda programs, options: ingest(programs, options.peers),
     "netcdf": lambda programs, options: formats(programs, options.peers),

@@ -106,14 +106,14 @@ STEPS_IN_72H = 72 // REGIONAL.leads.step
 
 
 class Catchments:
-    """Irregular polygons 50 to 200 km across. xarray is given their weights ready made; Isotach remembers its own."""
+    """Irregular polygons, by default 50 to 200 km across. xarray is given their weights ready made."""
 
-    def __init__(self, random: np.random.Generator, count: int = 500, corners: int = 40) -> None:
-        centres = random.uniform(
-            (EUROPE.west + 2, EUROPE.lats[-1] + 2), (EUROPE.lons[-1] - 2, EUROPE.north - 2), (count, 2)
-        )
+    def __init__(self, random: np.random.Generator, count: int = 500, degrees: tuple[float, float] = (0.3, 1)) -> None:
+        corners, margin = 40, 2 * degrees[1]
+        least, most = np.array([EUROPE.west, EUROPE.lats[-1]]), np.array([EUROPE.lons[-1], EUROPE.north])
+        centres = random.uniform(least + margin, most - margin, (count, 2))
         angles = np.linspace(0, 2 * np.pi, corners, endpoint=False)
-        radii = random.uniform(0.3, 1, (count, 1)) * random.uniform(0.8, 1.2, (count, corners))
+        radii = random.uniform(*degrees, (count, 1)) * random.uniform(0.8, 1.2, (count, corners))
         rings = centres[:, None] + radii[..., None] * np.stack([np.cos(angles), np.sin(angles)], axis=1)
         shapes = shapely.polygons(rings.round(4))
         self.wkt = shapely.to_wkt(shapes).tolist()

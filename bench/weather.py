@@ -58,10 +58,11 @@ class Forecast:
     runs: int = 1
     hours_between_runs: int = 12
     ingest_flags: tuple[str, ...] = ()
+    first_run: datetime = FIRST_RUN
 
     @property
     def run_times(self) -> list[datetime]:
-        return [FIRST_RUN + timedelta(hours=run * self.hours_between_runs) for run in range(self.runs)]
+        return [self.first_run + timedelta(hours=run * self.hours_between_runs) for run in range(self.runs)]
 
     @property
     def shape(self) -> tuple[int, int, int, int]:
