@@ -1,6 +1,7 @@
 package field
 
 import (
+	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -45,6 +46,37 @@ func ParseRanges[T ~int32 | ~int64](texts []string, parse func(string) (T, error
 		ranges = append(ranges, r)
 	}
 	return ranges, nil
+}
+
+// RangesOf joins ascending values into ranges, wherever three or more are evenly spaced.
+func RangesOf[T ~int32 | ~int64](values []T) (ranges Ranges[T]) {
+	for len(values) > 0 {
+		count := min(2, len(values))
+		for count < len(values) && values[count]-values[count-1] == values[1]-values[0] {
+			count++
+		}
+		r := Range[T]{values[0], values[0], 1}
+		if count < 3 {
+			count = 1
+		} else {
+			r.To, r.Step = values[count-1], values[1]-values[0]
+		}
+		ranges, values = append(ranges, r), values[count:]
+	}
+	return ranges
+}
+
+// String gives what ParseRanges reads with a default step of 1.
+func (rs Ranges[T]) String() string {
+	texts := make([]string, len(rs))
+	for i, r := range rs {
+		if texts[i] = fmt.Sprint(r.From); r.To != r.From {
+			if texts[i] += ".." + fmt.Sprint(r.To); r.Step > 1 {
+				texts[i] += "/" + fmt.Sprint(r.Step)
+			}
+		}
+	}
+	return strings.Join(texts, ",")
 }
 
 // Holds reports whether a value is in one of the ranges.

@@ -19,7 +19,11 @@ type version string
 
 func (in input) version() version {
 	path, _ := filepath.Abs(in.path) // without it, size and time still tell
-	digest := xxh3.HashString128(fmt.Sprint(path, 0, in.size, in.modified.UnixNano(), in.err))
+	return versionOf(path, 0, in.size, in.modified.UnixNano(), in.err)
+}
+
+func versionOf(facts ...any) version {
+	digest := xxh3.HashString128(fmt.Sprint(facts...))
 	return version(fmt.Sprintf("%016x%016x", digest.Hi, digest.Lo))
 }
 

@@ -24,7 +24,7 @@ type cropper struct {
 	values []float32
 }
 
-// cut returns a field's part within a box. The values are valid until the next call.
+// cut returns a field's part within a box. The values, if it has any, are valid until the next call.
 func (c *cropper) cut(g *grid.Grid, values []float32, box grid.Box) (*grid.Grid, []float32, error) {
 	i := slices.IndexFunc(c.crops, func(known *crop) bool { return known.from == g.ID() && known.box == box })
 	if i < 0 {
@@ -33,6 +33,9 @@ func (c *cropper) cut(g *grid.Grid, values []float32, box grid.Box) (*grid.Grid,
 			return nil, nil, err
 		}
 		c.crops, i = append([]*crop{made}, c.crops[:min(len(c.crops), gridSlots-1)]...), 0
+	}
+	if values == nil {
+		return c.crops[i].grid, nil, nil
 	}
 	cells := c.crops[i].cells
 	c.values = slices.Grow(c.values[:0], len(cells))[:len(cells)]

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"isotach/field"
 	"isotach/ingest/source"
 )
 
@@ -23,6 +24,7 @@ const (
 type task struct {
 	path, origin string
 	format       int
+	published    field.Time
 	end          int64 // bytes of all inputs dealt with after it
 	// results is closed when there are no more.
 	results chan *result
@@ -78,8 +80,11 @@ func (d *dispatcher) read(ctx context.Context, in *reader) {
 	in.users.Add(1)
 	defer in.leave()
 	end := d.before + in.size
+	if got := in.download; got != nil && in.err == nil {
+		d.start(ctx, in, "", d.before, func(emit func(*result)) { emit(&result{undecoded: got.undecoded, part: source.Part{Notes: got.notes}}) })
+	}
 	switch {
-	case ctx.Err() != nil:
+	case ctx.Err() != nil || in.lack() != nil:
 	case in.err != nil:
 		d.fail(ctx, in, in.err)
 	case d.opts.Opaque != nil:
@@ -126,6 +131,9 @@ func (d *dispatcher) readParts(ctx context.Context, in *reader) (end int64) {
 		if len(part.Data) == 0 {
 			continue
 		}
+		if in.download != nil && in.download.isPart {
+			part.Place = "fetched " + part.Place // they are not counted as in the file
+		}
 		w, err := d.workers.acquire(ctx, part.Memory)
 		if err != nil {
 			d.fail(ctx, in, err)
@@ -156,7 +164,7 @@ func (o *opened) parts() iter.Seq2[source.Part, error] {
 
 // start queues a task, whose results come from a goroutine of its own.
 func (d *dispatcher) start(ctx context.Context, in *reader, place string, end int64, produce func(emit func(*result))) {
-	t := &task{path: in.path, origin: within(in.name(), place), format: in.format, end: end, results: make(chan *result, resultsAhead)}
+	t := &task{path: in.path, origin: within(in.name(), place), format: in.format, published: in.published, end: end, results: make(chan *result, resultsAhead)}
 	room := semaphore.NewWeighted(bytesAhead)
 	in.users.Add(1)
 	go func() {

@@ -34,6 +34,8 @@ var formats = []format{
 	{recognise: stationcsv.Recognise, reports: stationcsv.Read},
 }
 
+var gribFormat = slices.IndexFunc(formats, func(f format) bool { return f.namesFromTables })
+
 // whole makes one part of a file.
 func whole(_ source.File, r io.Reader) iter.Seq2[source.Part, error] {
 	const limit = 1 << 30

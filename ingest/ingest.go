@@ -11,11 +11,13 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"sync"
 	"time"
 
 	"isotach/fault"
 	"isotach/field"
 	"isotach/grid"
+	"isotach/ingest/remote"
 	"isotach/ingest/source"
 	"isotach/station"
 	"isotach/store"
@@ -48,6 +50,8 @@ type Options struct {
 	Stdin io.Reader
 	// Settings is what files may leave unsaid. Its Analysis files each field under its valid time, at lead 0.
 	source.Settings
+	// Remote limits what is asked of servers.
+	Remote remote.Options
 	// MaxUnpacked is the most bytes that a compressed file or an archive may unpack to: by default DefaultMaxUnpacked.
 	MaxUnpacked int64
 	// Split makes variables of their own of what differs in these ways.
@@ -84,13 +88,17 @@ const mostSkipped = 10_000
 // IsEmpty reports whether nothing reached the sink.
 func (r Report) IsEmpty() bool { return r.Fields+r.Reports+r.Opaque == 0 }
 
-// Files reads files, folders and "-" into sink. After an error the caller aborts its write.
+// Files reads files, folders, addresses, patterns and "-" into sink. After an error the caller aborts its write.
 func Files(ctx context.Context, paths []string, sink Sink, opts Options) (Report, error) {
 	return readAll(ctx, paths, sink, opts, newFlagUse(opts.Settings))
 }
 
 func readAll(ctx context.Context, paths []string, sink Sink, opts Options, flags *flagUse) (Report, error) {
-	found := findInputs(paths)
+	patterns, err := parsePatterns(paths, opts.Choice, false)
+	if err != nil {
+		return Report{}, err
+	}
+	found := findInputs(patterns.paths(0))
 	if len(found.inputs) == 0 {
 		return Report{}, found.nothingError(paths)
 	}
@@ -111,21 +119,54 @@ func readAll(ctx context.Context, paths []string, sink Sink, opts Options, flags
 }
 
 func (v *inventory) read(ctx context.Context, sink Sink, opts Options, flags *flagUse) (Report, error) {
+	p := newPipeline(opts)
+	defer p.close()
+	defer p.start(ctx, v.inputs)()
+	return p.read(ctx, v, sink, opts, flags)
+}
+
+// pipeline holds the workers and the connections, which may serve one read after another as long as none fails.
+type pipeline struct {
+	workers   *pool
+	downloads *downloader
+}
+
+func newPipeline(opts Options) *pipeline {
+	workers := newPool(opts.Worker, opts.Workers, cmp.Or(opts.Patience, 2*time.Minute))
+	return &pipeline{workers, newDownloader(&opts, workers)}
+}
+
+// close comes once all downloads have been stopped.
+func (p *pipeline) close() {
+	p.workers.close()
+	p.downloads.client.Close()
+}
+
+// start has the downloads among the inputs run until the returned function is called.
+func (p *pipeline) start(ctx context.Context, inputs []input) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var starting sync.WaitGroup
+	starting.Go(func() { p.downloads.start(ctx, inputs) })
+	return func() {
+		cancel()
+		starting.Wait()
+	}
+}
+
+func (p *pipeline) read(ctx context.Context, v *inventory, sink Sink, opts Options, flags *flagUse) (Report, error) {
 	r := &reading{opts: opts, sink: sink, flags: flags, identities: identities{split: opts.Split, firsts: map[holding]first{}}, origin: v.inputs[0].name()}
 	r.report.Files, r.report.Skipped = len(v.inputs), v.skipped
 	for _, in := range v.inputs {
 		// A mistyped last path should not be reported only after all the others were read.
-		if in.err != nil && opts.KeepGoing == nil {
+		if in.err != nil && in.lack() == nil && opts.KeepGoing == nil {
 			return r.report, fmt.Errorf("%s: %w", in.name(), readError(in.err))
 		}
 	}
 
 	ctx, cancel := context.WithCancel(ctx)
-	workers := newPool(opts.Worker, opts.Workers, cmp.Or(opts.Patience, 2*time.Minute))
-	tasks := make(chan *task, 2*workers.limit)
-	d := &dispatcher{opts: opts, workers: workers, tasks: tasks}
+	tasks := make(chan *task, 2*p.workers.limit)
+	d := &dispatcher{opts: opts, workers: p.workers, tasks: tasks}
 	defer d.spool.close()
-	defer workers.close()
 	defer cancel()
 	// Nothing waits for this goroutine, since it may be stuck in reading a pipe.
 	go d.run(ctx, v.inputs)
@@ -222,6 +263,9 @@ func (r *reading) deliver(ctx context.Context, t *task, one *result) (isOwnFault
 		if err := r.flags.describe(&one.header, one.part.Used, formats[t.format]); err != nil {
 			return false, err
 		}
+		if t.published >= one.header.Run { // else the server's time is none of publication
+			one.header.Published = t.published
+		}
 		if err = r.addField(ctx, one); err == nil {
 			r.report.Fields++
 			r.report.HasLeads = r.report.HasLeads || one.header.Lead != 0
@@ -273,7 +317,7 @@ func (r *reading) addFile(ctx context.Context, path string, content io.Reader) e
 	if path == standardInput {
 		path = ""
 	}
-	file, err := r.opts.Opaque.File(path)
+	file, err := r.opts.Opaque.File(remote.WithoutQuery(path))
 	if err != nil {
 		return err
 	}

@@ -43,8 +43,6 @@ func (d troubled) Decode(file source.File, part []byte) iter.Seq2[*source.Field,
 	}
 }
 
-var gribFormat, _ = recognise([]byte("GRIB\x00\x00\x00\x02"))
-
 func TestMain(m *testing.M) {
 	switch os.Args[len(os.Args)-1] {
 	case "troubled-worker":

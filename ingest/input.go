@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"isotach/fault"
+	"isotach/ingest/remote"
 )
 
 const standardInput = "-"
@@ -30,6 +32,34 @@ type input struct {
 	isRegular bool
 	modified  time.Time
 	err       error
+	// download is set for an address, of which path has no secrets.
+	download *download
+	// mayLack says that it is no failure if the file does not exist.
+	mayLack bool
+}
+
+func addressInput(address string) input {
+	return input{path: remote.Redact(address), download: &download{address: address, ready: make(chan struct{})}}
+}
+
+func fileInput(path string) input {
+	info, err := os.Stat(path)
+	if err != nil {
+		return input{path: path, err: err}
+	}
+	return input{path: path, size: info.Size(), isRegular: info.Mode().IsRegular(), modified: info.ModTime()}
+}
+
+// lack returns why the source lacks a file that it may lack, or nil. A download must have ended.
+func (in input) lack() error {
+	err := readError(in.err)
+	if in.download != nil {
+		err = in.download.err
+	}
+	if in.mayLack && remote.IsLacking(err) {
+		return err
+	}
+	return nil
 }
 
 func (in input) name() string {
@@ -39,10 +69,12 @@ func (in input) name() string {
 	return in.path
 }
 
-func (in input) open(stdin io.Reader) (io.ReadCloser, error) {
+func (in input) open(ctx context.Context, stdin io.Reader) (io.ReadCloser, error) {
 	switch {
 	case in.err != nil:
 		return nil, in.err
+	case in.download != nil:
+		return in.download.open(ctx)
 	case in.path == standardInput:
 		return io.NopCloser(stdin), nil
 	}
@@ -70,9 +102,12 @@ type inventory struct {
 func findInputs(paths []string) *inventory {
 	found := &inventory{skipped: []string{}}
 	for _, path := range paths {
-		if path == standardInput {
+		switch {
+		case path == standardInput:
 			found.add(input{path: path})
-		} else {
+		case remote.IsAddress(path):
+			found.add(addressInput(path))
+		default:
 			found.visit(path, nil)
 		}
 	}
@@ -106,7 +141,7 @@ func (v *inventory) visit(path string, parents []fs.FileInfo) {
 		!isNamed && (!info.Mode().IsRegular() || companion.MatchString(filepath.Base(path))):
 		v.skipped = append(v.skipped, path)
 	default:
-		v.add(input{path: path, size: info.Size(), isRegular: info.Mode().IsRegular(), modified: info.ModTime()})
+		v.add(fileInput(path))
 	}
 }
 

@@ -3,6 +3,7 @@ package ingest
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -18,7 +19,7 @@ import (
 	"isotach/field"
 )
 
-// journal is what a watch remembers across restarts, as lines of JSON. A line follows the commit that it
+// journal is what a watch or a backfill remembers across restarts, as lines of JSON. A line follows the commit that it
 // describes, so a crash between the two costs reading those files again, which changes nothing.
 type journal struct {
 	path   string
@@ -38,6 +39,14 @@ type entry struct {
 	Open   map[field.Time]bool `json:"open"`
 }
 
+func openJournalOf(ctx context.Context, dataset Dataset, path string) (*journal, error) {
+	commit, err := dataset.Commit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return openJournal(path, commit)
+}
+
 // openJournal forgets all if the dataset is not as far as the journal says, since it must have been removed.
 func openJournal(path string, commit int64) (_ *journal, err error) {
 	j := &journal{path: path, stored: map[version]bool{}, open: map[field.Time]bool{}}
@@ -49,7 +58,7 @@ func openJournal(path string, commit int64) (_ *journal, err error) {
 	}
 	if err := unix.Flock(int(j.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
 		j.close()
-		return nil, fault.Conflict.Errorf("another watch is using %s: %w", path, err)
+		return nil, fault.Conflict.Errorf("another watch or backfill is using %s: %w", path, err)
 	}
 	if err = j.load(); err == nil && commit < j.commit {
 		j.commit, j.stored, j.open = 0, map[version]bool{}, map[field.Time]bool{}
@@ -91,6 +100,13 @@ func (j *journal) apply(commit int64, stored []version) {
 // record also writes down the open runs.
 func (j *journal) record(commit int64, stored []version) error {
 	j.apply(commit, stored)
+	if err := j.append(stored); err != nil {
+		return fault.Unavailable.Errorf("cannot write down what has been stored: %w", err)
+	}
+	return nil
+}
+
+func (j *journal) append(stored []version) error {
 	if j.logged += 1 + len(stored); j.logged > 2*len(j.stored)+1000 {
 		return j.rewrite()
 	}

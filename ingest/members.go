@@ -57,7 +57,7 @@ func (d *dispatcher) readMember(ctx context.Context, from *reader, m member) (is
 	name := cleanName(m.name)
 	o := &opened{
 		input: input{path: from.path}, member: append(slices.Clip(from.member), fault.Excerpt(name, 300)),
-		file: from.file, isPacked: true, allowance: from.allowance, layers: from.layers,
+		file: from.file, isPacked: true, published: from.published, allowance: from.allowance, layers: from.layers,
 	}
 	o.file.Path, o.file.Name = "", filepath.Join(filepath.Dir(from.file.Name), name)
 	if isData = m.open != nil && !isLitter(name); isData {

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"isotach/fault"
+	"isotach/field"
+	"isotach/ingest/remote"
 	"isotach/ingest/source"
 )
 
@@ -24,6 +26,8 @@ type opened struct {
 	file     source.File
 	content  io.Reader
 	isPacked bool
+	// published is when a server got the file, or 0.
+	published field.Time
 	// archive, if set, takes the place of a format.
 	archive      *archive
 	isOfNoFormat bool
@@ -56,13 +60,19 @@ func (o *opened) close() {
 }
 
 func (d *dispatcher) open(ctx context.Context, o *opened) error {
-	file, err := o.open(d.opts.Stdin)
+	file, err := o.open(ctx, d.opts.Stdin)
 	if err != nil {
 		return err
 	}
 	o.handle, o.file.Settings = file, d.opts.Settings
 	if o.path != standardInput {
-		o.file.Name = o.path
+		o.file.Name = remote.WithoutQuery(o.path)
+	}
+	if o.download != nil {
+		if o.size, o.published = o.download.size, o.download.published; o.download.isPart {
+			o.format, o.content = gribFormat, file
+			return nil
+		}
 	}
 	if d.opts.Opaque != nil {
 		o.content = file

@@ -12,34 +12,42 @@ import (
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/ingest/remote"
 	"isotach/store"
 )
 
-// Dataset is where a watch stores what arrives.
+// Dataset is where a watch or a backfill stores what arrives.
 type Dataset interface {
-	// Write commits what fill adds, unless that fails. It may seal the runs that are known to be whole.
-	Write(ctx context.Context, fill func(FullSink) error) (store.Receipt, error)
+	// Write commits what fill adds, unless that fails. It may seal runs by the rule that fill returns.
+	Write(ctx context.Context, fill func(FullSink) (store.Sealing, error)) (store.Receipt, error)
 	// Seal seals a run if it lacks nothing.
 	Seal(ctx context.Context, run field.Time) (store.Receipt, error)
 	// Commit returns the number of the newest commit, or 0 if the dataset does not exist.
 	Commit(ctx context.Context) (int64, error)
+	// Runs lists the dataset's runs in ascending order.
+	Runs(ctx context.Context) ([]field.Time, error)
 }
 
-// WatchOptions says how to watch. Its KeepGoing and its functions are needed, and are called on the goroutine of Watch.
-type WatchOptions struct {
-	Options
-	// State is the file in which the watch remembers what it has stored.
+// Tracking is what a watch and a backfill have in common.
+type Tracking struct {
+	// State is the file that remembers what has been stored.
 	State string
-	// Settle is how long a file must stay unchanged.
-	Settle time.Duration
-	// SealAfter is how long an open run must have had nothing new for Dataset.Seal to be tried. Zero means never.
-	SealAfter time.Duration
 	// Committed hears of each commit. That of a seal has an empty report.
 	Committed func(Report, store.Receipt)
 	// Delayed hears of a failure that is no file's fault, such as a gateway that is down. The work is tried again.
 	Delayed func(error)
 	// Warn hears once of each flag for which the files so far have had no use. Later ones still may.
 	Warn func(error)
+}
+
+// WatchOptions says how to watch. Its KeepGoing and its functions are needed, and are called on the goroutine of Watch.
+type WatchOptions struct {
+	Options
+	Tracking
+	// Settle is how long a file must stay unchanged.
+	Settle time.Duration
+	// SealAfter is how long an open run must have had nothing new for Dataset.Seal to be tried. Zero means never.
+	SealAfter time.Duration
 }
 
 // A commit takes this many files or bytes at most, so that a backlog shows, and is remembered, as it is worked off.
@@ -55,18 +63,15 @@ var errChanged = errors.New("a file changed while it was being read")
 func Watch(ctx context.Context, paths []string, dataset Dataset, opts WatchOptions) error {
 	for _, path := range paths {
 		if info, err := os.Stat(path); err != nil || !info.IsDir() {
-			return fault.Invalid.Keyf("--watch", "%s is not a folder", path)
+			return fault.Invalid.Keyf("--watch", "%s is not a folder; to follow a pattern, give --runs", remote.Redact(path))
 		}
-	}
-	commit, err := dataset.Commit(ctx)
-	if err != nil {
-		return err
 	}
 	w := &watch{
 		opts: opts, dataset: dataset, arrivals: arrivals{paths: paths, settle: opts.Settle},
-		failed: map[version]bool{}, touched: map[field.Time]time.Time{}, flags: newFlagUse(opts.Settings), told: map[string]bool{},
+		failed: map[version]bool{}, touched: map[field.Time]time.Time{}, flags: newFlagUse(opts.Settings), told: warned{},
 	}
-	if w.journal, err = openJournal(opts.State, commit); err != nil {
+	var err error
+	if w.journal, err = openJournalOf(ctx, dataset, opts.State); err != nil {
 		return err
 	}
 	defer w.journal.close()
@@ -101,7 +106,7 @@ type watch struct {
 	failed  map[version]bool
 	touched map[field.Time]time.Time // of the open runs
 	flags   *flagUse
-	told    map[string]bool // the flags of which Warn has heard
+	told    warned
 }
 
 func (w *watch) round(ctx context.Context) (scanTime time.Duration, _ error) {
@@ -148,21 +153,20 @@ func (w *watch) commit(ctx context.Context, batch []input) error {
 	failures, opts := map[string][]error{}, w.opts.Options
 	opts.KeepGoing = func(path string, err error) { failures[path] = append(failures[path], err) }
 	var report Report
-	errEmpty := errors.New("there is nothing to commit")
-	receipt, err := w.dataset.Write(ctx, func(sink FullSink) (err error) {
+	receipt, err := w.dataset.Write(ctx, func(sink FullSink) (_ store.Sealing, err error) {
 		switch report, err = (&inventory{inputs: batch, bytes: -1, skipped: []string{}}).read(ctx, sink, opts, w.flags); {
 		case slices.ContainsFunc(batch, input.hasChanged):
-			return errChanged
+			err = errChanged
 		case err == nil && report.IsEmpty():
-			return errEmpty
+			err = errNothing
 		}
-		return err
+		return store.SealKnown, err
 	})
-	if err != nil && !errors.Is(err, errEmpty) {
+	if err != nil && !errors.Is(err, errNothing) {
 		return err
 	}
 	if len(failures) < len(batch) {
-		w.warnOfIdleFlags()
+		w.told.warn(w.flags.idle(), w.opts.Warn)
 	}
 	for _, refusal := range receipt.Refused {
 		failures[refusal.Origin] = append(failures[refusal.Origin], refusal.Err())
@@ -184,29 +188,24 @@ func (w *watch) commit(ctx context.Context, batch []input) error {
 			w.journal.open[run.Time], w.touched[run.Time] = true, time.Now()
 		}
 	}
-	if err = w.record(receipt, stored); !report.IsEmpty() {
+	if err = w.journal.record(receipt.Commit, stored); !report.IsEmpty() {
 		w.opts.Committed(report, receipt)
 	}
 	return err
 }
 
-func (w *watch) warnOfIdleFlags() {
-	idle := w.flags.idle()
+// warned holds the flags of which there has been a warning.
+type warned map[string]bool
+
+func (told warned) warn(idle []error, warn func(error)) {
 	for _, refusal := range idle {
-		if flag := fault.KeyOf(refusal); !w.told[flag] {
-			w.opts.Warn(refusal)
+		if !told[fault.KeyOf(refusal)] {
+			warn(refusal)
 		}
 	}
 	for _, refusal := range idle {
-		w.told[fault.KeyOf(refusal)] = true
+		told[fault.KeyOf(refusal)] = true
 	}
-}
-
-func (w *watch) record(receipt store.Receipt, stored []version) error {
-	if err := w.journal.record(receipt.Commit, stored); err != nil {
-		return fault.Unavailable.Errorf("cannot write down what has been stored: %w", err)
-	}
-	return nil
 }
 
 // seal goes by the time of the latest scan, so that a run is not sealed for the time that others took to read.
@@ -221,7 +220,7 @@ func (w *watch) seal(ctx context.Context, scanned time.Time) error {
 			return err
 		}
 		w.forget(run) // if it stays open, its next file brings it back
-		if err := w.record(receipt, nil); err != nil {
+		if err := w.journal.record(receipt.Commit, nil); err != nil {
 			return err
 		}
 		if err == nil {

@@ -166,15 +166,15 @@ func (w *workshop) prepare(f *source.Field, settings *source.Settings, from form
 		f.Period, about.Used = period, about.Used|taken
 	}
 	about.Notes = f.Notes
-	if settings.ListOnly {
-		return reply{Header: f.Header, IsUndecoded: true, GridName: f.Grid.String(), Part: about}, nil
-	}
 	if settings.Box != nil {
 		part := *f // the decoder may still need the whole
 		if part.Grid, part.Values, err = w.cropper.cut(f.Grid, f.Values, *settings.Box); err != nil {
 			return reply{}, err
 		}
 		f = &part
+	}
+	if settings.ListOnly {
+		return reply{Header: f.Header, IsUndecoded: true, GridName: f.Grid.String(), Part: about}, nil
 	}
 	answer, err = w.convert(f)
 	answer.Part = about

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"time"
@@ -15,33 +14,30 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/ingest"
-	"isotach/ingest/source"
 	"isotach/internal/render"
 	"isotach/store"
 )
 
 func init() {
-	register("ingest", "Load GRIB, NetCDF, MICAPS, station reports or any files into a dataset, as one commit.", &ingestCommand{})
+	register("ingest", "Load GRIB, NetCDF, MICAPS, station reports or any files into a dataset, from disk or from servers.", &ingestCommand{})
 }
 
 type ingestCommand struct {
 	target
-	Dataset     string   `required:"" placeholder:"NAME" help:"The dataset to load into. It is created on first use."`
-	Analysis    bool     `help:"File each field under its valid time, at lead 0, as for ERA5 or radar."`
-	Open        bool     `help:"Leave the runs open, because more of them is coming."`
-	Replace     bool     `env:"-" help:"Let a field replace a different one with the same identity."`
-	Layouts     string   `placeholder:"map,series" help:"The layouts that the dataset keeps. A new one keeps both."`
-	KeepGoing   bool     `help:"Store what can be read and report the rest. The exit status still shows a failure."`
-	Published   string   `placeholder:"WHEN" help:"When archived runs became available, for as_of: a time, or a delay after each run's start such as 6h."`
-	Workers     int      `placeholder:"N" help:"The most fields to decode at once. The default is one for each core, as far as 1 GiB allows."`
-	Split       []string `enum:"grid,centre" placeholder:"grid,centre" help:"Add the grid or the centre to each variable's full name, for input that mixes them."`
-	MaxUnpacked string   `default:"4GiB" placeholder:"SIZE" help:"The most that one compressed file or archive may unpack to."`
-	Files       bool     `env:"-" help:"Store the files byte for byte, such as radar or satellite data, by the time in their names."`
-	Path        string   `env:"-" placeholder:"PATH" help:"With --files, the path to store them under. The default is each one's folder."`
-	JSON        bool     `help:"Print the summary as JSON."`
-	Unsaid      unsaid   `embed:"" group:"What files leave unsaid"`
-	Watching    watching `embed:"" group:"Watching"`
-	Paths       []string `arg:"" name:"path" sep:"none" help:"Files, folders, or - for standard input."`
+	Dataset   string   `required:"" placeholder:"NAME" help:"The dataset to load into. It is created on first use."`
+	Analysis  bool     `help:"File each field under its valid time, at lead 0, as for ERA5 or radar."`
+	Open      bool     `help:"Leave the runs open, because more of them is coming."`
+	Replace   bool     `env:"-" help:"Let a field replace a different one with the same identity."`
+	Layouts   string   `placeholder:"map,series" help:"The layouts that the dataset keeps. A new one keeps both."`
+	KeepGoing bool     `help:"Store what can be read and report the rest. The exit status still shows a failure."`
+	Published string   `placeholder:"WHEN" help:"When archived runs became available, for as_of: a time, or a delay after each run's start such as 6h."`
+	Split     []string `enum:"grid,centre" placeholder:"grid,centre" help:"Add the grid or the centre to each variable's full name, for input that mixes them."`
+	Files     bool     `env:"-" help:"Store the files byte for byte, such as radar or satellite data, by the time in their names."`
+	Path      string   `env:"-" placeholder:"PATH" help:"With --files, the path to store them under. The default is each one's folder."`
+	JSON      bool     `help:"Print the summary as JSON."`
+	Runs      []string `env:"-" placeholder:"FROM..TO/STEP" help:"The runs that fill {run} in a pattern, such as 2026-12-01..2026-12-31T18/6h. Each is a commit."`
+	inputFlags
+	Watching watching `embed:"" group:"Watching"`
 }
 
 func (*ingestCommand) Help() string {
@@ -52,7 +48,9 @@ Examples:
   isotach ingest --store data --dataset gfs gfs.t00z.pgrb2.0p25.f*
   isotach ingest --store data --dataset era5 --analysis downloads/era5
   isotach ingest --store data --dataset radar --files --timezone UTC downloads/radar
-  isotach ingest --server grpc://127.0.0.1:8815 --dataset icon --watch incoming`
+  isotach ingest --server grpc://127.0.0.1:8815 --dataset icon --watch incoming
+  isotach ingest --store data --dataset gfs --variables t2m,tp --box -20,30,40,70 --leads 0..120h/3h \
+      --runs 2026-12-01../6h 'https://host/gfs.{run:%Y%m%d}/{run:%H}/gfs.f{lead:03}'`
 }
 
 func (c *ingestCommand) writeOptions() (options store.WriteOptions, err error) {
@@ -96,18 +94,19 @@ func (c *ingestCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	}
 	defer w.Abort(ctx) //nolint:errcheck // what a failed abort leaves is never visible, and is swept later
 
-	if c.Watching.Watch {
+	if c.Watching.Watch || len(c.Runs) > 0 {
 		// The write has shown that the dataset's name and the options will do.
 		if err := w.Abort(ctx); err != nil {
 			return err
 		}
-		dataset := watchedDataset{b, c.Dataset, options, store.SealKnown}
-		if c.Open {
-			dataset.sealing = store.SealNone
+		dataset := watchedDataset{b, c.Dataset, options, c.Open}
+		if len(c.Runs) > 0 {
+			return c.backfill(ctx, dataset, reading)
 		}
 		return c.watch(ctx, dataset, reading)
 	}
-	report, failure, err := c.read(ctx, w, reading)
+	var failed failures
+	report, err := c.read(ctx, w, reading, &failed)
 	if err = cmp.Or(err, checkGridFlags(typed, report)); err != nil {
 		return fmt.Errorf("%w\nNothing was stored", err)
 	}
@@ -119,68 +118,44 @@ func (c *ingestCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	receipt, err := w.Commit(ctx, sealing, bar.set)
 	bar.clear()
 	if err != nil {
-		return fmt.Errorf("storing %s: %w", fault.Abridge(c.Paths, ", ", 3), err)
+		return fmt.Errorf("storing %s: %w", fault.Abridge(redacted(c.Paths), ", ", 3), err)
 	}
 	for _, refusal := range receipt.Refused {
-		warn(refusal.Err())
-		failure, report.Failures = cmp.Or(failure, fault.Conflict), report.Failures+1
+		failed.report("", refusal.Err())
 	}
-	if err := c.summarise(report, receipt, time.Since(started)); err != nil || failure == "" {
-		return err
-	}
-	return failure.Errorf("%s; the rest is stored", count(report.Failures, "failure"))
+	report.Failures = failed.count
+	return cmp.Or(c.summarise(report, receipt, time.Since(started)), failed.err("stored"))
 }
 
 func (c *ingestCommand) readOptions(typed typedFlags) (options ingest.Options, err error) {
-	if c.Workers < 0 || c.Workers > 1024 {
-		return options, fault.Invalid.Keyf("--workers", "%d is not between 1 and 1024", c.Workers)
-	}
-	limit, err := humanize.ParseBytes(c.MaxUnpacked)
-	if err != nil || limit == 0 || limit > math.MaxInt64 {
-		return options, fault.Invalid.Keyf("--max-unpacked", "%q is not a size such as 20GiB", c.MaxUnpacked)
-	}
 	if c.Path != "" && !c.Files {
 		return options, fault.Invalid.Keyf("--path", "it is only for --files")
 	}
-	executable, err := os.Executable()
-	if err != nil {
+	if options, err = c.options(typed); err != nil {
 		return options, err
 	}
-	options = ingest.Options{
-		Worker: []string{executable, workerName}, Workers: c.Workers, Stdin: os.Stdin, MaxUnpacked: int64(limit),
-		Split: ingest.Split{Centre: slices.Contains(c.Split, "centre"), Grid: slices.Contains(c.Split, "grid")},
-	}
-	if options.Settings, err = c.Unsaid.settings(); err != nil {
-		return options, err
-	}
-	if !slices.Contains(typed, "--timezone") {
-		options.Optional = source.TimezoneFlag
-	}
+	options.Split = ingest.Split{Centre: slices.Contains(c.Split, "centre"), Grid: slices.Contains(c.Split, "grid")}
 	if options.Analysis, options.Dataset = c.Analysis, c.Dataset; c.Files {
 		options.Opaque = &ingest.Naming{Path: c.Path, Roots: c.Paths, Settings: options.Settings}
 	}
 	return options, c.checkModes(typed, options.Settings)
 }
 
-// read also returns the kind of the first failure that --keep-going passed over.
-func (c *ingestCommand) read(ctx context.Context, sink ingest.Sink, options ingest.Options) (report ingest.Report, failure fault.Kind, err error) {
+func (c *ingestCommand) read(ctx context.Context, sink ingest.Sink, options ingest.Options, failed *failures) (report ingest.Report, err error) {
 	bar := &progressBar{label: "reading", countsBytes: true}
 	defer bar.clear()
 	options.Progress = bar.set
 	if c.KeepGoing {
-		options.KeepGoing = func(_ string, err error) {
-			if failure == "" {
-				failure = fault.KindOf(err)
-			}
+		options.KeepGoing = func(path string, err error) {
 			bar.clear()
-			warn(err)
+			failed.report(path, err)
 		}
 	}
 	report, err = ingest.Files(ctx, c.Paths, sink, options)
 	if err == nil && report.IsEmpty() {
-		err = cmp.Or(failure, fault.Invalid).Errorf("no field, report or file could be read")
+		err = cmp.Or(failed.first, fault.Invalid).Errorf("no field, report or file could be read")
 	}
-	return report, failure, err
+	return report, err
 }
 
 type summary struct {

@@ -25,10 +25,12 @@ func (c *ingestCommand) checkModes(typed typedFlags, settings source.Settings) e
 	}
 	return cmp.Or(
 		typed.refuseIf(c.Files, "--files stores files byte for byte, and neither unpacks nor decodes them", append(gridFlags, "--max-unpacked", "--workers")...),
-		typed.refuseIf(!c.Watching.Watch, "it is only for --watch", "--settle", "--seal-after", "--seal-lead", "--state"),
+		typed.refuseIf(!c.Watching.Watch, "it is only for --watch", "--settle", "--seal-after", "--seal-lead"),
+		typed.refuseIf(!c.Watching.Watch && len(c.Runs) == 0, "it is only for --watch and --runs", "--state"),
+		typed.refuseIf(!c.Watching.Watch || len(c.Runs) == 0, "it is only for --watch with --runs", "--poll", "--give-up"),
+		typed.refuseIf(len(c.Runs) > 0, "it is for a watch of folders, and with --runs a run is over once all its files have come", "--seal-after", "--seal-lead"),
 		typed.refuseIf(c.Open, "--open seals nothing: give one of the two", "--seal-after", "--seal-lead"),
 		typed.refuseIf(c.Analysis || c.Files, "it is for forecasts, and an analysis or a file is whole as it comes", "--seal-lead"),
-		typed.refuseIf(c.Unsaid.Period != "", "--period also says what the totals cover: give one of the two", "--restart"),
 	)
 }
 

@@ -16,7 +16,6 @@ import (
 type unsaid struct {
 	Timezone   string            `placeholder:"ZONE" help:"The zone of times that state none: UTC, +08:00 or Asia/Shanghai."`
 	Variable   string            `env:"-" placeholder:"NAME" help:"The name to give a file's one variable."`
-	Variables  []string          `env:"-" placeholder:"NAME" help:"The variables, or the stations' elements, to take. The default is all."`
 	Units      string            `env:"-" placeholder:"UNITS" help:"The units of values."`
 	Start      string            `name:"run" env:"-" placeholder:"TIME" help:"The run; or the time of an analysis, of reports or of a file. UTC unless it says otherwise."`
 	Lead       string            `env:"-" placeholder:"SPAN" help:"The lead, such as 24h."`
@@ -63,7 +62,7 @@ func parseRestart(text string) (field.Seconds, error) {
 
 func (u *unsaid) settings() (s source.Settings, err error) {
 	s = source.Settings{
-		Timezone: source.Zone(u.Timezone), Variable: u.Variable, Variables: u.Variables, Units: u.Units, Text: u.Text,
+		Timezone: source.Zone(u.Timezone), Variable: u.Variable, Units: u.Units, Text: u.Text,
 		Statistic: field.Statistic(u.Statistic), LevelType: u.LevelType, Dimensions: u.Dimension, SinceRun: u.Period == "run",
 		Static: u.Static, Difference: u.Difference,
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,57 +25,44 @@ import (
 
 // watching holds the flags of --watch.
 type watching struct {
-	Watch     bool          `help:"Take files from the folders as they finish arriving, until stopped."`
+	Watch     bool          `help:"Take files as they finish arriving in the folders, or with --runs at the source, until stopped."`
 	Settle    time.Duration `default:"5s" help:"How long a file must stay unchanged before it is taken."`
 	SealAfter time.Duration `default:"30m" help:"Seal a run that lacks nothing once it has had nothing new for this long; 0 for never."`
 	SealLead  string        `placeholder:"SPAN" help:"The model's last lead, such as 240h. Only --seal-after seals a run that does not reach it."`
+	Poll      time.Duration `default:"1m" help:"With --runs, how often to look for new files."`
+	GiveUp    time.Duration `default:"24h" help:"With --runs, how long after its start a run is still looked for."`
 	State     string        `placeholder:"FILE" help:"Where to remember what has been stored. The default is in the user's cache folder."`
 }
 
-func (c *ingestCommand) watchOptions(reading ingest.Options) (options ingest.WatchOptions, err error) {
-	flags := c.Watching
-	options = ingest.WatchOptions{Options: reading, State: flags.State, Settle: flags.Settle}
-	if flags.Settle < 0 || flags.SealAfter < 0 {
-		return options, fault.Invalid.Errorf("--settle and --seal-after cannot be negative")
-	}
-	if !c.Open {
-		options.SealAfter = flags.SealAfter
-	}
-	if options.State != "" {
-		return options, nil
+// statePath names the default state after what is read and where it goes.
+func (c *ingestCommand) statePath() (string, error) {
+	if c.Watching.State != "" {
+		return c.Watching.State, nil
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
-		return options, fault.Invalid.Keyf("--state", "name a file, since there is no cache folder: %w", err)
+		return "", fault.Invalid.Keyf("--state", "name a file, since there is no cache folder: %w", err)
 	}
-	words := []string{c.Server, c.Dataset, fmt.Sprint(c.Files, c.Path, c.Unsaid.Variables)}
+	choice := c.Choosing
+	words := slices.Concat([]string{c.Server, c.Dataset, fmt.Sprint(c.Files, c.Path, choice.Variables) + choice.Box}, choice.Levels, choice.Members, choice.Leads)
 	for _, place := range append([]string{c.Store}, c.Paths...) {
 		if absolute, err := filepath.Abs(place); err == nil && place != "" && !strings.Contains(place, "://") {
 			place = absolute
 		}
 		words = append(words, place)
 	}
-	options.State = filepath.Join(cache, "isotach", fmt.Sprintf("watch-%s-%016x.jsonl", c.Dataset, xxh3.HashString(strings.Join(words, "\x00"))))
-	return options, nil
+	// A backfill may run beside a watch of the same source.
+	kind := map[bool]string{true: "watch", false: "backfill"}[c.Watching.Watch]
+	return filepath.Join(cache, "isotach", fmt.Sprintf("%s-%s-%016x.jsonl", kind, c.Dataset, xxh3.HashString(strings.Join(words, "\x00")))), nil
 }
 
-func (c *ingestCommand) watch(ctx context.Context, dataset watchedDataset, reading ingest.Options) error {
-	options, err := c.watchOptions(reading)
-	if lead := optional(&err, "--seal-lead", c.Watching.SealLead, parseSpan); lead != nil {
-		dataset.options.SealLead = *lead
+func (c *ingestCommand) tracking() (t ingest.Tracking, err error) {
+	if c.Watching.Settle < 0 || c.Watching.SealAfter < 0 {
+		return t, fault.Invalid.Errorf("--settle and --seal-after cannot be negative")
 	}
-	if err != nil {
-		return err
-	}
-	var first fault.Kind
-	failures := 0
-	options.KeepGoing = func(_ string, err error) {
-		first, failures = cmp.Or(first, fault.KindOf(err)), failures+1
-		warn(err)
-	}
-	options.Delayed = func(err error) { warn(fmt.Errorf("%w; trying again", err)) }
-	options.Warn = func(err error) { warn(fmt.Errorf("so far, %w", err)) }
-	options.Committed = func(report ingest.Report, receipt store.Receipt) {
+	t.Delayed = func(err error) { warn(fmt.Errorf("%w; trying again", err)) }
+	t.Warn = func(err error) { warn(fmt.Errorf("so far, %w", err)) }
+	t.Committed = func(report ingest.Report, receipt store.Receipt) {
 		switch {
 		case c.JSON:
 			_ = json.NewEncoder(os.Stdout).Encode(summary{receipt, report}) // a reader that has gone must not stop the work
@@ -86,10 +74,26 @@ func (c *ingestCommand) watch(ctx context.Context, dataset watchedDataset, readi
 			printReceipt(os.Stdout, c.Dataset, receipt)
 		}
 	}
-	if err := ingest.Watch(ctx, c.Paths, dataset, options); err != nil || failures == 0 {
+	t.State, err = c.statePath()
+	return t, err
+}
+
+func (c *ingestCommand) watch(ctx context.Context, dataset watchedDataset, reading ingest.Options) (err error) {
+	options := ingest.WatchOptions{Options: reading, Settle: c.Watching.Settle}
+	if !c.Open {
+		options.SealAfter = c.Watching.SealAfter
+	}
+	options.Tracking, err = c.tracking()
+	if lead := optional(&err, "--seal-lead", c.Watching.SealLead, parseSpan); lead != nil {
+		dataset.options.SealLead = *lead
+	}
+	if err != nil {
 		return err
 	}
-	return first.Errorf("%s; the rest is stored", count(failures, "failure"))
+	var failed failures
+	options.KeepGoing = failed.report
+	err = ingest.Watch(ctx, c.Paths, dataset, options)
+	return cmp.Or(err, failed.err("stored"))
 }
 
 // watchedDataset implements ingest.Dataset.
@@ -97,23 +101,40 @@ type watchedDataset struct {
 	backend isotach.Client
 	name    string
 	options store.WriteOptions
-	sealing store.Sealing
+	// isOpen is set if no run is to be sealed.
+	isOpen bool
 }
 
-func (d watchedDataset) Write(ctx context.Context, fill func(ingest.FullSink) error) (store.Receipt, error) {
+func (d watchedDataset) Write(ctx context.Context, fill func(ingest.FullSink) (store.Sealing, error)) (store.Receipt, error) {
 	w, err := d.backend.Begin(ctx, d.name, d.options)
 	if err != nil {
 		return store.Receipt{}, err
 	}
 	defer w.Abort(ctx) //nolint:errcheck // what a failed abort leaves is never visible, and is swept later
-	if err := fill(w); err != nil {
+	sealing, err := fill(w)
+	if err != nil {
 		return store.Receipt{}, err
 	}
-	return w.Commit(ctx, d.sealing, nil)
+	if d.isOpen {
+		sealing = store.SealNone
+	}
+	return w.Commit(ctx, sealing, nil)
 }
 
 func (d watchedDataset) Seal(ctx context.Context, run field.Time) (store.Receipt, error) {
+	if d.isOpen {
+		return store.Receipt{}, nil
+	}
 	return d.backend.SealBy(ctx, d.name, []field.Time{run}, store.SealComplete)
+}
+
+func (d watchedDataset) Runs(ctx context.Context) ([]field.Time, error) {
+	runs := runSet{}
+	err := d.backend.List(ctx, catalog.Listing{List: "runs", Dataset: d.name}, runs)
+	if fault.KindOf(err) == fault.NotFound {
+		return nil, nil
+	}
+	return runs.times(), err
 }
 
 func (d watchedDataset) Commit(ctx context.Context) (int64, error) {
