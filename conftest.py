@@ -19,12 +19,14 @@ ROOT = Path(__file__).parent
 
 @pytest.fixture(scope="session")
 def binary(tmp_path_factory):
-    """The path of the isotach command: ISOTACH_BIN, or a fresh build."""
+    """The path of the isotach command: ISOTACH_BIN, or a fresh build. The Python client starts the same."""
     if given := os.environ.get("ISOTACH_BIN"):
-        return Path(given).resolve()
-    built = tmp_path_factory.mktemp("bin") / "isotach"
-    subprocess.run(["go", "build", "-o", built, "./cmd/isotach"], cwd=ROOT, check=True)
-    return built
+        path = Path(given).resolve()
+    else:
+        path = tmp_path_factory.mktemp("bin") / "isotach"
+        subprocess.run(["go", "build", "-o", path, "./cmd/isotach"], cwd=ROOT, check=True)
+    os.environ["ISOTACH_BIN"] = str(path)
+    return path
 
 
 @pytest.fixture(scope="session")

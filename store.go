@@ -2,6 +2,7 @@ package isotach
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 
 	"isotach/field"
@@ -38,9 +39,16 @@ func (s *Store) Read(ctx context.Context, asked *query.Request, to Receiver) err
 
 // ReadArray implements Client.
 func (s *Store) ReadArray(ctx context.Context, asked *query.Request, into *Array) error {
-	asArray := *asked
-	asArray.Shape = request.Values
-	plan, err := s.Plan(ctx, &asArray)
+	ticket, err := json.Marshal(asked)
+	if err != nil {
+		return err
+	}
+	return s.ReadTicket(ctx, ticket, into)
+}
+
+// ReadTicket is ReadArray for a request in JSON.
+func (s *Store) ReadTicket(ctx context.Context, ticket []byte, into *Array) error {
+	plan, err := s.PlanArray(ctx, ticket)
 	if err != nil {
 		return err
 	}

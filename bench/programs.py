@@ -20,7 +20,7 @@ import isotach
 from bench.common import ROOT, Array, say
 from bench.weather import Forecast
 from bench.workspace import Workspace
-from isotach.arrays import fetch
+from isotach.arrays import gather
 from isotach.connection import Connection, Settings
 
 
@@ -145,7 +145,7 @@ class Programs(ExitStack):
                 rest = rest[size:]
             return values
 
-        return {"bare pyarrow": with_pyarrow, "the client's loop": lambda _: fetch(connection, ticket)[1]}
+        return {"bare pyarrow": with_pyarrow, "the client's loop": lambda _: gather(connection, ticket)[1]}
 
     @cached_property
     def engine_binary(self) -> Path:

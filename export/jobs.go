@@ -28,6 +28,9 @@ const (
 
 // Jobs runs exports in the background for a gateway's clients, who may write only where the operator allows.
 type Jobs struct {
+	// Anywhere, unless nil, opens whichever destination is named: for a caller who is the operator too.
+	Anywhere func(ctx context.Context, to string) (Destination, error)
+
 	store   *store.Store
 	allowed []Destination
 	log     *slog.Logger
@@ -70,6 +73,9 @@ func (j *Jobs) Close() {
 // resolve finds a client's destination below an allowed one. Only its name comes from the client:
 // a bucket's endpoint and credentials are always the operator's.
 func (j *Jobs) resolve(to string) (Destination, error) {
+	if j.Anywhere != nil {
+		return j.Anywhere(j.ctx, to)
+	}
 	if len(j.allowed) == 0 {
 		return nil, fault.Invalid.Keyf("to", "this gateway exports nowhere; its operator can allow a folder or a bucket with `isotach serve --export-to`")
 	}

@@ -20,6 +20,7 @@ import (
 	"isotach/fault"
 	"isotach/field"
 	"isotach/flight/internal/protocol"
+	"isotach/internal/small"
 	"isotach/query/catalog"
 	"isotach/query/request"
 	"isotach/store"
@@ -52,6 +53,12 @@ func (c Credentials) Dial(urls string) (*Client, error) {
 		client.channels = append(client.channels, to)
 	}
 	return client, nil
+}
+
+// Each returns a client of each gateway alone, for a caller who does the failing over. They have no patience, and
+// share this client's connections.
+func (c *Client) Each() []*Client {
+	return small.Collect(c.channels, func(to *channel) *Client { return &Client{channels: []*channel{to}} })
 }
 
 // Close ends the connections and any calls on them.

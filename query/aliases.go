@@ -19,8 +19,10 @@ type (
 	Labels = result.Labels
 	// Result is a table that is ready to be read.
 	Result = result.Result
-	// StoredMaps is an array whose planes are stored fields, whole and unchanged.
+	// StoredMaps is an array whose planes are cut out of stored fields.
 	StoredMaps = exec.StoredMaps
+	// StoredPlane is one of those fields.
+	StoredPlane = exec.StoredPlane
 	// Cells is those of a map that its table has, in order.
 	Cells = space.Cells
 )

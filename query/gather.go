@@ -14,6 +14,21 @@ import (
 	"isotach/query/request"
 )
 
+// PlanArray plans a request in JSON as a whole array, with its axes if the request's shape is "array".
+func (e *Engine) PlanArray(ctx context.Context, ticket []byte) (*Plan, error) {
+	asked, err := ParseRequest(ticket)
+	if err != nil {
+		return nil, err
+	}
+	if asked.Part != nil || asked.Packed {
+		return nil, fault.Invalid.Keyf("part", "an array is read whole; stream a part of it as batches")
+	}
+	if asked.Shape != request.Array {
+		asked.Shape = request.Values
+	}
+	return e.Plan(ctx, asked)
+}
+
 // Gather returns all the values of an array, by column. The caller has seen to it that Rows is small enough.
 func (p *Plan) Gather(ctx context.Context) ([][]float32, error) {
 	columns, rows := make([][]float32, p.schema.NumFields()), int(p.Rows())
@@ -33,6 +48,9 @@ func (p *Plan) Fill(ctx context.Context, values []float32) error {
 	ctx = p.hold.With(ctx)
 	defer p.hold.Release()
 	return p.eachProducer(func(i int, units small.Interval) error {
+		if program, ok := p.producers[i].(*exec.Program); ok && !p.request.Packed {
+			return program.Fill(ctx, units, values)
+		}
 		filled := 0
 		return p.producers[i].Produce(ctx, units, false, func(s *exec.Slab) error {
 			n := s.Planes()*s.Places.Len() - s.Omitted

@@ -15,6 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"isotach/fault"
+	"isotach/internal/child"
 	"isotach/internal/render"
 )
 
@@ -72,6 +73,10 @@ func main() {
 		kind := fault.KindOf(err)
 		if errors.Is(err, syscall.ENOSPC) {
 			kind = fault.NoSpace
+		}
+		if reportsEvents {
+			printEvent(child.Describe(err))
+			os.Exit(max(exitCodes[kind], 1))
 		}
 		// Errors quote files and servers, whose text must not steer the terminal.
 		lines := strings.Split(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted"), "\n")

@@ -165,11 +165,13 @@ func (s *service) remove(ctx context.Context, command protocol.RunsCommand) (str
 	if err != nil {
 		return struct{}{}, err
 	}
+	defer s.Changed(ctx)
 	return struct{}{}, s.store.Remove(ctx, command.Dataset, runs)
 }
 
 // buildSeries follows every commit, so that an answer means "durable in every layout".
 func (s *service) buildSeries(ctx context.Context, dataset string) error {
+	defer s.Changed(ctx)
 	if err := s.store.BuildSeries(ctx, dataset, func(int64, int64) {}); err != nil {
 		return fmt.Errorf("the commit is stored and readable, but its series layout is not; sealing the dataset tries again: %w", err)
 	}

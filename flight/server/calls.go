@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"io"
 	"net"
 	"path"
 	"runtime/debug"
@@ -188,7 +189,7 @@ type closable struct {
 
 type connected struct {
 	credentials.AuthInfo
-	connection net.Conn
+	connection io.Closer
 }
 
 func (c closable) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"log/slog"
 	"net"
 
@@ -15,8 +16,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/peer"
 
 	"isotach/access"
+	"isotach/fault"
 	"isotach/flight/sqlfront"
 	"isotach/flight/transport"
 	"isotach/internal/admission"
@@ -38,6 +41,8 @@ type Options struct {
 	Exporter Exporter
 	// SQL answers Flight SQL on the same port. Without it there is none.
 	SQL statement.Engine
+	// Changed, unless nil, is called after each write or removal, for a store that nothing else looks after.
+	Changed func(context.Context)
 	// TLS, unless nil, encrypts every connection.
 	TLS *tls.Config
 	// These are shared with the gateway's other fronts. Without them, anyone may do anything, at once and unseen.
@@ -48,8 +53,11 @@ type Options struct {
 
 // Server answers Flight calls from a store.
 type Server struct {
-	rpc   *grpc.Server
-	drain context.CancelFunc
+	rpc     *grpc.Server
+	drain   context.CancelFunc
+	service *service
+	front   flight.FlightServer
+	methods map[string]grpc.StreamDesc
 }
 
 // service implements the calls.
@@ -66,6 +74,9 @@ type service struct {
 func New(st *store.Store, engine *query.Engine, options Options) *Server {
 	options.Log = cmp.Or(options.Log, slog.Default())
 	options.PartBytes = cmp.Or(options.PartBytes, 64<<20)
+	if options.Changed == nil {
+		options.Changed = func(context.Context) {}
+	}
 	draining, drain := context.WithCancel(context.Background())
 	s := &service{Options: options, store: st, engine: engine, draining: draining}
 	security := insecure.NewCredentials()
@@ -83,8 +94,25 @@ func New(st *store.Store, engine *query.Engine, options Options) *Server {
 	if options.SQL != nil {
 		front = sqlfront.Beside(s, st, options.SQL)
 	}
-	flightpb.RegisterFlightServiceServer(transport.Streaming{Server: rpc}, front)
-	return &Server{rpc: rpc, drain: drain}
+	methods := map[string]grpc.StreamDesc{}
+	flightpb.RegisterFlightServiceServer(transport.Streaming{Server: rpc, Registered: methods}, front)
+	return &Server{rpc: rpc, drain: drain, service: s, front: front, methods: methods}
+}
+
+// Answer takes a call, such as "DoGet", that does not come through gRPC and so does not pass the Gate. Closing the
+// stream cuts its caller off.
+func (s *Server) Answer(method string, stream interface {
+	grpc.ServerStream
+	io.Closer
+},
+) error {
+	described, ok := s.methods[method]
+	if !ok {
+		return fault.Unsupported.Errorf("Flight has no method %q", method)
+	}
+	ctx := peer.NewContext(stream.Context(), &peer.Peer{Addr: &net.UnixAddr{}, AuthInfo: connected{connection: stream}})
+	call := &served{ServerStream: stream, ctx: ctx, name: method, isUpload: described.ClientStreams}
+	return s.service.serve(call, func() error { return described.Handler(s.front, call) })
 }
 
 // Serve answers calls until Shutdown, and then returns nil. It closes the listener.

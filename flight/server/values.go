@@ -2,6 +2,9 @@ package server
 
 import (
 	"context"
+	"encoding/json"
+	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/flight"
@@ -11,71 +14,120 @@ import (
 	"isotach/internal/admission"
 	"isotach/query"
 	"isotach/query/request"
-	"isotach/tiling"
 )
 
-// maxInlineValues is about where a DoGet, which copies less, makes up for the cost of its schema.
-const maxInlineValues = 128 << 10
+// This file has the short cuts to an array for clients that have no codec of Go's. docs/arrays.md describes them.
+
+const (
+	// maxInlineValues is about where a DoGet, which copies less, makes up for the cost of its schema.
+	maxInlineValues = 128 << 10
+	// maxMapBytes keeps a whole field within the size of message that clients take.
+	maxMapBytes = 8 << 20
+	// requestsAtOnce of a list hide the trips to a remote store.
+	requestsAtOnce = 16
+)
 
 func init() {
 	actions = append(actions,
-		action{"values", "Answer a small array in one message.", beating(arrayAction(false))},
-		action{"maps", "As values, and answer whole fields as they are stored.", beating(arrayAction(true))})
+		action{"values", "Answer a small array in one message.", beating(valuesAction(false))},
+		action{"maps", "As values, and answer whole fields as they are stored.", beating(valuesAction(true))},
+		action{"many_values", "As values, for each of a list of requests.", beating((*service).manyValues)},
+		action{protocol.ArrayAction, "Answer any array, and keep maps and regions compressed.", beating((*service).array)})
 }
 
-func arrayAction(takesMaps bool) actionHandler {
+func valuesAction(takesMaps bool) actionHandler {
 	return func(s *service, body []byte, stream flight.FlightService_DoActionServer) error {
 		ctx := stream.Context()
-		asked, err := query.ParseRequest(body)
-		if err != nil {
-			return err
-		}
-		asked.Shape = request.Values
-		plan, err := s.engine.Plan(ctx, asked)
-		if err != nil {
-			return err
-		}
+		plan, isSmall, err := s.planValues(ctx, body)
 		var maps *query.StoredMaps
-		if takesMaps {
+		if takesMaps && err == nil {
 			maps, err = plan.StoredMaps(ctx)
 		}
 		switch {
 		case err != nil:
 			return err
-		case maps != nil:
+		case maps != nil && maps.AreWholeFields() && maps.Largest <= maxMapBytes:
 			return sendMaps(ctx, plan, maps, stream)
-		case asked.Part == nil && plan.Rows()*int64(plan.Schema().NumFields()) <= maxInlineValues:
-			return sendValues(ctx, plan, stream)
+		case !isSmall:
+			return nil
 		}
-		return nil
+		release, err := admission.Reserve(ctx, 2*plan.Rows()*int64(plan.Schema().NumFields()*arrow.Float32SizeBytes))
+		if err != nil {
+			return err
+		}
+		defer release()
+		answer, err := smallArray(ctx, plan)
+		if err != nil {
+			return err
+		}
+		return stream.SendMsg(answer)
 	}
 }
 
-func sendValues(ctx context.Context, plan *query.Plan, stream flight.FlightService_DoActionServer) error {
-	count := int(plan.Rows()) * plan.Schema().NumFields()
-	release, err := admission.Reserve(ctx, int64(2*count*arrow.Float32SizeBytes))
+func (s *service) planValues(ctx context.Context, ticket []byte) (plan *query.Plan, isSmall bool, err error) {
+	asked, err := query.ParseRequest(ticket)
+	if err != nil {
+		return nil, false, err
+	}
+	asked.Shape = request.Values
+	if plan, err = s.engine.Plan(ctx, asked); err != nil {
+		return nil, false, err
+	}
+	return plan, asked.Part == nil && plan.Rows()*int64(plan.Schema().NumFields()) <= maxInlineValues, nil
+}
+
+func smallArray(ctx context.Context, plan *query.Plan) (transport.ResultFrom, error) {
+	values := make([]float32, int(plan.Rows())*plan.Schema().NumFields())
+	return func(body []byte) ([]byte, error) {
+		return append(append(body, protocol.ShapeLine(plan.Schema())...), arrow.GetBytes(values)...), nil
+	}, plan.Fill(ctx, values)
+}
+
+// manyValues answers "-" for an array that is not small. It ends at the first request that fails.
+func (s *service) manyValues(body []byte, stream flight.FlightService_DoActionServer) error {
+	tickets, err := protocol.Decode[[]json.RawMessage]("the list of requests", body)
 	if err != nil {
 		return err
 	}
-	defer release()
-	values := make([]float32, count)
-	if err := plan.Fill(ctx, values); err != nil {
-		return err
+	for some := range slices.Chunk(tickets, requestsAtOnce) {
+		answers, failures := make([]transport.ResultFrom, len(some)), make([]error, len(some))
+		var work sync.WaitGroup
+		for i, ticket := range some {
+			job, done := context.WithCancel(stream.Context())
+			job = admission.HandOver(stream.Context(), job)
+			work.Go(func() {
+				defer done()
+				failures[i] = s.guard(func() (err error) {
+					answers[i], err = s.valuesOrDash(job, ticket)
+					return err
+				})
+			})
+		}
+		work.Wait()
+		for i, answer := range answers {
+			if failures[i] != nil {
+				return failures[i]
+			}
+			if err := stream.SendMsg(answer); err != nil {
+				return err
+			}
+		}
 	}
-	return stream.SendMsg(transport.ResultFrom(func(body []byte) ([]byte, error) {
-		return append(append(body, protocol.ShapeLine(plan.Schema())...), arrow.GetBytes(values)...), nil
-	}))
+	return nil
+}
+
+func (s *service) valuesOrDash(ctx context.Context, ticket []byte) (transport.ResultFrom, error) {
+	if err := admission.Of(ctx).Received(ctx, ticket); err != nil {
+		return nil, err
+	}
+	plan, isSmall, err := s.planValues(ctx, ticket)
+	if !isSmall {
+		return func(body []byte) ([]byte, error) { return append(body, '-'), nil }, err
+	}
+	return smallArray(ctx, plan)
 }
 
 func sendMaps(ctx context.Context, plan *query.Plan, maps *query.StoredMaps, stream flight.FlightService_DoActionServer) error {
-	shape := &flight.Result{Body: protocol.ShapeLine(plan.Schema())}
-	return maps.Each(ctx, func(plane *tiling.Encoded) error {
-		if shape != nil { // it has waited, to share a packet with the first field
-			if err := stream.Send(shape); err != nil {
-				return err
-			}
-			shape = nil
-		}
-		return stream.SendMsg(transport.ResultFrom(plane.AppendBinary))
-	})
+	fields := &pieceSender{stream: stream, head: protocol.ShapeLine(plan.Schema())}
+	return maps.Each(ctx, func(plane *query.StoredPlane) error { return fields.send(plane.AppendBinary) })
 }

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"io"
 	"runtime"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -58,6 +59,12 @@ func (m *message) marshal() (mem.BufferSlice, error) {
 	defer header.Release()
 	m.body[0] = mem.SliceBuffer(head(header.Bytes(), m.body[1:].Len()))
 	return m.body, nil
+}
+
+// WriteTo writes the message as a part of an IPC stream, for a caller that is not behind gRPC.
+func (m *message) WriteTo(w io.Writer) (int64, error) {
+	n, err := m.payload.WritePayload(w)
+	return int64(n), err
 }
 
 // head returns all of a FlightData that precedes the bytes of its body. It pads the header, which

@@ -35,7 +35,8 @@ type Meter interface {
 	Progress()
 }
 
-var errTooLarge = fault.TooLarge.Errorf("a message may take %d MiB: send it in parts", MaxMessageBytes>>20)
+// ErrTooLarge refuses a message past MaxMessageBytes.
+var ErrTooLarge = fault.TooLarge.Errorf("a message may take %d MiB: send it in parts", MaxMessageBytes>>20)
 
 // Receive is a server stream's RecvMsg, under a meter. With only set, the client must send no further message.
 func Receive(stream grpc.ServerStream, message any, only bool, meter Meter) error {
@@ -85,7 +86,7 @@ func broken(err error) error {
 
 func readMessage(raw rawStream, size int, meter Meter) (data mem.BufferSlice, err error) {
 	if size > MaxMessageBytes {
-		return nil, errTooLarge
+		return nil, ErrTooLarge
 	}
 	if err := meter.Expect(size); err != nil {
 		return nil, err
@@ -120,7 +121,7 @@ func unpack(packed mem.BufferSlice, compression string, meter Meter) (data mem.B
 		var piece []byte
 		piece, err = io.ReadAll(io.LimitReader(unpacked, pieceBytes))
 		if size, more = size+len(piece), len(piece) == pieceBytes; size > MaxMessageBytes {
-			return nil, errTooLarge
+			return nil, ErrTooLarge
 		}
 		if err := meter.Expect(size + packed.Len()); err != nil {
 			return nil, err
@@ -135,7 +136,11 @@ func unpack(packed mem.BufferSlice, compression string, meter Meter) (data mem.B
 
 // Streaming registers a service's unary methods as streams, which look the same on the wire. gRPC would read their
 // messages before any interceptor could call Receive.
-type Streaming struct{ *grpc.Server }
+type Streaming struct {
+	*grpc.Server
+	// Registered gets each method, by its name.
+	Registered map[string]grpc.StreamDesc
+}
 
 // RegisterService implements grpc.ServiceRegistrar.
 func (s Streaming) RegisterService(service *grpc.ServiceDesc, implementation any) {
@@ -150,6 +155,9 @@ func (s Streaming) RegisterService(service *grpc.ServiceDesc, implementation any
 			return stream.SendMsg(reply)
 		}
 		streams.Streams = append(streams.Streams, grpc.StreamDesc{StreamName: method.MethodName, Handler: handle, ServerStreams: true})
+	}
+	for _, method := range streams.Streams {
+		s.Registered[method.StreamName] = method
 	}
 	s.Server.RegisterService(&streams, implementation)
 }

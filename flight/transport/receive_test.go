@@ -43,7 +43,7 @@ func TestAMeterHearsOfEachMessageBeforeItIsRead(t *testing.T) {
 		return handle(service, limited{stream})
 	}
 	server := grpc.NewServer(append(ServerOptions(), grpc.StreamInterceptor(intercept))...)
-	flightpb.RegisterFlightServiceServer(Streaming{server}, &echo{})
+	flightpb.RegisterFlightServiceServer(Streaming{server, map[string]grpc.StreamDesc{}}, &echo{})
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
 	client, err := flight.NewClientWithMiddleware(listener.Addr().String(), nil, nil, grpc.WithTransportCredentials(insecure.NewCredentials()))

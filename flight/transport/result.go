@@ -18,8 +18,8 @@ const resultBodyField protowire.Number = 1
 // ResultFrom is a Result for SendMsg. It appends the body.
 type ResultFrom func(dst []byte) ([]byte, error)
 
-// ResultTo is a Result for RecvMsg, in a call that has the option Results. It must not keep the body.
-type ResultTo func(body []byte)
+// ResultTo is a Result for RecvMsg, in a call that has the option Results. It calls free when it is done with the body.
+type ResultTo func(body []byte, free func())
 
 // Results lets a call receive a ResultTo.
 var Results = grpc.ForceCodecV2(newCodec())
@@ -35,11 +35,11 @@ func (appendBody ResultFrom) marshal() (_ mem.BufferSlice, err error) {
 
 func (take ResultTo) unmarshal(data mem.BufferSlice) error {
 	whole := data.MaterializeToBuffer(bodies)
-	defer whole.Free()
 	var body []byte
 	for fields := whole.ReadOnlyData(); len(fields) > 0; {
 		number, kind, size := protowire.ConsumeField(fields)
 		if size < 0 {
+			whole.Free()
 			return protowire.ParseError(size)
 		}
 		if number == resultBodyField && kind == protowire.BytesType {
@@ -48,7 +48,7 @@ func (take ResultTo) unmarshal(data mem.BufferSlice) error {
 		}
 		fields = fields[size:]
 	}
-	take(body)
+	take(body, whole.Free)
 	return nil
 }
 

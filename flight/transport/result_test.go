@@ -28,7 +28,7 @@ func TestResultsAreThoseOfProtobuf(t *testing.T) {
 		message = protowire.AppendString(protowire.AppendTag(message, 2, protowire.BytesType), "a field of a later Flight")
 		frames := mem.BufferSlice{mem.SliceBuffer(message[:len(message)/2]), mem.SliceBuffer(message[len(message)/2:])}
 		var same bool
-		take := ResultTo(func(got []byte) { same = bytes.Equal(body, got) })
+		take := ResultTo(func(got []byte, _ func()) { same = bytes.Equal(body, got) })
 		require.NoError(t, newCodec().Unmarshal(frames, take))
 		assert.True(t, same, "receiving %d bytes", size)
 		assert.Error(t, newCodec().Unmarshal(mem.BufferSlice{mem.SliceBuffer(message[:len(message)-1])}, take), "cut short")

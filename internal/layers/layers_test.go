@@ -20,7 +20,7 @@ import (
 var rows = [][]string{
 	{"cmd", "bench"},
 	{"."},
-	{"web"},
+	{"web", "internal/child"},
 	{"flight/server", "flight/sqlfront", "flight/spark"},
 	{"flight"},
 	{"internal/monitor"},

@@ -144,7 +144,9 @@ def test_forked_workers_read_or_say_why_not(gateway, sample):
         fork()
         print(selection.to_numpy().shape)
     """
-    assert run(program, gateway.url) == ["(5, 1)", "this process was forked", "(5, 1)"]
+    assert run(program, gateway.url) == ["(5, 1)", "(5, 1)", "(5, 1)"]
+    plain = program.replace("isotach.connect(sys.argv[1])", "isotach.connect(sys.argv[1], compressed=False)")
+    assert run(plain, gateway.url) == ["(5, 1)", "this process was forked", "(5, 1)"]
 
 
 def test_closing_lets_a_stream_finish(gateway, sample):

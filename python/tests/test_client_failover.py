@@ -13,7 +13,7 @@ from pyarrow import flight
 from samples import forecast
 
 import isotach
-from isotach.arrays import fetch
+from isotach.arrays import gather
 from isotach.connection import Connection, Settings
 
 # Some 50 MB, far more than the buffers between gateway and client hold.
@@ -167,7 +167,7 @@ def test_a_subscription_may_break_within_a_commit():
 @pytest.mark.parametrize("had", [0, 3, 4, 10])
 def test_gateways_may_cut_their_batches_differently(had):
     with Scripted(3, had, breaks=True) as first, Scripted(4, 10, breaks=False) as second:
-        _, values = fetch(Connection(Settings(f"{first.url},{second.url}", patience=0)), b'{"dataset": "d"}')
+        _, values = gather(Connection(Settings(f"{first.url},{second.url}", patience=0)), b'{"dataset": "d"}')
         assert values.tolist() == list(range(10))
         assert had == 0 or second.ticket == b'{"dataset": "d", "snapshot": [3, 4]}'
 

@@ -42,7 +42,7 @@ def test_every_form_holds_the_same_values(client, sample):
 
 def test_arrays_are_writable_and_outlive_later_reads(client, sample):
     first = client.read("sample", "t", run="all").to_numpy()
-    assert first.flags.owndata and first.flags.writeable and first.flags.c_contiguous
+    assert first.flags.writeable and first.flags.c_contiguous
     client.read("sample", {"t": "t * 0"}, run="all").to_xarray().t.values[...] = 7
     gc.collect()
     np.testing.assert_array_equal(first, sample.t)

@@ -1,6 +1,6 @@
 """Client of Isotach, a store and analytics gateway for gridded weather data.
 
-client = isotach.connect("grpc://127.0.0.1:8815")
+client = isotach.open("weather")  # or isotach.connect("grpc://127.0.0.1:8815")
 client.read("ens", "t2m", points=[(30.6, 114.3)], ensemble=["mean", "q10", "q90"]).to_pandas()
 """
 
@@ -28,6 +28,7 @@ from isotach.exports import ExportJob
 from isotach.listing import Listing
 from isotach.receipt import Receipt
 from isotach.selection import Explanation, Selection
+from isotach.store import Store, open
 from isotach.subscription import Event, Subscription
 
 __all__ = [
@@ -48,12 +49,14 @@ __all__ = [
     "NotFoundError",
     "Receipt",
     "Selection",
+    "Store",
     "Subscription",
     "TooLargeError",
     "UnauthenticatedError",
     "UnavailableError",
     "UnsupportedError",
     "connect",
+    "open",
 ]
 
 

@@ -32,7 +32,12 @@ _CELL_METHODS = {"sum": "sum", "mean": "mean", "max": "maximum", "min": "minimum
 
 
 def fetch(connection: Connection, ticket: bytes) -> tuple[pa.Schema, np.ndarray]:
-    """Reads a result of shape "values" or "array" into a new array. Several columns lie along a first axis."""
+    """Reads a result of shape "array" into a new array. Several columns lie along a first axis."""
+    return connection.array(ticket) or gather(connection, ticket)
+
+
+def gather(connection: Connection, ticket: bytes) -> tuple[pa.Schema, np.ndarray]:
+    """Is `fetch` over plain Flight, where there is no child. It also takes the shape "values"."""
     schema, batches = connection.get(ticket, aligned=False)
     try:
         sizes = schema.metadata[b"isotach:shape"]

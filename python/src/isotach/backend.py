@@ -1,4 +1,4 @@
-"""The lazy xarray backend: xarray.open_dataset("grpc://127.0.0.1:8815/ens", engine="isotach")."""
+"""The lazy xarray backend: xarray.open_dataset("weather", engine="isotach", dataset="ens")."""
 
 import collections
 import json
@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from isotach.connection import DEFAULT_URL, Connection, Settings
 from isotach.errors import InvalidError, NotFoundError
 from isotach.lazy import Axis, Label, LazyArray, labels_of
 from isotach.request import as_list, encode
+from isotach.store import connection_to
 
 # The keys under which a part of the result is the result of a part of the request.
 _KEYS = (
@@ -29,26 +31,34 @@ _CHUNK_VALUES = 32 << 20
 
 
 class IsotachBackend(BackendEntrypoint):
-    description = "Read a dataset of an Isotach gateway, lazily"
+    description = "Read a dataset of an Isotach store or gateway, lazily"
     open_dataset_parameters = ("filename_or_obj", "drop_variables")
 
     def open_dataset(
         self, filename_or_obj: Any, *, drop_variables: str | Iterable[str] | None = None, **keys: Any
     ) -> xr.Dataset:
-        url, _, name = str(filename_or_obj).rstrip("/").rpartition("/")
-        if not url or url.endswith("/"):
-            raise InvalidError(f"{filename_or_obj!r} names no dataset: write it like {DEFAULT_URL}/ens")
         access = {key: keys.pop(key, None) for key in ("token", "tls_root_certs", "timeout")}
+        name = keys.pop("dataset", None)
         if unknown := sorted(keys.keys() - set(_KEYS)):
             raise InvalidError(
                 f"{unknown[0]}: a lazy dataset takes {', '.join(_KEYS)}; for other keys use Client.read", unknown[0]
             )
-        connection = Connection(Settings(url, **access))
+        connection, name = _locate(filename_or_obj, name, access)
         request = json.loads(encode({"dataset": name} | {key: v for key, v in keys.items() if v is not None}))
         if "time" not in request:
             request.setdefault("run", "all")
         dataset = _assemble(connection, _describe(connection, request))
         return dataset.drop_vars(drop_variables or (), errors="ignore")
+
+
+def _locate(url: Any, name: str | None, access: dict[str, Any]) -> tuple[Connection, str]:
+    """Takes a store or a gateway with a dataset's name, or a gateway's URL that ends in one."""
+    if name is not None:
+        return connection_to(url, create=False, **access), name
+    gateway, _, name = str(url).rstrip("/").rpartition("/")
+    if not re.fullmatch(r"grpc[\w+]*://[^/].*|[\w.\[\]:-]+(,.*)?", gateway) or Path(url).is_dir():
+        raise InvalidError(f'{url!r} names no dataset: add dataset="ens", or write it like {DEFAULT_URL}/ens')
+    return Connection(Settings(gateway, **access)), name
 
 
 @dataclass

@@ -32,6 +32,7 @@ def connect(
     tls_root_certs: bytes | str | os.PathLike[str] | None = None,
     timeout: float | None = None,
     patience: float = DEFAULT_PATIENCE,
+    compressed: bool = True,
 ) -> "Client":
     """Returns a client of the gateway at `url`. The first call connects.
 
@@ -39,9 +40,10 @@ def connect(
     tls_root_certs  the authority to trust at grpc+tls:// in place of the system's: PEM, or the path of a file of it
     timeout     bounds each call to a gateway, in seconds
     patience    how many seconds a call goes on trying once no gateway answers any more, as during a restart
+    compressed  whether arrays travel compressed, for a child process to decode. That takes the isotach command
     """
     urls = url if isinstance(url, str) else ",".join(url)
-    return Client(Connection(Settings(urls, token, _pem(tls_root_certs), timeout, patience)))
+    return Client(Connection(Settings(urls, token, _pem(tls_root_certs), timeout, patience, compressed)))
 
 
 def _pem(given: bytes | str | os.PathLike[str] | None) -> bytes | None:

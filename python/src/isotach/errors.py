@@ -104,13 +104,7 @@ def translate(error: Exception, url: str) -> IsotachError:
         return of_kind(tag[1])(text[: tag.start()], tag[2])
     text = _POSTSCRIPT.sub("", text)
     if isinstance(error, flight.FlightUnavailableError) or status == "Flight returned unavailable error":
-        cause = "connection refused" if "refused" in text else text
-        advice = "is `isotach serve` running there?"
-        if "certificate verify failed" in text.lower().replace("_", " "):
-            advice = "its certificate must come from an authority of the system's, or of tls_root_certs"
-        elif "Socket closed" in text and url.startswith("grpc://"):
-            advice += " One with TLS is at grpc+tls://"
-        return UnavailableError(f"no answer from a gateway at {url} ({cause}); {advice}")
+        return no_answer(url, text)
     if isinstance(error, flight.FlightTimedOutError) or status == "Flight returned timeout error":
         return CanceledError(f"the gateway at {url} took longer than the client's timeout")
     if isinstance(error, flight.FlightCancelledError):
@@ -118,6 +112,17 @@ def translate(error: Exception, url: str) -> IsotachError:
     if size := re.search(r"larger than max \((\d+) vs\. (\d+)\)", text):
         return TooLargeError(f"the request takes {size[1]} bytes, and the server accepts {size[2]}: send it in parts")
     return InternalError(f"the call to {url} failed: {text}")
+
+
+def no_answer(url: str, text: str) -> UnavailableError:
+    """Adds advice to what gRPC says, in C++ or in Go, of a connection that failed."""
+    cause = "connection refused" if "refused" in text else text
+    advice = "is `isotach serve` running there?"
+    if "certificate verify failed" in text.lower().replace("_", " ") or "x509:" in text:
+        advice = "its certificate must come from an authority of the system's, or of tls_root_certs"
+    elif ("Socket closed" in text or "server preface" in text) and url.startswith("grpc://"):
+        advice += " One with TLS is at grpc+tls://"
+    return UnavailableError(f"no answer from a gateway at {url} ({cause}); {advice}")
 
 
 def require(package: str) -> Any:

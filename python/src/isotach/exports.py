@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from isotach.connection import Connection
@@ -64,6 +65,9 @@ def start(
     file_size: int | str | None,
 ) -> ExportJob:
     keys = [partition_by] if isinstance(partition_by, str) else partition_by
-    command = {"request": request, "to": os.fspath(to), "partition_by": keys, "file_size": file_size or ""}
+    to = os.fspath(to)
+    if connection.settings.is_store and to and "://" not in to:
+        to = str(Path(to).expanduser().resolve())
+    command = {"request": request, "to": to, "partition_by": keys, "file_size": file_size or ""}
     connection = connection.alone()  # a job lives in one gateway
     return ExportJob(connection, connection.act("export", encode(command))["job"])

@@ -115,11 +115,13 @@ class Selection:
         """Returns float32 values, NaN where missing. Several variables or statistics lie along a first axis."""
         if not self._is_one_cube():
             return arrays.stack_datasets(*self._each_dataset())
+        if answer := self._connection.array(self._ticket):
+            return answer[1]
         if "points" in self._keys and len(self._ticket) < _FEW_POINTS_BYTES:
             values = self._connection.small_array(self._ticket)
             if values is not None:
                 return values
-        return arrays.fetch(self._connection, self._shaped(b"values"))[1]
+        return arrays.gather(self._connection, self._shaped(b"values"))[1]
 
     def to_xarray(self) -> "xarray.Dataset":
         """Returns a variable for each variable or statistic, with coordinates and units."""

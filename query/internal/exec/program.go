@@ -127,11 +127,26 @@ func (p *Program) Produce(ctx context.Context, units small.Interval, sparse bool
 		if sparse {
 			s.Present = make([]bool, s.Planes())
 		}
-		if g := p.Space.Places(); g.IsMap() && g.Present != nil {
-			return true, func(*stage.Worker) error { return s.leaveOut(g.MapCells, p.packed) }
-		}
-		return true, nil
+		return true, p.lastTask(s)
 	}, deliver)
+}
+
+// Fill computes some units in place: values has room for one column after another, and none is packed.
+func (p *Program) Fill(ctx context.Context, units small.Interval, values []float32) error {
+	rows, filled := len(values)/len(p.Columns), 0
+	return p.Run(ctx, units, func(s *Slab) (bool, stage.Task) {
+		s.into, s.columnPitch = values[filled:], rows
+		filled += s.Planes() * s.Places.Len()
+		return true, p.lastTask(s)
+	}, func(*Slab) error { return nil })
+}
+
+// lastTask returns what is left to do with a slab once it is filled, if anything.
+func (p *Program) lastTask(s *Slab) stage.Task {
+	if g := p.Space.Places(); g.IsMap() && g.Present != nil {
+		return func(*stage.Worker) error { return s.leaveOut(g.MapCells, p.packed) }
+	}
+	return nil
 }
 
 // Run is Produce for a caller who says of each slab whether it is wanted, and what to do with it once it is filled.

@@ -27,6 +27,10 @@ type Slab struct {
 	Present []bool
 	Omitted int // values of each output that packing has left out
 
+	// into, unless nil, is the caller's memory for the first output. The others follow at columnPitch.
+	into        []float32
+	columnPitch int
+
 	tasks  []stage.Task
 	finish []stage.Task // run in order, after the last of them
 	remote bool         // its tasks mostly wait for the network
@@ -52,7 +56,11 @@ func (s *Slab) Position(plane int) (at [stage.PlaneAxes]int) {
 
 // Allocate adds an output of n values.
 func (s *Slab) Allocate(n int) []float32 {
-	s.Values = append(s.Values, buffer.New(n*arrow.Float32SizeBytes))
+	if s.into != nil {
+		s.Values = append(s.Values, memory.NewBufferBytes(arrow.GetBytes(s.into[len(s.Values)*s.columnPitch:][:n])))
+	} else {
+		s.Values = append(s.Values, buffer.New(n*arrow.Float32SizeBytes))
+	}
 	return s.Output(len(s.Values) - 1)
 }
 

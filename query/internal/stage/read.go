@@ -214,7 +214,23 @@ func keepExtreme(statistic field.Statistic, dst, src []float32) {
 // PlainScan returns the scan of a kernel whose rows are stored fields, unchanged. Otherwise it returns nil.
 func PlainScan(of Kernel) *scan.Scan {
 	k, ok := of.(*readKernel)
-	if !ok || !k.recipes.Direct || k.conversion.factor != 0 || k.conversions != nil {
+	if !ok || k.conversion.factor != 0 || k.conversions != nil {
+		return nil
+	}
+	return k.onlyScan()
+}
+
+// ConvertedScan is PlainScan for rows that may have other units. It also returns how each row is converted.
+func ConvertedScan(of Kernel) (f *scan.Scan, conversionOf func(row int) (factor, offset float64)) {
+	k, ok := of.(*readKernel)
+	if !ok {
+		return nil, nil
+	}
+	return k.onlyScan(), func(row int) (factor, offset float64) { return k.conversionOf(row).factor, k.conversionOf(row).offset }
+}
+
+func (k *readKernel) onlyScan() *scan.Scan {
+	if !k.recipes.Direct {
 		return nil
 	}
 	if stored, ok := k.spans.(*storedKernel); ok && len(stored.onGrids) == 1 && stored.onGrids[0].turning == nil {
