@@ -64,6 +64,28 @@ func combineVector(dst []float32, terms [][]float32, factors []float64, offset f
 	return narrow
 }
 
+func addScaledVector(sums []float64, values []float32, factor float64) int {
+	wide, narrow := split(len(sums))
+	if wide > 0 {
+		addScaledAVX512(sums, values, factor, 0, wide)
+	}
+	if narrow > wide {
+		addScaledAVX2(sums, values, factor, wide, narrow)
+	}
+	return narrow
+}
+
+func addPresentVector(sums, counts []float64, m matrix) int {
+	wide, narrow := split(m.cells)
+	if wide > 0 {
+		addPresentAVX512(sums, counts, m.values, m.stride, m.members, 0, wide)
+	}
+	if narrow > wide {
+		addPresentAVX2(sums, counts, m.values, m.stride, m.members, wide, narrow)
+	}
+	return narrow
+}
+
 func minimumVector(dst, src []float32) int {
 	wide, narrow := split(len(dst))
 	if wide > 0 {

@@ -19,3 +19,6 @@ func bilinearRowsVector([]float32, int, []float32, int, int, *[4]float64) (done 
 }
 
 func segmentSumsVector([]float64, []float32, int, []segment) (ok bool) { return false }
+
+func addScaledVector([]float64, []float32, float64) int { return 0 }
+func addPresentVector(_, _ []float64, _ matrix) int     { return 0 }

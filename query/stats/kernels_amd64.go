@@ -20,6 +20,12 @@ func sortAVX2(picked []float32, pickedStride int, picks []int32, keys []int32, m
 func combineAVX2(dst []float32, terms [][]float32, factors []float64, offset float64, from int, to int)
 
 //go:noescape
+func addScaledAVX2(sums []float64, values []float32, factor float64, from int, to int)
+
+//go:noescape
+func addPresentAVX2(sums []float64, counts []float64, values []float32, stride int, members int, from int, to int)
+
+//go:noescape
 func segmentSumsAVX2(sums []float64, values []float32, stride int, segments *byte, count int)
 
 //go:noescape
@@ -51,6 +57,12 @@ func sortAVX512(picked []float32, pickedStride int, picks []int32, keys []int32,
 
 //go:noescape
 func combineAVX512(dst []float32, terms [][]float32, factors []float64, offset float64, from int, to int)
+
+//go:noescape
+func addScaledAVX512(sums []float64, values []float32, factor float64, from int, to int)
+
+//go:noescape
+func addPresentAVX512(sums []float64, counts []float64, values []float32, stride int, members int, from int, to int)
 
 //go:noescape
 func segmentSumsAVX512(sums []float64, values []float32, stride int, segments *byte, count int)

@@ -740,6 +740,89 @@ test3:
 	VZEROUPPER
 	RET
 
+// func addScaledAVX2(sums []float64, values []float32, factor float64, from int, to int)
+// Requires: AVX
+TEXT ·addScaledAVX2(SB), NOSPLIT, $0-72
+	VBROADCASTSD factor+48(FP), Y0
+	MOVQ         sums_base+0(FP), AX
+	MOVQ         values_base+24(FP), CX
+	MOVQ         from+56(FP), DX
+	MOVQ         to+64(FP), BX
+	JMP          test1
+
+loop1:
+	VCVTPS2PD (CX)(DX*4), Y1
+	VMULPD    Y0, Y1, Y1
+	VADDPD    (AX)(DX*8), Y1, Y1
+	VMOVUPD   Y1, (AX)(DX*8)
+	VCVTPS2PD 16(CX)(DX*4), Y2
+	VMULPD    Y0, Y2, Y2
+	VADDPD    32(AX)(DX*8), Y2, Y2
+	VMOVUPD   Y2, 32(AX)(DX*8)
+	ADDQ      $0x00000008, DX
+
+test1:
+	CMPQ DX, BX
+	JL   loop1
+	VZEROUPPER
+	RET
+
+// func addPresentAVX2(sums []float64, counts []float64, values []float32, stride int, members int, from int, to int)
+// Requires: AVX, AVX2
+TEXT ·addPresentAVX2(SB), NOSPLIT, $0-104
+	MOVQ         $0x3ff0000000000000, AX
+	VMOVQ        AX, X0
+	VBROADCASTSD X0, Y0
+	MOVQ         from+88(FP), AX
+	MOVQ         to+96(FP), CX
+	JMP          test1
+
+loop1:
+	MOVQ    sums_base+0(FP), DX
+	VMOVUPS (DX)(AX*8), Y1
+	VMOVUPS 32(DX)(AX*8), Y2
+	MOVQ    counts_base+24(FP), BX
+	VMOVUPS (BX)(AX*8), Y3
+	VMOVUPS 32(BX)(AX*8), Y4
+	MOVQ    stride+72(FP), DI
+	MOVQ    values_base+48(FP), SI
+	LEAQ    (SI)(AX*4), SI
+	SHLQ    $0x02, DI
+	XORL    R8, R8
+	MOVQ    members+80(FP), R9
+	JMP     test2
+
+loop2:
+	VCVTPS2PD (SI), Y5
+	VCMPPD    $0x07, Y5, Y5, Y6
+	VANDPD    Y6, Y5, Y5
+	VADDPD    Y5, Y1, Y1
+	VANDPD    Y6, Y0, Y5
+	VADDPD    Y5, Y3, Y3
+	VCVTPS2PD 16(SI), Y7
+	VCMPPD    $0x07, Y7, Y7, Y8
+	VANDPD    Y8, Y7, Y7
+	VADDPD    Y7, Y2, Y2
+	VANDPD    Y8, Y0, Y7
+	VADDPD    Y7, Y4, Y4
+	ADDQ      DI, SI
+	ADDQ      $0x00000001, R8
+
+test2:
+	CMPQ    R8, R9
+	JL      loop2
+	VMOVUPD Y1, (DX)(AX*8)
+	VMOVUPD Y2, 32(DX)(AX*8)
+	VMOVUPD Y3, (BX)(AX*8)
+	VMOVUPD Y4, 32(BX)(AX*8)
+	ADDQ    $0x00000008, AX
+
+test1:
+	CMPQ AX, CX
+	JL   loop1
+	VZEROUPPER
+	RET
+
 // func segmentSumsAVX2(sums []float64, values []float32, stride int, segments *byte, count int)
 // Requires: AVX, FMA3
 TEXT ·segmentSumsAVX2(SB), NOSPLIT, $0-72
@@ -2137,6 +2220,85 @@ test4:
 test3:
 	CMPQ SI, DI
 	JL   loop3
+	VZEROUPPER
+	RET
+
+// func addScaledAVX512(sums []float64, values []float32, factor float64, from int, to int)
+// Requires: AVX, AVX512F
+TEXT ·addScaledAVX512(SB), NOSPLIT, $0-72
+	VBROADCASTSD factor+48(FP), Z0
+	MOVQ         sums_base+0(FP), AX
+	MOVQ         values_base+24(FP), CX
+	MOVQ         from+56(FP), DX
+	MOVQ         to+64(FP), BX
+	JMP          test1
+
+loop1:
+	VCVTPS2PD (CX)(DX*4), Z1
+	VMULPD    Z0, Z1, Z1
+	VADDPD    (AX)(DX*8), Z1, Z1
+	VMOVUPD   Z1, (AX)(DX*8)
+	VCVTPS2PD 32(CX)(DX*4), Z2
+	VMULPD    Z0, Z2, Z2
+	VADDPD    64(AX)(DX*8), Z2, Z2
+	VMOVUPD   Z2, 64(AX)(DX*8)
+	ADDQ      $0x00000010, DX
+
+test1:
+	CMPQ DX, BX
+	JL   loop1
+	VZEROUPPER
+	RET
+
+// func addPresentAVX512(sums []float64, counts []float64, values []float32, stride int, members int, from int, to int)
+// Requires: AVX, AVX512F
+TEXT ·addPresentAVX512(SB), NOSPLIT, $0-104
+	MOVQ         $0x3ff0000000000000, AX
+	VMOVQ        AX, X0
+	VBROADCASTSD X0, Z0
+	MOVQ         from+88(FP), AX
+	MOVQ         to+96(FP), CX
+	JMP          test1
+
+loop1:
+	MOVQ    sums_base+0(FP), DX
+	VMOVUPS (DX)(AX*8), Z1
+	VMOVUPS 64(DX)(AX*8), Z2
+	MOVQ    counts_base+24(FP), BX
+	VMOVUPS (BX)(AX*8), Z3
+	VMOVUPS 64(BX)(AX*8), Z4
+	MOVQ    stride+72(FP), DI
+	MOVQ    values_base+48(FP), SI
+	LEAQ    (SI)(AX*4), SI
+	SHLQ    $0x02, DI
+	XORL    R8, R8
+	MOVQ    members+80(FP), R9
+	JMP     test2
+
+loop2:
+	VCVTPS2PD (SI), Z5
+	VCMPPD    $0x07, Z5, Z5, K1
+	VADDPD    Z5, Z1, K1, Z1
+	VADDPD    Z0, Z3, K1, Z3
+	VCVTPS2PD 32(SI), Z6
+	VCMPPD    $0x07, Z6, Z6, K1
+	VADDPD    Z6, Z2, K1, Z2
+	VADDPD    Z0, Z4, K1, Z4
+	ADDQ      DI, SI
+	ADDQ      $0x00000001, R8
+
+test2:
+	CMPQ    R8, R9
+	JL      loop2
+	VMOVUPD Z1, (DX)(AX*8)
+	VMOVUPD Z2, 64(DX)(AX*8)
+	VMOVUPD Z3, (BX)(AX*8)
+	VMOVUPD Z4, 64(BX)(AX*8)
+	ADDQ    $0x00000010, AX
+
+test1:
+	CMPQ AX, CX
+	JL   loop1
 	VZEROUPPER
 	RET
 

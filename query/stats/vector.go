@@ -63,6 +63,29 @@ func Combine(dst []float32, terms [][]float32, factors []float64, offset float64
 	}
 }
 
+// AddScaled adds each value times a factor to its sum.
+func AddScaled(sums []float64, values []float32, factor float64) {
+	values = values[:len(sums)]
+	for i := addScaledVector(sums, values, factor); i < len(sums); i++ {
+		sums[i] += float64(factor * float64(values[i]))
+	}
+}
+
+// AddPresent adds rows of values to their sums, in order, and counts them. It skips those that are missing.
+func AddPresent(sums, counts []float64, rows []float32) {
+	if len(sums) == 0 {
+		return
+	}
+	m := newMatrix(rows, len(rows)/len(sums), len(sums))
+	for i := addPresentVector(sums, counts[:m.cells], m); i < m.cells; i++ {
+		for row := range m.members {
+			if v := rows[row*m.stride+i]; v == v {
+				sums[i], counts[i] = sums[i]+float64(v), counts[i]+1
+			}
+		}
+	}
+}
+
 // Bilinear weighs four corners. The conversions keep the compiler from fusing operations.
 func Bilinear(weights *[4]float64, a, b, c, d float32) float64 {
 	return float64(weights[0]*float64(a)) + float64(weights[1]*float64(b)) + (float64(weights[2]*float64(c)) + float64(weights[3]*float64(d)))

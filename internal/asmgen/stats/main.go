@@ -26,6 +26,8 @@ func main() {
 		set.distances()
 		set.sort()
 		set.combine()
+		set.addScaled()
+		set.addPresent()
 		set.segmentSums()
 		set.extreme("minimum", VMINPS, VORPS)
 		set.extreme("maximum", VMAXPS, VANDPS)

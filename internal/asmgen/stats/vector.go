@@ -30,6 +30,54 @@ func (s *isa) combine() {
 	finish()
 }
 
+func (s *isa) addScaled() {
+	s.function("addScaled", "func(sums []float64, values []float32, factor float64, from, to int)")
+	factor, sums, values := s.parameter("factor", VBROADCASTSD), base("sums"), base("values")
+	s.cells(1, func(i reg.Register, vectors int) {
+		s.split(vectors, func(_, offset int) {
+			v, at := s.widen(Mem{Base: values, Index: i, Scale: 4, Disp: offset}), Mem{Base: sums, Index: i, Scale: 8, Disp: 2 * offset}
+			VMULPD(factor, v, v)
+			VADDPD(at, v, v)
+			VMOVUPD(v, at)
+		})
+	})
+	finish()
+}
+
+func (s *isa) addPresent() {
+	s.function("addPresent", "func(sums, counts []float64, values []float32, stride, members, from, to int)")
+	one := s.double(1)
+	s.cells(1, func(i reg.Register, vectors int) {
+		var places []Mem
+		var totals []vector
+		for _, name := range []string{"sums", "counts"} {
+			first := base(name)
+			s.split(vectors, func(_, offset int) {
+				places = append(places, Mem{Base: first, Index: i, Scale: 8, Disp: 2 * offset})
+				totals = append(totals, s.load(places[len(places)-1]))
+			})
+		}
+		s.members(i, func(row Mem) {
+			s.split(vectors, func(part, offset int) {
+				v, present := s.widen(row.Offset(offset)), s.mask()
+				VCMPPD(U8(ordered), v, v, present)
+				for k, term := range []vector{v, one} {
+					if total := totals[2*vectors*k+part]; s.wide() {
+						VADDPD(term, total, present, total)
+					} else {
+						VANDPD(present, term, v)
+						VADDPD(v, total, total)
+					}
+				}
+			})
+		})
+		for k, total := range totals {
+			VMOVUPD(total, places[k])
+		}
+	})
+	finish()
+}
+
 // extreme picks both ways round, since the instruction takes either zero for the lesser, and lets
 // merge settle the sign.
 func (s *isa) extreme(name string, pick, merge func(...Op)) {
