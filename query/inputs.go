@@ -128,7 +128,7 @@ func (s *step) planInput(ctx context.Context, name string) (*pairedInput, error)
 	if !isPlain(r) || follows == nil && stored.Analysis() {
 		return s.planResult(ctx, name, r, around, use, follows)
 	}
-	if stored.Pairing = follows; follows == nil {
+	if stored.Pairing, stored.Step = follows, s.view.Step; follows == nil {
 		err = stored.PairNamed(ctx, r.Run)
 	}
 	return &pairedInput{view: stored}, err
@@ -213,6 +213,13 @@ func (s *step) planResult(ctx context.Context, name string, r *request.Request, 
 	if r.Variables == nil {
 		r.Variables = s.variablesUsed(name, r)
 	}
+	// A climatology is of its own times, and answers for any.
+	isClimate := r.TakesClimatology() || r.Time.IsZero() && timeline.StoredView(s.snapshots[r.Dataset[0]], s.asOf).Climate != nil
+	if isClimate {
+		follows, use.needs.Period = nil, 0
+	} else if !use.repeats {
+		r.Step = cmp.Or(r.Step, s.r.Step)
+	}
 	if follows != nil && !follows.Stored.Analysis() && follows.Stored.Totals().Runs > 0 {
 		runs, err := follows.RunsFor(ctx, s.times.StoredTimes)
 		if err != nil {
@@ -223,22 +230,28 @@ func (s *step) planResult(ctx context.Context, name string, r *request.Request, 
 		}
 		r.Run = request.List(small.Collect(runs, field.Time.String)...)
 	}
-	if err := s.narrowTimes(r); err != nil {
-		return nil, err
+	if !isClimate {
+		if err := s.narrowTimes(r, use.repeats && s.view.Step != 0); err != nil {
+			return nil, err
+		}
 	}
 	cubes, _, err := s.plan(ctx, r, around, use)
 	if err != nil {
 		return nil, err
 	}
 	input := &pairedInput{view: cubes[0].View(true), result: cubes[0]}
+	if use.repeats {
+		input.view.Step = s.view.Step
+	}
 	if input.view.Pairing = follows; follows == nil {
 		err = input.view.PairNamed(ctx, request.Selector{})
 	}
 	return input, err
 }
 
-// narrowTimes limits an input to the times that the step needs, and makes its spans end at those.
-func (s *step) narrowTimes(input *request.Request) error {
+// narrowTimes limits an input to the times that the step needs, and makes its spans end at those. One whose result
+// is to be interpolated keeps its times.
+func (s *step) narrowTimes(input *request.Request, interpolated bool) error {
 	first, last := s.times.ValidRange()
 	reach := s.times.LongestPeriod()
 	var spans *request.Request // the last that takes some
@@ -247,7 +260,7 @@ func (s *step) narrowTimes(input *request.Request) error {
 		if err != nil {
 			return err
 		}
-		if o != nil {
+		if o != nil && !o.All {
 			spans, reach = r, max(reach, o.Length)
 		}
 	}
@@ -258,7 +271,7 @@ func (s *step) narrowTimes(input *request.Request) error {
 			spans.Rolling = true
 		}
 	}
-	if s.times.Timeless {
+	if s.times.Timeless || interpolated {
 		return nil
 	}
 	needed := request.Range(first.Add(-reach).String(), last.String())

@@ -158,7 +158,7 @@ func (s *step) open(dataset int) (*timeline.Over, error) {
 		}
 		stored := s.snapshots[s.r.Dataset[dataset]]
 		s.view = timeline.StoredView(stored, s.asOf)
-		s.cube = &stage.Cube{Dataset: stored.Name(), Attributes: stored.Attributes(), Analysis: stored.Analysis(), SharesFields: !stored.Layouts().Map}
+		s.cube = &stage.Cube{Dataset: stored.Name(), Attributes: timeline.WithoutClimate(stored.Attributes()), Analysis: stored.Analysis(), SharesFields: !stored.Layouts().Map}
 	}
 	if len(s.r.Inputs) > 0 {
 		s.scope = &scope{s, s.scope}
@@ -244,7 +244,7 @@ func (s *step) selectTimes(ctx context.Context, o *timeline.Over) (err error) {
 	}
 	// What a later step pools or adds up must not be running totals.
 	for r := s.r; r != nil; r = r.Next() {
-		n.Disjoint, n.Strict = n.Disjoint || r.Over != "" || r.Pool != nil, n.Strict || r.Pool != nil
+		n.Disjoint, n.Strict = n.Disjoint || r.CombinesTimes() || r.Pool != nil, n.Strict || r.Pool != nil
 	}
 	if s.times, err = timeline.SelectTimes(ctx, s.r, s.view, small.Collect(s.formulas, func(f *stage.Formula) *timeline.ColumnTimes { return f.Times }), o, n); err != nil {
 		return err

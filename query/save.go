@@ -51,6 +51,13 @@ func (e *Engine) Save(ctx context.Context, r *request.Request, dataset string, r
 	attributes := map[string]string{}
 	maps.Copy(attributes, o.Attributes)
 	attributes["request"] = string(recipe)
+	climate := o.Calendar.Climate.Attribute()
+	if climate != "" {
+		attributes[timeline.ClimateAttribute] = climate
+	}
+	if before, err := e.store.Snapshot(ctx, dataset, 0); err == nil && before.Attributes()[timeline.ClimateAttribute] != climate {
+		return store.Receipt{}, fault.Invalid.Errorf("a dataset is either one climatology or none, and %q has other groups of times than this result; save it under another name", dataset)
+	}
 	write, err := e.store.Begin(ctx, dataset, store.WriteOptions{Analysis: o.Analysis, Replace: replace, Attributes: attributes})
 	if err != nil {
 		return store.Receipt{}, err

@@ -74,12 +74,15 @@ components:
         mask: {type: string}
         areas: {type: [string, array, object]}
         reduce: {enum: [mean, sum, min, max, none]}
-        weights: {type: string}
+        weights: {type: [string, object], properties: {field: {type: string}, per: {enum: [area, cell]}}, additionalProperties: false}
         weight: *text
         min_coverage: {type: number, minimum: 0, maximum: 1}
         winds: {enum: [earth, grid]}
         neighbourhood: {type: string}
-        over: {type: string}
+        step: *text
+        over: {type: [string, array, object], items: {type: string}, additionalProperties: *names}
+        label: {enum: [date]}
+        climatology: {type: [string, array, object], items: {type: string}, properties: {by: *names, statistics: *names, window: *text}, additionalProperties: false}
         timezone: {type: string}
         offset: *text
         rolling: {type: boolean}
@@ -202,7 +205,10 @@ paths:
         - &mask {name: mask, in: query, schema: {type: string}, description: "The field that tells land from sea."}
         - &winds {name: winds, in: query, schema: {type: string}, description: "`earth` or `grid`."}
         - &neighbourhood {name: neighbourhood, in: query, schema: {type: string}, description: "`max`, `min` or `mean` of the cells within a distance, such as `25km:max`."}
-        - &over {name: over, in: query, schema: {type: string}, description: "A statistic over spans of time, such as `24h:max`."}
+        - &over {name: over, in: query, schema: {type: string}, description: "Statistics over spans of time, such as `24h:max` or `t2m=1d:min,tp=1d:sum`."}
+        - &step {name: step, in: query, schema: {type: string}, description: "Interpolate to every such time, such as `1h`."}
+        - &label {name: label, in: query, schema: {type: string}, description: "`date` adds the local date of each span of whole days."}
+        - &climatology {name: climatology, in: query, schema: {type: string}, description: "Groups such as `month,hour`, or JSON with `by`, `statistics` and `window`."}
         - &timezone {name: timezone, in: query, schema: {type: string}, description: "The zone in which days start."}
         - &offset {name: offset, in: query, schema: {type: string}, description: "How long after midnight spans start."}
         - &rolling {name: rolling, in: query, schema: {type: boolean}, description: "A span ends at every time."}
@@ -222,7 +228,7 @@ paths:
         - &points {name: points, in: query, schema: {type: string}, description: "`lat,lon`, `stations:DATASET`, or JSON. Repeat it for more."}
         - &areas {name: areas, in: query, schema: {type: string}, description: "WKT or GeoJSON."}
         - &reduce {name: reduce, in: query, schema: {type: string}, description: "`mean`, `sum`, `min` or `max` over each area or group."}
-        - &weights {name: weights, in: query, schema: {type: string}, description: "A field that weighs the cells of areas."}
+        - &weights {name: weights, in: query, schema: {type: string}, description: "A field that weighs the cells of areas. `:cell` after it says that it holds counts."}
         - &weight {name: weight, in: query, schema: {type: string}, description: "The points' column of weights, or 1 to count all alike."}
         - &min_coverage {name: min_coverage, in: query, schema: {type: number, default: 0.5}, description: "The share of an area that must lie on the grid."}
         - &verify {name: verify, in: query, schema: {type: string}, description: "JSON that asks for scores."}
@@ -249,6 +255,7 @@ paths:
       summary: Describes a request's array without reading it
       parameters: [
         *name, *variables, *units, *run, *as_of, *member, *level, *lead, *time, *period, *interpolation, *winds, *neighbourhood, *over,
+        *step, *label, *climatology,
         *timezone, *offset, *rolling, *ensemble, *min_members, *pool, *inputs, *then, *layout, *snapshot, *dataset, *only, *box, *stride, *window, *grid,
         *points, *mask, *areas, *reduce, *weights, *weight, *min_coverage, *verify, *against, *scores, *shape, *part]
       responses: &axes
@@ -265,6 +272,7 @@ paths:
       summary: A tile in Web Mercator of a request that is one map
       parameters: &layer [
         *name, *variables, *units, *run, *as_of, *member, *level, *lead, *time, *period, *interpolation, *winds, *neighbourhood, *over,
+        *step, *label, *climatology,
         *timezone, *offset, *rolling, *ensemble, *min_members, *pool, *inputs, *then, *layout, *snapshot, *dataset, *only,
         {name: palette, in: query, schema: {enum: [direction, diverging, moisture, probability, rain, spread, temperature, viridis, wind]}},
         {name: min, in: query, schema: {type: number}},

@@ -37,15 +37,18 @@ type requestFlags struct {
 	Level     values `key:"level" group:"What" placeholder:"LEVEL" help:"A level (pressure in hPa), a layer such as 0.1-0.4, a list or a range."`
 	Winds     values `key:"winds" group:"What" placeholder:"grid" help:"Give wind components as stored, not eastward and northward."`
 
-	Runs     values `key:"run" name:"run" group:"When" placeholder:"RUN" help:"latest, newest, all, best, a time, a list or a range."`
-	Lead     values `key:"lead" group:"When" placeholder:"SPAN" help:"A lead such as 72h, a list or a range."`
-	Time     values `key:"time" group:"When" placeholder:"TIME" help:"A valid time, a list or a range."`
-	AsOf     values `key:"as_of" group:"When" placeholder:"TIME" help:"See only what was available by a time, or by -36h or -1d@10:00 from each valid time."`
-	Period   values `key:"period" group:"When" placeholder:"SPAN" help:"The span that sums, means and extremes should cover."`
-	Over     values `key:"over" group:"When" placeholder:"SPAN:STAT" help:"Reduce along time, such as 24h:max. There are sum, mean, min, max and integral."`
-	Timezone values `key:"timezone" group:"When" placeholder:"ZONE" help:"Where the days of --over and --as-of begin, such as Asia/Shanghai."`
-	Offset   values `key:"offset" group:"When" placeholder:"SPAN" help:"Begin the spans of --over this long after midnight."`
-	Rolling  bool   `key:"rolling" group:"When" help:"End a span of --over at every time."`
+	Runs        values `key:"run" name:"run" group:"When" placeholder:"RUN" help:"latest, newest, all, best, a time, a list or a range."`
+	Lead        values `key:"lead" group:"When" placeholder:"SPAN" help:"A lead such as 72h, a list or a range."`
+	Time        values `key:"time" group:"When" placeholder:"TIME" help:"A valid time, a list or a range."`
+	AsOf        values `key:"as_of" group:"When" placeholder:"TIME" help:"See only what was available by a time, or by -36h or -1d@10:00 from each valid time."`
+	Period      values `key:"period" group:"When" placeholder:"SPAN" help:"The span that sums, means and extremes should cover."`
+	Step        values `key:"step" group:"When" placeholder:"SPAN" help:"Interpolate to every such time, such as 1h."`
+	Over        values `key:"over" group:"When" placeholder:"SPAN:STAT" help:"Reduce along time, such as 24h:max, 1mo:sum or t2m=1d:min. There are sum, mean, min, max, integral, std, qNN, time_of_max, time_of_min, first and hours."`
+	Timezone    values `key:"timezone" group:"When" placeholder:"ZONE" help:"Where the days of --over and --as-of begin, such as Asia/Shanghai."`
+	Offset      values `key:"offset" group:"When" placeholder:"SPAN" help:"Begin the spans of --over this long after midnight."`
+	Rolling     bool   `key:"rolling" group:"When" help:"End a span of --over at every time."`
+	Label       values `key:"label" group:"When" placeholder:"date" help:"Add the local date of each span of whole days."`
+	Climatology values `key:"climatology" group:"When" placeholder:"BY" help:"Take means by dayofyear, month, season or hour. JSON with by, statistics and window also works."`
 
 	Box           values `key:"box" group:"Where" placeholder:"W,S,E,N" help:"The cells within these bounds."`
 	Stride        values `key:"stride" group:"Where" placeholder:"N" help:"Every Nth row and column."`
@@ -61,7 +64,7 @@ type requestFlags struct {
 	Reduce        values `key:"reduce" group:"Where" placeholder:"STAT" help:"mean, min, max or sum, over each area or group of points; none to score the cells of areas."`
 	MinCoverage   values `key:"min_coverage" group:"Where" placeholder:"SHARE" help:"How much of an area must lie on the grid, from 0 to 1. The default is 0.5."`
 	Weight        values `key:"weight" group:"Where" placeholder:"COLUMN" help:"The points' column of weights, or 1 if they count alike."`
-	Weights       values `key:"weights" group:"Where" placeholder:"VARIABLE" help:"A field that weights the cells of areas."`
+	Weights       values `key:"weights" group:"Where" placeholder:"VARIABLE" help:"A field that weights the cells of areas. Write VARIABLE:cell for one of counts."`
 
 	Ensemble   values `key:"ensemble" group:"Across members" placeholder:"LIST" help:"mean, median, std, std_pop, min, max, count, qNN, p>X, p>=X, p<X or p<=X."`
 	MinMembers values `key:"min_members" group:"Across members" placeholder:"N" help:"Give a statistic wherever this many members are present."`

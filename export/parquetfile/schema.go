@@ -75,6 +75,10 @@ func (s *Schema) add(field arrow.Field) error {
 		element.Type, newColumn = thrift.New(format.Double), newNumbers[float64]
 	case field.Type.ID() == arrow.INT32:
 		element.Type, newColumn = thrift.New(format.Int32), newNumbers[int32]
+	case field.Type.ID() == arrow.DATE32:
+		element.Type, newColumn = thrift.New(format.Int32), newNumbers[int32]
+		element.ConvertedType.Set(deprecated.Date)
+		element.LogicalType.Value = new(format.DateType)
 	case field.Type.ID() == arrow.INT64:
 		element.Type, newColumn = thrift.New(format.Int64), newNumbers[int64]
 	case isTime && stamp.Unit == arrow.Microsecond:

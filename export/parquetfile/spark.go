@@ -11,6 +11,7 @@ const sparkSchemaKey = "org.apache.spark.sql.parquet.row.metadata"
 
 var sparkTypes = map[arrow.Type]string{
 	arrow.FLOAT32: "float", arrow.FLOAT64: "double", arrow.INT32: "integer", arrow.INT64: "long", arrow.TIMESTAMP: "timestamp", arrow.STRING: "string",
+	arrow.DATE32: "date",
 }
 
 // sparkSchema returns the JSON of a StructType.

@@ -80,6 +80,8 @@ func (r *Request) checkOwnKeys() error {
 	switch next := r.Next(); {
 	case r.Pool != nil && (len(r.Pool) == 0 || r.Ensemble == nil):
 		return fault.Invalid.Keyf("pool", `says whether "run" or "dataset" counts as further members for ensemble, so give both keys`)
+	case r.Climatology != nil && r.Verify != nil:
+		return fault.Invalid.Keyf("climatology", "has no valid times at which to verify it")
 	case next == nil:
 	case r.Verify != nil:
 		return fault.Invalid.Keyf("then", "scores are the end of a request, so nothing can follow verify")

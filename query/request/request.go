@@ -22,6 +22,7 @@ type Request struct {
 	Lead   Selector `json:"lead,omitzero"`
 	Time   Selector `json:"time,omitzero"`
 	Period Text     `json:"period,omitzero"`
+	Step   Text     `json:"step,omitzero"`
 
 	Box           []float64      `json:"box,omitzero"`
 	Stride        int            `json:"stride,omitzero"`
@@ -40,10 +41,13 @@ type Request struct {
 	// Neighbourhood is a distance and a statistic, such as "25km:max".
 	Neighbourhood string `json:"neighbourhood,omitzero"`
 
-	Over     string `json:"over,omitzero"`
+	Over     Over   `json:"over,omitzero"`
 	Timezone string `json:"timezone,omitzero"`
 	Offset   Text   `json:"offset,omitzero"`
 	Rolling  bool   `json:"rolling,omitzero"`
+	// Label is "date", to add each span's local date.
+	Label       string       `json:"label,omitzero"`
+	Climatology *Climatology `json:"climatology,omitzero"`
 
 	Ensemble   OneOrMany[string] `json:"ensemble,omitzero"`
 	MinMembers int               `json:"min_members,omitzero"`

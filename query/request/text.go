@@ -59,6 +59,8 @@ func setFromText(target any, texts []string) error {
 		*target = splitList(text)
 	case *Variables:
 		*target = Names(splitList(text)...)
+	case *Over:
+		*target = Over(text)
 	case *Units:
 		*target = unitsFromText(text)
 	case *[]float64, *[]int, *OneOrMany[int64]:

@@ -164,3 +164,29 @@ func BenchmarkWeightedSum(b *testing.B) {
 		})
 	}
 }
+
+func TestRunningSums(t *testing.T) {
+	r := rand.New(rand.NewPCG(8, 8))
+	for round := range 500 {
+		cells, rows := 1+round%70, 1+round%5
+		values := normal(rows * cells)
+		values[r.IntN(len(values))] = nan
+		want := make([]float64, 3*cells)
+		for i, v := range values {
+			if want[i%cells] += float64(0.3 * float64(v)); v == v {
+				want[cells+i%cells] += float64(v)
+				want[2*cells+i%cells]++
+			}
+		}
+		got := onEveryKernel(t, func() []float64 {
+			sums := make([]float64, 3*cells)
+			for row := range slices.Chunk(values, cells) {
+				AddScaled(sums[:cells], row, 0.3)
+			}
+			AddPresent(sums[cells:2*cells], sums[2*cells:], values[:cells])
+			AddPresent(sums[cells:2*cells], sums[2*cells:], values[cells:])
+			return sums
+		}, func(sums []float64) any { return fmt.Sprint(sums) })
+		require.Equal(t, fmt.Sprint(want), fmt.Sprint(got))
+	}
+}

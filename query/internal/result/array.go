@@ -154,6 +154,11 @@ func (o *Outline) addTimes(a *request.Axes, periods []string) {
 			}), along...)
 		}
 	}
+	if c.Dated {
+		addCoordinate(a, request.DateLabel, "time", "", small.Collect(resultTimes, func(m *timeline.ResultTime) any {
+			return ifPresent(m, func() any { return c.Spans.DateOf(m.Valid()) })
+		}), along...)
+	}
 	if c.Groups != nil {
 		if o.addGroups(a); c.Leads != nil {
 			addCoordinate(a, "lead", "duration", "", c.Leads, "lead")

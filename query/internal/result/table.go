@@ -83,6 +83,11 @@ func NewTable(outlines []*Outline) (*Table, error) {
 			return timestamp(p.resultTime.Valid()), !r.Calendar.Timeless
 		})
 	}
+	if first.Calendar.Dated {
+		addPerPlane(t, request.DateLabel, arrow.FixedWidthTypes.Date32, "", func(r *rows, p *planePart) (arrow.Date32, bool) {
+			return arrow.Date32FromTime(r.Calendar.Spans.DateOf(p.resultTime.Valid()).UTC()), true
+		})
+	}
 	t.addPeriods(outlines)
 	t.addPlaces(first.Places)
 	for i, out := range first.Columns {

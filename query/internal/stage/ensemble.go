@@ -31,7 +31,7 @@ func reduceMembers(ctx context.Context, r *request.Request, c *Cube) error {
 			return fault.Blame("ensemble", err)
 		}
 		for i, statistic := range statistics {
-			columns = append(columns, column.acrossMembers(statistic, &statisticStage{all, i}))
+			columns = append(columns, column.acrossMembers(statistic, &statisticStage{all, statistics, i}))
 		}
 	}
 	c.Columns = columns
@@ -127,19 +127,20 @@ func (k *ensembleKernel) finish(w *Worker, s *state, dst []float32) {
 	k.reducer.Reduce(&w.statistics, s.values, size, results)
 }
 
-// statisticStage gives one of an ensemble's statistics.
+// statisticStage gives one of the statistics that a stage makes together.
 type statisticStage struct {
-	all   *ensembleStage
-	index int
+	all        Stage
+	statistics []stats.Statistic
+	index      int
 }
 
-func (s *statisticStage) String() string       { return "take the " + s.all.statistics[s.index].String() }
+func (s *statisticStage) String() string       { return "take the " + s.statistics[s.index].String() }
 func (s *statisticStage) Inputs() []Stage      { return []Stage{s.all} }
 func (s *statisticStage) Cost(input Cost) Cost { return input }
 
 func (s *statisticStage) Prepare(j *Job, want Selection) (Kernel, error) {
 	all, err := j.share(s.all, want)
-	return &statisticKernel{all, s.index, len(s.all.statistics)}, err
+	return &statisticKernel{all, s.index, len(s.statistics)}, err
 }
 
 type statisticKernel struct {

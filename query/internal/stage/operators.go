@@ -16,6 +16,8 @@ var operators = []operator{
 	onEach(reduceSpace),
 	onEach(reduceTime),
 	pool,
+	onEach(takeClimatology),
+	onEach(labelDates),
 	onEach(reduceMembers),
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
 	"isotach/fault"
@@ -16,33 +15,81 @@ import (
 	"isotach/query/stats"
 )
 
-// reduceTime is the operator of the key over.
+// reduceTime is the operator of the key over. A span is missing wherever one of its values is.
 func reduceTime(ctx context.Context, _ *request.Request, c *Cube) error {
-	o := c.Calendar.Over
-	if o == nil {
+	if c.Calendar.Over == nil {
 		return nil
 	}
-	c.SharesFields = c.SharesFields || o.Rolling
-	lengths := small.Collect(c.Calendar.ResultTimes, func(m timeline.ResultTime) field.Seconds { return m.Length })
+	c.SharesFields = c.SharesFields || c.Calendar.Over.Rolling
+	var columns []*Column
 	for _, column := range c.Columns {
-		if column.Kind == field.Direction && o.Statistic != field.Mean {
-			return fault.Invalid.Keyf("over", "%s is a direction, which has a mean but no %s", column.Name, o.Statistic)
+		lengths := small.Collect(c.Calendar.ResultTimes, func(m timeline.ResultTime) field.Seconds { return c.Calendar.SpanOf(column.Times, &m) })
+		for _, statistic := range column.Times.Statistics {
+			made, err := column.overSpans(statistic)
+			if err != nil {
+				return err
+			}
+			s := overStage{calendar: c.Calendar, times: column.Times, statistic: statistic, fold: spanFoldOf(statistic, column.Kind)}
+			s.whole = column.runningTotal && column.Statistic == statistic && !c.Calendar.Timeline && c.Calendar.Rule.Asked == 0
+			made.Stage, _ = s.of(ctx, column.Stage)
+			made.Periods, columns = lengths, append(columns, made)
 		}
-		s := overStage{calendar: c.Calendar, times: column.Times, direction: column.Kind == field.Direction}
-		s.whole = column.runningTotal && column.Statistic == o.Statistic && !c.Calendar.Timeline && c.Calendar.Rule.Asked == 0
-		column.Stage, _ = s.of(ctx, column.Stage)
-		column.Statistic, column.Static, column.Periods = o.Statistic, false, lengths
-		column.runningTotal, column.actsAs = false, ""
-		switch {
-		case o.Statistic == timeline.Integral:
-			column.Statistic, column.Units, column.Difference = field.Sum, units.TimesHours(column.spelling()), false
-			column.Kind = field.Continuous
-		case o.Adds():
-			column.mix()
-		default:
-			column.leaveVector()
+		if len(columns) > MaxColumns {
+			return fault.TooLarge.Keyf("over", "the result would have more than the limit of %d columns", MaxColumns)
 		}
 	}
+	c.Columns = columns
+	return nil
+}
+
+// overSpans describes a statistic of the column. It keeps the column's name unless there are several.
+func (o *Column) overSpans(statistic field.Statistic) (*Column, error) {
+	made, suffix := *o, string(statistic)
+	made.Statistic, made.Static, made.runningTotal, made.actsAs = statistic, false, false, ""
+	if statistic != field.Sum && statistic != field.Mean && statistic != timeline.Integral {
+		made.leaveVector()
+	}
+	switch statistic {
+	case field.Min, field.Max:
+	case field.Sum, field.Mean:
+		made.mix()
+	case timeline.Integral:
+		made.Statistic, made.Units, made.Difference, made.Kind = field.Sum, units.TimesHours(o.spelling()), false, field.Continuous
+	case timeline.Hours:
+		made.Statistic, made.Units, made.Difference, made.Kind = field.Sum, "h", false, field.Continuous
+	case timeline.First, timeline.TimeOfMax, timeline.TimeOfMin:
+		made.Statistic, made.Units, made.Difference, made.Kind = "", "h", false, field.Continuous
+	default:
+		parsed, _ := stats.Parse(suffix)
+		made.Statistic, made.Difference, made.Kind, suffix = "", o.Difference || parsed.IsSpread(), field.Continuous, parsed.Suffix()
+	}
+	if len(o.Times.Statistics) > 1 {
+		made.Name += "_" + suffix
+	}
+	if len(o.Times.Statistics) > 1 || made.Statistic == "" || statistic == timeline.Hours {
+		made.LongName = cmp.Or(o.LongName, o.Name) + ", " + suffix
+	}
+	switch {
+	case o.Kind == field.Direction && statistic != field.Mean:
+		return nil, fault.Invalid.Keyf("over", "%s is a direction, which has a mean but no %s", o.Name, statistic)
+	case (statistic == timeline.First || statistic == timeline.Hours) && o.Units != "1" && o.Kind != field.Category:
+		return nil, fault.Invalid.Keyf("over", `%s is a statistic of a condition, such as {"hot": "t2m > 30 degC"}, and %s is none`, statistic, o.Name)
+	}
+	return &made, nil
+}
+
+// labelDates is the operator of the key label.
+func labelDates(_ context.Context, r *request.Request, c *Cube) error {
+	if r.Label == "" {
+		return nil
+	}
+	if _, err := request.OneOf("label", r.Label, request.DateLabel); err != nil {
+		return err
+	}
+	if c.Calendar.Spans == nil || !c.Calendar.Spans.AreWholeDays() {
+		return fault.Invalid.Keyf("label", `gives the date of spans of whole days, so it needs the key over with such, as in over="1d:max"`)
+	}
+	c.Calendar.Dated = true
 	return nil
 }
 
@@ -52,7 +99,8 @@ type overStage struct {
 	inputCost Cost
 	calendar  *timeline.Calendar
 	times     *timeline.ColumnTimes
-	direction bool
+	statistic field.Statistic
+	fold      spanFold
 	// whole asks the input for each span as one period. Two running totals give that, as the steps between them cancel.
 	whole bool
 }
@@ -63,18 +111,14 @@ func (s overStage) of(_ context.Context, input Stage) (Stage, error) {
 }
 
 func (s *overStage) String() string {
-	return fmt.Sprintf("%s over spans of %s", s.calendar.Over.Statistic, s.calendar.Over.Length)
+	return fmt.Sprintf("%s over spans of %s", s.statistic, s.calendar.Over.Name)
 }
 
 func (s *overStage) Inputs() []Stage { return []Stage{s.input} }
 
-func (s *overStage) Cost(input Cost) Cost { return input.Folded(s.calendar.Widest(), s.stateRows()) }
-
-func (s *overStage) stateRows() int {
-	if s.direction {
-		return 4
-	}
-	return 2
+func (s *overStage) Cost(input Cost) Cost {
+	widest := s.calendar.Widest()
+	return input.Folded(widest, s.fold.stateRows(widest))
 }
 
 type overKernel struct {
@@ -84,41 +128,59 @@ type overKernel struct {
 	// uses[firstUse[i]:firstUse[i+1]] are the spans that the input's sample i goes into.
 	uses     []use
 	firstUse []int
-	complete []bool // of each span
+	// counts has the number of values in each span, which is 0 if it is incomplete, and widest the most.
+	counts []int
+	widest int
 }
 
+// use is a value's part in a span.
 type use struct {
-	span   int
+	span int
+	// index counts the span's values before this one.
+	index  int
 	weight float64
+	// hours are from the span's start.
+	hours float32
 }
 
 func (s *overStage) Prepare(j *Job, want Selection) (_ Kernel, err error) {
-	k := &overKernel{overStage: s, spans: small.Collect(want.Samples, s.calendar.Find), complete: make([]bool, len(want.Samples))}
-	stateRows := want.rows() * s.stateRows()
+	k := &overKernel{overStage: s, spans: small.Collect(want.Samples, s.calendar.Find), counts: make([]int, len(want.Samples))}
+	rows, input := want.rows(), s.input
+	if len(s.times.Statistics) > 1 {
+		input = sharedStage{input}
+	}
 	if want.Samples = k.collectContributions(); len(want.Samples) > 0 {
-		k.folding, err = j.fold(k, s.input, s.inputCost, want, stateRows)
+		k.folding, err = j.fold(k, input, s.inputCost, want, rows*s.fold.stateRows(k.widest))
 	} else {
 		k.folding = folding{accumulator: k, want: want}
 	}
 	return k, err
 }
 
+// sharedStage lets a column's several statistics read it once, where they fit in memory together.
+type sharedStage struct{ Stage }
+
+func (s sharedStage) Prepare(j *Job, want Selection) (Kernel, error) { return j.share(s.Stage, want) }
+
 // collectContributions returns the samples that go into the spans, each once, and notes their uses.
 func (k *overKernel) collectContributions() (samples []timeline.Sample) {
 	type placed struct {
-		timeline.Contribution
-		series, span int
+		timeline.Sample
+		use
+		series int
 	}
 	var all []placed
 	var contributions []timeline.Contribution
 	for i, m := range k.spans {
-		if m != nil {
-			contributions = k.calendar.Over.Contributions(contributions[:0], k.times, k.calendar, m, k.whole)
-			for _, p := range contributions {
-				all = append(all, placed{p, m.Series, i})
-			}
-			k.complete[i] = len(contributions) > 0
+		if m == nil {
+			continue
 		}
+		contributions = k.calendar.Contributions(contributions[:0], k.times, k.statistic, m, k.whole)
+		start := m.Valid().Add(-k.calendar.SpanOf(k.times, m))
+		for index, p := range contributions {
+			all = append(all, placed{p.Sample, use{i, index, p.Weight, float32(field.Seconds(p.Valid() - start).Hours())}, m.Series})
+		}
+		k.counts[i], k.widest = len(contributions), max(k.widest, len(contributions))
 	}
 	slices.SortStableFunc(all, func(a, b placed) int {
 		return cmp.Or(a.series-b.series, cmp.Compare(a.Valid(), b.Valid()), a.Period.Compare(b.Period))
@@ -128,7 +190,7 @@ func (k *overKernel) collectContributions() (samples []timeline.Sample) {
 		if i == 0 || p.Sample != all[i-1].Sample {
 			samples, k.firstUse = append(samples, p.Sample), append(k.firstUse, i)
 		}
-		k.uses[i] = use{p.span, p.Weight}
+		k.uses[i] = p.use
 	}
 	k.firstUse = append(k.firstUse, len(all))
 	return samples
@@ -141,22 +203,22 @@ func (k *overKernel) MarkStored(rows []bool) {
 	}
 }
 
+// stateOf returns the part of the state that belongs to one span of one layer.
+func (k *overKernel) stateOf(s *state, row int) state {
+	values, sums := k.fold.stateSize(k.widest)
+	values, sums = values*s.places, sums*s.places
+	return state{s.places, s.values[row*values:][:values], s.sums[row*sums:][:sums]}
+}
+
 func (k *overKernel) Start(s *state) {
 	size := len(k.want.Layers) * len(k.spans) * s.places
-	switch statistic := k.calendar.Over.Statistic; {
-	case statistic == field.Max:
-		small.Fill(small.Resize(&s.values, size), float32(math.Inf(-1)))
-	case statistic == field.Min:
-		small.Fill(small.Resize(&s.values, size), float32(math.Inf(1)))
-	case k.direction:
-		clear(small.Resize(&s.sums, 2*size)) // sines, and then cosines
-	default:
-		clear(small.Resize(&s.sums, size))
-	}
+	values, sums := k.fold.stateSize(k.widest)
+	small.Resize(&s.values, values*size)
+	clear(small.Resize(&s.sums, sums*size))
 }
 
 func (k *overKernel) Add(w *Worker, s *state, b *Batch, chunk int) error {
-	n, o := s.places, k.calendar.Over
+	n := s.places
 	values := w.Borrow(b.Rows() * n)
 	if err := w.Eval(b.Kernel, chunk, values); err != nil {
 		return err
@@ -164,45 +226,20 @@ func (k *overKernel) Add(w *Worker, s *state, b *Batch, chunk int) error {
 	for layer := b.layers.From; layer < b.layers.To; layer++ {
 		for i := b.Samples.From; i < b.Samples.To; i, values = i+1, values[n:] {
 			for _, u := range k.uses[k.firstUse[i]:k.firstUse[i+1]] {
-				at := (layer*len(k.spans) + u.span) * n
-				switch {
-				case !o.Adds():
-					keepExtreme(o.Statistic, s.values[at:at+n], values[:n])
-				case k.direction:
-					for p, value := range values[:n] {
-						sine, cosine := math.Sincos(stats.Radians(value))
-						s.sums[at+p] += float64(u.weight * sine)
-						s.sums[len(s.sums)/2+at+p] += float64(u.weight * cosine)
-					}
-				default:
-					sums := s.sums[at : at+n]
-					for p, value := range values[:len(sums)] {
-						sums[p] += float64(u.weight * float64(value))
-					}
-				}
+				k.fold.add(k.stateOf(s, layer*len(k.spans)+u.span), u, values[:n])
 			}
 		}
 	}
 	return nil
 }
 
-func (k *overKernel) finish(_ *Worker, s *state, dst []float32) {
+func (k *overKernel) finish(w *Worker, s *state, dst []float32) {
 	n := s.places
-	for row := range len(dst) / n {
-		values := dst[row*n:][:n]
-		switch {
-		case !k.complete[row%len(k.spans)]:
-			small.Fill(values, stats.Missing)
-		case !k.calendar.Over.Adds():
-			copy(values, s.values[row*n:])
-		case k.direction:
-			for p := range values {
-				values[p] = stats.Bearing(s.sums[row*n+p], s.sums[len(s.sums)/2+row*n+p])
-			}
-		default:
-			for p, sum := range s.sums[row*n:][:n] {
-				values[p] = float32(sum)
-			}
+	for row := 0; row*n < len(dst); row++ {
+		if count := k.counts[row%len(k.spans)]; count == 0 {
+			small.Fill(dst[row*n:][:n], stats.Missing)
+		} else {
+			k.fold.finish(w, k.stateOf(s, row), count, dst[row*n:][:n])
 		}
 	}
 }

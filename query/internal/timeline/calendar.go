@@ -31,6 +31,11 @@ type Calendar struct {
 	// Groups, if not nil, label the result in place of its times. The outer dimension is then their product, the last
 	// changing most quickly, and the inner has length 1 and is dropped.
 	Groups []GroupAxis
+	// Climate is set if they are the groups of a climatology.
+	Climate *Climate
+	// Spans are those whose ends the times are, by this request's over or an earlier one's. With Dated, a result has their dates.
+	Spans *Spans
+	Dated bool
 
 	Timeline             bool
 	Timeless             bool // of static fields that came without a time
@@ -54,6 +59,14 @@ func (t *TimeFinder) Calendar(ctx context.Context) (*Calendar, error) {
 	if t.Timeless && t.Over != nil {
 		return nil, fault.Invalid.Keyf("over", "%s is a static field, which has no times", t.view.Sources[0].FullName)
 	}
+	if t.Over != nil {
+		if err := t.Over.assign(t.Columns); err != nil {
+			return nil, err
+		}
+		c.Spans = &t.Over.Spans
+	} else if r := t.view.result; r != nil && t.view.Step == 0 {
+		c.Spans, c.Dated = r.calendar.Spans, r.calendar.Dated
+	}
 	for _, column := range t.Columns {
 		if err := t.borrowPeriods(ctx, column); err != nil {
 			return nil, err
@@ -69,6 +82,9 @@ func (t *TimeFinder) Calendar(ctx context.Context) (*Calendar, error) {
 	}
 	if err := c.layOut(t); err != nil {
 		return nil, err
+	}
+	if t.grouped {
+		t.view.Climate.label(c)
 	}
 	// What the request before has dropped stays dropped.
 	if r := t.view.result; r != nil {
@@ -131,7 +147,7 @@ func (c *Calendar) makeResultTimes(t *TimeFinder) error {
 		if !c.Timeline {
 			end = min(end, s.Run.Add(t.leads.To))
 		}
-		c.ResultTimes = c.Over.spans(c.ResultTimes, c.StoredTimes, index, s, c.origin(t, s), end)
+		c.ResultTimes = c.Over.resultTimes(c.ResultTimes, c.StoredTimes, index, s, c.origin(t, s), end)
 	}
 	if len(c.ResultTimes) == 0 {
 		return fault.NotFound.Keyf("over", "no span holds any of the selected times, which end at %s; a span leaves out its start",
@@ -266,6 +282,7 @@ func ByValidTime(calendars []*Calendar) *Calendar {
 	c := &Calendar{Timeline: true, Inner: 1, DropInner: true, DropOuter: true}
 	for _, other := range calendars {
 		c.ResultTimes, c.DropOuter = append(c.ResultTimes, other.ResultTimes...), c.DropOuter && other.oneTime
+		c.Spans, c.Dated = other.Spans, other.Dated
 	}
 	slices.SortFunc(c.ResultTimes, func(a, b ResultTime) int { return cmp.Or(cmp.Compare(a.Valid(), b.Valid()), cmp.Compare(b.Run, a.Run)) })
 	c.ResultTimes = slices.CompactFunc(c.ResultTimes, func(a, b ResultTime) bool { return a.Valid() == b.Valid() })

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -98,18 +99,30 @@ func (c *ColumnTimes) canMake(ctx context.Context, at Sample, rule PeriodRule) (
 	return true, ctx.Err()
 }
 
-// hasSpans reports whether some span is complete. Where the statistic depends on the step, it sees that all have the same.
-func (c *Calendar) hasSpans(ctx context.Context, column *ColumnTimes) (found bool, err error) {
-	o := c.Over
-	if o.Statistic == Integral && column.Degree == 1 {
-		return false, fault.Invalid.Keyf("over", "%s is an amount already, and an integral is of a rate; ask for the sum", column.Name)
+// hasSpans reports whether each statistic has some complete span.
+func (c *Calendar) hasSpans(ctx context.Context, column *ColumnTimes) (bool, error) {
+	for _, statistic := range column.Statistics {
+		if statistic == Integral && column.Degree == 1 {
+			return false, fault.Invalid.Keyf("over", "%s is an amount already, and an integral is of a rate; ask for the sum", column.Name)
+		}
+		if found, err := c.hasSpan(ctx, column, statistic); !found || err != nil {
+			return false, err
+		}
 	}
-	sensitive := column.DependsOnStep(o.Statistic)
+	return true, nil
+}
+
+// hasSpan reports whether some span is complete. Where the statistic depends on the step, it sees that all have the same.
+func (c *Calendar) hasSpan(ctx context.Context, column *ColumnTimes, statistic field.Statistic) (found bool, err error) {
+	o, sensitive := c.Over, column.DependsOnStep(statistic)
+	if sensitive {
+		column.sensitive = cmp.Or(column.sensitive, statistic)
+	}
 	var contributions []Contribution
 	var longest field.Seconds
 	for i := 0; i < len(c.ResultTimes) && (sensitive || !found); i++ {
-		contributions = o.Contributions(contributions[:0], column, c, &c.ResultTimes[i], false)
-		complete := slices.ContainsFunc(contributions, func(p Contribution) bool { return p.step <= o.Length || sameStep(p.step, o.Length) })
+		contributions = c.Contributions(contributions[:0], column, statistic, &c.ResultTimes[i], false)
+		complete := slices.ContainsFunc(contributions, func(p Contribution) bool { return o.All || p.step <= o.Length || sameStep(p.step, o.Length) })
 		for k := 0; complete && !found && k < len(contributions); k++ {
 			if complete, err = column.canMake(ctx, contributions[k].Sample, c.Rule); err != nil {
 				return false, err
@@ -133,12 +146,16 @@ func (c *ColumnTimes) DependsOnStep(statistic field.Statistic) bool {
 	switch {
 	case statistic == field.Sum:
 		return c.Degree != 1 || !takesOnly(field.Sum, field.Mean)
-	case statistic == field.Mean || statistic == Integral:
+	case averages(statistic):
 		return c.Degree != 0 || !takesOnly(field.Sum, field.Mean)
-	case c.Derived:
+	case !picks(statistic):
+		return true // each value counts once
+	case c.Derived || statistic == First:
 		return !takesOnly(field.Max, field.Min)
+	case statistic == field.Max || statistic == TimeOfMax:
+		return !takesOnly(field.Max)
 	}
-	return !takesOnly(statistic)
+	return !takesOnly(field.Min)
 }
 
 // sameStep lets months and radar scans vary a little in length.
@@ -149,16 +166,18 @@ func CheckSameSteps(o *Over, c *ColumnTimes, a, b field.Seconds) error {
 	if a == 0 || b == 0 || sameStep(a, b) {
 		return nil
 	}
-	span, longest := o.Length.String(), max(a, b)
+	span, longest := o.Name, max(a, b)
 	advice := fmt.Sprintf(`give period="%s" to make them equal`, longest)
 	switch {
-	case o.Statistic == field.Sum && c.Degree == 0:
+	case c.sensitive == field.Sum && c.Degree == 0:
 		advice = fmt.Sprintf(`ask for over="%s:integral", which counts each by its hours, or over="%[1]s:mean"`, span)
-	case o.Statistic == field.Mean && c.Degree == 1:
+	case !c.Spanned():
+		advice = fmt.Sprintf(`give step="%s" to make them equal`, min(a, b))
+	case c.sensitive == field.Mean && c.Degree == 1:
 		advice = fmt.Sprintf(`ask for over="%s:sum", or %s`, span, advice)
 	}
 	return fault.Invalid.Keyf("over", "the %s of %s would depend on the step, which is both %s and %s here; %s",
-		o.Statistic, c.Name, min(a, b), longest, advice)
+		c.sensitive, c.Name, min(a, b), longest, advice)
 }
 
 // noSpan says why no span of a column is complete. It has a value at the stored time first.
@@ -171,16 +190,25 @@ func (c *Calendar) noSpan(column *ColumnTimes, first int) error {
 	}
 	cause := "a period or a step is missing from each"
 	switch end := c.ResultTimes[0].Valid(); {
+	case o.All:
+		cause = "a period or a step is missing; a climatology with an empty by takes the times that there are"
 	case step > o.Length && step != field.MaxSeconds:
 		cause = fmt.Sprintf("its step is %s, which is longer", step)
 	case field.Seconds(c.StoredTimes[last].Valid()-start) < o.Length || len(c.ResultTimes) == 1 && end > c.StoredTimes[last].Valid():
 		cause = fmt.Sprintf("the selected times cover only %s to %s", start, c.StoredTimes[last].Valid())
 	case column.Spanned() && step > 0 && field.Seconds(end-start)%step != 0:
 		shift := (field.Seconds(start-end)%step + step) % step
-		cause = fmt.Sprintf(`the spans end at %s UTC, inside its periods of %s, which cannot be split; offset="%s" makes them fit`,
-			end.UTC().Format(time.TimeOnly), step, o.offset+shift)
+		cause = fmt.Sprintf(`the spans end at %s UTC, inside its periods of %s, which cannot be split; offset="%s" makes them fit, and step="%s" shares them out`,
+			end.UTC().Format(time.TimeOnly), step, o.offset+shift, greatestDivisor(step, shift))
 	}
-	return fault.NotFound.Keyf("over", "no span of %s can be made of %s: %s", o.Length, column.Name, cause)
+	return fault.NotFound.Keyf("over", "no span of %s can be made of %s: %s", o.Name, column.Name, cause)
+}
+
+func greatestDivisor(a, b field.Seconds) field.Seconds {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
 }
 
 // noPeriod says why a column's period cannot be made at any time.

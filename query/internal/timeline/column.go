@@ -19,8 +19,11 @@ type ColumnTimes struct {
 	Periods     []field.Seconds
 	around      []surroundings // of each series, where a range cuts them
 	stepPattern *stepPattern   // of the series last asked about
-	// Step is that of the values in a span, where the statistic over it depends on their step.
-	Step field.Seconds
+	// Statistics are those that the key over takes of it.
+	Statistics []field.Statistic
+	// Step is that of the values in a span, where a statistic over it depends on their step. sensitive is the first such.
+	Step      field.Seconds
+	sensitive field.Statistic
 }
 
 func (c *ColumnTimes) anyInput(test func(*Source) bool) bool {

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -36,6 +37,8 @@ type TimeFinder struct {
 	Timeless bool
 	// oneTime and oneLead say that a single one was asked for, not in a list.
 	oneTime, oneLead bool
+	// grouped is set for a climatology that is read by its groups, and not at valid times.
+	grouped bool
 
 	StoredTimes []StoredTime
 	series      []Series
@@ -74,6 +77,9 @@ func SelectTimes(ctx context.Context, r *request.Request, v *View, columns []*Co
 	if t.Rule.Asked == 0 && o == nil && slices.ContainsFunc(columns, (*ColumnTimes).Spanned) {
 		t.Rule.Asked = n.Period
 	}
+	if err := cmp.Or(v.SetStep(r), t.readClimate(r)); err != nil {
+		return nil, err
+	}
 	if t.members, err = request.ParseMembers(r.Member); err != nil {
 		return nil, err
 	}
@@ -86,6 +92,10 @@ func SelectTimes(ctx context.Context, r *request.Request, v *View, columns []*Co
 	t.oneTime, t.oneLead = t.times.Form == request.OneValue, t.leads.Form == request.OneValue
 	if o != nil {
 		o.widen(&t.timeKeys, t.isTimeline())
+		t.oneTime = t.oneTime || o.All
+	}
+	if v.Sources[0].normals != nil {
+		return t, t.findInClimate(ctx)
 	}
 	return t, t.find(ctx)
 }
@@ -106,6 +116,9 @@ func (t *TimeFinder) DropAbsentColumns(all bool) error {
 
 func (t *TimeFinder) find(ctx context.Context) error {
 	runs, err := t.selectRuns(ctx, t.view)
+	if t.view.Analysis() && t.view.Step != 0 && t.view.Totals().Runs > 0 {
+		runs, err = t.analysisSteps(ctx)
+	}
 	switch {
 	case err != nil:
 	case t.view.Analysis():
@@ -212,7 +225,7 @@ func (t *TimeFinder) storedEnds(from, to field.Time) []field.Time {
 		spans := s.last.spans[s.last.search(from):]
 		t.ends = slices.Grow(t.ends, len(spans))
 		for i := 0; i < len(spans) && spans[i].End <= to; i++ {
-			if run := spans[i].Holding.Run; s.last.from <= run && run <= s.last.to {
+			if run := spans[i].Holding.Run; !s.Static || s.last.from <= run && run <= s.last.to {
 				t.ends = append(t.ends, spans[i].End)
 			}
 		}

@@ -1,6 +1,10 @@
 package timeline
 
-import "slices"
+import (
+	"slices"
+
+	"isotach/query/request"
+)
 
 // GroupAxis is a dimension that takes the place of run, lead and valid time in a result, as the month does in a climatology.
 type GroupAxis struct {
@@ -20,5 +24,5 @@ func (c *Calendar) GroupLabel(axis, outer int) any {
 
 // HasLabel reports whether a result gives a name to its times, besides the usual ones.
 func (c *Calendar) HasLabel(name string) bool {
-	return slices.ContainsFunc(c.Groups, func(axis GroupAxis) bool { return axis.Name == name })
+	return c.Dated && name == request.DateLabel || slices.ContainsFunc(c.Groups, func(axis GroupAxis) bool { return axis.Name == name })
 }

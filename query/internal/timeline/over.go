@@ -1,44 +1,75 @@
 package timeline
 
 import (
-	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/small"
 	"isotach/query/request"
+	"isotach/query/stats"
 )
 
-// Over is a statistic over spans of time.
+// Over is some statistics over spans of time.
 type Over struct {
-	Length    field.Seconds
-	Statistic field.Statistic
-	zone      *time.Location
-	offset    field.Seconds
-	Rolling   bool
-	// Single is set where one lead or time was asked for: that is the end of the only span.
-	Single bool
+	Spans
+	// statistics are by column. Those of request.AllColumns are for each column that has none of its own.
+	statistics map[string][]field.Statistic
 }
 
-// Integral is the mean over a span times its hours. It turns a power into an energy.
-const Integral field.Statistic = "integral"
+// The statistics over spans, besides those that fields are stored with, deviations and quantiles.
+const (
+	// Integral is the mean over a span times its hours. It turns a power into an energy.
+	Integral field.Statistic = "integral"
+	// Hours is how long a condition holds, and First when it first does.
+	Hours     field.Statistic = "hours"
+	First     field.Statistic = "first"
+	TimeOfMax field.Statistic = "time_of_max"
+	TimeOfMin field.Statistic = "time_of_min"
+)
 
-// Adds reports whether the statistic is a weighted sum, and not an extreme.
-func (o *Over) Adds() bool { return o.Statistic != field.Max && o.Statistic != field.Min }
+var namedStatistics = []field.Statistic{field.Sum, field.Mean, field.Min, field.Max, Integral, TimeOfMax, TimeOfMin, First, Hours}
 
-// Weight returns how much a value counts in a span, if it stands for a share of it.
-func (o *Over) weight(share float64, span field.Seconds) float64 {
-	switch o.Statistic {
+// picks reports whether a statistic looks for one of the values, whose periods may then overlap.
+func picks(statistic field.Statistic) bool {
+	return statistic == field.Min || statistic == field.Max || statistic == TimeOfMax || statistic == TimeOfMin || statistic == First
+}
+
+// averages reports whether a statistic counts each value by the time that it stands for.
+func averages(statistic field.Statistic) bool {
+	return statistic == field.Mean || statistic == Integral || statistic == Hours
+}
+
+// weight returns how much a value counts in a span, if it stands for a share of it.
+func weight(statistic field.Statistic, share float64, span field.Seconds) float64 {
+	switch statistic {
 	case field.Mean:
 		return share
-	case Integral:
+	case Integral, Hours:
 		return share * span.Hours()
 	}
 	return 1
 }
 
+func parseOverStatistic(text string) (field.Statistic, error) {
+	if statistic := field.Statistic(strings.ToLower(text)); slices.Contains(namedStatistics, statistic) {
+		return statistic, nil
+	}
+	parsed, err := stats.Parse(text)
+	switch {
+	case err == nil && parsed.KeepsUnits():
+		return field.Statistic(parsed.String()), nil
+	case err != nil && strings.HasPrefix(text, "q"):
+		return "", fault.Blame("over", err)
+	}
+	return "", fault.Invalid.Keyf("over", "%q is not known; choose from %s, std, median and quantiles such as q90", text,
+		strings.Join(small.Collect(namedStatistics, func(s field.Statistic) string { return string(s) }), ", "))
+}
+
+// ParseOver returns nil for a request without that key.
 func ParseOver(r *request.Request, zone *time.Location) (*Over, error) {
 	if r.Over == "" {
 		if r.Rolling || r.Offset != "" {
@@ -46,85 +77,47 @@ func ParseOver(r *request.Request, zone *time.Location) (*Over, error) {
 		}
 		return nil, nil
 	}
-	length, statistic, ok := strings.Cut(r.Over, ":")
-	if !ok || statistic == "" {
-		return nil, fault.Invalid.Keyf("over", "%q is not a span and a statistic, such as 24h:max", r.Over)
-	}
-	o := &Over{zone: zone, Rolling: r.Rolling}
-	var err error
-	if o.Length, err = parseLength("over", length); err != nil {
+	items, err := r.Over.Items()
+	if err != nil {
 		return nil, err
 	}
-	if o.Statistic, err = request.OneOf("over", field.Statistic(strings.TrimSpace(statistic)), field.Sum, field.Mean, field.Min, field.Max, Integral); err != nil {
-		return nil, err
-	}
-	if r.Offset != "" {
-		if o.Rolling {
-			return nil, fault.Invalid.Keyf("offset", "rolling spans end at every time, so they take no offset")
+	o := &Over{statistics: map[string][]field.Statistic{}}
+	for i, item := range items {
+		spans, err := parseSpanLength(item.Span)
+		if err != nil {
+			return nil, err
 		}
-		o.offset, err = field.ParseSeconds(string(r.Offset))
+		statistic, err := parseOverStatistic(item.Statistic)
+		switch {
+		case err != nil:
+			return nil, err
+		case i > 0 && spans != o.Spans:
+			return nil, fault.Invalid.Keyf("over", "a result has one axis of time, so its spans cannot be both %s and %s; ask for each on its own", o.Name, spans.Name)
+		case slices.Contains(o.statistics[item.Column], statistic):
+			return nil, fault.Invalid.Keyf("over", "%s is listed twice", statistic)
+		}
+		o.Spans, o.statistics[item.Column] = spans, append(o.statistics[item.Column], statistic)
 	}
-	return o, fault.Blame("offset", err)
+	return o, o.align(r, zone)
 }
 
-// widen turns a single lead or time into the range of the span that ends there.
-func (o *Over) widen(w *timeKeys, timeline bool) {
-	switch {
-	case w.times.Form == request.OneValue:
-		w.times = request.Choice[field.Time]{Form: request.ValueRange, From: w.times.To.Add(-o.Length), To: w.times.To}
-	case w.leads.Form == request.OneValue && !timeline:
-		w.leads = request.Choice[field.Seconds]{Form: request.ValueRange, From: w.leads.To - o.Length, To: w.leads.To}
-	default:
-		return
-	}
-	o.Single = true
-}
-
-// boundary returns the start of the nth span after a midnight. Whole days follow the zone's clock.
-func (o *Over) boundary(midnight time.Time, n int64) field.Time {
-	if o.Length%field.Day != 0 {
-		return field.TimeOf(midnight).Add(o.offset + field.Seconds(n)*o.Length)
-	}
-	year, month, day := midnight.Date()
-	return field.TimeOf(time.Date(year, month, day+int(n*int64(o.Length/field.Day)), 0, 0, int(o.offset), 0, o.zone))
-}
-
-// spans appends a result time for each span that holds some of a series' stored times. origin lies in the first day.
-func (o *Over) spans(resultTimes []ResultTime, storedTimes []StoredTime, index int, s Series, origin, singleEnd field.Time) []ResultTime {
-	after := func(t field.Time) int {
-		i, _ := slices.BinarySearchFunc(storedTimes[s.First:s.end], t+1, func(k StoredTime, t field.Time) int { return cmp.Compare(k.Valid(), t) })
-		return s.First + i
-	}
-	add := func(start, end field.Time) int {
-		m := ResultTime{Number: len(resultTimes), Series: index, Length: field.Seconds(end - start), First: after(start), end: after(end)}
-		if m.First < m.end {
-			run := storedTimes[m.end-1].Run
-			m.StoredTime = StoredTime{run, field.Seconds(end - run)}
-			resultTimes = append(resultTimes, m)
-		}
-		return m.end
-	}
-	switch {
-	case o.Single:
-		add(singleEnd.Add(-o.Length), singleEnd)
-	case o.Rolling:
-		for _, t := range storedTimes[s.First:s.end] {
-			add(t.Valid().Add(-o.Length), t.Valid())
-		}
-	default:
-		year, month, day := origin.UTC().In(o.zone).Date()
-		midnight := time.Date(year, month, day, 0, 0, 0, 0, o.zone)
-		zero := o.boundary(midnight, 0)
-		for i := after(zero); i < s.end; {
-			valid := storedTimes[i].Valid()
-			n := max(0, int64(valid-zero)/int64(o.Length)-1)
-			for o.boundary(midnight, n+1) < valid {
-				n++
-			}
-			i = add(o.boundary(midnight, n), o.boundary(midnight, n+1))
+// assign gives each column its statistics.
+func (o *Over) assign(columns []*ColumnTimes) error {
+	names := small.Collect(columns, func(c *ColumnTimes) string { return c.Name })
+	for _, name := range slices.Sorted(maps.Keys(o.statistics)) {
+		if name != request.AllColumns && !slices.Contains(names, name) {
+			return fault.Invalid.Keyf("over", "%q is not among the variables, which are %s", name, fault.Summarise(names))
 		}
 	}
-	return resultTimes
+	for _, c := range columns {
+		if c.Statistics = o.statistics[c.Name]; c.Statistics == nil {
+			c.Statistics = o.statistics[request.AllColumns]
+		}
+		if c.Statistics == nil {
+			return fault.Invalid.Keyf("over", `has no statistic for %s; give it one, or give one for all others under the name "*"`, c.Name)
+		}
+	}
+	return nil
 }
 
 // Contribution is a value that goes into a span.
@@ -141,33 +134,47 @@ type Sample struct {
 	Period field.Seconds
 }
 
-// Contributions appends what goes into the column's value for a span, in order of time. It appends nothing
+// SpanOf returns the length of a column's span. With all, each column's starts where its own values do.
+func (cal *Calendar) SpanOf(c *ColumnTimes, m *ResultTime) field.Seconds {
+	for i := m.First; cal.Over.All && i < m.end; i++ {
+		if c.Periods[i] != Absent {
+			return field.Seconds(m.Valid()-cal.StoredTimes[i].Valid()) + c.Periods[i]
+		}
+	}
+	return m.Length
+}
+
+// Contributions appends what goes into a statistic of the column over a span, in order of time. It appends nothing
 // if the span is incomplete. With whole, the span is asked of the run as one period.
-func (o *Over) Contributions(contributions []Contribution, c *ColumnTimes, cal *Calendar, m *ResultTime, whole bool) []Contribution {
-	start, end := m.Valid().Add(-m.Length), m.Valid()
+func (cal *Calendar) Contributions(contributions []Contribution, c *ColumnTimes, statistic field.Statistic, m *ResultTime, whole bool) []Contribution {
+	length := cal.SpanOf(c, m)
+	start, end := m.Valid().Add(-length), m.Valid()
 	if !c.Spanned() {
 		if c.stepPattern == nil || c.stepPattern.series != m.Series {
 			c.stepPattern = newStepPattern(c, cal, m.Series)
 		}
-		return c.stepPattern.contributions(contributions, start, end, o)
+		if cal.Over.All && statistic != Integral && statistic != Hours {
+			return c.stepPattern.all(contributions, end, statistic)
+		}
+		return c.stepPattern.contributions(contributions, start, end, statistic)
 	}
 	before, covered := len(contributions), end
 	for i := m.end - 1; i >= m.First; i-- {
 		t, period := cal.StoredTimes[i], c.Periods[i]
-		if period == Absent || t.Valid().Add(-period) < start || o.Adds() && t.Valid() > covered {
+		if period == Absent || t.Valid().Add(-period) < start || !picks(statistic) && t.Valid() > covered {
 			continue
 		}
 		if t.Valid() < covered {
 			break
 		}
-		contributions = append(contributions, Contribution{Sample{t, period}, o.weight(float64(period)/float64(m.Length), m.Length), period})
+		contributions = append(contributions, Contribution{Sample{t, period}, weight(statistic, float64(period)/float64(length), length), period})
 		covered = min(covered, t.Valid().Add(-period))
 	}
 	switch {
-	case covered != start:
+	case covered != start || length == 0:
 		return contributions[:before]
 	case whole:
-		return append(contributions[:before], Contribution{Sample{m.StoredTime, m.Length}, 1, m.Length})
+		return append(contributions[:before], Contribution{Sample{m.StoredTime, length}, 1, length})
 	}
 	slices.Reverse(contributions[before:])
 	return contributions

@@ -122,6 +122,11 @@ func (p *Pairing) RunsFor(ctx context.Context, storedTimes []StoredTime) (runs [
 
 // Survey learns what an input holds at the selected times. It is refused if that is nothing.
 func (t *TimeFinder) Survey(ctx context.Context, s *Source) error {
+	if !t.grouped {
+		s.answerForAnyTime()
+	} else if s.View.Climate.Attribute() != t.view.Climate.Attribute() && !s.Static {
+		return fault.Invalid.Errorf("the request reads a climatology by its groups, which pair only with those of one like it; give time to read it at valid times")
+	}
 	first, last := t.ValidRange()
 	for i, at := range t.StoredTimes {
 		ahead := field.MinTime

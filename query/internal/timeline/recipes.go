@@ -64,7 +64,7 @@ func (s *Source) termsAt(ctx context.Context, terms []term, at Sample, rule Peri
 	// An input must cover just the period of the value that it pairs with.
 	rule.Strict = rule.Strict || s.View.Pairing != nil
 	before := len(terms)
-	if terms = s.terms(terms, t, at.Valid(), at.Period, rule); len(terms)-before > maxTerms {
+	if terms = storedTerms(s.terms(terms, t, at.Valid(), at.Period, rule), before); len(terms)-before > maxTerms {
 		return nil, fault.TooLarge.Keyf("period", "%s of %s takes more than %d fields; use over instead", at.Period, s.FullName, maxTerms)
 	}
 	return terms, nil
@@ -73,14 +73,12 @@ func (s *Source) termsAt(ctx context.Context, terms []term, at Sample, rule Peri
 // FindRecipes works out how the variable's value at each sample comes from its stored spans.
 func (s *Source) FindRecipes(ctx context.Context, samples []Sample, rule PeriodRule, scattered bool) (*Recipes, error) {
 	ahead := field.MinTime
-	for i := 0; i < len(samples) && !scattered && s.View.Analysis(); i++ {
-		if samples[i].Period != Absent {
-			ahead = max(ahead, samples[i].Valid())
-		}
-	}
 	terms, ends := make([]term, 0, len(samples)), make([]int, len(samples))
 	for i, at := range samples {
 		if at.Period != Absent {
+			if !scattered && s.View.Analysis() && at.Valid() > ahead {
+				ahead = s.View.endOfStretch(samples[i:])
+			}
 			var err error
 			if terms, err = s.termsAt(ctx, terms, at, rule, ahead); err != nil {
 				return nil, err
@@ -91,10 +89,28 @@ func (s *Source) FindRecipes(ctx context.Context, samples []Sample, rule PeriodR
 	return newRecipes(terms, ends), nil
 }
 
+// endOfStretch returns the time up to which samples of an analysis lie so close that all between them is worth loading.
+// Those of a climatology come in stretches a year apart.
+func (v *View) endOfStretch(samples []Sample) field.Time {
+	const mostSkipped = 64
+	totals, end := v.Totals(), samples[0].Valid()
+	reach := mostSkipped * field.Seconds(totals.LastRun-totals.FirstRun) / field.Seconds(max(1, totals.Runs-1))
+	for _, at := range samples {
+		if at.Period == Absent {
+			continue
+		}
+		if at.Valid().Add(-at.Period) > end.Add(reach) {
+			break
+		}
+		end = max(end, at.Valid())
+	}
+	return end
+}
+
 // UsualTerms returns about how many stored spans make one of a column's values, judging by its last.
 func (s *Source) UsualTerms(ctx context.Context, c *ColumnTimes, cal *Calendar) (int, error) {
 	last := len(c.Periods) - 1
-	if s.Statistic == field.Instant || c.Periods[last] == Absent || cal.Rule.Asked == 0 && s.View.Pairing == nil {
+	if s.Statistic == field.Instant || c.Periods[last] == Absent || cal.Rule.Asked == 0 && s.View.Pairing == nil && !s.isStepped() {
 		return 1, nil
 	}
 	terms, err := s.termsAt(ctx, nil, Sample{cal.StoredTimes[last], c.Periods[last]}, cal.Rule, field.MinTime)

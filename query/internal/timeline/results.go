@@ -51,7 +51,7 @@ func ResultView(name string, cal *Calendar, on *grid.Grid, columns []ResultColum
 		}
 	}
 	slices.Sort(r.runs)
-	return &View{catalogue: r, result: r}
+	return &View{catalogue: r, result: r, Climate: cal.Climate}
 }
 
 func (r *resultCatalogue) Name() string                { return r.name }

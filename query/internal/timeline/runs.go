@@ -66,7 +66,7 @@ func parseWhen(r *request.Request, v *View, paired bool) (w timeKeys, err error)
 	if w.times, err = request.ParseTimes("time", r.Time); err != nil {
 		return w, err
 	}
-	w.Rule.Disjoint = w.word == BestRun || r.Over != ""
+	w.Rule.Disjoint = w.word == BestRun || r.CombinesTimes()
 	if r.Period != "" {
 		w.Rule.Asked, err = parseLength("period", string(r.Period))
 		w.Rule.Strict = true

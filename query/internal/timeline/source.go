@@ -36,6 +36,9 @@ type Source struct {
 	last       *track
 	lastStored *store.Holding // before as_of
 	lastCutoff time.Time
+
+	stepsCharged int      // the most that the budget knows a track to have
+	normals      *normals // of a climatology that is read at valid times
 }
 
 // Additive reports whether its periods can be added and subtracted.
@@ -73,6 +76,9 @@ func (s *Source) inRun(ctx context.Context, run, valid field.Time) (*track, erro
 	if !sameRun || known != s.last.only() {
 		s.last = &track{from: run, to: run, static: s.Static}
 		s.last.Add(known)
+		if err := s.atSteps(ctx, field.MinTime, field.MaxTime); err != nil {
+			return nil, err
+		}
 	}
 	return s.last, nil
 }
@@ -96,14 +102,21 @@ func (s *Source) inAnalysis(ctx context.Context, from, to, ahead field.Time) (*t
 		loaded.Add(s.known(first, cutoff))
 		from = max(from, first.Run+1)
 	}
-	for holding, err := range s.View.Holdings(ctx, s.FullName, from, loaded.to) {
+	if to = loaded.to; s.isStepped() {
+		var err error
+		if from, to, err = s.withNeighbours(ctx, from, to); err != nil {
+			return nil, err
+		}
+	}
+	for holding, err := range s.View.Holdings(ctx, s.FullName, from, to) {
 		if err != nil {
 			return nil, err
 		}
 		loaded.Add(s.known(holding, cutoff))
 	}
 	s.last, s.lastCutoff = loaded, cutoff
-	return loaded, nil
+	err := s.atSteps(ctx, loaded.from, loaded.to)
+	return s.last, err
 }
 
 // trackOf returns a track of one of the variable's own runs that has the valid times from start to end.
@@ -116,6 +129,9 @@ func (s *Source) trackOf(ctx context.Context, run, start, end, ahead field.Time)
 
 // trackAt returns a track that has all that one of the request's samples may need.
 func (s *Source) trackAt(ctx context.Context, at Sample, ahead field.Time) (*track, error) {
+	if s.normals != nil {
+		return s.inClimate(ctx, at)
+	}
 	run, end := at.Run, at.Valid()
 	if p := s.View.Pairing; p != nil && !s.View.Analysis() {
 		paired, found, err := p.runFor(ctx, s, at.StoredTime)

@@ -57,8 +57,7 @@ func newStepPattern(c *ColumnTimes, cal *Calendar, index int) *stepPattern {
 			usual = r.steps[i-1]
 		}
 		r.steps[i], r.holes[i] = r.interval(i), r.holes[i-1]
-		// Months and radar scans vary a little in length.
-		if usual != none && 2*r.steps[i] >= 3*usual {
+		if usual != none && isMuchLonger(r.steps[i], usual) {
 			r.steps[i] = usual
 			r.holes[i]++
 		}
@@ -70,11 +69,14 @@ func newStepPattern(c *ColumnTimes, cal *Calendar, index int) *stepPattern {
 	return r
 }
 
+// isMuchLonger lets months and radar scans vary a little in length.
+func isMuchLonger(interval, usual field.Seconds) bool { return 2*interval >= 3*usual }
+
 func (r *stepPattern) interval(i int) field.Seconds {
 	return field.Seconds(r.storedTimes[i].Valid() - r.storedTimes[i-1].Valid())
 }
 
-func (r *stepPattern) contributions(contributions []Contribution, start, end field.Time, o *Over) []Contribution {
+func (r *stepPattern) contributions(contributions []Contribution, start, end field.Time, statistic field.Statistic) []Contribution {
 	compare := func(k StoredTime, t field.Time) int { return cmp.Compare(k.Valid(), t) }
 	first, _ := slices.BinarySearchFunc(r.storedTimes, start+1, compare)
 	after, _ := slices.BinarySearchFunc(r.storedTimes, end+1, compare)
@@ -85,18 +87,34 @@ func (r *stepPattern) contributions(contributions []Contribution, start, end fie
 	}
 	length, count := field.Seconds(end-start), after-first
 	even := !slices.ContainsFunc(r.steps[first:after], func(step field.Seconds) bool { return step*field.Seconds(count) != length })
-	if !even && (o.Statistic == field.Mean || o.Statistic == Integral) {
-		return r.trapezoids(contributions, small.Interval{From: first, To: after}, start, end, o)
+	if !even && averages(statistic) {
+		return r.trapezoids(contributions, small.Interval{From: first, To: after}, start, end, statistic)
 	}
 	for i := first; i < after; i++ {
-		contributions = append(contributions, Contribution{Sample{StoredTime: r.storedTimes[i]}, o.weight(1/float64(count), length), r.steps[i]})
+		contributions = append(contributions, Contribution{Sample{StoredTime: r.storedTimes[i]}, weight(statistic, 1/float64(count), length), r.steps[i]})
+	}
+	return contributions
+}
+
+// all is contributions for a span from the first selected instant, which counts too, to the last.
+func (r *stepPattern) all(contributions []Contribution, end field.Time, statistic field.Statistic) []Contribution {
+	first, after := r.selected.From, r.selected.To
+	if first == after || r.storedTimes[after-1].Valid() != end || r.holes[after-1] != r.holes[first] {
+		return contributions
+	}
+	if steps := r.steps[first+1 : after]; statistic == field.Mean && len(steps) > 0 && slices.Min(steps) != slices.Max(steps) {
+		return r.trapezoids(contributions, small.Interval{From: first + 1, To: after}, r.storedTimes[first].Valid(), end, statistic)
+	}
+	for i := first; i < after; i++ {
+		step := r.steps[min(max(i, first+1), after-1)]
+		contributions = append(contributions, Contribution{Sample{StoredTime: r.storedTimes[i]}, weight(statistic, 1/float64(after-first), 0), step})
 	}
 	return contributions
 }
 
 // trapezoids weighs instants so that they give the mean, over exactly the span, of straight lines between them.
 // That takes the instants on either side of those inside it.
-func (r *stepPattern) trapezoids(contributions []Contribution, inside small.Interval, start, end field.Time, o *Over) []Contribution {
+func (r *stepPattern) trapezoids(contributions []Contribution, inside small.Interval, start, end field.Time, statistic field.Statistic) []Contribution {
 	first, last := inside.From-1, inside.To-1
 	if r.storedTimes[last].Valid() < end {
 		last++
@@ -117,7 +135,7 @@ func (r *stepPattern) trapezoids(contributions []Contribution, inside small.Inte
 			// The next time may come from a run that was not known yet.
 			at = StoredTime{r.storedTimes[i-1].Run, field.Seconds(at.Valid() - r.storedTimes[i-1].Run)}
 		}
-		contributions = append(contributions, Contribution{Sample{StoredTime: at}, o.weight(share/float64(length), length), r.steps[i]})
+		contributions = append(contributions, Contribution{Sample{StoredTime: at}, weight(statistic, share/float64(length), length), r.steps[i]})
 	}
 	return contributions
 }
@@ -132,7 +150,7 @@ func (c *Calendar) surround(ctx context.Context, t *TimeFinder) error {
 	if t.view.Analysis() {
 		ranged, named = t.times.Form == request.ValueRange || t.runs.Form == request.ValueRange, t.scattered()
 	}
-	if !ranged || named || !slices.ContainsFunc(t.Columns, func(c *ColumnTimes) bool { return !c.Spanned() }) {
+	if !ranged || named || t.view.Climate != nil || !slices.ContainsFunc(t.Columns, func(c *ColumnTimes) bool { return !c.Spanned() }) {
 		return nil
 	}
 	for _, column := range t.Columns {

@@ -13,6 +13,8 @@ type StoredPeriod struct {
 	start, End field.Time
 	Holding    *store.Holding
 	Step       int
+	// parts is set if it is not stored itself, but made of others. Holding and Step are then those of one of them.
+	parts *[]term
 }
 
 func (s *StoredPeriod) Period() field.Seconds { return field.Seconds(s.End - s.start) }
@@ -39,7 +41,7 @@ func (t *track) Add(holding *store.Holding) {
 	}
 	t.spans = slices.Grow(t.spans, len(holding.Steps))
 	for i, step := range holding.Steps {
-		t.spans = append(t.spans, StoredPeriod{holding.Run.Add(step.Start()), holding.Run.Add(step.Lead), holding, i})
+		t.spans = append(t.spans, StoredPeriod{holding.Run.Add(step.Start()), holding.Run.Add(step.Lead), holding, i, nil})
 	}
 }
 

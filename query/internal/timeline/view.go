@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"sort"
 	"strings"
 
 	"isotach/fault"
@@ -36,6 +37,10 @@ type View struct {
 	result   *resultCatalogue
 
 	asOf AsOf
+	// Step, unless it is 0, is that at which the variables are given, whatever theirs is.
+	Step field.Seconds
+	// Climate is set for a climatology.
+	Climate *Climate
 	// Pairing is set for an input. It chooses the run that goes with each value of the request.
 	Pairing *Pairing
 	Sources []*Source
@@ -44,7 +49,7 @@ type View struct {
 
 // StoredView sees a snapshot as it was known at some time.
 func StoredView(snapshot *store.Snapshot, known AsOf) *View {
-	return &View{catalogue: snapshot, Snapshot: snapshot, asOf: known}
+	return &View{catalogue: snapshot, Snapshot: snapshot, asOf: known, Climate: climateOf(snapshot.Attributes())}
 }
 
 // StoredTimeAt returns the run and lead of a valid time in one of the catalogue's runs.
@@ -53,7 +58,12 @@ func (v *View) StoredTimeAt(run, valid field.Time) StoredTime {
 	case !v.Analysis():
 		return StoredTime{run, field.Seconds(valid - run)}
 	case v.result != nil:
-		return v.result.calendar.FindIn(0, valid).StoredTime
+		// A time that step has made counts for the run of the next.
+		times := v.result.calendar.ResultTimes
+		next := times[sort.Search(len(times)-1, func(i int) bool { return times[i].Valid() >= valid })]
+		if next.Lead != 0 || next.Run == valid {
+			return StoredTime{next.Run, field.Seconds(valid - next.Run)}
+		}
 	}
 	return StoredTime{Run: valid}
 }
