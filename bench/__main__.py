@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.backfill import backfill
 from bench.cassandra import CASSANDRA_JOBS, cassandra_jobs
 from bench.common import CORES, ROOT, Array, say
 from bench.degree_days import DEGREE_DAYS
@@ -37,6 +38,7 @@ from bench.zarr_front import zarr_front
 READING = {job.name: job for job in (*JOBS, *STUDIES, DEGREE_DAYS)}
 OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
     "ingest": lambda programs, options: ingest(programs, options.peers),
+    "backfill": lambda programs, options: backfill(programs, options.peers),
     "netcdf": lambda programs, options: formats(programs, options.peers),
     "micaps": lambda programs, options: micaps(programs, options.peers),
     "stations": lambda programs, options: stations_job(programs.client, programs.workspace.folder, options.seconds),

@@ -45,19 +45,24 @@ def to_zarr(file: Path, folder: Path) -> None:
 
 
 def against_xarray(
-    job: str, ours: Callable[[Path], object], theirs: Callable[[Path], object] | None, scratch: Path
+    job: str,
+    ours: Callable[[Path], object],
+    theirs: Callable[[Path], object] | None,
+    scratch: Path,
+    peer: str = PEER,
+    ahead: float = 2,
 ) -> list[Row]:
     """Has each side write a new folder in turns. What they wrote last stays, as `isotach` and `zarr`."""
     sides = [(Timing(ISOTACH, ISOTACH), ours, scratch / "isotach")]
     if theirs:
-        sides.append((Timing(PEER, PEER), theirs, scratch / "zarr"))
+        sides.append((Timing(peer, peer), theirs, scratch / "zarr"))
     for _ in range(ROUNDS):
         for timing, write, folder in sides:
             shutil.rmtree(folder, ignore_errors=True)
             start = time.perf_counter()
             write(folder)
             timing.seconds.append(time.perf_counter() - start)
-    return judge(job, [timing for timing, _, _ in sides], [Target(PEER, ahead=2)])
+    return judge(job, [timing for timing, _, _ in sides], [Target(peer, ahead=ahead)])
 
 
 def formats(programs: Programs, peers: Collection[str]) -> list[Row]:
