@@ -41,6 +41,7 @@ type step struct {
 	view     *timeline.View
 	formulas []*stage.Formula
 	times    *timeline.TimeFinder
+	vertical *stage.Vertical // nil unless levels are interpolated
 	paired   map[string]*pairedInput
 	cube     *stage.Cube
 }
@@ -114,6 +115,9 @@ func (s *step) selectAndDerive(ctx context.Context, dataset int, like []*stage.F
 		return err
 	}
 	if err := s.pairInputs(ctx); err != nil {
+		return err
+	}
+	if err := s.parseVertical(); err != nil {
 		return err
 	}
 	if err := s.bindFormulas(like); err != nil {
@@ -291,33 +295,12 @@ func (s *step) chooseAxes(ctx context.Context) (err error) {
 			return s.blameInput(in, err)
 		}
 	}
-	sources := slices.Concat(s.view.Sources, paired)
-	for _, in := range sources {
-		if err := in.ResolveLevel(); err != nil {
-			return s.blameInput(in, err)
-		}
+	c.DropMember, c.Selections = r.Member.Form == request.OneValue, []*timeline.TimeFinder{s.times}
+	// What is not chosen again stays as it was, in the same order.
+	if from := s.from; from != nil && r.Member.IsZero() && c.HasMembers() && from.HasMembers() {
+		c.Members, c.DropMember, c.Selections = from.Members, from.DropMember, from.Selections
 	}
-	vertical, err := timeline.VerticalAxis(sources)
-	if err != nil {
-		return err
-	}
-	if c.Levels, err = timeline.ChooseLevels(sources, vertical, r.Level); err != nil {
-		return err
-	}
-	if vertical != nil {
-		c.Vertical = &vertical.Variable
-	}
-	c.DropMember, c.DropLevel, c.Selections = r.Member.Form == request.OneValue, r.Level.Form == request.OneValue, []*timeline.TimeFinder{s.times}
-	if from := s.from; from != nil {
-		// What is not chosen again stays as it was, in the same order.
-		if r.Member.IsZero() && c.HasMembers() && from.HasMembers() {
-			c.Members, c.DropMember, c.Selections = from.Members, from.DropMember, from.Selections
-		}
-		if r.Level.IsZero() && vertical != nil && vertical.View == s.view {
-			c.Levels, c.DropLevel = from.Levels, from.DropLevel
-		}
-	}
-	return nil
+	return s.chooseLevels(slices.Concat(s.view.Sources, paired))
 }
 
 // makeColumns gives the cube a column for each formula.

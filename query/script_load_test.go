@@ -65,6 +65,9 @@ func scriptVariable(t *testing.T, d *datadriven.TestData) field.Variable {
 	if d.HasArg("levels") {
 		v.LevelType, v.LevelUnits, v.SingleLevel = "isobaric", "hPa", false
 	}
+	if d.HasArg("a") {
+		v.LevelType, v.LevelUnits = "hybrid", ""
+	}
 	require.NoError(t, json.Unmarshal([]byte("{"+argument(d, "about")+"}"), &v), d.Pos)
 	return v
 }
@@ -87,6 +90,9 @@ func (s *script) load(t *testing.T, d *datadriven.TestData) {
 						Run: newYear.Add(hours(run)), Member: field.Member(member), Level: field.Level{Value: level},
 						Step: field.Step{Lead: hours(lead), Period: hours(period)},
 					}}
+					if a, b := numbers(t, d, "a"), numbers(t, d, "b"); a != nil {
+						h.Hybrid = &field.Hybrid{A: a[int(level)-1], B: b[int(level)-1], IsHeight: d.HasArg("heights")}
+					}
 					if d.HasArg("timeless") {
 						h.Run = field.Timeless
 					}

@@ -35,6 +35,7 @@ type requestFlags struct {
 	Units     values `key:"units" group:"What" placeholder:"LIST" help:"A unit such as degC, or VARIABLE=UNIT."`
 	Member    values `key:"member" group:"What" placeholder:"N" help:"A member, a list or a range."`
 	Level     values `key:"level" group:"What" placeholder:"LEVEL" help:"A level (pressure in hPa), a layer such as 0.1-0.4, a list or a range."`
+	Vertical  values `key:"vertical" group:"What" placeholder:"pressure" help:"Interpolate to --level in pressure (hPa), height or altitude (m)."`
 	Winds     values `key:"winds" group:"What" placeholder:"grid" help:"Give wind components as stored, not eastward and northward."`
 
 	Runs        values `key:"run" name:"run" group:"When" placeholder:"RUN" help:"latest, newest, all, best, a time, a list or a range."`

@@ -23,6 +23,8 @@ type Request struct {
 	Time   Selector `json:"time,omitzero"`
 	Period Text     `json:"period,omitzero"`
 	Step   Text     `json:"step,omitzero"`
+	// Vertical is "pressure", "height" or "altitude". Level is then interpolated.
+	Vertical string `json:"vertical,omitzero"`
 
 	Box           []float64      `json:"box,omitzero"`
 	Stride        int            `json:"stride,omitzero"`

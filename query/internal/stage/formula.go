@@ -32,6 +32,8 @@ type Formula struct {
 	conversion conversion
 	byPeriod   periodPower
 	Times      *timeline.ColumnTimes
+	// Vertical is set if the inputs are interpolated to other levels.
+	Vertical *Vertical
 }
 
 // NewFormula parses a variable, and finds those of its inputs that the view has. The others, which are written
@@ -103,6 +105,7 @@ func (f *Formula) Bind(wanted request.Units) error {
 // BindLike binds the formula so that it means what another does, and comes in the same units.
 func (f *Formula) BindLike(like *Formula) error {
 	wanted := request.Units{}
+	f.Vertical = cmp.Or(f.Vertical, like.Vertical)
 	// An expression's constants mean the same only if its inputs have the same units.
 	for _, in := range like.Inputs {
 		if like.Program != nil && in.given != "" && f.Expression == like.Expression {
@@ -126,6 +129,7 @@ func (f *Formula) describe() (err error) {
 		f.About.LevelType, f.About.LevelUnits = f.Inputs[i].LevelType, f.Inputs[i].LevelUnits
 	}
 	a := &f.About
+	f.Vertical.describe(a)
 	if f.parsed == nil {
 		a.LongName, a.Units, a.Difference, a.Kind = first.LongName, first.given, first.Difference || units.IsDifference(first.given), first.Kind
 		a.Statistic, a.Vector, a.Component, f.Times.Degree = first.statistic(), first.Vector, first.Component, first.degree()
@@ -213,7 +217,10 @@ func (f *Formula) NewOutput(ctx context.Context, cal *timeline.Calendar, originO
 		if read.terms, err = in.UsualTerms(ctx, f.Times, cal); err != nil {
 			return nil, err
 		}
-		if reads[i] = in.byPeriod.apply(read); f.Program == nil {
+		if reads[i], err = f.Vertical.interpolate(ctx, read, originOf); err != nil {
+			return nil, err
+		}
+		if reads[i] = in.byPeriod.apply(reads[i]); f.Program == nil {
 			out.Stage, out.runningTotal = reads[i], in.Additive() && in.conversion.offset == 0
 			out.AlongGrid, out.AlongEarth = from.orientation()
 		}
@@ -236,8 +243,13 @@ func (f *Formula) derive(reads []Stage) (Stage, error) {
 	leading := reads[max(0, slices.IndexFunc(f.Inputs, func(in Input) bool { return !in.Static && in.View.Pairing == nil }))]
 	operands := slices.Clone(reads)
 	for i, c := range f.operands {
+		name := f.parsed.Inputs()[i]
+		if c == coordinates[levelName] && f.Vertical != nil && f.Vertical.Column != "" {
+			name = request.PointPrefix + f.Vertical.Column
+			c = findCoordinate(name)
+		}
 		if c != nil {
-			operands = slices.Insert(operands, i, Stage(&coordinateStage{c, f.parsed.Inputs()[i]}))
+			operands = slices.Insert(operands, i, Stage(&coordinateStage{c, name}))
 		}
 	}
 	return newDeriveStage(f.Expression, f.Program, operands, leading, f.conversion)
