@@ -143,6 +143,7 @@ func (s *step) open(dataset int) (*timeline.Over, error) {
 	if err := s.r.CheckSpaceKeys(); err != nil {
 		return nil, err
 	}
+	s.r = s.r.AlongTrajectory()
 	zone, err := timeline.ParseZone(s.r.Timezone)
 	if err != nil {
 		return nil, err
@@ -248,7 +249,7 @@ func (s *step) selectTimes(ctx context.Context, o *timeline.Over) (err error) {
 	}
 	// What a later step pools or adds up must not be running totals.
 	for r := s.r; r != nil; r = r.Next() {
-		n.Disjoint, n.Strict = n.Disjoint || r.CombinesTimes() || r.Pool != nil, n.Strict || r.Pool != nil
+		n.Disjoint, n.Strict = n.Disjoint || r.CombinesTimes() || r.Pool != nil || r.Trajectory != nil, n.Strict || r.Pool != nil
 	}
 	if s.times, err = timeline.SelectTimes(ctx, s.r, s.view, small.Collect(s.formulas, func(f *stage.Formula) *timeline.ColumnTimes { return f.Times }), o, n); err != nil {
 		return err

@@ -40,6 +40,9 @@ func (e *Engine) Save(ctx context.Context, r *request.Request, dataset string, r
 		return store.Receipt{}, err
 	}
 	o := plan.outlines[0]
+	if o.Places.Track != nil {
+		return store.Receipt{}, fault.Invalid.Keyf("trajectory", "its rows share no times, so they make no dataset; export them as a table")
+	}
 	to, err := newKeeping(o)
 	if err != nil {
 		return store.Receipt{}, err

@@ -103,12 +103,12 @@ func surveyTruth(ctx context.Context, forecast *step, truth *timeline.View, form
 			return timeline.NotInRuns(s)
 		case len(s.Members) > 1:
 			return fault.Invalid.Errorf("%s of dataset %q has %d members, and the truth has one", s.FullName, truth.Name(), len(s.Members))
-		case s.SingleLevel:
+		case s.SingleLevel, forecast.vertical != nil:
 		case c.Vertical == nil || s.LevelType != c.Vertical.LevelType ||
 			!slices.ContainsFunc(c.Levels, func(level field.Level) bool { return slices.Contains(s.Levels, level) }):
 			return fault.Invalid.Errorf("%s of dataset %q has none of the forecast's levels; it has %s", s.FullName, truth.Name(), fault.Summarise(s.Levels))
 		}
-		if err := s.ResolveLevel(); err != nil {
+		if err := s.ResolveLevel(); err != nil && forecast.r.Vertical == "" {
 			return err
 		}
 		s.Members = nil // whatever its one member is called, take that

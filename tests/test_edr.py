@@ -276,9 +276,15 @@ def test_trajectories(get, client):
     want = read(client, "t", points=[(2, 1), (14, 13), (26, 25), (38, 37)], member=1)
     path = f"1 2 850 {start},13 14 520 {start + 4 * 3600},25 26 100 {start + 12 * 3600},37 38 250 {start + 99 * 3600}"
     [coverage] = coverages(get("edr-ens.isobaric/trajectory", coords=f"LINESTRING ZM ({path})", member=1))
-    assert coverage["domain"]["axes"]["composite"]["values"][1] == ["2027-01-01T18:00:00Z", 13, 14, 500]
-    own = [want.isel(point=0, level=3, lead=0), want.isel(point=1, level=1, lead=1), np.nan, np.nan]
-    np.testing.assert_array_equal(array_of(coverage, "t"), np.array(own, np.float32))
+    assert coverage["domain"]["axes"]["composite"]["values"][1] == ["2027-01-01T16:00:00Z", 13, 14, 520]
+    profile = want.isel(point=1, lead=0) / 3 + want.isel(point=1, lead=1) * 2 / 3
+    between = np.interp(np.log(520), np.log(profile.level), profile)
+    own = [want.isel(point=0, level=3, lead=0), between, np.nan, np.nan]
+    np.testing.assert_allclose(array_of(coverage, "t"), np.array(own, np.float32), rtol=1e-6)
+
+    timeless = coverages(get("edr-ens.isobaric/trajectory", coords="LINESTRING Z (1 2 850,13 14 500)", member=1))
+    own = np.stack([want.isel(point=0, level=3), want.isel(point=1, level=1)], axis=1)
+    np.testing.assert_array_equal([array_of(coverage, "t") for coverage in timeless], own)
 
     flat = coverages(get("edr-ens.isobaric/trajectory", coords="LINESTRING(1 2,13 14,25 26,37 38)", member=1))
     own = want.transpose("lead", "level", "point").values.reshape(20, 4)

@@ -62,6 +62,7 @@ components:
         as_of: {type: string}
         member: *selector
         level: *selector
+        vertical: {enum: [pressure, height, altitude]}
         lead: *selector
         time: *selector
         period: *text
@@ -72,6 +73,7 @@ components:
         points: {type: [array, object], items: {type: array, items: {type: number}, minItems: 2, maxItems: 2}}
         interpolation: {enum: [bilinear, nearest, conservative, land, sea]}
         mask: {type: string}
+        trajectory: {type: object}
         areas: {type: [string, array, object]}
         reduce: {enum: [mean, sum, min, max, none]}
         weights: {type: [string, object], properties: {field: {type: string}, per: {enum: [area, cell]}}, additionalProperties: false}
@@ -198,10 +200,12 @@ paths:
         - &as_of {name: as_of, in: query, schema: {type: string}, description: "A time, or one relative to each valid time."}
         - &member {name: member, in: query, schema: {type: string}, description: "One, a list, or `a..b`."}
         - &level {name: level, in: query, schema: {type: string}, description: "One, a list, or `a..b`. Pressure is in hPa."}
+        - &vertical {name: vertical, in: query, schema: {type: string}, description: "Interpolate to `level` in `pressure`, `height` or `altitude`."}
         - &lead {name: lead, in: query, schema: {type: string}, description: "One such as `72h`, a list, or `a..b`."}
         - &time {name: time, in: query, schema: {type: string}, description: "Valid times. One, a list, or `a..b`."}
         - &period {name: period, in: query, schema: {type: string}, description: "The span wanted of a sum, mean or extreme, such as `6h`."}
         - &interpolation {name: interpolation, in: query, schema: {type: string}, description: "`bilinear` or `nearest`; `conservative` for `grid`; `land` or `sea` for points, with `mask`."}
+        - &trajectory {name: trajectory, in: query, schema: {type: string}, description: "JSON with the columns `lat`, `lon`, `time` and perhaps `level`."}
         - &mask {name: mask, in: query, schema: {type: string}, description: "The field that tells land from sea."}
         - &winds {name: winds, in: query, schema: {type: string}, description: "`earth` or `grid`."}
         - &neighbourhood {name: neighbourhood, in: query, schema: {type: string}, description: "`max`, `min` or `mean` of the cells within a distance, such as `25km:max`."}
@@ -254,10 +258,10 @@ paths:
     get:
       summary: Describes a request's array without reading it
       parameters: [
-        *name, *variables, *units, *run, *as_of, *member, *level, *lead, *time, *period, *interpolation, *winds, *neighbourhood, *over,
+        *name, *variables, *units, *run, *as_of, *member, *level, *vertical, *lead, *time, *period, *interpolation, *winds, *neighbourhood, *over,
         *step, *label, *climatology,
         *timezone, *offset, *rolling, *ensemble, *min_members, *pool, *inputs, *then, *layout, *snapshot, *dataset, *only, *box, *stride, *window, *grid,
-        *points, *mask, *areas, *reduce, *weights, *weight, *min_coverage, *verify, *against, *scores, *shape, *part]
+        *points, *trajectory, *mask, *areas, *reduce, *weights, *weight, *min_coverage, *verify, *against, *scores, *shape, *part]
       responses: &axes
         "200": {description: An array without values., content: {application/json: {schema: {$ref: "#/components/schemas/Array"}}}}
         default: *failure
@@ -271,7 +275,7 @@ paths:
     get:
       summary: A tile in Web Mercator of a request that is one map
       parameters: &layer [
-        *name, *variables, *units, *run, *as_of, *member, *level, *lead, *time, *period, *interpolation, *winds, *neighbourhood, *over,
+        *name, *variables, *units, *run, *as_of, *member, *level, *vertical, *lead, *time, *period, *interpolation, *winds, *neighbourhood, *over,
         *step, *label, *climatology,
         *timezone, *offset, *rolling, *ensemble, *min_members, *pool, *inputs, *then, *layout, *snapshot, *dataset, *only,
         {name: palette, in: query, schema: {enum: [direction, diverging, moisture, probability, rain, spread, temperature, viridis, wind]}},

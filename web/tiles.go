@@ -98,7 +98,7 @@ func pixelCentres(zoom, x, y int) *request.Target {
 func (s *server) layer(c *fiber.Ctx) (*layer, error) {
 	p := parametersOf(c)
 	style := scale.Style{Palette: p.take("palette"), Min: p.take("min"), Max: p.take("max")}
-	for _, key := range []string{"box", "stride", "window", "grid", "points", "areas", "reduce", "weights", "weight", "min_coverage", "verify", "against", "scores", "shape", "part"} {
+	for _, key := range []string{"box", "stride", "window", "grid", "points", "trajectory", "mask", "areas", "reduce", "weights", "weight", "min_coverage", "verify", "against", "scores", "shape", "part"} {
 		if p.values[key] != nil {
 			return nil, fault.Invalid.Keyf(key, "does not apply to map tiles")
 		}

@@ -51,21 +51,23 @@ type requestFlags struct {
 	Label       values `key:"label" group:"When" placeholder:"date" help:"Add the local date of each span of whole days."`
 	Climatology values `key:"climatology" group:"When" placeholder:"BY" help:"Take means by dayofyear, month, season or hour. JSON with by, statistics and window also works."`
 
-	Box           values `key:"box" group:"Where" placeholder:"W,S,E,N" help:"The cells within these bounds."`
-	Stride        values `key:"stride" group:"Where" placeholder:"N" help:"Every Nth row and column."`
-	Window        values `key:"window" group:"Where" placeholder:"T,L,B,R" help:"The rows and columns from the top left to the bottom right, counting from 0."`
-	Grid          values `key:"grid" group:"Where" placeholder:"GRID" help:"Regrid to a step in degrees, to the grid of a dataset, or to 'regular'."`
-	Points        values `key:"points" group:"Where" xor:"points" placeholder:"LAT,LON" help:"A point, several with semicolons between, or stations:DATASET."`
-	PointsFile    string `group:"Where" xor:"points" placeholder:"FILE" help:"Points from CSV (lat, lon, and optionally id, weight, group) or GeoJSON."`
-	Interpolation values `key:"interpolation" group:"Where" placeholder:"METHOD" help:"bilinear or nearest; conservative for --grid; land or sea for points, with --mask."`
-	Mask          values `key:"mask" group:"Where" placeholder:"VARIABLE" help:"The field that tells land from sea."`
-	Neighbourhood values `key:"neighbourhood" group:"Where" placeholder:"DISTANCE:STAT" help:"The max, min or mean of the cells within a distance, such as 25km:max."`
-	Areas         values `key:"areas" group:"Where" xor:"areas" placeholder:"WKT" help:"A polygon as WKT, or GeoJSON."`
-	AreasFile     string `group:"Where" xor:"areas" placeholder:"FILE" help:"Areas from GeoJSON or WKT."`
-	Reduce        values `key:"reduce" group:"Where" placeholder:"STAT" help:"mean, min, max or sum, over each area or group of points; none to score the cells of areas."`
-	MinCoverage   values `key:"min_coverage" group:"Where" placeholder:"SHARE" help:"How much of an area must lie on the grid, from 0 to 1. The default is 0.5."`
-	Weight        values `key:"weight" group:"Where" placeholder:"COLUMN" help:"The points' column of weights, or 1 if they count alike."`
-	Weights       values `key:"weights" group:"Where" placeholder:"VARIABLE" help:"A field that weights the cells of areas. Write VARIABLE:cell for one of counts."`
+	Box            values `key:"box" group:"Where" placeholder:"W,S,E,N" help:"The cells within these bounds."`
+	Stride         values `key:"stride" group:"Where" placeholder:"N" help:"Every Nth row and column."`
+	Window         values `key:"window" group:"Where" placeholder:"T,L,B,R" help:"The rows and columns from the top left to the bottom right, counting from 0."`
+	Grid           values `key:"grid" group:"Where" placeholder:"GRID" help:"Regrid to a step in degrees, to the grid of a dataset, or to 'regular'."`
+	Points         values `key:"points" group:"Where" xor:"points" placeholder:"LAT,LON" help:"A point, several with semicolons between, or stations:DATASET."`
+	PointsFile     string `group:"Where" xor:"points" placeholder:"FILE" help:"Points from CSV (lat, lon, and optionally id, weight, group) or GeoJSON."`
+	Trajectory     values `key:"trajectory" group:"Where" xor:"trajectory" placeholder:"JSON" help:"Columns of lat, lon, time and perhaps level: one value for each row."`
+	TrajectoryFile string `group:"Where" xor:"trajectory" placeholder:"FILE" help:"A trajectory from CSV."`
+	Interpolation  values `key:"interpolation" group:"Where" placeholder:"METHOD" help:"bilinear or nearest; conservative for --grid; land or sea for points, with --mask."`
+	Mask           values `key:"mask" group:"Where" placeholder:"VARIABLE" help:"The field that tells land from sea."`
+	Neighbourhood  values `key:"neighbourhood" group:"Where" placeholder:"DISTANCE:STAT" help:"The max, min or mean of the cells within a distance, such as 25km:max."`
+	Areas          values `key:"areas" group:"Where" xor:"areas" placeholder:"WKT" help:"A polygon as WKT, or GeoJSON."`
+	AreasFile      string `group:"Where" xor:"areas" placeholder:"FILE" help:"Areas from GeoJSON or WKT."`
+	Reduce         values `key:"reduce" group:"Where" placeholder:"STAT" help:"mean, min, max or sum, over each area or group of points; none to score the cells of areas."`
+	MinCoverage    values `key:"min_coverage" group:"Where" placeholder:"SHARE" help:"How much of an area must lie on the grid, from 0 to 1. The default is 0.5."`
+	Weight         values `key:"weight" group:"Where" placeholder:"COLUMN" help:"The points' column of weights, or 1 if they count alike."`
+	Weights        values `key:"weights" group:"Where" placeholder:"VARIABLE" help:"A field that weights the cells of areas. Write VARIABLE:cell for one of counts."`
 
 	Ensemble   values `key:"ensemble" group:"Across members" placeholder:"LIST" help:"mean, median, std, std_pop, min, max, count, qNN, p>X, p>=X, p<X or p<=X."`
 	MinMembers values `key:"min_members" group:"Across members" placeholder:"N" help:"Give a statistic wherever this many members are present."`
@@ -110,6 +112,9 @@ func (f *requestFlags) parse() (*query.Request, error) {
 	asked, err := request.RequestFromText(keys)
 	if err == nil && f.PointsFile != "" {
 		asked.Points, err = readFile(f.PointsFile, places.ReadPoints)
+	}
+	if err == nil && f.TrajectoryFile != "" {
+		asked.Trajectory, err = readFile(f.TrajectoryFile, places.ReadTrajectory)
 	}
 	if err == nil && f.AreasFile != "" {
 		asked.Areas, err = readFile(f.AreasFile, places.ReadAreas)

@@ -23,6 +23,7 @@ func derivative(name, parameters string, arity int) *function {
 // Operand is one of the program's inputs, or else a derivative of other expressions.
 type Operand struct {
 	Input      int
+	Kind       field.Kind
 	Derivative string
 	Arguments  []*Bound
 }
@@ -36,7 +37,7 @@ func (b *Bound) IsOperand() bool { return len(b.steps) == 0 }
 func (c *compiler) input(index int) value {
 	at := slices.IndexFunc(c.operands, func(o Operand) bool { return o.Derivative == "" && o.Input == index })
 	if at < 0 {
-		at, c.operands = len(c.operands), append(c.operands, Operand{Input: index})
+		at, c.operands = len(c.operands), append(c.operands, Operand{Input: index, Kind: c.kinds[index]})
 	}
 	return value{fromInput, at, meaning{units: c.units[index], kind: c.kinds[index]}}
 }

@@ -100,6 +100,8 @@ func (r *Request) checkOwnKeys() error {
 			return fault.Invalid.Keyf("inputs", "%s: give a request, or the name of a dataset", name)
 		case own.hasResultKeys():
 			return fault.Invalid.Keyf("inputs", "%s: %s", name, resultKeysOutside)
+		case own.followsTrajectory():
+			return fault.Invalid.Keyf("inputs", "%s: an input is read along the trajectory of the request that uses it, so give it there", name)
 		case own.Verify != nil:
 			return fault.Invalid.Keyf("inputs", "%s: scores have no times or places to pair by", name)
 		case len(own.Dataset) > 1 && !own.PoolsDatasets():
@@ -117,5 +119,5 @@ func (r *Request) hasResultKeys() bool {
 
 // HasPlaces reports whether the request says where to read.
 func (r *Request) HasPlaces() bool {
-	return r.Box != nil || r.Stride != 0 || r.Window != nil || r.Grid != nil || r.Points != nil || r.Areas != nil
+	return r.Box != nil || r.Stride != 0 || r.Window != nil || r.Grid != nil || r.Points != nil || r.Areas != nil || r.Trajectory != nil
 }

@@ -22,6 +22,9 @@ const (
 
 // CheckSpaceKeys refuses keys about space that do not go together.
 func (r *Request) CheckSpaceKeys() error {
+	if err := r.checkTrajectory(); err != nil {
+		return err
+	}
 	points, areas, box := r.Points != nil, r.Areas != nil, r.Box != nil || r.Stride != 0
 	switch {
 	case points && areas:
@@ -72,7 +75,7 @@ func (r *Request) checkInterpolation() error {
 		return err
 	case how == Conservative && r.Grid == nil:
 		return fault.Invalid.Keyf("interpolation", "conservative takes the mean over each cell of a new grid, so it goes with grid; polygons go in areas")
-	case onOneSide && r.Points == nil:
+	case onOneSide && r.Points == nil && r.Trajectory == nil:
 		return fault.Invalid.Keyf("interpolation", "%s chooses among the cells round a point, so it goes with points", how)
 	case onOneSide && r.Mask == "":
 		return fault.Invalid.Keyf("mask", `name the field that tells land from sea, as in mask="lsm"`)

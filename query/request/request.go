@@ -26,12 +26,13 @@ type Request struct {
 	// Vertical is "pressure", "height" or "altitude". Level is then interpolated.
 	Vertical string `json:"vertical,omitzero"`
 
-	Box           []float64      `json:"box,omitzero"`
-	Stride        int            `json:"stride,omitzero"`
-	Window        []int          `json:"window,omitzero"`
-	Grid          *Target        `json:"grid,omitzero"`
-	Points        *places.Points `json:"points,omitzero"`
-	Interpolation string         `json:"interpolation,omitzero"`
+	Box           []float64          `json:"box,omitzero"`
+	Stride        int                `json:"stride,omitzero"`
+	Window        []int              `json:"window,omitzero"`
+	Grid          *Target            `json:"grid,omitzero"`
+	Points        *places.Points     `json:"points,omitzero"`
+	Trajectory    *places.Trajectory `json:"trajectory,omitzero"`
+	Interpolation string             `json:"interpolation,omitzero"`
 	// Mask names the share of land, for an Interpolation of "land" or "sea".
 	Mask        Weights       `json:"mask,omitzero"`
 	Areas       *places.Areas `json:"areas,omitzero"`

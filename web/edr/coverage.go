@@ -31,8 +31,7 @@ func (a *answer) write(w *writer) {
 	perMember, body := 1, a.writeGrid
 	switch {
 	case a.path != nil:
-		times, levels := a.trajectoryCoverages()
-		perMember, body = times*levels, a.writeTrajectory
+		perMember, body = len(a.Times)*max(1, len(a.Levels)), a.writeTrajectory
 	case a.request.Points != nil:
 		perMember = a.Places
 	}
@@ -94,7 +93,7 @@ func (a *answer) writeParameters(w *writer) {
 func (a *answer) writeReferencing(w *writer) {
 	w.text(`"referencing":[{"coordinates":["x","y"],"system":{"type":"GeographicCRS","id":"` + crs84 + `"}},` +
 		`{"coordinates":["t"],"system":{"type":"TemporalRS","calendar":"Gregorian"}}`)
-	if a.Levels != nil {
+	if a.hasZ() {
 		w.text(`,{"coordinates":["z"],"system":{"type":"VerticalCRS","description":{"en":`)
 		w.raw(encode(a.verticalSystem()))
 		w.text("}}}")
@@ -182,12 +181,7 @@ func (a *answer) writeRanges(w *writer, axisNames string, shape, times []int, wr
 // writePeriods says what span a sum, mean or extreme covers at each time, for which CoverageJSON has no member.
 func writePeriods(w *writer, periods []field.Seconds, times []int) {
 	if times != nil {
-		periods = each(times, func(time int) field.Seconds {
-			if time < 0 {
-				return -1
-			}
-			return periods[time]
-		})
+		periods = each(times, func(time int) field.Seconds { return periods[time] })
 	}
 	w.text(`"isotach:period_hours":[`)
 	for _, period := range periods {

@@ -140,6 +140,9 @@ func (s *selection) selectTimes() (request.Selector, error) {
 // touchesGrid reports whether any point lies on a grid. The engine itself refuses a box that does not.
 func (s *selection) touchesGrid() bool {
 	points := s.request.Points
+	if s.path != nil {
+		points = &s.path.Points
+	}
 	if points == nil {
 		return true
 	}
@@ -168,7 +171,7 @@ func reword(err error, kind queryKind) error {
 		return fault.Invalid.Keyf("period", "%w", known.Err)
 	case known.Key == "variables":
 		return known.Kind.Keyf("parameter-name", "%w", known.Err)
-	case known.Key == "box" || known.Key == "points":
+	case known.Key == "box" || known.Key == "points" || known.Key == "trajectory":
 		return known.Kind.Keyf(kind.required[0], "%w", known.Err)
 	}
 	return err

@@ -1,14 +1,13 @@
 package edr
 
 import (
-	"slices"
-
 	"isotach/fault"
-	"isotach/field"
+	"isotach/internal/small"
+	"isotach/query/places"
+	"isotach/query/request"
 )
 
-// trajectory moves each vertex to the nearest stored time and level, and selects those. The engine then
-// reads every vertex at each of them, and the answer picks its own.
+// trajectory asks for the vertices of a path, interpolated to their own times and levels if they have any.
 func (s *selection) trajectory(p parameters) error {
 	path, err := parseVertices(p["coords"], "LINESTRING")
 	switch {
@@ -18,101 +17,51 @@ func (s *selection) trajectory(p parameters) error {
 		return fault.Invalid.Keyf("z", "the path has levels of its own (Z)")
 	case path.times != nil && s.times != nil:
 		return fault.Invalid.Keyf("datetime", "the path has times of its own (M)")
-	}
-	s.path, s.request.Points = path, &path.Points
-	if path.times != nil {
-		s.times = snap(path.times, s.timeAxis())
-	}
-	if levels := s.variables.levels(); len(levels) == 0 {
+	case len(s.variables.levels()) == 0:
 		path.levels = nil
-	} else if path.levels != nil {
-		s.levels = snap(path.levels, each(levels, firstSurface))
+	case path.levels != nil:
+		path.Numbers = []places.Numbers{{Name: places.LevelColumn, Values: path.levels}}
+	}
+	if s.path = path; path.times != nil {
+		s.request.Trajectory = &places.Trajectory{Points: path.Points, Time: path.times}
+	} else if s.request.Points = &path.Points; path.levels != nil {
+		s.request.Level = request.One(request.PointPrefix + places.LevelColumn)
 	}
 	return nil
 }
 
-// snap replaces each value by the nearest on an ascending axis, the lesser of two. Those beyond its ends stay.
-func snap[T ~int64 | ~float64](values, axis []T) (c choice) {
-	for i, value := range values {
-		if above, _ := slices.BinarySearch(axis, value); above > 0 && above < len(axis) {
-			if values[i] = axis[above]; value-axis[above-1] <= axis[above]-value {
-				values[i] = axis[above-1]
-			}
-		}
-		c = append(c, stretch{low: float64(values[i]), high: float64(values[i])})
-	}
-	return slices.Compact(c)
-}
+// hasZ reports whether the answer's places have levels.
+func (a *answer) hasZ() bool { return a.Levels != nil || a.path != nil && a.path.levels != nil }
 
-// stop is a vertex's time and level, and their indexes in the result, which are negative if it has none.
-type stop struct {
-	time            field.Time
-	level           float64
-	atTime, atLevel int
-}
-
-// stops places each vertex. The indexes given serve where the path has no times or no levels of its own.
-func (a *answer) stops(time, level int) []stop {
-	stops := make([]stop, len(a.path.Lat))
-	for i := range stops {
-		s := &stops[i]
-		*s = stop{time: a.Times[time], atTime: time, atLevel: level}
-		if a.path.times != nil {
-			var found bool
-			s.time = a.path.times[i]
-			if s.atTime, found = slices.BinarySearch(a.Times, s.time); !found {
-				s.atTime = -1
-			}
-		}
-		if a.path.levels != nil {
-			s.level = a.path.levels[i]
-			s.atLevel = slices.IndexFunc(a.Levels, func(l field.Level) bool { return l.Value == s.level })
-		} else if a.Levels != nil {
-			s.level = a.Levels[level].Value
-		}
-	}
-	return stops
-}
-
-// trajectoryCoverages returns how many times and levels have a coverage of their own.
-func (a *answer) trajectoryCoverages() (times, levels int) {
-	times, levels = 1, 1
-	if a.path.times == nil {
-		times = len(a.Times)
-	}
-	if a.path.levels == nil {
-		levels = max(1, len(a.Levels))
-	}
-	return times, levels
-}
-
-// writeTrajectory writes the axes and ranges of one of a member's coverages.
+// writeTrajectory writes the axes and ranges of one of a member's coverages. There is one for each time and level, unless
+// the path has its own.
 func (a *answer) writeTrajectory(w *writer, member, index int) {
-	_, levels := a.trajectoryCoverages()
-	stops := a.stops(index/levels, index%levels)
+	path, time, level := a.path, index/max(1, len(a.Levels)), index%max(1, len(a.Levels))
 	w.text(`"composite":{"dataType":"tuple","coordinates":["t","x","y"`)
-	if a.Levels != nil {
+	if a.hasZ() {
 		w.text(`,"z"`)
 	}
 	w.text(`],"values":[`)
-	for i, s := range stops {
-		w.text("[")
-		w.time(s.time)
-		w.numbers(a.path.Lon[i], a.path.Lat[i])
-		if a.Levels != nil {
-			w.numbers(s.level)
+	for i := range path.Lat {
+		if w.text("["); path.times != nil {
+			w.time(path.times[i])
+		} else {
+			w.time(a.Times[time])
+		}
+		if w.numbers(path.Lon[i], path.Lat[i]); path.levels != nil {
+			w.numbers(path.levels[i])
+		} else if a.Levels != nil {
+			w.numbers(a.Levels[level].Value)
 		}
 		w.end("],")
 	}
 	w.end("]}")
-	times := each(stops, func(s stop) int { return s.atTime })
-	a.writeRanges(w, `"composite"`, []int{len(stops)}, times, func(column []float32) {
-		for i, s := range stops {
-			if s.atTime < 0 || s.atLevel < 0 {
-				w.text(null)
-			} else {
-				w.values(column[a.Offset(member, s.atLevel, s.atTime)+i:][:1], nil)
-			}
-		}
+	var times []int // the periods of a path with times are those of its vertices
+	if path.times == nil {
+		times = make([]int, len(path.Lat))
+		small.Fill(times, time)
+	}
+	a.writeRanges(w, `"composite"`, []int{len(path.Lat)}, times, func(column []float32) {
+		w.values(column[a.Offset(member, level, time):][:len(path.Lat)], nil)
 	})
 }

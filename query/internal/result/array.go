@@ -101,6 +101,8 @@ func (o *Outline) axes(dims, periods []string) request.Axes {
 	}
 	if !o.Calendar.Timeless {
 		o.addTimes(&a, periods)
+	} else if o.Places.Track != nil {
+		o.addTrack(&a, periods)
 	}
 	if o.HasMembers() {
 		addCoordinate(&a, "member", "int", "", o.Members, "member")

@@ -12,7 +12,7 @@ type Labels struct {
 	// Lats and Lons are a rectilinear map's axes, or each point's position.
 	Lats, Lons []float64
 	// Periods has, for each column, the span that ends at each time, negative where there is no value.
-	// It is nil for an instant.
+	// Along a trajectory it has that of each place. It is nil for an instant.
 	Periods [][]field.Seconds
 	// Places is the number of values in a plane.
 	Places int
@@ -37,7 +37,9 @@ func (o *Outline) Labels() *Labels {
 		m := c.At(i/c.Inner, i%c.Inner)
 		l.Times[i] = m.Valid()
 		for k := range o.Columns {
-			if column := o.Columns[k]; column.Spanned() {
+			if column := o.Columns[k]; column.Spanned() && o.Places.Track != nil {
+				l.Periods[k] = column.Periods[1:]
+			} else if column.Spanned() {
 				l.Periods[k] = append(l.Periods[k], column.PeriodAt(m))
 			}
 		}

@@ -88,7 +88,11 @@ func NewTable(outlines []*Outline) (*Table, error) {
 			return arrow.Date32FromTime(r.Calendar.Spans.DateOf(p.resultTime.Valid()).UTC()), true
 		})
 	}
-	t.addPeriods(outlines)
+	if first.Places.Track != nil {
+		t.addTrack(outlines)
+	} else {
+		t.addPeriods(outlines)
+	}
 	t.addPlaces(first.Places)
 	for i, out := range first.Columns {
 		if slices.ContainsFunc(outlines, func(o *Outline) bool { return len(o.Columns) != len(first.Columns) }) {

@@ -18,7 +18,8 @@ type Places struct {
 	Ids       []string
 	// Lats and lons are a rectilinear map's axes, or each point's position.
 	Lats, Lons []float64
-	*MapCells  // of a map
+	*MapCells         // of a map
+	Track      *Track // of a trajectory
 }
 
 func (g *Places) IsMap() bool { return g.MapCells != nil }

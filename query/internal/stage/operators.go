@@ -13,6 +13,7 @@ type operator func(ctx context.Context, r *request.Request, cubes []*Cube) ([]*C
 // operators are the steps that follow selecting and deriving, in the order in which a request takes them.
 var operators = []operator{
 	onEach(takeNeighbourhoods),
+	onEach(followTrajectory),
 	onEach(reduceSpace),
 	onEach(reduceTime),
 	pool,
