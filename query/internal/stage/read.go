@@ -3,6 +3,7 @@ package stage
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"isotach/field"
@@ -193,6 +194,8 @@ func (k *readKernel) combine(w *Worker, dst, stored []float32, n int) {
 					factors[t], offset = factor*cmp.Or(c.factor, 1), offset+float64(factor*c.offset)
 				}
 				stats.Combine(out, operands, factors, offset)
+			case k.Statistic == field.Instant && len(operands) > 1:
+				interpolate(k.Kind, out, operands, r.Factors[own.From:own.To])
 			default:
 				copy(out, operands[0])
 				for _, operand := range operands[1:] {
@@ -200,6 +203,22 @@ func (k *readKernel) combine(w *Worker, dst, stored []float32, n int) {
 				}
 			}
 		}
+	}
+}
+
+// interpolate weighs the instants on either side of a time. Directions are weighed as unit vectors.
+func interpolate(kind field.Kind, dst []float32, instants [][]float32, weights []float64) {
+	if kind != field.Direction {
+		stats.Combine(dst, instants, weights, 0)
+		return
+	}
+	for p := range dst {
+		var east, north float64
+		for i, values := range instants {
+			sine, cosine := math.Sincos(stats.Radians(values[p]))
+			east, north = east+float64(weights[i]*sine), north+float64(weights[i]*cosine)
+		}
+		dst[p] = stats.Bearing(east, north)
 	}
 }
 

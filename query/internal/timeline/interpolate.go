@@ -100,9 +100,6 @@ func (s *Source) atSteps(ctx context.Context, from, to field.Time) error {
 	if s.Statistic != field.Instant && !s.Additive() {
 		return fault.Invalid.Keyf("step", "%s is neither an instant, a sum nor a mean, so nothing says what it was in a part of its period", s.Name)
 	}
-	if s.Statistic == field.Instant {
-		return fault.Unsupported.Keyf("step", "%s is an instant, and only sums and means can be given at another step", s.Name)
-	}
 	if err := s.CheckPeriodKnown("step"); err != nil {
 		return err
 	}
