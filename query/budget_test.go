@@ -80,7 +80,10 @@ func TestTheBudgetIsChargedAboutWhatARequestHolds(t *testing.T) {
 		"quantiles":   `"shape": "values", "ensemble": ` + someQuantiles(200) + `, "points": ` + somePoints(20_000),
 		"small areas": `"shape": "values", "areas": ` + someSquares(20_000, 1.5),
 		"large areas": `"shape": "values", "areas": ` + someSquares(1000, 29),
-		"wide maps":   `"shape": "values", "ensemble": ` + someQuantiles(200),
+		"expressions": `"shape": "values", "points": [[0, 0]], "variables": ` + jsonList(30, func(i int, _, _ float64) string {
+			return fmt.Sprintf(`"x%d = t2m%s"`, i, strings.Repeat("+t2m", 4000))
+		}),
+		"wide maps": `"shape": "values", "ensemble": ` + someQuantiles(200),
 	} {
 		budget := admission.NewBudget(admission.DefaultBytes)
 		ctx, _ := budget.Open(t.Context(), nil)

@@ -30,7 +30,7 @@ READ = "/v1/datasets/ens/read"
 POINT = f"{READ}?variables=t2m&points=0,0&member=0&lead=0&shape=values"
 # A client leaves once it has this much, so that the size of an answer does not decide how long the test takes.
 ENOUGH = 2 * MIB
-MOST_LONG_EXPRESSIONS = 10
+MOST_LONG_EXPRESSIONS = 4000
 # In seconds. Clients whose requests could compute for hours are impatient, which also shows that the work then stops.
 PATIENT, IMPATIENT = 300, 2
 

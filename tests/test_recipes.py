@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import shapely
-from reference import compare, worlds
+import xarray as xr
+from reference import compare, composed, worlds
 from reference.archive import HOUR, iso
 from reference.model import Model
 
@@ -165,12 +166,13 @@ def test_comparing_models(page, archives):
     np.testing.assert_allclose(page["error"].values.ravel(), gfs - era5, atol=1e-4)
 
 
-def test_scorecard(page):
-    card, client = page["scorecard"].set_index(["area", "month"]), page["client"]
+def test_scorecard(page, archives):
+    card = page["scorecard"].set_index(["area", "month"])
     assert card.index.tolist() == [("north", 3), ("south", 3), ("north", 4), ("south", 4)]
-    # The cells of a box, less the halves of those on its edge, are nearly those of the area.
-    march = slice(None, "2026-03-31T23:00")
-    verify = {"against": "era5", "scores": ["rmse", "crps"], "by": []}
-    whole = client.read("ens", "t2m", run="all", time=march, box=(5, 52, 15, 55), verify=verify).to_pandas()
-    assert card.t2m_count["north", 3] == whole.t2m_count[0]
-    assert card.t2m_crps["north", 3] == pytest.approx(whole.t2m_crps[0], rel=0.02)
+    forecast, truth = (composed.cube(archives[name], "t2m", np.arange(0, 139, 3)) for name in ("ens", "era5"))
+    in_march = {"valid_time": slice(0, 119), "lat": slice(55, 52), "lon": slice(5, 15)}
+    errors = (forecast.mean("member") - truth).sel(in_march)
+    # The cells on the edge lie half inside.
+    rows, cols = (xr.where(axis.isin(axis[[0, -1]]), 0.5, 1) for axis in (errors.lat, errors.lon))
+    rmse = np.sqrt((errors**2).weighted(rows * cols * np.cos(np.radians(errors.lat))).mean())
+    assert card.loc["north", 3][["t2m_rmse", "t2m_count"]].tolist() == pytest.approx([rmse, errors.count()], rel=1e-4)

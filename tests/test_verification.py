@@ -10,6 +10,7 @@ import xarray as xr
 from reference import compare
 from scores.categorical import BinaryContingencyManager
 from scores.probability import brier_score_for_ensemble, crps_for_ensemble
+from scores.spatial import fss_2d
 
 RUNS = pd.date_range("2027-01-29", periods=5, freq="D")
 LEADS = pd.to_timedelta([12, 24, 36], "h")
@@ -116,7 +117,7 @@ def test_fractions_skill(client, weather):
     got = client.read("scored", "t2m", run="all", member=0, box=(0.5, -0.5, 19.5, 0.5), verify=asked).to_xarray()
     whole = client.read("scored", "t2m", run="all", member=0, box=(0, -1, 20, 1)).to_xarray().t2m
     keys = {"window_size": (3, 3), "spatial_dims": ("lat", "lon"), "threshold_operator": np.greater_equal}
-    want = scores.spatial.fss_2d(whole, normal.sel(lat=whole.lat), event_threshold=281, preserve_dims=["lead"], **keys)
+    want = fss_2d(whole, normal.sel(lat=whole.lat), event_threshold=281, preserve_dims=["lead"], **keys)
     np.testing.assert_allclose(got.t2m_fss_ge_281, want, rtol=1e-4)
 
 

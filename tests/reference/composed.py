@@ -25,17 +25,24 @@ def archives():
     ]
 
 
-def cube(archive, name):
+def cube(archive, name, hours=HOURS):
     """Returns a variable of an archive, with hours for its times. Rain is that of each step."""
     fields = [field for field in archive.fields if field.name == name]
     keys = [
         ((f.run - worlds.START) // HOUR, (f.run + f.lead - worlds.START) // HOUR, f.member, f.level) for f in fields
     ]
     runs, _, members, levels = (sorted(set(labels)) for labels in zip(*keys, strict=True))
-    coords = {"run": runs, "valid_time": HOURS, "member": members, "level": levels, "lat": LATS, "lon": LONS}
+    coords = {
+        "run": runs,
+        "valid_time": hours,
+        "member": members,
+        "level": levels,
+        "lat": archive.lats,
+        "lon": archive.lons,
+    }
     values = np.full([len(labels) for labels in coords.values()], np.nan)
     for field, (run, valid, member, level) in zip(fields, keys, strict=True):
-        values[runs.index(run), valid // STEP, members.index(member), levels.index(level)] = field.values
+        values[runs.index(run), hours.searchsorted(valid), members.index(member), levels.index(level)] = field.values
     array = xr.DataArray(values, coords).squeeze(
         [dim for dim in ("member", "level") if coords[dim] == [None]], drop=True
     )
