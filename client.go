@@ -37,6 +37,9 @@ type Client interface {
 	Remove(ctx context.Context, dataset string, runs []field.Time) error
 	SetPolicy(ctx context.Context, dataset string, policy retention.Policy) (retention.Policy, error)
 	Pin(ctx context.Context, dataset string, runs []field.Time, pinned bool) error
+	// Tag names a snapshot, and keeps its data until Untag. A commit of 0 means the newest.
+	Tag(ctx context.Context, dataset, tag string, commit int64) (store.Tag, error)
+	Untag(ctx context.Context, dataset, tag string) error
 	Expire(ctx context.Context, dataset string, options store.ExpireOptions) (store.Expiry, error)
 	// Export writes a result as Parquet, and calls report several times a second until that has ended.
 	Export(ctx context.Context, asked *query.Request, to string, options export.Options, report func(export.Progress)) (Exported, error)

@@ -76,7 +76,7 @@ def ways_of_naming(name):
     ]
     for each in requests_:
         yield from [(None, each), ("explain", each), (None, {"sql": f"SELECT * FROM read('{json.dumps(each)}')"})]
-    yield from ((None, {"list": table, **whole}) for table in ("datasets", "runs", "variables", "fields"))
+    yield from ((None, {"list": table, **whole}) for table in ("datasets", "runs", "variables", "fields", "tags"))
     for text in (
         "FROM {}.surface",
         "DESCRIBE {}.surface",
@@ -88,6 +88,8 @@ def ways_of_naming(name):
     yield from ((action, whole) for action in ("begin", "seal", "remove", "expire", "subscribe"))
     yield from ((action, {**whole, "runs": ["2027-01-01"]}) for action in ("pin", "unpin"))
     yield from ((action, {**whole, "write": "0123456789abcdef"}) for action in ("commit", "abort"))
+    yield from ((action, {**whole, "tag": "v1"}) for action in ("tag", "untag"))
+    yield None, {**request, "snapshot": "v1"}
     yield "retain", {**whole, "policy": {}}
     yield "save", {"request": request, "dataset": "lab_copy"}
     yield "save", {"request": {"dataset": "shown", "variables": "t2m"}, **whole}

@@ -141,7 +141,7 @@ func (s *server) mount(app *fiber.App) {
 	dataset := app.Group("/v1/datasets/:dataset")
 	dataset.Get("", s.row("datasets", ""))
 	dataset.Get("/latest", s.row("runs", "latest"))
-	for _, table := range []string{"runs", "variables", "fields"} {
+	for _, table := range []string{"runs", "variables", "fields", "tags"} {
 		dataset.Get("/"+table, s.listing(table))
 	}
 	dataset.Get("/neighbours", s.neighbours)

@@ -61,6 +61,9 @@ func (c *copyCommand) Run(ctx context.Context) error {
 			fmt.Printf("%s: copied %s (%s), found %s already there\n",
 				names[i], count(copied.Fields, noun(copied.Kind)), humanize.Bytes(uint64(copied.Bytes)), humanize.Comma(copied.Unchanged))
 		}
+		if !c.JSON && copied.Tags > 0 {
+			fmt.Printf("%s: copied %s\n", names[i], count(copied.Tags, "tag"))
+		}
 		if !c.JSON && copied.Mended > 0 {
 			fmt.Printf("%s: mended %s in the destination\n", names[i], count(int64(copied.Mended), noun(copied.Kind)))
 		}

@@ -25,7 +25,7 @@ type filesCommand struct {
 	Before   values `placeholder:"TIME" help:"The last file before this time."`
 	After    values `placeholder:"TIME" help:"The first file after this time."`
 	AsOf     values `placeholder:"TIME" help:"See only the files that were available by then."`
-	Snapshot values `placeholder:"N" help:"Read the dataset as of this commit."`
+	Snapshot values `placeholder:"N|TAG" help:"Read the dataset as of this commit or tag."`
 	Output   string `short:"o" env:"-" xor:"form" placeholder:"FILE" help:"Fetch the file, by default the latest, into a new file; - is standard output."`
 	JSON     bool   `xor:"form" env:"-" help:"List as an array of objects, for scripts."`
 }

@@ -25,7 +25,7 @@ type stationsCommand struct {
 	Near      values        `placeholder:"LAT,LON" help:"The station nearest to a place, with its distance."`
 	Count     values        `placeholder:"N" help:"With --near: so many stations."`
 	Radius    values        `placeholder:"KM" help:"With --near: all stations within this distance."`
-	Snapshot  values        `placeholder:"N" help:"Read the dataset as of this commit."`
+	Snapshot  values        `placeholder:"N|TAG" help:"Read the dataset as of this commit or tag."`
 	Format    render.Format `enum:",table,csv,json,arrow" default:"" placeholder:"FORMAT" help:"table, csv, json or arrow. The default is a table on a terminal, else CSV."`
 }
 

@@ -40,6 +40,8 @@ var actions = []action{
 	{"retain", "Say how long a dataset keeps its runs.", answering((*service).retain)},
 	{"pin", "Keep runs from expiring.", pinning(true)},
 	{"unpin", "Let runs expire again.", pinning(false)},
+	{"tag", "Name a snapshot, and keep its data.", answering((*service).tag)},
+	{"untag", "Take a tag away.", answering((*service).untag)},
 	{"expire", "Apply a dataset's policy, or say what that would do.", beating(answering((*service).expire))},
 	{protocol.SubscribeAction, "Report runs as they grow, are sealed or are removed.", (*service).subscribe},
 }

@@ -17,7 +17,7 @@ import (
 
 // Listing asks for one table of the catalogue.
 type Listing struct {
-	// List is "datasets", "runs", "variables" or "fields".
+	// List is "datasets", "runs", "variables", "fields" or "tags".
 	List string `json:"list"`
 	// Dataset is required, except for datasets, which it narrows to one.
 	Dataset string `json:"dataset,omitempty"`
@@ -35,6 +35,8 @@ func List(ctx context.Context, st *store.Store, listing Listing) (array.RecordRe
 	switch listing.List {
 	case "datasets":
 		return datasets(ctx, st, listing)
+	case "tags":
+		return tags(ctx, st, listing)
 	case "runs":
 		table = runs
 	case "variables":
@@ -42,7 +44,7 @@ func List(ctx context.Context, st *store.Store, listing Listing) (array.RecordRe
 	case "fields":
 		table = fields
 	default:
-		return nil, fault.Invalid.Keyf("list", "%q is not a table of the catalogue: there are datasets, runs, variables and fields", listing.List)
+		return nil, fault.Invalid.Keyf("list", "%q is not a table of the catalogue: there are datasets, runs, variables, fields and tags", listing.List)
 	}
 	selected, err := newSelection(ctx, st, listing)
 	if err != nil {

@@ -192,7 +192,7 @@ class Client:
         box, areas      (west, south, east, north); polygons, as for `read`
         near            (lat, lon): the nearest station, or `count` of them, or those within `radius` km
         as_of           a time: only the reports that were available by then
-        snapshot        a commit number
+        snapshot        a tag, or a commit number
         """
         check(keys, StationKeys.__annotations__)
         return self._connection.table(encode(places.station_keys({**keys, "stations": dataset, "elements": elements})))
@@ -304,6 +304,22 @@ class Client:
         if runs is None:  # more likely a look-up that found nothing than a wish to lose everything
             raise InvalidError("runs: give runs, or leave the argument out to remove the whole dataset", "runs")
         self._connection.act("remove", _runs_command(dataset, None if runs is ... else runs))
+
+    def tag(self, dataset: str, name: str, *, snapshot: int | None = None) -> int:
+        """Names the newest snapshot, or the one given, and keeps its data until `untag`. Returns its number.
+
+        `read(..., snapshot=name)` then gives the same values, whatever is written, removed or expires later.
+        """
+        command = _given({"dataset": dataset, "tag": name, "snapshot": snapshot})
+        return int(self._connection.act("tag", encode(command))["snapshot"])
+
+    def untag(self, dataset: str, name: str) -> None:
+        """Takes a tag away. What only it has kept is deleted after the grace period."""
+        self._connection.act("untag", encode({"dataset": dataset, "tag": name}))
+
+    def tags(self, dataset: str) -> Listing:
+        """Lists a dataset's tags: name, snapshot and created."""
+        return self._list("tags", dataset=dataset)
 
     def retention(self, dataset: str) -> Retention:
         """Returns the calls that say how long a dataset keeps its runs: policy, retain, pin, unpin and expire."""

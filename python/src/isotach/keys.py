@@ -17,7 +17,7 @@ Spans: TypeAlias = Span | Iterable[Any] | slice
 Numbers: TypeAlias = float | str | Iterable[Any] | slice
 Texts: TypeAlias = str | Sequence[str]
 Variables: TypeAlias = str | Iterable[str] | Mapping[str, str]
-Snapshot: TypeAlias = int | str | Sequence[int | str] | Mapping[str, int | str]
+Snapshot: TypeAlias = int | str | Sequence[int | str]
 
 
 class Climatology(TypedDict, total=False):
