@@ -13,6 +13,7 @@ import numpy as np
 
 from bench.backfill import backfill
 from bench.cassandra import CASSANDRA_JOBS, cassandra_jobs
+from bench.climate import climate
 from bench.common import CORES, ROOT, Array, say
 from bench.degree_days import DEGREE_DAYS
 from bench.edr import edr
@@ -25,6 +26,7 @@ from bench.programs import MemoryWatch, Programs
 from bench.race import Case, Contender, check, race
 from bench.report import ISOTACH, Row, duration, judge, memory_row, table
 from bench.samples import SAMPLES
+from bench.solar import SOLAR_OUTPUT
 from bench.spark import spark_job
 from bench.sql import sql_job
 from bench.stations import stations_job
@@ -35,8 +37,9 @@ from bench.weather import Weather
 from bench.workspace import Workspace
 from bench.zarr_front import zarr_front
 
-READING = {job.name: job for job in (*JOBS, *STUDIES, DEGREE_DAYS)}
+READING = {job.name: job for job in (*JOBS, *STUDIES, SOLAR_OUTPUT, DEGREE_DAYS)}
 OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
+    "climate": climate,
     "ingest": lambda programs, options: ingest(programs, options.peers),
     "backfill": lambda programs, options: backfill(programs, options.peers),
     "netcdf": lambda programs, options: formats(programs, options.peers),
@@ -74,6 +77,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "--samples", type=some_of(samples), default=samples, help="of the surveys: " + ",".join(samples)
     )
+    parser.add_argument("--years", type=int, default=10, help="of the archive of the job climate")
     parser.add_argument("--rebuild", action="store_true", help="ingest into Isotach's store afresh")
     parser.add_argument("--seconds", type=float, default=1, help="how long each contender runs, about")
     parser.add_argument("--seed", type=int, default=0, help="draws other points, boxes and leads")

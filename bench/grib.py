@@ -9,7 +9,8 @@ from bench.common import Array, on_all_cores
 from bench.weather import SPACING, Forecast, Weather
 
 BITS = 12
-PARAMETERS = {"t2m": 167, "u100": 228246, "v100": 228247, "tp": 228}
+PARAMETERS = {"t2m": 167, "u100": 228246, "v100": 228247, "tp": 228, "ssrd": 169}
+ACCUMULATED = ("tp", "ssrd")
 
 
 def file_of(folder: Path, variable: str, index: int) -> Path:
@@ -22,7 +23,7 @@ def write(weather: Weather, forecast: Forecast, folder: Path) -> None:
         message = template(forecast, variable, index)
         with file_of(folder, variable, index).open("wb") as stream:
             for lead, values in zip(forecast.leads, weather.values(forecast, variable, index), strict=True):
-                eccodes.codes_set(message, "stepRange", f"0-{lead}" if variable == "tp" else str(lead))
+                eccodes.codes_set(message, "stepRange", f"0-{lead}" if variable in ACCUMULATED else str(lead))
                 eccodes.codes_set(message, "bitsPerValue", BITS)
                 eccodes.codes_set_values(message, values.ravel())
                 eccodes.codes_write(message, stream)
@@ -39,7 +40,7 @@ def template(forecast: Forecast, variable: str, index: int) -> int:
         "tablesVersion": 27,
         "dataDate": int(f"{run:%Y%m%d}"),
         "dataTime": 100 * run.hour,
-        "productDefinitionTemplateNumber": (11 if variable == "tp" else 1) if is_ensemble else 0,
+        "productDefinitionTemplateNumber": (11 if variable in ACCUMULATED else 1) if is_ensemble else 0,
         "paramId": PARAMETERS[variable],
         "Ni": grid.cols,
         "Nj": grid.rows,

@@ -73,6 +73,7 @@ class Forecast:
 DET = Forecast("det", GLOBE, leads=range(120))
 ENS = Forecast("ens", GLOBE, members=51, leads=range(0, 144, 6))
 REGIONAL = Forecast("regional", EUROPE, ("t2m", "u100", "v100", "tp"), members=51, leads=range(0, 241, 6))
+SOLAR = Forecast("solar", EUROPE, ("ssrd",), members=51, leads=REGIONAL.leads)
 ANALYSIS = Forecast("analysis", EUROPE, runs=41, hours_between_runs=6, ingest_flags=("--analysis",))
 PUBLISHED_AFTER_HOURS = 7
 ARCHIVE = Forecast(
@@ -110,7 +111,7 @@ class Weather:
         grid = forecast.grid
         start = index * forecast.hours_between_runs if forecast.runs > 1 else 0
         displacement = int(np.random.default_rng([index, *forecast.name.encode()]).integers(GLOBE.cols))
-        rain = np.zeros((grid.rows, grid.cols))
+        total = np.zeros((grid.rows, grid.cols))
         for position, lead in enumerate(forecast.leads):
             drift = (start + lead) // 2
             spread = 0.05 + 0.3 * position / len(forecast.leads)
@@ -118,11 +119,19 @@ class Weather:
             if variable == "t2m":
                 yield shifted(self.field, grid, drift) + noise
                 continue
-            pattern = shifted(self.anomaly, grid, 4 * drift + {"u100": 0, "v100": 500, "tp": 1000}[variable]) + noise
+            pattern = (
+                shifted(self.anomaly, grid, 4 * drift + {"u100": 0, "v100": 500, "tp": 1000}.get(variable, 250)) + noise
+            )
             if variable == "tp":
                 # A running total in metres, of rain that falls in patches.
-                rain = rain + (lead > 0) * np.maximum(pattern - 1, 0) * 0.002
-                yield rain
+                total = total + (lead > 0) * np.maximum(pattern - 1, 0) * 0.002
+                yield total
+            elif variable == "ssrd":
+                # A running total in J m-2, of a winter's sun behind patches of cloud.
+                from_noon = np.radians(grid.lons + 15 * (lead - forecast.leads.step / 2) - 180)
+                sun = np.maximum(np.cos(np.radians(grid.lats + 23))[:, None], 0) * np.maximum(np.cos(from_noon), 0)
+                total = total + (lead > 0) * sun * np.clip(400 + 40 * pattern, 50, 800) * 3600 * forecast.leads.step
+                yield total
             else:
                 yield 3 + 0.7 * pattern
 
