@@ -34,7 +34,7 @@ func readAlike(ctx context.Context, forecast *step, key string, named request.Tr
 		if mean := like.Name + "_mean"; key == "normal" && truth.Find(mean) != nil {
 			expression = mean
 		}
-		if formulas[i], err = bindTruth(ctx, truth, like, cmp.Or(named.Variables[like.Name], expression)); err != nil {
+		if formulas[i], err = bindTruth(ctx, forecast, truth, like, cmp.Or(named.Variables[like.Name], expression)); err != nil {
 			return nil, err
 		}
 	}
@@ -63,7 +63,7 @@ func readAlike(ctx context.Context, forecast *step, key string, named request.Tr
 }
 
 // bindTruth binds the truth of a variable, in the same units.
-func bindTruth(ctx context.Context, truth *timeline.View, like *stage.Formula, expression string) (*stage.Formula, error) {
+func bindTruth(ctx context.Context, forecast *step, truth *timeline.View, like *stage.Formula, expression string) (*stage.Formula, error) {
 	own, err := stage.NewFormula(ctx, truth, request.Variable{Name: like.Name, Expression: expression})
 	if err != nil {
 		return nil, err
@@ -71,11 +71,17 @@ func bindTruth(ctx context.Context, truth *timeline.View, like *stage.Formula, e
 	if len(own.Times.Own) < len(own.Inputs) {
 		return nil, fault.Invalid.Errorf(`%s uses other datasets; say what its truth is, as in {"against": {"dataset": %q, "variables": {%[1]q: "t2m"}}}`, like.Name, truth.Name())
 	}
+	for i := 0; truth.Climate != nil && i < len(own.Inputs); i++ {
+		if err := forecast.times.Survey(ctx, own.Inputs[i].Source); err != nil {
+			return nil, err
+		}
+	}
 	if err := own.BindLike(like); err != nil {
 		return nil, err
 	}
 	ours, theirs := own.Inputs[0].FullName, like.Inputs[0].FullName
 	switch a, b := own.About, like.About; {
+	case truth.Climate != nil && a.Statistic == field.Instant: // it answers for any period
 	case own.Times.Spanned() != like.Times.Spanned() || own.Program == nil && like.Program == nil && a.Statistic != b.Statistic:
 		return nil, fault.Invalid.Errorf("%s and %s of dataset %q are different statistics", theirs, ours, truth.Name())
 	case a.Difference != b.Difference && units.IsTemperature(strings.TrimPrefix(b.Units, units.DifferencePrefix)):
@@ -89,13 +95,15 @@ func bindTruth(ctx context.Context, truth *timeline.View, like *stage.Formula, e
 // surveyTruth learns the truth's axes over the forecast's valid times, and sees that they fit.
 func surveyTruth(ctx context.Context, forecast *step, truth *timeline.View, formulas []*stage.Formula) error {
 	c := forecast.cube
-	first, last := forecast.times.ValidRange()
-	columns := small.Collect(formulas, func(f *stage.Formula) *timeline.ColumnTimes { return f.Times })
-	_, err := timeline.SelectTimes(ctx, &request.Request{Time: request.Range(first.String(), last.String())}, truth, columns, nil, timeline.Needs{})
-	if fault.KindOf(err) == fault.NotFound {
-		return timeline.NoRuns(ctx, truth, "verify", "nothing to compare with from "+first.String()+" to "+last.String())
-	} else if err != nil {
-		return err
+	if truth.Climate == nil {
+		first, last := forecast.times.ValidRange()
+		columns := small.Collect(formulas, func(f *stage.Formula) *timeline.ColumnTimes { return f.Times })
+		_, err := timeline.SelectTimes(ctx, &request.Request{Time: request.Range(first.String(), last.String())}, truth, columns, nil, timeline.Needs{})
+		if fault.KindOf(err) == fault.NotFound {
+			return timeline.NoRuns(ctx, truth, "verify", "nothing to compare with from "+first.String()+" to "+last.String())
+		} else if err != nil {
+			return err
+		}
 	}
 	for _, s := range truth.Sources {
 		switch {

@@ -71,6 +71,9 @@ def ways_of_naming(name):
         request,
         {"dataset": ["shown", name], **POINT},
         {"dataset": "shown", "variables": "t2m", "verify": {"against": name}},
+        {"dataset": "shown", "variables": "t2m", "verify": {"against": "shown", "scores": "acc", "normal": name}},
+        {"dataset": "shown", "variables": {"x": f"t2m + {name}.t2m"}},
+        {"dataset": "shown", "variables": "t2m", "then": {"variables": {"x": "t2m + o.t2m"}, "inputs": {"o": name}}},
         {"dataset": "shown", "variables": "t2m", "grid": name},
         {**area, "weights": f"{name}/t2m"},
     ]

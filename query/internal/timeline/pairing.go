@@ -56,9 +56,9 @@ func (v *View) PairNamed(ctx context.Context, run request.Selector) error {
 
 func (p *Pairing) String() string {
 	switch {
-	case len(p.named) > 0:
+	case p != nil && len(p.named) > 0:
 		return "from run " + fault.Summarise(p.named)
-	case p.Stored == nil || p.Stored.Analysis():
+	case p == nil || p.Stored == nil || p.Stored.Analysis():
 		return "by valid time"
 	case p.previous:
 		return "from the previous run"

@@ -48,6 +48,17 @@ func (s *Source) HasMembers() bool {
 	return len(s.Members) > 0 && s.Members[len(s.Members)-1] != field.NoMember
 }
 
+// storedIn returns what a run holds of the variable, or nil. It is a function of its own because its loop allocates.
+func (s *Source) storedIn(ctx context.Context, run field.Time) (*store.Holding, error) {
+	for holding, err := range s.View.Holdings(ctx, s.FullName, run, run) {
+		return holding, err
+	}
+	if s.Static {
+		return s.holdingFor(ctx, run)
+	}
+	return nil, nil
+}
+
 // inRun returns the variable's track in a forecast run, as known for a valid time.
 func (s *Source) inRun(ctx context.Context, run, valid field.Time) (*track, error) {
 	cutoff := s.View.asOf.cutoff(valid)
@@ -56,18 +67,9 @@ func (s *Source) inRun(ctx context.Context, run, valid field.Time) (*track, erro
 		return s.last, nil
 	}
 	if !sameRun {
-		var stored *store.Holding
-		for holding, err := range s.View.Holdings(ctx, s.FullName, run, run) {
-			if err != nil {
-				return nil, err
-			}
-			stored = holding
-		}
-		if stored == nil && s.Static {
-			var err error
-			if stored, err = s.holdingFor(ctx, run); err != nil {
-				return nil, err
-			}
+		stored, err := s.storedIn(ctx, run)
+		if err != nil {
+			return nil, err
 		}
 		s.lastStored = stored
 	}
