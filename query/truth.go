@@ -31,8 +31,10 @@ func readAlike(ctx context.Context, forecast *step, key string, named request.Tr
 	formulas := make([]*stage.Formula, len(forecast.formulas))
 	for i, like := range forecast.formulas {
 		expression := like.Expression
-		if mean := like.Name + "_mean"; key == "normal" && truth.Find(mean) != nil {
-			expression = mean
+		for _, name := range []string{like.Name, like.Name + "_mean"} {
+			if key == "normal" && truth.Find(name) != nil {
+				expression = name // the normal of an expression is not that expression of the normals
+			}
 		}
 		if formulas[i], err = bindTruth(ctx, forecast, truth, like, cmp.Or(named.Variables[like.Name], expression)); err != nil {
 			return nil, err
