@@ -84,7 +84,7 @@ def test_a_plume_shows_members_or_shades_between_quantiles(client, sample):
     ax = members.then(ensemble=["q90", "median", "q10", "max", "min"]).plot()
     assert legend(ax) == ["min to max", "q10 to q90", "median"]
     edges = np.unique(ax.collections[1].get_paths()[0].vertices[:, 1])
-    np.testing.assert_allclose(edges, np.unique(want.quantile([0.1, 0.9], "member")), rtol=1e-6)
+    np.testing.assert_allclose(edges, np.unique(np.quantile(want.values, [0.1, 0.9], axis=0)), rtol=1e-6)
 
 
 def test_one_time_gives_a_profile_dots_or_bars(client, sample):
