@@ -79,7 +79,7 @@ func (d dataset) decodeRows(ctx context.Context, s *Segment, fields []storedFiel
 			patch := s.Layout.Patch(top/tiling.PatchRows, left/tiling.PatchCols)
 			for i := 0; err == nil && i < len(fields); i++ {
 				at := fields[i].version.series
-				err = decoder.SeriesCells(&patch, tile, int(at.stack), s.Stacks[at.stack], []tiling.Rows{{First: at.row, Count: 1}}, picks, values[i], rows*cols)
+				err = decoder.SeriesCells(&patch, tile, s.Stacks, []tiling.StackRows{{Stack: int(at.stack), Rows: []tiling.Rows{{First: at.row, Count: 1}}}}, picks, values[i], rows*cols)
 			}
 		}
 		return err

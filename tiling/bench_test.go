@@ -85,14 +85,14 @@ func BenchmarkSeries(b *testing.B) {
 		tiles, stacks := transposeAll(b, globe, s, [][]*Encoded{fields[:rows]})
 		var d Decoder
 		dst, patch := make([]float32, rows*4), 0
-		all, corners := []Rows{{Count: int32(rows)}}, []Pick(nil)
+		all, corners := []StackRows{{0, []Rows{{Count: int32(rows)}}}}, []Pick(nil)
 		for cell, lane := range []int{9, 10, 22, 21} {
 			corners = AppendPick(corners, lane, cell)
 		}
 		benchEachKernel(b, fmt.Sprint("block/", rows), rows*Lanes, func() error {
 			patch = (patch + 1) % 180
 			p := s.Patch(patch, patch)
-			return d.SeriesCells(&p, tiles[s.TileOf(patch, patch)], 0, stacks[0], all, corners, dst, 4)
+			return d.SeriesCells(&p, tiles[s.TileOf(patch, patch)], stacks, all, corners, dst, 4)
 		})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 
 	"isotach/internal/small"
 )
@@ -34,6 +35,21 @@ type shape struct {
 	rows  int
 	lanes uint32 // the lanes that lie within the grid
 	full  bool   // all 32 lanes of every row are valid
+	// interleaved is set if the lanes belong to four stacks in turn.
+	interleaved bool
+}
+
+// heads is how many heads a row has.
+func (s *shape) heads() int {
+	if s.interleaved {
+		return InterleavedStacks
+	}
+	return 1
+}
+
+// topRow returns the first row that has a valid cell.
+func (s *shape) topRow() int {
+	return slices.IndexFunc(s.valid[:s.rows], func(mask uint32) bool { return mask != 0 })
 }
 
 // A block holds codes, each being base + high<<shift + low. The codes of most fields fit 16 bits,
@@ -149,6 +165,7 @@ type blockReader struct {
 
 func (r *blockReader) readFromTile(b *block, tile []byte, index, rows int, lanes uint32) bool {
 	place, ok := findBlock(tile, index)
+	b.interleaved = isInterleaved(tile)
 	return ok && r.read(b, tile, place, rows, lanes)
 }
 

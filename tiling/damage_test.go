@@ -2,6 +2,7 @@ package tiling
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,6 +18,8 @@ type specimen struct {
 	rows, cols int // of a map block; more than BlockSize rows make it a series block
 	coding     Coding
 	block      []byte
+	// interleaved makes it the first quarter of a series patch, for four stacks.
+	interleaved bool
 }
 
 // specimens returns sound blocks of every kind.
@@ -33,7 +36,8 @@ func specimens(t testing.TB, count int) (all []specimen) {
 		}
 		tile := whole.Tiles[0]
 		if s.rows > BlockSize {
-			tile = seriesTileOf(t, values, s.rows, s.cols, whole.Coding.Hint())
+			s.interleaved = seed%2 == 0
+			tile = seriesTileOf(t, values, s.rows, s.cols, s.stacks(), whole.Coding.Hint())
 		}
 		place, _ := findBlock(tile, 0)
 		s.block = tile[place.start:place.end]
@@ -43,7 +47,7 @@ func specimens(t testing.TB, count int) (all []specimen) {
 }
 
 // seriesTileOf takes each row of values for a field on one patch.
-func seriesTileOf(t testing.TB, values []float32, rows, cols int, hint Hint) []byte {
+func seriesTileOf(t testing.TB, values []float32, rows, cols, stacks int, hint Hint) []byte {
 	t.Helper()
 	m := patchGrid(cols)
 	var stack []*Encoded
@@ -52,14 +56,26 @@ func seriesTileOf(t testing.TB, values []float32, rows, cols int, hint Hint) []b
 		require.NoError(t, err)
 		stack = append(stack, e)
 	}
-	tiles, _ := transposeAll(t, m, NewSeries(m.Rows, m.Cols, 1, rows), [][]*Encoded{stack})
+	tiles, _ := transposeAll(t, m, NewSeries(m.Rows, m.Cols, stacks, rows), slices.Repeat([][]*Encoded{stack}, stacks))
 	return tiles[0]
 }
 
 // patchGrid returns a grid of one patch and at most the given cells.
 func patchGrid(cells int) Map { return NewMap(max(cells/PatchCols, 1), min(cells, PatchCols)) }
 
-func (s specimen) tile() []byte { return appendTile(nil, s.block, []span{{0, len(s.block)}}) }
+func (s specimen) stacks() int {
+	if s.interleaved {
+		return InterleavedStacks
+	}
+	return 1
+}
+
+func (s specimen) tile() []byte {
+	if s.interleaved {
+		return appendTile(nil, interleavedFormat, s.block, []span{{0, len(s.block)}})
+	}
+	return appendTile(nil, plainFormat, s.block, []span{{0, len(s.block)}})
+}
 
 func (s specimen) cells() int {
 	if s.rows > BlockSize {
@@ -75,7 +91,19 @@ func (s specimen) decode(d *Decoder, tile []byte, dst []float32) error {
 	codings := make([]*Coding, s.rows)
 	small.Fill(codings, &s.coding)
 	m := patchGrid(s.cols)
-	return wholePatch(d, NewSeries(m.Rows, m.Cols, 1, s.rows).Patch(0, 0), tile, 0, NewStack(codings), s.rows, dst)
+	p, stacks := NewSeries(m.Rows, m.Cols, s.stacks(), s.rows).Patch(0, 0), slices.Repeat([]*Stack{NewStack(codings)}, s.stacks())
+	if !s.interleaved {
+		return wholePatch(d, p, tile, 0, stacks, s.rows, dst)
+	}
+	var picks []Pick
+	for cell, lane := range []int{0, 1, 2, 3, 12, 13, 14, 15} {
+		picks = AppendPick(picks, lane, cell)
+	}
+	var wanted []StackRows
+	for stack := range stacks {
+		wanted = append(wanted, StackRows{stack, []Rows{{To: int32(stack * s.rows), Count: int32(s.rows)}}})
+	}
+	return d.SeriesCells(&p, tile, stacks, wanted, picks, dst, Lanes/InterleavedStacks)
 }
 
 // requireContained decodes any bytes on every kernel. The plain Go has its bounds checked, so
@@ -103,11 +131,11 @@ func FuzzBlock(f *testing.F) {
 	for _, s := range specimens(f, 40) {
 		coding, err := s.coding.MarshalBinary()
 		require.NoError(f, err)
-		f.Add(uint8(s.rows-1), uint8(s.cols-1), coding, s.block)
+		f.Add(uint8(s.rows-1), uint8(s.cols-1), s.interleaved, coding, s.block)
 	}
 	var d Decoder
-	f.Fuzz(func(t *testing.T, rows, cols uint8, coding, block []byte) {
-		s := specimen{rows: 1 + int(rows%MaxStackRows), cols: 1 + int(cols%Lanes), block: block}
+	f.Fuzz(func(t *testing.T, rows, cols uint8, interleaved bool, coding, block []byte) {
+		s := specimen{rows: 1 + int(rows%MaxStackRows), cols: 1 + int(cols%Lanes), block: block, interleaved: interleaved}
 		if s.coding.UnmarshalBinary(coding) == nil {
 			requireContained(t, &d, s, s.tile(), make([]float32, s.cells()))
 			requireContained(t, &d, s, block, make([]float32, s.cells()))
@@ -161,8 +189,8 @@ func TestMisuseIsAnError(t *testing.T) {
 	assert.Error(t, d.MapBlock(m, &e.Coding, e.Tiles[0], 0, 0, values[1:], 3))
 	assert.Error(t, d.MapBlock(m, &e.Coding, e.Tiles[0], 0, 1, values, 3))
 	tiles, stacks := transposeAll(t, m, s, [][]*Encoded{{e}})
-	assert.Error(t, wholePatch(&d, s.Patch(0, 0), tiles[0], 0, stacks[0], 1, make([]float32, Lanes-1)))
-	assert.Error(t, wholePatch(&d, s.Patch(0, 0), tiles[0], 1, stacks[0], 1, make([]float32, Lanes)))
+	assert.Error(t, wholePatch(&d, s.Patch(0, 0), tiles[0], 0, stacks, 1, make([]float32, Lanes-1)))
+	assert.Error(t, wholePatch(&d, s.Patch(0, 0), tiles[0], 1, stacks, 1, make([]float32, Lanes)))
 
 	emit := func(int, []byte) error { return nil }
 	assert.ErrorContains(t, Transpose(m, s, 0, [][]Source{{{&e.Coding, e.Tiles[0][:9]}}}, emit), "stack 0: row 0: map block 0, 0 is damaged")

@@ -18,6 +18,8 @@ type decoder struct {
 	reader blockReader
 	codes  [maxCells]int32
 	whole  [maxCells]float32 // the values of all lanes, where only some are wanted
+	picks  []Pick            // from one quarter
+	_      [40]byte          // as in block
 }
 
 func (d *Decoder) ready() *decoder {

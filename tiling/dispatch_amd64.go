@@ -262,6 +262,23 @@ func integrate(cells, heads, residuals []uint16, stride int, steps []uint32, fir
 }
 
 //go:noescape
+func integrateInterleavedAVX2(cells, heads, residuals []uint16, stride int, steps []uint32, first uint16, factor int16)
+
+//go:noescape
+func integrateInterleavedAVX512(cells, heads, residuals []uint16, stride int, steps []uint32, first uint16, factor int16)
+
+func integrateInterleaved(cells, heads, residuals []uint16, stride int, steps []uint32, first uint16, factor int16) {
+	switch simd.Active {
+	case simd.AVX2:
+		integrateInterleavedAVX2(cells, heads, residuals, stride, steps, first, factor)
+	case simd.AVX512:
+		integrateInterleavedAVX512(cells, heads, residuals, stride, steps, first, factor)
+	default:
+		integrateInterleavedGo(cells, heads, residuals, stride, steps, first, factor)
+	}
+}
+
+//go:noescape
 func scatterAVX2(dst []uint16, stride int, cells []uint16)
 
 //go:noescape
@@ -398,36 +415,36 @@ func blank(dst []float32, stride int, valid []uint32) {
 }
 
 //go:noescape
-func pickValuesAVX2(dst []float32, stride int, values []float32, lanes *[8]int32)
+func pickValuesAVX2(dst []float32, stride int, values []float32, lanes *[8]int32, past int32)
 
 //go:noescape
-func pickValuesAVX512(dst []float32, stride int, values []float32, lanes *[8]int32)
+func pickValuesAVX512(dst []float32, stride int, values []float32, lanes *[8]int32, past int32)
 
-func pickValues(dst []float32, stride int, values []float32, lanes *[8]int32) {
+func pickValues(dst []float32, stride int, values []float32, lanes *[8]int32, past int32) {
 	switch simd.Active {
 	case simd.AVX2:
-		pickValuesAVX2(dst, stride, values, lanes)
+		pickValuesAVX2(dst, stride, values, lanes, past)
 	case simd.AVX512:
-		pickValuesAVX512(dst, stride, values, lanes)
+		pickValuesAVX512(dst, stride, values, lanes, past)
 	default:
-		pickValuesGo(dst, stride, values, lanes)
+		pickValuesGo(dst, stride, values, lanes, past)
 	}
 }
 
 //go:noescape
-func pickCodesAVX2(dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32)
+func pickCodesAVX2(dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32, past int32)
 
 //go:noescape
-func pickCodesAVX512(dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32)
+func pickCodesAVX512(dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32, past int32)
 
-func pickCodes(dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32) {
+func pickCodes(dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32, past int32) {
 	switch simd.Active {
 	case simd.AVX2:
-		pickCodesAVX2(dst, stride, codes, codings, lanes)
+		pickCodesAVX2(dst, stride, codes, codings, lanes, past)
 	case simd.AVX512:
-		pickCodesAVX512(dst, stride, codes, codings, lanes)
+		pickCodesAVX512(dst, stride, codes, codings, lanes, past)
 	default:
-		pickCodesGo(dst, stride, codes, codings, lanes)
+		pickCodesGo(dst, stride, codes, codings, lanes, past)
 	}
 }
 

@@ -64,6 +64,10 @@ func integrate(cells, heads, residuals []uint16, stride int, steps []uint32, fir
 	integrateGo(cells, heads, residuals, stride, steps, first, factor)
 }
 
+func integrateInterleaved(cells, heads, residuals []uint16, stride int, steps []uint32, first uint16, factor int16) {
+	integrateInterleavedGo(cells, heads, residuals, stride, steps, first, factor)
+}
+
 func scatter(dst []uint16, stride int, cells []uint16) {
 	scatterGo(dst, stride, cells)
 }
@@ -96,12 +100,12 @@ func blank(dst []float32, stride int, valid []uint32) {
 	blankGo(dst, stride, valid)
 }
 
-func pickValues(dst []float32, stride int, values []float32, lanes *[8]int32) {
-	pickValuesGo(dst, stride, values, lanes)
+func pickValues(dst []float32, stride int, values []float32, lanes *[8]int32, past int32) {
+	pickValuesGo(dst, stride, values, lanes, past)
 }
 
-func pickCodes(dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32) {
-	pickCodesGo(dst, stride, codes, codings, lanes)
+func pickCodes(dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32, past int32) {
+	pickCodesGo(dst, stride, codes, codings, lanes, past)
 }
 
 func prefetch(data []byte) {

@@ -81,7 +81,7 @@ func (e *encoder) field(spare [][]byte, m Map, values []float32, coding Coding) 
 				}
 			}
 		}
-		encoded.Tiles[tile] = appendTile(encoded.Tiles[tile][:0], e.buffer, e.spans)
+		encoded.Tiles[tile] = appendTile(encoded.Tiles[tile][:0], plainFormat, e.buffer, e.spans)
 	}
 	encoded.Digest = xxh3.Hash128(small.Bytes(e.digests)).Bytes()
 	return encoded

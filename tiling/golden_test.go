@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"isotach/internal/small"
 )
 
 var rewrite = flag.Bool("rewrite", false, "write testdata anew; stores that exist must still be read")
@@ -75,7 +77,16 @@ func TestGoldenBytes(t *testing.T) {
 		s := NewSeries(m.Rows, m.Cols, 2, len(stack))
 		tiles, stacks := transposeAll(t, m, s, [][]*Encoded{stack[:5], stack[5:]})
 		tiles[0] = golden(t, "series", tiles[0])
-		requireSeries(t, s, tiles, 0, stacks[0], all[:5])
-		requireSeries(t, s, tiles, 1, stacks[1], all[5:])
+		requireSeries(t, s, tiles, 0, stacks, all[:5])
+		requireSeries(t, s, tiles, 1, stacks, all[5:])
+
+		// Four stacks that are whole, and then three of which the last is shorter.
+		fieldsOf := [][]int{{0, 1}, {1, 0}, {2, 4}, {0, 2}, {3, 5}, {6, 0}, {7}}
+		s = NewSeries(m.Rows, m.Cols, len(fieldsOf), 13)
+		tiles, stacks = transposeAll(t, m, s, small.Collect(fieldsOf, func(own []int) []*Encoded { return small.Collect(own, func(i int) *Encoded { return stack[i] }) }))
+		tiles[0] = golden(t, "interleaved", tiles[0])
+		for i, own := range fieldsOf {
+			requireSeries(t, s, tiles, i, stacks, small.Collect(own, func(i int) []float32 { return all[i] }))
+		}
 	})
 }

@@ -133,6 +133,25 @@ func integrateGo(cells, heads, residuals []uint16, stride int, steps []uint32, f
 	}
 }
 
+// integrateInterleavedGo is integrateGo for four stacks. The first word of a row is never among the steps.
+func integrateInterleavedGo(cells, heads, residuals []uint16, stride int, steps []uint32, first uint16, factor int16) {
+	if integrateInterleavedSmall(cells, heads, residuals, stride, steps, first, factor) {
+		return
+	}
+	above := [Lanes]uint16{first, first, first, first}
+	for r, mask := range steps {
+		row, given := (*[Lanes]uint16)(cells[r*Lanes:]), (*[Lanes]uint16)(residuals[r*stride:])
+		for stack := range InterleavedStacks {
+			above[stack] += unzigzag(heads[r*InterleavedStacks+stack])
+			row[stack] = above[stack]
+		}
+		for lane := InterleavedStacks; lane < Lanes; lane++ {
+			above[lane] = (unzigzag(given[lane]) - scaled(above[lane], factor)) & laneMask(mask, lane)
+			row[lane] = row[lane-InterleavedStacks] + above[lane]
+		}
+	}
+}
+
 // scatterGo copies each patch of a map block's 32 x 32 cells to its own row, at dst[patch*stride:].
 func scatterGo(dst []uint16, stride int, cells []uint16) {
 	for r := range BlockSize {

@@ -29,6 +29,14 @@ func sumLanes(quad uint64) uint32 {
 // notZeroLanes has 1 in each lane that is not zero.
 func notZeroLanes(quad uint64) uint64 { return (quad | (quad | topBits - eachLane)) >> 15 & eachLane }
 
+// addLanes adds lane by lane, modulo 2^16.
+func addLanes(a, b uint64) uint64 { return (a&^topBits + b&^topBits) ^ (a^b)&topBits }
+
+// wordMask has all ones in those lanes of a row's ith word that a mask marks.
+func wordMask(mask uint32, i int) uint64 {
+	return uint64(mask>>(4*i)&15) * 0x0000200040008001 & eachLane * 0xffff
+}
+
 // smallSteps is what a pass down the rows of a plane carries along.
 type smallSteps struct {
 	above quads // with their bias
@@ -45,7 +53,7 @@ func (s *smallSteps) enter(row int, mask uint32) {
 
 func (s *smallSteps) setMask(mask uint32) {
 	for i := range s.keep {
-		keep := uint64(mask>>(4*i)&15) * 0x0000200040008001 & eachLane * 0xffff
+		keep := wordMask(mask, i)
 		s.above[i], s.keep[i] = (s.above[i]^stepBias)&s.keep[i]&keep^stepBias, keep
 	}
 	s.mask = mask
@@ -56,6 +64,11 @@ func shareOf(factor int16) uint64 { return uint64(-int(factor) >> 12) }
 
 // eighths is the prediction that scaled gives negated. It has that share of the bias too.
 func eighths(above, share uint64) uint64 { return (above*share + 3*eachLane) >> 3 &^ notSmall }
+
+// unzigzagSmall returns small residuals, with the bias of a step.
+func unzigzagSmall(numbers uint64) uint64 {
+	return (numbers ^ 2*stepBias ^ numbers&eachLane*0x3fff) >> 1
+}
 
 // integrateSmall is integrateGo, unless it reports false.
 func integrateSmall(cells, heads, residuals []uint16, stride int, steps []uint32, first uint16, factor int16) bool {
@@ -69,12 +82,36 @@ func integrateSmall(cells, heads, residuals []uint16, stride int, steps []uint32
 		cell, seen := first-0x4000, uint64(0)
 		for i := range row {
 			number := given[i] & s.keep[i]
-			step := (number^2*stepBias^number&eachLane*0x3fff)>>1 + eighths(s.above[i], share) - spare
+			step := unzigzagSmall(number) + eighths(s.above[i], share) - spare
 			s.above[i], seen = step, seen|number|step
 			// These running sums all have four biases, 0x4000, and leave the top bit free for the carry of the next sum.
 			sums, before := step*eachLane+0x0000100020003000, uint64(cell)*eachLane
 			row[i] = (sums + before&^topBits) ^ before&topBits
 			cell += uint16(sums>>48) - 0x4000
+		}
+		if seen&notSmall != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// integrateInterleavedSmall is integrateInterleavedGo, unless it reports false.
+func integrateInterleavedSmall(cells, heads, residuals []uint16, stride int, steps []uint32, first uint16, factor int16) bool {
+	var s smallSteps
+	share := shareOf(factor)
+	spare, head := stepBias/8*share, uint64(first)*eachLane
+	for r, mask := range steps {
+		s.enter(r, mask)
+		numbers := quadsOf(heads[r*InterleavedStacks:])[0]
+		head = addLanes(head, numbers>>1&^topBits^numbers&eachLane*0xffff)
+		row, given, seen := quadsOf(cells[r*Lanes:]), quadsOf(residuals[r*stride:]), uint64(0)
+		row[0] = head
+		for i, cell := 1, head; i < len(row); i++ {
+			number := given[i] & s.keep[i]
+			step := unzigzagSmall(number) + eighths(s.above[i], share) - spare
+			cell = addLanes(cell, (step+(topBits-stepBias))^topBits)
+			s.above[i], row[i], seen = step, cell, seen|number|step
 		}
 		if seen&notSmall != 0 {
 			return false

@@ -12,6 +12,7 @@ import (
 // A plane is stored as residuals. The first valid cell of each row, its head, is predicted by the
 // head before it. Every other valid cell is a step from the valid cell to its left, and each step is
 // predicted by a share of the step above it: none of it suits noisy fields, and all of it smooth ones.
+// In an interleaved block, each of the four stacks has heads and steps of its own.
 
 // The modes of a plane, in the low half of its first byte. The high half is the share, in eighths.
 const (
@@ -32,17 +33,23 @@ func shareFactor(share int) int16 { return int16(-share << 12) }
 
 var shareFactors = [4]int16{shareFactor(shares[0]), shareFactor(shares[1]), shareFactor(shares[2]), shareFactor(shares[3])}
 
-// The steps of a full block: all lanes but the first, and the same as seen from the second lane.
-var (
-	fullSteps        = slices.Repeat([]uint32{allLanes &^ 1}, MaxStackRows)
-	fullStepsShifted = slices.Repeat([]uint32{allLanes >> 1}, MaxStackRows)
-)
+// fullSteps has the steps of a full block, by the number of heads in a row: all lanes after the heads.
+// fullStepsShifted has the same as seen from the first of them.
+var fullSteps, fullStepsShifted = func() (steps, shifted [InterleavedStacks + 1][]uint32) {
+	for _, heads := range []int{1, InterleavedStacks} {
+		steps[heads] = slices.Repeat([]uint32{allLanes &^ firstLanes(heads)}, MaxStackRows)
+		shifted[heads] = slices.Repeat([]uint32{allLanes >> heads}, MaxStackRows)
+	}
+	return steps, shifted
+}()
 
 // stepsOf marks the cells that are steps in a block that is not full, and counts them.
 func stepsOf(s *shape, masks *[MaxStackRows]uint32) (steps []uint32, count int) {
 	steps = masks[:s.rows]
 	for r, valid := range s.valid[:s.rows] {
-		steps[r] = valid & (valid - 1)
+		if steps[r] = valid & (valid - 1); s.interleaved {
+			steps[r] = valid &^ firstLanes(InterleavedStacks)
+		}
 		count += bits.OnesCount32(steps[r])
 	}
 	return steps, count
@@ -77,11 +84,20 @@ func (w *planeWriter) append(dst []byte, cells *plane, s *shape) []byte {
 
 // appendWithin appends nothing if the estimate of the plane's size is past a limit.
 func (w *planeWriter) appendWithin(dst []byte, cells *plane, s *shape, limit int64) []byte {
-	// In a full block the kernels start at the second lane, so that rows of 31 residuals abut.
-	right, left, steps, n := cells[1:], cells[:], fullStepsShifted[:s.rows], s.rows*Lanes
-	if !s.full {
-		steps, n = stepsOf(s, &w.steps)
-		n += s.rows
+	// In a full block the kernels start after the heads, so that rows of residuals abut.
+	heads := s.heads()
+	right, left, steps, count := cells[heads:], cells[:], fullStepsShifted[heads][:s.rows], s.rows*(Lanes-heads)
+	switch {
+	case s.full:
+	case s.interleaved:
+		fillGaps(&w.spread, cells, s)
+		cells, right, left = &w.spread, w.spread[heads:], w.spread[:]
+		steps, count = stepsOf(s, &w.steps)
+		for r := range steps {
+			steps[r] >>= heads
+		}
+	default:
+		steps, count = stepsOf(s, &w.steps)
 		compress(w.packed[1:], cells[:], s.valid[:s.rows], 0)
 		expand(w.spread[:], w.packed[:], s.valid[:s.rows], 0)
 		right, left = cells[:], w.spread[:]
@@ -106,20 +122,22 @@ func (w *planeWriter) appendWithin(dst []byte, cells *plane, s *shape, limit int
 	}
 
 	if s.full {
-		predictSteps(w.residuals[s.rows:], Lanes-1, right, left, steps, shareFactors[best])
+		predictSteps(w.residuals[s.rows*heads:], Lanes-heads, right, left, steps, shareFactors[best])
 	} else {
 		predictSteps(w.packed[:], Lanes, right, left, steps, shareFactors[best])
-		compress(w.residuals[s.rows:], w.packed[:], steps, 0)
+		compress(w.residuals[s.rows*heads:], w.packed[:], steps, 0)
 	}
-	dst, mode := w.appendResiduals(dst, n, scores[best])
+	dst, mode := w.appendResiduals(dst, s.rows*heads+count, scores[best])
 	dst[header] |= mode
 	return dst
 }
 
 // predictHeads puts the heads' residuals at the start of w.residuals.
 func (w *planeWriter) predictHeads(cells *plane, s *shape) (first uint16, vary bool) {
-	valid := s.valid[:s.rows]
-	top := slices.IndexFunc(valid, func(mask uint32) bool { return mask != 0 })
+	if s.interleaved {
+		return w.predictInterleavedHeads(cells, s.rows)
+	}
+	valid, top := s.valid[:s.rows], s.topRow()
 	first = cells[top*Lanes+bits.TrailingZeros32(valid[top])]
 	above, differences := first, uint16(0)
 	for r, mask := range valid {
@@ -184,7 +202,8 @@ func (r *planeReader) read(cells *plane, s *shape, data []byte) bool {
 	if len(data) < planeHeader || data[0]>>4 > wholeShare {
 		return false
 	}
-	steps, count := fullSteps[:s.rows], s.rows*(Lanes-1)
+	heads := s.heads()
+	steps, count := fullSteps[heads][:s.rows], s.rows*(Lanes-heads)
 	if !s.full {
 		steps, count = stepsOf(s, &r.steps)
 	}
@@ -193,16 +212,20 @@ func (r *planeReader) read(cells *plane, s *shape, data []byte) bool {
 	case mode == modeFlat:
 		repeat(cells[:s.rows*Lanes], first)
 		return len(body) == 0
-	case mode == modeDense && r.rice.read(&r.residuals, s.rows+count, body):
-	case mode == modeSparse && r.readSparse(s.rows+count, body):
+	case mode == modeDense && r.rice.read(&r.residuals, s.rows*heads+count, body):
+	case mode == modeSparse && r.readSparse(s.rows*heads+count, body):
 	default:
 		return false
 	}
-	if s.full {
-		integrate(cells[:], r.residuals[:], r.residuals[s.rows-1:], Lanes-1, steps, first, factor)
+	residuals, stride := r.residuals[(s.rows-1)*heads:], Lanes-heads
+	if !s.full {
+		expand(r.packed[:], r.residuals[s.rows*heads:], steps, 0)
+		residuals, stride = r.packed[:], Lanes
+	}
+	if s.interleaved {
+		integrateInterleaved(cells[:], r.residuals[:], residuals, stride, steps, first, factor)
 	} else {
-		expand(r.packed[:], r.residuals[s.rows:], steps, 0)
-		integrate(cells[:], r.residuals[:], r.packed[:], Lanes, steps, first, factor)
+		integrate(cells[:], r.residuals[:], residuals, stride, steps, first, factor)
 	}
 	return true
 }

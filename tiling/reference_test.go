@@ -15,8 +15,9 @@ import (
 // This reader follows docs/codec.md, a bit at a time, and shares nothing with the real one.
 
 type bitStream struct {
-	data []byte
-	at   int
+	data   []byte
+	at     int
+	stacks int // that share a block
 }
 
 func (s *bitStream) bits(n int) (value int) {
@@ -83,7 +84,7 @@ func (s *bitStream) residuals(mode, n int) []int {
 
 // plane returns the valid cells, given the valid lanes of each row.
 func (s *bitStream) plane(valid [][]int, shift int) (cells []int) {
-	mode, share, n := s.bits(4), s.bits(4), len(valid)
+	mode, share, n := s.bits(4), s.bits(4), len(valid)*s.stacks
 	if mode == 3 {
 		for range slices.Concat(valid...) {
 			cells = append(cells, s.bits(shift))
@@ -91,24 +92,31 @@ func (s *bitStream) plane(valid [][]int, shift int) (cells []int) {
 		s.align()
 		return cells
 	}
+	isStep := func(i, lane int) bool { return s.stacks == 1 && i > 0 || s.stacks == 4 && lane >= 4 }
 	for _, lanes := range valid {
-		n += max(len(lanes)-1, 0)
+		for i, lane := range lanes {
+			if isStep(i, lane) {
+				n++
+			}
+		}
 	}
-	head := s.bits(16)
+	heads := slices.Repeat([]int{s.bits(16)}, s.stacks)
 	residuals := s.residuals(mode, n)
 	for i, r := range residuals {
 		residuals[i] = r>>1 ^ -(r & 1)
 	}
-	steps, above := residuals[len(valid):], [32]int{}
+	steps, above := residuals[len(valid)*s.stacks:], [32]int{}
 	for r, lanes := range valid {
-		head += residuals[r]
-		cell, row := head, [32]int{}
+		for stack := range heads {
+			heads[stack] += residuals[r*s.stacks+stack]
+		}
+		cell, row := slices.Clone(heads), [32]int{}
 		for i, lane := range lanes {
-			if i > 0 {
+			if isStep(i, lane) {
 				row[lane], steps = steps[0]-(int(int16(above[lane]))*-share+4)>>3, steps[1:]
 			}
-			cell += row[lane]
-			cells = append(cells, cell&0xffff)
+			cell[lane%s.stacks] += row[lane]
+			cells = append(cells, cell[lane%s.stacks]&0xffff)
 		}
 		above = row
 	}
@@ -170,26 +178,27 @@ func referenceValue(coding []byte, code int32) float32 {
 	}[form]
 }
 
-// referenceBlock returns a block's values, with a coding for each row.
-func referenceBlock(t *testing.T, tile []byte, index int, codings []*Coding, inGrid [32]int) []float32 {
+// referenceBlock returns a block's values, with a coding for each row of each of its stacks.
+func referenceBlock(t *testing.T, tile []byte, index int, codings [][]*Coding, inGrid [32]int) []float32 {
 	t.Helper()
 	s := bitStream{data: tile}
 	require.EqualValues(t, crc32.Checksum(tile[4:], crc32.MakeTable(crc32.Castagnoli)), s.bits(32))
-	require.Equal(t, 1, s.bits(8))
+	stacks := map[int]int{1: 1, 2: 4}[s.bits(8)]
+	rows := slices.Max(small.Collect(codings, func(own []*Coding) int { return len(own) }))
 	width := 8 * s.bits(8)
 	s.at += index * width
 	start, end := s.bits(width), s.bits(width)
-	values := slices.Repeat([]float32{math.Float32frombits(0x7fc00000)}, 32*len(codings))
+	values := slices.Repeat([]float32{math.Float32frombits(0x7fc00000)}, 32*rows)
 	if start == end {
 		return values
 	}
-	s = bitStream{data: tile[start:end]}
-	valid, codes := s.block(len(codings), inGrid)
+	s = bitStream{data: tile[start:end], stacks: stacks}
+	valid, codes := s.block(rows, inGrid)
 	require.Equal(t, 8*len(s.data), s.at, "the block has stray bytes")
 	for r, lanes := range valid {
-		coding, err := codings[r].MarshalBinary()
-		require.NoError(t, err)
 		for _, lane := range lanes {
+			coding, err := codings[lane%stacks][r].MarshalBinary()
+			require.NoError(t, err)
 			values[32*r+lane], codes = referenceValue(coding, int32(codes[0])), codes[1:]
 		}
 	}
@@ -210,7 +219,7 @@ func TestTheDocumentedReaderReadsMaps(t *testing.T) {
 		var inGrid [32]int
 		small.Fill(inGrid[:cols], 1)
 		tile, index := e.Tiles[row/8*((across+7)/8)+col/8], row%8*min(8, across-col/8*8)+col%8
-		got := referenceBlock(t, tile, index, slices.Repeat([]*Coding{&e.Coding}, rows), inGrid)
+		got := referenceBlock(t, tile, index, [][]*Coding{slices.Repeat([]*Coding{&e.Coding}, rows)}, inGrid)
 		for r := range rows {
 			requireSame(t, values[(32*row+r)*m.Cols+32*col:][:cols], got[32*r:][:cols])
 		}
@@ -240,11 +249,47 @@ func TestTheDocumentedReaderReadsSeries(t *testing.T) {
 				inGrid[lane], cellOf[lane] = 1, (4+r)*m.Cols+8+c
 			}
 		}
-		got := referenceBlock(t, tiles[0], 3*2+1, codings, inGrid)
+		got := referenceBlock(t, tiles[0], 3*2+1, [][]*Coding{codings}, inGrid)
 		for r, values := range fields {
 			for lane, cell := range cellOf {
 				want := values[cell]
 				require.True(t, sameValue(want, got[32*r+lane]) || isMissing(want) && isMissing(got[32*r+lane]), "seed %d", seed)
+			}
+		}
+	}
+}
+
+func TestTheDocumentedReaderReadsInterleavedSeries(t *testing.T) {
+	for seed := range uint64(60) {
+		rng := rand.New(rand.NewPCG(seed, 15))
+		m, count := NewMap(5+rng.IntN(4), 9+rng.IntN(8)), 5+rng.IntN(4)
+		stacks, codings, fields := make([][]*Encoded, count), make([][]*Coding, count), make([][][]float32, count)
+		for i := range count {
+			for range pick(rng, 9, 9, 9, 1+rng.IntN(40)) {
+				values, hint := randomField(rng, m)
+				e := roundTrip(t, m, values, hint)
+				stacks[i], codings[i], fields[i] = append(stacks[i], e), append(codings[i], &e.Coding), append(fields[i], values)
+			}
+		}
+		tiles, _ := transposeAll(t, m, Series{m.Rows, m.Cols, count, 2, 2}, stacks)
+
+		// The second block of each quarter of the fourth patch, which has the stacks from the fifth on.
+		for quarter := range 4 {
+			var inGrid [32]int
+			cellOf := map[int]int{}
+			for cell := range 8 {
+				down, across := cell/4, [2]int{cell, 7 - cell}[cell/4]
+				r, c := 4+2*(quarter/2)+down, 8+4*(quarter%2)+across
+				for stack := 0; stack < count-4 && r < m.Rows && c < m.Cols; stack++ {
+					inGrid[4*cell+stack], cellOf[4*cell+stack] = 1, r*m.Cols+c
+				}
+			}
+			got := referenceBlock(t, tiles[0], (3*4+quarter)*2+1, codings[4:], inGrid)
+			for lane, cell := range cellOf {
+				for r, values := range fields[4+lane%4] {
+					want := values[cell]
+					require.True(t, sameValue(want, got[32*r+lane]) || isMissing(want) && isMissing(got[32*r+lane]), "seed %d", seed)
+				}
 			}
 		}
 	}

@@ -170,51 +170,69 @@ func transposeAll(t testing.TB, m Map, s Series, fields [][]*Encoded) (tiles [][
 }
 
 // wholePatch reads the first rows of a stack, lane by lane.
-func wholePatch(d *Decoder, p Patch, tile []byte, stack int, st *Stack, rows int, dst []float32) error {
+func wholePatch(d *Decoder, p Patch, tile []byte, stack int, stacks []*Stack, rows int, dst []float32) error {
 	var picks []Pick
 	for lane := range Lanes {
 		picks = AppendPick(picks, lane, lane)
 	}
-	return d.SeriesCells(&p, tile, stack, st, []Rows{{Count: int32(rows)}}, picks, dst, Lanes)
+	return d.SeriesCells(&p, tile, stacks, []StackRows{{stack, []Rows{{Count: int32(rows)}}}}, picks, dst, Lanes)
 }
 
 // requireSeries reads the first len(want) rows of a stack, patch by patch: whole, and some lanes of some rows.
-func requireSeries(t *testing.T, s Series, tiles [][]byte, stack int, st *Stack, want [][]float32) {
+func requireSeries(t *testing.T, s Series, tiles [][]byte, stack int, stacks []*Stack, want [][]float32) {
 	t.Helper()
 	var d Decoder
 	got, rng := make([]float32, len(want)*Lanes), rand.New(rand.NewPCG(uint64(stack), 5))
 	for top := 0; top < s.Rows; top += PatchRows {
 		for left := 0; left < s.Cols; left += PatchCols {
 			row, col := top/PatchRows, left/PatchCols
-			require.NoError(t, wholePatch(&d, s.Patch(row, col), tiles[s.TileOf(row, col)], stack, st, len(want), got))
+			require.NoError(t, wholePatch(&d, s.Patch(row, col), tiles[s.TileOf(row, col)], stack, stacks, len(want), got))
 			for i := range got {
 				r, c := top+i%Lanes/PatchCols, left+i%PatchCols
 				if r < s.Rows && c < s.Cols && !sameValue(want[i/Lanes][r*s.Cols+c], got[i&^(Lanes-1)+Lane(r, c)]) {
 					require.Failf(t, "values differ", "row %d of stack %d at cell %d, %d", i/Lanes, stack, r, c)
 				}
 			}
-			requirePicks(t, rng, &d, s.Patch(row, col), tiles[s.TileOf(row, col)], stack, st, got)
+			requirePicks(t, rng, &d, s.Patch(row, col), tiles[s.TileOf(row, col)], stack, stacks, got)
 		}
 	}
 }
 
 // requirePicks checks that random picks give the values of the whole patch, and touch no other cell.
-func requirePicks(t *testing.T, rng *rand.Rand, d *Decoder, p Patch, tile []byte, stack int, st *Stack, whole []float32) {
+func requirePicks(t *testing.T, rng *rand.Rand, d *Decoder, p Patch, tile []byte, stack int, stacks []*Stack, whole []float32) {
 	t.Helper()
 	first, stride := rng.IntN(len(whole)/Lanes), 1+rng.IntN(12)
 	rows := Rows{First: int32(first), To: rng.Int32N(3), Count: int32(1 + rng.IntN(len(whole)/Lanes-first))}
 	got := slices.Repeat([]float32{-77}, int(rows.To+rows.Count)*stride)
 	want := slices.Clone(got)
 	var picks []Pick
-	for range 1 + rng.IntN(6) {
-		lane, cell := rng.IntN(Lanes), rng.IntN(stride)
+	for _, cell := range rng.Perm(stride)[:1+rng.IntN(stride)] {
+		lane := rng.IntN(Lanes)
 		picks = AppendPick(picks, lane, cell)
 		for r := range int(rows.Count) {
 			want[(int(rows.To)+r)*stride+cell] = whole[(first+r)*Lanes+lane]
 		}
 	}
-	require.NoError(t, d.SeriesCells(&p, tile, stack, st, []Rows{rows}, picks, got, stride))
+	require.NoError(t, d.SeriesCells(&p, tile, stacks, []StackRows{{stack, []Rows{rows}}}, picks, got, stride))
 	require.True(t, slices.EqualFunc(want, got, sameValue), "rows %+v, picks %+v", rows, picks)
+}
+
+// requireStacksTogether reads a cell from the last rows of several stacks in one call, in any order.
+func requireStacksTogether(t *testing.T, rng *rand.Rand, s Series, tiles [][]byte, stacks []*Stack, values [][][]float32) {
+	t.Helper()
+	row, col := rng.IntN(s.Rows), rng.IntN(s.Cols)
+	var wanted []StackRows
+	var want []float32
+	for i := range int32(2 * len(stacks)) {
+		stack := pick(rng, int(i/2), int(i/2), rng.IntN(len(stacks)))
+		last := stacks[stack].Len() - 1
+		wanted, want = append(wanted, StackRows{stack, []Rows{{int32(last), i, 1}}}), append(want, values[stack][last][row*s.Cols+col])
+	}
+	p, got := s.Patch(row/PatchRows, col/PatchCols), make([]float32, len(want))
+	tile, picks := tiles[s.TileOf(row/PatchRows, col/PatchCols)], AppendPick(nil, Lane(row, col), 0)
+	p.Expect(tile, wanted, picks)
+	require.NoError(t, new(Decoder).SeriesCells(&p, tile, stacks, wanted, picks, got, 1))
+	requireSame(t, want, got)
 }
 
 func TestSeriesRoundTripWithTheSameBytesOnEveryKernel(t *testing.T) {
@@ -224,10 +242,14 @@ func TestSeriesRoundTripWithTheSameBytesOnEveryKernel(t *testing.T) {
 		if seed == 0 {
 			m = NewMap(270, 290)
 		}
-		values, fields := make([][][]float32, 1+rng.IntN(3)), [][]*Encoded{}
+		values, fields := make([][][]float32, pick(rng, 1, 2, 3, 4, 5, 8, 11)), [][]*Encoded{}
+		length := func() int { return pick(rng, 1, 2, 24, 33, 1+rng.IntN(MaxStackRows), MaxStackRows) }
+		if rows := length(); rng.IntN(2) == 0 {
+			length = func() int { return rows }
+		}
 		for i := range values {
 			var stack []*Encoded
-			for range min(pick(rng, 1, 2, 24, 33, 1+rng.IntN(MaxStackRows), MaxStackRows), 1+200_000/(m.Rows*m.Cols)) {
+			for range min(length(), 1+400_000/(len(values)*m.Rows*m.Cols)) {
 				field, hint := randomField(rng, m)
 				if narrow {
 					hint = Hint{Known: true, Reference: 250, BinaryScale: -4, DecimalScale: i}
@@ -251,8 +273,9 @@ func TestSeriesRoundTripWithTheSameBytesOnEveryKernel(t *testing.T) {
 				}
 				require.Equal(t, first, tiles)
 				for i, st := range stacks {
-					requireSeries(t, s, tiles, i, st, values[i][:pick(rng, st.Len(), 1+rng.IntN(st.Len()))])
+					requireSeries(t, s, tiles, i, stacks, values[i][:pick(rng, st.Len(), 1+rng.IntN(st.Len()))])
 				}
+				requireStacksTogether(t, rng, s, tiles, stacks, values)
 			})
 		})
 	}

@@ -19,7 +19,8 @@ const (
 const seriesTileValues = 1 << 17
 
 // Series is the series layout of a segment: a list of stacks on one grid, each a list of up to
-// MaxStackRows fields. A block holds one stack of one patch, and a tile all stacks of some patches.
+// MaxStackRows fields. A block holds one stack of one patch, or a quarter of it for four stacks, and a
+// tile all stacks of some patches.
 type Series struct {
 	Rows, Cols, Stacks int
 	// TileRows and TileCols count a tile's patches. They are powers of two, at most 64 and 32, so
@@ -66,6 +67,9 @@ func (s Series) indexInTile(patchRow, patchCol int) int {
 	across := min(s.TileCols, s.patchesAcross()-patchCol&^(s.TileCols-1))
 	return patchRow&(s.TileRows-1)*across + patchCol&(s.TileCols-1)
 }
+
+// interleavedBlocks is how many blocks each quarter of a patch has in an interleaved tile.
+func interleavedBlocks(stacks int) int { return small.CeilDiv(stacks, InterleavedStacks) }
 
 // patchLanes returns the lanes of a patch that lie within the grid.
 func (s Series) patchLanes(patchRow, patchCol int) uint32 {

@@ -24,7 +24,8 @@ const (
 )
 
 const (
-	formatVersion = 1
+	plainFormat       = 1
+	interleavedFormat = 2 // of a series tile whose stacks share blocks
 
 	versionAt = 4 // the checksum comes first, and covers the rest
 	widthAt   = 5 // bytes in each of the offsets
@@ -43,17 +44,25 @@ func Verify(tile []byte) error {
 	if stored != computed {
 		return fault.Corrupt.Errorf("the tile's checksum is %08x, but its bytes give %08x", stored, computed)
 	}
-	if tile[versionAt] != formatVersion {
-		return fault.Unsupported.Errorf("the tile has format %d, and this build reads format %d", tile[versionAt], formatVersion)
+	if !hasKnownFormat(tile) {
+		return fault.Unsupported.Errorf("the tile has format %d, and this build reads formats %d and %d", tile[versionAt], plainFormat, interleavedFormat)
 	}
 	return nil
+}
+
+func hasKnownFormat(tile []byte) bool {
+	return tile[versionAt]-plainFormat <= interleavedFormat-plainFormat
+}
+
+func isInterleaved(tile []byte) bool {
+	return len(tile) > versionAt && tile[versionAt] == interleavedFormat
 }
 
 // A span is the place of one encoded block in a buffer.
 type span struct{ start, end int }
 
 // appendTile appends a tile that holds the given blocks of buffer.
-func appendTile(dst, buffer []byte, blocks []span) []byte {
+func appendTile(dst []byte, format byte, buffer []byte, blocks []span) []byte {
 	size := 0
 	for _, b := range blocks {
 		size += b.end - b.start
@@ -63,7 +72,7 @@ func appendTile(dst, buffer []byte, blocks []span) []byte {
 
 	start := len(dst)
 	dst = slices.Grow(dst, offset+size)[:start+offset]
-	dst[start+versionAt], dst[start+widthAt] = formatVersion, byte(width)
+	dst[start+versionAt], dst[start+widthAt] = format, byte(width)
 	for i := 0; ; i++ {
 		for j := range width {
 			dst[start+offsetsAt+i*width+j] = byte((len(dst) - start) >> (8 * j))
@@ -79,7 +88,7 @@ func appendTile(dst, buffer []byte, blocks []span) []byte {
 
 // findBlock returns the place of a tile's block.
 func findBlock(tile []byte, index int) (span, bool) {
-	if len(tile) < offsetsAt || tile[versionAt] != formatVersion {
+	if len(tile) < offsetsAt || !hasKnownFormat(tile) {
 		return span{}, false
 	}
 	width := int(tile[widthAt])

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"isotach/fault"
 	"isotach/internal/small"
@@ -18,6 +19,14 @@ type Source struct {
 
 const blockPatches = blockPatchRows * blockPatchCols
 
+// gathered is one stack's rows for each patch of a map block.
+type gathered struct {
+	// The low and high halves of the codes. The high halves are set only in the rows that are marked wide.
+	lows, highs [blockPatches]plane
+	valid       [blockPatches][MaxStackRows]uint32
+	wideRows    [MaxStackRows]bool
+}
+
 // A transposer holds the scratch space for turning map blocks into series blocks.
 type transposer struct {
 	reader blockReader
@@ -25,16 +34,12 @@ type transposer struct {
 	source block
 	patch  block
 	codes  [maxCells]int32
+	stacks [InterleavedStacks]gathered
 
-	// The low and high halves of the codes of each patch, and its masks. The high halves are set
-	// only in the rows that are marked wide.
-	lows, highs [blockPatches * len(plane{})]uint16
-	valid       [blockPatches][MaxStackRows]uint32
-	wideRows    [MaxStackRows]bool
-
-	// The series blocks of a strip of patches, ordered by patch and stack.
-	buffer []byte
-	strip  []span
+	// The series blocks of a strip of patches, in the order of a tile, and how many each patch has.
+	buffer   []byte
+	strip    []span
+	perPatch int
 
 	spans []span
 	tile  []byte
@@ -52,6 +57,10 @@ func Transpose(m Map, s Series, mapTile int, stacks [][]Source, emit func(series
 	}
 	t, _ := transposers.Get().(*transposer)
 	defer transposers.Put(t)
+	format, together := byte(plainFormat), 1
+	if t.perPatch, t.patch.interleaved = s.Stacks, s.Stacks >= InterleavedStacks; t.patch.interleaved {
+		format, together, t.perPatch = interleavedFormat, InterleavedStacks, quarters*interleavedBlocks(s.Stacks)
+	}
 
 	// A strip is the fewest rows of map blocks that complete some series tiles.
 	blocks, height := m.blocksOf(mapTile), small.CeilDiv(s.TileRows, blockPatchRows)
@@ -59,20 +68,23 @@ func Transpose(m Map, s Series, mapTile int, stacks [][]Source, emit func(series
 		strip := region{row: top * blockPatchRows, col: blocks.col * blockPatchCols}
 		strip.rows = min(height*blockPatchRows, s.patchesDown()-strip.row)
 		strip.cols = min(tilePatchCols, s.patchesAcross()-strip.col)
-		count := strip.rows * strip.cols * s.Stacks
+		count := strip.rows * strip.cols * t.perPatch
 		t.buffer, t.strip = t.buffer[:0], slices.Grow(t.strip[:0], count)[:count]
 
-		for stack, sources := range stacks {
+		for first := 0; first < len(stacks); first += together {
+			some := stacks[first:min(first+together, len(stacks))]
 			for row := top; row < min(top+height, blocks.row+blocks.rows); row++ {
 				for col := blocks.col; col < blocks.col+blocks.cols; col++ {
-					if err := t.gather(m, row, col, sources); err != nil {
-						return fmt.Errorf("stack %d: %w", stack, err)
+					for i, sources := range some {
+						if err := t.gather(&t.stacks[i], m, row, col, sources); err != nil {
+							return fmt.Errorf("stack %d: %w", first+i, err)
+						}
 					}
-					t.appendPatches(s, strip, row, col, stack, len(sources))
+					t.appendPatches(s, strip, row, col, first/together, some)
 				}
 			}
 		}
-		if err := t.emitStrip(s, strip, emit); err != nil {
+		if err := t.emitStrip(s, format, strip, emit); err != nil {
 			return err
 		}
 	}
@@ -80,86 +92,145 @@ func Transpose(m Map, s Series, mapTile int, stacks [][]Source, emit func(series
 }
 
 // gather reads one map block of each source into a row of each patch.
-func (t *transposer) gather(m Map, blockRow, blockCol int, sources []Source) error {
+func (t *transposer) gather(g *gathered, m Map, blockRow, blockCol int, sources []Source) error {
 	rows, cols := m.blockShape(blockRow, blockCol)
-	b := &t.source
+	b, lows, highs := &t.source, endToEnd(&g.lows), endToEnd(&g.highs)
 	for row, source := range sources {
 		if _, constant := source.Coding.Constant(); constant {
 			b.setZeros(rows, firstLanes(cols))
 		} else if !t.reader.readFromTile(b, source.Tile, m.indexInTile(blockRow, blockCol), rows, firstLanes(cols)) {
 			return fmt.Errorf("row %d: %w", row, damagedMapBlock(blockRow, blockCol))
 		}
-		t.scatterValid(row)
-		if t.wideRows[row] = b.isWide(); !t.wideRows[row] {
-			scatter(t.lows[row*Lanes:], len(plane{}), b.high[:])
+		g.scatterValid(b, row)
+		if g.wideRows[row] = b.isWide(); !g.wideRows[row] {
+			scatter(lows[row*Lanes:], len(plane{}), b.high[:])
 			continue
 		}
 		codes := t.codes[:rows*Lanes]
 		joinCodes(codes, b.high[:], b.low[:], b.base, b.shift)
 		splitCodes(b.high[:], b.low[:], codes, 0, 16)
-		scatter(t.lows[row*Lanes:], len(plane{}), b.low[:])
-		scatter(t.highs[row*Lanes:], len(plane{}), b.high[:])
+		scatter(lows[row*Lanes:], len(plane{}), b.low[:])
+		scatter(highs[row*Lanes:], len(plane{}), b.high[:])
 	}
 	return nil
 }
 
-func (t *transposer) scatterValid(row int) {
-	b := &t.source
+func endToEnd(planes *[blockPatches]plane) []uint16 {
+	return unsafe.Slice(&planes[0][0], blockPatches*len(plane{}))
+}
+
+func (g *gathered) scatterValid(b *block, row int) {
 	if b.full {
 		if b.rows == BlockSize {
-			for patch := range t.valid {
-				t.valid[patch][row] = allLanes
+			for patch := range g.valid {
+				g.valid[patch][row] = allLanes
 			}
 			return
 		}
 		small.Fill(b.valid[:b.rows], allLanes)
 	}
 	clear(b.valid[b.rows:BlockSize])
-	for patch := range t.valid {
+	for patch := range g.valid {
 		valid := b.valid[patch/blockPatchCols*PatchRows:][:PatchRows]
 		part := func(r int) uint8 { return uint8(valid[r] >> (patch % blockPatchCols * PatchCols)) }
-		t.valid[patch][row] = uint32(part(0)) | uint32(bits.Reverse8(part(1)))<<8 |
+		g.valid[patch][row] = uint32(part(0)) | uint32(bits.Reverse8(part(1)))<<8 |
 			uint32(part(2))<<16 | uint32(bits.Reverse8(part(3)))<<24
 	}
 }
 
-// appendPatches encodes the patches that gather has filled.
-func (t *transposer) appendPatches(s Series, strip region, blockRow, blockCol, stack, rows int) {
-	b, anyWide := &t.patch, slices.Contains(t.wideRows[:rows], true)
+// appendPatches encodes the patches that gather has filled from some stacks. Each block gets that number among those
+// of its patch, or of its quarter.
+func (t *transposer) appendPatches(s Series, strip region, blockRow, blockCol, number int, stacks [][]Source) {
+	b, wide := &t.patch, t.widen(stacks)
+	b.rows = len(slices.MaxFunc(stacks, func(a, b []Source) int { return len(a) - len(b) }))
 	for patch := range blockPatches {
 		row, col := blockRow*blockPatchRows+patch/blockPatchCols, blockCol*blockPatchCols+patch%blockPatchCols
-		b.rows, b.lanes, b.base, b.shift = rows, s.patchLanes(row, col), 0, 0
-		if b.lanes == 0 {
+		lanes := s.patchLanes(row, col)
+		if lanes == 0 {
 			continue
 		}
-		copy(b.valid[:rows], t.valid[patch][:])
-		lows, highs := t.lows[patch*len(plane{}):][:rows*Lanes], t.highs[patch*len(plane{}):]
-		if anyWide {
-			for r, wide := range t.wideRows[:rows] {
-				if !wide {
-					clear(highs[r*Lanes:][:Lanes])
-				}
-			}
-			joinCodes(t.codes[:len(lows)], highs, lows, 0, 16)
-			b.setCodes(t.codes[:len(lows)], false)
-		} else {
-			copy(b.high[:], lows)
+		places := t.strip[((row-strip.row)*strip.cols+col-strip.col)*t.perPatch:]
+		if !b.interleaved {
+			t.takeWhole(patch, lanes, wide)
+			places[number] = t.appendBlock(wide)
+			continue
 		}
-		start := len(t.buffer)
-		t.buffer = t.writer.append(t.buffer, b)
-		t.strip[((row-strip.row)*strip.cols+col-strip.col)*s.Stacks+stack] = span{start, len(t.buffer)}
+		for quarter := range quarters {
+			t.takeQuarter(patch, quarter, lanes, stacks, wide)
+			places[quarter*t.perPatch/quarters+number] = t.appendBlock(wide)
+		}
 	}
 }
 
-func (t *transposer) emitStrip(s Series, strip region, emit func(int, []byte) error) error {
+// widen reports whether any gathered row is wide, and then gives high halves to the others.
+func (t *transposer) widen(stacks [][]Source) (wide bool) {
+	for i, sources := range stacks {
+		wide = wide || slices.Contains(t.stacks[i].wideRows[:len(sources)], true)
+	}
+	for i := 0; wide && i < len(stacks); i++ {
+		g := &t.stacks[i]
+		for r, isWide := range g.wideRows[:len(stacks[i])] {
+			for patch := 0; !isWide && patch < blockPatches; patch++ {
+				clear(g.highs[patch][r*Lanes:][:Lanes])
+			}
+		}
+	}
+	return wide
+}
+
+// takeWhole makes t.patch of one stack. As in takeQuarter, its main plane gets the low halves, and its low plane any high ones.
+func (t *transposer) takeWhole(patch int, lanes uint32, wide bool) {
+	b, g := &t.patch, &t.stacks[0]
+	b.lanes = lanes
+	copy(b.valid[:b.rows], g.valid[patch][:])
+	if copy(b.high[:b.rows*Lanes], g.lows[patch][:]); wide {
+		copy(b.low[:b.rows*Lanes], g.highs[patch][:])
+	}
+}
+
+func (t *transposer) takeQuarter(patch, quarter int, lanes uint32, stacks [][]Source, wide bool) {
+	b := &t.patch
+	b.lanes = quarterLanes(lanes, quarter) * firstLanes(len(stacks))
+	clear(b.valid[:b.rows])
+	for i, sources := range stacks {
+		for r, valid := range t.stacks[i].valid[patch][:len(sources)] {
+			if valid == allLanes {
+				b.valid[r] |= firstStackLanes << i
+			} else {
+				b.valid[r] |= quarterLanes(valid, quarter) << i
+			}
+		}
+	}
+	var lows, highs [InterleavedStacks][]uint16
+	for i := range t.stacks {
+		lows[i], highs[i] = t.stacks[i].lows[patch][:], t.stacks[i].highs[patch][:]
+	}
+	if interleave(b.high[:b.rows*Lanes], &lows, quarter); wide {
+		interleave(b.low[:b.rows*Lanes], &highs, quarter)
+	}
+}
+
+// appendBlock encodes the halves that t.patch has taken.
+func (t *transposer) appendBlock(wide bool) span {
+	b, start := &t.patch, len(t.buffer)
+	if b.base, b.shift = 0, 0; wide {
+		codes := t.codes[:b.rows*Lanes]
+		joinCodes(codes, b.low[:], b.high[:], 0, 16)
+		b.setCodes(codes, false)
+	}
+	t.buffer = t.writer.append(t.buffer, b)
+	return span{start, len(t.buffer)}
+}
+
+func (t *transposer) emitStrip(s Series, format byte, strip region, emit func(int, []byte) error) error {
 	for top := 0; top < strip.rows; top += s.TileRows {
 		for left := 0; left < strip.cols; left += s.TileCols {
 			t.spans = t.spans[:0]
 			width := min(s.TileCols, strip.cols-left)
 			for row := top; row < min(top+s.TileRows, strip.rows); row++ {
-				t.spans = append(t.spans, t.strip[(row*strip.cols+left)*s.Stacks:][:width*s.Stacks]...)
+				t.spans = append(t.spans, t.strip[(row*strip.cols+left)*t.perPatch:][:width*t.perPatch]...)
 			}
-			t.tile = appendTile(t.tile[:0], t.buffer, t.spans)
+			t.tile = appendTile(t.tile[:0], format, t.buffer, t.spans)
 			if err := emit(s.TileOf(strip.row+top, strip.col+left), t.tile); err != nil {
 				return err
 			}

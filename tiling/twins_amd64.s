@@ -4701,6 +4701,227 @@ DATA table31<>+48(SB)/8, $0x0000000000000000
 DATA table31<>+56(SB)/8, $0x0000000000000000
 GLOBL table31<>(SB), RODATA|NOPTR, $64
 
+// func integrateInterleavedAVX2(cells []uint16, heads []uint16, residuals []uint16, stride int, steps []uint32, first uint16, factor int16)
+// Requires: AVX, AVX2
+TEXT ·integrateInterleavedAVX2(SB), NOSPLIT, $0-108
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VMOVUPS      table32<>+0(SB), Y1
+	MOVQ         cells_base+0(FP), AX
+	MOVQ         heads_base+24(FP), CX
+	MOVQ         residuals_base+48(FP), DX
+	MOVQ         steps_base+80(FP), BX
+	MOVQ         stride+72(FP), SI
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	MOVWQSX      factor+106(FP), DI
+	VMOVD        DI, X2
+	VPBROADCASTW X2, Y4
+	VMOVUPS      Y4, Y2
+	VPBLENDVB    Y1, table14<>+0(SB), Y2, Y5
+	MOVWQZX      first+104(FP), DI
+	VMOVD        DI, X2
+	VPBROADCASTW X2, Y2
+	VANDPS       Y1, Y2, Y2
+	CMPQ         SI, $0x20
+	JE           label41
+	MOVQ         steps_len+88(FP), BX
+
+label43:
+	VMOVUPS      (DX), Y6
+	VMOVUPS      32(DX), Y7
+	VPBROADCASTQ (CX), Y8
+	VPBLENDVB    Y1, Y8, Y6, Y6
+	VPSRLW       $0x01, Y6, Y8
+	VANDPS       table5<>+0(SB), Y6, Y6
+	VPCMPEQW     table5<>+0(SB), Y6, Y6
+	VXORPS       Y8, Y6, Y6
+	VPSRLW       $0x01, Y7, Y8
+	VANDPS       table5<>+0(SB), Y7, Y7
+	VPCMPEQW     table5<>+0(SB), Y7, Y7
+	VXORPS       Y8, Y7, Y7
+	VPMULHRSW    Y5, Y2, Y2
+	VPSUBW       Y2, Y6, Y2
+	VPMULHRSW    Y4, Y3, Y3
+	VPSUBW       Y3, Y7, Y3
+	VPALIGNR     $0x08, Y0, Y2, Y6
+	VPADDW       Y6, Y2, Y6
+	VPERMQ       $0x55, Y6, Y7
+	VPBLENDD     $0x0f, Y0, Y7, Y7
+	VPADDW       Y7, Y6, Y6
+	VPALIGNR     $0x08, Y0, Y3, Y7
+	VPADDW       Y7, Y3, Y7
+	VPERMQ       $0x55, Y7, Y8
+	VPBLENDD     $0x0f, Y0, Y8, Y8
+	VPADDW       Y8, Y7, Y7
+	VPERMQ       $0xff, Y6, Y8
+	VPADDW       Y8, Y7, Y7
+	VMOVUPS      Y6, (AX)
+	VMOVUPS      Y7, 32(AX)
+	LEAQ         (DX)(SI*2), DX
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000008, CX
+	SUBQ         $0x00000001, BX
+	JG           label43
+	JMP          label42
+
+label41:
+	MOVQ steps_len+88(FP), DI
+
+label44:
+	VMOVUPS      (DX), Y6
+	VMOVUPS      32(DX), Y7
+	VPBROADCASTQ (CX), Y8
+	VPBLENDVB    Y1, Y8, Y6, Y6
+	VPSRLW       $0x01, Y6, Y8
+	VANDPS       table5<>+0(SB), Y6, Y6
+	VPCMPEQW     table5<>+0(SB), Y6, Y6
+	VXORPS       Y8, Y6, Y6
+	VPSRLW       $0x01, Y7, Y8
+	VANDPS       table5<>+0(SB), Y7, Y7
+	VPCMPEQW     table5<>+0(SB), Y7, Y7
+	VXORPS       Y8, Y7, Y7
+	VPMULHRSW    Y5, Y2, Y2
+	VPBROADCASTW (BX), Y8
+	VANDPS       table29<>+0(SB), Y8, Y8
+	VPCMPEQW     table29<>+0(SB), Y8, Y8
+	VORPS        Y8, Y1, Y8
+	VPSUBW       Y2, Y6, Y2
+	VANDPS       Y8, Y2, Y2
+	VMOVUPS      Y2, Y2
+	VPMULHRSW    Y4, Y3, Y3
+	VPBROADCASTW 2(BX), Y6
+	VANDPS       table29<>+0(SB), Y6, Y6
+	VPCMPEQW     table29<>+0(SB), Y6, Y6
+	VPSUBW       Y3, Y7, Y3
+	VANDPS       Y6, Y3, Y3
+	VMOVUPS      Y3, Y3
+	VPALIGNR     $0x08, Y0, Y2, Y6
+	VPADDW       Y6, Y2, Y6
+	VPERMQ       $0x55, Y6, Y7
+	VPBLENDD     $0x0f, Y0, Y7, Y7
+	VPADDW       Y7, Y6, Y6
+	VPALIGNR     $0x08, Y0, Y3, Y7
+	VPADDW       Y7, Y3, Y7
+	VPERMQ       $0x55, Y7, Y8
+	VPBLENDD     $0x0f, Y0, Y8, Y8
+	VPADDW       Y8, Y7, Y7
+	VPERMQ       $0xff, Y6, Y8
+	VPADDW       Y8, Y7, Y7
+	VMOVUPS      Y6, (AX)
+	VMOVUPS      Y7, 32(AX)
+	LEAQ         (DX)(SI*2), DX
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000008, CX
+	ADDQ         $0x00000004, BX
+	SUBQ         $0x00000001, DI
+	JG           label44
+
+label42:
+	VZEROUPPER
+	RET
+
+DATA table32<>+0(SB)/8, $0xffffffffffffffff
+DATA table32<>+8(SB)/8, $0x0000000000000000
+DATA table32<>+16(SB)/8, $0x0000000000000000
+DATA table32<>+24(SB)/8, $0x0000000000000000
+GLOBL table32<>(SB), RODATA|NOPTR, $32
+
+// func integrateInterleavedAVX512(cells []uint16, heads []uint16, residuals []uint16, stride int, steps []uint32, first uint16, factor int16)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·integrateInterleavedAVX512(SB), NOSPLIT, $0-108
+	VXORPS       Z0, Z0, Z0
+	VMOVUPS      table7<>+0(SB), Z1
+	VXORPS       Z2, Z2, Z2
+	VMOVUPS      table33<>+0(SB), Z3
+	VMOVUPS      Z3, Z3
+	MOVQ         cells_base+0(FP), AX
+	MOVQ         heads_base+24(FP), CX
+	MOVQ         residuals_base+48(FP), DX
+	MOVQ         steps_base+80(FP), BX
+	MOVQ         stride+72(FP), SI
+	VXORPS       Z4, Z4, Z4
+	MOVWQSX      factor+106(FP), DI
+	VMOVD        DI, X4
+	VPBROADCASTW X4, Z5
+	VMOVUPS      table15<>+0(SB), Z4
+	VMOVUPS      Z5, Z5
+	VPTERNLOGD   $0xb8, Z4, Z3, Z5
+	MOVWQZX      first+104(FP), DI
+	VMOVD        DI, X4
+	VPBROADCASTW X4, Z4
+	VANDPS       Z3, Z4, Z4
+	CMPQ         SI, $0x20
+	JE           label45
+	MOVQ         steps_len+88(FP), BX
+
+label47:
+	VMOVUPS      (DX), Z6
+	VPBROADCASTQ (CX), Z7
+	VPTERNLOGD   $0xb8, Z7, Z3, Z6
+	VPAVGW       Z2, Z6, Z7
+	VPTESTMW     Z1, Z6, K1
+	VPSUBW       Z7, Z2, K1, Z7
+	VPMULHRSW    Z5, Z4, Z4
+	VPSUBW       Z4, Z7, Z4
+	VALIGNQ      $0x07, Z0, Z4, Z6
+	VPADDW       Z6, Z4, Z6
+	VALIGNQ      $0x06, Z0, Z6, Z7
+	VPADDW       Z7, Z6, Z6
+	VALIGNQ      $0x04, Z0, Z6, Z7
+	VPADDW       Z7, Z6, Z6
+	VMOVUPS      Z6, (AX)
+	LEAQ         (DX)(SI*2), DX
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000008, CX
+	SUBQ         $0x00000001, BX
+	JG           label47
+	JMP          label46
+
+label45:
+	MOVQ steps_len+88(FP), DI
+
+label48:
+	VMOVUPS      (DX), Z6
+	VPBROADCASTQ (CX), Z7
+	VPTERNLOGD   $0xb8, Z7, Z3, Z6
+	VPAVGW       Z2, Z6, Z7
+	VPTESTMW     Z1, Z6, K1
+	VPSUBW       Z7, Z2, K1, Z7
+	VPMULHRSW    Z5, Z4, Z4
+	MOVL         (BX), R8
+	ORL          $0x0f, R8
+	KMOVD        R8, K1
+	VPSUBW.Z     Z4, Z7, K1, Z4
+	VMOVUPS      Z4, Z4
+	VALIGNQ      $0x07, Z0, Z4, Z6
+	VPADDW       Z6, Z4, Z6
+	VALIGNQ      $0x06, Z0, Z6, Z7
+	VPADDW       Z7, Z6, Z6
+	VALIGNQ      $0x04, Z0, Z6, Z7
+	VPADDW       Z7, Z6, Z6
+	VMOVUPS      Z6, (AX)
+	LEAQ         (DX)(SI*2), DX
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000008, CX
+	ADDQ         $0x00000004, BX
+	SUBQ         $0x00000001, DI
+	JG           label48
+
+label46:
+	VZEROUPPER
+	RET
+
+DATA table33<>+0(SB)/8, $0xffffffffffffffff
+DATA table33<>+8(SB)/8, $0x0000000000000000
+DATA table33<>+16(SB)/8, $0x0000000000000000
+DATA table33<>+24(SB)/8, $0x0000000000000000
+DATA table33<>+32(SB)/8, $0x0000000000000000
+DATA table33<>+40(SB)/8, $0x0000000000000000
+DATA table33<>+48(SB)/8, $0x0000000000000000
+DATA table33<>+56(SB)/8, $0x0000000000000000
+GLOBL table33<>(SB), RODATA|NOPTR, $64
+
 // func scatterAVX2(dst []uint16, stride int, cells []uint16)
 // Requires: AVX, AVX2
 TEXT ·scatterAVX2(SB), NOSPLIT, $0-56
@@ -4709,54 +4930,54 @@ TEXT ·scatterAVX2(SB), NOSPLIT, $0-56
 	MOVQ cells_base+32(FP), DX
 	MOVQ $0x00000008, BX
 
-label41:
+label49:
 	VBROADCASTI128 (DX), Y0
 	VINSERTI128    $0x01, 64(DX), Y0, Y0
-	VPSHUFB        table32<>+0(SB), Y0, Y0
+	VPSHUFB        table34<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, (AX)
 	VBROADCASTI128 128(DX), Y0
 	VINSERTI128    $0x01, 192(DX), Y0, Y0
-	VPSHUFB        table32<>+0(SB), Y0, Y0
+	VPSHUFB        table34<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, 32(AX)
 	LEAQ           (AX)(CX*2), AX
 	VBROADCASTI128 16(DX), Y0
 	VINSERTI128    $0x01, 80(DX), Y0, Y0
-	VPSHUFB        table32<>+0(SB), Y0, Y0
+	VPSHUFB        table34<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, (AX)
 	VBROADCASTI128 144(DX), Y0
 	VINSERTI128    $0x01, 208(DX), Y0, Y0
-	VPSHUFB        table32<>+0(SB), Y0, Y0
+	VPSHUFB        table34<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, 32(AX)
 	LEAQ           (AX)(CX*2), AX
 	VBROADCASTI128 32(DX), Y0
 	VINSERTI128    $0x01, 96(DX), Y0, Y0
-	VPSHUFB        table32<>+0(SB), Y0, Y0
+	VPSHUFB        table34<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, (AX)
 	VBROADCASTI128 160(DX), Y0
 	VINSERTI128    $0x01, 224(DX), Y0, Y0
-	VPSHUFB        table32<>+0(SB), Y0, Y0
+	VPSHUFB        table34<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, 32(AX)
 	LEAQ           (AX)(CX*2), AX
 	VBROADCASTI128 48(DX), Y0
 	VINSERTI128    $0x01, 112(DX), Y0, Y0
-	VPSHUFB        table32<>+0(SB), Y0, Y0
+	VPSHUFB        table34<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, (AX)
 	VBROADCASTI128 176(DX), Y0
 	VINSERTI128    $0x01, 240(DX), Y0, Y0
-	VPSHUFB        table32<>+0(SB), Y0, Y0
+	VPSHUFB        table34<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, 32(AX)
 	LEAQ           (AX)(CX*2), AX
 	ADDQ           $0x00000100, DX
 	SUBQ           $0x00000001, BX
-	JG             label41
+	JG             label49
 	VZEROUPPER
 	RET
 
-DATA table32<>+0(SB)/8, $0x0706050403020100
-DATA table32<>+8(SB)/8, $0x0f0e0d0c0b0a0908
-DATA table32<>+16(SB)/8, $0x09080b0a0d0c0f0e
-DATA table32<>+24(SB)/8, $0x0100030205040706
-GLOBL table32<>(SB), RODATA|NOPTR, $32
+DATA table34<>+0(SB)/8, $0x0706050403020100
+DATA table34<>+8(SB)/8, $0x0f0e0d0c0b0a0908
+DATA table34<>+16(SB)/8, $0x09080b0a0d0c0f0e
+DATA table34<>+24(SB)/8, $0x0100030205040706
+GLOBL table34<>(SB), RODATA|NOPTR, $32
 
 // func scatterAVX512(dst []uint16, stride int, cells []uint16)
 // Requires: AVX, AVX512BW, AVX512F
@@ -4764,10 +4985,10 @@ TEXT ·scatterAVX512(SB), NOSPLIT, $0-56
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    stride+24(FP), CX
 	MOVQ    cells_base+32(FP), DX
-	VMOVUPS table33<>+0(SB), Z0
+	VMOVUPS table35<>+0(SB), Z0
 	MOVQ    $0x00000008, BX
 
-label42:
+label50:
 	VBROADCASTI32X4 (DX), Z1
 	VINSERTI32X4    $0x01, 64(DX), Z1, Z1
 	VINSERTI32X4    $0x02, 128(DX), Z1, Z1
@@ -4798,19 +5019,19 @@ label42:
 	LEAQ            (AX)(CX*2), AX
 	ADDQ            $0x00000100, DX
 	SUBQ            $0x00000001, BX
-	JG              label42
+	JG              label50
 	VZEROUPPER
 	RET
 
-DATA table33<>+0(SB)/8, $0x0706050403020100
-DATA table33<>+8(SB)/8, $0x0f0e0d0c0b0a0908
-DATA table33<>+16(SB)/8, $0x09080b0a0d0c0f0e
-DATA table33<>+24(SB)/8, $0x0100030205040706
-DATA table33<>+32(SB)/8, $0x0706050403020100
-DATA table33<>+40(SB)/8, $0x0f0e0d0c0b0a0908
-DATA table33<>+48(SB)/8, $0x09080b0a0d0c0f0e
-DATA table33<>+56(SB)/8, $0x0100030205040706
-GLOBL table33<>(SB), RODATA|NOPTR, $64
+DATA table35<>+0(SB)/8, $0x0706050403020100
+DATA table35<>+8(SB)/8, $0x0f0e0d0c0b0a0908
+DATA table35<>+16(SB)/8, $0x09080b0a0d0c0f0e
+DATA table35<>+24(SB)/8, $0x0100030205040706
+DATA table35<>+32(SB)/8, $0x0706050403020100
+DATA table35<>+40(SB)/8, $0x0f0e0d0c0b0a0908
+DATA table35<>+48(SB)/8, $0x09080b0a0d0c0f0e
+DATA table35<>+56(SB)/8, $0x0100030205040706
+GLOBL table35<>(SB), RODATA|NOPTR, $64
 
 // func quantizeAVX2(codes []int32, given []float32, valid []uint32, values []float32, stride int, c *byte) (union int32)
 // Requires: AVX, AVX2, MMX+
@@ -4822,15 +5043,15 @@ TEXT ·quantizeAVX2(SB), NOSPLIT, $0-116
 	MOVQ       stride+96(FP), SI
 	MOVQ       c+104(FP), DI
 	MOVQ       valid_len+56(FP), R8
-	VMOVUPS    table34<>+0(SB), Y0
+	VMOVUPS    table36<>+0(SB), Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	CMPB       36(DI), $0x05
-	JNE        label44
+	JNE        label52
 	VCVTTSD2SI (DI), DI
 	VMOVD      DI, X3
 
-label45:
+label53:
 	PREFETCHT0 191(BX)
 	PREFETCHT0 255(BX)
 	VMOVUPS    (BX), Y4
@@ -4840,7 +5061,7 @@ label45:
 	VBLENDVPS  Y5, Y4, Y0, Y6
 	VMOVUPS    Y6, (CX)
 	VPSRAD     $0x1f, Y4, Y6
-	VANDPS     table35<>+0(SB), Y4, Y4
+	VANDPS     table37<>+0(SB), Y4, Y4
 	VPSRLD     X3, Y4, Y4
 	VXORPS     Y6, Y4, Y4
 	VBLENDVPS  Y5, Y4, Y1, Y4
@@ -4853,7 +5074,7 @@ label45:
 	VBLENDVPS  Y5, Y4, Y0, Y6
 	VMOVUPS    Y6, 32(CX)
 	VPSRAD     $0x1f, Y4, Y6
-	VANDPS     table35<>+0(SB), Y4, Y4
+	VANDPS     table37<>+0(SB), Y4, Y4
 	VPSRLD     X3, Y4, Y4
 	VXORPS     Y6, Y4, Y4
 	VBLENDVPS  Y5, Y4, Y1, Y4
@@ -4866,7 +5087,7 @@ label45:
 	VBLENDVPS  Y5, Y4, Y0, Y6
 	VMOVUPS    Y6, 64(CX)
 	VPSRAD     $0x1f, Y4, Y6
-	VANDPS     table35<>+0(SB), Y4, Y4
+	VANDPS     table37<>+0(SB), Y4, Y4
 	VPSRLD     X3, Y4, Y4
 	VXORPS     Y6, Y4, Y4
 	VBLENDVPS  Y5, Y4, Y1, Y4
@@ -4879,7 +5100,7 @@ label45:
 	VBLENDVPS  Y5, Y4, Y0, Y6
 	VMOVUPS    Y6, 96(CX)
 	VPSRAD     $0x1f, Y4, Y6
-	VANDPS     table35<>+0(SB), Y4, Y4
+	VANDPS     table37<>+0(SB), Y4, Y4
 	VPSRLD     X3, Y4, Y4
 	VXORPS     Y6, Y4, Y4
 	VBLENDVPS  Y5, Y4, Y1, Y4
@@ -4890,19 +5111,19 @@ label45:
 	ADDQ       $0x00000080, CX
 	ADDQ       $0x00000004, DX
 	SUBQ       $0x00000001, R8
-	JG         label45
-	JMP        label43
+	JG         label53
+	JMP        label51
 
-label44:
+label52:
 	CMPB         36(DI), $0x04
-	JNE          label46
+	JNE          label54
 	VBROADCASTSD (DI), Y3
 	VBROADCASTSD 8(DI), Y3
 	VBROADCASTSD 16(DI), Y5
-	VMOVUPS      table36<>+0(SB), Y5
+	VMOVUPS      table38<>+0(SB), Y5
 	VDIVPD       Y3, Y5, Y3
 
-label47:
+label55:
 	PREFETCHT0   191(BX)
 	PREFETCHT0   255(BX)
 	VMOVUPS      (BX), Y5
@@ -4912,7 +5133,7 @@ label47:
 	VBLENDVPS    Y6, Y5, Y0, Y7
 	VMOVUPS      Y7, (CX)
 	VPSRAD       $0x1f, Y5, Y7
-	VANDPS       table35<>+0(SB), Y5, Y5
+	VANDPS       table37<>+0(SB), Y5, Y5
 	VEXTRACTI128 $0x01, Y5, X8
 	VCVTPS2PD    X5, Y5
 	VMULPD       Y3, Y5, Y5
@@ -4932,7 +5153,7 @@ label47:
 	VBLENDVPS    Y6, Y5, Y0, Y7
 	VMOVUPS      Y7, 32(CX)
 	VPSRAD       $0x1f, Y5, Y7
-	VANDPS       table35<>+0(SB), Y5, Y5
+	VANDPS       table37<>+0(SB), Y5, Y5
 	VEXTRACTI128 $0x01, Y5, X8
 	VCVTPS2PD    X5, Y5
 	VMULPD       Y3, Y5, Y5
@@ -4952,7 +5173,7 @@ label47:
 	VBLENDVPS    Y6, Y5, Y0, Y7
 	VMOVUPS      Y7, 64(CX)
 	VPSRAD       $0x1f, Y5, Y7
-	VANDPS       table35<>+0(SB), Y5, Y5
+	VANDPS       table37<>+0(SB), Y5, Y5
 	VEXTRACTI128 $0x01, Y5, X8
 	VCVTPS2PD    X5, Y5
 	VMULPD       Y3, Y5, Y5
@@ -4972,7 +5193,7 @@ label47:
 	VBLENDVPS    Y6, Y5, Y0, Y7
 	VMOVUPS      Y7, 96(CX)
 	VPSRAD       $0x1f, Y5, Y7
-	VANDPS       table35<>+0(SB), Y5, Y5
+	VANDPS       table37<>+0(SB), Y5, Y5
 	VEXTRACTI128 $0x01, Y5, X8
 	VCVTPS2PD    X5, Y5
 	VMULPD       Y3, Y5, Y5
@@ -4990,17 +5211,17 @@ label47:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R8
-	JG           label47
-	JMP          label43
+	JG           label55
+	JMP          label51
 
-label46:
+label54:
 	VBROADCASTSD (DI), Y3
 	VBROADCASTSD 8(DI), Y4
 	VBROADCASTSD 16(DI), Y5
-	VMOVUPS      table36<>+0(SB), Y6
+	VMOVUPS      table38<>+0(SB), Y6
 	VDIVPD       Y4, Y6, Y4
 
-label48:
+label56:
 	PREFETCHT0   191(BX)
 	PREFETCHT0   255(BX)
 	VMOVUPS      (BX), Y6
@@ -5092,9 +5313,9 @@ label48:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R8
-	JG           label48
+	JG           label56
 
-label43:
+label51:
 	VEXTRACTI128 $0x01, Y2, X0
 	VORPS        X0, X2, X0
 	VPSHUFD      $0x4e, X0, X1
@@ -5106,23 +5327,23 @@ label43:
 	VZEROUPPER
 	RET
 
-DATA table34<>+0(SB)/8, $0x7fc000007fc00000
-DATA table34<>+8(SB)/8, $0x7fc000007fc00000
-DATA table34<>+16(SB)/8, $0x7fc000007fc00000
-DATA table34<>+24(SB)/8, $0x7fc000007fc00000
-GLOBL table34<>(SB), RODATA|NOPTR, $32
-
-DATA table35<>+0(SB)/8, $0x7fffffff7fffffff
-DATA table35<>+8(SB)/8, $0x7fffffff7fffffff
-DATA table35<>+16(SB)/8, $0x7fffffff7fffffff
-DATA table35<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL table35<>(SB), RODATA|NOPTR, $32
-
-DATA table36<>+0(SB)/8, $0x3ff0000000000000
-DATA table36<>+8(SB)/8, $0x3ff0000000000000
-DATA table36<>+16(SB)/8, $0x3ff0000000000000
-DATA table36<>+24(SB)/8, $0x3ff0000000000000
+DATA table36<>+0(SB)/8, $0x7fc000007fc00000
+DATA table36<>+8(SB)/8, $0x7fc000007fc00000
+DATA table36<>+16(SB)/8, $0x7fc000007fc00000
+DATA table36<>+24(SB)/8, $0x7fc000007fc00000
 GLOBL table36<>(SB), RODATA|NOPTR, $32
+
+DATA table37<>+0(SB)/8, $0x7fffffff7fffffff
+DATA table37<>+8(SB)/8, $0x7fffffff7fffffff
+DATA table37<>+16(SB)/8, $0x7fffffff7fffffff
+DATA table37<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL table37<>(SB), RODATA|NOPTR, $32
+
+DATA table38<>+0(SB)/8, $0x3ff0000000000000
+DATA table38<>+8(SB)/8, $0x3ff0000000000000
+DATA table38<>+16(SB)/8, $0x3ff0000000000000
+DATA table38<>+24(SB)/8, $0x3ff0000000000000
+GLOBL table38<>(SB), RODATA|NOPTR, $32
 
 // func quantizeAVX512(codes []int32, given []float32, valid []uint32, values []float32, stride int, c *byte) (union int32)
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+
@@ -5134,17 +5355,17 @@ TEXT ·quantizeAVX512(SB), NOSPLIT, $0-116
 	MOVQ       stride+96(FP), SI
 	MOVQ       c+104(FP), DI
 	MOVQ       valid_len+56(FP), R8
-	VMOVUPS    table37<>+0(SB), Z0
+	VMOVUPS    table39<>+0(SB), Z0
 	VMOVUPS    Z0, Z0
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	CMPB       36(DI), $0x05
-	JNE        label50
-	VMOVUPS    table38<>+0(SB), Z7
+	JNE        label58
+	VMOVUPS    table40<>+0(SB), Z7
 	VCVTTSD2SI (DI), DI
 	VMOVD      DI, X8
 
-label51:
+label59:
 	PREFETCHT0 191(BX)
 	PREFETCHT0 255(BX)
 	VMOVUPS    (BX), Z9
@@ -5176,21 +5397,21 @@ label51:
 	ADDQ       $0x00000080, CX
 	ADDQ       $0x00000004, DX
 	SUBQ       $0x00000001, R8
-	JG         label51
-	JMP        label49
+	JG         label59
+	JMP        label57
 
-label50:
+label58:
 	CMPB         36(DI), $0x04
-	JNE          label52
-	VMOVUPS      table38<>+0(SB), Z1
+	JNE          label60
+	VMOVUPS      table40<>+0(SB), Z1
 	VBROADCASTSD (DI), Z2
 	VBROADCASTSD 8(DI), Z2
 	VBROADCASTSD 16(DI), Z10
-	VMOVUPS      table39<>+0(SB), Z10
+	VMOVUPS      table41<>+0(SB), Z10
 	VMOVUPS      Z10, Z10
 	VDIVPD       Z2, Z10, Z2
 
-label53:
+label61:
 	PREFETCHT0    191(BX)
 	PREFETCHT0    255(BX)
 	VMOVUPS       (BX), Z10
@@ -5236,19 +5457,19 @@ label53:
 	ADDQ          $0x00000080, CX
 	ADDQ          $0x00000004, DX
 	SUBQ          $0x00000001, R8
-	JG            label53
-	JMP           label49
+	JG            label61
+	JMP           label57
 
-label52:
-	VMOVUPS      table38<>+0(SB), Z1
+label60:
+	VMOVUPS      table40<>+0(SB), Z1
 	VBROADCASTSD (DI), Z1
 	VBROADCASTSD 8(DI), Z9
 	VBROADCASTSD 16(DI), Z10
-	VMOVUPS      table39<>+0(SB), Z11
+	VMOVUPS      table41<>+0(SB), Z11
 	VMOVUPS      Z11, Z11
 	VDIVPD       Z9, Z11, Z9
 
-label54:
+label62:
 	PREFETCHT0    191(BX)
 	PREFETCHT0    255(BX)
 	VMOVUPS       (BX), Z11
@@ -5296,9 +5517,9 @@ label54:
 	ADDQ          $0x00000080, CX
 	ADDQ          $0x00000004, DX
 	SUBQ          $0x00000001, R8
-	JG            label54
+	JG            label62
 
-label49:
+label57:
 	VEXTRACTI64X4 $0x01, Z6, Y0
 	VORPS         Y0, Y6, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -5312,35 +5533,35 @@ label49:
 	VZEROUPPER
 	RET
 
-DATA table37<>+0(SB)/8, $0x7fc000007fc00000
-DATA table37<>+8(SB)/8, $0x7fc000007fc00000
-DATA table37<>+16(SB)/8, $0x7fc000007fc00000
-DATA table37<>+24(SB)/8, $0x7fc000007fc00000
-DATA table37<>+32(SB)/8, $0x7fc000007fc00000
-DATA table37<>+40(SB)/8, $0x7fc000007fc00000
-DATA table37<>+48(SB)/8, $0x7fc000007fc00000
-DATA table37<>+56(SB)/8, $0x7fc000007fc00000
-GLOBL table37<>(SB), RODATA|NOPTR, $64
-
-DATA table38<>+0(SB)/8, $0x7fffffff7fffffff
-DATA table38<>+8(SB)/8, $0x7fffffff7fffffff
-DATA table38<>+16(SB)/8, $0x7fffffff7fffffff
-DATA table38<>+24(SB)/8, $0x7fffffff7fffffff
-DATA table38<>+32(SB)/8, $0x7fffffff7fffffff
-DATA table38<>+40(SB)/8, $0x7fffffff7fffffff
-DATA table38<>+48(SB)/8, $0x7fffffff7fffffff
-DATA table38<>+56(SB)/8, $0x7fffffff7fffffff
-GLOBL table38<>(SB), RODATA|NOPTR, $64
-
-DATA table39<>+0(SB)/8, $0x3ff0000000000000
-DATA table39<>+8(SB)/8, $0x3ff0000000000000
-DATA table39<>+16(SB)/8, $0x3ff0000000000000
-DATA table39<>+24(SB)/8, $0x3ff0000000000000
-DATA table39<>+32(SB)/8, $0x3ff0000000000000
-DATA table39<>+40(SB)/8, $0x3ff0000000000000
-DATA table39<>+48(SB)/8, $0x3ff0000000000000
-DATA table39<>+56(SB)/8, $0x3ff0000000000000
+DATA table39<>+0(SB)/8, $0x7fc000007fc00000
+DATA table39<>+8(SB)/8, $0x7fc000007fc00000
+DATA table39<>+16(SB)/8, $0x7fc000007fc00000
+DATA table39<>+24(SB)/8, $0x7fc000007fc00000
+DATA table39<>+32(SB)/8, $0x7fc000007fc00000
+DATA table39<>+40(SB)/8, $0x7fc000007fc00000
+DATA table39<>+48(SB)/8, $0x7fc000007fc00000
+DATA table39<>+56(SB)/8, $0x7fc000007fc00000
 GLOBL table39<>(SB), RODATA|NOPTR, $64
+
+DATA table40<>+0(SB)/8, $0x7fffffff7fffffff
+DATA table40<>+8(SB)/8, $0x7fffffff7fffffff
+DATA table40<>+16(SB)/8, $0x7fffffff7fffffff
+DATA table40<>+24(SB)/8, $0x7fffffff7fffffff
+DATA table40<>+32(SB)/8, $0x7fffffff7fffffff
+DATA table40<>+40(SB)/8, $0x7fffffff7fffffff
+DATA table40<>+48(SB)/8, $0x7fffffff7fffffff
+DATA table40<>+56(SB)/8, $0x7fffffff7fffffff
+GLOBL table40<>(SB), RODATA|NOPTR, $64
+
+DATA table41<>+0(SB)/8, $0x3ff0000000000000
+DATA table41<>+8(SB)/8, $0x3ff0000000000000
+DATA table41<>+16(SB)/8, $0x3ff0000000000000
+DATA table41<>+24(SB)/8, $0x3ff0000000000000
+DATA table41<>+32(SB)/8, $0x3ff0000000000000
+DATA table41<>+40(SB)/8, $0x3ff0000000000000
+DATA table41<>+48(SB)/8, $0x3ff0000000000000
+DATA table41<>+56(SB)/8, $0x3ff0000000000000
+GLOBL table41<>(SB), RODATA|NOPTR, $64
 
 // func narrowValuesAVX2(dst []float32, stride int, codes []uint16, codings []byte)
 // Requires: AVX, AVX2
@@ -5351,15 +5572,15 @@ TEXT ·narrowValuesAVX2(SB), NOSPLIT, $0-80
 	MOVQ         codes_len+40(FP), BX
 	MOVQ         codings_base+56(FP), SI
 	CMPB         36(SI), $0x02
-	JNE          label56
+	JNE          label64
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label57
+	JG           label65
 	VBROADCASTSS 24(SI), Y0
 	VBROADCASTSS 28(SI), Y1
 	VBROADCASTSS 32(SI), Y2
 
-label59:
+label67:
 	VPMOVZXWD (DX), Y3
 	VCVTDQ2PS Y3, Y3
 	VADDPS    Y0, Y3, Y3
@@ -5387,11 +5608,11 @@ label59:
 	LEAQ      (AX)(CX*4), AX
 	ADDQ      $0x00000040, DX
 	SUBQ      $0x00000020, BX
-	JG        label59
-	JMP       label58
+	JG        label67
+	JMP       label66
 
-label57:
-label60:
+label65:
+label68:
 	VBROADCASTSS 24(SI), Y0
 	VBROADCASTSS 28(SI), Y1
 	VBROADCASTSS 32(SI), Y2
@@ -5423,20 +5644,20 @@ label60:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x00000020, BX
-	JG           label60
+	JG           label68
 
-label58:
-	JMP label55
+label66:
+	JMP label63
 
-label56:
+label64:
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label61
+	JG           label69
 	VBROADCASTSD (SI), Y0
 	VBROADCASTSD 8(SI), Y1
 	VBROADCASTSD 16(SI), Y2
 
-label63:
+label71:
 	VPMOVZXWD  (DX), X3
 	VCVTDQ2PD  X3, Y3
 	VADDPD     Y0, Y3, Y3
@@ -5496,11 +5717,11 @@ label63:
 	LEAQ       (AX)(CX*4), AX
 	ADDQ       $0x00000040, DX
 	SUBQ       $0x00000020, BX
-	JG         label63
-	JMP        label62
+	JG         label71
+	JMP        label70
 
-label61:
-label64:
+label69:
+label72:
 	VBROADCASTSD (SI), Y0
 	VBROADCASTSD 8(SI), Y1
 	VBROADCASTSD 16(SI), Y2
@@ -5564,10 +5785,10 @@ label64:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x00000020, BX
-	JG           label64
+	JG           label72
 
-label62:
-label55:
+label70:
+label63:
 	VZEROUPPER
 	RET
 
@@ -5580,15 +5801,15 @@ TEXT ·narrowValuesAVX512(SB), NOSPLIT, $0-80
 	MOVQ         codes_len+40(FP), BX
 	MOVQ         codings_base+56(FP), SI
 	CMPB         36(SI), $0x02
-	JNE          label66
+	JNE          label74
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label67
+	JG           label75
 	VBROADCASTSS 24(SI), Z0
 	VBROADCASTSS 28(SI), Z1
 	VBROADCASTSS 32(SI), Z2
 
-label69:
+label77:
 	VPMOVZXWD (DX), Z3
 	VCVTDQ2PS Z3, Z3
 	VADDPS    Z0, Z3, Z3
@@ -5604,11 +5825,11 @@ label69:
 	LEAQ      (AX)(CX*4), AX
 	ADDQ      $0x00000040, DX
 	SUBQ      $0x00000020, BX
-	JG        label69
-	JMP       label68
+	JG        label77
+	JMP       label76
 
-label67:
-label70:
+label75:
+label78:
 	VBROADCASTSS 24(SI), Z0
 	VBROADCASTSS 28(SI), Z1
 	VBROADCASTSS 32(SI), Z2
@@ -5628,21 +5849,21 @@ label70:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x00000020, BX
-	JG           label70
+	JG           label78
 
-label68:
-	JMP label65
+label76:
+	JMP label73
 
-label66:
+label74:
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label71
+	JG           label79
 	VBROADCASTSD (SI), Z0
 	VBROADCASTSD 8(SI), Z1
 	VBROADCASTSD 16(SI), Z2
-	VMOVUPS      table39<>+0(SB), Z3
+	VMOVUPS      table41<>+0(SB), Z3
 
-label73:
+label81:
 	VPMOVZXWQ   (DX), Z4
 	VCVTQQ2PD   Z4, Z4
 	VADDPD      Z0, Z4, Z4
@@ -5674,15 +5895,15 @@ label73:
 	LEAQ        (AX)(CX*4), AX
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x00000020, BX
-	JG          label73
-	JMP         label72
+	JG          label81
+	JMP         label80
 
-label71:
-label74:
+label79:
+label82:
 	VBROADCASTSD (SI), Z0
 	VBROADCASTSD 8(SI), Z1
 	VBROADCASTSD 16(SI), Z2
-	VMOVUPS      table39<>+0(SB), Z3
+	VMOVUPS      table41<>+0(SB), Z3
 	VPMOVZXWQ    (DX), Z4
 	VCVTQQ2PD    Z4, Z4
 	VADDPD       Z0, Z4, Z4
@@ -5715,10 +5936,10 @@ label74:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x00000020, BX
-	JG           label74
+	JG           label82
 
-label72:
-label65:
+label80:
+label73:
 	VZEROUPPER
 	RET
 
@@ -5731,15 +5952,15 @@ TEXT ·wideValuesAVX2(SB), NOSPLIT, $0-80
 	MOVQ         codes_len+40(FP), BX
 	MOVQ         codings_base+56(FP), SI
 	CMPB         36(SI), $0x02
-	JNE          label76
+	JNE          label84
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label77
+	JG           label85
 	VBROADCASTSS 24(SI), Y0
 	VBROADCASTSS 28(SI), Y1
 	VBROADCASTSS 32(SI), Y2
 
-label79:
+label87:
 	VMOVUPS   (DX), Y3
 	VCVTDQ2PS Y3, Y3
 	VADDPS    Y0, Y3, Y3
@@ -5767,11 +5988,11 @@ label79:
 	LEAQ      (AX)(CX*4), AX
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000020, BX
-	JG        label79
-	JMP       label78
+	JG        label87
+	JMP       label86
 
-label77:
-label80:
+label85:
+label88:
 	VBROADCASTSS 24(SI), Y0
 	VBROADCASTSS 28(SI), Y1
 	VBROADCASTSS 32(SI), Y2
@@ -5803,22 +6024,22 @@ label80:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
-	JG           label80
+	JG           label88
 
-label78:
-	JMP label75
+label86:
+	JMP label83
 
-label76:
+label84:
 	CMPB         36(SI), $0x03
-	JNE          label81
+	JNE          label89
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label82
+	JG           label90
 	VBROADCASTSD (SI), Y0
 	VBROADCASTSD 8(SI), Y1
 	VBROADCASTSD 16(SI), Y2
 
-label84:
+label92:
 	VMOVUPS    (DX), X3
 	VCVTDQ2PD  X3, Y3
 	VADDPD     Y0, Y3, Y3
@@ -5878,11 +6099,11 @@ label84:
 	LEAQ       (AX)(CX*4), AX
 	ADDQ       $0x00000080, DX
 	SUBQ       $0x00000020, BX
-	JG         label84
-	JMP        label83
+	JG         label92
+	JMP        label91
 
-label82:
-label85:
+label90:
+label93:
 	VBROADCASTSD (SI), Y0
 	VBROADCASTSD 8(SI), Y1
 	VBROADCASTSD 16(SI), Y2
@@ -5946,20 +6167,20 @@ label85:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
-	JG           label85
+	JG           label93
 
-label83:
-	JMP label75
-
-label81:
-	CMPB         36(SI), $0x04
-	JNE          label86
-	MOVQ         codings_len+64(FP), DI
-	CMPQ         DI, $0x01
-	JG           label87
-	VBROADCASTSD 8(SI), Y0
+label91:
+	JMP label83
 
 label89:
+	CMPB         36(SI), $0x04
+	JNE          label94
+	MOVQ         codings_len+64(FP), DI
+	CMPQ         DI, $0x01
+	JG           label95
+	VBROADCASTSD 8(SI), Y0
+
+label97:
 	VMOVUPS      (DX), Y1
 	VPSRAD       $0x1f, Y1, Y2
 	VPSLLD       $0x1f, Y2, Y3
@@ -6019,11 +6240,11 @@ label89:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
-	JG           label89
-	JMP          label88
+	JG           label97
+	JMP          label96
 
-label87:
-label90:
+label95:
+label98:
 	VBROADCASTSD 8(SI), Y0
 	VMOVUPS      (DX), Y1
 	VPSRAD       $0x1f, Y1, Y2
@@ -6085,19 +6306,19 @@ label90:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
-	JG           label90
+	JG           label98
 
-label88:
-	JMP label75
+label96:
+	JMP label83
 
-label86:
+label94:
 	MOVQ       codings_len+64(FP), DI
 	CMPQ       DI, $0x01
-	JG         label91
+	JG         label99
 	VCVTTSD2SI (SI), SI
 	VMOVD      SI, X0
 
-label93:
+label101:
 	VMOVUPS (DX), Y1
 	VPSRAD  $0x1f, Y1, Y2
 	VPSLLD  $0x1f, Y2, Y3
@@ -6129,11 +6350,11 @@ label93:
 	LEAQ    (AX)(CX*4), AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
-	JG      label93
-	JMP     label92
+	JG      label101
+	JMP     label100
 
-label91:
-label94:
+label99:
+label102:
 	VCVTTSD2SI (SI), DI
 	VMOVD      DI, X0
 	VMOVUPS    (DX), Y1
@@ -6168,10 +6389,10 @@ label94:
 	LEAQ       (AX)(CX*4), AX
 	ADDQ       $0x00000080, DX
 	SUBQ       $0x00000020, BX
-	JG         label94
+	JG         label102
 
-label92:
-label75:
+label100:
+label83:
 	VZEROUPPER
 	RET
 
@@ -6184,15 +6405,15 @@ TEXT ·wideValuesAVX512(SB), NOSPLIT, $0-80
 	MOVQ         codes_len+40(FP), BX
 	MOVQ         codings_base+56(FP), SI
 	CMPB         36(SI), $0x02
-	JNE          label96
+	JNE          label104
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label97
+	JG           label105
 	VBROADCASTSS 24(SI), Z0
 	VBROADCASTSS 28(SI), Z1
 	VBROADCASTSS 32(SI), Z2
 
-label99:
+label107:
 	VMOVUPS   (DX), Z3
 	VCVTDQ2PS Z3, Z3
 	VADDPS    Z0, Z3, Z3
@@ -6208,11 +6429,11 @@ label99:
 	LEAQ      (AX)(CX*4), AX
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000020, BX
-	JG        label99
-	JMP       label98
+	JG        label107
+	JMP       label106
 
-label97:
-label100:
+label105:
+label108:
 	VBROADCASTSS 24(SI), Z0
 	VBROADCASTSS 28(SI), Z1
 	VBROADCASTSS 32(SI), Z2
@@ -6232,23 +6453,23 @@ label100:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
-	JG           label100
+	JG           label108
 
-label98:
-	JMP label95
+label106:
+	JMP label103
 
-label96:
+label104:
 	CMPB         36(SI), $0x03
-	JNE          label101
+	JNE          label109
 	MOVQ         codings_len+64(FP), DI
 	CMPQ         DI, $0x01
-	JG           label102
+	JG           label110
 	VBROADCASTSD (SI), Z0
 	VBROADCASTSD 8(SI), Z1
 	VBROADCASTSD 16(SI), Z2
-	VMOVUPS      table39<>+0(SB), Z3
+	VMOVUPS      table41<>+0(SB), Z3
 
-label104:
+label112:
 	VCVTDQ2PD   (DX), Z4
 	VADDPD      Z0, Z4, Z4
 	VMULPD      Z1, Z4, Z4
@@ -6276,15 +6497,15 @@ label104:
 	LEAQ        (AX)(CX*4), AX
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000020, BX
-	JG          label104
-	JMP         label103
+	JG          label112
+	JMP         label111
 
-label102:
-label105:
+label110:
+label113:
 	VBROADCASTSD (SI), Z0
 	VBROADCASTSD 8(SI), Z1
 	VBROADCASTSD 16(SI), Z2
-	VMOVUPS      table39<>+0(SB), Z3
+	VMOVUPS      table41<>+0(SB), Z3
 	VCVTDQ2PD    (DX), Z4
 	VADDPD       Z0, Z4, Z4
 	VMULPD       Z1, Z4, Z4
@@ -6313,20 +6534,20 @@ label105:
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
-	JG           label105
+	JG           label113
 
-label103:
-	JMP label95
-
-label101:
-	CMPB         36(SI), $0x04
-	JNE          label106
-	MOVQ         codings_len+64(FP), DI
-	CMPQ         DI, $0x01
-	JG           label107
-	VBROADCASTSD 8(SI), Z0
+label111:
+	JMP label103
 
 label109:
+	CMPB         36(SI), $0x04
+	JNE          label114
+	MOVQ         codings_len+64(FP), DI
+	CMPQ         DI, $0x01
+	JG           label115
+	VBROADCASTSD 8(SI), Z0
+
+label117:
 	VMOVUPS       (DX), Z1
 	VPSRAD        $0x1f, Z1, Z2
 	VPSLLD        $0x1f, Z2, Z3
@@ -6358,11 +6579,11 @@ label109:
 	LEAQ          (AX)(CX*4), AX
 	ADDQ          $0x00000080, DX
 	SUBQ          $0x00000020, BX
-	JG            label109
-	JMP           label108
+	JG            label117
+	JMP           label116
 
-label107:
-label110:
+label115:
+label118:
 	VBROADCASTSD  8(SI), Z0
 	VMOVUPS       (DX), Z1
 	VPSRAD        $0x1f, Z1, Z2
@@ -6396,19 +6617,19 @@ label110:
 	LEAQ          (AX)(CX*4), AX
 	ADDQ          $0x00000080, DX
 	SUBQ          $0x00000020, BX
-	JG            label110
+	JG            label118
 
-label108:
-	JMP label95
+label116:
+	JMP label103
 
-label106:
+label114:
 	MOVQ       codings_len+64(FP), DI
 	CMPQ       DI, $0x01
-	JG         label111
+	JG         label119
 	VCVTTSD2SI (SI), SI
 	VMOVD      SI, X0
 
-label113:
+label121:
 	VMOVUPS (DX), Z1
 	VPSRAD  $0x1f, Z1, Z2
 	VPSLLD  $0x1f, Z2, Z3
@@ -6426,11 +6647,11 @@ label113:
 	LEAQ    (AX)(CX*4), AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
-	JG      label113
-	JMP     label112
+	JG      label121
+	JMP     label120
 
-label111:
-label114:
+label119:
+label122:
 	VCVTTSD2SI (SI), DI
 	VMOVD      DI, X0
 	VMOVUPS    (DX), Z1
@@ -6451,10 +6672,10 @@ label114:
 	LEAQ       (AX)(CX*4), AX
 	ADDQ       $0x00000080, DX
 	SUBQ       $0x00000020, BX
-	JG         label114
+	JG         label122
 
-label112:
-label95:
+label120:
+label103:
 	VZEROUPPER
 	RET
 
@@ -6463,33 +6684,17 @@ label95:
 TEXT ·extremesAVX2(SB), NOSPLIT, $0-56
 	MOVQ    codes_base+0(FP), AX
 	MOVQ    valid_base+24(FP), CX
-	VMOVUPS table35<>+0(SB), Y0
-	VMOVUPS table40<>+0(SB), Y1
+	VMOVUPS table37<>+0(SB), Y0
+	VMOVUPS table42<>+0(SB), Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y1, Y3
 	MOVQ    valid_len+32(FP), DX
 
-label115:
-	VPBROADCASTD (CX), Y4
-	VANDPS       table41<>+0(SB), Y4, Y4
-	VPCMPEQD     table41<>+0(SB), Y4, Y4
-	VMOVUPS      (AX), Y5
-	VBLENDVPS    Y4, Y5, Y0, Y6
-	VPMINSD      Y6, Y2, Y2
-	VBLENDVPS    Y4, Y5, Y1, Y4
-	VPMAXSD      Y4, Y3, Y3
-	VPBROADCASTD (CX), Y4
-	VANDPS       table42<>+0(SB), Y4, Y4
-	VPCMPEQD     table42<>+0(SB), Y4, Y4
-	VMOVUPS      32(AX), Y5
-	VBLENDVPS    Y4, Y5, Y0, Y6
-	VPMINSD      Y6, Y2, Y2
-	VBLENDVPS    Y4, Y5, Y1, Y4
-	VPMAXSD      Y4, Y3, Y3
+label123:
 	VPBROADCASTD (CX), Y4
 	VANDPS       table43<>+0(SB), Y4, Y4
 	VPCMPEQD     table43<>+0(SB), Y4, Y4
-	VMOVUPS      64(AX), Y5
+	VMOVUPS      (AX), Y5
 	VBLENDVPS    Y4, Y5, Y0, Y6
 	VPMINSD      Y6, Y2, Y2
 	VBLENDVPS    Y4, Y5, Y1, Y4
@@ -6497,6 +6702,22 @@ label115:
 	VPBROADCASTD (CX), Y4
 	VANDPS       table44<>+0(SB), Y4, Y4
 	VPCMPEQD     table44<>+0(SB), Y4, Y4
+	VMOVUPS      32(AX), Y5
+	VBLENDVPS    Y4, Y5, Y0, Y6
+	VPMINSD      Y6, Y2, Y2
+	VBLENDVPS    Y4, Y5, Y1, Y4
+	VPMAXSD      Y4, Y3, Y3
+	VPBROADCASTD (CX), Y4
+	VANDPS       table45<>+0(SB), Y4, Y4
+	VPCMPEQD     table45<>+0(SB), Y4, Y4
+	VMOVUPS      64(AX), Y5
+	VBLENDVPS    Y4, Y5, Y0, Y6
+	VPMINSD      Y6, Y2, Y2
+	VBLENDVPS    Y4, Y5, Y1, Y4
+	VPMAXSD      Y4, Y3, Y3
+	VPBROADCASTD (CX), Y4
+	VANDPS       table46<>+0(SB), Y4, Y4
+	VPCMPEQD     table46<>+0(SB), Y4, Y4
 	VMOVUPS      96(AX), Y5
 	VBLENDVPS    Y4, Y5, Y0, Y6
 	VPMINSD      Y6, Y2, Y2
@@ -6505,7 +6726,7 @@ label115:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, DX
-	JG           label115
+	JG           label123
 	VEXTRACTI128 $0x01, Y2, X0
 	VPMINSD      X0, X2, X0
 	VPSHUFD      $0x4e, X0, X1
@@ -6525,50 +6746,50 @@ label115:
 	VZEROUPPER
 	RET
 
-DATA table40<>+0(SB)/8, $0x8000000080000000
-DATA table40<>+8(SB)/8, $0x8000000080000000
-DATA table40<>+16(SB)/8, $0x8000000080000000
-DATA table40<>+24(SB)/8, $0x8000000080000000
-GLOBL table40<>(SB), RODATA|NOPTR, $32
-
-DATA table41<>+0(SB)/8, $0x0000000200000001
-DATA table41<>+8(SB)/8, $0x0000000800000004
-DATA table41<>+16(SB)/8, $0x0000002000000010
-DATA table41<>+24(SB)/8, $0x0000008000000040
-GLOBL table41<>(SB), RODATA|NOPTR, $32
-
-DATA table42<>+0(SB)/8, $0x0000020000000100
-DATA table42<>+8(SB)/8, $0x0000080000000400
-DATA table42<>+16(SB)/8, $0x0000200000001000
-DATA table42<>+24(SB)/8, $0x0000800000004000
+DATA table42<>+0(SB)/8, $0x8000000080000000
+DATA table42<>+8(SB)/8, $0x8000000080000000
+DATA table42<>+16(SB)/8, $0x8000000080000000
+DATA table42<>+24(SB)/8, $0x8000000080000000
 GLOBL table42<>(SB), RODATA|NOPTR, $32
 
-DATA table43<>+0(SB)/8, $0x0002000000010000
-DATA table43<>+8(SB)/8, $0x0008000000040000
-DATA table43<>+16(SB)/8, $0x0020000000100000
-DATA table43<>+24(SB)/8, $0x0080000000400000
+DATA table43<>+0(SB)/8, $0x0000000200000001
+DATA table43<>+8(SB)/8, $0x0000000800000004
+DATA table43<>+16(SB)/8, $0x0000002000000010
+DATA table43<>+24(SB)/8, $0x0000008000000040
 GLOBL table43<>(SB), RODATA|NOPTR, $32
 
-DATA table44<>+0(SB)/8, $0x0200000001000000
-DATA table44<>+8(SB)/8, $0x0800000004000000
-DATA table44<>+16(SB)/8, $0x2000000010000000
-DATA table44<>+24(SB)/8, $0x8000000040000000
+DATA table44<>+0(SB)/8, $0x0000020000000100
+DATA table44<>+8(SB)/8, $0x0000080000000400
+DATA table44<>+16(SB)/8, $0x0000200000001000
+DATA table44<>+24(SB)/8, $0x0000800000004000
 GLOBL table44<>(SB), RODATA|NOPTR, $32
+
+DATA table45<>+0(SB)/8, $0x0002000000010000
+DATA table45<>+8(SB)/8, $0x0008000000040000
+DATA table45<>+16(SB)/8, $0x0020000000100000
+DATA table45<>+24(SB)/8, $0x0080000000400000
+GLOBL table45<>(SB), RODATA|NOPTR, $32
+
+DATA table46<>+0(SB)/8, $0x0200000001000000
+DATA table46<>+8(SB)/8, $0x0800000004000000
+DATA table46<>+16(SB)/8, $0x2000000010000000
+DATA table46<>+24(SB)/8, $0x8000000040000000
+GLOBL table46<>(SB), RODATA|NOPTR, $32
 
 // func extremesAVX512(codes []int32, valid []uint32) (least int32, greatest int32)
 // Requires: AVX, AVX2, AVX512F
 TEXT ·extremesAVX512(SB), NOSPLIT, $0-56
 	MOVQ    codes_base+0(FP), AX
 	MOVQ    valid_base+24(FP), CX
-	VMOVUPS table38<>+0(SB), Z0
+	VMOVUPS table40<>+0(SB), Z0
 	VMOVUPS Z0, Z0
-	VMOVUPS table45<>+0(SB), Z5
+	VMOVUPS table47<>+0(SB), Z5
 	VMOVUPS Z5, Z5
 	VMOVUPS Z0, Z6
 	VMOVUPS Z5, Z7
 	MOVQ    valid_len+32(FP), DX
 
-label116:
+label124:
 	KMOVW         (CX), K1
 	VMOVUPS       (AX), Z8
 	VPBLENDMD     Z8, Z0, K1, Z1
@@ -6584,7 +6805,7 @@ label116:
 	ADDQ          $0x00000080, AX
 	ADDQ          $0x00000004, CX
 	SUBQ          $0x00000001, DX
-	JG            label116
+	JG            label124
 	VEXTRACTI64X4 $0x01, Z6, Y0
 	VPMINSD       Y0, Y6, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -6608,15 +6829,15 @@ label116:
 	VZEROUPPER
 	RET
 
-DATA table45<>+0(SB)/8, $0x8000000080000000
-DATA table45<>+8(SB)/8, $0x8000000080000000
-DATA table45<>+16(SB)/8, $0x8000000080000000
-DATA table45<>+24(SB)/8, $0x8000000080000000
-DATA table45<>+32(SB)/8, $0x8000000080000000
-DATA table45<>+40(SB)/8, $0x8000000080000000
-DATA table45<>+48(SB)/8, $0x8000000080000000
-DATA table45<>+56(SB)/8, $0x8000000080000000
-GLOBL table45<>(SB), RODATA|NOPTR, $64
+DATA table47<>+0(SB)/8, $0x8000000080000000
+DATA table47<>+8(SB)/8, $0x8000000080000000
+DATA table47<>+16(SB)/8, $0x8000000080000000
+DATA table47<>+24(SB)/8, $0x8000000080000000
+DATA table47<>+32(SB)/8, $0x8000000080000000
+DATA table47<>+40(SB)/8, $0x8000000080000000
+DATA table47<>+48(SB)/8, $0x8000000080000000
+DATA table47<>+56(SB)/8, $0x8000000080000000
+GLOBL table47<>(SB), RODATA|NOPTR, $64
 
 // func splitCodesAVX2(high []uint16, low []uint16, codes []int32, base int32, shift uint32)
 // Requires: AVX, AVX2
@@ -6624,18 +6845,18 @@ TEXT ·splitCodesAVX2(SB), NOSPLIT, $0-80
 	MOVLQZX      shift+76(FP), AX
 	VMOVD        AX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      table46<>+0(SB), Y1
+	VMOVUPS      table48<>+0(SB), Y1
 	MOVLQSX      base+72(FP), AX
 	VMOVD        AX, X2
 	VPBROADCASTD X2, Y2
 	VPSLLVD      Y0, Y1, Y3
 	VPSUBD       Y1, Y3, Y1
-	VMOVUPS      table47<>+0(SB), Y3
+	VMOVUPS      table49<>+0(SB), Y3
 	MOVQ         high_base+0(FP), AX
 	MOVQ         codes_base+48(FP), CX
 	MOVQ         codes_len+56(FP), DX
 
-label117:
+label125:
 	VMOVUPS   (CX), Y4
 	VPSUBD    Y2, Y4, Y4
 	VMOVUPS   32(CX), Y5
@@ -6650,15 +6871,15 @@ label117:
 	ADDQ      $0x00000040, CX
 	ADDQ      $0x00000020, AX
 	SUBQ      $0x00000010, DX
-	JG        label117
+	JG        label125
 	MOVLQZX   shift+76(FP), AX
 	CMPL      AX, $0x00
-	JE        label118
+	JE        label126
 	MOVQ      low_base+24(FP), AX
 	MOVQ      codes_base+48(FP), CX
 	MOVQ      codes_len+56(FP), DX
 
-label119:
+label127:
 	VMOVUPS   (CX), Y0
 	VPSUBD    Y2, Y0, Y0
 	VMOVUPS   32(CX), Y4
@@ -6671,23 +6892,23 @@ label119:
 	ADDQ      $0x00000040, CX
 	ADDQ      $0x00000020, AX
 	SUBQ      $0x00000010, DX
-	JG        label119
+	JG        label127
 
-label118:
+label126:
 	VZEROUPPER
 	RET
 
-DATA table46<>+0(SB)/8, $0x0000000100000001
-DATA table46<>+8(SB)/8, $0x0000000100000001
-DATA table46<>+16(SB)/8, $0x0000000100000001
-DATA table46<>+24(SB)/8, $0x0000000100000001
-GLOBL table46<>(SB), RODATA|NOPTR, $32
+DATA table48<>+0(SB)/8, $0x0000000100000001
+DATA table48<>+8(SB)/8, $0x0000000100000001
+DATA table48<>+16(SB)/8, $0x0000000100000001
+DATA table48<>+24(SB)/8, $0x0000000100000001
+GLOBL table48<>(SB), RODATA|NOPTR, $32
 
-DATA table47<>+0(SB)/8, $0x0000000100000000
-DATA table47<>+8(SB)/8, $0x0000000500000004
-DATA table47<>+16(SB)/8, $0x0000000300000002
-DATA table47<>+24(SB)/8, $0x0000000700000006
-GLOBL table47<>(SB), RODATA|NOPTR, $32
+DATA table49<>+0(SB)/8, $0x0000000100000000
+DATA table49<>+8(SB)/8, $0x0000000500000004
+DATA table49<>+16(SB)/8, $0x0000000300000002
+DATA table49<>+24(SB)/8, $0x0000000700000006
+GLOBL table49<>(SB), RODATA|NOPTR, $32
 
 // func splitCodesAVX512(high []uint16, low []uint16, codes []int32, base int32, shift uint32)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
@@ -6695,7 +6916,7 @@ TEXT ·splitCodesAVX512(SB), NOSPLIT, $0-80
 	MOVLQZX      shift+76(FP), AX
 	VMOVD        AX, X0
 	VPBROADCASTD X0, Z0
-	VMOVUPS      table48<>+0(SB), Z1
+	VMOVUPS      table50<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
 	MOVLQSX      base+72(FP), AX
 	VMOVD        AX, X2
@@ -6703,13 +6924,13 @@ TEXT ·splitCodesAVX512(SB), NOSPLIT, $0-80
 	VPSLLVD      Z0, Z1, Z3
 	VPSUBD       Z1, Z3, Z1
 	VMOVUPS      table11<>+0(SB), Z3
-	VMOVUPS      table49<>+0(SB), Z4
+	VMOVUPS      table51<>+0(SB), Z4
 	VMOVUPS      Z4, Z4
 	MOVQ         high_base+0(FP), AX
 	MOVQ         codes_base+48(FP), CX
 	MOVQ         codes_len+56(FP), DX
 
-label120:
+label128:
 	VMOVUPS   (CX), Z5
 	VPSUBD    Z2, Z5, Z5
 	VMOVUPS   64(CX), Z6
@@ -6724,15 +6945,15 @@ label120:
 	ADDQ      $0x00000080, CX
 	ADDQ      $0x00000040, AX
 	SUBQ      $0x00000020, DX
-	JG        label120
+	JG        label128
 	MOVLQZX   shift+76(FP), AX
 	CMPL      AX, $0x00
-	JE        label121
+	JE        label129
 	MOVQ      low_base+24(FP), AX
 	MOVQ      codes_base+48(FP), CX
 	MOVQ      codes_len+56(FP), DX
 
-label122:
+label130:
 	VMOVUPS   (CX), Z0
 	VPSUBD    Z2, Z0, Z0
 	VMOVUPS   64(CX), Z3
@@ -6745,31 +6966,31 @@ label122:
 	ADDQ      $0x00000080, CX
 	ADDQ      $0x00000040, AX
 	SUBQ      $0x00000020, DX
-	JG        label122
+	JG        label130
 
-label121:
+label129:
 	VZEROUPPER
 	RET
 
-DATA table48<>+0(SB)/8, $0x0000000100000001
-DATA table48<>+8(SB)/8, $0x0000000100000001
-DATA table48<>+16(SB)/8, $0x0000000100000001
-DATA table48<>+24(SB)/8, $0x0000000100000001
-DATA table48<>+32(SB)/8, $0x0000000100000001
-DATA table48<>+40(SB)/8, $0x0000000100000001
-DATA table48<>+48(SB)/8, $0x0000000100000001
-DATA table48<>+56(SB)/8, $0x0000000100000001
-GLOBL table48<>(SB), RODATA|NOPTR, $64
+DATA table50<>+0(SB)/8, $0x0000000100000001
+DATA table50<>+8(SB)/8, $0x0000000100000001
+DATA table50<>+16(SB)/8, $0x0000000100000001
+DATA table50<>+24(SB)/8, $0x0000000100000001
+DATA table50<>+32(SB)/8, $0x0000000100000001
+DATA table50<>+40(SB)/8, $0x0000000100000001
+DATA table50<>+48(SB)/8, $0x0000000100000001
+DATA table50<>+56(SB)/8, $0x0000000100000001
+GLOBL table50<>(SB), RODATA|NOPTR, $64
 
-DATA table49<>+0(SB)/8, $0x0000000100000000
-DATA table49<>+8(SB)/8, $0x0000000500000004
-DATA table49<>+16(SB)/8, $0x0000000900000008
-DATA table49<>+24(SB)/8, $0x0000000d0000000c
-DATA table49<>+32(SB)/8, $0x0000000300000002
-DATA table49<>+40(SB)/8, $0x0000000700000006
-DATA table49<>+48(SB)/8, $0x0000000b0000000a
-DATA table49<>+56(SB)/8, $0x0000000f0000000e
-GLOBL table49<>(SB), RODATA|NOPTR, $64
+DATA table51<>+0(SB)/8, $0x0000000100000000
+DATA table51<>+8(SB)/8, $0x0000000500000004
+DATA table51<>+16(SB)/8, $0x0000000900000008
+DATA table51<>+24(SB)/8, $0x0000000d0000000c
+DATA table51<>+32(SB)/8, $0x0000000300000002
+DATA table51<>+40(SB)/8, $0x0000000700000006
+DATA table51<>+48(SB)/8, $0x0000000b0000000a
+DATA table51<>+56(SB)/8, $0x0000000f0000000e
+GLOBL table51<>(SB), RODATA|NOPTR, $64
 
 // func joinCodesAVX2(codes []int32, high []uint16, low []uint16, base int32, shift uint32)
 // Requires: AVX, AVX2
@@ -6780,7 +7001,7 @@ TEXT ·joinCodesAVX2(SB), NOSPLIT, $0-80
 	MOVLQZX      shift+76(FP), BX
 	VMOVD        BX, X0
 	VPBROADCASTD X0, Y0
-	VMOVUPS      table46<>+0(SB), Y1
+	VMOVUPS      table48<>+0(SB), Y1
 	MOVLQSX      base+72(FP), BX
 	VMOVD        BX, X2
 	VPBROADCASTD X2, Y2
@@ -6788,7 +7009,7 @@ TEXT ·joinCodesAVX2(SB), NOSPLIT, $0-80
 	VPSUBD       Y1, Y3, Y1
 	MOVQ         codes_len+8(FP), BX
 
-label123:
+label131:
 	VPMOVZXWD (CX), Y3
 	VPSLLVD   Y0, Y3, Y3
 	VPMOVZXWD (DX), Y4
@@ -6800,7 +7021,7 @@ label123:
 	ADDQ      $0x00000010, CX
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000008, BX
-	JG        label123
+	JG        label131
 	VZEROUPPER
 	RET
 
@@ -6813,7 +7034,7 @@ TEXT ·joinCodesAVX512(SB), NOSPLIT, $0-80
 	MOVLQZX      shift+76(FP), BX
 	VMOVD        BX, X0
 	VPBROADCASTD X0, Z0
-	VMOVUPS      table48<>+0(SB), Z1
+	VMOVUPS      table50<>+0(SB), Z1
 	VMOVUPS      Z1, Z1
 	MOVLQSX      base+72(FP), BX
 	VMOVD        BX, X2
@@ -6822,7 +7043,7 @@ TEXT ·joinCodesAVX512(SB), NOSPLIT, $0-80
 	VPSUBD       Z1, Z3, Z1
 	MOVQ         codes_len+8(FP), BX
 
-label124:
+label132:
 	VPMOVZXWD (CX), Z3
 	VPSLLVD   Z0, Z3, Z3
 	VPMOVZXWD (DX), Z4
@@ -6834,7 +7055,7 @@ label124:
 	ADDQ      $0x00000020, CX
 	ADDQ      $0x00000020, DX
 	SUBQ      $0x00000010, BX
-	JG        label124
+	JG        label132
 	VZEROUPPER
 	RET
 
@@ -6844,34 +7065,34 @@ TEXT ·blankAVX2(SB), NOSPLIT, $0-56
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    stride+24(FP), CX
 	MOVQ    valid_base+32(FP), DX
-	VMOVUPS table34<>+0(SB), Y0
+	VMOVUPS table36<>+0(SB), Y0
 	MOVQ    valid_len+40(FP), BX
 
-label125:
-	VPBROADCASTD (DX), Y1
-	VANDPS       table41<>+0(SB), Y1, Y1
-	VPCMPEQD     table41<>+0(SB), Y1, Y1
-	VBLENDVPS    Y1, (AX), Y0, Y1
-	VMOVUPS      Y1, (AX)
-	VPBROADCASTD (DX), Y1
-	VANDPS       table42<>+0(SB), Y1, Y1
-	VPCMPEQD     table42<>+0(SB), Y1, Y1
-	VBLENDVPS    Y1, 32(AX), Y0, Y1
-	VMOVUPS      Y1, 32(AX)
+label133:
 	VPBROADCASTD (DX), Y1
 	VANDPS       table43<>+0(SB), Y1, Y1
 	VPCMPEQD     table43<>+0(SB), Y1, Y1
-	VBLENDVPS    Y1, 64(AX), Y0, Y1
-	VMOVUPS      Y1, 64(AX)
+	VBLENDVPS    Y1, (AX), Y0, Y1
+	VMOVUPS      Y1, (AX)
 	VPBROADCASTD (DX), Y1
 	VANDPS       table44<>+0(SB), Y1, Y1
 	VPCMPEQD     table44<>+0(SB), Y1, Y1
+	VBLENDVPS    Y1, 32(AX), Y0, Y1
+	VMOVUPS      Y1, 32(AX)
+	VPBROADCASTD (DX), Y1
+	VANDPS       table45<>+0(SB), Y1, Y1
+	VPCMPEQD     table45<>+0(SB), Y1, Y1
+	VBLENDVPS    Y1, 64(AX), Y0, Y1
+	VMOVUPS      Y1, 64(AX)
+	VPBROADCASTD (DX), Y1
+	VANDPS       table46<>+0(SB), Y1, Y1
+	VPCMPEQD     table46<>+0(SB), Y1, Y1
 	VBLENDVPS    Y1, 96(AX), Y0, Y1
 	VMOVUPS      Y1, 96(AX)
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, BX
-	JG           label125
+	JG           label133
 	VZEROUPPER
 	RET
 
@@ -6881,11 +7102,11 @@ TEXT ·blankAVX512(SB), NOSPLIT, $0-56
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    stride+24(FP), CX
 	MOVQ    valid_base+32(FP), DX
-	VMOVUPS table37<>+0(SB), Z0
+	VMOVUPS table39<>+0(SB), Z0
 	VMOVUPS Z0, Z0
 	MOVQ    valid_len+40(FP), BX
 
-label126:
+label134:
 	KMOVW     (DX), K1
 	VPBLENDMD (AX), Z0, K1, Z1
 	VMOVUPS   Z1, (AX)
@@ -6895,24 +7116,27 @@ label126:
 	LEAQ      (AX)(CX*4), AX
 	ADDQ      $0x00000004, DX
 	SUBQ      $0x00000001, BX
-	JG        label126
+	JG        label134
 	VZEROUPPER
 	RET
 
-// func pickValuesAVX2(dst []float32, stride int, values []float32, lanes *[8]int32)
+// func pickValuesAVX2(dst []float32, stride int, values []float32, lanes *[8]int32, past int32)
 // Requires: AVX, AVX2
-TEXT ·pickValuesAVX2(SB), NOSPLIT, $0-64
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    stride+24(FP), CX
-	MOVQ    lanes+56(FP), DX
-	VMOVUPS (DX), Y0
-	VXORPS  table4<>+0(SB), Y0, Y1
-	MOVQ    values_base+32(FP), DX
-	VPSLLD  $0x1c, Y0, Y2
-	VPSLLD  $0x1b, Y0, Y3
-	MOVQ    values_len+40(FP), BX
+TEXT ·pickValuesAVX2(SB), NOSPLIT, $0-68
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         stride+24(FP), CX
+	MOVQ         lanes+56(FP), DX
+	MOVLQSX      past+64(FP), BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPADDD       (DX), Y0, Y0
+	VXORPS       table4<>+0(SB), Y0, Y1
+	MOVQ         values_base+32(FP), DX
+	VPSLLD       $0x1c, Y0, Y2
+	VPSLLD       $0x1b, Y0, Y3
+	MOVQ         values_len+40(FP), BX
 
-label127:
+label135:
 	VPERMPS    96(DX), Y0, Y4
 	VPERMPS    64(DX), Y0, Y5
 	VBLENDVPS  Y2, Y4, Y5, Y4
@@ -6924,80 +7148,86 @@ label127:
 	LEAQ       (AX)(CX*4), AX
 	ADDQ       $0x00000080, DX
 	SUBQ       $0x00000020, BX
-	JG         label127
+	JG         label135
 	VZEROUPPER
 	RET
 
-// func pickValuesAVX512(dst []float32, stride int, values []float32, lanes *[8]int32)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
-TEXT ·pickValuesAVX512(SB), NOSPLIT, $0-64
-	MOVQ     dst_base+0(FP), AX
-	MOVQ     stride+24(FP), CX
-	MOVQ     lanes+56(FP), DX
-	VMOVUPS  (DX), Y0
-	VXORPS   table4<>+0(SB), Y0, Y1
-	VPMOVD2M Y1, K1
-	MOVQ     values_base+32(FP), DX
-	MOVQ     values_len+40(FP), BX
+// func pickValuesAVX512(dst []float32, stride int, values []float32, lanes *[8]int32, past int32)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL
+TEXT ·pickValuesAVX512(SB), NOSPLIT, $0-68
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         stride+24(FP), CX
+	MOVQ         lanes+56(FP), DX
+	MOVLQSX      past+64(FP), BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPADDD       (DX), Y0, Y0
+	VXORPS       table4<>+0(SB), Y0, Y1
+	VPMOVD2M     Y1, K1
+	MOVQ         values_base+32(FP), DX
+	MOVQ         values_len+40(FP), BX
 
-label128:
+label136:
 	VMOVUPS   (DX), Z1
 	VPERMT2PS 64(DX), Z0, Z1
 	VMOVUPS   Y1, K1, (AX)
 	LEAQ      (AX)(CX*4), AX
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000020, BX
-	JG        label128
+	JG        label136
 	VZEROUPPER
 	RET
 
-// func pickCodesAVX2(dst []float32, stride int, codes []uint16, codings []byte, lanes *[8]int32)
+// func pickCodesAVX2(dst []float32, stride int, codes []uint16, codings []byte, lanes *[8]int32, past int32)
 // Requires: AVX, AVX2
-TEXT ·pickCodesAVX2(SB), NOSPLIT, $0-88
-	MOVQ    dst_base+0(FP), AX
-	MOVQ    stride+24(FP), CX
-	MOVQ    lanes+80(FP), DX
-	VMOVUPS (DX), Y0
-	VXORPS  table4<>+0(SB), Y0, Y1
-	MOVQ    codes_base+32(FP), DX
-	MOVQ    codings_base+56(FP), BX
-	MOVQ    codings_len+64(FP), SI
-	VPSRLD  $0x01, Y0, Y2
-	VPSLLD  $0x1c, Y2, Y3
-	VPSLLD  $0x04, Y0, Y0
-	VANDPS  table50<>+0(SB), Y0, Y0
-	CMPB    36(BX), $0x02
-	JNE     label130
+TEXT ·pickCodesAVX2(SB), NOSPLIT, $0-92
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         stride+24(FP), CX
+	MOVQ         lanes+80(FP), DX
+	MOVLQSX      past+88(FP), BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPADDD       (DX), Y0, Y0
+	VXORPS       table4<>+0(SB), Y0, Y2
+	MOVQ         codes_base+32(FP), DX
+	MOVQ         codings_base+56(FP), BX
+	MOVQ         codings_len+64(FP), SI
+	VPSRLD       $0x01, Y0, Y3
+	VPSLLD       $0x1c, Y3, Y4
+	VPSLLD       $0x04, Y0, Y0
+	VANDPS       table52<>+0(SB), Y0, Y0
+	CMPB         36(BX), $0x02
+	JNE          label138
 
-label131:
-	VBROADCASTSS 24(BX), Y4
+label139:
+	VBROADCASTSS 24(BX), Y1
 	VBROADCASTSS 28(BX), Y5
 	VBROADCASTSS 32(BX), Y6
-	VPERMPS      32(DX), Y2, Y7
-	VPERMPS      (DX), Y2, Y8
-	VBLENDVPS    Y3, Y7, Y8, Y7
+	VPERMPS      32(DX), Y3, Y7
+	VPERMPS      (DX), Y3, Y8
+	VBLENDVPS    Y4, Y7, Y8, Y7
 	VPSRLVD      Y0, Y7, Y7
 	VANDPS       table8<>+0(SB), Y7, Y7
 	VCVTDQ2PS    Y7, Y7
-	VADDPS       Y4, Y7, Y4
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y6, Y4, Y4
-	VMASKMOVPS   Y4, Y1, (AX)
+	VADDPS       Y1, Y7, Y1
+	VMULPS       Y5, Y1, Y1
+	VADDPS       Y6, Y1, Y1
+	VMASKMOVPS   Y1, Y2, (AX)
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000040, DX
 	ADDQ         $0x00000028, BX
 	SUBQ         $0x00000001, SI
-	JG           label131
-	JMP          label129
+	JG           label139
+	JMP          label137
 
-label130:
-label132:
+label138:
+label140:
 	VBROADCASTSD (BX), Y5
 	VBROADCASTSD 8(BX), Y6
 	VBROADCASTSD 16(BX), Y7
-	VPERMPS      32(DX), Y2, Y8
-	VPERMPS      (DX), Y2, Y9
-	VBLENDVPS    Y3, Y8, Y9, Y8
+	VPERMPS      32(DX), Y3, Y8
+	VPERMPS      (DX), Y3, Y9
+	VBLENDVPS    Y4, Y8, Y9, Y8
 	VPSRLVD      Y0, Y8, Y8
 	VANDPS       table8<>+0(SB), Y8, Y8
 	VEXTRACTI128 $0x01, Y8, X9
@@ -7005,48 +7235,51 @@ label132:
 	VADDPD       Y5, Y8, Y8
 	VMULPD       Y6, Y8, Y8
 	VADDPD       Y7, Y8, Y8
-	VCVTPD2PSY   Y8, X4
+	VCVTPD2PSY   Y8, X1
 	VCVTDQ2PD    X9, Y8
 	VADDPD       Y5, Y8, Y5
 	VMULPD       Y6, Y5, Y5
 	VADDPD       Y7, Y5, Y5
 	VCVTPD2PSY   Y5, X5
-	VINSERTI128  $0x01, X5, Y4, Y5
-	VMASKMOVPS   Y5, Y1, (AX)
+	VINSERTI128  $0x01, X5, Y1, Y5
+	VMASKMOVPS   Y5, Y2, (AX)
 	LEAQ         (AX)(CX*4), AX
 	ADDQ         $0x00000040, DX
 	ADDQ         $0x00000028, BX
 	SUBQ         $0x00000001, SI
-	JG           label132
+	JG           label140
 
-label129:
+label137:
 	VZEROUPPER
 	RET
 
-DATA table50<>+0(SB)/8, $0x0000001000000010
-DATA table50<>+8(SB)/8, $0x0000001000000010
-DATA table50<>+16(SB)/8, $0x0000001000000010
-DATA table50<>+24(SB)/8, $0x0000001000000010
-GLOBL table50<>(SB), RODATA|NOPTR, $32
+DATA table52<>+0(SB)/8, $0x0000001000000010
+DATA table52<>+8(SB)/8, $0x0000001000000010
+DATA table52<>+16(SB)/8, $0x0000001000000010
+DATA table52<>+24(SB)/8, $0x0000001000000010
+GLOBL table52<>(SB), RODATA|NOPTR, $32
 
-// func pickCodesAVX512(dst []float32, stride int, codes []uint16, codings []byte, lanes *[8]int32)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
-TEXT ·pickCodesAVX512(SB), NOSPLIT, $0-88
-	MOVQ     dst_base+0(FP), AX
-	MOVQ     stride+24(FP), CX
-	MOVQ     lanes+80(FP), DX
-	VMOVUPS  (DX), Y0
-	VXORPS   table4<>+0(SB), Y0, Y1
-	VPMOVD2M Y1, K1
-	MOVQ     codes_base+32(FP), DX
-	MOVQ     codings_base+56(FP), BX
-	MOVQ     codings_len+64(FP), SI
-	MOVQ     $0x0000000000005555, DI
-	KMOVD    DI, K2
-	CMPB     36(BX), $0x02
-	JNE      label134
+// func pickCodesAVX512(dst []float32, stride int, codes []uint16, codings []byte, lanes *[8]int32, past int32)
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL
+TEXT ·pickCodesAVX512(SB), NOSPLIT, $0-92
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         stride+24(FP), CX
+	MOVQ         lanes+80(FP), DX
+	MOVLQSX      past+88(FP), BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPADDD       (DX), Y0, Y0
+	VXORPS       table4<>+0(SB), Y0, Y1
+	VPMOVD2M     Y1, K1
+	MOVQ         codes_base+32(FP), DX
+	MOVQ         codings_base+56(FP), BX
+	MOVQ         codings_len+64(FP), SI
+	MOVQ         $0x0000000000005555, DI
+	KMOVD        DI, K2
+	CMPB         36(BX), $0x02
+	JNE          label142
 
-label135:
+label143:
 	VBROADCASTSS 24(BX), Y1
 	VBROADCASTSS 28(BX), Y2
 	VBROADCASTSS 32(BX), Y3
@@ -7060,11 +7293,11 @@ label135:
 	ADDQ         $0x00000040, DX
 	ADDQ         $0x00000028, BX
 	SUBQ         $0x00000001, SI
-	JG           label135
-	JMP          label133
+	JG           label143
+	JMP          label141
 
-label134:
-label136:
+label142:
+label144:
 	VBROADCASTSD (BX), Z1
 	VBROADCASTSD 8(BX), Z2
 	VBROADCASTSD 16(BX), Z3
@@ -7079,9 +7312,9 @@ label136:
 	ADDQ         $0x00000040, DX
 	ADDQ         $0x00000028, BX
 	SUBQ         $0x00000001, SI
-	JG           label136
+	JG           label144
 
-label133:
+label141:
 	VZEROUPPER
 	RET
 
@@ -7091,11 +7324,11 @@ TEXT ·prefetchAVX2(SB), NOSPLIT, $0-24
 	MOVQ data_base+0(FP), AX
 	MOVQ data_len+8(FP), CX
 
-label137:
+label145:
 	PREFETCHT0 (AX)
 	ADDQ       $0x00000040, AX
 	SUBQ       $0x00000040, CX
-	JG         label137
+	JG         label145
 	PREFETCHT0 (AX)
 	VZEROUPPER
 	RET
@@ -7106,11 +7339,11 @@ TEXT ·prefetchAVX512(SB), NOSPLIT, $0-24
 	MOVQ data_base+0(FP), AX
 	MOVQ data_len+8(FP), CX
 
-label138:
+label146:
 	PREFETCHT0 (AX)
 	ADDQ       $0x00000040, AX
 	SUBQ       $0x00000040, CX
-	JG         label138
+	JG         label146
 	PREFETCHT0 (AX)
 	VZEROUPPER
 	RET

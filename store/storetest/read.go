@@ -105,7 +105,7 @@ var decoders = sync.Pool{New: func() any { return new(tiling.Decoder) }}
 
 // ReadSeries decodes a whole field from the series layout.
 func ReadSeries(ctx context.Context, s *store.Snapshot, f *store.Field) ([]float32, error) {
-	layout, stack := f.Series.Layout, f.Series.Stacks[f.Stack]
+	layout, wanted := f.Series.Layout, []tiling.StackRows{{Stack: int(f.Stack), Rows: []tiling.Rows{{First: f.Row, Count: 1}}}}
 	tiles, err := readBlob(ctx, s, f.Series.Blob, layout.Tiles())
 	if err != nil {
 		return nil, err
@@ -123,8 +123,8 @@ func ReadSeries(ctx context.Context, s *store.Snapshot, f *store.Field) ([]float
 				}
 			}
 			row, col := top/tiling.PatchRows, left/tiling.PatchCols
-			patch, rows := layout.Patch(row, col), []tiling.Rows{{First: f.Row, Count: 1}}
-			if err := decoder.SeriesCells(&patch, tiles[layout.TileOf(row, col)], int(f.Stack), stack, rows, picks, values, len(values)); err != nil {
+			patch := layout.Patch(row, col)
+			if err := decoder.SeriesCells(&patch, tiles[layout.TileOf(row, col)], f.Series.Stacks, wanted, picks, values, len(values)); err != nil {
 				return nil, err
 			}
 		}

@@ -236,9 +236,35 @@ func (t target) unzigzagger() func(row []vector) []vector {
 
 // integrate lets the heads ride in the first lane, which is never a step: there the whole of the number above is
 // the prediction, and the sums along the row add it to every cell. A stride of 31 stands for a full block.
-func integrate(t target) {
-	sums, unzigzag := newPrefixSums(t), t.unzigzagger()
-	firstLane := t.load(t.constant(2, func(lane int) int { return -(1 - min(lane, 1)) }))
+func integrate(t target) { integrateRows(t, 1, VPBROADCASTD, newPrefixSums(t).of) }
+
+// integrateInterleaved does the same with a word of four heads, and sums the words along the row.
+func integrateInterleaved(t target) {
+	zero := t.zero()
+	integrateRows(t, 4, VPBROADCASTQ, func(row []vector) (sums []vector) {
+		for part, v := range row {
+			if t.is512() {
+				for _, words := range []U8{1, 2, 4} {
+					v = t.op(VPADDW, t.op(VALIGNQ, 8-words, zero, v), v)
+				}
+			} else {
+				v = t.op(VPADDW, t.op(VPALIGNR, U8(8), zero, v), v)
+				carried := t.op(VPERMQ, U8(0x55), v)
+				VPBLENDD(U8(0x0f), zero, carried, carried)
+				v = t.op(VPADDW, carried, v)
+			}
+			if part > 0 {
+				v = t.op(VPADDW, t.op(VPERMQ, U8(0xff), sums[part-1]), v)
+			}
+			sums = append(sums, v)
+		}
+		return sums
+	})
+}
+
+func integrateRows(t target, headLanes int, broadcastHeads func(...Op), sumAlong func(row []vector) []vector) {
+	unzigzag := t.unzigzagger()
+	firstLane := t.load(t.constant(2, func(lane int) int { return -(1 - min(lane/headLanes, 1)) }))
 	withFirst := func(head Op, others vector) vector {
 		if t.is512() {
 			const secondWhereFirst = 0xb8
@@ -256,18 +282,18 @@ func integrate(t target) {
 	rows := func(masked bool) {
 		loop(length("steps"), 1, func() {
 			row := t.loadRow(residuals)
-			row[0] = withFirst(t.op(VPBROADCASTD, heads), row[0])
+			row[0] = withFirst(t.op(broadcastHeads, heads), row[0])
 			for part, residual := range unzigzag(row) {
 				if predicted := t.op(VPMULHRSW, factors[part], above[part]); masked {
-					VMOVUPS(stepsAndHead(t, steps, part, firstLane).op(VPSUBW, VPSUBW_Z, predicted, residual), above[part])
+					VMOVUPS(stepsAndHead(t, steps, part, headLanes, firstLane).op(VPSUBW, VPSUBW_Z, predicted, residual), above[part])
 				} else {
 					VPSUBW(predicted, residual, above[part])
 				}
 			}
-			t.storeRow(sums.of(above), cells)
+			t.storeRow(sumAlong(above), cells)
 			LEAQ(residuals.Idx(stride, 2), residuals.Base)
 			advance(rowBytes, cells)
-			advance(2, heads)
+			advance(2*headLanes, heads)
 			if masked {
 				advance(4, steps)
 			}
@@ -283,11 +309,11 @@ func integrate(t target) {
 	Label(done)
 }
 
-func stepsAndHead(t target, steps Mem, part int, firstLane vector) mask {
+func stepsAndHead(t target, steps Mem, part, headLanes int, firstLane vector) mask {
 	if t.is512() {
 		bits, k := GP32(), K()
 		MOVL(steps, bits)
-		ORL(U8(1), bits)
+		ORL(U8(1<<headLanes-1), bits)
 		KMOVD(bits, k)
 		return mask{t, k}
 	}

@@ -42,6 +42,7 @@ var kernels = []kernel{
 	{"scoreShares", "scores *[4]score, right, left []uint16, steps []uint32, factors *[4]int16", "", scoreShares},
 	{"predictSteps", "dst []uint16, stride int, right, left []uint16, steps []uint32, factor int16", "", predictSteps},
 	{"integrate", "cells, heads, residuals []uint16, stride int, steps []uint32, first uint16, factor int16", "", integrate},
+	{"integrateInterleaved", "cells, heads, residuals []uint16, stride int, steps []uint32, first uint16, factor int16", "", integrateInterleaved},
 	{"scatter", "dst []uint16, stride int, cells []uint16", "", scatter},
 
 	{"quantize", "codes []int32, given []float32, valid []uint32, values []float32, stride int, c *Coding", "(union int32)", quantize},
@@ -52,8 +53,8 @@ var kernels = []kernel{
 	{"joinCodes", "codes []int32, high, low []uint16, base int32, shift uint32", "", joinCodes},
 	{"blank", "dst []float32, stride int, valid []uint32", "", blank},
 
-	{"pickValues", "dst []float32, stride int, values []float32, lanes *[8]int32", "", pickValues},
-	{"pickCodes", "dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32", "", pickCodes},
+	{"pickValues", "dst []float32, stride int, values []float32, lanes *[8]int32, past int32", "", pickValues},
+	{"pickCodes", "dst []float32, stride int, codes []uint16, codings []Coding, lanes *[8]int32, past int32", "", pickCodes},
 	{"prefetch", "data []byte", "", prefetch},
 }
 

@@ -11,7 +11,7 @@ var ymm = target{"AVX2", 32}
 // loadPick returns the lanes, and what stores a vector in the cells whose lanes are not negative.
 func loadPick(t target) (lanes vector, store func(v vector)) {
 	dst, stride := pointer("dst"), argument("stride")
-	lanes = ymm.load(Mem{Base: argument("lanes")})
+	lanes = ymm.op(VPADDD, Mem{Base: argument("lanes")}, ymm.op(VPBROADCASTD, toXMM(argument("past"))))
 	wanted, k := ymm.xor(ymm.splat(4, -1), lanes), K()
 	if t.is512() {
 		VPMOVD2M(wanted, k)

@@ -10,7 +10,7 @@ import (
 	"isotach/tiling"
 )
 
-// batchesToShare is how many batches a slab is cut into, at least, if they are what threads share.
+// batchesToShare is about how many batches a slab is cut into, if they are what threads share.
 const batchesToShare = 8
 
 // filling puts the values of a group of columns into one slab.
@@ -77,7 +77,9 @@ func (p *Program) Prepare(j *stage.Job, s *Slab, g *group) (f *filling, err erro
 	rows, places := stage.RowsThatFit(g.cost, p.Space), p.Space.Places()
 	// Threads that scatter points into the same planes would fight over the cache.
 	if f.byBatch = !places.IsMap() && g.cost.Direct > 0 && len(want.Layers) >= batchesToShare && places.Size > space.MinChunkPoints; f.byBatch {
-		rows = min(rows, small.CeilDiv(len(want.Layers), batchesToShare)*len(want.Samples))
+		// Members that share series blocks stay together, so that each block is decoded once.
+		layers := small.CeilDiv(len(want.Layers), batchesToShare*tiling.InterleavedStacks) * tiling.InterleavedStacks
+		rows = min(rows, layers*len(want.Samples))
 	}
 	f.batches, err = j.Split(want, rows, func(layers, samples small.Interval) (stage.Kernel, error) {
 		k := &columnKernels{all: make([]stage.Kernel, len(g.columns))}

@@ -62,8 +62,7 @@ func (f *Scan) eachBlob(visit func(blob store.Blob, at footprint, bytes int64, t
 	for _, row := range f.fromMap {
 		visit(f.Fields[row].Map, footprint{sampling: f.Sampling, bands: f.Bands}, f.Fields[row].MapBytes, f.Sampling.Reach().Layout.Tiles())
 	}
-	for stacks := f.stacks; len(stacks) > 0; stacks = stacks[sameSegment(stacks):] {
-		segment := stacks[0].segment
+	for _, segment := range f.segments {
 		visit(segment.Blob, footprint{f.Sampling, f.Bands, segment.Layout}, segment.Bytes, segment.Layout.Tiles())
 	}
 }
@@ -104,10 +103,14 @@ func (c *TileCounter) Add(f *Scan) {
 		}
 		to.Tiles, to.Bytes = to.Tiles+tiles, to.Bytes+bytes*tiles/int64(allTiles)
 	})
-	for _, read := range f.stacks {
-		for _, row := range read.frameRows {
-			if c.isNew(seenKey{read.segment.Blob, int32(read.stack), row}) {
-				c.Series.Fields++
+	for _, segment := range f.segments {
+		for _, stack := range segment.wanted {
+			for _, rows := range stack.Rows {
+				for row := rows.First; row < rows.First+rows.Count; row++ {
+					if c.isNew(seenKey{segment.Blob, int32(stack.Stack), row}) {
+						c.Series.Fields++
+					}
+				}
 			}
 		}
 	}

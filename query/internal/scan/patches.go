@@ -53,21 +53,20 @@ const tilesPerFetch = 256
 // patchRead is some stacks of one patch, which lie in one tile.
 type patchRead struct {
 	tiling.Patch
-	stacks []stackRead
-	picks  []tiling.Pick
+	segment *segmentRead
+	picks   []tiling.Pick
 }
 
 func (r *Reader) readPatches(ctx context.Context, f *Scan, c *space.Chunk, frame []float32) error {
 	patches := r.patches.of(c)
-	for stacks := f.stacks; len(stacks) > 0 && len(patches) > 0; {
+	for segments := f.segments; len(segments) > 0 && len(patches) > 0; {
 		r.refs, r.reads = r.refs[:0], r.reads[:0]
-		for len(stacks) > 0 && len(r.refs) < tilesPerFetch {
-			segment, n := stacks[0].segment, sameSegment(stacks)
+		for ; len(segments) > 0 && len(r.refs) < tilesPerFetch; segments = segments[1:] {
+			segment := &segments[0]
 			for _, patch := range patches {
 				r.refs = append(r.refs, store.TileRef{Blob: segment.Blob, Index: int32(segment.Layout.TileOf(patch.row, patch.col))})
-				r.reads = append(r.reads, patchRead{segment.Layout.Patch(patch.row, patch.col), stacks[:n], patch.picks})
+				r.reads = append(r.reads, patchRead{segment.Layout.Patch(patch.row, patch.col), segment, patch.picks})
 			}
-			stacks = stacks[n:]
 		}
 		err := f.fetch(ctx, r.refs, small.Resize(&r.tiles, len(r.refs)))
 		if err == nil {
@@ -85,7 +84,7 @@ func (r *Reader) readPatches(ctx context.Context, f *Scan, c *space.Chunk, frame
 func (r *Reader) decodePatches(frame []float32, pitch int) error {
 	expect := func(i int) {
 		if i < len(r.reads) {
-			r.reads[i].Expect(r.tiles[i], r.reads[i].stacks[0].stack, len(r.reads[i].stacks))
+			r.reads[i].Expect(r.tiles[i], r.reads[i].segment.wanted, r.reads[i].picks)
 		}
 	}
 	for _, tile := range r.tiles {
@@ -95,21 +94,9 @@ func (r *Reader) decodePatches(frame []float32, pitch int) error {
 	for i := range r.reads {
 		expect(i + 1)
 		patch := &r.reads[i]
-		for k := range patch.stacks {
-			s := &patch.stacks[k]
-			if err := r.decoder.SeriesCells(&patch.Patch, r.tiles[i], s.stack, s.segment.Stacks[s.stack], s.rows, patch.picks, frame, pitch); err != nil {
-				return &store.TileError{Ref: r.refs[i], Err: err}
-			}
+		if err := r.decoder.SeriesCells(&patch.Patch, r.tiles[i], patch.segment.Stacks, patch.segment.wanted, patch.picks, frame, pitch); err != nil {
+			return &store.TileError{Ref: r.refs[i], Err: err}
 		}
 	}
 	return nil
-}
-
-// sameSegment counts the leading reads that share a segment.
-func sameSegment(stacks []stackRead) int {
-	n := 1
-	for n < len(stacks) && stacks[n].segment.Blob == stacks[0].segment.Blob {
-		n++
-	}
-	return n
 }

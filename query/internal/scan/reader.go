@@ -52,7 +52,7 @@ func (r *Reader) Read(ctx context.Context, f *Scan, held *HeldTiles, c *space.Ch
 			return err
 		}
 	}
-	if len(f.stacks) == 0 {
+	if len(f.segments) == 0 {
 		return nil
 	}
 	return r.readPatches(ctx, f, c, cells)

@@ -17,9 +17,9 @@ type Scan struct {
 	Bands    small.Interval
 	Fields   []*store.Field // nil for a gap
 
-	flat    []int32 // rows that have no tiles: gaps and constant fields
-	fromMap []int32
-	stacks  []stackRead
+	flat     []int32 // rows that have no tiles: gaps and constant fields
+	fromMap  []int32
+	segments []segmentRead
 	// stackRows is the work of decoding the stacks of one patch, in rows.
 	stackRows int
 	// ahead has the tiles that are being fetched in the background, if any are.
@@ -40,23 +40,20 @@ func (f *Scan) MapTileBytes() (bytes int64) {
 	return bytes / int64(f.Sampling.Reach().Layout.Tiles())
 }
 
-// stackRead takes some rows of a frame from one stack of a series segment.
-type stackRead struct {
-	segment *store.Segment
-	stack   int
-	depth   int // the stack's rows that must be decoded
-	rows    []tiling.Rows
+// segmentRead takes some rows of a frame from the stacks of a series segment.
+type segmentRead struct {
+	*store.Segment
+	wanted []tiling.StackRows
 }
 
-// frameRows yields the rows of the frame that the read fills, each with its row in the stack.
-func (s *stackRead) frameRows(yield func(frame, stack int32) bool) {
-	for _, r := range s.rows {
-		for i := range r.Count {
-			if !yield(r.To+i, r.First+i) {
-				return
-			}
-		}
-	}
+// stackRead is what is wanted of one stack, with what it takes to choose a layout for it.
+type stackRead struct {
+	tiling.StackRows
+	segment  *store.Segment
+	depth    int // the stack's rows that must be decoded
+	fields   int
+	mapBytes int64
+	lacksMap bool
 }
 
 // What reading costs, in nanoseconds on a recent core. Only the ratios matter.
@@ -71,20 +68,27 @@ const (
 // ChooseLayouts takes each stack's fields from the layout that costs least. The request has so many members,
 // which share series tiles even if other scans read them.
 func (f *Scan) ChooseLayouts(preferred string, members int) {
-	var current stackRead
-	stacksPerTile := members
+	var stack stackRead
 	var rows []tiling.Rows
+	var wanted []tiling.StackRows
+	stacksPerTile := members
 	settle := func() {
-		if current.rows, rows = rows, rows[len(rows):]; len(current.rows) == 0 {
+		if stack.Rows, rows = rows, rows[len(rows):]; len(stack.Rows) == 0 {
 			return
 		}
-		if f.prefersSeries(&current, preferred, stacksPerTile) {
-			f.stacks, f.stackRows = append(f.stacks, current), f.stackRows+costOfPatch/costOfPatchRow+current.depth
+		if !f.prefersSeries(&stack, preferred, stacksPerTile) {
+			for _, r := range stack.Rows {
+				for i := range r.Count {
+					f.fromMap = append(f.fromMap, r.To+i)
+				}
+			}
 			return
 		}
-		for row := range current.frameRows {
-			f.fromMap = append(f.fromMap, row)
+		if n := len(f.segments); n == 0 || f.segments[n-1].Blob != stack.segment.Blob {
+			f.segments, wanted = append(f.segments, segmentRead{Segment: stack.segment}), wanted[len(wanted):]
 		}
+		wanted = append(wanted, stack.StackRows)
+		f.segments[len(f.segments)-1].wanted, f.stackRows = wanted, f.stackRows+costOfPatch/costOfPatchRow+stack.depth
 	}
 	for i, stored := range f.Fields {
 		switch {
@@ -93,13 +97,15 @@ func (f *Scan) ChooseLayouts(preferred string, members int) {
 		case stored.Series == nil:
 			f.fromMap = append(f.fromMap, int32(i))
 		default:
-			if current.segment == nil || stored.Series.Blob != current.segment.Blob || int(stored.Stack) != current.stack {
-				if settle(); current.segment == nil || stored.Series.Blob != current.segment.Blob {
+			sameSegment := stored.Series == stack.segment || stack.segment != nil && stored.Series.Blob == stack.segment.Blob
+			if !sameSegment || int(stored.Stack) != stack.Stack {
+				if settle(); !sameSegment {
 					stacksPerTile = max(members, leadingStacks(f.Fields[i:], members))
 				}
-				current = stackRead{segment: stored.Series, stack: int(stored.Stack)}
+				stack = stackRead{StackRows: tiling.StackRows{Stack: int(stored.Stack)}, segment: stored.Series}
 			}
-			current.depth = max(current.depth, int(stored.Row)+1)
+			stack.depth, stack.fields = max(stack.depth, int(stored.Row)+1), stack.fields+1
+			stack.mapBytes, stack.lacksMap = stack.mapBytes+stored.MapBytes, stack.lacksMap || stored.Map.IsZero()
 			if n := len(rows) - 1; n >= 0 && rows[n].First+rows[n].Count == stored.Row && int(rows[n].To+rows[n].Count) == i {
 				rows[n].Count++
 			} else {
@@ -131,20 +137,11 @@ func IsConstant(stored *store.Field) bool {
 }
 
 func (f *Scan) prefersSeries(read *stackRead, preferred string, stacksPerTile int) bool {
-	var mapBytes int64
-	var fields float64
-	for row := range read.frameRows {
-		stored := f.Fields[row]
-		if stored.Map.IsZero() {
-			return true
-		}
-		mapBytes, fields = mapBytes+stored.MapBytes, fields+1
+	if read.lacksMap || preferred != "" {
+		return read.lacksMap || preferred == request.SeriesLayout
 	}
-	if preferred != "" {
-		return preferred == request.SeriesLayout
-	}
-	r := f.Sampling.Reach()
-	fromMap := fields*float64(r.Blocks)*costOfBlock + float64(mapBytes)*float64(r.Tiles)/float64(r.Layout.Tiles())*costOfByte
+	r, fields := f.Sampling.Reach(), float64(read.fields)
+	fromMap := fields*float64(r.Blocks)*costOfBlock + float64(read.mapBytes)*float64(r.Tiles)/float64(r.Layout.Tiles())*costOfByte
 
 	allPatches := small.CeilDiv(r.Layout.Rows, tiling.PatchRows) * small.CeilDiv(r.Layout.Cols, tiling.PatchCols)
 	touched := min(1, max(float64(r.Patches)/float64(allPatches), float64(r.Blocks)/float64(read.segment.Layout.Tiles())))

@@ -198,4 +198,9 @@ func (p *Points) setChunk(c *Chunk, members []int32, stencils []grid.Stencil) {
 		}
 		last.Weights = append(last.Weights, weight)
 	}
+	// A point goes down all rows of a frame. If they were a power of two apart, they would evict one another from the cache.
+	const cellsInLine = 16
+	if c.Cells > 0 && c.Cells%(2*cellsInLine) == 0 {
+		c.Padding, c.Cells = cellsInLine, c.Cells+cellsInLine
+	}
 }
