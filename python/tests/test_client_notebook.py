@@ -9,6 +9,7 @@ import tomllib
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -66,7 +67,7 @@ def test_the_keywords_are_the_keys_that_the_engine_takes(client, keys, positiona
     with pytest.raises(isotach.InvalidError) as refusal:
         client._connection.table(encode({positional[0]: "sample", "no_such_key": 1}))
     known = str(refusal.value).partition("the keys are ")[2].split(", ")
-    assert {*keys.__annotations__, *positional} >= set(known) >= set(positional)
+    assert sorted([*keys.__annotations__, *positional]) == known
 
 
 def test_keywords_complete_in_a_notebook():
@@ -148,3 +149,26 @@ def test_python_ends_while_a_stream_is_half_read(client, sample):
     """
     done = subprocess.run([sys.executable, "-c", script], input=pickle.dumps(client), capture_output=True, timeout=60)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"2\n", b"")
+
+
+def test_many_small_requests_share_a_call(client, sample, monkeypatch):
+    small = [client.read("sample", "t2m", points=[(30, 5 * i)], member=i % 3) for i in range(60)]
+    others = [client.read("sample", "t", run="all"), client.read(["sample"], "t2m", lead=0)]
+    alone, to_numpy = [], isotach.Selection.to_numpy
+    monkeypatch.setattr(isotach.Selection, "to_numpy", lambda one: alone.append(one) or to_numpy(one))
+    large, *series, listed = client.read_many(iter([others[0], *small, others[1]]))
+    assert alone == others
+    for i, values in enumerate(series):
+        np.testing.assert_array_equal(values[:, 0], sample.t2m.isel(run=-1, member=i % 3).sel(lat=30, lon=5 * i))
+    np.testing.assert_array_equal(large, sample.t)
+    assert listed.shape == (1, 3, 37, 72) and client.read_many([]) == []
+    with pytest.raises(isotach.NotFoundError, match="t3m"):
+        client.read_many([*small, client.read("sample", "t3m")])
+    with pytest.raises(isotach.InvalidError, match="entry 1 is not a selection from"):
+        client.read_many([small[0], NOWHERE.read("sample", "t2m")])
+
+
+def test_a_selection_knows_its_axes(client, sample):
+    selection = client.read("sample", "t", member=0, box=(0, 0, 10, 5))
+    assert selection.sizes == {"level": 3, "lead": 5, "lat": 2, "lon": 3}
+    assert selection.coords["lon"].tolist() == [0, 5, 10]

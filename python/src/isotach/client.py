@@ -1,10 +1,11 @@
 """The calls of a gateway."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
+import numpy as np
 import pyarrow as pa
 
 from isotach import places, statement, stations
@@ -16,7 +17,7 @@ from isotach.listing import Listing
 from isotach.receipt import Receipt
 from isotach.request import as_list, encode
 from isotach.retention import Retention
-from isotach.selection import Selection, plain_request
+from isotach.selection import Selection, plain_request, read_many
 from isotach.subscription import Subscription
 
 if TYPE_CHECKING:
@@ -140,6 +141,10 @@ class Client:
         """
         request = {"dataset": dataset, "variables": variables, **keys}
         return Selection(self._connection, plain_request(request, self._connection, keys.get("snapshot")))
+
+    def read_many(self, selections: Iterable[Selection]) -> list[np.ndarray]:
+        """Returns `to_numpy()` of each selection, in order. Those with small results share one call."""
+        return read_many(self._connection, selections)
 
     def sql(self, text: str, *parameters: Any) -> pa.Table:
         """Runs one SELECT. Each `?` in it takes the next parameter."""

@@ -3,7 +3,7 @@
 import json
 import os
 import reprlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import xarray
 
 _FEW_POINTS_BYTES = 1024  # a request that is shorter is likely to have a small answer
+_SMALL_TICKET, _TICKETS_AT_ONCE = 16 << 10, 256  # together, well within the size of one message
 _DEEPEST = 32  # requests within requests that are looked at here
 _KEYS = frozenset(("dataset", "variables", *Keys.__annotations__))
 
@@ -73,7 +74,10 @@ class Selection:
     def _outlines(self) -> list[arrays.Axes]:
         """Returns the axes of each dataset's result."""
         parts = [self] if self._is_one_cube() else [self._with(only=name) for name in self._datasets()]
-        return [arrays.Axes.of(self._connection.schema(part._shaped(b"array"))) for part in parts]
+        return [part._axes() for part in parts]
+
+    def _axes(self) -> arrays.Axes:
+        return arrays.Axes.of(self._connection.schema(self._shaped(b"array")))
 
     def _with(self, **keys: Any) -> "Selection":
         return Selection(self._connection, self.request | keys)
@@ -88,6 +92,16 @@ class Selection:
     def schema(self) -> pa.Schema:
         """The columns of the table. The server plans the request, and reads no values."""
         return self._connection.schema(self._ticket)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The dimensions of the array and their lengths. Like `schema`, this reads no values."""
+        return self._axes().sizes
+
+    @property
+    def coords(self) -> dict[str, np.ndarray]:
+        """The coordinates that `to_xarray` would have, without reading any values."""
+        return {name: c.values for name, c in self._axes().located(self._connection, self._ticket).coords.items()}
 
     @completing(StepKeys)
     def then(self, variables: Variables | None = None, **keys: Unpack[StepKeys]) -> "Selection":
@@ -236,6 +250,20 @@ class Selection:
         """Stores the result as a dataset, in one commit, without it leaving the server. Returns the receipt."""
         body = encode({"request": self.request, "dataset": dataset, "replace": replace})
         return Receipt(dataset, self._connection.act("save", body))
+
+
+def read_many(connection: Connection, selections: Iterable[Selection]) -> list[np.ndarray]:
+    """Fetches the small results together, and each of the others alone."""
+    listed = list(selections)
+    for i, selection in enumerate(listed):
+        if not isinstance(selection, Selection) or selection._connection.url != connection.url:
+            raise InvalidError(f"entry {i} is not a selection from {connection.url}: make each with this client's read")
+    found: dict[int, np.ndarray | None] = {}
+    fitting = [i for i, one in enumerate(listed) if len(one._ticket) <= _SMALL_TICKET and one._is_one_cube()]
+    for first in range(0, len(fitting), _TICKETS_AT_ONCE):
+        some = fitting[first : first + _TICKETS_AT_ONCE]
+        found.update(zip(some, connection.small_arrays([listed[i]._ticket for i in some]), strict=True))
+    return [one.to_numpy() if (values := found.get(i)) is None else values for i, one in enumerate(listed)]
 
 
 def _steps(request: dict[str, Any]) -> Iterator[dict[str, Any]]:
