@@ -32,6 +32,34 @@ STATIONS = pd.DataFrame(
     for lat, lon in zip(FARMS.lat[:5], FARMS.lon, strict=False)
     for hours in range(0, 140, 6)
 )
+SITES = pd.DataFrame(
+    {"id": list("abc"), "lat": [50.2, 51.7, 52.9], "lon": [8.1, 9.5, 10.4], "capacity_mw": [5, 20, 50]}
+    | {"hub_height": [80, 100, 160], "altitude": [20, 300, 900]}
+)
+AN_HOUR = np.timedelta64(1, "h")
+
+
+def made(times, **variables):
+    """Random maps. Each variable is given as its least and greatest value, and its units."""
+    coords = times | {"lat": np.arange(53.0, 49, -1), "lon": np.arange(8.0, 12)}
+    shape = [len(axis) for axis in coords.values()]
+    return xr.Dataset(
+        {
+            name: (list(coords), random.uniform(least, greatest, shape).astype(np.float32), {"units": units})
+            for name, (least, greatest, units) in variables.items()
+        },
+        coords,
+    )
+
+
+RUNS = {"run": pd.date_range("2026-06-25", "2026-06-30"), "lead": np.arange(0, 49, 3) * AN_HOUR}
+CERRA = made({"time": pd.date_range("2025-01-01", "2026-07-01", freq="3h")}, t2m=(280, 300, "K"))
+ICON = made(RUNS, t2m=(10, 30, "degC"))
+IFS = made(RUNS, t2m=(285, 305, "K"), ssrd=(0, 3e6, "J m-2"), u100=(4, 12, "m/s"), v100=(-5, 5, "m/s"))
+IFS = IFS.merge(made(RUNS, u10=(2, 4, "m/s"), v10=(-2, 2, "m/s"))).merge(made({}, orog=(0, 600, "m")))
+IFS["ssrd"] = (
+    IFS.ssrd.where(IFS.lead > 0 * AN_HOUR, 0).cumsum("lead").assign_attrs(units="J m-2", cell_methods="time: sum")
+)
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +77,7 @@ def page(archives, serve, tmp_path_factory):
     """The names that the page's code defines."""
     folder = tmp_path_factory.mktemp("recipes")
     FARMS.to_csv(folder / "farms.csv", index=False)
+    SITES.to_csv(folder / "sites.csv", index=False)
     STATIONS.to_csv(folder / "stations.csv", index=False)
     features = [
         {"type": "Feature", "properties": {"name": name}, "geometry": shape.__geo_interface__}
@@ -58,6 +87,9 @@ def page(archives, serve, tmp_path_factory):
     with serve(folder / "store") as gateway, isotach.connect(gateway.url) as client, contextlib.chdir(folder):
         for archive in archives.values():
             archive.upload(gateway.url, "map,series")
+        client.write("cerra", CERRA)
+        client.write("icon", ICON)
+        client.write("ifs", IFS, period={"ssrd": "lead"})
         names = {"client": client}
         for block in re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL):
             exec(block, names)
@@ -176,3 +208,69 @@ def test_scorecard(page, archives):
     rows, cols = (xr.where(axis.isin(axis[[0, -1]]), 0.5, 1) for axis in (errors.lat, errors.lon))
     rmse = np.sqrt((errors**2).weighted(rows * cols * np.cos(np.radians(errors.lat))).mean())
     assert card.loc["north", 3][["t2m_rmse", "t2m_count"]].tolist() == pytest.approx([rmse, errors.count()], rel=1e-4)
+
+
+def at_sites(maps):
+    return maps.astype(float).interp(lat=("point", SITES.lat), lon=("point", SITES.lon))
+
+
+def assert_close(ours, theirs, atol=1e-3):
+    assert np.isfinite(np.asarray(theirs)).all()
+    np.testing.assert_allclose(ours, theirs, atol=atol)
+
+
+def test_degree_days(page):
+    t2m = at_sites(CERRA.t2m).to_pandas().tz_localize("UTC") - 273.15
+    # Berlin's days end between two steps, so their means are those of straight lines between the steps.
+    hourly = t2m.resample("h").interpolate().rolling(2).mean()[1:]
+    days = hourly.groupby((hourly.index - AN_HOUR).tz_convert("Europe/Berlin").normalize()).mean()
+    for name, excess in ("hdd", 18 - days), ("cdd", days - 18):
+        ours = page["degree_days"].pivot(index="date", columns="point", values=name)
+        assert ours.iloc[[0, -1]].isna().all(axis=None)
+        assert_close(ours[1:-1], excess.clip(lower=0).resample("MS").sum()[1:-1], 0.01)
+
+
+def test_hours_above_a_threshold(page):
+    hot = at_sites(IFS.t2m[-1]).interp(lead=np.arange(1, 49) * AN_HOUR).values.reshape(2, 24, 3) > 298.15
+    assert hot.any(axis=1).all()
+    assert_close(page["heat"].hot_hours, hot.sum(axis=1).ravel())
+    assert_close(page["heat"].hot_first, hot.argmax(axis=1).ravel() + 1)
+
+
+def test_solar_output(page):
+    from pvlib.solarposition import spa_python
+
+    minutes = pd.date_range("2026-06-30T00:00:30", periods=48 * 60, freq="min", tz="UTC")
+    zenith = np.stack([spa_python(minutes, site.lat, site.lon).zenith for site in SITES.itertuples()], axis=1)
+    sun = np.maximum(np.cos(np.radians(zenith)), 0).reshape(16, 3, 60, 3).mean(axis=2)
+    flux = at_sites(IFS.ssrd[-1]).diff("lead").values[:, None] / (3 * 3600)
+    shares = sun / np.maximum(sun.mean(axis=1, keepdims=True), 0.01)
+    assert_close(page["solar"].mw, (SITES.capacity_mw.values * flux * shares / 1000).reshape(48, 3), 0.1)
+
+
+def test_wind_at_hub_height(page):
+    wind = at_sites(IFS.isel(run=-1))
+    low, high = np.hypot(wind.u10, wind.v10).values, np.hypot(wind.u100, wind.v100).values
+    exponent = np.log(high / low) / np.log(100 / 10)
+    assert_close(page["hub_wind"].wind, low * (SITES.hub_height.values / 10) ** exponent)
+
+
+def test_temperature_at_a_station(page):
+    model = at_sites(IFS.isel(run=-1))
+    assert_close(page["corrected"].t, model.t2m - 273.15 + 0.0065 * (model.orog - SITES.altitude.values))
+
+
+def test_anomaly(page):
+    first_of_july = 182
+    near = (abs(CERRA.time.dt.dayofyear - first_of_july) <= 7) & (CERRA.time.dt.hour == 12)
+    assert_close(page["anomaly"].anomaly, IFS.t2m[-1].sel(lead=36 * AN_HOUR) - CERRA.t2m[near].mean("time"))
+
+
+def test_bias_corrected_blend(page):
+    def corrected(t2m):
+        past = t2m[:4].sel(lead=slice(24 * AN_HOUR))
+        errors = (past - at_sites(CERRA.t2m).sel(time=past.run + past.lead)).stack(case=["run", "lead"])
+        bias = errors.groupby(errors.time.dt.hour).mean()
+        return t2m[-1] - bias.sel(hour=(t2m.run[-1] + t2m.lead).dt.hour)
+
+    assert_close(page["blend"].t2m, (corrected(at_sites(IFS.t2m)) + corrected(at_sites(ICON.t2m) + 273.15)) / 2)
