@@ -10,11 +10,15 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import xarray
 from processes import environment
 
 import isotach
 
 ROOT = Path(__file__).parent
+
+# xclim installs numbagg, with which xarray would compile each reduction before its first use.
+xarray.set_options(use_numbagg=False, use_flox=False)
 
 
 @pytest.fixture(scope="session")

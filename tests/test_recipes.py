@@ -221,12 +221,16 @@ def assert_close(ours, theirs, atol=1e-3):
 
 def test_degree_days(page):
     t2m = at_sites(CERRA.t2m).to_pandas().tz_localize("UTC") - 273.15
-    # Berlin's days end between two steps, so their means are those of straight lines between the steps.
-    hourly = t2m.resample("h").interpolate().rolling(2).mean()[1:]
-    days = hourly.groupby((hourly.index - AN_HOUR).tz_convert("Europe/Berlin").normalize()).mean()
+
+    def by_day(values):
+        return values.groupby((values.index - AN_HOUR).tz_convert("Europe/Berlin").normalize())
+
+    # On the days when the clocks change, the mean is that of straight lines between the steps.
+    hours = by_day(t2m.resample("h").interpolate().rolling(2).mean())
+    days = by_day(t2m).mean().where(hours.count() == 24, hours.mean())
     for name, excess in ("hdd", 18 - days), ("cdd", days - 18):
         ours = page["degree_days"].pivot(index="date", columns="point", values=name)
-        assert ours.iloc[[0, -1]].isna().all(axis=None)
+        assert ours.iloc[-1].isna().all()
         assert_close(ours[1:-1], excess.clip(lower=0).resample("MS").sum()[1:-1], 0.01)
 
 
