@@ -127,7 +127,7 @@ func (e *Export) resume(ctx context.Context, st *store.Store, asked *query.Reque
 	// A finished export is compared with the data as it is now, so that an old one never passes for new.
 	attempt := *asked
 	if !e.found.finished && attempt.Snapshot == nil {
-		attempt.Snapshot = earlier.Snapshot
+		attempt.Snapshot = request.Commits(earlier.Snapshot...)
 	}
 	err = e.resolve(ctx, st, &attempt)
 	switch kind := fault.KindOf(err); {

@@ -71,9 +71,13 @@ func (m manifest) forFooters() (string, error) {
 
 // pin records the snapshot of a request that names one.
 func (m *manifest) pin(ctx context.Context, st *store.Store, pinned *query.Request, plan *query.Plan) error {
-	facts := []any{pinned.Snapshot, plan.Rows(), plan.Schema().Fingerprint()}
+	commits := make([]int64, len(pinned.Snapshot))
+	for i, snapshot := range pinned.Snapshot {
+		commits[i], _ = snapshot.Commit() // a plan pins by number
+	}
+	facts := []any{commits, plan.Rows(), plan.Schema().Fingerprint()}
 	for i, dataset := range pinned.Reads() {
-		snapshot, err := st.Snapshot(ctx, dataset, pinned.Snapshot[i])
+		snapshot, err := st.Snapshot(ctx, dataset, commits[i])
 		if err != nil {
 			return err
 		}
@@ -88,7 +92,7 @@ func (m *manifest) pin(ctx context.Context, st *store.Store, pinned *query.Reque
 		}
 	}
 	digest := sha256.Sum256(fmt.Appendln(nil, facts...))
-	m.Snapshot, m.Fingerprint = pinned.Snapshot, hex.EncodeToString(digest[:16])
+	m.Snapshot, m.Fingerprint = commits, hex.EncodeToString(digest[:16])
 	return nil
 }
 

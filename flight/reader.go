@@ -115,7 +115,7 @@ func (r *reader) pin() bool {
 		if err != nil {
 			return false
 		}
-		asked.Snapshot = append(asked.Snapshot, commit)
+		asked.Snapshot = append(asked.Snapshot, request.Commits(commit)...)
 	}
 	r.ticket, err = json.Marshal(asked)
 	return err == nil

@@ -97,7 +97,7 @@ func (g *gridFile) size() int64 { return int64(len(g.members)) * int64(g.header(
 
 func (g *gridFile) request(member field.Member, target *request.Target) *query.Request {
 	r := &query.Request{
-		Dataset: []string{g.snapshot.Name()}, Snapshot: []int64{g.snapshot.Commit()},
+		Dataset: []string{g.snapshot.Name()}, Snapshot: request.Commits(g.snapshot.Commit()),
 		Run: request.One(g.key.Run.String()), Grid: target, Shape: request.Values,
 	}
 	for i, input := range g.inputs {

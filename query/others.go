@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 
 	"isotach/fault"
@@ -32,11 +33,11 @@ func (e *Engine) PlanFiles(ctx context.Context, r *request.FileRequest) (result.
 }
 
 // openKind opens the one dataset of a request for reports or files.
-func (e *Engine) openKind(ctx context.Context, kind store.Kind, name string, commits []int64) (*store.Snapshot, error) {
-	if len(commits) > 1 {
-		return nil, fault.Invalid.Keyf("snapshot", "give one commit number, not %d", len(commits))
+func (e *Engine) openKind(ctx context.Context, kind store.Kind, name string, at request.Snapshots) (*store.Snapshot, error) {
+	if len(at) > 1 {
+		return nil, fault.Invalid.Keyf("snapshot", "give one commit number or tag, not %d", len(at))
 	}
-	snapshot, err := e.store.Snapshot(ctx, name, append(commits[:len(commits):len(commits)], 0)[0])
+	snapshot, err := OpenSnapshot(ctx, e.store, name, cmp.Or(at...))
 	if err != nil {
 		return nil, err
 	}

@@ -161,7 +161,7 @@ func (p *Plan) openSnapshots(ctx context.Context, st *store.Store) (map[string]*
 			}
 			continue
 		}
-		snapshot, err := st.Snapshot(ctx, u.Dataset, r.Pinned(len(p.snapshots)))
+		snapshot, err := openPinned(ctx, st, r, len(p.snapshots), u.Dataset)
 		if fault.KindOf(err) == fault.NotFound && u.Key != "dataset" {
 			err = fault.NotFound.Keyf(u.Key, "%w", cmp.Or(errors.Unwrap(err), err))
 		}
@@ -234,7 +234,7 @@ func (p *Plan) Split(bytesPerPart int64) []*request.Request {
 	requests := make([]*request.Request, parts)
 	for i := range requests {
 		part := *p.request
-		if part.Snapshot = p.snapshots; parts > 1 {
+		if part.Snapshot = request.Commits(p.snapshots...); parts > 1 {
 			part.Part = &request.Part{Index: int64(i), Of: parts}
 		}
 		requests[i] = &part

@@ -73,13 +73,17 @@ func (s *session) newRequestSource(text string) (*requestSource, error) {
 	if asked.Shape != "" && asked.Shape != request.Table {
 		return nil, fault.Invalid.Keyf("shape", "read gives a table in SQL; leave the key out")
 	}
+	tag, tagged := asked.LoneTag()
 	for i, name := range asked.Reads() {
 		if i >= len(asked.Snapshot) {
 			snapshot, err := s.snapshot(name)
+			if err == nil && tagged && snapshot.HasTag(tag) {
+				snapshot, err = s.store.Tagged(s.ctx, name, tag)
+			}
 			if err != nil {
 				return nil, err
 			}
-			asked.Snapshot = append(asked.Snapshot, snapshot.Commit())
+			asked.Snapshot = append(asked.Snapshot, request.Commits(snapshot.Commit())...)
 		}
 	}
 	plan, err := s.engine.Plan(s.ctx, asked)

@@ -54,6 +54,9 @@ func (s *Snapshot) tagOn(commit int64) (storedTag, bool) {
 	return storedTag{}, false
 }
 
+// HasTag reports whether the dataset had a tag at this commit.
+func (s *Snapshot) HasTag(name string) bool { return s.settings.Tags[name].Commit != 0 }
+
 func (s *Snapshot) noTag(key, name string) error {
 	if len(s.settings.Tags) == 0 {
 		return fault.NotFound.Keyf(key, "dataset %q has no tag %.120q, nor any other", s.name, name)
@@ -77,7 +80,7 @@ func (s *Store) Tags(ctx context.Context, name string) ([]Tag, error) {
 // Tagged returns the snapshot that a tag names. Store.Snapshot also takes its number, for as long as the tag stays.
 func (s *Store) Tagged(ctx context.Context, name, tag string) (*Snapshot, error) {
 	newest, err := s.Snapshot(ctx, name, 0)
-	if err == nil && newest.settings.Tags[tag].Commit == 0 {
+	if err == nil && !newest.HasTag(tag) {
 		newest, err = newest.newest(ctx) // another process may have made it a moment ago
 	}
 	if err != nil {

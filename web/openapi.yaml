@@ -97,7 +97,7 @@ components:
           by: *names, neighbourhood: {type: string}, normal: {type: [string, object]}}}
         shape: {enum: [table, array, values, coordinates]}
         layout: {enum: [map, series]}
-        snapshot: {type: [integer, array], items: {type: integer}}
+        snapshot: {type: [integer, string, array], items: {type: [integer, string]}}
         part: {type: object, properties: {index: {type: integer}, of: {type: integer}}}
         only: {type: string}
   parameters:
@@ -164,6 +164,8 @@ paths:
       responses: *table
   /v1/datasets/{name}/variables:
     get: {summary: The variables, parameters: *listing, responses: *table}
+  /v1/datasets/{name}/tags:
+    get: {summary: The tags, parameters: [*name, *listFormat, *download], responses: *table}
   /v1/datasets/{name}/fields:
     get: {summary: Every stored field, parameters: *listing, responses: *table}
   /v1/datasets/{name}/neighbours:
@@ -222,7 +224,7 @@ paths:
         - &inputs {name: inputs, in: query, schema: {type: string}, description: "JSON that names other requests, whose variables are written like `name.t2m`."}
         - &then {name: then, in: query, schema: {type: string}, description: "A request in JSON that goes on from the result of this one."}
         - &layout {name: layout, in: query, schema: {type: string}, description: "`map` or `series`."}
-        - &snapshot {name: snapshot, in: query, schema: {type: string}, description: "The commit to read of each dataset."}
+        - &snapshot {name: snapshot, in: query, schema: {type: string}, description: "The commit or the tag to read of each dataset."}
         - &dataset {name: dataset, in: query, schema: {type: string}, description: "Further datasets to compare."}
         - &only {name: only, in: query, schema: {type: string}, description: "One of several datasets, in the units of the first."}
         - &box {name: box, in: query, schema: {type: string}, description: "`west,south,east,north`."}

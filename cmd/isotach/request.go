@@ -84,7 +84,7 @@ type requestFlags struct {
 
 	Shape    values `key:"shape" group:"Output" placeholder:"SHAPE" help:"table, or for Arrow array, values or coordinates."`
 	Layout   values `key:"layout" group:"Output" placeholder:"LAYOUT" help:"Prefer map or series to the planner's choice. It changes no result."`
-	Snapshot values `key:"snapshot" group:"Output" placeholder:"N" help:"Read the dataset as of this commit."`
+	Snapshot values `key:"snapshot" group:"Output" placeholder:"N|TAG" help:"Read the dataset as of this commit or tag."`
 }
 
 func (f *requestFlags) parse() (*query.Request, error) {

@@ -171,11 +171,3 @@ func (r *Request) Chain() *Request {
 func (r *Request) HasPlacesAnywhere() bool {
 	return r.HasPlaces() || r.Then != nil && r.Next().HasPlacesAnywhere()
 }
-
-// Pinned returns the commit at which the request reads the ith dataset that it mentions, or 0 for the newest.
-func (r *Request) Pinned(i int) int64 {
-	if i < len(r.Snapshot) {
-		return r.Snapshot[i]
-	}
-	return 0
-}

@@ -19,7 +19,7 @@ type StationRequest struct {
 	Count  int       `json:"count,omitzero"`
 	Radius Text      `json:"radius,omitzero"`
 
-	Snapshot OneOrMany[int64] `json:"snapshot,omitzero"`
+	Snapshot Snapshots `json:"snapshot,omitzero"`
 }
 
 // FileRequest lists files, or asks for the content of one. docs/files.md explains the keys.
@@ -33,8 +33,8 @@ type FileRequest struct {
 	After  string   `json:"after,omitzero"`
 	AsOf   string   `json:"as_of,omitzero"`
 	// Content asks for the bytes of one file, by default the latest, in place of the list.
-	Content  bool             `json:"content,omitzero"`
-	Snapshot OneOrMany[int64] `json:"snapshot,omitzero"`
+	Content  bool      `json:"content,omitzero"`
+	Snapshot Snapshots `json:"snapshot,omitzero"`
 }
 
 // The keys of the schema's metadata that describe a file's content.

@@ -66,9 +66,9 @@ type Request struct {
 	Shape Shape `json:"shape,omitzero"`
 	// Layout, "map" or "series", overrules the planner wherever that layout exists. It changes no result.
 	Layout string `json:"layout,omitzero"`
-	// Snapshot holds a commit number for each dataset, then for those that Verify, Weights and Grid name.
-	Snapshot OneOrMany[int64] `json:"snapshot,omitzero"`
-	Part     *Part            `json:"part,omitzero"`
+	// Snapshot holds a commit number or a tag for each dataset, then for those that Verify, Weights and Grid name.
+	Snapshot Snapshots `json:"snapshot,omitzero"`
+	Part     *Part     `json:"part,omitzero"`
 	// Only picks one of several datasets. It comes in the units of the first, and may be an array.
 	Only string `json:"only,omitzero"`
 

@@ -57,13 +57,15 @@ func setFromText(target any, texts []string) error {
 		}
 	case *OneOrMany[string]:
 		*target = splitList(text)
+	case *Snapshots:
+		return setViaJSON(target, splitList(text))
 	case *Variables:
 		*target = Names(splitList(text)...)
 	case *Over:
 		*target = Over(text)
 	case *Units:
 		*target = unitsFromText(text)
-	case *[]float64, *[]int, *OneOrMany[int64]:
+	case *[]float64, *[]int:
 		return setNumbers(target, text)
 	case **Nested, *map[string]*Nested:
 		return fault.Invalid.Errorf(`write it as JSON, such as {"variables": "t2m"} for then, or {"before": {"run": "previous"}} for inputs`)

@@ -83,7 +83,7 @@ func (s *Selection) newFetch(b *block, columns []int) *fetch {
 			}
 		}
 	}
-	r := &query.Request{Dataset: []string{s.name}, Snapshot: []int64{s.commit}, Shape: request.Values}
+	r := &query.Request{Dataset: []string{s.name}, Snapshot: request.Commits(s.commit), Shape: request.Values}
 	if b.runs[0].Time != field.Timeless {
 		r.Run = request.Range(b.runs[0].Time.String(), b.runs[len(b.runs)-1].Time.String())
 	}

@@ -78,7 +78,7 @@ func (s *selection) read(p parameters, kind queryKind) error {
 		return err
 	}
 	s.request = query.Request{
-		Dataset: []string{s.dataset}, Snapshot: []int64{s.commit}, Shape: request.Values,
+		Dataset: []string{s.dataset}, Snapshot: request.Commits(s.commit), Shape: request.Values,
 		Variables: each(s.variables, func(v *variable) request.Variable { return request.Variable{Name: v.Variable, Expression: v.Variable} }),
 		Period:    request.Text(p["period"]), Interpolation: p["interpolation"],
 	}

@@ -1,6 +1,7 @@
 package zarr
 
 import (
+	"cmp"
 	"maps"
 	"net/url"
 	"slices"
@@ -79,7 +80,10 @@ func takeChoice(keys map[string][]string, key, usual, other string) (bool, error
 	return given == other, nil
 }
 
-func (a *address) isPinned() bool { return a.request.Pinned(0) != 0 }
+func (a *address) isPinned() bool {
+	commit, numbered := cmp.Or(a.request.Snapshot...).Commit()
+	return !numbered || commit != 0
+}
 
 // pinnedAt returns a text that stands for the address's group at a commit.
 func (a *address) pinnedAt(commit int64) string {

@@ -78,7 +78,7 @@ func planVariables(ctx context.Context, engine *query.Engine, snapshot *store.Sn
 	if err := snapshot.Require(store.Grids); err != nil {
 		return nil, err
 	}
-	asked.Shape, asked.Snapshot, asked.FillsStatics = request.Array, []int64{snapshot.Commit()}, true
+	asked.Shape, asked.Snapshot, asked.FillsStatics = request.Array, request.Commits(snapshot.Commit()), true
 	if asked.Run.IsZero() && asked.Time.IsZero() {
 		asked.Run = request.One("all")
 	}

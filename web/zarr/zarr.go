@@ -3,6 +3,7 @@
 package zarr
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,6 +23,7 @@ import (
 	"isotach/internal/admission"
 	"isotach/internal/memo"
 	"isotach/query"
+	"isotach/query/request"
 	"isotach/store"
 )
 
@@ -96,10 +98,11 @@ type groupKey string
 
 // group describes an address at a commit. 0 means the one that the address names, or else the newest.
 func (s *service) group(ctx context.Context, a *address, commit int64) (*group, error) {
-	if commit == 0 {
-		commit = a.request.Pinned(0)
+	at := cmp.Or(a.request.Snapshot...)
+	if commit != 0 {
+		at = request.Commits(commit)[0]
 	}
-	snapshot, err := s.store.Snapshot(ctx, a.dataset, commit)
+	snapshot, err := query.OpenSnapshot(ctx, s.store, a.dataset, at)
 	if err != nil {
 		return nil, err
 	}
