@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # A block is what is held at a time, and is a chunk in the file. One global field of 0.25 degrees fits.
 _BLOCK_CELLS = 1 << 20
 _CELLS_OF_ALL_COLUMNS = 32 << 20
-_SPARK_TYPES = {"int32": "integer", "int64": "long"} | {
+_SPARK_TYPES = {"int32": "integer", "int64": "long", "date32": "date"} | {
     name: name for name in ("float", "double", "string", "timestamp")
 }
 
