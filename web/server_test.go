@@ -215,7 +215,7 @@ func TestPagesElsewhereCannotRead(t *testing.T) {
 	assert.Equal(t, friend, allowed(open, friend))
 
 	assert.NoError(t, CheckOrigins([]string{friend, "http://localhost:3000"}))
-	for _, origin := range []string{"*", "null", "example.org", friend + "/v1", "https://*.example.org"} {
+	for _, origin := range []string{"*", "null", "example.org", friend + "/", "https://*.example.org"} {
 		assert.Error(t, CheckOrigins([]string{origin}), origin)
 	}
 }
