@@ -218,7 +218,8 @@ def test_the_command_line(cli, guarded):
 def test_http(guarded):
     assert [row["name"] for row in guarded.get("/v1/datasets", "reader").json()] == ["shown"]
     assert guarded.get("/v1/datasets/hidden/read?variables=t2m", "reader").json()["kind"] == "forbidden"
-    assert [guarded.get(path).status_code for path in ("/", "/metrics", "/healthz", "/readyz")] == [401, 401, 200, 200]
+    assert [guarded.get(path).status_code for path in ("/v1", "/metrics", "/healthz", "/")] == [401, 401, 200, 200]
+    assert guarded.get("/readyz").ok
     edr = get(f"{guarded.http}/edr/collections", verify=guarded.ca, auth=("me", guarded.tokens["reader"])).json()
     assert [collection["id"] for collection in edr["collections"]] == ["shown.surface"]
     assert edr["links"][0]["href"].startswith(guarded.http)

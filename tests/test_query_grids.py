@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import xarray as xr
-from browser import browser_fixture, viewer_fixture  # noqa: F401
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from reference import grids
@@ -341,17 +340,6 @@ def test_parquet_rest_and_edr(cli, client, gateway, tmp_path, name):
     assert_array_equal(np.array(coverage["ranges"]["u"]["values"], np.float32), regular.u.values.ravel())
     extent = json.loads(get(gateway, f"/edr/collections/{name}.surface"))["extent"]["spatial"]["bbox"][0]
     assert extent[1] == pytest.approx(np.nanmin(GRIDS[name].lat), abs=0.01)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("name", "place"), [("lambert", (44, -112)), ("reduced", (30, 20))])
-def test_the_viewer_draws_what_is_read(viewer, client, gateway, name, place):
-    viewer.open(gateway, dataset=name, variable="u", show="1")
-    viewer.settle()
-    point, colour = viewer.hover(*place)
-    want = client.read(name, "u", member=1, lead=0, points=[point]).to_numpy().item()
-    assert viewer.readout() == pytest.approx(want, abs=0.2)
-    assert colour[3] > 0
 
 
 def test_a_tile_is_clear_outside_a_projected_grid(gateway):

@@ -91,6 +91,8 @@ func TestScalesSuitTheirVariables(t *testing.T) {
 		{Name: "tp", LongName: "Total precipitation", Units: "m"},
 		{Name: "orog", LongName: "Terrain height", Units: "m"},
 		{Name: "speed", Units: "m s-1"},
+		{Name: "gust", LongName: "Wind speed (gust)", Units: "m s-1"},
+		{Name: "echo", Units: "dBZ"},
 		{Name: "heading", Units: "degree", Kind: field.Direction},
 		{Name: "soil", Kind: field.Category},
 	} {
@@ -111,6 +113,8 @@ func TestScalesSuitTheirVariables(t *testing.T) {
 		other + "tp":        "rain 0 0.2",
 		other + "orog":      "viridis 1 5",
 		other + "speed":     "wind 0 5",
+		other + "gust":      "wind 0 30",
+		other + "echo":      "radar 0 70",
 		other + "x=speed-2": "diverging -3 3",
 		other + "heading":   "direction 0 360",
 		other + "soil":      "codes 1 5",

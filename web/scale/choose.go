@@ -26,7 +26,10 @@ func (c *Chooser) Choose(ctx context.Context, request *query.Request, plan *quer
 		return nil, fault.Invalid.Keyf("palette", "%q is not a palette: there are %s", style.Palette, strings.Join(slices.Sorted(maps.Keys(palettes)), ", "))
 	}
 	column := plan.Schema().Field(0)
-	q := quantity{about: column.Metadata.ToMap()}
+	q := quantity{about: column.Metadata.ToMap(), asked: request.Variables[0].Expression}
+	if levels := request.Level.Values; len(levels) == 1 && q.about["level_type"] == "isobaric" {
+		q.pressure, _ = strconv.ParseFloat(string(levels[0]), 64) // a layer has none
+	}
 	if len(request.Ensemble) > 0 {
 		statistic, err := stats.Parse(request.Ensemble[0])
 		if err != nil {
@@ -49,6 +52,7 @@ func (c *Chooser) Choose(ctx context.Context, request *query.Request, plan *quer
 			return s, nil
 		}
 		palette, values = q.fitted(seen.low, seen.high)
+		s.Sampled = style.Min == "" || style.Max == ""
 	}
 	values, err := style.limit(values)
 	if err != nil {
@@ -88,10 +92,13 @@ func parseEnd(key, text string, otherwise float64) (float64, error) {
 type quantity struct {
 	about     map[string]string // the column's metadata
 	statistic string            // across members, as it ends the column's name
+	asked     string            // the variable or expression
+	pressure  float64           // in hPa, or 0
 }
 
 var (
 	fallsFromTheSky = regexp.MustCompile(`(?i)\b(precipitation|rain|rainfall|snowfall)\b`)
+	blows           = regexp.MustCompile(`(?i)\b(wind speed|gust)\b|^hypot\(u\w*, *v\w*\)$`)
 	rainSteps       = []float64{0, 0.1, 0.5, 1, 2, 5, 10, 20, 50, 100, 200}
 )
 
@@ -121,14 +128,38 @@ func (q quantity) conventional() (palette string, values []float64) {
 	case strings.HasPrefix(q.statistic, "p_"):
 		return "probability", evenly(0, 1, 11)
 	case q.isDifference() || q.about["kind"] == string(field.Category):
+	case q.about["units"] == "%" && strings.Contains(q.asked, "_prob_"):
+		return "probability", evenly(0, 100, 11)
+	case strings.EqualFold(q.about["units"], "dBZ") || q.about["units"] == "dB" && strings.Contains(q.about["long_name"], "reflectivity"):
+		return "radar", evenly(0, 70, 15)
 	case q.about["kind"] == string(field.Direction):
 		return "direction", q.in("degree", evenly(0, 360, 9)...)
 	case fallsFromTheSky.MatchString(q.about["long_name"]):
 		return "rain", append(q.in("mm", rainSteps...), q.in("mm/h", rainSteps...)...)
 	case q.isTemperature() && q.about["single_level"] != "" && q.about["level_type"] == "height":
 		return "temperature", q.in("degC", evenly(-40, 50, 10)...)
+	case q.isTemperature() && q.pressure >= 100 && q.about["long_name"] == "Temperature":
+		// About that of the standard atmosphere. It varies more near the ground.
+		usual, reach := max(216.65, 288.15*math.Pow(q.pressure/1013.25, 0.1903)), 18+q.pressure/50
+		return "temperature", q.roundlyIn("K", usual-reach, usual+reach)
+	case q.about["level_type"] == "sea_level" && q.in("hPa", 1) != nil:
+		return "diverging", q.in("hPa", evenly(964, 1060, 13)...)
+	case blows.MatchString(q.about["long_name"]) || blows.MatchString(q.asked):
+		if q.about["level_type"] == "height" || q.about["level_type"] == "surface" {
+			return "wind", q.roundlyIn("m/s", 0, 30)
+		} else if q.pressure > 0 {
+			return "wind", q.roundlyIn("m/s", 0, 100-q.pressure/15)
+		}
 	}
 	return "", nil
+}
+
+// roundlyIn returns round values, in the quantity's units, that cover a range. It returns nil if those are of another kind.
+func (q quantity) roundlyIn(units string, low, high float64) []float64 {
+	if ends := q.in(units, low, high); ends != nil {
+		return roundly(ends[0], ends[1])
+	}
+	return nil
 }
 
 // fitted returns a scale for values that were seen to lie between low and high.

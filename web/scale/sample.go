@@ -57,7 +57,9 @@ func (c *Chooser) sample(ctx context.Context, asked *query.Request, plan *query.
 		return summary{}, err
 	}
 	own := *asked
-	own.Points = nil
+	if own.Points = nil; len(own.Reads()) > 1 {
+		own.Grid = request.Regular() // the datasets may differ in theirs
+	}
 	general := own
 	general.Run, general.Lead, general.Time, general.AsOf = request.Selector{}, request.Selector{}, request.Selector{}, ""
 	if len(general.Ensemble) == 0 {

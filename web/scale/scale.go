@@ -19,6 +19,8 @@ type Scale struct {
 	Stops []Stop `json:"stops"`
 	// Discrete is set for codes. Each has a colour of its own, and Stops lists those that were seen.
 	Discrete bool `json:"discrete"`
+	// Sampled is set if the range comes from the data, so that a commit may move it.
+	Sampled bool `json:"sampled"`
 }
 
 // Stop is a value and its colour.

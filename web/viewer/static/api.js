@@ -1,5 +1,27 @@
 // The gateway's REST API.
 
+const TOKEN_KEY = `isotach token ${location.pathname}`;
+
+/** `status` is that of HTTP, or 0 if there was no answer. */
+export class GatewayError extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+
+  get mayPass() {
+    return !this.status || this.status >= 500;
+  }
+}
+
+export const storedToken = () => sessionStorage.getItem(TOKEN_KEY) ?? localStorage.getItem(TOKEN_KEY);
+
+/** Keeps a token for this tab, or for the browser if it is to last. Without one, forgets it. */
+export function storeToken(token, lasts) {
+  for (const storage of [sessionStorage, localStorage]) storage.removeItem(TOKEN_KEY);
+  if (token) (lasts ? localStorage : sessionStorage).setItem(TOKEN_KEY, token);
+}
+
 export const datasetURL = (dataset, path) => new URL(`v1/datasets/${encodeURIComponent(dataset)}/${path}`, document.baseURI);
 
 /** The query parameters of a request, as pairs of texts. */
@@ -15,20 +37,25 @@ export function requestURL(path, { dataset, ...keys }) {
   return url;
 }
 
-async function get(url, signal) {
-  const response = await fetch(url, { signal }).catch((cause) => {
-    throw new Error("The gateway does not answer.", { cause });
-  });
-  if (response.ok) return response;
+/** `form` names the method of a Response that reads its body. */
+export async function get(url, form, signal, token = storedToken()) {
+  // X-Requested-With keeps the browser from asking for a password itself.
+  const headers = { "X-Requested-With": "viewer", ...(token && { Authorization: `Bearer ${token}` }) };
+  let response;
+  try {
+    response = await fetch(url, { signal, headers });
+    if (response.ok) return await response[form]();
+  } catch {
+    throw new GatewayError("The gateway does not answer.", 0);
+  }
   const fault = await response.json().catch(() => ({}));
-  throw new Error(fault.error ?? `The gateway answered with status ${response.status}.`);
+  throw new GatewayError(fault.error ?? `The gateway does not answer (status ${response.status}).`, response.status);
 }
 
-export const getJSON = async (url) => (await get(url)).json();
+export const getJSON = (url, signal) => get(url, "json", signal);
 
 export async function readTable(path, request, signal) {
-  const response = await get(requestURL(path, { ...request, format: "arrow" }), signal);
-  return fl.tableFromIPC(await response.arrayBuffer());
+  return fl.tableFromIPC(await get(requestURL(path, { ...request, format: "arrow" }), "arrayBuffer", signal));
 }
 
 /** Reads a request as arrays: its coordinates by name, and its columns, each with flat values in which NaN is missing. */
@@ -36,7 +63,6 @@ export async function readArrays(request, signal) {
   const table = await readTable("read", { ...request, shape: "array" }, signal);
   const { coords } = JSON.parse(table.schema.metadata.get("isotach:axes"));
   const columns = table.schema.fields.map(({ metadata }, i) => ({
-    units: metadata?.get("units"),
     period: coords[metadata?.get("isotach:period")]?.values[0],
     values: table.getChildAt(i).toArray(),
   }));

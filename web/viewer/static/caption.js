@@ -1,96 +1,116 @@
-// The words on the map: its title, its legend and the value under the cursor. They change together with the picture.
+// The words on the map: its title and its legend. They change together with the picture.
 
-import { byId, element, say } from "./dom.js";
-import { number, place, runName, span, tidy, unitSign, validName } from "./format.js";
-import { map, pointOf } from "./map.js";
-import { isSynthetic } from "./selection.js";
-import { stationAt } from "./stations.js";
-import { isProbability } from "./variables.js";
+import { isSynthetic } from "./catalogue.js";
+import { byId, element, fill, say } from "./dom.js";
+import { brief, runName, span, validName } from "./format.js";
+import { change } from "./state.js";
+import { unitSign } from "./units.js";
+import { isMember, isProbability } from "./variables.js";
 
-const LABEL_PIXELS = 44;
-const READOUT_GAP = 14;
+const DIGIT_PIXELS = 8;
 
 export const levelName = ({ variable }, level) => `${level.name} ${variable.level_units ?? ""}`.trim();
 
+const atLevel = (selection) => (selection.level ? ` at ${levelName(selection, selection.level)}` : "");
+
 export function quantityName(selection, period = selection.period) {
-  const { variable, level } = selection;
-  const where = level.name ? ` at ${levelName(selection, level)}` : "";
-  return `${variable.title}${where}${period ? `, ${span(period)} ${variable.statistic}` : ""}`;
+  const { title, statistic, isChance } = selection.variable;
+  const isHeight = ["dam", "gpm"].includes(selection.units) && /^geopotential$/i.test(title);
+  const during = isChance || !statistic ? `, over ${span(period)}` : `, ${span(period)} ${statistic}`;
+  return `${title}${isHeight ? " height" : ""}${atLevel(selection)}${period ? during : ""}`;
 }
 
-function statisticName({ show, shows, threshold, units, level }) {
+function statisticName({ show, shows, threshold, units, members }) {
   const name = shows.find(([value]) => value === show)?.[1];
-  if (!name || /^\d/.test(show)) return name;
-  return isProbability(show) ? `${name} ${threshold} ${unitSign(units)}` : `${name} of ${level.members.length} members`;
+  if (!name || isMember(show) || show === "members") return name;
+  return isProbability(show) ? `${name} ${threshold} ${unitSign(units)}`.trim() : `${name} of ${members.length} members`;
 }
 
 /** Probabilities are shown as percentages. */
-function measure({ selection, field }) {
-  return isProbability(selection.show) ? { factor: 100, sign: "%" } : { factor: 1, sign: unitSign(field.units) };
-}
+export const measure = ({ show, units }) => (isProbability(show) ? { factor: 100, sign: "%" } : { factor: 1, sign: unitSign(units) });
 
-let shown;
-let cursor;
-
-function drawLegend() {
-  if (!shown) return;
-  const { edges, colours, discrete } = shown.scale;
-  const { factor, sign } = measure(shown);
+function drawLegend({ selection, scale: { edges, colours, discrete } }) {
+  const { factor, sign } = measure(selection);
   say("legend-units", sign);
+  byId("set-range").hidden = discrete || isProbability(selection.show);
+  if (byId("set-range").hidden) byId("range").hidden = true;
+  fill("range-low", selection.range?.[0] ?? edges[0]);
+  fill("range-high", selection.range?.[1] ?? edges.at(-1));
   const bar = byId("legend-bands");
-  const every = Math.ceil((colours.length * LABEL_PIXELS) / Math.max(bar.clientWidth, LABEL_PIXELS));
-  const anchor = Math.max(0, edges.indexOf(0));
-  bar.classList.toggle("discrete", discrete);
+  const titles = colours.map((_, i) => brief(edges[i] * factor));
+  const labelPixels = DIGIT_PIXELS * (1.5 + Math.max(...titles.map(({ length }) => length)));
+  const least = Math.ceil((colours.length * labelPixels) / Math.max(bar.clientWidth, labelPixels));
+  const every = [1, 2, 5, 10].find((count) => count >= least) ?? least;
+  const anchor = discrete ? 0 : Math.max(0, edges.findIndex((edge) => Math.round(edge / (edges[1] - edges[0])) % every === 0));
+  bar.classList.toggle("discrete", Boolean(discrete));
   bar.replaceChildren(
     ...colours.map(([red, green, blue, alpha], i) => {
-      const band = element("div", { title: tidy(edges[i] * factor) });
-      band.style.background = `rgb(${red} ${green} ${blue} / ${alpha / 255})`;
+      const band = element("div", { title: titles[i] });
+      band.style.backgroundColor = `rgb(${red} ${green} ${blue} / ${alpha / 255})`;
       if ((i - anchor) % every === 0) band.append(element("span", {}, band.title));
       return band;
     }),
   );
 }
 
-function reading(value) {
-  const { factor, sign } = measure(shown);
-  return `${factor === 1 ? number(value) : Math.round(value * factor)} ${sign}`;
+function layerNames({ contours, barbs }) {
+  const of = ({ show, members }) => (members.length > 1 && show === "mean" ? ", mean" : "");
+  const unless = (isThere, text) => (isThere ? text : " (none at this time)");
+  const [lines, wind] = [contours?.selection, barbs?.selection];
+  return [
+    lines && `Contours: ${quantityName(lines)}${unless(contours.field, `${of(lines)}, every ${contours.interval} ${unitSign(lines.units)}`)}`.trim(),
+    wind && `Barbs: ${wind.variable.windTitle}${atLevel(wind)}${unless(barbs.u, `${of(wind)}, in knots`)}`,
+  ].filter(Boolean).join("\n");
 }
 
-function drawReadout() {
-  const point = cursor && pointOf(map.containerPointToLatLng(cursor));
-  const value = point && shown ? shown.field.at(point) : NaN;
-  const text = (cursor && stationAt(cursor)) || (!Number.isNaN(value) && `${reading(value)}\n${place(point)}`);
-  say("readout", text);
-  if (!text) return;
-  const { style, offsetWidth, offsetHeight } = byId("readout");
-  const beside = (at, size, room) => `${at + READOUT_GAP + size < room ? at + READOUT_GAP : at - READOUT_GAP - size}px`;
-  style.left = beside(cursor.x, offsetWidth, map.getSize().x);
-  style.top = beside(cursor.y, offsetHeight, map.getSize().y);
+export const elementName = ({ chosen, level }) => `${chosen.name}${chosen.units ? ` (${unitSign(chosen.units)})` : ""}${level ? ` at level ${level}` : ""}`;
+
+function reportsName(stations) {
+  const { dataset, time, reports } = stations;
+  if (!reports.length) return `${dataset.name} has no reports within half an hour of this time`;
+  return `${elementName(stations)} at ${reports.length.toLocaleString("en")} stations of ${dataset.name}, ${validName(time)}`;
 }
 
-map.on("resize", drawLegend);
-map.on("mousemove mouseout", ({ type, containerPoint }) => {
-  cursor = type === "mousemove" ? containerPoint.floor() : undefined;
-  drawReadout();
+function originOf({ selection: { dataset, run, time }, field, isSideBySide }) {
+  return [
+    run ? `+${span(time - run.time)} from ${dataset.name} ${runName(run.time)}` : `from ${dataset.name}`,
+    run?.state === "open" && "still arriving",
+    field.stride > 1 && !isSideBySide && `1 in ${field.stride} rows and columns: zoom in for all`,
+  ].filter(Boolean).join(" · ");
+}
+
+/** Describes a frame and a layer of stations, either of which may be absent. */
+export function drawCaption(frame, stations, notes = []) {
+  const selection = frame?.selection;
+  const isBlank = frame?.field.values.every(Number.isNaN);
+  say("title", frame && [quantityName(selection, frame.field.period), statisticName(selection)].filter(Boolean).join(" · "));
+  say("valid", frame && validName(selection.time));
+  say("origin", frame && originOf(frame));
+  say("layers", frame && layerNames(frame));
+  say("reports", stations && reportsName(stations));
+  say("notes-text", [...notes.map(({ text }) => text), isBlank && "This field has no values here at this time."].filter(Boolean).join(" "));
+  byId("notes").hidden = byId("notes-text").hidden;
+  byId("notes-close").hidden = !notes.length;
+  byId("notes-close").onclick = () => change(Object.assign({}, ...notes.map(({ keys }) => keys)));
+  byId("synthetic").hidden = !frame || !isSynthetic(selection.dataset);
+  byId("caption").hidden = !frame && !stations;
+  byId("legend").hidden = !frame;
+  if (frame) drawLegend(frame);
+  document.title = [selection?.variable.title ?? stations?.chosen.name, (selection ?? stations)?.dataset.name, "Isotach"].filter(Boolean).join(" · ");
+}
+
+function showRange(isOpen) {
+  byId("range").hidden = !isOpen;
+  byId("set-range").ariaExpanded = String(isOpen);
+}
+
+byId("set-range").addEventListener("click", () => showRange(byId("range").hidden));
+byId("range").addEventListener("input", () => {
+  const isOrdered = byId("range-low").valueAsNumber < byId("range-high").valueAsNumber;
+  byId("range-high").setCustomValidity(isOrdered ? "" : "The second number must be the greater.");
 });
-
-/** Describes a frame, or nothing. */
-export function drawCaption(frame) {
-  shown = frame;
-  byId("caption").hidden = byId("legend").hidden = !frame;
-  drawLegend();
-  drawReadout();
-  if (!frame) return ["title", "valid", "origin", "synthetic"].forEach((id) => (byId(id).hidden = true));
-  const { selection, field } = frame;
-  const { dataset, analysis, run, time } = selection;
-  const origin = [
-    analysis ? `from ${dataset.name}` : `+${span(time - run.time)} from ${dataset.name} ${runName(run.time)}`,
-    !analysis && run.state === "open" && "still arriving",
-    field.stride > 1 && `1 in ${field.stride} rows and columns: zoom in for all`,
-  ];
-  say("title", [quantityName(selection, field.period), statisticName(selection)].filter(Boolean).join(" · "));
-  say("valid", validName(time));
-  say("origin", origin.filter(Boolean).join(" · "));
-  byId("synthetic").hidden = !isSynthetic(dataset);
-  document.title = `${selection.variable.title} · ${dataset.name} · Isotach`;
-}
+byId("range").addEventListener("submit", (event) => {
+  event.preventDefault();
+  showRange(false);
+  change({ range: event.submitter?.id === "range-auto" ? undefined : `${byId("range-low").value},${byId("range-high").value}` });
+});

@@ -1,4 +1,4 @@
-// Paints a field as filled bands, with an isoline where two meet.
+// Paints a field as filled bands, perhaps with an isoline where two meet.
 
 const MISSING = -1;
 
@@ -7,9 +7,9 @@ const [UNLISTED] = pixels([[110, 110, 110, 255]]); // a code that the legend lac
 const darker = ([red, green, blue, alpha]) => [red * 0.82, green * 0.82, blue * 0.82, Math.max(alpha, 90)];
 
 /** `rows` and `columns` give the place in the field of each row and column of the image. */
-export function paint(image, field, { edges, colours, discrete }, rows, columns) {
+export function paint(image, field, { edges, colours, discrete }, rows, columns, withLines) {
   const out = new Uint32Array(image.data.buffer);
-  const fills = pixels(colours), lines = pixels(colours.map(darker));
+  const fills = pixels(colours), lines = withLines ? pixels(colours.map(darker)) : fills;
   const bounds = Float32Array.from([-Infinity, ...edges.slice(1, -1), NaN]); // nothing reaches NaN
   const above = new Int16Array(columns.length).fill(MISSING);
   let band = 0;

@@ -15,9 +15,14 @@ function colourAt(stops, value) {
   return channels(low.color).map((channel, i) => Math.round(channel + share * (target[i] - channel)));
 }
 
+/** The least round step of which so many cover a range. */
+export function roundStep(range, most) {
+  const power = 10 ** Math.floor(Math.log10(range / most));
+  return tidy([1, 2, 4, 5, 10].map((factor) => factor * power).find((size) => range / size <= most + 1e-3));
+}
+
 function roundValues(least, greatest, most) {
-  const power = 10 ** Math.floor(Math.log10((greatest - least) / most));
-  const step = [1, 2, 4, 5, 10].map((factor) => factor * power).find((size) => (greatest - least) / size <= most + 1e-3);
+  const step = roundStep(greatest - least, most);
   const first = Math.round(least / step);
   return Array.from({ length: Math.round(greatest / step) - first + 1 }, (_, i) => tidy((first + i) * step));
 }
@@ -30,11 +35,14 @@ function edgesOf(values, most) {
 }
 
 /** Band i has `colours[i]`, as RGBA, from `edges[i]` up to the next edge. The outer bands also take what lies beyond. */
-export function bandedScale({ stops, discrete }, most = MOST_BANDS) {
+export function bandedScale({ stops, discrete, palette, sampled }, most = MOST_BANDS) {
   const values = stops.map((stop) => stop.value);
-  if (discrete) return { discrete, edges: [...values, Infinity], colours: stops.map((stop) => channels(stop.color)) };
+  if (discrete || palette === "radar") {
+    const end = discrete ? Infinity : 2 * values.at(-1) - values.at(-2);
+    return { discrete, edges: [...values, end], colours: stops.map((stop) => channels(stop.color)) };
+  }
   const edges = edgesOf(values, most);
   // The lowest band has the colour of the lowest value, so that no rain and no chance stay clear.
   const colours = edges.slice(1).map((upper, i) => colourAt(stops, i ? (edges[i] + upper) / 2 : values[0]));
-  return { discrete, edges, colours };
+  return { edges, colours, sampledRange: sampled ? `${values[0]},${values.at(-1)}` : undefined };
 }

@@ -1,133 +1,158 @@
-// Resolves a view against the catalogue. Whatever it leaves out, or names in vain, gets the nearest thing that exists.
+// Resolves a view against the catalogue. What it leaves out gets a default. What it names in vain gets the nearest thing
+// that exists, and a note that says so. A note has its `text`, and the `keys` that would make the view agree.
 
-import { getJSON, requestURL } from "./api.js";
-import { Cache } from "./cache.js";
-import { HOUR, isoTime, secondsOf, span } from "./format.js";
-import { firstChoice, showChoices, variableChoices } from "./variables.js";
+import { numbersOf } from "./address.js";
+import { catalogue, holdsStations, list } from "./catalogue.js";
+import { DAY, HOUR, isoTime, secondsOf, span } from "./format.js";
+import { timeRange, variableKeys } from "./requests.js";
+import { unitChoices } from "./units.js";
+import { findVariable, firstChoice, showChoices, variableChoices } from "./variables.js";
 
 const PERIODS = [1, 3, 6, 12, 24, 48].map((hours) => hours * HOUR);
-
-// An analysis may have decades of runs. Its timeline is the block of runs that holds the time, and one on either side.
-const ANALYSIS_BLOCK = 50;
-
+// A record of more times than this is shown a year or a month at a time.
+const MOST_TIMES = 9000;
+// How far beyond that year or month a step can reach.
+const STEP_REACH = 32 * DAY;
 const BELOW_GROUND = /soil|depth|ocean/;
-
-const listings = new Cache(100);
-
-function list(dataset, table, filter, digest) {
-  const url = requestURL(table, { dataset: dataset.name, ...filter });
-  return listings.get([url, dataset.snapshot], async () => digest(await getJSON(url)));
-}
-
-const ascending = (numbers) => [...new Set(numbers)].sort((a, b) => a - b);
-const among = (wanted, choices) => (choices.includes(wanted) ? wanted : undefined);
 
 export function nearest(items, wanted, measure = (item) => item) {
   return items.reduce((best, item) => (Math.abs(measure(item) - wanted) < Math.abs(measure(best) - wanted) ? item : best));
 }
 
-/** The members, valid times and number of cells at each level of a variable. */
-function byLevel(fields) {
-  const levels = new Map();
-  for (const field of fields) {
-    const name = [field.level, field.level_to].filter((surface) => surface != null).join("-");
-    if (!levels.has(name)) levels.set(name, []);
-    levels.get(name).push(field);
-  }
-  return [...levels].map(([name, held]) => {
-    const [columns, rows] = held[0].grid.match(/\d+/g);
-    return {
-      name,
-      value: held[0].level,
-      run: held[0].run,
-      members: ascending(held.map((field) => field.member).filter((member) => member != null)),
-      times: ascending([...new Set(held.map((field) => field.valid_time))].map(secondsOf)),
-      shortestPeriod: held.reduce((least, field) => Math.min(least, field.period_hours * HOUR || least), Infinity),
-      firstStart: secondsOf(held[0].valid_time) - held[0].period_hours * HOUR,
-      cells: columns * rows,
-      warped: /curvilinear|reduced/.test(held[0].grid),
-    };
-  });
+/** A list that has a note, if a key was given and did not come true. */
+export function swapped(key, wanted, found, owner, what = key) {
+  const isSameTime = secondsOf(wanted) === secondsOf(found);
+  if (!wanted || !found || wanted === found || isSameTime) return [];
+  return [{ text: `${owner} has no ${what} ${wanted}; this is ${found}.`, keys: { [key]: found } }];
 }
 
-/** Orders levels from the lowest. The gateway knows which way they count, and its neighbours start at the bottom. */
-async function upwards(dataset, variable, levels) {
-  if (levels.length < 2) return levels;
-  const sorted = levels.toSorted((a, b) => a.value - b.value);
-  const filter = { run: sorted[0].run, variable: variable.full_name };
-  const lowest = await list(dataset, "neighbours", filter, ({ field }) => parseFloat(field.level));
-  return lowest === sorted[0].value ? sorted : sorted.reverse();
-}
+export const isLatest = (text) => !text || text === "latest";
 
-function pickRun(runs, view, analysis) {
-  const wanted = secondsOf(analysis ? view.time : view.run);
-  if (Number.isFinite(wanted)) return nearest(runs, wanted, (run) => run.time);
-  return runs.findLast((run) => run.state === "sealed") ?? runs.at(-1);
-}
-
-function runsAround(runs, run) {
-  const start = Math.floor(runs.indexOf(run) / ANALYSIS_BLOCK) * ANALYSIS_BLOCK;
-  const block = runs.slice(Math.max(0, start - ANALYSIS_BLOCK), start + 2 * ANALYSIS_BLOCK);
-  return `${block[0].run}..${block.at(-1).run}`;
-}
-
-/** The periods that the steps can be combined into. A sum starts with one, since a running total hides the weather. */
-function pickPeriod(variable, { times, shortestPeriod }, wanted) {
-  if (variable.statistic === "instant" || times.length < 2) return { periods: [] };
-  const step = times[1] - times[0];
-  const periods = PERIODS.filter((period) => period % step === 0 && times[0] + period <= times.at(-1));
-  const usual = variable.statistic === "sum" && shortestPeriod >= step ? periods.find((period) => period >= 6 * HOUR) : undefined;
-  return { periods, period: wanted === "stored" ? undefined : (periods.find((period) => span(period) === wanted) ?? usual) };
-}
-
-export const holdsStations = ({ kind }) => kind === "stations";
-
-export function pickDataset(datasets, view) {
+export function pickDataset(view) {
+  const { datasets } = catalogue;
   const filled = datasets.filter(({ runs }) => runs);
   return datasets.find(({ name }) => name === view.dataset) ?? filled.find((each) => !holdsStations(each)) ?? filled[0] ?? datasets[0];
 }
 
-export async function select(datasets, view) {
-  const dataset = pickDataset(datasets, view);
-  const analysis = dataset.kind === "analysis";
-  const runs = await list(dataset, "runs", {}, (rows) => rows.map((row) => ({ ...row, time: secondsOf(row.run) })));
-  if (!runs.length) throw new Error(`${dataset.name} has no runs.`);
-  const run = pickRun(runs, view, analysis);
-  const scope = { run: analysis ? runsAround(runs, run) : run.run };
+/** The year or month of a long record that holds a time, or its end. A short record has none. */
+export function windowOf(dataset, time) {
+  if (dataset.runs <= MOST_TIMES) return undefined;
+  const [first, last] = [dataset.first_run, dataset.last_run].map(secondsOf);
+  const day = new Date(1000 * (Number.isFinite(time) ? Math.min(Math.max(time, first), last) : last));
+  const months = (dataset.runs * 365 * DAY) / (last - first) <= MOST_TIMES ? 12 : 1;
+  const start = (later) => Date.UTC(day.getUTCFullYear(), (months === 1 ? day.getUTCMonth() : 0) + later) / 1000;
+  return [start(0), start(months) - 1];
+}
 
-  const variables = await list(dataset, "variables", scope, variableChoices);
-  const variable = variables.find(({ id }) => id === view.variable) ?? firstChoice(variables);
-  const held = await list(dataset, "fields", { ...scope, variable: variable.full_name }, byLevel);
-  const levels = await upwards(dataset, variable, held);
-  const level = levels.find(({ name }) => name === view.level) ?? levels.at(BELOW_GROUND.test(variable.level_type) ? -1 : 0);
+/** Chooses a time of a record. `times` are those of its window, and `steps` go on beyond. */
+export function pickTime(dataset, steps, wanted, usual, window) {
+  const within = window ? steps.filter((time) => window[0] <= time && time <= window[1]) : steps;
+  const times = within.length ? within : steps;
+  const time = Number.isFinite(secondsOf(wanted)) ? nearest(times, secondsOf(wanted)) : wanted === "latest" ? times.at(-1) : nearest(times, usual);
+  return { steps, times, time, window, notes: isLatest(wanted) ? [] : swapped("time", wanted, isoTime(time), dataset.name) };
+}
 
-  const { periods, period } = pickPeriod(variable, level, view.period);
-  const times = level.times.filter((time) => !period || time - period >= level.times[0] || time - period === level.firstStart);
-  const shows = showChoices(variable, level.members);
+/** The first half of a selection: a dataset of grids, its run, and the variables of that run. */
+export async function selectRun(dataset, view) {
+  if (!dataset.runs) throw new Error(`${dataset.name} has no runs.`);
+  const { name } = dataset;
+  if (dataset.kind === "analysis") {
+    const window = windowOf(dataset, secondsOf(view.time));
+    return { dataset, analysis: true, window, variables: await list("variables", { dataset: name }, variableChoices), notes: [] };
+  }
+  const runs = await list("runs", { dataset: name }, (rows) => rows.map((row) => ({ ...row, time: secondsOf(row.run) })));
+  const latest = runs.findLast((run) => run.state === "sealed") ?? runs.at(-1);
+  const run = Number.isFinite(secondsOf(view.run)) ? nearest(runs, secondsOf(view.run), ({ time }) => time) : latest;
+  const variables = await list("variables", { dataset: name, run: run.run }, variableChoices);
+  return { dataset, runs, run, latest, variables, notes: isLatest(view.run) ? [] : swapped("run", view.run, run.run, name) };
+}
+
+function digestAxes({ coords, columns: [column] }) {
+  const levels = (coords.level?.values ?? []).map((value, i) => {
+    const name = [value, coords.level_to?.values[i]].filter((surface) => surface != null).join("-");
+    return { name, value };
+  });
+  const [times, periods] = [coords.valid_time, coords[column.period]].map((coordinate) => coordinate?.values ?? []);
   return {
-    dataset, analysis, runs, run, variables, variable, levels, level, periods, period, times, shows,
-    followsLatest: !Number.isFinite(secondsOf(view.run)),
-    time: nearest(times, view.time ? secondsOf(view.time) : run.time),
-    show: among(view.show, shows.map(([value]) => value)) ?? shows[0]?.[0],
-    units: among(view.units, variable.unitChoices) ?? variable.unitChoices[0],
-    threshold: Number.isFinite(Number(view.threshold)) ? Number(view.threshold) : undefined,
+    column, times,
+    levels: column.single_level ? [] : levels,
+    members: coords.member?.values ?? [],
+    firstRun: coords.run?.values[0],
+    firstStart: times[0] - (periods[0] ?? 0),
+    shortestPeriod: periods.reduce((least, period) => Math.min(least, period || least), Infinity),
   };
 }
 
-/** The view that gives exactly this selection. */
-export function viewOf(selection) {
-  const { analysis, followsLatest, run, period, periods, threshold } = selection;
+/** What a variable is, and its members, levels and times. */
+function describe({ dataset, run, window }, variable, level) {
+  const time = window && timeRange([window[0] - STEP_REACH, window[1] + STEP_REACH]);
+  return list("axes", { dataset: dataset.name, ...variableKeys(variable), run: run?.run, time, level, points: [[0, 0]] }, digestAxes);
+}
+
+/** Orders levels from the lowest. The gateway knows which way they count, and its neighbours start at the bottom. */
+async function upwards({ dataset, variables }, variable, { levels, column, firstRun }) {
+  const sorted = levels.toSorted((a, b) => a.value - b.value);
+  const stored = variable.full_name ? variable : variables.find((each) => each.level_type === column.level_type && !each.single_level);
+  if (levels.length < 2 || !stored) return sorted;
+  const { field, up } = await list("neighbours", { dataset: dataset.name, run: isoTime(firstRun), variable: stored.full_name });
+  return parseFloat(up?.level) < parseFloat(field.level) ? sorted.reverse() : sorted;
+}
+
+/** The periods that the steps can be combined into. A sum starts with one, since a running total hides the weather. */
+function pickPeriod({ statistic, isChance, unknown_period }, { times, firstStart, shortestPeriod }, wanted) {
+  if (!statistic || statistic === "instant" || isChance || unknown_period || times.length < 2) return { periods: [] };
+  const step = times[1] - times[0];
+  const periods = PERIODS.filter((period) => period % step === 0 && firstStart + period <= times.at(-1));
+  const usual = statistic === "sum" && shortestPeriod >= step ? periods.find((period) => period >= 6 * HOUR) : undefined;
+  return { periods, period: wanted === "stored" ? undefined : (periods.find((period) => span(period) === wanted) ?? usual) };
+}
+
+/** Completes what `selectRun` gave. */
+export async function selectField(base, view) {
+  const named = findVariable(base.variables, view.variable);
+  const choice = named ?? firstChoice(base.variables);
+  const whole = await describe(base, choice);
+  const { units: stored, statistic, kind, difference, level_units, level_type } = whole.column;
+  const variable = { ...choice, units: stored, statistic, kind, difference, level_units, level_type };
+  const levels = await upwards(base, variable, whole);
+  const level = levels.find(({ name }) => name === view.level) ?? levels.at(BELOW_GROUND.test(level_type) ? -1 : 0);
+  const held = levels.length > 1 ? await describe(base, choice, level.name) : whole;
+  if (!held.times.length) throw new Error(`${choice.title} has no times.`);
+
+  const { periods, period } = pickPeriod(variable, held, view.period);
+  const steps = period ? held.times.filter((time) => time - period >= held.firstStart) : held.times;
+  const when = pickTime(base.dataset, steps, view.time, base.run?.time ?? steps.at(-1), base.window);
+  const shows = showChoices(variable, held.members);
+  const show = (shows.find(([value]) => value === view.show) ?? shows[0])?.[0];
+  const offered = unitChoices(variable);
+  const units = offered.includes(view.units) ? view.units : offered[0];
+  const periodName = period ? span(period) : statistic && statistic !== "instant" ? "stored" : undefined;
+  const notes = [
+    ...base.notes,
+    ...swapped("variable", !named && view.variable, variable.id, base.run ? `This run of ${base.dataset.name}` : base.dataset.name),
+    ...swapped("level", view.level, level?.name, variable.title),
+    ...swapped("period", view.period, periodName, variable.title),
+    ...swapped("show", view.show, show, variable.title, "member or statistic"),
+    ...swapped("units", view.units, units, variable.title),
+    ...when.notes,
+  ];
   return {
-    dataset: selection.dataset.name,
-    run: analysis ? undefined : followsLatest ? "latest" : run.run,
-    variable: selection.variable.id,
-    level: selection.level.name,
-    period: period ? span(period) : periods.length ? "stored" : undefined,
-    show: selection.show,
-    threshold: threshold?.toString(),
-    units: selection.units,
-    time: isoTime(selection.time),
+    ...base, ...when, variable, levels, level, periods, period, periodName, shows, show, units, notes,
+    members: held.members,
+    unitChoices: offered,
+    threshold: numbersOf(view.threshold, 1)?.[0],
+    range: numbersOf(view.range, 2),
   };
 }
 
-export const isSynthetic = (dataset) => /(^|; )synthetic=/.test(dataset.attributes ?? "");
+/** Another variable of the same run, if it has that one. */
+export async function selectBeside(selection, view) {
+  if (!findVariable(selection.variables, view.variable)) return undefined;
+  const { dataset, analysis, window, runs, run, latest, variables } = selection;
+  return selectField({ dataset, analysis, window, runs, run, latest, variables, notes: [] }, view);
+}
+
+/** The keys of the view that gives exactly this selection, whatever is committed later. */
+export function viewOf({ dataset, run, variable, level, periodName, show, units, time }) {
+  return { dataset: dataset.name, run: run?.run, variable: variable.id, level: level?.name, period: periodName, show, units, time: isoTime(time) };
+}

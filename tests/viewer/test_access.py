@@ -3,19 +3,23 @@
 import functools
 import http.server
 import threading
+import types
+import urllib.error
+import urllib.request
 
 import pytest
-from browser import Viewer, browser_fixture  # noqa: F401
-from guarded import DATA, eventually, guarded_fixture  # noqa: F401
+from guarded import DATA, VALUES, eventually, guarded_fixture  # noqa: F401
 from playwright.sync_api import expect
 
 import isotach
+from viewer.page import Viewer
 
 pytestmark = pytest.mark.slow
 
 READ = "/v1/datasets/shown/read?variables=t2m&points=0,0"
 TILE = "/v1/datasets/shown/tiles/0/0/0.png?variables=t2m&lead=0"
 FETCH = "([url, options]) => fetch(url, options).then(answer => answer.status, () => 'failed')"
+OPAQUE = 0  # the status of an answer that the page may not look at
 IMAGE = "url => Object.assign(new Image(), { src: url }).decode().then(() => 'shown', () => 'failed')"
 EVENTS = """url => new Promise(done =>
     Object.assign(new EventSource(url), { onopen: () => done('open'), onerror: () => done('failed') }))"""
@@ -60,7 +64,7 @@ def test_a_page_elsewhere_gets_nothing(page, port, local, host):
     action = local.url.replace("grpc:", "http:") + "/arrow.flight.protocol.FlightService/DoAction"
     remove = '\0\0\0\0\x1d\n\x06remove\x12\x13{"dataset":"shown"}'
     for options in ({"mode": "no-cors"}, {"headers": {"Content-Type": "application/grpc"}}):
-        assert page.evaluate(FETCH, [action, {"method": "POST", "body": remove, **options}]) == "failed"
+        assert page.evaluate(FETCH, [action, {"method": "POST", "body": remove, **options}]) in ("failed", OPAQUE)
     assert isotach.connect(local.url).datasets().num_rows == 1
 
 
@@ -78,32 +82,84 @@ def test_an_allowed_origin_reads(page, port, local):
     assert page.evaluate(EVENTS, local.http + "/v1/datasets/shown/events") == "open"
 
 
-def test_the_viewer_takes_a_token_and_lends_it_to_no_other_page(browser, port, guarded):
+def sign_in(viewer, token):
+    viewer["token"].fill(token)
+    with viewer.page.expect_event("load"):
+        viewer["token"].press("Enter")
+    viewer.settle()
+
+
+def test_signing_in_keeps_the_view_and_lends_the_token_to_no_other_page(viewer, port, guarded):
+    viewer.open(guarded, dataset="shown", time="2027-01-01T06:00:00Z", point="10,20")
+    expect(viewer["empty"]).to_be_hidden()
+    viewer.enter("token", "guess")
+    expect(viewer["sign-in-problem"]).to_have_text("The gateway does not know this token.")
+    sign_in(viewer, guarded.tokens["reader"])
+    expect(viewer["origin"]).to_contain_text("+6h from shown")
+    expect(viewer["dataset"].locator("option")).to_have_text(["shown"])
+    viewer["plume-code"].click()
+    expect(viewer["python"]).to_contain_text(f'isotach.connect("{guarded.url}")')
+
+    viewer.origins.append(f"http://stranger.localhost:{port}/")
+    viewer.page.goto(viewer.origins[-1])
+    assert viewer.page.evaluate(IMAGE, guarded.http + TILE) == "failed"
+    assert viewer.page.evaluate(FETCH, [guarded.http + READ, {"credentials": "include"}]) == "failed"
+
+
+def test_a_browser_may_also_give_the_token_as_a_password(browser, guarded):
     answer_to_prompt = {"username": "me", "password": guarded.tokens["reader"]}
     with browser.new_context(ignore_https_errors=True, http_credentials=answer_to_prompt) as context:
         viewer = Viewer(context.new_page())
-        viewer.open(guarded)
+        viewer.page.goto(f"{guarded.http}/login")
         expect(viewer["origin"]).to_contain_text("shown")
-        viewer.settle()
-        assert "hidden" not in viewer["dataset"].inner_text()
-        assert viewer.errors == []
-
-        viewer.page.goto(f"http://stranger.localhost:{port}/")
-        assert viewer.page.evaluate(IMAGE, guarded.http + TILE) == "failed"
-        assert viewer.page.evaluate(FETCH, [guarded.http + READ, {"credentials": "include"}]) == "failed"
 
 
-def test_signing_in_adds_to_what_is_public(browser, serve, guarded):
+@pytest.fixture(scope="module")
+def proxied(serve, guarded):
+    """A gateway on which one dataset is public, under a path of a reverse proxy."""
+
+    class Proxy(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            headers = {name: value for name, value in self.headers.items() if name != "Host"}
+            request = urllib.request.Request(gateway.http + self.path.removeprefix("/weather"), headers=headers)
+            try:
+                answer = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+            except urllib.error.HTTPError as refusal:
+                answer = refusal
+            with answer:
+                self.send_response(answer.status)
+                for name, value in answer.headers.items():
+                    if name != "Transfer-Encoding":
+                        self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(answer.read())
+
+        def log_message(self, *_):
+            pass
+
     flags = ["--tokens", guarded.folder / "tokens.yaml", "--public-read", "shown"]
-    answer_to_prompt = {"username": "me", "password": guarded.tokens["admin"]}
     with (
         serve(guarded.folder / "store", *flags) as gateway,
-        browser.new_context(http_credentials=answer_to_prompt) as context,
+        http.server.ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy,
     ):
-        viewer = Viewer(context.new_page())
-        viewer.open(gateway)
-        expect(viewer["dataset"].locator("option")).to_have_text(["shown"])
-        viewer.page.get_by_role("link", name="Sign in").click()
-        expect(viewer["dataset"].locator("option")).to_have_text(["hidden", "shown"])
-        viewer.settle()
-        expect(viewer["login"]).to_be_hidden()
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        yield types.SimpleNamespace(url=gateway.url, http=f"http://127.0.0.1:{proxy.server_port}/weather")
+        proxy.shutdown()
+
+
+def test_behind_a_proxy_signing_in_adds_to_what_is_public_and_the_code_runs(viewer, guarded, proxied, monkeypatch):
+    viewer.open(proxied, dataset="hidden", units="K", point="10,20")
+    expect(viewer["notes"]).to_contain_text("Without signing in, the gateway has no dataset hidden")
+    viewer.use("login", "click")
+    sign_in(viewer, guarded.tokens["admin"])
+    expect(viewer["origin"]).to_contain_text("from hidden")
+
+    monkeypatch.setenv("ISOTACH_TOKEN", guarded.tokens["admin"])
+    viewer["plume-code"].click()
+    expect(viewer["python"]).to_contain_text(proxied.http)
+    viewer.assert_all_forms_give(proxied, "t2m", VALUES[:, 8, 2])
+
+    if viewer.is_phone:
+        viewer["more"].click()
+    viewer["logout"].click()
+    expect(viewer["dataset"].locator("option")).to_have_text(["shown"])
