@@ -280,7 +280,7 @@ paths:
         *name, *variables, *units, *run, *as_of, *member, *level, *vertical, *lead, *time, *period, *interpolation, *winds, *neighbourhood, *over,
         *step, *label, *climatology,
         *timezone, *offset, *rolling, *ensemble, *min_members, *pool, *inputs, *then, *layout, *snapshot, *dataset, *only,
-        {name: palette, in: query, schema: {enum: [direction, diverging, moisture, probability, rain, spread, temperature, viridis, wind]}},
+        {name: palette, in: query, schema: {enum: [direction, diverging, moisture, probability, radar, rain, spread, temperature, viridis, wind]}},
         {name: min, in: query, schema: {type: number}},
         {name: max, in: query, schema: {type: number}}]
       responses: {"200": {description: 256 by 256 pixels., content: {image/png: {}}}, default: *failure}
