@@ -113,7 +113,7 @@ func TestScalesSuitTheirVariables(t *testing.T) {
 		other + "tp":        "rain 0 0.2",
 		other + "orog":      "viridis 1 5",
 		other + "speed":     "wind 0 5",
-		other + "gust":      "wind 0 30",
+		other + "gust":      "wind 0 45",
 		other + "echo":      "radar 0 70",
 		other + "x=speed-2": "diverging -3 3",
 		other + "heading":   "direction 0 360",

@@ -145,13 +145,24 @@ func (q quantity) conventional() (palette string, values []float64) {
 	case q.about["level_type"] == "sea_level" && q.in("hPa", 1) != nil:
 		return "diverging", q.in("hPa", evenly(964, 1060, 13)...)
 	case blows.MatchString(q.about["long_name"]) || blows.MatchString(q.asked):
-		if q.about["level_type"] == "height" || q.about["level_type"] == "surface" {
-			return "wind", q.roundlyIn("m/s", 0, 30)
-		} else if q.pressure > 0 {
-			return "wind", q.roundlyIn("m/s", 0, 100-q.pressure/15)
+		if greatest := q.strongestWind(); greatest > 0 {
+			return "wind", q.roundlyIn("m/s", 0, greatest)
 		}
 	}
 	return "", nil
+}
+
+// strongestWind returns the speed of a severe storm at the quantity's level, in m/s, or 0 if that is not known.
+func (q quantity) strongestWind() float64 {
+	switch {
+	case q.pressure > 0:
+		return 100 - q.pressure/15
+	case strings.Contains(q.about["long_name"], "gust"):
+		return 45
+	case q.about["level_type"] == "height":
+		return 30
+	}
+	return 0
 }
 
 // roundlyIn returns round values, in the quantity's units, that cover a range. It returns nil if those are of another kind.

@@ -58,7 +58,8 @@ function stroke(pen, strokeStyle, lineWidth) {
 
 export function drawOutlines(pen, screen) {
   trace(pen, screen, world?.coasts ?? []);
-  stroke(pen, `${INK}c0`, 0.8);
+  stroke(pen, "#ffffff90", 2);
+  stroke(pen, INK, 0.8);
 }
 
 function drawGraticule(pen, screen) {

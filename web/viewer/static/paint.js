@@ -4,6 +4,7 @@ const MISSING = -1;
 
 const pixels = (colours) => new Uint32Array(Uint8ClampedArray.from(colours.flat()).buffer);
 const [UNLISTED] = pixels([[110, 110, 110, 255]]); // a code that the legend lacks
+const [NO_VALUE] = pixels([[23, 34, 46, 28]]); // shaded, so that it does not pass for no rain
 const darker = ([red, green, blue, alpha]) => [red * 0.82, green * 0.82, blue * 0.82, Math.max(alpha, 90)];
 
 /** `rows` and `columns` give the place in the field of each row and column of the image. */
@@ -18,7 +19,7 @@ export function paint(image, field, { edges, colours, discrete }, rows, columns,
     for (let x = 0; x < columns.length; x++, at++) {
       const value = field.sample(rows[y], columns[x]);
       if (Number.isNaN(value)) {
-        out[at] = 0;
+        out[at] = NO_VALUE;
         before = above[x] = MISSING;
         continue;
       }
