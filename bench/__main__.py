@@ -7,6 +7,7 @@ import subprocess
 import sys
 import traceback
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ from bench.micaps import micaps
 from bench.parquet import parquet
 from bench.programs import MemoryWatch, Programs
 from bench.race import Case, Contender, check, race
-from bench.report import ISOTACH, Row, duration, judge, memory_row, table
+from bench.report import ISOTACH, OPENED, PLAIN, Row, duration, judge, memory_row, table, verdict
 from bench.samples import SAMPLES
 from bench.solar import SOLAR_OUTPUT
 from bench.spark import spark_job
@@ -36,6 +37,7 @@ from bench.survey_jvm import survey_cassandra, survey_spark
 from bench.weather import Weather
 from bench.workspace import Workspace
 from bench.zarr_front import zarr_front
+from isotach import Client
 
 READING = {job.name: job for job in (*JOBS, *STUDIES, SOLAR_OUTPUT, DEGREE_DAYS)}
 OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
@@ -55,7 +57,7 @@ OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
     "survey-cassandra": lambda programs, options: survey_cassandra(programs, options.samples),
 }
 JOB_NAMES = (*READING, *OTHERS, *CASSANDRA_JOBS, "retention", "codec")
-PEERS = ("zarr", "tiledb", "om", "xarray")
+PEERS = ("zarr", "tensorstore", "zarrs", "tiledb", "om", "xarray")
 
 
 def some_of(names: Sequence[str]) -> Callable[[str], list[str]]:
@@ -87,26 +89,37 @@ def arguments() -> argparse.Namespace:
 def read(job: Job, programs: Programs, memory: MemoryWatch, options: argparse.Namespace) -> list[Row]:
     for forecast in job.forecasts:
         programs.load(forecast)
-    cases = job.cases(np.random.default_rng(options.seed))
-    client, dataset = programs.client, job.forecasts[0].name
+    draw = partial(job.cases, np.random.default_rng(options.seed))
+    cases, dataset = draw(), job.forecasts[0].name
 
-    def answer(case: Case) -> Array:
+    def answer(client: Client, case: Case) -> Array:
         return job.compared(client.read(dataset, **job.request(case)).to_numpy())
 
     # Sampling takes time from the job, so memory is watched on passes that are not timed.
     def watch_a_pass() -> None:
         with memory.watching():
             for case in cases:
-                answer(case)
+                answer(programs.client, case)
 
     watch_a_pass()
-    contenders = [Contender(ISOTACH, ISOTACH, answer), *job.rivals(job, programs, options.peers)]
+    clients = {ISOTACH: programs.client, OPENED: programs.opened, PLAIN: programs.plain_client}
+    contenders = [Contender(name, name, partial(answer, client)) for name, client in clients.items()]
+    contenders += job.rivals(job, programs, options.peers)
     check(contenders, cases, job.tolerance)
-    race(contenders, cases, options.seconds)
+    race(contenders, cases, options.seconds, draw if job in JOBS else None)
     watch_a_pass()
     for contender in contenders:
         say(f"  {duration(contender.median):>10}  {contender.name}")
-    return judge(job.name, contenders, job.targets)
+    rows = judge(job.name, contenders, job.targets)
+    return [*rows, size_row(job, programs, cases[0])] if job.name in ("map", "region") else rows
+
+
+def size_row(job: Job, programs: Programs, case: Case) -> Row:
+    """Sets the bytes that a gateway sends, of values in other units than those stored, against their floats."""
+    selection = programs.client.read(job.forecasts[0].name, **job.request(case), units="degC")
+    sent, floats = programs.bytes_sent(selection.request), selection.to_numpy().nbytes
+    sizes = f"{sent / 1e6:.2f} MB", "its floats", f"{floats / 1e6:.2f} MB"
+    return Row(f"{job.name}, sent in degC", *sizes, f"{floats / sent:.3g} x", "4 x", verdict(floats >= 4 * sent))
 
 
 def run_jobs(names: Collection[str], programs: Programs, options: argparse.Namespace) -> tuple[list[Row], bool]:

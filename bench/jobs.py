@@ -11,7 +11,7 @@ from bench.common import Array
 from bench.peers import COPIES, OM_PRECISION, Copy, Reader, Use
 from bench.programs import Programs
 from bench.race import EXACT, Case, Contender, Tolerance
-from bench.report import CHUNKED, IN_PROCESS, OM, WIRE, Target, tuned
+from bench.report import FASTEST, OPENED, Target
 from bench.weather import DET, ENS, GLOBE, SPACING, Forecast
 
 Request = dict[str, Any]
@@ -35,36 +35,19 @@ class Job:
     compared: Callable[[Array], Array] = np.asarray
 
 
-def on_arrays(use: Use, ways: Callable[[Copy, Reader], arrays.Ways], wire: int = 0) -> Rivals:
-    """The peers' copies for one use, each in every way, and the wire if it has a number of values to carry."""
+def on_arrays(use: Use, ways: Callable[[Copy, Reader], arrays.Ways]) -> Rivals:
+    """The peers' copies for one use, each in every way."""
 
     def rivals(job: Job, programs: Programs, peers: Collection[str]) -> list[Contender]:
         suited = [copy for copy in COPIES if use in copy.uses and copy.peer in peers]
         found = []
         for copy, read in programs.workspace.copies(job.forecasts[0], suited).items():
-            group, tolerance = (OM, 0.51 * OM_PRECISION) if copy.peer == "om" else (CHUNKED, 0)
             for label, way in ways(copy, read).items():
                 name = f"{copy.name}, {label}" if label else copy.name
-                found.append(Contender(tuned(group) if copy.tuned else group, name, way, tolerance))
-        if wire:
-            found += [Contender(WIRE, *way, tolerance=None) for way in programs.ways_over_the_wire(wire).items()]
-        if any(target.subject == IN_PROCESS for target in job.targets):
-            found.append(in_process(job, programs))
+                found.append(Contender(FASTEST, name, way, 0.51 * OM_PRECISION if copy.peer == "om" else 0))
         return found
 
     return rivals
-
-
-def in_process(job: Job, programs: Programs) -> Contender:
-    forecast = job.forecasts[0]
-
-    def run(cases: Sequence[Case]) -> dict[str, Any]:
-        return programs.in_process([{"dataset": forecast.name, "shape": "values"} | job.request(c) for c in cases])
-
-    def answer(case: Case) -> Any:
-        return np.array(run([case])["values"], np.float32).reshape(forecast.shape[:2])
-
-    return Contender(IN_PROCESS, IN_PROCESS, answer, clock=lambda cases: list(run(cases)["seconds"]))
 
 
 def some_leads(forecast: Forecast, count: int) -> Callable[[np.random.Generator], list[int]]:
@@ -88,10 +71,13 @@ def region_request(case: Case) -> Request:
     return {"variables": "t2m", "member": member, "box": (west, south, east, north)}
 
 
-CELLS = GLOBE.rows * GLOBE.cols
-AHEAD_OF_OM = Target(OM, ahead=2)
-AHEAD_OF_OM_IN_PROCESS = Target(OM, ahead=2, subject=IN_PROCESS)
-NEAR_THE_WIRE = Target(WIRE, within=1.25), Target(CHUNKED), Target(OM)
+def ahead(opened: float, gateway: float | None = None) -> tuple[Target, ...]:
+    return Target(FASTEST, ahead=opened, subject=OPENED), Target(FASTEST, ahead=gateway)
+
+
+def within(times: float) -> tuple[Target, ...]:
+    return Target(FASTEST, within=times, subject=OPENED), Target(FASTEST)
+
 
 JOBS = (
     Job(
@@ -99,32 +85,32 @@ JOBS = (
         (DET,),
         some_leads(DET, 24),
         lambda lead: {"variables": "t2m", "lead": DET.leads[lead]},
-        on_arrays("maps", arrays.one_map, wire=CELLS),
-        NEAR_THE_WIRE,
+        on_arrays("maps", arrays.one_map),
+        ahead(2, gateway=1.25),
     ),
     Job(
         "members",
         (ENS,),
         some_leads(ENS, 3),
         lambda lead: {"variables": "t2m", "lead": ENS.leads[lead]},
-        on_arrays("maps", arrays.members, wire=CELLS * ENS.members),
-        NEAR_THE_WIRE,
+        on_arrays("maps", arrays.members),
+        ahead(2, gateway=1.5),
     ),
     Job(
         "region",
         (ENS,),
         some_regions,
         region_request,
-        on_arrays("regions", arrays.region, wire=161 * 281 * len(ENS.leads)),
-        (Target(CHUNKED, ahead=5), AHEAD_OF_OM, Target(WIRE)),
+        on_arrays("regions", arrays.region),
+        ahead(2, gateway=1.25),
     ),
     Job(
         "point",
         (DET,),
         some_points,
         lambda point: {"variables": "t2m", "points": [point]},
-        on_arrays("series", arrays.one_point, wire=len(DET.leads)),
-        (Target(CHUNKED, ahead=1), Target(WIRE, within=1.5), AHEAD_OF_OM_IN_PROCESS),
+        on_arrays("series", arrays.one_point),
+        within(4),
         ROUNDING,
     ),
     Job(
@@ -132,8 +118,8 @@ JOBS = (
         (ENS,),
         some_points,
         lambda point: {"variables": "t2m", "points": [point]},
-        on_arrays("series", arrays.one_point, wire=ENS.members * len(ENS.leads)),
-        (Target(CHUNKED, ahead=4), Target(WIRE), AHEAD_OF_OM_IN_PROCESS),
+        on_arrays("series", arrays.one_point),
+        within(3),
         ROUNDING,
     ),
     Job(
@@ -141,8 +127,8 @@ JOBS = (
         (ENS,),
         lambda random: [some_points(random, 300) for _ in range(3)],
         lambda points: {"variables": "t2m", "points": points},
-        on_arrays("series", arrays.sites, wire=300 * ENS.members * len(ENS.leads)),
-        (Target(CHUNKED, ahead=40), AHEAD_OF_OM, Target(WIRE)),
+        on_arrays("series", arrays.sites),
+        ahead(2, gateway=1.5),
         ROUNDING,
     ),
     Job(
@@ -151,7 +137,7 @@ JOBS = (
         some_leads(ENS, 3),
         lambda lead: {"variables": "t2m", "lead": ENS.leads[lead], "ensemble": ["mean", "std"]},
         on_arrays("maps", arrays.spread),
-        (Target(CHUNKED, ahead=8), AHEAD_OF_OM),
+        ahead(8),
         Tolerance(1e-3),
     ),
     Job(
@@ -160,7 +146,7 @@ JOBS = (
         some_leads(ENS, 3),
         lambda lead: {"variables": "t2m", "lead": ENS.leads[lead], "ensemble": ["q10", "q50", "q90"]},
         on_arrays("maps", arrays.deciles),
-        (Target(CHUNKED, ahead=8), AHEAD_OF_OM),
+        ahead(8),
         ROUNDING,
     ),
 )

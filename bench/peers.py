@@ -1,12 +1,13 @@
 """The other stores: how each writes a copy of a forecast in some chunk shape, and reads from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import omfiles
+import tensorstore
 import tiledb
 import zarr
 from zarr.codecs import BloscCodec
@@ -15,10 +16,11 @@ from bench.common import Array, on_all_cores
 
 Index = tuple[int | slice, ...]
 Reader = Callable[[Index], Array]
-Peer = Literal["zarr", "tiledb", "om"]
+Peer = Literal["zarr", "tensorstore", "zarrs", "tiledb", "om"]
 Use = Literal["maps", "regions", "series"]
 
 ALL = 0
+ZARR_READERS: tuple[Peer, ...] = ("zarr", "tensorstore", "zarrs")
 LZ4 = BloscCodec(cname="lz4", shuffle="shuffle")
 # The step of 12 bits over the range of a global temperature field.
 OM_PRECISION = 1 / 32
@@ -40,23 +42,33 @@ class Copy:
         return f"{self.peer}-" + "x".join(str(size or "all") for size in self.chunks)
 
     @property
+    def folder(self) -> str:
+        """All readers of Zarr share its copies."""
+        return (replace(self, peer="zarr") if self.peer in ZARR_READERS else self).name
+
+    @property
     def axes(self) -> tuple[int, ...]:
         """The stored order. A series-shaped copy keeps each cell's values together."""
         return (2, 3, 0, 1) if "series" in self.uses else (0, 1, 2, 3)
 
     def write(self, cube: Array, folder: Path) -> None:
         chunks = tuple(min(self.chunks[axis] or cube.shape[axis], cube.shape[axis]) for axis in self.axes)
-        WRITERS[self.peer](cube.transpose(self.axes), chunks, folder)
+        WRITERS["zarr" if self.peer in ZARR_READERS else self.peer](cube.transpose(self.axes), chunks, folder)
 
     def open(self, folder: Path) -> Reader:
         """Returns a function that takes an index in the stored order."""
         return OPENERS[self.peer](folder)
 
 
-COPIES = (
+ZARR_COPIES = (
     Copy("zarr", (1, 1, ALL, ALL), ("maps", "regions")),
     Copy("zarr", (ALL, ALL, 32, 32), ("series",)),
     Copy("zarr", (ALL, ALL, 8, 8), ("series",), tuned=True),
+    Copy("zarr", (1, 1, 181, 360), ("maps", "regions"), tuned=True),
+    Copy("zarr", (1, 24, 96, 96), ("regions",), tuned=True),
+)
+COPIES = (
+    *(replace(copy, peer=reader) for reader in ZARR_READERS for copy in ZARR_COPIES),
     Copy("tiledb", (1, 1, 181, 360), ("maps", "regions")),
     Copy("tiledb", (ALL, ALL, 16, 16), ("series",)),
     Copy("tiledb", (ALL, ALL, 4, 4), ("series",), tuned=True),
@@ -82,6 +94,17 @@ def open_zarr(folder: Path) -> Reader:
     array: Any = zarr.open_array(folder, mode="r")
     read: Reader = array.__getitem__
     return read
+
+
+def open_zarrs(folder: Path) -> Reader:
+    # Without "strict", it would quietly leave to Zarr's own pipeline what it cannot do.
+    with zarr.config.set({"codec_pipeline.path": "zarrs.ZarrsCodecPipeline", "codec_pipeline.strict": True}):
+        return open_zarr(folder)
+
+
+def open_tensorstore(folder: Path) -> Reader:
+    array: Any = tensorstore.open({"driver": "zarr3", "kvstore": folder.as_uri()}, read=True).result()
+    return lambda index: array[index].read().result()
 
 
 def write_tiledb(values: Array, chunks: tuple[int, ...], folder: Path) -> None:
@@ -116,4 +139,10 @@ def open_om(folder: Path) -> Reader:
 
 
 WRITERS = {"zarr": write_zarr, "tiledb": write_tiledb, "om": write_om}
-OPENERS = {"zarr": open_zarr, "tiledb": open_tiledb, "om": open_om}
+OPENERS = {
+    "zarr": open_zarr,
+    "tensorstore": open_tensorstore,
+    "zarrs": open_zarrs,
+    "tiledb": open_tiledb,
+    "om": open_om,
+}

@@ -2,11 +2,12 @@
 
 import base64
 import json
+import os
 import re
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -17,11 +18,9 @@ import psutil
 from pyarrow import flight
 
 import isotach
-from bench.common import ROOT, Array, say
+from bench.common import ROOT, say
 from bench.weather import Forecast
 from bench.workspace import Workspace
-from isotach.arrays import gather
-from isotach.connection import Connection, Settings
 
 
 class MemoryWatch:
@@ -90,7 +89,9 @@ class Programs(ExitStack):
 
     @cached_property
     def binary(self) -> Path:
-        return self.build("cmd/isotach")
+        built = self.build("cmd/isotach")
+        os.environ["ISOTACH_BIN"] = str(built)  # for the Python client
+        return built
 
     def command(self, *args: str | Path) -> bytes:
         return subprocess.run([self.binary, *args], stdout=subprocess.PIPE, check=True).stdout
@@ -127,36 +128,22 @@ class Programs(ExitStack):
         return isotach.connect(self.url)
 
     @cached_property
-    def wire_url(self) -> str:
-        return url_of(self.start(self.build("bench/wire")))
+    def plain_client(self) -> isotach.Client:
+        return isotach.connect(self.url, compressed=False)
 
-    def ways_over_the_wire(self, count: int) -> dict[str, Callable[[object], Array]]:
-        """Fetches that many values with bare pyarrow, and with the client's loop in case that is quicker."""
-        ticket = b'{"values":%d}' % count
-        bare = flight.connect(self.wire_url, generic_options=[("grpc.enable_retries", 0)])
-        connection = Connection(Settings(self.wire_url))
+    @cached_property
+    def opened(self) -> isotach.Client:
+        assert self.binary
+        return self.enter_context(isotach.open(self.workspace.store))
 
-        def with_pyarrow(_: object) -> Array:
-            values = np.empty(count, np.float32)
-            rest = values.data.cast("b")
-            for chunk in bare.do_get(flight.Ticket(ticket)):
-                size = 4 * chunk.data.num_rows
-                rest[:size] = memoryview(chunk.data.column(0).buffers()[1])[:size]
-                rest = rest[size:]
-            return values
-
-        return {"bare pyarrow": with_pyarrow, "the client's loop": lambda _: gather(connection, ticket)[1]}
+    def bytes_sent(self, request: dict[str, Any]) -> int:
+        """Returns the size of the messages in which the gateway sends an array."""
+        with flight.connect(self.url) as bare:
+            return sum(result.body.size for result in bare.do_action(("array", json.dumps(request).encode())))
 
     @cached_property
     def engine_binary(self) -> Path:
         return self.build("bench/inprocess")
-
-    @cached_property
-    def engine(self) -> subprocess.Popen[str]:
-        return self.start(self.engine_binary, self.workspace.store)
-
-    def in_process(self, requests: Sequence[dict[str, Any]]) -> dict[str, Any]:
-        return ask_engine(self.engine, requests)
 
 
 def ask_engine(engine: subprocess.Popen[str], requests: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -81,10 +81,16 @@ def check(contenders: Sequence[Contender], cases: Sequence[Case], tolerance: Tol
                 compare(f"{other.name}, against {first.name},", answer, reference, allowed)
 
 
-def race(contenders: Sequence[Contender], cases: Sequence[Case], seconds: float) -> None:
-    """Gives each contender rounds of all cases until it has run for about that long."""
+def race(
+    contenders: Sequence[Contender],
+    cases: Sequence[Case],
+    seconds: float,
+    draw: Callable[[], Sequence[Case]] | None = None,
+) -> None:
+    """Gives each contender rounds of all cases until it has run for about that long. `draw` renews the cases."""
     running = list(contenders)
     for rounds in range(1, MOST_ROUNDS + 1):
+        cases = draw() if draw else cases
         for contender in running:
             contender.run_round(cases)
         running = [

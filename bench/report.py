@@ -7,10 +7,9 @@ from bench.race import Timing, fastest
 
 # The groups of contenders.
 ISOTACH = "Isotach"
-IN_PROCESS = "Isotach in-process"
-WIRE = "the wire"
-CHUNKED = "Zarr and TileDB"
-OM = "omfiles"
+OPENED = "isotach.open"
+PLAIN = "plain Flight"
+FASTEST = "the fastest peer"
 XARRAY = "xarray on Zarr"
 
 MEMORY_LIMIT = 1 << 30
@@ -53,7 +52,7 @@ def judge(job: str, contenders: Sequence[Timing], targets: Sequence[Target]) -> 
     """Makes a row for each target whose peers took part, and another where tuning made them quicker."""
     groups = {contender.group for contender in contenders}
     rows = []
-    for subject, label in ((ISOTACH, job), (IN_PROCESS, f"{job}, Go API")):
+    for subject, label in ((ISOTACH, job), (OPENED, f"{job}, isotach.open")):
         if subject not in groups:
             continue
         ours = fastest(contenders, [subject]).median

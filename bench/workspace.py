@@ -29,7 +29,9 @@ class Workspace:
             return grib.read(forecast, forecast.variables[0], self.grib(forecast))
 
         def build(copy: Copy) -> Path:
-            return cached(self.folder / "peers" / forecast.name / copy.name, lambda folder: copy.write(cube(), folder))
+            return cached(
+                self.folder / "peers" / forecast.name / copy.folder, lambda folder: copy.write(cube(), folder)
+            )
 
         return {copy: copy.open(build(copy)) for copy in copies}
 
