@@ -4,6 +4,8 @@ PYTHON  ?= python3
 STORE   ?= data
 DATASET ?= forecast
 DIST    ?= dist
+# What `make dist` builds for, besides this machine.
+CROSS   ?= linux/arm64 darwin/arm64 darwin/amd64
 
 LINT_VERSION  := v2.12.2
 GOLANGCI_LINT ?= .tools/golangci-lint-$(LINT_VERSION)
@@ -28,7 +30,7 @@ help:
 	@echo 'make quick                                          the daily subset'
 	@echo 'make bench [ARGS="--jobs map,point"]                the benchmark against other stores'
 	@echo 'make soak | scale                                   ten minutes of mixed load; a million fields against a thousand'
-	@echo 'make dist                                           the release archive and the Python wheel, in ./$(DIST)'
+	@echo 'make dist                                           the release archives and the Python wheels, in ./$(DIST)'
 	@echo 'make build | lint | generate | clean'
 
 build:
@@ -37,7 +39,7 @@ build:
 
 dist: | $(BIN)/pip
 	@scripts/check-tools.sh go
-	scripts/package.sh "$(DIST)" "$(VERSION)" $(BIN)/python
+	scripts/package.sh "$(DIST)" "$(VERSION)" $(BIN)/python $(CROSS)
 
 run: build .venv/run.installed
 ifeq ($(strip $(GRIB)),)

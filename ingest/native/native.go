@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// packageFolders are where pip installs, below a prefix. Debian's own Python has "dist-packages".
+const packageFolders = "lib/python3*/*-packages"
+
 // Library says where a library may be.
 type Library struct {
 	// Name is such as "libnetcdf".
@@ -46,16 +49,25 @@ func (l Library) candidates() []string {
 		// Only a checkout's bin folder counts: for /tmp/x/isotach, anyone could have made /tmp/.venv.
 		if bin := filepath.Dir(executable); filepath.Base(bin) == "bin" {
 			prefixes = append(prefixes, filepath.Join(filepath.Dir(bin), ".venv"))
+			// Or else pip has installed the command, beside its package.
+			if len(Glob(filepath.Dir(bin), packageFolders+"/isotach")) > 0 {
+				prefixes = append(prefixes, filepath.Dir(bin))
+			}
 		}
 	}
 	name := FileName(l.Name)
 	var paths []string
+	for _, folder := range filepath.SplitList(os.Getenv("ISOTACH_PYTHON_PATH")) { // set by the Python client
+		for _, wheel := range l.Wheels {
+			paths = append(paths, Glob(folder, wheel)...)
+		}
+	}
 	for _, prefix := range append(prefixes, os.Getenv("VIRTUAL_ENV"), os.Getenv("CONDA_PREFIX")) {
 		if prefix == "" {
 			continue
 		}
 		for _, wheel := range l.Wheels {
-			paths = append(paths, Glob(prefix, "lib/python3*/site-packages/"+wheel)...)
+			paths = append(paths, Glob(prefix, packageFolders+"/"+wheel)...)
 		}
 		paths = append(paths, Glob(prefix, "lib/"+name)...)
 	}

@@ -75,11 +75,11 @@ def test_nothing_is_overwritten_or_left_half_written(client, sample, tmp_path, m
     with pytest.raises(isotach.InvalidError, match="no path"):
         write("s3://bucket/result")
 
-    def interrupted(*arguments, blocks=files._blocks):
+    def interrupted(*arguments, blocks=files.blocks):
         yield next(blocks(*arguments))
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(files, "_blocks", interrupted)
+    monkeypatch.setattr(files, "blocks", interrupted)
     with pytest.raises(KeyboardInterrupt):
         write(tmp_path / "result")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("mine", "mine")]

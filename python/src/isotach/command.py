@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import site
 import sys
 from pathlib import Path
 
@@ -24,23 +25,22 @@ def find() -> str:
 
 @functools.cache
 def _installed() -> str | None:
-    """Looks in a checkout, and then wherever the installer has put the wheel's scripts."""
-    checkout = Path(__file__).parent.parent.parent.parent
-    if (checkout / "go.mod").exists() and (checkout / "bin/isotach").exists():
-        return str(checkout / "bin/isotach")
+    """Looks where pip has put the wheel's command, and then beside the .venv of a checkout or a release archive."""
     packages = Path(__file__).parent.parent
     for record in packages.glob("isotach-*.dist-info/RECORD"):
         if script := re.search(r"^[^,\n]*bin/isotach(?=,)", record.read_text(), re.MULTILINE):
             # pip's --target moves the scripts, and leaves the record as it was.
             return next((str(path) for path in (packages / "bin/isotach", packages / script[0]) if path.exists()), None)
-    return None
+    beside = Path(sys.prefix).parent / "bin/isotach"
+    return str(beside) if Path(sys.prefix).name == ".venv" and beside.exists() else None
 
 
 def environment() -> dict[str, str]:
     """Tells the command of this Python's packages, among which are the C libraries of ingest."""
-    return os.environ | {
-        "ISOTACH_PYTHON_PATH": os.pathsep.join(folder for folder in sys.path if folder.startswith("/"))
-    }
+    folders = [str(Path(__file__).parent.parent), *site.getsitepackages()]
+    if site.ENABLE_USER_SITE:
+        folders.append(site.getusersitepackages())
+    return {**os.environ, "ISOTACH_PYTHON_PATH": os.pathsep.join(folders)}
 
 
 def failure(described: bytes | str) -> IsotachError:

@@ -157,7 +157,8 @@ class Connection:
 
     def array(self, ticket: bytes) -> tuple[pa.Schema | None, np.ndarray] | None:
         """Has a child read a request's values, and their schema if its shape is "array". None means that none can."""
-        return self._child and self._persist(self._array, self._child, ticket)
+        child = self._child
+        return None if child is None else self._persist(self._array, child, ticket)
 
     def _array(self, channel: Channel, child: Child, ticket: bytes) -> tuple[pa.Schema | None, np.ndarray] | None:
         if self.settings.is_store:

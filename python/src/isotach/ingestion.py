@@ -45,8 +45,21 @@ def run(
             environment["ISOTACH_TLS_CA"] = roots.name
         _follow(words, environment, output, progress)
         output.seek(0)
-        summary: dict[str, Any] = json.load(output)
+        text = output.read().decode()
+    summary: dict[str, Any] = json.loads(text) if flags.get("runs") is None else _sum_up(text)
     return summary
+
+
+def _sum_up(lines: str) -> dict[str, Any]:
+    """Makes one summary of those of many runs, each of which is a commit of its own."""
+    commits = [line for line in map(json.loads, lines.splitlines()) if "commit" in line]
+    counts = {key: sum(commit[key] for commit in commits) for key in ("added", "replaced", "unchanged", "bytes")}
+    return counts | {
+        "commit": max((commit["commit"] for commit in commits), default=0),
+        "variables": sorted({name for commit in commits for name in commit["variables"] or ()}),
+        "runs": [*{run["time"]: run for commit in commits for run in commit["runs"] or ()}.values()],
+        "read": {"notes": [*{note: None for commit in commits for note in commit["read"].get("notes") or ()}]},
+    }
 
 
 def _follow(words: list[str], environment: dict[str, str], output: Any, progress: Progress) -> None:

@@ -41,7 +41,10 @@ class Process:
             try:
                 with theirs:  # in a session of its own, a terminal's Ctrl-C passes it by
                     self._child = subprocess.Popen(
-                        [path, "child", *flags], stdin=theirs, stdout=subprocess.DEVNULL, start_new_session=True
+                        [path, "child", *flags],
+                        stdin=theirs.fileno(),
+                        stdout=subprocess.DEVNULL,
+                        start_new_session=True,
                     )
             except OSError as error:
                 self._control.close()

@@ -3,13 +3,13 @@
 import json
 import os
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
-from isotach import arrays, display, exports, files, geotiff, places
+from isotach import arrays, display, exports, files, foreign, geotiff, places
 from isotach.connection import Connection
 from isotach.errors import InvalidError, IsotachError, require
 from isotach.keys import Keys, StepKeys, Variables, check, completing
@@ -174,7 +174,7 @@ class Selection:
         frame: polars.DataFrame = require("polars").from_arrow(self.to_arrow())
         return frame
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
+    def batches(self) -> Generator[pa.RecordBatch, None, None]:
         """Streams the rows of `to_arrow` in constant memory. Dropping the iterator stops the server's work."""
         yield from self._connection.get(self._ticket)[1]
 
@@ -182,7 +182,8 @@ class Selection:
         """Streams the rows to DuckDB, Polars or any other reader of Arrow. A reader of only the schema reads none."""
         schema = self.schema
         pinned = self._with(snapshot=arrays.commits_of(schema))
-        return pa.RecordBatchReader.from_batches(schema, pinned.batches()).__arrow_c_stream__(requested_schema)
+        batches = foreign.Batches(pinned.batches())
+        return pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__(requested_schema)
 
     def plot(self, *, ax: Any = None, **style: Any) -> Any:
         """Draws maps, series, plumes, profiles or values at places with matplotlib, and returns the axes.

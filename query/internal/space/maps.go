@@ -8,7 +8,6 @@ import (
 	"isotach/internal/memo"
 	"isotach/internal/small"
 	"isotach/query/request"
-	"isotach/tiling"
 )
 
 // NewMap returns the map that a request asks for of data on a grid. Unless mixed is set, all fields are on that grid.
@@ -25,15 +24,6 @@ func NewMap(r *request.Request, own *grid.Grid, onto *Regridding, mixed bool, ca
 		return box, err
 	}
 	return newRegridSpace(box, own, methodOf(r), cache)
-}
-
-// StoredLayout returns the tiles of a space that is a whole grid, as it is stored.
-func StoredLayout(where Space) (layout tiling.Map, isWhole bool) {
-	box, isBox := where.(*boxSpace)
-	if !isBox || box.Present != nil || !box.IsWhole() {
-		return layout, false
-	}
-	return box.extent.Layout, true
 }
 
 // IsRegridded reports whether a map's values are interpolated from other grids.
