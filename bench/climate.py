@@ -45,6 +45,15 @@ def write_zarr(weather: Weather, years: int, folder: Path) -> None:
         month.to_zarr(folder, append_dim="time", consolidated=False)
 
 
+def write_archive(programs: Programs, name: str, years: int) -> None:
+    """The job reads whole maps, so the archive has that layout alone."""
+    client = programs.client
+    if name not in client.datasets()["name"].to_pylist() or len(client.runs(name)) < years * 365 * HOURS_OF_DAY:
+        say(f"writing {name}")
+        for month in months_of(programs.workspace.weather, years):
+            client.write(name, month, layouts="map")
+
+
 def anomaly(archive: xr.Dataset, forecast: xr.Dataset, _: None) -> Array:
     """xarray hands the groups to flox, and the chunks to dask."""
     normal = archive.t2m.groupby("time.dayofyear").mean().compute()
@@ -65,10 +74,7 @@ def anomaly_by_hand(folder: Path, days: Array, forecast: xr.Dataset, _: None) ->
 def climate(programs: Programs, options: argparse.Namespace) -> list[Row]:
     client, workspace, name = programs.client, programs.workspace, f"years{options.years}"
     programs.load(REGIONAL)
-    if name not in client.datasets()["name"].to_pylist() or len(client.runs(name)) < options.years * 365 * HOURS_OF_DAY:
-        say(f"writing {name}")
-        for month in months_of(workspace.weather, options.years):
-            client.write(name, month, layouts="map")
+    write_archive(programs, name, options.years)
 
     def answer(_: None) -> Array:
         client.read(name, "t2m", climatology={"by": "dayofyear"}).save("normal")

@@ -207,7 +207,9 @@ def test_scorecard(page, archives):
     # The cells on the edge lie half inside.
     rows, cols = (xr.where(axis.isin(axis[[0, -1]]), 0.5, 1) for axis in (errors.lat, errors.lon))
     rmse = np.sqrt((errors**2).weighted(rows * cols * np.cos(np.radians(errors.lat))).mean())
-    assert card.loc["north", 3][["t2m_rmse", "t2m_count"]].tolist() == pytest.approx([rmse, errors.count()], rel=1e-4)
+    assert card.loc["north", 3][["t2m_rmse", "t2m_count"]].tolist() == pytest.approx(
+        [float(rmse), int(errors.count())], rel=1e-4
+    )
 
 
 def at_sites(maps):

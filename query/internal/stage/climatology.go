@@ -55,7 +55,7 @@ func takeClimatology(ctx context.Context, r *request.Request, c *Cube) error {
 	for i, column := range c.Columns {
 		columns = append(columns, stages[i].columns(column, groups)...)
 	}
-	c.Columns, c.Calendar, c.Analysis, c.SharesFields = columns, climate.GroupedCalendar(groups), true, true
+	c.Columns, c.Calendar, c.Analysis, c.SharesFields = columns, climate.GroupedCalendar(groups), true, c.SharesFields || like.days > 0
 	return nil
 }
 
@@ -159,11 +159,12 @@ func (s *climatologyStage) Inputs() []Stage { return []Stage{s.input} }
 const stateOfBin = 4
 
 func (s *climatologyStage) Cost(input Cost) Cost {
-	if all := s.widest * (2*s.days + 1); s.gathers {
+	all := s.widest * (2*s.days + 1)
+	if s.gathers {
 		return input.Folded(all, all*min(2, s.days+1)+len(s.statistics))
 	}
 	// Neighbouring groups share all but one of their bins.
-	return input.Folded(s.widest, stateOfBin+len(s.statistics))
+	return input.Folded(all, stateOfBin+len(s.statistics))
 }
 
 type climatologyKernel struct {
@@ -279,25 +280,28 @@ func (k *climatologyKernel) finish(w *Worker, s *state, dst []float32) {
 }
 
 func (k *climatologyKernel) divideSums(w *Worker, s *state, layer int, window []int, results [][]float32) {
-	n := s.places
-	both := small.Resize(&w.factors, 2*n)
-	clear(both)
-	for _, bin := range window {
-		sums, counts := k.totals(s, layer, bin)
-		for p, sum := range sums {
-			both[p], both[n+p] = both[p]+sum, both[n+p]+counts[p]
+	sums, counts := k.totals(s, layer, window[0])
+	if len(window) > 1 {
+		both := small.Resize(&w.factors, 2*s.places)
+		clear(both)
+		sums, counts = both[:s.places], both[s.places:]
+		for _, bin := range window {
+			ownSums, ownCounts := k.totals(s, layer, bin)
+			for p := range sums {
+				sums[p], counts[p] = sums[p]+ownSums[p], counts[p]+ownCounts[p]
+			}
 		}
 	}
 	for i, result := range results {
-		isCount := !k.statistics[i].KeepsUnits()
-		for p, count := range both[n:] {
-			switch {
-			case isCount:
+		if !k.statistics[i].KeepsUnits() {
+			for p, count := range counts {
 				result[p] = float32(count)
-			case count == 0:
+			}
+			continue
+		}
+		for p, count := range counts {
+			if result[p] = float32(sums[p] / count); count == 0 {
 				result[p] = stats.Missing
-			default:
-				result[p] = float32(both[p] / count)
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"isotach/fault"
 	"isotach/field"
@@ -122,37 +123,86 @@ func (s *coordinateStage) String() string  { return "work out " + s.name }
 func (s *coordinateStage) Inputs() []Stage { return nil }
 func (s *coordinateStage) Cost(Cost) Cost  { return Cost{Scratch: 1} }
 
-func (s *coordinateStage) Prepare(_ *Job, want Selection) (_ Kernel, err error) {
-	k := &coordinateKernel{want: want}
+func (s *coordinateStage) Prepare(j *Job, want Selection) (_ Kernel, err error) {
+	k := &coordinateKernel{layers: want.Layers}
 	if s.name == levelName {
 		return k, nil
 	}
-	if k.fill, err = s.prepare(&k.want); err != nil {
+	want.Layers = nil
+	// Batches of other layers come one after the other.
+	for _, known := range j.coordinates[max(0, len(j.coordinates)-recentCoordinates):] {
+		if known.name == s.name && known.want.equal(&want) {
+			k.rows = known.remember(j)
+			return k, nil
+		}
+	}
+	k.rows = &coordinateRows{name: s.name, want: want}
+	if k.rows.fill, err = s.prepare(&k.rows.want); err != nil {
 		return nil, fault.Invalid.Keyf("variables", "%s: %w", s.name, err)
 	}
+	j.coordinates = append(j.coordinates, k.rows)
 	return k, nil
 }
 
-type coordinateKernel struct {
+// A job looks for so many coordinates among its last, and keeps at most so many of their values.
+const recentCoordinates, maxRemembered = 16, 1 << 20
+
+// coordinateRows is a coordinate at some samples, which is the same for every layer.
+type coordinateRows struct {
+	name string
 	want Selection
-	fill fillRows // nil for the level
+	fill fillRows
+	// chunks keeps the values if several batches need them, as the sun takes far longer to place than a field to read.
+	chunks []rememberedChunk
+}
+
+type rememberedChunk struct {
+	once   sync.Once
+	values []float32
+}
+
+func (r *coordinateRows) remember(j *Job) *coordinateRows {
+	count := r.want.Space.Count(r.want.Bands)
+	size := 0
+	for i := 0; i < count && r.chunks == nil && j.remembered+size <= maxRemembered; i++ {
+		size += len(r.want.Samples) * r.want.Space.Destination(i, r.want.Bands).Size
+	}
+	if r.chunks == nil && j.remembered+size <= maxRemembered {
+		r.chunks, j.remembered = make([]rememberedChunk, count), j.remembered+size
+	}
+	return r
+}
+
+func (r *coordinateRows) workOut(w *Worker, chunk int, rows []float32) {
+	r.fill(w, chunk, rows)
+	for i, n := 0, len(rows)/len(r.want.Samples); i < len(r.want.Samples); i++ {
+		if r.want.Samples[i].Period == timeline.Absent {
+			small.Fill(rows[i*n:][:n], stats.Missing)
+		}
+	}
+}
+
+type coordinateKernel struct {
+	layers []layer
+	rows   *coordinateRows // nil for the level
 }
 
 func (k *coordinateKernel) MarkStored(rows []bool) { small.Fill(rows, true) }
 
 func (k *coordinateKernel) Eval(w *Worker, chunk int, dst []float32) error {
-	size := len(dst) / len(k.want.Layers)
-	if k.fill == nil {
-		for i, l := range k.want.Layers {
+	size := len(dst) / len(k.layers)
+	switch {
+	case k.rows == nil:
+		for i, l := range k.layers {
 			small.Fill(dst[i*size:][:size], float32(l.level.Value))
 		}
 		return nil
-	}
-	k.fill(w, chunk, dst[:size])
-	for i, n := 0, size/len(k.want.Samples); i < len(k.want.Samples); i++ {
-		if k.want.Samples[i].Period == timeline.Absent {
-			small.Fill(dst[i*n:][:n], stats.Missing)
-		}
+	case k.rows.chunks == nil:
+		k.rows.workOut(w, chunk, dst[:size])
+	default:
+		kept := &k.rows.chunks[chunk]
+		kept.once.Do(func() { k.rows.workOut(w, chunk, small.Resize(&kept.values, size)) })
+		copy(dst, kept.values)
 	}
 	repeatStart(dst, size)
 	return nil
@@ -176,7 +226,7 @@ func (f *Formula) checkCoordinates(cal *timeline.Calendar) error {
 // CheckCoordinatesIn finds at once, and not in mid-stream, a coordinate that the places of a cube do not have.
 func (f *Formula) CheckCoordinatesIn(where space.Space) error {
 	for name, c := range f.coordinates() {
-		if _, err := (&coordinateStage{c, name}).Prepare(nil, Selection{Space: where}); err != nil {
+		if _, err := (&coordinateStage{c, name}).Prepare(&Job{}, Selection{Space: where}); err != nil {
 			return err
 		}
 	}

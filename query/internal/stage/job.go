@@ -32,6 +32,9 @@ type Job struct {
 
 	shared []*sharedKernel
 	held   tilesHeld
+	// coordinates are those that have been prepared, and remembered counts the values that they may keep.
+	coordinates []*coordinateRows
+	remembered  int
 }
 
 // allocate returns room for n values, until the slab is released.
