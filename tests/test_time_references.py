@@ -143,6 +143,14 @@ def test_climatologies_agree_with_pandas(client, years, dataset, by):
     assert_close(anomaly.reshape(-1, 6), table - groups.transform("mean"))
 
 
+def test_the_daily_cycle_agrees_with_xarray(client, march):
+    name, t2m = march
+    hours = t2m.astype(float).groupby("time.hour")
+    assert_close(client.read(name, "t2m", climatology="hour").to_numpy(), hours.mean())
+    median = {"by": "dayofyear", "statistics": "median", "window": "31d"}
+    assert_close(client.read(name, "t2m", climatology=median).to_xarray().t2m.sel(dayofyear=75), np.median(t2m, axis=0))
+
+
 def test_a_window_wraps_round_the_year(client, years):
     ours = client.read("time_years", "holes", climatology={"by": "dayofyear", "window": "15d"}).to_xarray().holes
     for day in 1, 100, 366:

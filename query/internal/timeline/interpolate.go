@@ -31,7 +31,7 @@ func (v *View) SetStep(r *request.Request) (err error) {
 	return err
 }
 
-func (s *Source) isStepped() bool { return s.View.Step != 0 && !s.Static }
+func (s *Source) isStepped() bool { return s.View.Step != 0 && !s.Static && !s.asStored }
 
 // multiples returns those of a step from one time to another.
 func multiples(step field.Seconds, from, to field.Time) ([]field.Time, error) {

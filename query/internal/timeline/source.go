@@ -37,6 +37,7 @@ type Source struct {
 	lastStored *store.Holding // before as_of
 	lastCutoff time.Time
 
+	asStored     bool     // it keeps its own times, whatever the view's step
 	stepsCharged int      // the most that the budget knows a track to have
 	normals      *normals // of a climatology that is read at valid times
 }

@@ -33,7 +33,7 @@ func (s *Source) FindPartner() error {
 	case others[0].Units != s.Units:
 		return s.CannotTurn("%s in the same units, not %s beside %s", others[0].FullName(), others[0].Units, s.Units)
 	}
-	s.Partner = &Source{Variable: others[0], FullName: others[0].FullName(), View: s.View}
+	s.Partner = &Source{Variable: others[0], FullName: others[0].FullName(), View: s.View, asStored: true}
 	return nil
 }
 
