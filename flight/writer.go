@@ -115,6 +115,9 @@ func (w *Writer) Add(ctx context.Context, header field.Header, g *grid.Grid, enc
 		news := protocol.Announcement{Fields: []protocol.AnnouncedField{{Header: header, Bytes: len(data)}}}
 		if w.grid == nil || w.grid.ID() != g.ID() {
 			binary, err := g.MarshalBinary()
+			for ; err == nil && len(binary) > uploadBatchBytes; binary = binary[uploadBatchBytes:] {
+				err = w.announce(protocol.Announcement{GridStart: binary[:uploadBatchBytes]})
+			}
 			if err != nil {
 				return err
 			}

@@ -11,11 +11,12 @@ import (
 // The binary form is a kind (one byte), the numbers of rows and columns (uint32), then what that kind
 // needs, all little-endian.
 const (
-	kindRectilinear = 1
-	kindCurvilinear = 2
-	kindReduced     = 3
-	kindSites       = 16
-	headerBytes     = 9
+	kindRectilinear  = 1
+	kindCurvilinear  = 2
+	kindReduced      = 3
+	kindUnstructured = 4
+	kindSites        = 16
+	headerBytes      = 9
 )
 
 // maxSide bounds the rows and the columns of a grid whose binary form does not grow with them.
@@ -37,6 +38,8 @@ func Unmarshal(data []byte) (*Grid, error) {
 		read = unmarshalMesh
 	case kindReduced:
 		read = unmarshalReduced
+	case kindUnstructured:
+		read = unmarshalUnstructured
 	case kindSites:
 		read = unmarshalSites
 	default:

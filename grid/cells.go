@@ -169,6 +169,20 @@ func (o *outlines) ring(room []orb.Point, row, col int32) []orb.Point {
 	for _, offset := range [4]int32{cornersAcross, cornersAcross + 1, 1, 0} {
 		ring = appendArc(ring, corner(offset), 1)
 	}
+	return closeRoundPole(ring)
+}
+
+func (m *mesh) partsOf(p *patch) tree { return m.outlinesOf(p).parts }
+
+func (m *mesh) ringOf(room []orb.Point, p *patch, row, col int32) []orb.Point {
+	return m.outlinesOf(p).ring(room, row, col)
+}
+
+// closeRoundPole closes a ring whose longitudes have gone once round the globe.
+func closeRoundPole(ring []orb.Point) []orb.Point {
+	if len(ring) == 0 {
+		return ring
+	}
 	if first, last := ring[0], ring[len(ring)-1]; math.Abs(last.Lon()-first.Lon()) > 180 {
 		pole := math.Copysign(90, first.Lat())
 		ring = append(ring, orb.Point{last.Lon(), pole}, orb.Point{first.Lon(), pole}, first)

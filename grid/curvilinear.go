@@ -45,7 +45,7 @@ func (s source) grid(rows, cols int) (g *Grid, err error) {
 		}
 		return max(-90, min(90, lat)), lon
 	}
-	m := s.mesh(rows, cols)
+	m := s.mesh(rows, cols, s.period(rows, cols))
 	switch {
 	case err != nil:
 		return nil, err
@@ -114,8 +114,8 @@ const (
 	entryBytes   = 24
 )
 
-func (s source) mesh(rows, cols int) *mesh {
-	m := newMesh(rows, cols, s.period(rows, cols))
+func (s source) mesh(rows, cols, period int) *mesh {
+	m := newMesh(rows, cols, period)
 	m.data = binary.LittleEndian.AppendUint32(header(kindCurvilinear, rows, cols), uint32(m.period))
 	m.data = append(m.data, make([]byte, m.patches*entryBytes)...)
 	for i := range m.patches {
@@ -124,7 +124,7 @@ func (s source) mesh(rows, cols int) *mesh {
 	}
 	// Measuring needs only the patches beside and below, so few are held at a time.
 	scout := *m
-	scout.decoded = newSlots(min(m.patches, 2*m.across+2))
+	scout.decoded = newSlots[patch](min(m.patches, 2*m.across+2))
 	for i := range m.patches {
 		for k, value := range scout.measure(scout.patch(i)) {
 			binary.LittleEndian.PutUint32(m.entry(i)[4+4*k:], uint32(value))
@@ -158,8 +158,7 @@ func (m *mesh) measure(p *patch) [5]int32 {
 				origin = lon
 			}
 			west, east, south, north = min(west, short(lon-origin)), max(east, short(lon-origin)), min(south, lat), max(north, lat)
-			// The cosine of a latitude is less than its angle from the pole. This is in 1024ths.
-			cosine := min(1024, (turn/4-max(lat, -lat))/55_950+1)
+			cosine := cosineBound(lat)
 			step := func(to *patch, k uint) {
 				if to != nil && to.lats[k] != noPosition {
 					up, across := int64(to.lats[k])-lat, short(int64(to.lons[k])-lon)
@@ -179,7 +178,20 @@ func (m *mesh) measure(p *patch) [5]int32 {
 	return [5]int32{int32(origin + west), int32(south), int32(origin + east), int32(north), int32(reach)}
 }
 
+// cosineBound is in 1024ths. The cosine of a latitude is less than its angle from the pole.
+func cosineBound(microdegrees int64) int64 {
+	return min(1024, (90*perMicrodegree-max(microdegrees, -microdegrees))/55_950+1)
+}
+
 func unmarshalMesh(rows, cols int, body []byte) (*Grid, error) {
+	m, err := readMesh(rows, cols, body)
+	if err != nil {
+		return nil, err
+	}
+	return newGrid(m, rows, cols, m.data), nil
+}
+
+func readMesh(rows, cols int, body []byte) (*mesh, error) {
 	patches := small.CeilDiv(rows, patchSide) * small.CeilDiv(cols, patchSide)
 	if rows < 2 || cols < 2 || rows > maxSide || cols > maxSide || len(body) < 4+patches*entryBytes {
 		return nil, wrongLength(rows, cols, body)
@@ -204,5 +216,5 @@ func unmarshalMesh(rows, cols int, body []byte) (*Grid, error) {
 	if m.bounds().isEmpty() {
 		return nil, fault.Invalid.Errorf("no cell has a position")
 	}
-	return newGrid(m, rows, cols, m.data), nil
+	return m, nil
 }

@@ -342,7 +342,7 @@ func TestCurvilinearRefusesWhatIsNoGrid(t *testing.T) {
 func TestPatchesAreDecodedSafelyByManyAtOnce(t *testing.T) {
 	known := charts["Lambert, fine"]
 	g := must(Unmarshal(must(known.MarshalBinary())))
-	g.shape.(*mesh).decoded = newSlots(2) // so that they also push each other out
+	g.shape.(*mesh).decoded = newSlots[patch](2) // so that they also push each other out
 	var users sync.WaitGroup
 	for seed := range uint64(4) {
 		users.Go(func() {

@@ -23,12 +23,19 @@ func (g *Grid) EachGradient(cells []Stretch, visit func(cells Stretch, differenc
 	var differences []Difference
 	m, isMesh := g.shape.(*mesh)
 	rows, _ := g.shape.(alongParallels)
+	var scattered *neighbours
+	if u, ok := g.shape.(*unstructured); ok {
+		scattered = newNeighbours(u.centres)
+	}
 	for _, s := range cells {
 		for s.Len() > 0 {
 			end := s.From + 1
-			if isMesh {
+			switch {
+			case scattered != nil:
+				differences = scattered.appendGradient(differences[:0], Cell{s.Row, s.From})
+			case isMesh:
 				differences = m.appendGradient(differences[:0], int(s.Row), int(s.From))
-			} else {
+			default:
 				differences = appendGradient(differences[:0], rows, int(s.Row), int(s.From))
 			}
 			if g.hasEvenColumns() && s.From > 0 && !isPole(g.Lats()[s.Row]) {

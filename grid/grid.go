@@ -161,6 +161,9 @@ func (g *Grid) Memory() int {
 	if m, ok := g.shape.(*mesh); ok {
 		return m.memory()
 	}
+	if u, ok := g.shape.(*unstructured); ok {
+		return u.memory()
+	}
 	if list, ok := g.shape.(*siteList); ok {
 		return 3 * len(list.stored)
 	}
@@ -174,6 +177,8 @@ func (g *Grid) String() string {
 		return g.Sites().String()
 	case *mesh:
 		kind = " curvilinear"
+	case *unstructured:
+		kind = " unstructured"
 	case *reduced:
 		kind = " reduced"
 	}

@@ -34,7 +34,7 @@ var (
 func newMesh(rows, cols, period int) *mesh {
 	m := &mesh{rows: rows, cols: cols, period: period, across: small.CeilDiv(cols, patchSide)}
 	m.patches = small.CeilDiv(rows, patchSide) * m.across
-	m.decoded = newSlots(min(m.patches, maxDecoded))
+	m.decoded = newSlots[patch](min(m.patches, maxDecoded))
 	m.index = sync.OnceValue(func() tree {
 		return make(tree, 0, 2*m.patches).grow(rectangle{0, 0, int32(rows), int32(cols)}, patchSide, func(r rectangle) Box {
 			box, reach := m.measured(m.indexOf(int(r.top), int(r.left)))
@@ -46,12 +46,12 @@ func newMesh(rows, cols, period int) *mesh {
 }
 
 // newSlots makes room for at least n patches: a power of two.
-func newSlots(n int) []atomic.Pointer[patch] {
+func newSlots[T any](n int) []atomic.Pointer[T] {
 	size := 1
 	for size < n {
 		size *= 2
 	}
-	return make([]atomic.Pointer[patch], size)
+	return make([]atomic.Pointer[T], size)
 }
 
 func (m *mesh) marshal() []byte { return slices.Clip(m.data) }
@@ -166,13 +166,15 @@ func (m *mesh) findExtent() Box {
 	return all
 }
 
-func (m *mesh) spacing() float64 {
+func (m *mesh) spacing() float64 { return m.spacingOf(m.areasOf) }
+
+func (m *mesh) spacingOf(areasOf func(*patch) *[patchCells]float32) float64 {
 	var areas []float64
 	for i := 0; i < m.patches; i++ {
 		if start, _ := m.extentOf(i); m.data[start] == patchEmpty {
 			continue
 		}
-		for _, area := range m.areasOf(m.patch(i)) {
+		for _, area := range areasOf(m.patch(i)) {
 			if area > 0 {
 				areas = append(areas, float64(area))
 			}

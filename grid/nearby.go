@@ -64,8 +64,11 @@ type search interface {
 
 func (g *Grid) newSearch(kilometres float64) search {
 	angle := Circle{Kilometres: kilometres}.angle()
-	if m, ok := g.shape.(*mesh); ok {
-		return &meshSearch{mesh: m, angle: angle, chord: 2 * math.Sin(angle/2), patch: -1}
+	switch s := g.shape.(type) {
+	case *mesh:
+		return s.newSearch(angle)
+	case *unstructured:
+		return s.centres.newSearch(angle)
 	}
 	return &parallelSearch{grid: g.shape.(alongParallels), angle: angle, row: -1}
 }
@@ -172,6 +175,10 @@ type meshSearch struct {
 	few                Stretch
 	nearPatch, nearFew []candidate
 	scratch            []candidate
+}
+
+func (m *mesh) newSearch(angle float64) search {
+	return &meshSearch{mesh: m, angle: angle, chord: 2 * math.Sin(angle/2), patch: -1}
 }
 
 // fewCells is the length of the stretches of a row that share their candidates.

@@ -37,7 +37,10 @@ func (g *reduced) outline(row, col int) []orb.Point {
 }
 
 func (m *mesh) outline(row, col int) []orb.Point {
-	ring := m.outlinesOf(m.patch(m.indexOf(row, col))).ring(nil, int32(row), int32(col))
+	return anticlockwise(m.ringOf(nil, m.patch(m.indexOf(row, col)), int32(row), int32(col)))
+}
+
+func anticlockwise(ring []orb.Point) []orb.Point {
 	if orb.Ring(ring).Orientation() == orb.CW {
 		slices.Reverse(ring)
 	}

@@ -8,12 +8,13 @@ import (
 	"github.com/paulmach/orb"
 )
 
-// clipper covers a curvilinear grid. It goes down the grid's trees and cuts the area to each
+// clipper covers a curvilinear or an unstructured grid. It goes down the grid's trees and cuts the area to each
 // branch's box, so a branch that no edge enters is settled at once, and a cell meets few edges.
 type clipper struct {
 	*mesh
-	runs  []run
-	whole []Stretch
+	shapes cellShapes
+	runs   []run
+	whole  []Stretch
 	// points and loops are stacks, with the pieces of each branch on the way down.
 	points  []orb.Point
 	loops   []loop
@@ -27,8 +28,16 @@ type piece struct {
 	winding int
 }
 
-func (m *mesh) cover(loops []loop) []Span {
-	c := clipper{mesh: m}
+// cellShapes gives the outlines of a patch's cells, and a tree of boxes round them.
+type cellShapes interface {
+	partsOf(*patch) tree
+	ringOf(room []orb.Point, p *patch, row, col int32) []orb.Point
+}
+
+func (m *mesh) cover(loops []loop) []Span { return m.coverOf(m, loops) }
+
+func (m *mesh) coverOf(shapes cellShapes, loops []loop) []Span {
+	c := clipper{mesh: m, shapes: shapes}
 	c.descend(m.index(), 0, nil, piece{loops: loops})
 	for _, s := range c.whole {
 		c.runs = append(c.runs, run{s.Row, s.From, s.To - s.From, wholeCell})
@@ -55,7 +64,7 @@ func (c *clipper) descend(t tree, i int, within *patch, area piece) {
 		c.descend(t, t[i+1].next, within, area)
 	case within == nil:
 		within = c.patch(c.indexOf(int(b.top), int(b.left)))
-		c.descend(c.outlinesOf(within).parts, 0, within, area)
+		c.descend(c.shapes.partsOf(within), 0, within, area)
 	default:
 		for row := b.top; row < b.bottom; row++ {
 			for col := b.left; col < b.right; col++ {
@@ -70,7 +79,9 @@ func (c *clipper) descend(t tree, i int, within *patch, area piece) {
 
 func (c *clipper) coverCell(p *patch, row, col int32, area piece) {
 	points, loops := len(c.points), len(c.loops)
-	c.outline = c.outlinesOf(p).ring(c.outline, row, col)
+	if c.outline = c.shapes.ringOf(c.outline, p, row, col); len(c.outline) == 0 { // a node of no face
+		return
+	}
 	box := boxOf(c.outline)
 	area = c.clip(area, Box{box.West, box.South, min(box.East, box.West+360), box.North})
 	overlap := float64(area.winding)

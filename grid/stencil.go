@@ -11,8 +11,11 @@ type Stencil struct {
 // Bilinear returns the stencil that is linear along the grid's rows and across them. Points beyond
 // the outermost centres, or next to a cell without a position, are outside. Between a global grid's
 // last parallel and the pole it is that of the last row: reaching over the pole would mix wind
-// components of opposite sense.
+// components of opposite sense. On an unstructured grid it is linear between three centres.
 func (g *Grid) Bilinear(lat, lon float64) (s Stencil) {
+	if u, ok := g.shape.(*unstructured); ok {
+		return u.interpolating(lat, lon)
+	}
 	if rows, cols, inside := g.shape.locate(lat, lon); inside {
 		s.addRow(rows.cells[0], 1-rows.weight, cols[0])
 		s.addRow(rows.cells[1], rows.weight, cols[1])
@@ -21,8 +24,11 @@ func (g *Grid) Bilinear(lat, lon float64) (s Stencil) {
 }
 
 // Nearest returns the stencil of the nearest row and column; midway, the earlier row and the later
-// column. The same points are outside as for Bilinear.
+// column. The same points are outside as for Bilinear. On an unstructured grid it is the cell that holds the point.
 func (g *Grid) Nearest(lat, lon float64) Stencil {
+	if u, ok := g.shape.(*unstructured); ok {
+		return u.holding(lat, lon)
+	}
 	rows, cols, inside := g.shape.locate(lat, lon)
 	switch {
 	case !inside:

@@ -7,6 +7,7 @@ import (
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/ingest/source"
 )
 
 // crop is the part of a grid that --box chooses: the cells that a request with that box would give.
@@ -38,12 +39,7 @@ func (c *cropper) cut(g *grid.Grid, values []float32, box grid.Box) (*grid.Grid,
 		return c.crops[i].grid, nil, nil
 	}
 	cells := c.crops[i].cells
-	c.values = slices.Grow(c.values[:0], len(cells))[:len(cells)]
-	for k, cell := range cells {
-		if c.values[k] = float32(math.NaN()); cell >= 0 {
-			c.values[k] = values[cell]
-		}
-	}
+	c.values = source.Pick(slices.Grow(c.values[:0], len(cells))[:len(cells)], values, cells)
 	return c.crops[i].grid, c.values, nil
 }
 

@@ -62,6 +62,7 @@ var purposes = map[source.Flags]string{
 	source.LevelFlag:      "it is for fields and reports that do not give their level",
 	source.LevelTypeFlag:  "it is for fields on a grid",
 	source.DimensionFlag:  "it names dimensions and coordinates of NetCDF files, and one file must have all that it names",
+	source.GridFlag:       "it is for fields on an unstructured mesh",
 	source.TextFlag:       "it names columns of CSV files",
 }
 

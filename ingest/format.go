@@ -56,7 +56,7 @@ type gribDecoder struct{ grib.Decoder }
 
 func (d *gribDecoder) Decode(file source.File, part []byte) iter.Seq2[*source.Field, error] {
 	return func(yield func(*source.Field, error) bool) {
-		d.Wanted, d.ListOnly = file.Wants, file.ListOnly
+		d.Wanted, d.ListOnly, d.Meshes, d.Box = file.Wants, file.ListOnly, file.Meshes, file.Box
 		f, err := d.Decoder.Decode(part)
 		if err == nil {
 			f.Used |= file.Timezone.Agreeing(f.Run.UTC())

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/gob"
 	"encoding/json"
 	"errors"
@@ -101,6 +102,7 @@ type workshop struct {
 	grids      [gridSlots]grid.ID // those that the parent has
 	nextSlot   int
 	cropper    cropper
+	meshes     source.Meshes // of --grid
 }
 
 func (w *workshop) serve(asked request) error {
@@ -108,6 +110,14 @@ func (w *workshop) serve(asked request) error {
 	if err := json.Unmarshal(asked.Settings, &file.Settings); err != nil {
 		return err
 	}
+	if len(file.Grids) > 0 && w.meshes == nil {
+		meshes, err := readGridFiles(file.Grids)
+		if err != nil {
+			return cmp.Or(w.send(reply{}, err), w.send(reply{IsLast: true}, nil))
+		}
+		w.meshes = meshes
+	}
+	file.Meshes = w.meshes
 	d := w.decoders[asked.Format]
 	if d == nil {
 		d = formats[asked.Format].newDecoder()
@@ -166,7 +176,10 @@ func (w *workshop) prepare(f *source.Field, settings *source.Settings, from form
 		f.Period, about.Used = period, about.Used|taken
 	}
 	about.Notes = f.Notes
-	if settings.Box != nil {
+	if f.Grid == nil {
+		return reply{Header: f.Header, IsUndecoded: true, GridName: "unstructured: needs --grid", Part: about}, nil
+	}
+	if settings.Box != nil && !f.Grid.IsUnstructured() {
 		part := *f // the decoder may still need the whole
 		if part.Grid, part.Values, err = w.cropper.cut(f.Grid, f.Values, *settings.Box); err != nil {
 			return reply{}, err

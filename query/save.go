@@ -104,9 +104,9 @@ func newKeeping(c *result.Outline) (k *keeping, err error) {
 		k.grid, err = grid.Rectilinear(g.Lats, g.Lons)
 	case g.IsWhole():
 		k.grid = g.Grid
-	case g.Grid.IsReduced() && len(w.Rows) > 1 && w.Rows[1]-w.Rows[0] > 1:
-		err = fault.Invalid.Keyf("stride", "every nth column of a reduced grid is no grid; thin it with the key grid instead, as in grid=1")
-	case g.Grid.IsReduced() || len(w.Rows) < 2 || len(w.Cols) < 2:
+	case (g.Grid.IsReduced() || g.Grid.IsUnstructured()) && len(w.Rows) > 1 && w.Rows[1]-w.Rows[0] > 1:
+		err = fault.Invalid.Keyf("stride", "every nth column of a reduced or unstructured grid is no grid; thin it with the key grid instead, as in grid=1")
+	case g.Grid.IsReduced() || g.Grid.IsUnstructured() || len(w.Rows) < 2 || len(w.Cols) < 2:
 		// Such cells make no grid of their own. Those that are left out take next to no room.
 		k.grid, k.part = g.Grid, w
 	default:

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from test_ingest_remote import ingest, server  # noqa: F401
 
-from bench import gfs
+from bench import gfs, icosahedron
 
 PAGE = (Path(__file__).parents[1] / "docs/sources.md").read_text()
 RECIPES = {
@@ -90,6 +90,9 @@ def files_of(model, lead):
         yield f"hrrr.20261201/conus/hrrr.t00z.wrfsfcf{lead:02}.grib2", *ncep(lead, list(CODES)[:7], **LAMBERT)
     if model == "ens":
         yield f"forecasts/20261201/00z/ifs/0p25/enfo/20261201000000-{lead}h-enfo-ef.grib2", *ecmwf(lead)
+    if model == "icon":
+        name = f"weather/nwp/icon/grib/00/t_2m/icon_global_icosahedral_single-level_2026120100_{lead:03}_T_2M.grib2.bz2"
+        yield name, bz2.compress(icosahedron.encode(np.resize(VALUES, 1280) + lead, step=lead)), None
     if model == "icon_eu":
         name = "weather/nwp/icon-eu/grib/00/{}/icon-eu_europe_regular-lat-lon_{}-level_2026120100_{:03}_{}.grib2.bz2"
         yield (
@@ -105,11 +108,11 @@ def files_of(model, lead):
             )
 
 
-FIELDS = {"gfs": 27, "gefs": 6, "hrrr": 7, "ens": 12, "icon_eu": 6}
+FIELDS = {"gfs": 27, "gefs": 6, "hrrr": 7, "ens": 12, "icon_eu": 6, "icon": 2}
 
 
 @pytest.mark.parametrize("model", RECIPES)
-def test_recipe(server, ingest, client, dataset, model):  # noqa: F811
+def test_recipe(server, ingest, client, dataset, tmp_path, model):  # noqa: F811
     for lead in LEADS:
         for name, data, index in files_of(model, lead):
             (path := server.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -117,6 +120,8 @@ def test_recipe(server, ingest, client, dataset, model):  # noqa: F811
             if index:
                 (path.with_suffix(".index") if model == "ens" else Path(f"{path}.idx")).write_bytes(index)
     smaller = {"--runs": "2026-12-01", "--leads": "0,6", "--members": "0..1" if model == "gefs" else "1..2"}
+    if model == "icon":
+        smaller["--grid"] = str(icosahedron.Icosahedron(2, 2).write_grid(tmp_path / "grid.nc"))
     words = [smaller.get(before, word) for before, word in zip(["", *RECIPES[model]], RECIPES[model], strict=False)]
     words = [re.sub("^https://[^/]+", server.url, word) for word in words]
     assert all(word.startswith(server.url) for word in words if "://" in word)
@@ -126,4 +131,4 @@ def test_recipe(server, ingest, client, dataset, model):  # noqa: F811
     assert "run 2026-12-01T00:00:00Z is sealed" in said
     assert "note" not in said
     values = client.read(dataset, "t2m", lead="6h").to_numpy()
-    assert 6 <= values.min() < values.max() <= 7
+    assert 6 <= np.nanmin(values) < np.nanmax(values) <= 7

@@ -160,7 +160,7 @@ def backfill(server, runs="2026-12-01..2026-12-02T06/6h"):
 
 @contextlib.contextmanager
 def running(binary, gateway, dataset, tmp_path, *arguments):
-    command = binary, "ingest", "--server", gateway.url, "--dataset", dataset, "--json", *arguments
+    command = binary, "ingest", "--server", gateway.url, "--dataset", dataset, *arguments
     env = environment({"XDG_CACHE_HOME": str(tmp_path), "TMPDIR": str(tmp_path)})
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as process:
         try:
@@ -208,7 +208,8 @@ def test_a_backfill_through_trouble_and_kills_equals_the_files(
 def test_as_of_goes_by_the_times_of_the_files(server, ingest, client, dataset):
     for hours, lead in np.ndindex(2, 3):
         publish(server.folder, RUN + 6 * hours * HOUR, 3 * lead)
-    ingest(*backfill(server, "2026-12-01,2026-12-01T06"))
+    receipt = json.loads(ingest(*backfill(server, "2026-12-01,2026-12-01T06"), "--json"))
+    assert (receipt["added"], len(receipt["runs"]), receipt["read"]["files"]) == (72, 2, 6)
 
     def known(run, as_of):
         table = client.read(dataset, "t2m", run=run, as_of=as_of, points=[(50, 10)]).to_pandas()
@@ -237,7 +238,9 @@ def test_a_watch_follows_a_run_as_it_appears(binary, gateway, server, client, da
     old, new = now - 48 * HOUR, now - 2 * HOUR
     publish(server.folder, old, 0)
     runs = f"{old:%Y%m%d%H},{new:%Y%m%d%H}../1d"
-    with running(binary, gateway, dataset, tmp_path, *backfill(server, runs), "--watch", "--poll", "50ms") as process:
+    with running(
+        binary, gateway, dataset, tmp_path, *backfill(server, runs), "--json", "--watch", "--poll=50ms"
+    ) as process:
 
         def next_line():
             return json.loads(process.stdout.readline())

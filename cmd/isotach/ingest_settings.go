@@ -29,6 +29,7 @@ type unsaid struct {
 	Level      string            `env:"-" placeholder:"LEVEL" help:"The level, such as 850."`
 	LevelType  string            `env:"-" placeholder:"TYPE" help:"The type of levels, such as isobaric (in hPa) or height."`
 	Dimension  map[string]string `env:"-" mapsep:"," placeholder:"NAME=ROLE" help:"What a NetCDF dimension or coordinate is: lat, lon, y, x, time, run, lead, member or level."`
+	Grid       []string          `env:"-" type:"existingfile" placeholder:"FILE" help:"The grid file of data on an unstructured mesh; or, given twice, ICON's CLAT and CLON."`
 	Text       []string          `env:"-" placeholder:"NAME" help:"Columns of a CSV file to keep as text."`
 }
 
@@ -62,7 +63,7 @@ func parseRestart(text string) (field.Seconds, error) {
 
 func (u *unsaid) settings() (s source.Settings, err error) {
 	s = source.Settings{
-		Timezone: source.Zone(u.Timezone), Variable: u.Variable, Units: u.Units, Text: u.Text,
+		Timezone: source.Zone(u.Timezone), Variable: u.Variable, Units: u.Units, Text: u.Text, Grids: u.Grid,
 		Statistic: field.Statistic(u.Statistic), LevelType: u.LevelType, Dimensions: u.Dimension, SinceRun: u.Period == "run",
 		Static: u.Static, Difference: u.Difference,
 	}

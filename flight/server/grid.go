@@ -9,13 +9,18 @@ import (
 	"isotach/grid"
 )
 
-// positions gathers the centres of a grid's cells, which may be too many for one message.
-type positions struct{ lats, lons []float64 }
+// positions gathers the centres of a grid's cells, or the start of its binary form, which may be too much for one message.
+type positions struct {
+	lats, lons []float64
+	binary     []byte
+}
 
 // add takes pairs of little-endian float64.
-func (p *positions) add(pairs []byte) error {
-	const pairBytes = 16
-	switch {
+func (p *positions) add(pairs, start []byte) error {
+	const pairBytes, maxBinaryBytes = 16, 1 << 30
+	switch p.binary = append(p.binary, start...); {
+	case len(p.binary) > maxBinaryBytes:
+		return fault.TooLarge.Keyf("grid", "it takes more than %d bytes", maxBinaryBytes)
 	case len(pairs)%pairBytes != 0:
 		return fault.Invalid.Keyf("positions", "%d bytes are not pairs of float64", len(pairs))
 	case len(p.lats)+len(pairs)/pairBytes > maxFieldCells:
@@ -30,7 +35,7 @@ func (p *positions) add(pairs []byte) error {
 
 // grid makes the grid of a message, and uses the positions up.
 func (p *positions) grid(m *protocol.GridMessage) (*grid.Grid, error) {
-	lats, lons := p.lats, p.lons
+	lats, lons, start := p.lats, p.lons, p.binary
 	*p = positions{}
 	switch {
 	case m.Rows != 0 || m.Cols != 0 || lats != nil:
@@ -41,7 +46,7 @@ func (p *positions) grid(m *protocol.GridMessage) (*grid.Grid, error) {
 	case m.Binary == nil:
 		return grid.Rectilinear(m.Lat, m.Lon)
 	}
-	g, err := grid.Unmarshal(m.Binary)
+	g, err := grid.Unmarshal(append(start, m.Binary...))
 	if err != nil {
 		return nil, fault.Invalid.Keyf("grid", "%w", err)
 	}

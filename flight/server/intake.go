@@ -132,10 +132,10 @@ func (in *intake) announce(metadata []byte) error {
 	case news.End && (len(news.Fields) > 0 || news.ParcelNews != protocol.ParcelNews{}):
 		return fault.Invalid.Errorf(`send {"end": true} by itself, after the last values`)
 	}
-	if err := in.positionsHold.Add(in.ctx, 2*int64(len(news.Positions))); err != nil {
+	if err := in.positionsHold.Add(in.ctx, 2*int64(len(news.Positions)+len(news.GridStart))); err != nil {
 		return err
 	}
-	if err := in.positions.add(news.Positions); err != nil {
+	if err := in.positions.add(news.Positions, news.GridStart); err != nil {
 		return err
 	}
 	if news.Grid != nil {

@@ -2,12 +2,14 @@ package grib
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/grid"
 	"isotach/ingest/grib/eccodes"
 	"isotach/ingest/source"
 	"isotach/tiling"
@@ -19,6 +21,9 @@ type Decoder struct {
 	Wanted func(*field.Header) bool
 	// ListOnly leaves out the values of all fields.
 	ListOnly bool
+	// Meshes are what unstructured fields may lie on, and Box, unless nil, the part of those to keep.
+	Meshes source.Meshes
+	Box    *grid.Box
 
 	layouts   map[string]*layout        // by the bytes of the grid's section
 	variables map[string]field.Variable // by centre and codes; ecCodes takes milliseconds to find a name
@@ -62,12 +67,18 @@ func (d *Decoder) decode(m message) (*source.Field, error) {
 		return nil, fault.Unsupported.Errorf("it is a wave spectrum, with directions and frequencies as further dimensions, which is not supported")
 	}
 	shape, err := d.layout(m)
+	if d.ListOnly && errors.Is(err, errNoMesh) {
+		return f, headerErr
+	}
 	if err = cmp.Or(err, headerErr); err != nil {
 		return nil, err
 	}
 	f.Producer, f.Grid, f.Hint = "centre "+strconv.Itoa(m.centre), shape.grid, readHint(m)
 	f.AlongGrid = f.Variable.Component != "" && shape.isAskew && (shape.vectorsFollow || p.vector.followsGrid)
 	f.Notes = append(f.Notes, shape.notes...)
+	if shape.order != nil {
+		f.Used |= source.GridFlag
+	}
 	if d.ListOnly {
 		return f, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"isotach/fault"
+	"isotach/ingest/source"
 )
 
 const (
@@ -189,13 +190,16 @@ func edition2Fields(data []byte) ([]framed, error) {
 
 // edition2Memory adds ecCodes' own arrays to the float64 values.
 func edition2Memory(sections [][]byte) int64 {
-	const png, ccsds = 41, 42
+	const png, ccsds, unstructured = 41, 42, 101
 	bytesPerCell := 16
 	if template := unsigned(sections[packingSection][9:11]); template == png || template == ccsds {
 		bytesPerCell = 12
 	}
 	if sections[bitmapSection][5] != noBitmap {
 		bytesPerCell += 8
+	}
+	if unsigned(sections[gridSection][12:14]) == unstructured {
+		bytesPerCell += source.MeshBytesPerCell
 	}
 	return decodingMemory(unsigned(sections[gridSection][6:10]), bytesPerCell, len(sections[dataSection]))
 }

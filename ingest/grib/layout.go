@@ -7,6 +7,7 @@ import (
 
 	"isotach/fault"
 	"isotach/grid"
+	"isotach/ingest/source"
 )
 
 // Bits of the scanning mode.
@@ -28,6 +29,7 @@ type layout struct {
 	notes              []string
 	parallels          []grid.Parallel // of a reduced grid
 	nestedSide         int             // of a nested HEALPix grid
+	order              []int32         // of a mesh
 }
 
 // layout reads each grid once: messages on one grid have the same bytes for it.
@@ -43,7 +45,11 @@ func (d *Decoder) layout(m message) (*layout, error) {
 		return nil, damaged("its grid's section runs past its end")
 	}
 	return remember(&d.layouts, 16, string(m.data[start:start+length]), func() (*layout, error) {
-		l, err := readLayout(m)
+		read := readLayout
+		if m.Text("gridType") == unstructuredGrid {
+			read = d.meshLayout
+		}
+		l, err := read(m)
 		if err = cmp.Or(m.Err(), err); err != nil {
 			return nil, err
 		}
@@ -126,18 +132,18 @@ func (l *layout) checkSize(points int) error {
 }
 
 func refusal(kind string) error {
-	switch {
-	case kind == "sh" || strings.HasSuffix(kind, "_sh") || strings.HasSuffix(kind, "_bf"):
+	if kind == "sh" || strings.HasSuffix(kind, "_sh") || strings.HasSuffix(kind, "_bf") {
 		return fault.Unsupported.Errorf("it is a spectral field, which has coefficients in place of grid points: transform it to a grid first")
-	case kind == "unstructured_grid":
-		return fault.Unsupported.Errorf("the file gives no coordinates for its unstructured grid")
 	}
 	return fault.Unsupported.Errorf("its grid is of the kind %s; those supported are latitude-longitude and Gaussian (regular, reduced or rotated), "+
-		"Lambert, Albers, polar stereographic, Mercator, HEALPix and satellite views", cmp.Or(kind, "unknown"))
+		"Lambert, Albers, polar stereographic, Mercator, HEALPix, satellite views and unstructured", cmp.Or(kind, "unknown"))
 }
 
 // arrange puts values from the order of the file into the grid's, in place or in spare.
 func (l *layout) arrange(values, spare []float32) []float32 {
+	if l.order != nil {
+		return source.Pick(spare, values, l.order)
+	}
 	if l.parallels != nil {
 		l.spreadRows(spare, values)
 		return spare

@@ -32,7 +32,7 @@ func (d *Decoder) values(m message, shape *layout, hint tiling.Hint) ([]float32,
 		}
 	}
 	// The scratch holds the field as float64, and later as float32 in both orders.
-	room := (points + cells + 1) / 2
+	room := max(points, (points+cells+1)/2)
 	d.scratch = slices.Grow(d.scratch[:0], room)[:points]
 	narrow := unsafe.Slice((*float32)(unsafe.Pointer(&d.scratch[0])), points+cells)
 	values := narrow[:points]

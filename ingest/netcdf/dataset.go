@@ -27,6 +27,11 @@ type dataset struct {
 	// given holds the flags that are set, and used those that the file as a whole has a use for.
 	given, used source.Flags
 
+	// meshes are the file's own, and gridFile those of --grid. cells has the dimension of each variable on one.
+	meshes   []*mesh
+	gridFile source.Meshes
+	cells    map[*nc.Variable]int
+
 	byPath map[string]*nc.Variable
 	// loose are the variables that can be coordinates without being named as such.
 	loose        []*nc.Variable
@@ -44,7 +49,7 @@ func openDataset(file source.File) (*dataset, error) {
 	}
 	defer handle.Close()
 	d := &dataset{
-		path: file.Path, settings: file.Settings, given: file.Given(),
+		path: file.Path, settings: file.Settings, given: file.Given(), gridFile: file.Meshes, cells: map[*nc.Variable]int{},
 		descriptions: map[*nc.Variable]*cf.Description{}, restarts: map[*nc.Variable]bool{},
 		byPath: map[string]*nc.Variable{}, coordinates: map[*nc.Variable]*coordinate{}, plans: map[*nc.Variable]*plan{},
 	}
@@ -70,6 +75,8 @@ func openDataset(file source.File) (*dataset, error) {
 	if d.hasAll(slices.Collect(maps.Keys(file.Dimensions))) {
 		d.used |= source.DimensionFlag
 	}
+	d.findMeshes()
+	d.markUnstructured()
 	d.describeAll()
 	return d, nil
 }
@@ -125,19 +132,7 @@ func spans(whole, part *nc.Variable) bool {
 // data returns the indexes of the variables that are on a grid and describe no other, or of those that the user picks.
 // The part says which there are to pick from.
 func (d *dataset) data() (picked []int, offer source.Part, _ error) {
-	describes := map[*nc.Variable]bool{}
-	for _, v := range d.Variables {
-		for _, attribute := range []string{"coordinates", "bounds", "climatology"} {
-			for name := range strings.FieldsSeq(v.Text(attribute)) {
-				describes[d.find(v, name)] = true
-			}
-		}
-	}
-	for _, v := range d.Variables { // finding a level needs the surface that its formula names
-		terms := d.termsOf(v)
-		delete(describes, terms["ps"])
-		delete(describes, terms["orog"])
-	}
+	describes := d.describing()
 	for i, v := range d.Variables {
 		if !mayHoldFields(v) || describes[v] || slices.Contains(d.loose, v) || !d.isOnGrid(v) {
 			continue
@@ -156,9 +151,11 @@ func (d *dataset) data() (picked []int, offer source.Part, _ error) {
 		}
 	}
 	switch {
+	case len(offer.Offered) == 0 && len(d.gridFile) > 0:
+		return nil, offer, d.errForeignGrid()
 	case len(offer.Offered) == 0:
 		return nil, offer, fault.Unsupported.Errorf("it has no variable on a grid of latitudes and longitudes (its dimensions are %s). "+
-			"If two of them are those, say so with --dimension NAME=lat,NAME=lon", d.dimensionNames())
+			"If two of them are those, say so with --dimension NAME=lat,NAME=lon; if it is on a mesh, name its grid file with --grid", d.dimensionNames())
 	case len(picked) > 1 && d.settings.Variable != "":
 		return nil, offer, fault.Invalid.Keyf("--variable", "it names one variable, but the file has %s: pick one with --variables", fault.Alternatives("", offer.Offered))
 	}
@@ -177,6 +174,9 @@ func (d *dataset) dimensionNames() string {
 }
 
 func (d *dataset) isOnGrid(v *nc.Variable) bool {
+	if _, isOnMesh := d.cells[v]; isOnMesh || d.cellsOf(v) >= 0 {
+		return isOnMesh
+	}
 	found := d.coordinatesOf(v)
 	has := func(roles ...role) bool {
 		return slices.ContainsFunc(roles, func(r role) bool {
@@ -213,6 +213,9 @@ func (d *dataset) coordinatesOf(v *nc.Variable) map[role]*nc.Variable {
 		case r == roleTime && c.Name == "valid_time" && first != c && found[roleRun] == nil && d.settings.Dimensions[first.Name] == "":
 			found[roleRun], found[roleTime] = first, c
 		}
+	}
+	if times := d.find(v, "xtime"); found[roleTime] == nil && times != nil && times.Type == nc.Char && spans(v, times) { // MPAS
+		found[roleTime] = times
 	}
 	return found
 }

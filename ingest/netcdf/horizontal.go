@@ -32,9 +32,15 @@ type horizontal struct {
 type geometry struct {
 	*grid.Grid
 	grid.Orientation
+	// order, on a mesh, has the place in the plane of each cell.
+	order []int32
 }
 
 func (p *plan) findHorizontal() error {
+	if p.isUnstructured() {
+		p.first, p.second, p.used = p.dataset.cells[p.Variable], len(p.Dimensions)-1, p.used|source.GridFlag
+		return source.CheckSize(p.Dimensions[p.first].Length, 1)
+	}
 	lat, lon, y, x := p.roles[roleLat], p.roles[roleLon], p.roles[roleY], p.roles[roleX]
 	mapping := p.gridMapping()
 	var a, b nc.Dimension
@@ -56,8 +62,11 @@ func (p *plan) findHorizontal() error {
 	if isAxis(p.north) {
 		a, b = p.north.Dimensions[0], p.east.Dimensions[0]
 	}
+	if a == b && len(p.dataset.gridFile) > 0 {
+		return p.dataset.errForeignGrid()
+	}
 	if a == b {
-		return fault.Unsupported.Errorf("its latitudes and longitudes both run along %s, so it holds points or an unstructured grid, which is not supported", a.Name)
+		return fault.Unsupported.Errorf("its latitudes and longitudes both run along %s, and have no bounds, so it holds points or a mesh: for a mesh, name its grid file with --grid", a.Name)
 	}
 	if !p.north.Type.IsNumber() || !p.east.Type.IsNumber() {
 		return fault.Invalid.Errorf("its coordinates %s and %s are not numbers", p.north.Name, p.east.Name)
@@ -72,7 +81,27 @@ func isAxis(v *nc.Variable) bool { return v != nil && len(v.Dimensions) == 1 }
 // gridCache keeps the latest geometries by a digest of their coordinates, since files of one source share them.
 type gridCache map[xxh3.Uint128]*geometry
 
-func (p *plan) geometry(index []int, cache gridCache) (*geometry, error) {
+func (c gridCache) remember(digest xxh3.Uint128, compute func() (*geometry, error)) (g *geometry, err error) {
+	if g = c[digest]; g != nil {
+		return g, nil
+	}
+	if g, err = compute(); err != nil {
+		return nil, err
+	}
+	if len(c) >= 4 {
+		clear(c)
+	}
+	c[digest] = g
+	return g, nil
+}
+
+func (p *plan) geometry(index []int, cache gridCache) (_ *geometry, err error) {
+	if p.isUnstructured() {
+		if p.placed == nil {
+			p.placed, err = p.meshGeometry(cache)
+		}
+		return p.placed, err
+	}
 	rank := len(p.north.Dimensions)
 	moving := p.north.Dimensions[:max(0, rank-2)]
 	at := stridesOf(p.Variable, moving).offset(index)
@@ -101,15 +130,9 @@ func (p *plan) geometry(index []int, cache gridCache) (*geometry, error) {
 	if fmt.Fprint(digest, o, isKnown); p.mapping != nil {
 		fmt.Fprint(digest, p.mapping.Attributes)
 	}
-	g := cache[digest.Sum128()]
-	if g == nil {
-		if g, err = p.makeGeometry(both[0], both[1], o, isKnown); err != nil {
-			return nil, fmt.Errorf("coordinates %s and %s: %w", p.north.Name, p.east.Name, err)
-		}
-		if len(cache) >= 4 {
-			clear(cache)
-		}
-		cache[digest.Sum128()] = g
+	g, err := cache.remember(digest.Sum128(), func() (*geometry, error) { return p.makeGeometry(both[0], both[1], o, isKnown) })
+	if err != nil {
+		return nil, fmt.Errorf("coordinates %s and %s: %w", p.north.Name, p.east.Name, err)
 	}
 	p.placed, p.placedAt = g, at
 	return g, nil

@@ -124,6 +124,9 @@ func (d *Decoder) survey(variable int, yield func(source.Part, error) bool) bool
 	}
 	// The library holds a chunk as it is stored, inflated and unshuffled.
 	memory := 3*p.bytesOf(p.unit()) + 16*p.Dimensions[p.first].Length*p.Dimensions[p.second].Length
+	if p.isUnstructured() {
+		memory += source.MeshBytesPerCell * p.Dimensions[p.first].Length
+	}
 	restart := p.shownRestart()
 	notes := p.notes(restart)
 	for slab := range slabs {
@@ -223,10 +226,10 @@ func (d *Decoder) fill(f *source.Field, s *slab, index []int) error {
 	if err != nil {
 		return err
 	}
-	if f.Grid, f.AlongGrid = g.Grid, s.said.AlongGrid && !g.IsRectilinear(); s.dataset.settings.ListOnly {
+	if f.Grid, f.AlongGrid = g.Grid, s.said.AlongGrid && !g.IsRectilinear() && g.order == nil; s.dataset.settings.ListOnly {
 		return nil
 	}
-	f.Values = sized(&d.values, g.Rows()*g.Cols())
+	f.Values = sized(&d.values, s.Dimensions[s.first].Length*s.Dimensions[s.second].Length)
 	if err := d.unpack(f.Values, s, index); err != nil {
 		return err
 	}
@@ -234,6 +237,10 @@ func (d *Decoder) fill(f *source.Field, s *slab, index []int) error {
 		f.Hint = d.packing.hint()
 	} else if err := s.addBuckets(f.Values, index); err != nil {
 		return err
+	}
+	if g.order != nil {
+		f.Values = source.Pick(sized(&d.spare, len(g.order)), f.Values, g.order)
+		return nil
 	}
 	if g.Transpose {
 		sized(&d.spare, len(f.Values))

@@ -64,7 +64,11 @@ func (p *plan) checkDimensions() error {
 				isCovered = true
 			}
 		}
-		switch r := p.dataset.roleOfDimension(dimension.Name); {
+		r := p.dataset.roleOfDimension(dimension.Name)
+		if p.isUnstructured() {
+			r = p.dataset.roleAlong(p.Variable, dimension)
+		}
+		switch {
 		case isCovered:
 		case r == roleVersion:
 			p.version = i

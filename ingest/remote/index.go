@@ -32,7 +32,7 @@ type Entry struct {
 
 // ParseIndex reads an inventory of wgrib2, as NCEP publishes them, or ECMWF's lines of JSON. The entries are in the order of the file.
 func ParseIndex(data []byte) (entries []Entry, _ error) {
-	parse := parseInventoryLine
+	data, parse := bytes.TrimPrefix(data, []byte("\ufeff")), parseInventoryLine
 	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
 		parse = parseJSONLine
 	}

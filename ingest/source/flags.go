@@ -32,10 +32,11 @@ const (
 	MembersFlag
 	LeadsFlag
 	BoxFlag
+	GridFlag
 )
 
 var flagNames = strings.Fields(`--timezone --variable --variables --units --run --lead --statistic --period --restart --static
-	--difference --missing --member --level --level-type --dimension --text --levels --members --leads --box`)
+	--difference --missing --member --level --level-type --dimension --text --levels --members --leads --box --grid`)
 
 // Each yields the flags of the set one by one, in the order above.
 func (f Flags) Each(yield func(Flags) bool) {
@@ -61,7 +62,7 @@ func (s Settings) Given() (given Flags) {
 		StatisticFlag: s.Statistic != "", StaticFlag: s.Static, DifferenceFlag: s.Difference, MissingFlag: len(s.Missing)+len(s.MissingMarks) > 0,
 		MemberFlag: s.Member != nil, LevelFlag: s.Level != nil, LevelTypeFlag: s.LevelType != "",
 		DimensionFlag: len(s.Dimensions) > 0, TextFlag: len(s.Text) > 0,
-		LevelsFlag: len(s.Levels) > 0, MembersFlag: len(s.Members) > 0, LeadsFlag: len(s.Leads) > 0, BoxFlag: s.Box != nil,
+		LevelsFlag: len(s.Levels) > 0, MembersFlag: len(s.Members) > 0, LeadsFlag: len(s.Leads) > 0, BoxFlag: s.Box != nil, GridFlag: len(s.Grids) > 0,
 	} {
 		if isGiven {
 			given |= flag

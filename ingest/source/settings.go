@@ -35,6 +35,8 @@ type Settings struct {
 	LevelType    string
 	// Dimensions gives the role of a dimension or coordinate, by its name: "member", "level" and so on.
 	Dimensions map[string]string
+	// Grids are the files that describe the mesh of unstructured data.
+	Grids []string
 	// Text lists the columns of a table that are text even where they look like numbers.
 	Text []string
 	// Optional holds the flags for which the input need have no use, such as a zone from the environment.

@@ -29,6 +29,8 @@ type File struct {
 	Name string
 	// Path is where a Surveyor and its Decoder find the unpacked content. It is empty for other formats.
 	Path string
+	// Meshes are those of --grid. Only a worker has them.
+	Meshes Meshes
 	Settings
 }
 
@@ -78,7 +80,8 @@ type Field struct {
 	field.Header
 	// Producer names who made it, such as "centre 98", if the format says.
 	Producer string
-	// Grid is best the same pointer for as long as it is the same grid. It may be nil if Settings do not want the field.
+	// Grid is best the same pointer for as long as it is the same grid. It may be nil if Settings do not want the field,
+	// or only list one whose mesh is not known. An unstructured one is cut to the box already.
 	Grid *grid.Grid
 	// Values are in the grid's order, with NaN for missing. They are valid until the next field is decoded, and may be
 	// nil if Settings do not want them.

@@ -123,6 +123,8 @@ const (
 type Announcement struct {
 	// Positions adds to those of the next Grid.
 	Positions []byte `json:"positions,omitempty"`
+	// GridStart adds to what comes before the Binary of the next Grid, which may be too large for one message.
+	GridStart []byte `json:"grid_start,omitempty"`
 	// Grid holds for these and later fields.
 	Grid   *GridMessage     `json:"grid,omitempty"`
 	Fields []AnnouncedField `json:"fields,omitempty"`
