@@ -47,6 +47,7 @@ Examples:
 
   isotach ingest --store data --dataset gfs gfs.t00z.pgrb2.0p25.f*
   isotach ingest --store data --dataset era5 --analysis downloads/era5
+  isotach ingest --store data --dataset era5 --analysis era5.zarr
   isotach ingest --store data --dataset radar --files --timezone UTC downloads/radar
   isotach ingest --server grpc://127.0.0.1:8815 --dataset icon --watch incoming
   isotach ingest --store data --dataset gfs --variables t2m,tp --box -20,30,40,70 --leads 0..120h/3h \
@@ -82,6 +83,9 @@ func (c *ingestCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	reading, err := c.readOptions(typed)
 	if err != nil {
 		return err
+	}
+	if c.namesArchive() {
+		return c.ingestArchive(ctx, typed, options, reading.Settings)
 	}
 	b, err := c.open(ctx, createIfMissing)
 	if err != nil {

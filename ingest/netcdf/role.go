@@ -7,6 +7,7 @@ import (
 
 	"isotach/fault"
 	nc "isotach/ingest/netcdf/libnetcdf"
+	"isotach/python"
 )
 
 // role is what a coordinate or a dimension stands for.
@@ -47,6 +48,17 @@ func byWord(words map[role]string) map[string]role {
 	return roles
 }
 
+// rolesByName has the names that Python's write knows too, and those of what only files can have.
+func rolesByName() map[string]role {
+	roles := byWord(map[role]string{roleLead: "forecastmonth leadtime_month", roleStart: "start_time", roleVersion: "expver"})
+	for kind, names := range python.CoordinateNames() {
+		for _, name := range names {
+			roles[name] = role(strings.TrimPrefix(kind, "valid_"))
+		}
+	}
+	return roles
+}
+
 var (
 	roleOfStandardName = byWord(map[role]string{
 		roleLat: "latitude", roleLon: "longitude",
@@ -55,14 +67,7 @@ var (
 		roleTime: "time", roleRun: "forecast_reference_time", roleLead: "forecast_period", roleMember: "realization",
 		roleLevel: "air_pressure height altitude depth model_level_number",
 	})
-	roleOfName = byWord(map[role]string{
-		roleLat: "lat lats latitude nav_lat xlat xlat_m xlat_u xlat_v", roleLon: "lon lons long longitude nav_lon xlong xlong_m xlong_u xlong_v",
-		roleY: "y rlat south_north south_north_stag", roleX: "x rlon west_east west_east_stag",
-		roleTime: "time times valid_time", roleRun: "run reftime reference_time forecast_reference_time init_time initial_time",
-		roleLead: "step lead leadtime lead_time forecast_period dtime fhour forecastmonth leadtime_month", roleStart: "start_time",
-		roleMember: "member members number ens ensemble ensemble_member realization", roleVersion: "expver",
-		roleLevel: "level levels lev plev pressure_level isobaricinhpa height depth altitude z",
-	})
+	roleOfName = rolesByName()
 	roleOfAxis = map[string]role{"X": roleX, "Y": roleY, "Z": roleLevel, "T": roleTime}
 
 	northUnits = regexp.MustCompile(`(?i)^degrees?[_ ]?n(orth)?$`)

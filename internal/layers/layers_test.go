@@ -44,7 +44,7 @@ var rows = [][]string{
 	{"tiling"},
 	{"internal/render"},
 	{"grid", "field", "fault"},
-	{"internal"},
+	{"internal", "python"},
 }
 
 func rowOf(t *testing.T, pkg string) int {

@@ -8,7 +8,7 @@ import xarray as xr
 from samples import LEADS, RUNS, assert_same, forecast
 
 import isotach
-from isotach import upload
+from isotach import blocks
 
 
 def names(client):
@@ -114,7 +114,7 @@ def test_a_sum_can_be_told_its_span(client, dataset):
 
 
 def test_lazy_data_is_loaded_in_parts_and_a_failure_stores_nothing(client, dataset, monkeypatch):
-    monkeypatch.setattr(upload, "_PART_VALUES", 2 * 37 * 72)
+    monkeypatch.setattr(blocks, "MOST_VALUES", 2 * 37 * 72)
     want = forecast().t2m
     loaded = []
 
@@ -124,15 +124,15 @@ def test_lazy_data_is_loaded_in_parts_and_a_failure_stores_nothing(client, datas
             raise OSError("the disk with the source has gone")
         return block
 
-    blocks = dask.array.from_array(want.values, (1, 1, 1, -1, -1)).map_blocks(load, meta=want.values)
+    lazy = dask.array.from_array(want.values, (1, 1, 1, -1, -1)).map_blocks(load, meta=want.values)
     failing = True
     with pytest.raises(OSError, match="the disk with the source has gone"):
-        client.write(dataset, want.copy(data=blocks))
+        client.write(dataset, want.copy(data=lazy))
     assert len(loaded) < 24
     assert dataset not in names(client)
 
     failing = False
-    assert client.write(dataset, want.copy(data=blocks))["added"] == 30
+    assert client.write(dataset, want.copy(data=lazy))["added"] == 30
     assert_same(client.read(dataset, "t2m", run="all").to_xarray().t2m, want)
 
 

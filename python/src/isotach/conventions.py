@@ -1,6 +1,8 @@
 """Reads what the coordinates of xarray data mean, as Isotach, cfgrib, ERA5 and CF name them."""
 
+import json
 from collections.abc import Hashable, Mapping
+from importlib import resources
 from typing import Any
 
 import numpy as np
@@ -10,35 +12,14 @@ from isotach.errors import InvalidError, UnsupportedError
 from isotach.projections import on_sphere
 from isotach.request import widen
 
-_NAMES = {
-    "lat": ("lat", "latitude"),
-    "lon": ("lon", "longitude"),
-    "run": ("run", "forecast_reference_time", "reference_time", "init_time"),
-    "valid_time": ("valid_time",),
-    "time": ("time",),
-    "lead": ("lead", "step", "forecast_period", "lead_time", "prediction_timedelta"),
-    "member": ("member", "number", "realization", "ensemble_member"),
-}
-
+# The command reads the same list, for NetCDF files.
+_LISTED = json.loads(resources.files("isotach").joinpath("coordinates.json").read_text())
 # The type and units of the levels that a coordinate of this name holds.
-_LEVELS = {
-    "isobaricinhpa": ("isobaric", "hPa"),
-    "isobaricinpa": ("isobaric", "Pa"),
-    "pressure_level": ("isobaric", "hPa"),
-    "plev": ("isobaric", "Pa"),
-    "hybrid": ("hybrid", ""),
-    "model_level": ("hybrid", ""),
-    "heightaboveground": ("height", "m"),
-    "height": ("height", "m"),
-    "depthbelowland": ("soil_depth", "m"),
-    "depthbelowlandlayer": ("soil_depth", "m"),
-    "depth": ("depth", "m"),
-    "level": ("level", ""),
-    "lev": ("level", ""),
-}
+_LEVELS: dict[str, list[str]] = _LISTED["levels"]
+NAMES: dict[str, list[str]] = _LISTED["names"] | {"level": list(_LEVELS)}
 _PER_HECTOPASCAL = {"Pa": 100, "hPa": 1, "mb": 1, "mbar": 1, "millibar": 1, "millibars": 1}
 _LONGEST_ATTRIBUTE = 4096
-_X_NAMES = ("x", "rlon", "west_east", "projection_x_coordinate", "grid_longitude")
+_X_NAMES = (*NAMES["x"], "projection_x_coordinate", "grid_longitude")
 
 
 def named_by(variable: xr.Variable, attribute: str) -> Any:
@@ -57,7 +38,7 @@ def as_texts(attrs: Mapping[Hashable, Any]) -> dict[str, str]:
 
 def find(array: xr.DataArray, role: str) -> xr.DataArray | None:
     """Returns the coordinate that plays a role, by its name or its standard name."""
-    names = _NAMES[role]
+    names = NAMES[role]
     for name in (*array.dims, *array.coords):
         if str(name).lower() in names and (name in array.coords or role == "member"):
             return array[name]

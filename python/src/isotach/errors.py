@@ -93,6 +93,11 @@ def of_kind(kind: str) -> type[IsotachError]:
     return _KINDS.get(kind, InternalError)
 
 
+def kind_of(error: IsotachError) -> str:
+    """Undoes `of_kind`."""
+    return next((kind for kind, own in _KINDS.items() if isinstance(error, own)), "internal")
+
+
 def translate(error: Exception, url: str) -> IsotachError:
     """Turns an exception of pyarrow's Flight client into one of ours."""
     text = str(error.args[0]) if error.args else str(error)

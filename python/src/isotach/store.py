@@ -4,13 +4,17 @@ import contextlib
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from isotach import ingestion
 from isotach.client import Client
 from isotach.connection import Connection, Settings
 from isotach.errors import InvalidError
 from isotach.receipt import Receipt
+
+if TYPE_CHECKING:
+    import pyarrow
+    import xarray
 
 
 def open(
@@ -56,14 +60,15 @@ class Store(Client):
     def ingest(
         self,
         dataset: str,
-        sources: ingestion.Sources,
+        sources: "ingestion.Sources | xarray.Dataset | xarray.DataArray | pyarrow.Table",
         *,
         progress: bool | ingestion.Progress | None = None,
         **flags: Any,
     ) -> Receipt:
-        """Loads GRIB, NetCDF or other files into a dataset, as one commit. Returns the receipt.
+        """Loads GRIB, NetCDF or other files as one commit, or an archive as several. Returns the receipt.
 
-        sources     a file, a folder, a pattern such as "downloads/*.grib2", or a list of them
+        sources     a file, a folder, a pattern such as "downloads/*.grib2", or a list of them; or an archive:
+                    the path of Zarr, Icechunk or Parquet, xarray data, or a data frame of grid rows
         progress    whether to show a bar, by default in terminals and notebooks; or a function of the step's name,
                     what is done and the total
         flags       those of `isotach ingest`: analysis=True, variables=["t2m", "tp"], keep_going=True
@@ -71,7 +76,12 @@ class Store(Client):
         with contextlib.closing(ingestion.Bar()) as bar:
             if not callable(progress):
                 progress = bar if (bar.is_seen() if progress is None else progress) else lambda *_: None
-            summary = ingestion.run(self._connection.settings, dataset, sources, flags, progress)
+            if any(hasattr(sources, name) for name in ("coords", "columns", "schema")):
+                from isotach import archives
+
+                summary = archives.load(self._connection, dataset, sources, progress, **archives.settings_of(flags))
+            else:
+                summary = ingestion.run(self._connection.settings, dataset, cast(Any, sources), flags, progress)
         for note in summary["read"].get("notes") or ():
             print("note:", "".join(c if c.isprintable() else "?" for c in note), file=sys.stderr)
         return Receipt(dataset, summary)

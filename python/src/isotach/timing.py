@@ -53,8 +53,11 @@ class Clock:
         self._run, self._lead, self._valid = run, lead, valid
         self.names = [str(coord.name) for coord in (lead, valid) if coord is not None]
 
-    def timing(self, statistic: str, period: Any) -> Timing:
-        """Takes what the attributes say that the values are of their period, and the caller's word on that period."""
+    def timing(self, statistic: str, period: Any, unsaid: Any = None) -> Timing:
+        """Takes what the attributes say that the values are of their period, and the caller's word on that period.
+
+        `unsaid` is the period to take if neither that word nor the coordinates give one.
+        """
         name = self._array.name
         if self._run is None and self._valid is None:
             if self._lead is not None or period is not None:
@@ -78,6 +81,8 @@ class Clock:
         if period is not None:
             return Timing(statistic, run, lead, lead if is_since_run else given)
         if stated is None and bounded is None:
+            if unsaid is not None:
+                return self.timing(statistic, unsaid)
             warnings.warn(
                 f"{name} is a {statistic} over a period that it does not give, so requests that need the period will "
                 f"be refused. Pass period={{{name!r}: '1h'}} for a fixed span, or 'lead' if it counts from the start "
