@@ -7,7 +7,6 @@ import (
 
 	"isotach/field"
 	"isotach/query/internal/stage"
-	"isotach/query/request"
 )
 
 // Aggregate is a statistic across members that skips those which are missing.
@@ -29,7 +28,7 @@ type memberPool struct {
 // for each aggregate. It is nil unless the rows of each group differ in their member alone, and the engine can work out
 // every aggregate.
 func (x *Excerpt) Pooled(ctx context.Context, keys []int, aggregates []Aggregate) *Excerpt {
-	if x.cube == nil || !x.cube.HasMembers() || !x.identifies(keys) {
+	if len(x.times) == 0 || !x.cube.HasMembers() || !x.identifies(keys) {
 		return nil
 	}
 	statistics := map[int][]string{}
@@ -65,11 +64,10 @@ func (x *Excerpt) acrossMembers(ctx context.Context, column int, statistics []st
 		return nil
 	}
 	c.Columns = c.Columns[variable : variable+1]
-	cubes, err := stage.ApplyOperators(ctx, &request.Request{Ensemble: statistics, MinMembers: 1}, []*stage.Cube{&c})
-	if err != nil { // such as for a variable without members
+	if c.AcrossMembers(ctx, statistics) != nil { // such as for a variable without members
 		return nil
 	}
-	return cubes[0].Columns
+	return c.Columns
 }
 
 // Coordinates is the number of the table's columns that come before its values.

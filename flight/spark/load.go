@@ -1,9 +1,11 @@
 package spark
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
+	"strconv"
 
 	"isotach/fault"
 	"isotach/field"
@@ -106,8 +108,15 @@ func (c *loadCommand) pick(all schema) (schema, error) {
 type tablesCommand struct {
 	// Dataset is empty to list the names of all.
 	Dataset string `json:"dataset"`
-	// Snapshot is a commit, or 0 for the newest.
-	Snapshot int64 `json:"snapshot"`
+	// Snapshot is the number of a commit, a tag, or empty for the newest.
+	Snapshot string `json:"snapshot"`
+}
+
+func (c *tablesCommand) open(ctx context.Context, st *store.Store) (*store.Snapshot, error) {
+	if commit, err := strconv.ParseInt(cmp.Or(c.Snapshot, "0"), 10, 64); err == nil {
+		return st.Snapshot(ctx, c.Dataset, commit)
+	}
+	return st.Tagged(ctx, c.Dataset, c.Snapshot)
 }
 
 // tables returns those of a dataset, as SQL has them.
@@ -115,7 +124,7 @@ func (s *server) tables(ctx context.Context, _ *call, command *tablesCommand) (a
 	if command.Dataset == "" {
 		return s.store.Datasets(ctx)
 	}
-	snapshot, err := s.store.Snapshot(ctx, command.Dataset, command.Snapshot)
+	snapshot, err := command.open(ctx, s.store)
 	if err != nil {
 		return nil, err
 	}
