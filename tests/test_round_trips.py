@@ -1,20 +1,16 @@
 """Random variables and results go out through every format and come back, and then answer requests as before."""
 
 import json
-import types
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
-from pyspark import TaskContext
-from pyspark.sql.datasource import CaseInsensitiveDict
-from pyspark.sql.types import StructType
 from reference import grids
+from sparks import wire
 
 import isotach
-from isotach.spark.source import Source
 
 HOUR = np.timedelta64(3600 * 10**9, "ns")
 LAMBERT = grids.Projected("+proj=lcc +lat_1=30 +lat_2=60 +lat_0=45 +lon_0=-100", 4, 5, 600e3)
@@ -116,10 +112,9 @@ class Routes:
     MAPS = ("to_xarray", "netcdf_ingested", "xarrays_netcdf_ingested", "netcdf_written", "zarr_written", "lazy")
     ROWS = ("spark", "parquet_export", "parquet_file")
 
-    def __init__(self, cli, gateway, client, folder, monkeypatch):
+    def __init__(self, cli, gateway, client, folder):
         self.cli, self.gateway, self.client, self.folder = cli, gateway, client, folder
         self.is_analysis = False
-        monkeypatch.setattr(TaskContext, "_taskContext", types.SimpleNamespace(partitionId=int, attemptNumber=int))
 
     def to_xarray(self, selection, to):
         self.client.write(to, selection.to_xarray())
@@ -149,21 +144,13 @@ class Routes:
         selection.to_zarr(self.folder / to)
         self.client.write(to, xr.load_dataset(self.folder / to, engine="zarr", decode_coords="all"))
 
-    def _write_rows(self, schema, batches, to, **options):
-        """Calls the data source as Spark does."""
-        writer = Source(CaseInsensitiveDict(url=self.gateway.url, dataset=to, **options)).writer(schema, False)
-        writer.commit([writer.write(batches)])
-
     def spark(self, selection, to):
-        source = Source(CaseInsensitiveDict(url=self.gateway.url, request=json.dumps(selection.request)))
-        reader = source.reader(source.schema())
-        self._write_rows(source.schema(), (batch for part in reader.partitions() for batch in reader.read(part)), to)
+        schema = wire.schema_of(self.gateway, request=json.dumps(selection.request))
+        wire.write(self.gateway, to, selection.to_arrow(), schema)
 
     def _write_parquet(self, path, to):
-        schema = StructType.fromJson(
-            json.loads(pq.read_metadata(path).metadata[b"org.apache.spark.sql.parquet.row.metadata"])
-        )
-        self._write_rows(schema, pq.read_table(path).to_batches(), to, analysis=str(self.is_analysis))
+        schema = json.loads(pq.read_metadata(path).metadata[b"org.apache.spark.sql.parquet.row.metadata"])
+        wire.write(self.gateway, to, pq.read_table(path), schema, analysis=self.is_analysis)
 
     def parquet_export(self, selection, to):
         selection.export(self.folder / to).wait()
@@ -175,8 +162,8 @@ class Routes:
 
 
 @pytest.fixture
-def routes(cli, gateway, client, tmp_path, monkeypatch):
-    return Routes(cli, gateway, client, tmp_path, monkeypatch)
+def routes(cli, gateway, client, tmp_path):
+    return Routes(cli, gateway, client, tmp_path)
 
 
 def answer(client, dataset, name, keys):
@@ -215,7 +202,7 @@ def check(routes, world, selection, original, units):
         for keys in requests_of(units[name], name == "ground")
     ]
     assert sum(isinstance(want, xr.DataArray) for *_, want in wanted) >= len(wanted) / 2
-    for route in Routes.MAPS + (() if world.grid else Routes.ROWS):
+    for route in Routes.MAPS + (("spark",) if world.grid else Routes.ROWS):
         if route == "lazy" and "over" in selection.request:
             continue
         getattr(routes, route)(selection, copy := f"{original}_{route}")

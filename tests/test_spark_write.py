@@ -1,60 +1,38 @@
-"""Writing DataFrames: with real executors, and then the writer's rules as Spark calls them."""
+"""Writing DataFrames, with real executors. test_spark_write_rules.py has the cases that need none."""
 
 import datetime as dt
 import decimal
-import types
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
-from pyspark import TaskContext
-from pyspark.errors import PySparkException
+from pyspark.errors import IllegalArgumentException
 from pyspark.sql import functions as f
-from pyspark.sql.datasource import CaseInsensitiveDict
-from pyspark.sql.pandas.types import from_arrow_schema
-from sparks.samples import assert_same_rows
+from reference import grids
+from sparks.samples import ABOUT, assert_same_rows, commits_to
 
 import isotach
 import isotach.spark
-from isotach.spark import writer
-from isotach.spark.options import Options
-from isotach.spark.source import Source
 
 pytest_plugins = ["sparks.fixtures"]
-
-ABOUT = ["name", "full_name", "units", "level_type", "statistic"]
-NOON = dt.datetime(2027, 1, 1, 12, tzinfo=dt.UTC)
+pytestmark = pytest.mark.slow
 
 
-def save(frame, gateway, dataset, mode="append"):
-    frame.write.format("isotach").options(url=gateway.url, dataset=dataset).mode(mode).save()
+def save(frame, gateway, dataset, mode="append", **options):
+    frame.write.format("isotach").options(url=gateway.url, dataset=dataset, **options).mode(mode).save()
 
 
-def commits_to(client, dataset):
-    with client.subscribe(dataset, after=1, timeout=0.6) as later:
-        return 1 + len({event.commit for event in later})
-
-
-@pytest.mark.slow
-def test_what_was_read_is_written_back_as_one_commit_though_tasks_fail(spark, gateway, weather, dataset):
-    frame = isotach.spark.read(spark, "even", ["t2m", "tp", "t"], run="all", url=gateway.url, partitions=3)
-
-    def spoil_the_first_attempt(batches):
-        if TaskContext.get().attemptNumber() == 0:
-            yield from (batch.set_column(batch.num_columns - 1, "t", pc.negate(batch["t"])) for batch in batches)
-            raise RuntimeError("the executor fails")
-        yield from batches
-
-    save(frame.mapInArrow(spoil_the_first_attempt, frame.schema), gateway, dataset)
-    got, want = (weather.read(name, ["t2m", "tp", "t"], run="all").to_arrow() for name in (dataset, "even"))
-    assert_same_rows(got, want)
+@pytest.mark.parametrize("is_table", [False, True])
+def test_what_was_read_is_written_back_as_one_commit(spark, load, gateway, weather, dataset, is_table):
+    names = ["t"] if is_table else ["t2m", "tp", "t"]
+    frame = spark.table("weather.even.isobaric") if is_table else load(dataset="even", variables=names, run="all")
+    save(frame.repartition(3), gateway, dataset)
+    assert_same_rows(*(weather.read(name, names, run="all").to_arrow() for name in (dataset, "even")))
     assert commits_to(weather, dataset) == 1
-    described = [weather.variables(name).select(ABOUT).filter(pc.field("name") != "lsm") for name in (dataset, "even")]
-    assert_same_rows(*described)
+    described = (weather.variables(name).select(ABOUT) for name in (dataset, "even"))
+    assert_same_rows(*(table.filter(pc.field("name").isin(names)) for table in described))
 
 
-@pytest.mark.slow
 def test_the_rows_of_a_field_may_lie_anywhere(spark, gateway, serve, weather, dataset):
     members = isotach.spark.read(spark, "even", "t2m", url=gateway.url)
     warmest = members.groupBy("run", "lead_hours", "lat", "lon").agg(f.max("t2m").alias("t2m_max")).dropna()
@@ -70,190 +48,65 @@ def test_the_rows_of_a_field_may_lie_anywhere(spark, gateway, serve, weather, da
     assert got.schema.field("t2m_max").metadata[b"units"] == b"K"
 
 
-@pytest.mark.slow
 def test_a_job_that_fails_stores_nothing(spark, gateway, weather, dataset):
     frame = isotach.spark.read(spark, "even", "t2m", url=gateway.url, partitions=3)
     doomed = frame.where(f.assert_true(f.col("member") < 2, "the last partition fails").isNull())
-    with pytest.raises(PySparkException, match="the last partition fails"):
+    with pytest.raises(Exception, match="the last partition fails"):
         save(doomed, gateway, dataset)
     assert dataset not in weather.datasets()["name"].to_pylist()
 
 
-class Job:
-    """Drives the writer as Spark does."""
-
-    def __init__(self, gateway, dataset, schema, monkeypatch, overwrite=False, **options):
-        source = Source(CaseInsensitiveDict(url=gateway.url, dataset=dataset, **options))
-        self.writer, self._monkeypatch = source.writer(schema, overwrite), monkeypatch
-
-    def task(self, partition, table):
-        context = types.SimpleNamespace(partitionId=lambda: partition, attemptNumber=lambda: 0)
-        self._monkeypatch.setattr(TaskContext, "_taskContext", context)
-        return self.writer.write(iter(table.to_batches(100)))
-
-
-@pytest.fixture
-def write(gateway, weather, dataset, monkeypatch):
-    """Writes tables, a partition each."""
-
-    def run(*tables, schema=None, **options):
-        job = Job(gateway, dataset, schema or from_arrow_schema(tables[0].schema), monkeypatch, **options)
-        job.writer.commit([job.task(number, table) for number, table in enumerate(tables)])
-
-    return run
-
-
-def schema_of(gateway, **options):
-    return Source(CaseInsensitiveDict(url=gateway.url, **options)).schema()
-
-
-def square(**changes):
-    columns = {"valid_time": [NOON] * 4, "lat": [1.0, 1, 0, 0], "lon": [0.0, 1, 0, 1], "x": [1.0, 2, 3, 4]} | changes
-    return pa.table({name: values for name, values in columns.items() if values is not None})
-
-
-def test_whole_fields_go_from_the_tasks_and_only_the_last_attempt_counts(gateway, weather, dataset, monkeypatch):
-    table = weather.read("even", "t2m", member=0).to_arrow()
-    job = Job(gateway, dataset, schema_of(gateway, dataset="even", variables="t2m"), monkeypatch)
-    job.task(0, table.set_column(table.num_columns - 1, "t2m", pc.negate(table["t2m"])))
-    job.task(2, table)
-    reports = [job.task(0, table[:500]), job.task(1, table[500:]), job.task(2, table[:0])]
-    assert [(len(report.sent), len(report.fragments)) for report in reports] == [(4, 1), (4, 1), (0, 0)]
+def test_fields_that_lack_whole_rows_need_one_grid_for_all(load, gateway, weather, dataset):
+    frame = load(dataset="even", variables="t2m", member=0).where("lat < lead_hours")
+    with pytest.raises(Exception, match=r"use isotach\.spark\.write"):
+        save(frame, gateway, dataset)
     assert dataset not in weather.datasets()["name"].to_pylist()
-    job.writer.commit(reports)
-    assert_same_rows(weather.read(dataset, "t2m").to_arrow(), table)
+    isotach.spark.write(frame, dataset, url=gateway.url)
+    save(frame, gateway, f"{dataset}_whole", grid="even")
+    for name, rows in ((dataset, 8), (f"{dataset}_whole", 9)):
+        got = weather.read(name, "t2m").to_arrow()
+        assert len(got["lat"].unique()) == rows
+        assert_same_rows(got.drop_null(), frame.dropna().toArrow())
 
 
-def test_an_aborted_write_cannot_be_committed(gateway, weather, dataset, monkeypatch):
-    job = Job(gateway, dataset, schema_of(gateway, dataset="even", variables="t2m"), monkeypatch)
-    report = job.task(0, weather.read("even", "t2m").to_arrow())
-    job.writer.abort([report])
-    with pytest.raises(isotach.IsotachError):
-        job.writer.commit([report])
-    assert dataset not in weather.datasets()["name"].to_pylist()
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"dataset": "observed", "variables": "t,tp"},
-        {"dataset": "observed", "variables": "t2m", "over": "12h:max"},
-        {"dataset": "even", "variables": "tp,t2m", "ensemble": "mean,q90", "period": "12h"},
-        {"dataset": "even", "variables": "t2m", "run": "best", "box": "-60,0,60,40"},
-    ],
-)
-def test_results_keep_their_meaning(gateway, weather, dataset, write, options):
-    request = Options(options).request(Options({"url": gateway.url}).gateways())
-    table = weather.read(**request).to_arrow()
-    shuffled = table.take(np.random.default_rng(0).permutation(table.num_rows))
-    write(shuffled[:100], shuffled[100:], schema=schema_of(gateway, **options))
-    weather.read(**request).save(f"{dataset}_saved")
-    for listing in (weather.fields, lambda name: weather.variables(name).select(ABOUT)):
-        got, want = (listing(name) for name in (dataset, f"{dataset}_saved"))
-        kept = [name for name in want.schema.names if name not in ("available", "bytes")]
-        assert_same_rows(got.select(kept), want.select(kept))
-    assert_same_rows(*(weather.read(name, "*", run="all").to_arrow() for name in (dataset, f"{dataset}_saved")))
-
-
-def test_types_as_spark_users_have_them(weather, dataset, write):
-    write(
-        square(
-            valid_time=None,
-            run=[NOON.date()] * 4,
-            lead_hours=[6] * 4,
-            level=[850] * 4,
-            period_hours=[6] * 4,
-            lat=pa.array([0.1, 0.1, 0.2, 0.2], pa.float32()),
-            lon=[decimal.Decimal(text) for text in ("0.3", "0.7", "0.3", "0.7")],
-            x=[1, None, 3, 4],
-        ),
-        level_type="isobaric",
-        statistic="sum",
-        layouts="['map']",
-        published_after="7",
-    )
-    got = weather.read(dataset, "x_isobaric_sum", run="2027-01-01T00", lead="6h", level=850, period="6h").to_xarray()
+def test_types_as_spark_users_have_them(spark, gateway, weather, dataset):
+    cells = [(0.1, "0.3", 1), (0.1, "0.7", None), (0.2, "0.3", 3), (0.2, "0.7", 4)]
+    rows = ", ".join(f"({lat}F, {lon}, {x or 'NULL'}, double('{x or 'NaN'}'))" for lat, lon, x in cells)
+    keys = "date'2027-01-01' run, 6Y lead_hours, 850S level, 6L period_hours"
+    frame = spark.sql(f"SELECT {keys}, * FROM VALUES {rows} AS cells(lat, lon, x, y)")
+    options = {"level_type": "isobaric", "statistic": "sum", "layouts": ["map"], "published_after": 7}
+    save(frame, gateway, dataset, **options)
+    got = weather.read(dataset, ["x", "y"], run="2027-01-01T00", lead="6h", level=850, period="6h").to_xarray()
     assert (got.lat.values.tolist(), got.lon.values.tolist()) == ([0.2, 0.1], [0.3, 0.7])
-    np.testing.assert_array_equal(got.x_isobaric_sum, [[3, 4], [1, np.nan]])
-    (stored,) = weather.fields(dataset).to_pylist()
-    assert (stored["layouts"], stored["available"]) == ("map", NOON.replace(hour=7))
+    np.testing.assert_array_equal([got.x, got.y], [[[3, 4], [1, np.nan]]] * 2)
+    stored = weather.fields(dataset).to_pylist()[0]
+    assert (stored["layouts"], stored["available"]) == ("map", dt.datetime(2027, 1, 1, 7, tzinfo=dt.UTC))
+
+    changed = frame.withColumn("x", f.lit(decimal.Decimal("1.5")))
+    with pytest.raises(Exception, match="replace"):
+        save(changed, gateway, dataset, **options)
+    save(changed, gateway, dataset, "overwrite", **options)
+    assert (weather.read(dataset, "x").to_numpy() == 1.5).all()
+    with pytest.raises(IllegalArgumentException, match="note holds string"):
+        save(frame.withColumn("note", f.lit("a")), gateway, dataset, **options)
 
 
-def test_a_region_across_the_seam_is_one_piece(weather, dataset, write):
-    write(square(lat=[0.0] * 4, lon=[0.0, 1, 358, 359]))
-    got = weather.read(dataset, "x").to_xarray()
-    assert (got.lon.values.tolist(), got.x.values.ravel().tolist()) == ([358, 359, 360, 361], [3, 4, 1, 2])
+def test_a_projected_grid_is_filtered_exactly_and_written_back(spark, load, gateway, client, dataset):
+    grid = grids.Projected("+proj=lcc +lat_1=30 +lat_2=60 +lat_0=45 +lon_0=10", 40, 50, 50e3)
+    client.write(dataset, grids.forecast(grid, ["t"], members=2, leads=1))
+    rows = client.read(dataset, "t").to_arrow()
+    lat, lon = rows["lat"].to_numpy(), rows["lon"].to_numpy()
+    wanted = rows.filter((lat >= 44) & (lat <= 49) & (lon > 12))
+    assert 0 < len(wanted) < len(rows) / 4
+    for i, frame in enumerate((load(dataset=dataset, variables="t"), spark.table(f"weather.{dataset}.surface"))):
+        part = frame.where("lat BETWEEN 44 AND 49 AND lon > 12")
+        assert_same_rows(part.toArrow(), wanted)
+        isotach.spark.write(part.orderBy(f.rand(0)), f"{dataset}_{i}", url=gateway.url)
+        got = client.read(f"{dataset}_{i}", "t").to_arrow()
+        assert_same_rows(got.select(["lat", "lon"]), rows.select(["lat", "lon"]))
+        assert_same_rows(got.drop_null(), wanted.drop_null())
 
 
-def test_only_overwrite_replaces_a_field(weather, dataset, write):
-    write(square()[:0])
-    assert dataset not in weather.datasets()["name"].to_pylist()
-    write(square())
-    write(square())
-    with pytest.raises(isotach.ConflictError):
-        write(square(x=[5.0] * 4))
-    assert weather.read(dataset, "x").to_numpy().ravel().tolist() == [1, 2, 3, 4]
-    write(square(x=[5.0] * 4), overwrite=True)
-    assert weather.read(dataset, "x").to_numpy().ravel().tolist() == [5] * 4
-
-
-@pytest.mark.parametrize(
-    ("changes", "options", "message"),
-    [
-        ({"lon": None}, {}, "needs the columns lat and lon.*has valid_time, lat, x"),
-        ({"valid_time": None}, {}, "run and lead_hours or valid_time"),
-        ({"valid_time": ["2027-01-01"] * 4}, {}, "valid_time holds string: cast it to timestamps"),
-        ({"valid_time": [NOON, NOON, NOON, None]}, {}, "valid_time is null"),
-        ({"note": ["a"] * 4}, {}, "note holds string"),
-        ({"x": None}, {}, "no column of values"),
-        ({"point": [0, 1, 2, 3]}, {}, "points or areas"),
-        ({"lon": [0.0, 1, 0, None]}, {}, "lat or lon is null"),
-        ({"lon": [0.0, 1, 1, 1]}, {}, "several rows at lat 0, lon 1"),
-        ({"member": [0.5] * 4}, {}, "integers from 0"),
-        ({"level": [1] * 4}, {}, "level_type: say what"),
-        ({"period_hours": [6] * 4}, {}, "statistic='x=sum'"),
-        ({"period_hours": [6, 6, 6, None]}, {"statistic": "sum"}, "values in rows where period_hours is null"),
-        ({}, {"statistic": "x=sum"}, "add the column period_hours"),
-        ({"run": [NOON] * 4, "lead_hours": [6] * 4}, {}, "valid_time is not run plus lead_hours"),
-        ({}, {"units": "y=K"}, "units: there is no column y; there are x"),
-        ({}, {"seal": "yes"}, "none of complete"),
-        ({}, {"replase": "true"}, "no such option"),
-    ],
-)
-def test_refusals(weather, dataset, write, changes, options, message):
-    with pytest.raises(isotach.InvalidError, match=message):
-        write(square(**changes), **options)
-    assert dataset not in weather.datasets()["name"].to_pylist()
-
-
-def test_a_field_in_two_partitions_is_refused(gateway, weather, write):
-    table = weather.read("even", "t2m", member=0, lead=0).to_arrow()
-    with pytest.raises(isotach.InvalidError, match="more rows than its grid has cells"):
-        write(table, table[:1], schema=schema_of(gateway, dataset="even", variables="t2m"))
-
-
-def test_limits(write, monkeypatch):
-    places = np.linspace(0, 80, 12000)
-    with pytest.raises(isotach.TooLargeError, match="scattered points"):
-        write(square(valid_time=[NOON] * len(places), lat=places, lon=places, x=places))
-    monkeypatch.setattr(writer, "_MOST_HELD_ROWS", 3)
-    with pytest.raises(isotach.TooLargeError, match=r"use isotach\.spark\.write"):
-        write(square())
-
-
-@pytest.mark.parametrize(("name", "options"), [("x", {"difference": "x"}), ("t2m_std", {})])
-def test_a_difference_converts_without_an_offset(weather, dataset, write, name, options):
-    write(square(**{"x": None, name: [1.5] * 4}), units="K", **options)
-    assert (weather.read(dataset, name, units="degC").to_numpy() == 1.5).all()
-
-
-def test_an_amount_without_periods_is_not_added_up(weather, dataset, write):
-    write(square(x=None, tp=[1.5] * 4), units="mm")
-    with pytest.raises(isotach.IsotachError, match="do not state"):
-        weather.read(dataset, "tp", over="24h:sum").to_numpy()
-
-
-@pytest.mark.slow
 def test_descriptions_come_back_from_parquet(spark, cli, gateway, weather, dataset, tmp_path):
     flags = "--dataset", "even", "--variables", "t2m,tp", "--ensemble", "mean,std", "--units", "t2m=degC"
     cli("export", "--store", gateway.store, *flags, "--partition-by", "lead_hours", "--to", tmp_path)
@@ -263,9 +116,8 @@ def test_descriptions_come_back_from_parquet(spark, cli, gateway, weather, datas
         np.testing.assert_allclose(weather.read(dataset, name, **keys).to_numpy(), want, rtol=1e-4)
 
 
-@pytest.mark.slow
 def test_a_static_field_has_no_times(spark, gateway, weather, dataset):
-    people = spark.createDataFrame(square(valid_time=None))
+    people = spark.sql("SELECT id DIV 2 AS lat, id % 2 AS lon, id AS x FROM range(0, 4, 1, 3)")
     isotach.spark.write(people, dataset, url=gateway.url, static=["x"])
     assert_same_rows(
         isotach.spark.read(spark, dataset, "x", url=gateway.url).toArrow(), weather.read(dataset, "x").to_arrow()

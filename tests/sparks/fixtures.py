@@ -5,16 +5,21 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
+import pyspark
 import pytest
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import to_arrow_schema
 
 import isotach.spark
-from sparks.samples import PUSHDOWN, forecast, need
+from sparks.samples import forecast, need
 
 ROOT = Path(__file__).parents[2]
+IS_SPARK_4 = not pyspark.__version__.startswith("3.")
 ENVIRONMENT = {
     "SPARK_LOCAL_IP": "127.0.0.1",
     "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
+    "SPARK_HOME": str(Path(pyspark.__file__).parent),
     "PYSPARK_PYTHON": sys.executable,
     "AWS_EC2_METADATA_DISABLED": "true",
 }
@@ -35,9 +40,23 @@ def fetch_jars():
     return folder
 
 
+def to_arrow(frame):
+    """DataFrame.toArrow, for Spark 3.5."""
+    return pa.Table.from_batches(batches := frame._collect_as_arrow(), None if batches else to_arrow_schema(frame.schema))
+
+
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory):
+def jar():
     need("java")
+    if not isotach.spark.JAR.exists():
+        need("mvn")
+    subprocess.run(["make", "--silent", "jar"], cwd=ROOT, check=True)
+    return isotach.spark.JAR
+
+
+@pytest.fixture(scope="session")
+def spark(jar, gateway, tmp_path_factory):
+    """Its catalog `weather` is the shared gateway."""
     scratch = tmp_path_factory.mktemp("spark")
     settings = {
         "spark.master": "local-cluster[2,1,1024]",
@@ -49,16 +68,20 @@ def spark(tmp_path_factory):
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": "4",
         "spark.sql.adaptive.enabled": "false",  # it would merge these small partitions into one
-        "spark.task.maxFailures": "2",
+        "spark.task.maxFailures": "3",
+        "spark.sql.ansi.enabled": "true",  # Spark 3.5 offers casts only then
+        "spark.sql.catalog.weather": "isotach.spark.Catalog",
+        "spark.sql.catalog.weather.url": gateway.url,
         "spark.scheduler.minRegisteredResourcesRatio": "1",
         "spark.cores.max": "2",
     }
     for role in ("driver", "executor"):
-        settings |= {
-            f"spark.{role}.extraJavaOptions": JAVA_OPTIONS,
-            f"spark.{role}.extraClassPath": f"{fetch_jars()}/*",
-        }
+        settings[f"spark.{role}.extraJavaOptions"] = JAVA_OPTIONS
+        if IS_SPARK_4:  # the jars fit its Hadoop
+            settings[f"spark.{role}.extraClassPath"] = f"{fetch_jars()}/*"
     with pytest.MonkeyPatch.context() as patch:
+        if not IS_SPARK_4:
+            patch.setattr(DataFrame, "toArrow", to_arrow, raising=False)
         for name, value in ENVIRONMENT.items():
             patch.setenv(name, value)
         with SparkSession.builder.config(map=settings).getOrCreate() as session:
@@ -67,10 +90,8 @@ def spark(tmp_path_factory):
 
 
 @pytest.fixture
-def pushdown(spark):
-    spark.conf.set(PUSHDOWN, "true")
-    yield
-    spark.conf.unset(PUSHDOWN)
+def load(spark, gateway, weather):
+    return lambda **options: spark.read.format("isotach").options(**{"url": gateway.url} | options).load()
 
 
 @pytest.fixture(scope="session")

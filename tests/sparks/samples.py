@@ -8,10 +8,10 @@ import pyarrow as pa
 import pytest
 import xarray as xr
 
-PUSHDOWN = "spark.sql.python.filterPushdown.enabled"
 FIRST_RUN = np.datetime64("2027-01-01T00", "s")
 HOUR = np.timedelta64(3600, "s")
 GRID = {"lat": np.linspace(60, -60, 9), "lon": np.arange(0, 360, 30.0)}
+ABOUT = ["name", "full_name", "units", "level_type", "statistic"]
 
 
 def need(program):
@@ -47,3 +47,20 @@ def assert_same_rows(got, want):
     got, want = (pa.table(table.columns, table.schema.names).sort_by(order) for table in (got, want))
     assert got.num_rows == want.num_rows, f"{got.num_rows} rows are not {want.num_rows}"
     assert got.equals(want), f"{got}\ndiffers from\n{want}"
+
+
+def scans_of(frame):
+    """Returns the connector's scans in the plan of a DataFrame."""
+    leaves = frame._jdf.queryExecution().executedPlan().collectLeaves()
+    return [leaf for i in range(leaves.size()) if "Isotach" in (leaf := leaves.apply(i)).toString()]
+
+
+def rows_scanned(frame):
+    """Runs a DataFrame, and counts the rows that the gateway has sent for it."""
+    frame.collect()
+    return sum(scan.metrics().apply("numOutputRows").value() for scan in scans_of(frame))
+
+
+def commits_to(client, dataset):
+    with client.subscribe(dataset, after=1, timeout=0.6) as later:
+        return 1 + len({event.commit for event in later})

@@ -1,4 +1,4 @@
-"""A data source for Spark. docs/spark.md is its manual.
+"""Brings the Spark connector, which is a jar, to PySpark. docs/spark.md is its manual.
 
 isotach.spark.register(spark)
 spark.read.format("isotach").options(url=url, dataset="ens", variables="t2m", ensemble="mean,std").load()
@@ -8,6 +8,7 @@ from isotach.errors import require
 
 require("pyspark")
 
-from isotach.spark.frames import read, register, write  # noqa: E402
+from isotach.spark.frames import read, write  # noqa: E402
+from isotach.spark.jar import JAR, register  # noqa: E402
 
-__all__ = ["read", "register", "write"]
+__all__ = ["JAR", "read", "register", "write"]

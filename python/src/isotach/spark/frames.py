@@ -1,23 +1,19 @@
-"""The calls that run in the user's own process."""
+"""Reads and writes DataFrames with Python's values in place of Spark's options, which are text."""
 
 import json
+import math
 from collections.abc import Sequence
 from typing import Any
 
-from pyspark.sql import Column, DataFrame, SparkSession, functions
-from pyspark.sql.types import FloatType
+from pyspark.sql import DataFrame, SparkSession, functions
 
 from isotach.client import connect
 from isotach.connection import DEFAULT_URL
 from isotach.request import encode
-from isotach.spark import columns, isolation
-from isotach.spark.options import READ_OPTIONS, Options
-from isotach.spark.source import NAME, PushingSource, Source
 
-
-def register(spark: SparkSession) -> None:
-    """Makes the format "isotach" known to a session. The executors need this package installed too."""
-    spark.dataSource.register(PushingSource if isolation.install(spark, NAME) else Source)
+_FORMAT = "isotach"
+# The options of a read that are no keys of its request.
+_READ_OPTIONS = ("token", "tls_root_certs", "timeout", "partitions", "columns")
 
 
 def read(
@@ -29,9 +25,9 @@ def read(
     **keys: Any,
 ) -> DataFrame:
     """Like `spark.read.format("isotach")`, but takes the Python values that `Client.read` takes."""
-    own = {name: keys.pop(name) for name in READ_OPTIONS if name in keys}
+    own = {name: keys.pop(name) for name in _READ_OPTIONS if name in keys}
     request = connect().read(dataset, variables, **keys).request
-    return spark.read.format(NAME).options(**_as_text(own | {"url": url, "request": request})).load()
+    return spark.read.format(_FORMAT).options(**_as_text(own | {"url": url, "request": request})).load()
 
 
 def write(
@@ -42,24 +38,22 @@ def write(
     replace: bool = False,
     **options: Any,
 ) -> None:
-    """Stores a DataFrame of any size and order as one commit.
+    """Stores a DataFrame as one commit, also if some of its fields lack whole rows or columns of the grid.
 
-    It is evaluated twice: to find its grid, and to bring each field's rows to one executor.
+    Unless its grid is known, it is evaluated twice: first to find that.
     """
-    texts = _as_text(options | {"url": url, "dataset": dataset, "whole_fields": True})
-    keys = columns.Columns(frame.schema, Options(texts)).keys
-    places = {name: _as_double(frame, name) for name in ("lat", "lon")}
-    axes = frame.agg(*map(functions.collect_set, places.values())).collect()[0]
-    for (name, place), axis in zip(places.items(), axes, strict=True):
-        frame = frame.withColumn(name, place).withMetadata(name, {columns.AXIS: json.dumps(axis)})
-    grouped = frame.repartition(*keys).sortWithinPartitions(*keys) if keys else frame.repartition(1)
-    grouped.write.format(NAME).options(**texts).mode("overwrite" if replace else "append").save()
+    texts = _as_text({"grid": None if "grid" in options else _axes(frame)} | options | {"url": url, "dataset": dataset})
+    frame.write.format(_FORMAT).options(**texts).mode("overwrite" if replace else "append").save()
 
 
-def _as_double(frame: DataFrame, name: str) -> Column:
-    """A float becomes the decimal that it prints as, as it does in the writer."""
-    is_float = isinstance(frame.schema[name].dataType, FloatType)
-    return (functions.col(name).cast("string") if is_float else functions.col(name)).cast("double")
+def _axes(frame: DataFrame) -> dict[str, list[float]] | None:
+    """Returns the latitudes and longitudes that occur, unless the rows name their grid or the writer refuses them."""
+    names = ("lat", "lon")
+    if any(frame.columns.count(name) != 1 for name in names) or "isotach:grid" in frame.schema["lat"].metadata:
+        return None
+    found = frame.agg(*(functions.collect_set(functions.expr(f"try_cast({name} AS double)")) for name in names))
+    axes = [list(filter(math.isfinite, axis)) for axis in found.collect()[0]]
+    return dict(zip(names, axes, strict=True)) if all(axes) else None
 
 
 def _as_text(options: dict[str, Any]) -> dict[str, str]:
