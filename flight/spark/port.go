@@ -2,6 +2,7 @@ package spark
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -14,12 +15,14 @@ import (
 const greetingTimeout = 2 * time.Minute
 
 // SharePort sorts the connections of a listener into those of gRPC, which speaks HTTP/2, and those of the connector.
-// Closing either closes the port.
+// Closing the first closes the port.
 func SharePort(port net.Listener, isEncrypted bool) (grpc, connector net.Listener) {
-	closed := make(chan struct{})
-	toGRPC, toConnector := &branch{port, make(chan accepted), closed}, &branch{port, make(chan accepted), closed}
+	open, closeAll := context.WithCancel(context.Background())
+	connectorOpen, closeConnector := context.WithCancel(open)
+	toGRPC := &branch{port.Addr(), make(chan accepted), open.Done(), port.Close}
+	toConnector := &branch{port.Addr(), make(chan accepted), connectorOpen.Done(), func() error { closeConnector(); return nil }}
 	go func() {
-		defer close(closed)
+		defer closeAll()
 		for {
 			connection, err := port.Accept()
 			if errors.Is(err, net.ErrClosed) {
@@ -50,10 +53,14 @@ type accepted struct {
 
 // branch is a listener for some of the connections of a port.
 type branch struct {
-	net.Listener
-	queue  chan accepted
-	closed <-chan struct{}
+	address net.Addr
+	queue   chan accepted
+	closed  <-chan struct{}
+	close   func() error
 }
+
+func (b *branch) Addr() net.Addr { return b.address }
+func (b *branch) Close() error   { return b.close() }
 
 func (b *branch) Accept() (net.Conn, error) {
 	select {
@@ -62,13 +69,6 @@ func (b *branch) Accept() (net.Conn, error) {
 	case <-b.closed:
 		return nil, net.ErrClosed
 	}
-}
-
-func (b *branch) Close() error {
-	if err := b.Listener.Close(); !errors.Is(err, net.ErrClosed) {
-		return err
-	}
-	return nil
 }
 
 func (b *branch) hand(connection net.Conn) {
