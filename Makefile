@@ -11,6 +11,9 @@ LINT_VERSION  := v2.12.2
 GOLANGCI_LINT ?= .tools/golangci-lint-$(LINT_VERSION)
 VERSION       := $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
+JAR     := python/src/isotach/spark/isotach-spark.jar
+SPARK_3 := .tools/pyspark-3.5.10
+
 KERNEL_PACKAGES     := ./tiling/... ./query/stats/... ./query/expr/... ./ingest/grib/ccsds
 CONCURRENT_PACKAGES := ./store/... ./ingest/... ./query ./export ./flight/... ./sql ./web ./bench/soak
 PORTABLE_PACKAGES   := ./tiling/... ./query/... ./store/... ./ingest/...
@@ -21,7 +24,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 BIN := .venv/bin
 PYTEST := ISOTACH_BIN=bin/isotach $(BIN)/python -m pytest
 
-.PHONY: help build dist run test quick lint lint-python lint-deploy test-go test-python test-cassandra test-arm64 generate bench soak scale clean
+.PHONY: help build jar dist run test quick lint lint-python lint-deploy test-go test-python test-spark-3 test-cassandra test-arm64 generate bench soak scale clean
 .DELETE_ON_ERROR:
 
 help:
@@ -31,13 +34,15 @@ help:
 	@echo 'make bench [ARGS="--jobs map,point"]                the benchmark against other stores'
 	@echo 'make soak | scale                                   ten minutes of mixed load; a million fields against a thousand'
 	@echo 'make dist                                           the release archives and the Python wheels, in ./$(DIST)'
-	@echo 'make build | lint | generate | clean'
+	@echo 'make build | jar | lint | generate | clean'
 
 build:
 	@scripts/check-tools.sh go
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/isotach ./cmd/isotach
 
-dist: | $(BIN)/pip
+jar: $(JAR)
+
+dist: jar | $(BIN)/pip
 	@scripts/check-tools.sh go
 	scripts/package.sh "$(DIST)" "$(VERSION)" $(BIN)/python $(CROSS)
 
@@ -49,7 +54,7 @@ else
 endif
 	exec bin/isotach serve --store "$(STORE)"
 
-test: lint test-go test-python test-cassandra
+test: lint test-go test-python test-spark-3 test-cassandra
 
 quick: build lint-python
 	go test -short ./...
@@ -83,6 +88,9 @@ test-python: build .venv/test.installed
 	@scripts/install-package.sh 'chromium chromium-browser google-chrome' chromium fonts-dejavu-core
 	$(PYTEST)
 
+test-spark-3: build .venv/test.installed $(SPARK_3)
+	PYTHONPATH="$(CURDIR)/$(SPARK_3)" $(PYTEST) tests/test_spark.py tests/test_spark_random.py tests/test_spark_write.py
+
 # On its own, as three nodes need the whole machine.
 test-cassandra: build .venv/test.installed
 	go test -timeout 30m ./store/cassandra
@@ -105,7 +113,7 @@ soak scale: build .venv/run.installed
 	go run ./bench/$@ -binary bin/isotach $(ARGS)
 
 clean:
-	rm -rf bin dist .tools .venv bench/work
+	rm -rf bin dist .tools .venv bench/work spark/target $(JAR)
 
 $(BIN)/pip:
 	@scripts/check-tools.sh python $(PYTHON)
@@ -114,6 +122,15 @@ $(BIN)/pip:
 .venv/%.installed: $(wildcard scripts/requirements/*.txt) python/pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --requirement scripts/requirements/$*.txt --editable ./python
 	@touch $@
+
+$(JAR): spark/pom.xml $(shell find spark/src spark/resources -type f)
+	rm -rf spark/target
+	mvn --batch-mode --quiet --file spark/pom.xml package
+	cp spark/target/isotach-spark.jar $@
+
+.tools/pyspark-%: | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile --target $@.new pyspark==$*
+	mv $@.new $@
 
 .tools/deploy-linters/installed: scripts/requirements/deploy.txt
 	@scripts/check-tools.sh python $(PYTHON)

@@ -21,6 +21,7 @@ from bench.edr import edr
 from bench.formats import formats
 from bench.ingest import ingest
 from bench.jobs import JOBS, Job
+from bench.mesh import mesh_job
 from bench.micaps import micaps
 from bench.parquet import parquet
 from bench.programs import MemoryWatch, Programs
@@ -28,22 +29,29 @@ from bench.race import Case, Contender, check, race
 from bench.report import ISOTACH, OPENED, PLAIN, Row, duration, judge, memory_row, table, verdict
 from bench.samples import SAMPLES
 from bench.solar import SOLAR_OUTPUT
+from bench.space import SPACE
 from bench.spark import spark_job
 from bench.sql import sql_job
 from bench.stations import stations_job
 from bench.studies import STUDIES
 from bench.survey import survey
 from bench.survey_jvm import survey_cassandra, survey_spark
+from bench.training import training
+from bench.viewer import viewer
 from bench.weather import Weather
 from bench.workspace import Workspace
 from bench.zarr_front import zarr_front
+from bench.zarr_ingest import zarr_ingest
 from isotach import Client
 
-READING = {job.name: job for job in (*JOBS, *STUDIES, SOLAR_OUTPUT, DEGREE_DAYS)}
+READING = {job.name: job for job in (*JOBS, *STUDIES, SOLAR_OUTPUT, DEGREE_DAYS, *SPACE)}
 OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
     "climate": climate,
+    "training": lambda programs, options: training(programs, options.peers, options.seed, options.seconds),
+    "mesh": lambda programs, options: mesh_job(programs, options.seed, options.seconds),
     "ingest": lambda programs, options: ingest(programs, options.peers),
     "backfill": lambda programs, options: backfill(programs, options.peers),
+    "zarr-ingest": lambda programs, _: zarr_ingest(programs),
     "netcdf": lambda programs, options: formats(programs, options.peers),
     "micaps": lambda programs, options: micaps(programs, options.peers),
     "stations": lambda programs, options: stations_job(programs.client, programs.workspace.folder, options.seconds),
@@ -52,6 +60,7 @@ OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
     "spark": lambda programs, _: spark_job(programs),
     "edr": lambda programs, options: edr(programs, options.seconds, options.seed),
     "zarr": lambda programs, options: zarr_front(programs, options.seed),
+    "viewer": lambda programs, _: viewer(programs),
     "survey": lambda programs, options: survey(programs, options.samples),
     "survey-spark": lambda programs, options: survey_spark(programs, options.samples),
     "survey-cassandra": lambda programs, options: survey_cassandra(programs, options.samples),

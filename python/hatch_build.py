@@ -1,4 +1,5 @@
-"""Puts the isotach command into the wheel. Where it cannot be built, the wheel holds the client alone.
+"""Puts the isotach command and the Spark connector into the wheel. Where they cannot be built,
+the wheel holds the client alone.
 
 `make dist` sets these:
 
@@ -31,6 +32,8 @@ CROSS_TAGS = {
 class CommandHook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._scratch = tempfile.TemporaryDirectory()
+        if version != "editable":
+            self._build_jar()
         command = "none" if version == "editable" else os.environ.get("ISOTACH_WHEEL_COMMAND") or self._build()
         if command == "none":
             return
@@ -52,6 +55,14 @@ class CommandHook(BuildHookInterface):  # type: ignore[type-arg]
         build = ["go", "build", "-ldflags", f"-s -w -X main.version={self.metadata.version}", "-o", command]
         subprocess.run([*build, "./cmd/isotach"], cwd=source, env=environment, check=True)
         return command
+
+    def _build_jar(self) -> None:
+        """Most users have no Spark, so a connector that cannot be built stops no installation."""
+        source = Path(self.root).parent
+        if shutil.which("mvn") and shutil.which("make") and (source / "spark").exists():
+            subprocess.run(["make", "--silent", "jar"], cwd=source, check=False)
+        if not any(Path(self.root, "src/isotach/spark").glob("*.jar")):
+            self.app.display_warning("There is no Maven that can build the connector, so isotach.spark will lack it.")
 
     def finalize(self, *_: Any) -> None:
         self._scratch.cleanup()

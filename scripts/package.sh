@@ -21,7 +21,7 @@ release() {
 		export ISOTACH_WHEEL_COMMAND="$root/bin/isotach" ISOTACH_WHEEL_LICENCES="$root/licences"
 		wheel "$into"
 	)
-	cp "$scratch"/*.whl "$root"
+	cp "$scratch"/*.whl python/src/isotach/spark/isotach-spark.jar "$root"
 	# By name, so that no secret of a trial in deploy/ goes out.
 	cp -R --parents README.md docs deploy/isotach.service deploy/isotach.yaml deploy/kubernetes/gateways.yaml deploy/kubernetes/settings.yaml "$root"
 	tar --create --gzip --owner=0 --group=0 --mode=u+rwX,go=rX --sort=name --file "$into/$name.tar.gz" --directory "$scratch" "$name"
@@ -32,7 +32,7 @@ release() {
 	export ISOTACH_WHEEL_COMMAND=none
 	wheel "$scratch"
 )
-cp "$scratch"/*.whl "$into"
+cp "$scratch"/*.whl python/src/isotach/spark/isotach-spark.jar "$into"
 
 release
 for target; do
@@ -42,4 +42,4 @@ for target; do
 	)
 done
 cd "$into"
-sha256sum -- *.tar.gz *.whl >SHA256SUMS
+sha256sum -- *.tar.gz *.whl *.jar >SHA256SUMS
