@@ -4,14 +4,20 @@
 package isotach
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"math"
 	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"isotach/fault"
 	"isotach/flight"
+	"isotach/internal/buckets"
 	"isotach/query"
 	"isotach/store"
+	"isotach/store/bucket"
 	"isotach/store/cassandra"
 	"isotach/store/local"
 )
@@ -28,8 +34,8 @@ type Options struct {
 	Warn func(error)
 }
 
-// Open opens a folder or cassandra://HOSTS/KEYSPACE, and creates the store there if there is none. Given
-// grpc://HOST:PORT or grpc+tls://HOST:PORT, or several with commas, it works through those gateways.
+// Open opens a folder, a bucket such as s3://NAME/PREFIX, or cassandra://HOSTS/KEYSPACE, and creates the store there if
+// there is none. Given grpc://HOST:PORT or grpc+tls://HOST:PORT, or several with commas, it works through those gateways.
 func Open(ctx context.Context, url string) (Client, error) { return Options{}.Open(ctx, url) }
 
 // Open is the package's Open with these options.
@@ -54,6 +60,10 @@ func isGateway(url string) bool {
 
 // OpenStore is Open for work that a gateway cannot do, such as checking, copying and serving.
 func (o Options) OpenStore(ctx context.Context, url string) (*Store, error) {
+	url, err := o.takeCache(url)
+	if err != nil {
+		return nil, err
+	}
 	driver, err := o.openDriver(ctx, url)
 	if err != nil {
 		return nil, err
@@ -68,6 +78,25 @@ func (o Options) OpenStore(ctx context.Context, url string) (*Store, error) {
 	return &Store{Store: opened, Engine: query.New(opened), warn: o.Warn}, nil
 }
 
+// takeCache moves the parameters cache and cache_size of a remote store's URL into the options.
+func (o *Options) takeCache(url string) (string, error) {
+	if !strings.Contains(url, "://") {
+		return url, nil
+	}
+	url, folder := buckets.CutParameter(url, "cache")
+	url, size := buckets.CutParameter(url, "cache_size")
+	o.Store.DiskCache = cmp.Or(folder, o.Store.DiskCache)
+	if size == "" {
+		return url, nil
+	}
+	bytes, err := humanize.ParseBytes(size)
+	if err != nil || bytes < 1<<20 || bytes > math.MaxInt64 || o.Store.DiskCache == "" {
+		return "", fault.Invalid.Errorf("cache_size is a size from 1MiB upwards, and goes with cache=FOLDER: it is %.40q", size)
+	}
+	o.Store.DiskCacheBytes = int64(bytes)
+	return url, nil
+}
+
 func (o Options) openDriver(ctx context.Context, url string) (store.Driver, error) {
 	switch {
 	case url == "": // an unset variable must not mean the current folder
@@ -76,8 +105,12 @@ func (o Options) openDriver(ctx context.Context, url string) (store.Driver, erro
 		return cassandra.OpenExisting(ctx, url)
 	case cassandra.IsURL(url):
 		return cassandra.Open(ctx, url)
+	case bucket.IsURL(url) && o.MustExist:
+		return bucket.OpenExisting(ctx, url)
+	case bucket.IsURL(url):
+		return bucket.Open(ctx, url)
 	case strings.Contains(url, "://"):
-		return nil, fault.Invalid.Errorf("a store is a folder or cassandra://HOSTS/KEYSPACE, not %s; for a running gateway, use --server", Redact(url))
+		return nil, fault.Invalid.Errorf("a store is a folder, s3://, gs://, azblob://, https:// or cassandra://HOSTS/KEYSPACE, not %s; for a running gateway, use --server", Redact(url))
 	case o.MustExist:
 		return local.OpenExisting(url)
 	}

@@ -16,6 +16,11 @@ type caches struct {
 	decoded *catalog.Cache
 	past    *cache.Clock[pastKey, pastCommit]
 	memo    *memo.Cache
+
+	// These serve a remote store alone.
+	copies   *cache.Clock[Blob, []byte]
+	fetching cache.Claims[Blob, []byte]
+	disk     *cache.Disk
 }
 
 // Memo is the store's cache for what its readers work out, such as the weights of a regridding.
@@ -31,7 +36,11 @@ const (
 )
 
 func (s *Store) makeCaches(bytes int64) {
-	s.tiles = cache.NewClock[Blob, []byte](bytes)
+	var copies int64
+	if (dataset{store: s}).remote() {
+		copies = bytes / 8
+	}
+	s.tiles, s.copies = cache.NewClock[Blob, []byte](bytes-copies), cache.NewClock[Blob, []byte](copies)
 	s.decoded = cache.NewLoader[catalog.Key, any](bytes / 2)
 	s.past = cache.NewClock[pastKey, pastCommit](4096 * cache.Overhead)
 	s.memo = memo.New(bytes / 2)
@@ -43,7 +52,7 @@ type documents dataset
 func (d documents) Cache() *catalog.Cache { return d.store.decoded }
 
 func (d documents) Read(ctx context.Context, at Blob, kind catalog.Kind, walk func(*catalog.Coder)) (int, error) {
-	return dataset(d).readDocument(ctx, at, kind, walk)
+	return dataset(d).readKept(ctx, at, kind, walk)
 }
 
 func datasetOf[T any](t *catalog.Tree[T]) dataset { return dataset(t.Source.(documents)) }
@@ -62,22 +71,46 @@ func (d dataset) readDocument(ctx context.Context, at Blob, kind catalog.Kind, w
 
 // readCopy is readDocument for one of a document's copies.
 func (d dataset) readCopy(ctx context.Context, at Blob, kind catalog.Kind, walk func(*catalog.Coder)) (int, error) {
-	var doc [1][]byte
-	err := d.store.driver.Read(ctx, d.name, at.Object, []int64{at.First}, doc[:])
-	if err != nil && fault.KindOf(err) != fault.Corrupt {
+	document, err := d.fetchDocument(ctx, at, kind)
+	if err != nil {
 		return 0, err
 	}
-	var body []byte
+	return d.decodeDocument(document, at, kind, walk)
+}
+
+func (d dataset) fetchDocument(ctx context.Context, at Blob, kind catalog.Kind) ([]byte, error) {
+	var document [1][]byte
+	err := d.store.driver.Read(ctx, d.name, at.Object, []int64{at.First}, document[:])
 	if err == nil {
-		body, err = catalog.Unwrap(kind, doc[0])
+		_, err = catalog.Unwrap(kind, document[0])
+	} else if fault.KindOf(err) != fault.Corrupt {
+		return nil, err
+	}
+	return document[0], d.damagedDocument(at, err)
+}
+
+func (d dataset) decodeDocument(document []byte, at Blob, kind catalog.Kind, walk func(*catalog.Coder)) (size int, _ error) {
+	var a appendix
+	body, err := catalog.Unwrap(kind, document)
+	if err == nil {
+		err = catalog.Decode(body, func(c *catalog.Coder) {
+			walk(c)
+			if size = len(body) - len(c.Data); len(c.Data) > 0 {
+				a.code(c)
+			}
+		})
 	}
 	if err == nil {
-		err = catalog.Decode(body, walk)
+		d.learn(a)
 	}
-	if err != nil {
-		return 0, fault.Corrupt.Errorf("catalogue document %s of dataset %q is damaged: %w", at, d.name, err)
+	return size, d.damagedDocument(at, err)
+}
+
+func (d dataset) damagedDocument(at Blob, cause error) error {
+	if cause == nil {
+		return nil
 	}
-	return len(body), nil
+	return fault.Corrupt.Errorf("catalogue document %s of dataset %q is damaged: %w", at, d.name, cause)
 }
 
 func codeGrid(g **grid.Grid, c *catalog.Coder) {
@@ -97,7 +130,7 @@ func (d dataset) grid(ctx context.Context, at Blob) (*grid.Grid, error) {
 		return g, nil
 	}
 	return catalog.Load(ctx, d.store.decoded, catalog.Key{Doc: at}, func(ctx context.Context) (g *grid.Grid, bytes int, err error) {
-		if _, err = d.readDocument(ctx, at, catalog.GridDocument, func(c *catalog.Coder) { codeGrid(&g, c) }); err != nil {
+		if _, err = d.readKept(ctx, at, catalog.GridDocument, func(c *catalog.Coder) { codeGrid(&g, c) }); err != nil {
 			return nil, 0, err
 		}
 		return g, g.Memory(), nil

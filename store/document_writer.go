@@ -25,11 +25,22 @@ func (w *Write) newCatalogueWriter() *documentWriter {
 }
 
 func (w *documentWriter) Write(ctx context.Context, kind catalog.Kind, walk func(*catalog.Coder)) (Blob, error) {
-	body, err := catalog.Encode(walk)
+	var c catalog.Coder
+	if walk(&c); c.Err != nil {
+		return Blob{}, c.Err
+	}
+	a, err := w.appendixOf(ctx, kind, &c)
 	if err != nil {
 		return Blob{}, err
+	} else if len(a) > 0 {
+		a.code(&c)
 	}
-	return w.put(ctx, catalog.Wrap(kind, body))
+	document := catalog.Wrap(kind, c.Data)
+	at, err := w.put(ctx, document)
+	if err == nil && w.twinned {
+		w.keepCopy(at, document)
+	}
+	return at, err
 }
 
 func (w *documentWriter) Shape() catalog.Shape { return w.store.shape }

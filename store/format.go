@@ -17,7 +17,7 @@ var formatRecord = fmt.Sprintf("%d/%d", FormatVersion, FormatVersion)
 
 // readFormat returns the record of the store's format, which is nil in a new store. It refuses a newer format.
 func (s *Store) readFormat(ctx context.Context) ([]byte, error) {
-	raw, err := s.driver.Get(ctx, settingsTable, "format")
+	raw, err := s.driver.Get(ctx, FormatTable, FormatKey)
 	first, second, twice := strings.Cut(string(raw), "/")
 	if number, _ := strconv.Atoi(first); err == nil && number > FormatVersion && (!twice || second == first) {
 		err = fault.Unsupported.Errorf("the store has format %d, and this build of isotach knows formats up to %d: use a newer isotach", number, FormatVersion)
@@ -40,7 +40,7 @@ func (s *Store) raiseFormat(ctx context.Context) error {
 	for !s.formatIsOurs.Load() {
 		raw, err := s.readFormat(ctx)
 		if err == nil && string(raw) != formatRecord {
-			_, err = s.driver.Swap(ctx, settingsTable, "format", raw, []byte(formatRecord))
+			_, err = s.driver.Swap(ctx, FormatTable, FormatKey, raw, []byte(formatRecord))
 		}
 		if err != nil {
 			return err

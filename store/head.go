@@ -94,8 +94,12 @@ func (d dataset) current(ctx context.Context) (*seenHead, error) {
 	}
 	for {
 		seen := &seenHead{epoch: epoch, read: time.Now()}
+		primed := func() {}
+		if last == nil {
+			primed = d.prime(ctx)
+		}
 		r, err := d.readHead(ctx)
-		if err != nil {
+		if primed(); err != nil {
 			return nil, err
 		}
 		if seen.head = r.value; last != nil && last.Doc == seen.Doc {

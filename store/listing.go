@@ -92,6 +92,9 @@ func (now *listing) load(ctx context.Context, d dataset, l *Listed) error {
 		l.Snapshot = &Snapshot{dataset: d, root: noRoot}
 		return nil
 	}
+	if _, known := d.store.heads.Load(d.name); !known && d.store.bucket != nil {
+		d.prime(ctx)()
+	}
 	seen := &seenHead{head: h, epoch: now.epoch, read: now.read}
 	if seen.snapshot, err = d.snapshot(ctx, seen.Doc); fault.KindOf(err) == fault.Corrupt {
 		d.refresh()

@@ -78,6 +78,7 @@ func (w *Write) tryChange(ctx context.Context, old record[head], apply func(*cha
 	switch {
 	case landed:
 		w.keepHead(ctx)
+		w.writePrimer(ctx, next.Doc)
 		return c, nil
 	case errors.Is(err, errUnsettled):
 		return nil, err

@@ -28,7 +28,9 @@ type Visit struct {
 }
 
 // CountsReads reports whether the dataset's policy rewards use.
-func (s *Snapshot) CountsReads() bool { return s.settings.Retention.Adaptive() }
+func (s *Snapshot) CountsReads() bool {
+	return s.settings.Retention.Adaptive() && s.store.readOnly == nil
+}
 
 // CountRead notes that a request takes values from a run. It does no I/O.
 func (s *Snapshot) CountRead(v *Visit, run field.Time) {

@@ -13,6 +13,7 @@ const (
 	settingsTable = "settings"
 	headsTable    = "heads"
 	writesTable   = "writes"
+	primersTable  = "primers"
 )
 
 // record is a driver's record as it was read: JSON in a document.

@@ -87,6 +87,11 @@ func (d dataset) searched() bool {
 // not an old one. Other drivers are searched only for a dataset that seems new, which costs nothing.
 func (d dataset) vouchForHead(ctx context.Context) error {
 	r, err := d.readHead(ctx)
+	if err == nil && r.value.Commit == 0 && d.store.bucket != nil {
+		if known, err := d.store.bucket.EverHeld(ctx, headsTable, d.name); !known || err != nil {
+			return err
+		}
+	}
 	unkept := d.store.keeper != nil && r.value.Commit > 0 && d.keptHead().Commit == 0
 	if err == nil && (unkept || d.store.keeper == nil && r.value.Commit == 0 && !d.searched()) {
 		_, err = d.recoverHead(ctx)

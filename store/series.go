@@ -44,6 +44,9 @@ func (s *Store) BuildSeries(ctx context.Context, name string, progress func(done
 				}
 			})
 		}
+		if err == nil && len(runs) > 0 && s.bucket != nil && len(damaged) == 0 {
+			err = snapshot.gatherMaps(ctx, runs)
+		}
 		if snapshot.overtaken(ctx, head{Oldest: snapshot.number}, err) {
 			continue
 		}

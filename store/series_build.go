@@ -126,7 +126,9 @@ func (t *transposer) run(ctx context.Context, task buildTask) error {
 	}
 	body, err := catalog.Encode(header.code)
 	if err == nil {
-		err = task.room.put(ctx, 0, catalog.Wrap(catalog.SegmentDocument, body))
+		document := catalog.Wrap(catalog.SegmentDocument, body)
+		t.keepCopy(task.doc, document)
+		err = task.room.put(ctx, 0, document)
 	}
 	if err == nil {
 		t.release(ctx, task.room)
@@ -146,7 +148,7 @@ func (t *transposer) readSources(ctx context.Context, task buildTask) ([][]tilin
 		}
 	}
 	t.trimBuffers()
-	if err := t.readTiles(ctx, t.refs, t.wanted, t.tiles); err != nil {
+	if err := t.readTiles(ctx, t.refs, t.readWritten(t.refs, t.wanted, t.tiles), t.tiles); err != nil {
 		return nil, task.blame(err)
 	}
 	sources, tiles := make([][]tiling.Source, len(task.stacks)), t.tiles

@@ -55,7 +55,7 @@ func holdings(ctx context.Context, t *catalog.Tree[entry], from, to field.Time, 
 			return false, err
 		}
 		if next < leaf.LastRun {
-			shelf, err := shelfOf(ctx, t, leaf)
+			shelf, err := shelfOf(ctx, t, leaf, to)
 			if err != nil {
 				return false, err
 			}
@@ -75,11 +75,19 @@ func holdings(ctx context.Context, t *catalog.Tree[entry], from, to field.Time, 
 }
 
 // shelfOf returns the holdings of all runs in a leaf but the last. The first is partial if its run began
-// in an earlier leaf.
-func shelfOf(ctx context.Context, t *catalog.Tree[entry], leaf catalog.Link) ([]*Holding, error) {
+// in an earlier leaf. The caller will go on to the leaves up to some run.
+func shelfOf(ctx context.Context, t *catalog.Tree[entry], leaf catalog.Link, to field.Time) ([]*Holding, error) {
 	key := catalog.Key{Doc: leaf.Doc, View: viewShelf}
 	if shelf, ok := catalog.Cached[[]*Holding](t.Source.Cache(), key); ok {
 		return shelf, nil
+	}
+	if d := datasetOf(t); d.remote() && to > leaf.LastRun {
+		var coming []catalog.Link
+		_, _ = t.Leaves(ctx, t.Root, catalog.Span{From: leaf.LastRun, To: to}, func(next catalog.Link) (bool, error) {
+			coming = append(coming, next)
+			return len(coming) < parallelReads, nil
+		})
+		d.fetchAhead(ctx, coming)
 	}
 	return assemble(ctx, *t, key, []catalog.Link{leaf}, leaf.First.Run, leaf.LastRun-1)
 }
@@ -111,6 +119,7 @@ var (
 func assemble(ctx context.Context, t catalog.Tree[entry], key catalog.Key, leaves []catalog.Link, from, to field.Time) ([]*Holding, error) {
 	return catalog.Load(ctx, t.Source.Cache(), key, func(ctx context.Context) (holdings []*Holding, bytes int, err error) {
 		a := assembler{dataset: datasetOf(&t), grids: map[Blob]*grid.Grid{}, segments: map[Blob]*Segment{{}: nil}}
+		a.fetchAhead(ctx, leaves)
 		for _, leaf := range leaves {
 			// A leaf that several runs share is wanted again for its other view.
 			read := t.ReadItems

@@ -17,13 +17,15 @@ import (
 
 	"isotach/access"
 	"isotach/fault"
+	"isotach/store/internal/cache"
 	"isotach/store/internal/catalog"
 )
 
 // The defaults of Options.
 const (
-	DefaultCacheBytes = 256 << 20
-	DefaultGrace      = time.Hour
+	DefaultCacheBytes     = 256 << 20
+	DefaultDiskCacheBytes = 10 << 30
+	DefaultGrace          = time.Hour
 )
 
 // Options tune a store. The zero value is right for most uses.
@@ -31,6 +33,9 @@ type Options struct {
 	// CacheBytes bounds the cache of tiles. The decoded catalogue and the Memo take half as much again each.
 	// If it is negative, no tile is kept, and those two have their defaults.
 	CacheBytes int64
+	// DiskCache names a folder in which a remote store keeps up to DiskCacheBytes of what it has read. Processes may share it.
+	DiskCache      string
+	DiskCacheBytes int64
 	// Grace is how long a snapshot holds after the next commit, and how long a write may lie idle.
 	Grace time.Duration
 	// Now is the clock.
@@ -44,7 +49,8 @@ type Store struct {
 	now    func() time.Time
 	shape  catalog.Shape
 
-	keeper   HeadKeeper // nil unless the driver is one
+	keeper   HeadKeeper   // nil unless the driver is one
+	bucket   BucketDriver // likewise
 	readOnly error
 
 	formatIsOurs, headsChecked atomic.Bool
@@ -64,6 +70,7 @@ type Store struct {
 func Open(ctx context.Context, driver Driver, opts Options) (*Store, error) {
 	s := &Store{driver: driver, grace: cmp.Or(opts.Grace, DefaultGrace), now: opts.Now, shape: catalog.DefaultShape}
 	s.keeper, _ = driver.(HeadKeeper)
+	s.bucket, _ = driver.(BucketDriver)
 	if guarded, ok := driver.(ReadOnlyDriver); ok {
 		s.readOnly = guarded.ReadOnly()
 	}
@@ -75,6 +82,12 @@ func Open(ctx context.Context, driver Driver, opts Options) (*Store, error) {
 	}
 	s.keepsTiles = opts.CacheBytes >= 0
 	s.makeCaches(cmp.Or(max(opts.CacheBytes, 0), DefaultCacheBytes))
+	if opts.DiskCache != "" {
+		var err error
+		if s.disk, err = cache.OpenDisk(opts.DiskCache, cmp.Or(opts.DiskCacheBytes, DefaultDiskCacheBytes)); err != nil {
+			return nil, errors.Join(fault.Invalid.Errorf("the cache on disk cannot be used: %w", err), driver.Close())
+		}
+	}
 	return s, nil
 }
 
@@ -82,7 +95,7 @@ func Open(ctx context.Context, driver Driver, opts Options) (*Store, error) {
 func (s *Store) Close() error {
 	err := s.recordReads(context.Background(), true)
 	s.decoded.Wait()
-	return errors.Join(err, s.driver.Close())
+	return errors.Join(err, s.disk.Close(), s.driver.Close())
 }
 
 // ReadOnly says why the store cannot be changed, or returns nil.

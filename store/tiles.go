@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"math"
@@ -15,6 +14,9 @@ import (
 // lostTiles is where no object has tiles. A field that is only in a segment whose document is damaged has its map
 // there, so that reading it fails, and reading its neighbours does not.
 const lostTiles = math.MinInt64
+
+// parallelObjects is how many objects of a remote store one call reads at once.
+const parallelObjects = 64
 
 // TileError names a tile that is damaged or gone. It comes within a fault.Corrupt.
 type TileError struct {
@@ -39,16 +41,17 @@ func (s *Snapshot) Tiles(ctx context.Context, refs []TileRef, into [][]byte) err
 	if missing == nil {
 		return nil
 	}
-	if err := s.readTiles(ctx, refs, missing, into); err != nil {
+	read := s.readTiles
+	if s.remote() {
+		read = s.fetchTiles
+	}
+	if err := read(ctx, refs, missing, into); err != nil {
 		return s.explain(ctx, err)
 	}
 	if !s.store.keepsTiles {
 		return nil
 	}
 	for _, i := range missing {
-		if s.remote() {
-			into[i] = bytes.Clone(into[i]) // or it would pin the whole reply that it came in
-		}
 		s.store.tiles.Put(refs[i].address(), into[i], cap(into[i]))
 	}
 	return nil
@@ -62,7 +65,7 @@ func (d dataset) readTiles(ctx context.Context, refs []TileRef, wanted []int, in
 	}
 	if len(byObject) > 1 && d.remote() {
 		reads, reading := errgroup.WithContext(ctx)
-		reads.SetLimit(parallelReads)
+		reads.SetLimit(parallelObjects)
 		for _, group := range byObject {
 			reads.Go(func() error { return d.readOfObject(reading, refs, group, into) })
 		}

@@ -18,7 +18,7 @@ func init() {
 }
 
 type checkCommand struct {
-	Store    string   `required:"" placeholder:"STORE" help:"The store to check: a folder, or cassandra://HOST,HOST/KEYSPACE."`
+	Store    string   `required:"" placeholder:"STORE" help:"The store to check: a folder, s3://BUCKET/PREFIX, or cassandra://HOST,HOST/KEYSPACE."`
 	Datasets []string `name:"dataset" env:"-" placeholder:"NAME" help:"The datasets to check. The default is all."`
 	Mend     bool     `env:"-" help:"First mend what is damaged, from the other layout and the second copy of the catalogue."`
 	From     string   `aliases:"backup" env:"-" placeholder:"STORE" help:"A backup to mend from as well. Needs --mend."`

@@ -14,7 +14,7 @@ import (
 func init() { register("copy", "Copy datasets from one store to another.", &copyCommand{}) }
 
 type copyCommand struct {
-	From     string   `required:"" env:"-" placeholder:"STORE" help:"The store to read: a folder, or cassandra://HOST,HOST/KEYSPACE."`
+	From     string   `required:"" env:"-" placeholder:"STORE" help:"The store to read: a folder, s3://BUCKET/PREFIX, or cassandra://HOST,HOST/KEYSPACE."`
 	To       string   `required:"" env:"-" placeholder:"STORE" help:"The store to add to. It is created if it does not exist."`
 	Datasets []string `name:"dataset" env:"-" placeholder:"NAME" help:"The datasets to copy. The default is all."`
 	Quick    bool     `env:"-" help:"Do not read what the destination has already, and so do not mend it."`

@@ -28,7 +28,7 @@ func init() {
 
 type serveCommand struct {
 	Config configFile `placeholder:"FILE" help:"A YAML file with values for the other flags, by their names."`
-	Store  string     `required:"" placeholder:"STORE" help:"The store to serve: a folder, or cassandra://HOST,HOST/KEYSPACE. It is created if it does not exist."`
+	Store  string     `required:"" placeholder:"STORE" help:"The store to serve: a folder, s3://BUCKET/PREFIX, or cassandra://HOST,HOST/KEYSPACE. It is created if it does not exist."`
 	Flight string     `default:"127.0.0.1:8815" help:"The address to listen on for Flight. Port 0 picks a free one."`
 	HTTP   string     `default:"127.0.0.1:8080" help:"The address of the viewer, REST, EDR and metrics. Empty turns them off."`
 	GDS    string     `placeholder:"HOST:PORT" help:"The address for MICAPS clients. By default there is none."`

@@ -22,7 +22,7 @@ const (
 
 // target holds the flags that say where a command works.
 type target struct {
-	Store  string `placeholder:"STORE" help:"The store to work on: a folder, or cassandra://HOST,HOST/KEYSPACE."`
+	Store  string `placeholder:"STORE" help:"The store to work on: a folder, s3://BUCKET/PREFIX, or cassandra://HOST,HOST/KEYSPACE."`
 	Server string `placeholder:"URL" help:"A running gateway to work through in place of a store, such as grpc://127.0.0.1:8815; or several, with commas."`
 	credentialFlags
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"isotach/fault"
+	"isotach/internal/buckets"
 )
 
 // tests/test_export_s3.py tests against a real server. What is here is hard to provoke in one.
@@ -60,8 +61,8 @@ func TestACancelledUploadIsWithdrawn(t *testing.T) {
 }
 
 func TestAnUploadWhoseAnswerIsLostHasSucceeded(t *testing.T) {
-	defer func(usual time.Duration) { stallLimit = usual }(stallLimit)
-	stallLimit = time.Second
+	defer func(usual time.Duration) { buckets.StallLimit = usual }(buckets.StallLimit)
+	buckets.StallLimit = time.Second
 	const header = "X-Amz-Meta-" + markKey
 	var stored atomic.Value
 	useOnly(t, func(w http.ResponseWriter, r *http.Request) {

@@ -41,7 +41,7 @@ var rows = [][]string{
 	{"store"},
 	{"station"},
 	{"access", "internal/admission"},
-	{"tiling"},
+	{"tiling", "internal/buckets"},
 	{"internal/render"},
 	{"grid", "field", "fault"},
 	{"internal", "python"},

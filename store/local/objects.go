@@ -3,20 +3,16 @@ package local
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 
 	"isotach/store"
+	"isotach/store/objectfile"
 )
-
-const extension = ".tiles"
 
 type objects struct {
 	folder string
@@ -34,14 +30,13 @@ func digestOf(dataset string) string {
 	if digest, ok := strings.CutPrefix(dataset, standIn); ok && digestName.MatchString(digest) {
 		return digest
 	}
-	digest := sha256.Sum256([]byte(dataset))
-	return hex.EncodeToString(digest[:12])
+	return objectfile.Digest(dataset)
 }
 
 func (o *objects) datasetFolder(dataset string) string { return o.folder + "/" + digestOf(dataset) }
 
 func (o *objects) path(dataset string, id store.ObjectID) string {
-	return o.datasetFolder(dataset) + "/" + id.String() + extension
+	return o.datasetFolder(dataset) + "/" + objectfile.Name(id)
 }
 
 func (o *objects) Create(ctx context.Context, dataset string, id store.ObjectID) (store.ObjectWriter, error) {
@@ -83,12 +78,7 @@ func (o *objects) Objects(ctx context.Context, dataset string) ([]store.ObjectID
 	}
 	var ids []store.ObjectID
 	for _, entry := range entries {
-		write, serial, _ := strings.Cut(strings.TrimSuffix(entry.Name(), extension), "-")
-		var id store.ObjectID
-		id.Write, _ = strconv.ParseUint(write, 16, 64)
-		id.Serial, _ = strconv.ParseUint(serial, 16, 64)
-		// Any other name is somebody else's file.
-		if entry.Name() == id.String()+extension {
+		if id, ours := objectfile.ParseName(entry.Name()); ours {
 			ids = append(ids, id)
 		}
 	}

@@ -29,6 +29,7 @@ const (
 	SegmentDocument   Kind = 'S'
 	ManifestDocument  Kind = 'M'
 	StagedDocument    Kind = 'P'
+	PrimerDocument    Kind = 'I'
 )
 
 // CommittedKinds are those that a commit writes.
@@ -63,6 +64,7 @@ type Coder struct {
 	Reading bool
 	Data    []byte // written so far, or still to be read
 	Err     error  // the first failure; later reads give zeros
+	Named   []Blob // those that were written
 
 	// Runs and moments are differences from the one before, and an object is spelt out only once.
 	lastRun    field.Time
@@ -244,6 +246,7 @@ func Numbers[T integer](c *Coder, items *[]T) {
 func (c *Coder) Blob(b *Blob) {
 	var n int
 	if !c.Reading && !b.IsZero() {
+		c.Named = append(c.Named, *b)
 		if n = c.numbers[b.Object]; n == 0 {
 			n = len(c.objects) + 1
 			if c.numbers == nil {

@@ -1,0 +1,117 @@
+package store
+
+import (
+	"context"
+
+	"isotach/store/internal/catalog"
+)
+
+// appendix spares the reader of a remote store the trips that would follow. It only repeats what is stored elsewhere
+// and never changes, so any of it may be left out.
+type appendix []enclosure
+
+// enclosure tells of a blob: where its tiles lie in their file, and what its first tile holds if that is a document.
+type enclosure struct {
+	at                   Blob
+	directions, document []byte
+}
+
+// maxEnclosedBytes bounds what a leaf says of its segments.
+const maxEnclosedBytes = 1 << 20
+
+func (a *appendix) code(c *catalog.Coder) {
+	catalog.List(c, (*[]enclosure)(a), func(e *enclosure, c *catalog.Coder) {
+		c.Blob(&e.at)
+		c.Bytes(&e.directions)
+		c.Bytes(&e.document)
+	})
+}
+
+func (d dataset) learn(a appendix) {
+	for _, e := range a {
+		if d.store.bucket != nil && len(e.directions) > 0 {
+			d.store.bucket.Learn(d.name, e.at, e.directions)
+		}
+		if len(e.document) > 0 {
+			d.keepCopy(e.at, e.document)
+		}
+	}
+}
+
+// direct returns an enclosure without its document. Damage is left for readers to find.
+func (d dataset) direct(ctx context.Context, at Blob, tiles int) enclosure {
+	e := enclosure{at: at}
+	if d.store.bucket != nil {
+		e.directions, _ = d.store.bucket.Directions(ctx, d.name, at, tiles)
+	}
+	return e
+}
+
+// appendixOf returns what a document in a bucket says of the blobs that it names.
+func (d dataset) appendixOf(ctx context.Context, kind catalog.Kind, written *catalog.Coder) (a appendix, err error) {
+	switch {
+	case d.store.bucket == nil:
+	case kind == catalog.FieldsDocument:
+		var entries []entry
+		if err := catalog.Decode(written.Data, func(c *catalog.Coder) { catalog.List(c, &entries, (*entry).code) }); err != nil {
+			return nil, err
+		}
+		return d.appendixOfLeaf(ctx, entries), nil
+	case kind == catalog.BranchDocument, kind == catalog.CatalogueDocument:
+		a = make(appendix, len(written.Named))
+		err = inParallel(len(a), func(i int) error {
+			a[i] = d.direct(ctx, written.Named[i], 1)
+			return nil
+		})
+	}
+	return a, err
+}
+
+func (d dataset) appendixOfLeaf(ctx context.Context, entries []entry) appendix {
+	var maps, segments []storedField
+	var a appendix
+	seen := map[Blob]bool{{}: true}
+	isNew := func(at Blob) bool {
+		defer func() { seen[at] = true }()
+		return !seen[at]
+	}
+	for i := len(entries) - 1; i >= 0; i-- { // the newest are the last to be left out
+		f := entries[i].current(d)
+		if isNew(f.entry.grid) {
+			a = append(a, d.direct(ctx, f.entry.grid, 1))
+		}
+		if isNew(f.version.tiles) {
+			maps = append(maps, f)
+		}
+		if isNew(f.version.series.segment) {
+			segments = append(segments, f)
+		}
+	}
+	found := make(appendix, len(maps)+len(segments))
+	_ = inParallel(len(found), func(i int) error {
+		if i >= len(maps) {
+			found[i] = d.encloseSegment(ctx, segments[i-len(maps)].version.series.segment)
+		} else if x, err := maps[i].mapExtent(ctx); err == nil {
+			found[i] = d.direct(ctx, x.Blob, x.tiles)
+		}
+		return nil
+	})
+	a = append(a, found[:len(maps)]...)
+	room := maxEnclosedBytes
+	for _, e := range found[len(maps):] {
+		if room -= len(e.directions) + len(e.document); room >= 0 {
+			a = append(a, e)
+		}
+	}
+	return a
+}
+
+func (d dataset) encloseSegment(ctx context.Context, at Blob) enclosure {
+	segment, err := d.segment(ctx, at)
+	if err != nil {
+		return enclosure{}
+	}
+	e := d.direct(ctx, at, 1+segment.Layout.Tiles())
+	e.document, _ = d.copyOf(ctx, at, catalog.SegmentDocument)
+	return e
+}
