@@ -14,6 +14,9 @@ VERSION       := $(shell git describe --tags --always --dirty 2>/dev/null || ech
 JAR     := python/src/isotach/spark/isotach-spark.jar
 SPARK_3 := .tools/pyspark-3.5.10
 
+# The tests of store/bucket start these.
+BUCKET_SERVERS := .tools/versitygw-v1.8.0/versitygw .tools/fake-gcs-server-v1.56.1/fake-gcs-server
+
 KERNEL_PACKAGES     := ./tiling/... ./query/stats/... ./query/expr/... ./ingest/grib/ccsds
 CONCURRENT_PACKAGES := ./store/... ./ingest/... ./query ./export ./flight/... ./sql ./web ./bench/soak
 PORTABLE_PACKAGES   := ./tiling/... ./query/... ./store/... ./ingest/...
@@ -73,7 +76,7 @@ lint-python: .venv/test.installed
 lint-deploy: .tools/deploy-linters/installed
 	scripts/lint-deploy.sh .tools/deploy-linters/bin
 
-test-go: .venv/test.installed
+test-go: .venv/test.installed $(BUCKET_SERVERS)
 	@scripts/check-tools.sh go
 	go test $$(go list ./... | grep -vx isotach/store/cassandra)
 	go test -tags purego -short $(KERNEL_PACKAGES)
@@ -137,6 +140,12 @@ $(JAR): spark/pom.xml $(shell find spark/src spark/resources -type f)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@
+
+.tools/versitygw-%/versitygw:
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/versity/versitygw/cmd/versitygw@$*
+
+.tools/fake-gcs-server-%/fake-gcs-server:
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/fsouza/fake-gcs-server@$*
 
 .tools/golangci-lint-%:
 	@scripts/check-tools.sh go

@@ -18,7 +18,7 @@ type Driver interface {
 	// A missing object or tile is fault.Corrupt. The store checks the tiles' content.
 	// The tiles of a RemoteDriver may share one allocation.
 	Read(ctx context.Context, dataset string, id ObjectID, indexes []int64, into [][]byte) error
-	// Objects lists a dataset's objects in any order, those that were never closed included.
+	// Objects lists a dataset's objects in any order, with any that were never closed but take room.
 	Objects(ctx context.Context, dataset string) ([]ObjectID, error)
 	// Delete removes an object, closed or not, and returns the bytes that it took; 0 if it was gone.
 	Delete(ctx context.Context, dataset string, id ObjectID) (int64, error)

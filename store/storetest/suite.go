@@ -178,12 +178,16 @@ func testObjects(t *testing.T, connect Connect) {
 		require.NoError(t, err)
 		return ids
 	}
-	require.ElementsMatch(t, []store.ObjectID{whole, abandoned}, list("gfs"))
+	made := []store.ObjectID{whole, abandoned}
+	if _, ok := one.(store.BucketDriver); ok { // it sends an object when that is closed
+		made = made[:1]
+	}
+	require.ElementsMatch(t, made, list("gfs"))
 	require.Empty(t, list("GFS"))
 	for i, id := range []store.ObjectID{whole, abandoned, whole} {
 		freed, err := one.Delete(ctx, "gfs", id)
 		require.NoError(t, err)
-		require.Equal(t, i < 2, freed >= 2<<20, "deleting %s freed %d bytes", id, freed)
+		require.Equal(t, i < len(made), freed >= 2<<20, "deleting %s freed %d bytes", id, freed)
 	}
 	require.Empty(t, list("gfs"))
 	require.Equal(t, fault.Corrupt, read("gfs", 0))

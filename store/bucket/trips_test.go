@@ -1,0 +1,134 @@
+package bucket_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"isotach/query"
+	"isotach/store"
+	"isotach/store/storetest"
+)
+
+func read(t *testing.T, st *store.Store, keys string) []float32 {
+	plan, err := query.New(st).PlanArray(t.Context(), fmt.Appendf(nil, `{"dataset": "gfs", "variables": "t2m", %s}`, keys))
+	if !assert.NoError(t, err) {
+		return nil
+	}
+	columns, err := plan.Gather(t.Context())
+	assert.NoError(t, err)
+	return slices.Concat(columns...)
+}
+
+// delayed makes requests that are sent together overlap.
+func delayed(_ *http.Request, pass func() *answer) *answer {
+	time.Sleep(200 * time.Millisecond)
+	return pass()
+}
+
+func testTrips(t *testing.T, p place) {
+	var fields []storetest.Field
+	for number := range 1000 {
+		fields = append(fields, run(t, number, 6)...)
+	}
+	local := storetest.Open(t)
+	storetest.Write(t, local, "gfs", store.WriteOptions{}, fields...)
+	storetest.Write(t, open(t, p.direct, store.Options{}), "gfs", store.WriteOptions{}, fields...)
+
+	const aMap, aPoint, oldRun = `"lead": 3`, `"points": [[48.1, 11.6]], "layout": "series"`, `"run": "1970-01-02T00", `
+	for _, first := range []string{aMap, aPoint} {
+		p.reset(delayed)
+		st := open(t, p.proxied, store.Options{CacheBytes: -1})
+		require.Equal(t, read(t, local, first), read(t, st, first))
+		_, trips, _ := p.counts()
+		require.Equal(t, 3, trips, "opening, and then %s", first)
+
+		for _, later := range []struct {
+			keys  string
+			trips int
+		}{{aMap, 1}, {aPoint, 1}, {oldRun + first, 3}, {oldRun + aMap, 1}, {oldRun + aPoint, 1}} {
+			want := read(t, local, later.keys)
+			p.reset(delayed)
+			require.Equal(t, want, read(t, st, later.keys))
+			_, trips, _ = p.counts()
+			require.LessOrEqual(t, trips, later.trips, later.keys)
+		}
+	}
+}
+
+func isObject(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, ".tiles") }
+
+// countingObjects returns the number of requests for objects from now on.
+func (p place) countingObjects(meddle func(r *http.Request, pass func() *answer) *answer) *atomic.Int64 {
+	var count atomic.Int64
+	p.reset(func(r *http.Request, pass func() *answer) *answer {
+		if !isObject(r) {
+			return pass()
+		}
+		count.Add(1)
+		return meddle(r, pass)
+	})
+	return &count
+}
+
+func testSharedMisses(t *testing.T, p place) {
+	fields := run(t, 0, 2)
+	storetest.Write(t, open(t, p.direct, store.Options{}), "gfs", store.WriteOptions{}, fields...)
+	st, requests := open(t, p.proxied, store.Options{}), p.countingObjects(delayed)
+	var readers sync.WaitGroup
+	for range 10 {
+		readers.Go(func() { assert.Equal(t, fields[1].Values, read(t, st, `"lead": 1`)) })
+	}
+	readers.Wait()
+	require.LessOrEqual(t, requests.Load(), int64(2), "one, and its repetition for being slow")
+}
+
+func testSlowRequest(t *testing.T, p place) {
+	fields := run(t, 0, 2)
+	storetest.Write(t, open(t, p.direct, store.Options{}), "gfs", store.WriteOptions{}, fields...)
+	var stalled atomic.Bool
+	abandoned := make(chan struct{})
+	p.countingObjects(func(r *http.Request, pass func() *answer) *answer {
+		if stalled.Swap(true) {
+			return pass()
+		}
+		<-r.Context().Done()
+		close(abandoned)
+		return nil
+	})
+	require.Equal(t, fields[1].Values, read(t, open(t, p.proxied, store.Options{}), `"lead": 1`))
+	<-abandoned
+}
+
+func testDiskCache(t *testing.T, p place) {
+	fields, cached := run(t, 0, 4), store.Options{DiskCache: t.TempDir()}
+	storetest.Write(t, open(t, p.direct, store.Options{}), "gfs", store.WriteOptions{}, fields...)
+	requestsOfNewProcess := func() int64 {
+		requests := p.countingObjects(func(_ *http.Request, pass func() *answer) *answer { return pass() })
+		storetest.RequireHolds(t, open(t, p.proxied, cached), "gfs", fields...)
+		return requests.Load()
+	}
+	require.Positive(t, requestsOfNewProcess())
+	require.Zero(t, requestsOfNewProcess())
+
+	files, err := filepath.Glob(filepath.Join(cached.DiskCache, "*", "*"))
+	require.NoError(t, err)
+	for _, file := range files {
+		content, err := os.ReadFile(file)
+		require.NoError(t, err)
+		slices.Reverse(content[:8])
+		require.NoError(t, os.WriteFile(file, content, 0o600))
+	}
+	require.Positive(t, requestsOfNewProcess())
+	require.Zero(t, requestsOfNewProcess())
+}
