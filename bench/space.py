@@ -71,7 +71,11 @@ def write_zarr(source: Path, folder: Path) -> None:
     t, sp = (np.array(on_all_cores(partial(read, name), MODEL_LEVELS.leads)) for name in MODEL_LEVELS.variables)
     run = xr.Dataset({"t": (("lead", "level", "lat", "lon"), t), "sp": (("lead", "lat", "lon"), sp[:, 0])})
     encoding = {
-        name: {"chunks": (*[1] * (run[name].ndim - 2), GLOBE.rows, GLOBE.cols), "compressors": [LZ4], "_FillValue": None}
+        name: {
+            "chunks": (*[1] * (run[name].ndim - 2), GLOBE.rows, GLOBE.cols),
+            "compressors": [LZ4],
+            "_FillValue": None,
+        }
         for name in MODEL_LEVELS.variables
     }
     run.to_zarr(folder, encoding=encoding, consolidated=False)

@@ -22,6 +22,8 @@ type BackfillOptions struct {
 	Options
 	Tracking
 	Runs field.Ranges[field.Time]
+	// Share, unless it is zero, leaves most of those runs to other processes.
+	Share Share
 	// Again reads also what the state says is stored.
 	Again bool
 	// Lacking hears of the files of a run that the source does not have, and of how many the run should have.
@@ -38,6 +40,7 @@ type Outcome struct {
 
 // Backfill ingests the files that patterns name, with a commit for each run, oldest first.
 func Backfill(ctx context.Context, paths []string, dataset Dataset, opts BackfillOptions) (Outcome, error) {
+	opts.Runs = opts.Share.of(opts.Runs)
 	b := &backfill{opts: opts, dataset: dataset, flags: newFlagUse(opts.Settings), told: warned{}}
 	var err error
 	if b.patterns, err = parsePatterns(paths, opts.Choice, true); err != nil {
@@ -95,7 +98,7 @@ func (b *backfill) fill(ctx context.Context) error {
 		}
 	}
 	runs, err := runsBetween(ranges, field.MinTime, field.MaxTime)
-	if err == nil && len(runs) == 0 {
+	if err == nil && len(runs) == 0 && b.opts.Share.Of <= 1 {
 		err = fault.NotFound.Keyf("--runs", "none of them has started yet: add --watch to wait for them")
 	}
 	if err == nil {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"isotach/fault"
@@ -81,6 +82,8 @@ type seenHead struct {
 	snapshot *Snapshot
 	epoch    uint64
 	read     time.Time
+	// renewing is set once someone has begun to read its successor.
+	renewing atomic.Bool
 }
 
 // current returns the dataset's head, from memory if it cannot have changed.
@@ -88,7 +91,11 @@ func (d dataset) current(ctx context.Context) (*seenHead, error) {
 	epoch := d.store.driver.Epoch()
 	var last *seenHead
 	if found, ok := d.store.heads.Load(d.name); ok {
-		if last = found.(*seenHead); last.epoch == epoch && time.Since(last.read) < headLifetime {
+		last = found.(*seenHead)
+		if age := time.Since(last.read); last.epoch == epoch && age < headLifetime {
+			if age > headLifetime/2 && d.remote() && !last.renewing.Swap(true) {
+				go d.renew(context.WithoutCancel(ctx), last)
+			}
 			return last, nil
 		}
 	}
@@ -114,6 +121,20 @@ func (d dataset) current(ctx context.Context) (*seenHead, error) {
 			d.store.heads.Store(d.name, seen)
 		}
 		return seen, nil
+	}
+}
+
+// renew reads a remote head before the last one is too old, so that steady readers never wait for it. If the head has
+// moved or cannot be read, the last one runs out, and a reader finds out.
+func (d dataset) renew(ctx context.Context, last *seenHead) {
+	var err error
+	defer fault.Recover(&err)
+	ctx, cancel := context.WithTimeout(ctx, headLifetime)
+	defer cancel()
+	epoch, now := d.store.driver.Epoch(), time.Now()
+	r, err := getRecord[head](ctx, d.store.driver, headsTable, d.name)
+	if err == nil && r.value.Doc == last.Doc {
+		d.store.heads.CompareAndSwap(d.name, last, &seenHead{head: r.value, snapshot: last.snapshot, epoch: epoch, read: now})
 	}
 }
 

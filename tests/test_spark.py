@@ -214,7 +214,10 @@ def test_a_mistake_is_reported_by_load(load, options, message):
 def test_a_schema_of_the_users_picks_columns_and_keeps_their_types(spark, gateway, load, weather):
     reader = spark.read.format("isotach").options(url=gateway.url, dataset="even", variables="t2m")
     want = weather.read("even", "t2m").to_arrow().select(["lon", "lat"])
-    for frame in (reader.schema("lon double, lat double").load(), load(path="even", variables="t2m", columns="lon,lat")):
+    for frame in (
+        reader.schema("lon double, lat double").load(),
+        load(path="even", variables="t2m", columns="lon,lat"),
+    ):
         assert_same_rows(frame.toArrow(), want)
     with pytest.raises(IllegalArgumentException, match="t2m is float, not double"):
         reader.schema("t2m double").load()
@@ -232,7 +235,9 @@ def test_a_job_in_java(jar, gateway, weather, dataset, tmp_path):
     subprocess.run(["jar", "cf", "job.jar", "FromJava.class"], cwd=tmp_path, check=True)
     flags = ["--master", "local[1]", "--conf", "spark.ui.enabled=false", "--driver-java-options", JAVA_OPTIONS]
     command = [home / "bin/spark-submit", *flags, "--jars", jar, "--class", "FromJava", "job.jar", gateway.url, dataset]
-    done = subprocess.run(command, cwd=tmp_path, env=environment(ENVIRONMENT), capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=tmp_path, env=environment(ENVIRONMENT), capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stderr
     want = weather.read("even", "t2m", ensemble="max").to_arrow()
     assert_same_rows(weather.read(dataset, "t2m_max").to_arrow(), want)

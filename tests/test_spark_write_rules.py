@@ -91,7 +91,7 @@ def test_only_overwrite_replaces_a_field(weather, dataset, write):
     assert dataset not in weather.datasets()["name"].to_pylist()
     write(square())
     write(square())
-    with pytest.raises(wire.RefusedError, match="^conflict"):
+    with pytest.raises(wire.RefusedError, match=r"^conflict"):
         write(square(x=[5.0] * 4))
     assert weather.read(dataset, "x").to_numpy().ravel().tolist() == [1, 2, 3, 4]
     write(square(x=[5.0] * 4), replace=True)

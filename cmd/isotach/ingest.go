@@ -24,18 +24,19 @@ func init() {
 
 type ingestCommand struct {
 	target
-	Dataset   string   `required:"" placeholder:"NAME" help:"The dataset to load into. It is created on first use."`
-	Analysis  bool     `help:"File each field under its valid time, at lead 0, as for ERA5 or radar."`
-	Open      bool     `help:"Leave the runs open, because more of them is coming."`
-	Replace   bool     `env:"-" help:"Let a field replace a different one with the same identity."`
-	Layouts   string   `placeholder:"map,series" help:"The layouts that the dataset keeps. A new one keeps both."`
-	KeepGoing bool     `help:"Store what can be read and report the rest. The exit status still shows a failure."`
-	Published string   `placeholder:"WHEN" help:"When archived runs became available, for as_of: a time, or a delay after each run's start such as 6h."`
-	Split     []string `enum:"grid,centre" placeholder:"grid,centre" help:"Add the grid or the centre to each variable's full name, for input that mixes them."`
-	Files     bool     `env:"-" help:"Store the files byte for byte, such as radar or satellite data, by the time in their names."`
-	Path      string   `env:"-" placeholder:"PATH" help:"With --files, the path to store them under. The default is each one's folder."`
-	JSON      bool     `help:"Print the summary as JSON."`
-	Runs      []string `env:"-" placeholder:"FROM..TO/STEP" help:"The runs that fill {run} in a pattern, such as 2026-12-01..2026-12-31T18/6h. Each is a commit."`
+	Dataset   string       `required:"" placeholder:"NAME" help:"The dataset to load into. It is created on first use."`
+	Analysis  bool         `help:"File each field under its valid time, at lead 0, as for ERA5 or radar."`
+	Open      bool         `help:"Leave the runs open, because more of them is coming."`
+	Replace   bool         `env:"-" help:"Let a field replace a different one with the same identity."`
+	Layouts   string       `placeholder:"map,series" help:"The layouts that the dataset keeps. A new one keeps both."`
+	KeepGoing bool         `help:"Store what can be read and report the rest. The exit status still shows a failure."`
+	Published string       `placeholder:"WHEN" help:"When archived runs became available, for as_of: a time, or a delay after each run's start such as 6h."`
+	Split     []string     `enum:"grid,centre" placeholder:"grid,centre" help:"Add the grid or the centre to each variable's full name, for input that mixes them."`
+	Files     bool         `env:"-" help:"Store the files byte for byte, such as radar or satellite data, by the time in their names."`
+	Path      string       `env:"-" placeholder:"PATH" help:"With --files, the path to store them under. The default is each one's folder."`
+	JSON      bool         `help:"Print the summary as JSON."`
+	Runs      []string     `env:"-" placeholder:"FROM..TO/STEP" help:"The runs that fill {run} in a pattern, such as 2026-12-01..2026-12-31T18/6h. Each is a commit."`
+	Share     ingest.Share `env:"-" placeholder:"K/N" help:"With --runs, take only the Kth of N equal shares of the runs, so that N machines can do a backfill."`
 	inputFlags
 	Watching watching `embed:"" group:"Watching"`
 }

@@ -41,7 +41,7 @@ func (s *backfillSummary) add(report ingest.Report, receipt store.Receipt) {
 
 func (c *ingestCommand) backfill(ctx context.Context, dataset watchedDataset, reading ingest.Options) (err error) {
 	started, flags := time.Now(), c.Watching
-	options := ingest.BackfillOptions{Options: reading, Again: c.Replace && !flags.Watch}
+	options := ingest.BackfillOptions{Options: reading, Share: c.Share, Again: c.Replace && !flags.Watch}
 	if options.Runs, err = ingest.ParseRuns(c.Runs, started); err != nil {
 		return err
 	}

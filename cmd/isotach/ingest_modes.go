@@ -28,6 +28,7 @@ func (c *ingestCommand) checkModes(typed typedFlags, settings source.Settings) e
 		typed.refuseIf(!c.Watching.Watch, "it is only for --watch", "--settle", "--seal-after", "--seal-lead"),
 		typed.refuseIf(!c.Watching.Watch && len(c.Runs) == 0, "it is only for --watch and --runs", "--state"),
 		typed.refuseIf(!c.Watching.Watch || len(c.Runs) == 0, "it is only for --watch with --runs", "--poll", "--give-up"),
+		typed.refuseIf(len(c.Runs) == 0, "it is only for --runs", "--share"),
 		typed.refuseIf(len(c.Runs) > 0, "it is for a watch of folders, and with --runs a run is over once all its files have come", "--seal-after", "--seal-lead"),
 		typed.refuseIf(c.Open, "--open seals nothing: give one of the two", "--seal-after", "--seal-lead"),
 		typed.refuseIf(c.Analysis || c.Files, "it is for forecasts, and an analysis or a file is whole as it comes", "--seal-lead"),

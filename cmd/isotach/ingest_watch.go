@@ -51,6 +51,9 @@ func (c *ingestCommand) statePath() (string, error) {
 		}
 		words = append(words, place)
 	}
+	if c.Share.Of > 1 {
+		words = append(words, fmt.Sprint(c.Share))
+	}
 	// A backfill may run beside a watch of the same source.
 	kind := map[bool]string{true: "watch", false: "backfill"}[c.Watching.Watch]
 	return filepath.Join(cache, "isotach", fmt.Sprintf("%s-%s-%016x.jsonl", kind, c.Dataset, xxh3.HashString(strings.Join(words, "\x00")))), nil

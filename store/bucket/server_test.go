@@ -101,6 +101,7 @@ type proxy struct {
 	meddle func(r *http.Request, pass func() *answer) *answer
 	// trips is the longest chain of requests of which each began after the one before had been answered.
 	requests, trips, listings int
+	overlooksHeads            bool
 }
 
 type answer struct {
@@ -116,7 +117,7 @@ func refusal(status int, code string) *answer {
 func (p *proxy) reset(meddle func(r *http.Request, pass func() *answer) *answer) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.meddle, p.requests, p.trips, p.listings = meddle, 0, 0, 0
+	p.meddle, p.requests, p.trips, p.listings, p.overlooksHeads = meddle, 0, 0, 0, false
 }
 
 func (p *proxy) counts() (requests, trips, listings int) {
@@ -137,7 +138,9 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	given := meddle(r, func() *answer { return p.pass(r) })
 	p.mutex.Lock()
-	p.trips = max(p.trips, trip)
+	if !p.overlooksHeads || !strings.Contains(r.URL.Path, "/records/heads/") {
+		p.trips = max(p.trips, trip)
+	}
 	p.mutex.Unlock()
 	if given == nil {
 		panic(http.ErrAbortHandler)

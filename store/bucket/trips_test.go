@@ -56,9 +56,12 @@ func testTrips(t *testing.T, p place) {
 		for _, later := range []struct {
 			keys  string
 			trips int
-		}{{aMap, 1}, {aPoint, 1}, {oldRun + first, 3}, {oldRun + aMap, 1}, {oldRun + aPoint, 1}} {
+		}{{aMap, 1}, {aPoint, 1}, {oldRun + first, 2}, {oldRun + aMap, 1}, {oldRun + aPoint, 1}} {
 			want := read(t, local, later.keys)
 			p.reset(delayed)
+			p.mutex.Lock()
+			p.overlooksHeads = true // whether one has grown too old depends on the clock
+			p.mutex.Unlock()
 			require.Equal(t, want, read(t, st, later.keys))
 			_, trips, _ = p.counts()
 			require.LessOrEqual(t, trips, later.trips, later.keys)

@@ -251,8 +251,10 @@ func testCheck(t *testing.T, connect Connect) {
 		require.NoError(t, err)
 	}
 	for _, st := range []*store.Store{st, connect.store(t, store.Options{})} {
-		checked, err = st.Check(ctx, kept, func(d store.Damage) { require.Equal(t, "catalogue", d.Layout) })
+		var damaged []string // a remote store's copies of the catalogue also lead to the lost tiles
+		checked, err = st.Check(ctx, kept, func(d store.Damage) { damaged = append(damaged, d.Layout) })
 		require.NoError(t, err)
+		require.Contains(t, damaged, "catalogue")
 		require.Positive(t, checked.Damaged)
 	}
 }

@@ -42,7 +42,9 @@ def fetch_jars():
 
 def to_arrow(frame):
     """DataFrame.toArrow, for Spark 3.5."""
-    return pa.Table.from_batches(batches := frame._collect_as_arrow(), None if batches else to_arrow_schema(frame.schema))
+    return pa.Table.from_batches(
+        batches := frame._collect_as_arrow(), None if batches else to_arrow_schema(frame.schema)
+    )
 
 
 @pytest.fixture(scope="session")

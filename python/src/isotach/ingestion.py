@@ -29,9 +29,8 @@ def run(
     """Returns the command's summary."""
     if refused := next((name for name in _NOT_FLAGS if name in flags), None):
         raise InvalidError(f"{refused}: this is only for the command, `isotach ingest`", refused)
-    words = [_flag(name, value) for name, value in flags.items() if value is not None and value is not False]
-    words = [command.find(), "ingest", "--json", f"--dataset={dataset}", *words, "--", *_paths(sources)]
-    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile() as roots:
+    words = ["ingest", f"--dataset={dataset}", *_flags(flags), "--", *expand(sources)]
+    with tempfile.NamedTemporaryFile() as roots:
         # Other users can see a command's flags, and a store's URL may hold a password.
         environment = command.environment() | {"ISOTACH_EVENTS": "json"}
         for name in ("STORE", "SERVER", "WATCH", "TLS_CA"):
@@ -43,23 +42,22 @@ def run(
             roots.write(settings.tls_root_certs)
             roots.flush()
             environment["ISOTACH_TLS_CA"] = roots.name
-        _follow(words, environment, output, progress)
-        output.seek(0)
-        text = output.read().decode()
-    summary: dict[str, Any] = json.loads(text) if flags.get("runs") is None else _sum_up(text)
+        summary: dict[str, Any] = _answer(words, environment, progress)
     return summary
 
 
-def _sum_up(lines: str) -> dict[str, Any]:
-    """Makes one summary of those of many runs, each of which is a commit of its own."""
-    commits = [line for line in map(json.loads, lines.splitlines()) if "commit" in line]
-    counts = {key: sum(commit[key] for commit in commits) for key in ("added", "replaced", "unchanged", "bytes")}
-    return counts | {
-        "commit": max((commit["commit"] for commit in commits), default=0),
-        "variables": sorted({name for commit in commits for name in commit["variables"] or ()}),
-        "runs": [*{run["time"]: run for commit in commits for run in commit["runs"] or ()}.values()],
-        "read": {"notes": [*{note: None for commit in commits for note in commit["read"].get("notes") or ()}]},
-    }
+def inspect(path: str, flags: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Returns what `isotach inspect` lists."""
+    environment = command.environment() | {"ISOTACH_EVENTS": "json"}
+    contents: list[dict[str, Any]] = _answer(["inspect", *_flags(flags), "--", path], environment, lambda *_: None)
+    return contents
+
+
+def _answer(words: list[str], environment: dict[str, str], progress: Progress) -> Any:
+    with tempfile.TemporaryFile() as output:
+        _follow([command.find(), words[0], "--json", *words[1:]], environment, output, progress)
+        output.seek(0)
+        return json.load(output)
 
 
 def _follow(words: list[str], environment: dict[str, str], output: Any, progress: Progress) -> None:
@@ -79,10 +77,10 @@ def _follow(words: list[str], environment: dict[str, str], output: Any, progress
             process.communicate()
             raise
     if process.returncode:
-        raise failure or InternalError(f"ingest ended with status {process.returncode}, and stored nothing")
+        raise failure or InternalError(f"isotach {words[1]} ended with status {process.returncode}")
 
 
-def _paths(sources: Sources) -> list[str]:
+def expand(sources: Sources) -> list[str]:
     """Expands patterns as a shell would. URLs and templates are the command's to expand."""
     paths = []
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
@@ -96,6 +94,10 @@ def _paths(sources: Sources) -> list[str]:
     if not paths:
         raise InvalidError("name some files or folders to ingest")
     return paths
+
+
+def _flags(flags: Mapping[str, Any]) -> list[str]:
+    return [_flag(name, value) for name, value in flags.items() if value is not None and value is not False]
 
 
 def _flag(name: str, value: Any) -> str:

@@ -8,7 +8,8 @@ from isotach.errors import require
 
 require("pyspark")
 
+from isotach.spark.backfill import ingest  # noqa: E402
 from isotach.spark.frames import read, write  # noqa: E402
 from isotach.spark.jar import JAR, register  # noqa: E402
 
-__all__ = ["JAR", "read", "register", "write"]
+__all__ = ["JAR", "ingest", "read", "register", "write"]
