@@ -68,7 +68,8 @@ def load_herbie(url: str, scratch: Path) -> Any:
 
     class Model:
         def template(self: Any) -> None:
-            self.DESCRIPTION, self.DETAILS, self.PRODUCTS, self.IDX_SUFFIX = "GFS", {}, {"all": "all"}, [".idx"]
+            self.DESCRIPTION, self.PRODUCTS, self.IDX_SUFFIX = "GFS", {"all": "all"}, [".idx"]
+            self.DETAILS = {"source": url}
             self.SOURCES = {"loopback": f"{url}/{gfs.PATTERN.format(run=self.date, lead=self.fxx)}"}
             self.LOCALFILE = self.get_remoteFileName
 
@@ -84,7 +85,8 @@ def decode(file: Any) -> xr.Dataset:
         cube.sel(box).set_coords(["time", "step"]).expand_dims(["time", "step"]).reset_coords(drop=True)
         for cube in cubes
     ]
-    return xr.merge(parts, compat="override", join="exact", combine_attrs="drop").load()
+    merged: xr.Dataset = xr.merge(parts, compat="override", join="exact", combine_attrs="drop")
+    return merged.load()
 
 
 def with_herbie(herbie: Any, folder: Path) -> None:

@@ -94,7 +94,8 @@ def levels(run: xr.Dataset, lead: int) -> Array:
         found: Array = interpolate_hybrid_to_pressure_levels(t[:, rows], wanted, sp[rows], HALF_A, HALF_B, "ifs", "log")
         return found
 
-    return np.nan_to_num(np.concatenate(on_all_cores(band, [slice(r, r + 8) for r in range(0, GLOBE.rows, 8)]), axis=1))
+    whole: Array = np.concatenate(on_all_cores(band, [slice(r, r + 8) for r in range(0, GLOBE.rows, 8)]), axis=1)
+    return np.nan_to_num(whole)
 
 
 def levels_by_hand(run: xr.Dataset, lead: int) -> Array:

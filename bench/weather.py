@@ -1,6 +1,6 @@
 """Makes forecasts out of one temperature field. They have its texture, so they serve for speed, never for size."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -59,6 +59,8 @@ class Forecast:
     hours_between_runs: int = 12
     ingest_flags: tuple[str, ...] = ()
     first_run: datetime = FIRST_RUN
+    # Makes its GRIB files, where they are not the usual ones of bench.grib.
+    write: "Callable[[Weather, Forecast, Path], None] | None" = None
 
     @property
     def run_times(self) -> list[datetime]:

@@ -19,7 +19,8 @@ class Workspace:
         self.folder = folder.resolve() / weather.kind
 
     def grib(self, forecast: Forecast) -> Path:
-        return cached(self.folder / "grib" / forecast.name, partial(grib.write, self.weather, forecast))
+        write = forecast.write or grib.write
+        return cached(self.folder / "grib" / forecast.name, partial(write, self.weather, forecast))
 
     def copies(self, forecast: Forecast, copies: Sequence[Copy]) -> dict[Copy, Reader]:
         """Opens the peers' copies of a forecast's one variable."""

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"isotach/field"
+	"isotach/query"
 	"isotach/store/storetest"
 )
 
@@ -71,7 +72,12 @@ func TestEachFieldIsExactInItsOwnUnits(t *testing.T) {
 	require.Equal(t, float32(0.0017), f.columns(f.mustPlan(`%s"shape": "values"`, keys))[0][1])
 	maps, err := f.mustPlan(`%s"shape": "values"`, keys).StoredMaps(t.Context())
 	require.NoError(t, err)
-	require.Nil(t, maps, "the stored bits are in other units")
+	var factors []float64
+	require.NoError(t, maps.Each(t.Context(), func(plane *query.StoredPlane) error {
+		factors = append(factors, plane.Factor)
+		return nil
+	}))
+	require.Equal(t, []float64{0.001}, factors, "the stored bits are in other units, so they travel with their conversion")
 }
 
 func TestQuantilesCountInPercent(t *testing.T) {

@@ -60,8 +60,8 @@ type wanted struct {
 	kind catalog.Kind
 }
 
-// primer has, as far as there is room: the commit, the catalogue and the newest grid; the trees' last branches; and their
-// last leaves.
+// primer has, as far as there is room: the commit, the catalogue and the newest grid; the trees' last branches; their
+// last leaves; and older leaves of runs.
 func (s *Snapshot) primer(ctx context.Context) (a appendix) {
 	room := maxPrimerBytes
 	add := func(documents ...wanted) {
@@ -120,5 +120,20 @@ func (s *Snapshot) primer(ctx context.Context) (a appendix) {
 		}
 	}
 	add(leaves...)
+	add(s.olderRunLeaves(ctx)...)
 	return a
+}
+
+// maxOlderRunLeaves bounds what each commit spends on them.
+const maxOlderRunLeaves = 16
+
+// olderRunLeaves returns those before the last, newest first. With them, an old run costs one trip before its tiles.
+func (s *Snapshot) olderRunLeaves(ctx context.Context) (leaves []wanted) {
+	newestFirst := catalog.EveryRun(0)
+	newestFirst.Backward = true
+	_, _ = s.runTree().Leaves(ctx, s.runs, newestFirst, func(leaf catalog.Link) (bool, error) {
+		leaves = append(leaves, wanted{leaf, catalog.RunsDocument})
+		return len(leaves) <= maxOlderRunLeaves, nil
+	})
+	return leaves[min(1, len(leaves)):]
 }

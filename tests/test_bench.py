@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bench.race import EXACT, AnswersDifferError, Contender, Timing, Tolerance, check
-from bench.report import CHUNKED, ISOTACH, WIRE, Target, judge, tuned
+from bench.report import FASTEST, ISOTACH, PLAIN, Target, judge, tuned
 
 RIGHT = np.array([[1, 2, 3]], np.float32)
 
@@ -28,12 +28,12 @@ def test_tolerances():
 def test_verdicts_are_against_the_fastest():
     timings = [
         Timing(ISOTACH, ISOTACH, seconds=[1, 2, 90]),
-        Timing(CHUNKED, "slow", seconds=[100]),
-        Timing(CHUNKED, "quick", seconds=[10]),
-        Timing(tuned(CHUNKED), "quicker", seconds=[8]),
-        Timing(WIRE, WIRE, seconds=[1.5]),
+        Timing(FASTEST, "slow", seconds=[100]),
+        Timing(FASTEST, "quick", seconds=[10]),
+        Timing(tuned(FASTEST), "quicker", seconds=[8]),
+        Timing(PLAIN, PLAIN, seconds=[1.5]),
     ]
-    rows = judge("job", timings, [Target(CHUNKED, ahead=5), Target(WIRE, within=1.25), Target("absent", ahead=2)])
+    rows = judge("job", timings, [Target(FASTEST, ahead=5), Target(PLAIN, within=1.25), Target("absent", ahead=2)])
     assert [(row.ratio, row.verdict) for row in rows] == [
         ("5 x", "met"),
         ("4 x", "MISSED"),

@@ -60,6 +60,14 @@ def test_the_tutorial(names):
     assert text == page.read_text()
 
 
+def test_levels_and_space(names):
+    page = DOCS / "space.md"
+    text = run(page, names)
+    if REWRITE:
+        page.write_text(text)
+    assert text == page.read_text()
+
+
 def test_xarray_and_isotach_agree_in_every_row(names):
     rows = re.findall(r"^\| (.*?) \| `(.*)` \| `(.*)` \|$", run(DOCS / "from-xarray.md", names), re.MULTILINE)
     assert len(rows) > 15

@@ -1,4 +1,4 @@
-"""The README's example, on the demo and on a real ensemble."""
+"""The README's example of a gateway, on the demo and on a real ensemble."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ README = Path(__file__).parents[1] / "README.md"
 
 
 def run_example(url, dataset):
-    code = re.search(r"```python\n(.*?)```", README.read_text(), re.DOTALL)[1]
+    code = re.findall(r"```python\n(.*?)```", README.read_text(), re.DOTALL)[1]
     names = {}
     code = re.sub(r'dataset = "\w+"', f"dataset = {dataset!r}", code)
     exec(code.replace("grpc://127.0.0.1:8815", url), names)

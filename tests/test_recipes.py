@@ -266,6 +266,12 @@ def test_temperature_at_a_station(page):
     assert_close(page["corrected"].t, model.t2m - 273.15 + 0.0065 * (model.orog - SITES.altitude.values))
 
 
+def test_cross_section(page):
+    stored = page["client"].read("ens", "t", points=page["line"], lead="48h", ensemble="mean").to_xarray().t_mean
+    between = stored.assign_coords(level=np.log(stored.level)).interp(level=np.log([800, 700, 600]))
+    assert_close(page["section"].t_mean, between)
+
+
 def test_anomaly(page):
     first_of_july = 182
     near = (abs(CERRA.time.dt.dayofyear - first_of_july) <= 7) & (CERRA.time.dt.hour == 12)

@@ -235,7 +235,7 @@ func TestRefusals(t *testing.T) {
 		kind fault.Kind
 		says string
 	}{
-		{catalog.Listing{List: "files"}, fault.Invalid, "datasets, runs, variables and fields"},
+		{catalog.Listing{List: "files"}, fault.Invalid, "datasets, runs, variables, fields and tags"},
 		{catalog.Listing{List: "runs"}, fault.Invalid, "name the dataset"},
 		{catalog.Listing{List: "datasets", Run: "latest"}, fault.Invalid, "of a dataset"},
 		{catalog.Listing{List: "runs", Dataset: "e"}, fault.NotFound, `"e"`},

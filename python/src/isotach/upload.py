@@ -291,5 +291,4 @@ def _batches(values: np.ndarray) -> Iterator[pa.RecordBatch]:
 
 def _gaps(keys: Mapping[str, np.ndarray]) -> np.ndarray:
     """A result pads its gaps with NaN, under labels that may be missing too."""
-    gaps: np.ndarray = np.isnan([keys[name] for name in keys if name != "to"]).any(axis=0)
-    return gaps
+    return np.asarray(np.isnan([keys[name] for name in keys if name != "to"]).any(axis=0))
