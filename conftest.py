@@ -17,6 +17,15 @@ import isotach
 
 ROOT = Path(__file__).parent
 
+# If a test names a bucket without its endpoint and keys, no library may look for the machine's own credentials.
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "STORAGE_EMULATOR_HOST": "127.0.0.1:9",
+    "AZURE_STORAGE_ACCOUNT": "none",
+    "AZURE_STORAGE_KEY": "bm9uZQ==",
+    "AZURE_STORAGE_DOMAIN": "127.0.0.1:9",
+}
+
 # xclim installs numbagg, with which xarray would compile each reduction before its first use.
 xarray.set_options(use_numbagg=False, use_flox=False)
 

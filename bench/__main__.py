@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from bench.backfill import backfill
+from bench.brier import BRIER
+from bench.bucket import bucket
 from bench.cassandra import CASSANDRA_JOBS, cassandra_jobs
 from bench.climate import climate
 from bench.common import CORES, ROOT, Array, say
@@ -44,9 +46,10 @@ from bench.zarr_front import zarr_front
 from bench.zarr_ingest import zarr_ingest
 from isotach import Client
 
-READING = {job.name: job for job in (*JOBS, *STUDIES, SOLAR_OUTPUT, DEGREE_DAYS, *SPACE)}
+READING = {job.name: job for job in (*JOBS, *STUDIES, SOLAR_OUTPUT, DEGREE_DAYS, *SPACE, BRIER)}
 OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
     "climate": climate,
+    "bucket": bucket,
     "training": lambda programs, options: training(programs, options.peers, options.seed, options.seconds),
     "mesh": lambda programs, options: mesh_job(programs, options.seed, options.seconds),
     "ingest": lambda programs, options: ingest(programs, options.peers),
@@ -57,7 +60,7 @@ OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
     "stations": lambda programs, options: stations_job(programs.client, programs.workspace.folder, options.seconds),
     "parquet": lambda programs, _: parquet(programs),
     "sql": lambda programs, options: sql_job(programs, options.seed, options.seconds),
-    "spark": lambda programs, _: spark_job(programs),
+    "spark": lambda programs, options: spark_job(programs, options.seed),
     "edr": lambda programs, options: edr(programs, options.seconds, options.seed),
     "zarr": lambda programs, options: zarr_front(programs, options.seed),
     "viewer": lambda programs, _: viewer(programs),

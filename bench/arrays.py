@@ -8,7 +8,7 @@ import numpy as np
 
 from bench.common import CORES, Array, on_all_cores
 from bench.peers import Copy, Reader
-from bench.weather import ENS, GLOBE
+from bench.weather import ENS, GLOBE, Grid
 
 Ways = dict[str, Callable[[Any], Array]]
 Reduction = Callable[[Array], Array]
@@ -59,8 +59,8 @@ def region(copy: Copy, read: Reader) -> Ways:
     return {"": partial(way, read), "threads": partial(way, partial(read_in_parts, read, parts=CORES))}
 
 
-def interpolate(read: Reader, point: tuple[float, float]) -> Array:
-    rows, cols, weights = GLOBE.stencil(*point)
+def interpolate(read: Reader, point: tuple[float, float], grid: Grid = GLOBE) -> Array:
+    rows, cols, weights = grid.stencil(*point)
     corners = read((rows, cols, slice(None), slice(None)))
     values: Array = weights.dot(corners.reshape(4, -1))
     return values.reshape(corners.shape[2:])

@@ -103,7 +103,7 @@ class Programs(ExitStack):
         self.callback(process.terminate)
         return process
 
-    def ingest_command(self, forecast: Forecast, store: Path) -> list[str | Path]:
+    def ingest_command(self, forecast: Forecast, store: Path | str) -> list[str | Path]:
         files = self.workspace.grib(forecast)
         return [self.binary, "ingest", "--store", store, "--dataset", forecast.name, *forecast.ingest_flags, files]
 

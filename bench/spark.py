@@ -1,42 +1,28 @@
-"""One Spark job on ensemble statistics: over Parquet files, and over the data source with and without `ensemble`."""
+"""Queries in a local Spark: over the connector, and over Isotach's own Parquet export of the same rows."""
 
 import os
+import shutil
 import sys
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-from pyarrow import parquet
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as f
 
 import isotach.spark
-from bench import grib
-from bench.common import CORES, Array, cached, say
+from bench.common import CORES, Array, say
 from bench.programs import Programs
-from bench.race import Contender, Tolerance, check, compare, race
-from bench.report import ISOTACH, Row, Target, duration, judge, row_of
-from bench.weather import REGIONAL
-from bench.workspace import Workspace
+from bench.race import Contender, Tolerance, check, race
+from bench.report import ISOTACH, Row, Target, duration, judge
+from bench.weather import EUROPE, REGIONAL
 
 PARQUET = "Spark on Parquet"
-FREEZING = float(np.float32(273.15))
 TOLERANCE = Tolerance(1e-4)
 
-
-def write_parquet(workspace: Workspace, folder: Path) -> None:
-    """Lays the files out as the job likes them best: one for each lead, with a cell's members side by side."""
-    cube, grid = grib.read(REGIONAL, "t2m", workspace.grib(REGIONAL)), REGIONAL.grid
-    lat, lon, member = np.meshgrid(grid.lats, grid.lons, np.arange(REGIONAL.members, dtype=np.int32), indexing="ij")
-    coordinates = {"lat": lat.ravel(), "lon": lon.ravel(), "member": member.ravel()}
-    for index, lead in enumerate(REGIONAL.leads):
-        (partition := folder / f"lead_hours={lead}").mkdir()
-        values = np.moveaxis(cube[:, index], 0, -1).ravel()
-        parquet.write_table(pa.table(coordinates | {"t2m": values}), partition / "part.parquet")
+Cells = list[tuple[float, float]]
 
 
 @contextmanager
@@ -55,39 +41,55 @@ def session(scratch: Path) -> Iterator[SparkSession]:
         yield spark
 
 
-def pool_members(members: DataFrame) -> DataFrame:
-    return members.groupBy("lead_hours", "lat", "lon").agg(
-        f.avg("t2m").alias("t2m_mean"),
-        f.stddev("t2m").alias("t2m_std"),
-        f.avg((f.col("t2m") < FREEZING).cast("int")).alias("t2m_p_lt_273_15"),
-    )
+def scan(rows: DataFrame, _: Cells) -> DataFrame:
+    """Every row must reach Spark, as the gateway takes no product of columns."""
+    return rows.agg(f.avg(f.col("t2m") * f.col("lat")), f.avg(f.col("t2m") * f.col("member")))
 
 
-def by_lead(statistics: DataFrame) -> Array:
-    """The mean, the spread and the chance of frost, each averaged over the area."""
-    weight = f.cos(f.radians("lat"))
-    means = (f.sum(weight * f.col(name)) / f.sum(weight) for name in ("t2m_mean", "t2m_std", "t2m_p_lt_273_15"))
-    return np.array(sorted(statistics.groupBy("lead_hours").agg(*means).collect()))
+def across_members(rows: DataFrame, _: Cells) -> DataFrame:
+    pooled = rows.groupBy("lead_hours", "lat", "lon").agg(f.avg("t2m").alias("mean"), f.stddev("t2m").alias("spread"))
+    return pooled.groupBy("lead_hours").agg(f.avg("mean"), f.avg("spread"))
 
 
-def spark_job(programs: Programs) -> list[Row]:
-    workspace = programs.workspace
+def point(rows: DataFrame, cells: Cells) -> DataFrame:
+    lat, lon = cells[0]
+    return rows.where((f.col("lat") == lat) & (f.col("lon") == lon)).select("member", "lead_hours", "t2m")
+
+
+def join(rows: DataFrame, cells: Cells) -> DataFrame:
+    listed = ", ".join(f"({number}, {lat}D, {lon}D)" for number, (lat, lon) in enumerate(cells))
+    places = rows.sparkSession.sql(f"SELECT * FROM VALUES {listed} AS places(place, lat, lon)")
+    return rows.join(places, ["lat", "lon"]).groupBy("place").agg(f.max("t2m"))
+
+
+QUERIES = {"scan": (scan, 1), "groupBy": (across_members, 5), "point": (point, 3), "join": (join, 3)}
+
+
+def answer(query: Callable[[DataFrame, Cells], DataFrame], rows: DataFrame, cells: Cells) -> Array:
+    return np.array(sorted(query(rows, cells).collect()))
+
+
+def spark_job(programs: Programs, seed: int) -> list[Row]:
     programs.load(REGIONAL)
-    files = cached(workspace.folder / "peers" / REGIONAL.name / "spark-parquet", partial(write_parquet, workspace))
-    with session(workspace.scratch()) as spark:
-        read = partial(isotach.spark.read, spark, REGIONAL.name, "t2m", url=programs.url)
-        pushed = Contender(ISOTACH, ISOTACH, lambda _: by_lead(read(ensemble=["mean", "std", "p<273.15"])))
-        rival = Contender(PARQUET, PARQUET, lambda _: by_lead(pool_members(spark.read.parquet(str(files)))))
-        check([pushed, rival], [None], TOLERANCE)
-        race([pushed, rival], [None], seconds=0)
+    scratch, random = programs.workspace.scratch(), np.random.default_rng(seed)
+    request = "--dataset", REGIONAL.name, "--variables", "t2m"
+    programs.command("export", "--store", programs.workspace.store, *request, "--to", scratch / "parquet")
 
-        start = time.perf_counter()
-        answer = by_lead(pool_members(read()))  # once, since it is slow
-        unpushed = time.perf_counter() - start
-        compare("Spark on the members", answer, pushed.answer(None), TOLERANCE)
-    for contender in (pushed, rival):
-        say(f"  {' '.join(map(duration, contender.seconds))}  {contender.name}")
-    return [
-        *judge("spark", [pushed, rival], [Target(PARQUET, ahead=5)]),
-        row_of("spark, members pooled by Spark", unpushed, rival, Target(PARQUET)),
-    ]
+    def draw() -> list[Cells]:
+        return [list(zip(*(random.choice(axis, 300).tolist() for axis in (EUROPE.lats, EUROPE.lons)), strict=True))]
+
+    rows = []
+    with session(scratch / "spark") as spark:
+        frames = {
+            ISOTACH: isotach.spark.read(spark, REGIONAL.name, "t2m", url=programs.url),
+            PARQUET: spark.read.parquet(str(scratch / "parquet")),
+        }
+        for name, (query, ahead) in QUERIES.items():
+            contenders = [Contender(source, source, partial(answer, query, frame)) for source, frame in frames.items()]
+            check(contenders, draw(), TOLERANCE)
+            race(contenders, (), seconds=3, draw=draw)
+            for contender in contenders:
+                say(f"  {' '.join(map(duration, contender.seconds))}  {name}: {contender.name}")
+            rows += judge(f"Spark {spark.version}: {name}", contenders, [Target(PARQUET, ahead=ahead)])
+    shutil.rmtree(scratch)
+    return rows

@@ -172,10 +172,15 @@ def backtest_request(points: Array) -> Request:
     return {"variables": "t2m", "points": points.tolist(), "run": "best", "time": hours, "as_of": "-1d@10:00"}
 
 
-def backtest_with(at_points: Callable[[xr.DataArray, Array], Array], archive: xr.Dataset, points: Array) -> Array:
+def known_the_day_before() -> tuple[Array, Array]:
+    """Returns the run and the lead of each hour."""
     deadlines = HOURS.astype("datetime64[D]") - 14 * HOUR
     run = np.searchsorted(RUNS + PUBLISHED_AFTER_HOURS * HOUR, deadlines, side="right") - 1
-    lead = (HOURS - RUNS[run]) // HOUR
+    return run, (HOURS - RUNS[run]) // HOUR
+
+
+def backtest_with(at_points: Callable[[xr.DataArray, Array], Array], archive: xr.Dataset, points: Array) -> Array:
+    run, lead = known_the_day_before()
     needed = archive.t2m.isel(run=slice(run[0], run[-1] + 1, 2), lead=slice(lead.min(), lead.max() + 1))
     return np.asarray(at_points(needed, points)[(run - run[0]) // 2, lead - lead.min()])
 

@@ -1,6 +1,5 @@
 """Stores in a bucket, and files fetched from one, through the command and Python, on a real S3 server."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -42,8 +41,7 @@ def test_a_folder_of_format_1_goes_into_a_bucket_and_back(cli, url, tmp_path):
     assert answers(url) == answers(back) == answers(old)
     assert min(text.count("\n") for text in answers(old)) > 10
     for store in url, back:
-        checked = json.loads(cli("check", "--store", store, "--json").stdout)
-        assert "files" in str(checked)
+        assert "files" in cli("check", "--store", store).stdout
 
 
 def test_a_notebook_and_a_gateway_share_a_bucket(url, serve, tmp_path):

@@ -166,7 +166,7 @@ def test_mistakes_lose_nothing(cli, client, store, lake, tmp_path):
     assert "mine.txt" in cli(*request, tmp_path, code=4).stderr
     assert "not a directory" in cli(*request, mine, code=2).stderr
     assert "empty" in cli(*request, "", code=2, cwd=tmp_path).stderr
-    assert "s3://" in cli(*request, "gs://bucket/a", code=9).stderr
+    assert "s3://" in cli(*request, "ftp://bucket/a", code=9).stderr
     assert "lead_hours" in cli(*request, tmp_path / "a", "--partition-by", "lead", code=2).stderr
     assert [(path, path.read_text()) for path in tmp_path.iterdir()] == [(mine, "mine")]
     with pytest.raises(isotach.InvalidError, match="file_size"):

@@ -84,7 +84,7 @@ def test_the_catalogue_is_that_of_flight(site):
     client = isotach.connect(site.url)
     for table in "runs", "variables", "fields":
         got = pa.ipc.open_stream(call(site, f"/v1/datasets/demo/{table}", format="arrow").content).read_all()
-        assert got.equals(getattr(client, table)("demo"))
+        assert got.equals(getattr(client, table)("demo").to_arrow())
     assert call(site, "/v1/datasets/demo").json() in call(site, "/v1/datasets").json()
     assert call(site, "/v1/datasets/demo/latest").json()["run"] == "2027-01-01T00:00:00Z"
     assert site.url.endswith(f":{call(site, '/v1').json()['flight_port']}")
@@ -113,4 +113,4 @@ def test_schemathesis_finds_no_server_error(site, tmp_path):
     command += ["--exclude-path-regex", "/events$"]  # it has no end
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=300, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 24" in done.stdout, done.stdout
+    assert "Tested: 25" in done.stdout, done.stdout

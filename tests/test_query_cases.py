@@ -217,7 +217,7 @@ REFUSALS = [
     ({"variables": "mwd", "over": "24h:max"}, Invalid, "direction"),
     ({"variables": "mwd", "ensemble": "q90"}, Invalid, "direction"),
     ({"over": "24h"}, Invalid, "24h:max"),
-    ({"over": "24h:median"}, Invalid, "mean"),
+    ({"over": "24h:mode"}, Invalid, "mean"),
     ({"over": "24h:max", "timezone": "Mars/Olympus"}, Invalid, "time zone"),
     ({"over": "24h:max", "rolling": True, "offset": "6h"}, Invalid, "offset"),
     ({"rolling": True}, Invalid, "over"),

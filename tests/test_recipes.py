@@ -93,6 +93,7 @@ def page(archives, serve, tmp_path_factory):
         names = {"client": client}
         for block in re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL):
             exec(block, names)
+        names["stored_section"] = client.read("ens", "t", points=names["line"], lead=48, ensemble="mean").to_xarray()
     return names
 
 
@@ -267,7 +268,7 @@ def test_temperature_at_a_station(page):
 
 
 def test_cross_section(page):
-    stored = page["client"].read("ens", "t", points=page["line"], lead="48h", ensemble="mean").to_xarray().t_mean
+    stored = page["stored_section"].t_mean
     between = stored.assign_coords(level=np.log(stored.level)).interp(level=np.log([800, 700, 600]))
     assert_close(page["section"].t_mean, between)
 

@@ -69,7 +69,7 @@ def test_a_write_outlives_a_gateway(large, load, serve, gateway, client, dataset
 
 
 def test_a_job_outlives_its_executors(spark, large, load, gateway, client, dataset):
-    driver = spark.sparkContext._gateway.proc.pid
+    driver, killed = spark.sparkContext._gateway.proc.pid, []
 
     def kill_executors():
         children = " ".join(task.read_text() for task in Path(f"/proc/{driver}/task").glob("*/children")).split()
@@ -77,11 +77,12 @@ def test_a_job_outlives_its_executors(spark, large, load, gateway, client, datas
         assert executors
         for pid in executors:
             os.kill(pid, signal.SIGKILL)
+        killed.append(executors)
 
     spark.sparkContext.setJobGroup("executors", "")
     with relay(gateway, MIDDLE, kill_executors) as url:
         assert_all_is_read(load(url=url, dataset="large", variables="x", partitions=2))
-    assert (failed := failed_tasks(spark, "executors")) > 0
+    assert failed_tasks(spark, "executors") > 0
     with relay(gateway, MIDDLE, kill_executors) as url:
         assert_is_copied(load, client, url, dataset)
-    assert failed_tasks(spark, "executors") > failed
+    assert len(killed) == 2

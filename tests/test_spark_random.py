@@ -11,7 +11,7 @@ from sparks.samples import scans_of
 pytest_plugins = ["sparks.fixtures"]
 pytestmark = pytest.mark.slow
 
-QUERIES = 12 * int(os.environ.get("ISOTACH_QUERY_SCALE", "1"))
+QUERIES = 20 * int(os.environ.get("ISOTACH_QUERY_SCALE", "1"))
 ZONES = ["UTC", "Asia/Kathmandu", "America/St_Johns"]
 # Of each table: how Spark reads it, and the request that exports the same rows.
 TABLES = {
@@ -51,10 +51,10 @@ def aggregate(draws, columns):
     return draws.choice([*calls, chance, chance, "count(*)", f"percentile({name}, 0.3)"])
 
 
-def draw_query(draws, spark, columns):
+def draw_query(draws, spark, columns, form):
     """Returns a query's text, and a function that makes it of a view, as SQL or through the DataFrame's methods."""
     coordinates = {name: about for name, about in columns.items() if about[0] != "float"}
-    keys, results, form = [], draws.sample(list(columns), draws.randint(1, 3)), draws.randrange(5)
+    keys, results = [], draws.sample(list(columns), draws.randint(1, 3))
     if form in (0, 1):
         keys = [name for name in coordinates if name != "member" and draws.random() < 0.95]
         results = [aggregate(draws, columns) for _ in range(3)]
@@ -89,6 +89,9 @@ def assert_agree(got, want, text):
 @pytest.mark.parametrize("name", TABLES)
 def test_random_queries(spark, cli, gateway, load, tmp_path, request, name):
     request.addfinalizer(lambda: spark.conf.set("spark.sql.session.timeZone", "UTC"))
+    # Spark's own filter on Parquet tells -0 from 0, which its comparison does not.
+    spark.conf.set("spark.sql.parquet.filterPushdown", "false")
+    request.addfinalizer(lambda: spark.conf.unset("spark.sql.parquet.filterPushdown"))
     (options, table), draws = TABLES[name], random.Random(name)
     cli("export", "--store", gateway.store, *(f"--{key}={value}" for key, value in options.items()), "--to", tmp_path)
     frame = spark.table(table) if table else load(**options, partitions=2)
@@ -99,9 +102,9 @@ def test_random_queries(spark, cli, gateway, load, tmp_path, request, name):
     columns = {column: (kind, whole[column].drop_null().unique().to_pylist()) for column, kind in frame.dtypes}
 
     filtered = aggregated = 0
-    for _ in range(QUERIES):
+    for number in range(QUERIES):
         spark.conf.set("spark.sql.session.timeZone", zone := draws.choice(ZONES))
-        text, query = draw_query(draws, spark, columns)
+        text, query = draw_query(draws, spark, columns, number % 5)
         got, *others = (rows_of(query(view)) for view in views)
         for want in others:
             assert_agree(got, want, f"{text}, in {zone}")

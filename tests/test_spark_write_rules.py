@@ -113,7 +113,11 @@ def test_only_overwrite_replaces_a_field(weather, dataset, write):
         ({"member": [0.5] * 4}, {}, "integers from 0"),
         ({"level": [1] * 4}, {}, "level_type: say what"),
         ({"period_hours": [6] * 4}, {}, "statistic='x=sum'"),
-        ({"period_hours": [6, 6, 6, None]}, {"statistic": "sum"}, "values in rows where period_hours is null"),
+        (
+            {"period_hours": [None, None, 6, 6]},
+            {"statistic": "sum", "grid": {"lat": [1, 0], "lon": [0, 1]}},
+            "values in rows where period_hours is null",
+        ),
         ({}, {"statistic": "x=sum"}, "add the column period_hours"),
         ({"run": [NOON] * 4, "lead_hours": [6] * 4}, {}, "valid_time is not run plus lead_hours"),
         ({}, {"units": "y=K"}, "units: there is no column y; there are x"),

@@ -35,7 +35,7 @@ def test_a_tag_reads_the_same_in_every_front_after_a_purge_and_a_copy(cli, serve
         write(client, "d", 2)
         assert "as v2" in cli("tag", *where, "v2").stdout
         write(client, "d", 3)
-        cli("rm", "--store", gateway.store, "--dataset", "d", "--run", "latest", "--purge")
+        cli("rm", "--store", gateway.store, "--dataset", "d", "--run", "latest", "--yes", "--now")
 
         assert [value(client, "d", snapshot=each) for each in ("v1", number, "v2")] == [1, 1, 2]
         assert client.read("d", "t2m", snapshot="v1").to_xarray().attrs["snapshot"] == number

@@ -120,7 +120,7 @@ class GeoFrame(pd.DataFrame):
     [
         ([(30, 115), (50, 20)], False),
         (np.array([[30, 115], [50, 20]], np.float32), False),
-        (zip(SITES["lat"], SITES["lon"], strict=True), False),
+        (lambda: zip(SITES["lat"], SITES["lon"], strict=True), False),
         ([shapely.Point(115, 30), shapely.Point(20, 50)], False),
         (shapely.points([[115, 30], [20, 50]]), False),
         (shapely.MultiPoint([(115, 30), (20, 50)]), False),
@@ -140,6 +140,7 @@ class GeoFrame(pd.DataFrame):
     ids=lambda value: type(value).__name__,
 )
 def test_points_in_any_form(client, sample, points, named):
+    points = points() if callable(points) else points  # an iterator serves only once
     got = client.read("sample", "t2m", member=0, lead=0, points=points).to_xarray()
     field = sample.t2m[-1, 0, 0]
     np.testing.assert_array_equal(got.t2m, [field.sel(lat=30, lon=115), field.sel(lat=50, lon=20)])

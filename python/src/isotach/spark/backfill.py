@@ -124,7 +124,7 @@ def _batches_of_whole_runs(spark: SparkSession, paths: list[str], flags: dict[st
     spans = []
     for path, span in zip(paths, _spread(spark, partial(_runs_in, flags), paths, tasks), strict=True):
         if isinstance(span, IsotachError) and not flags.get("keep_going"):
-            raise span
+            raise type(span)(f"{path.partition('?')[0].rpartition('/')[2]}: {span}\nNothing was stored", span.key)
         spans.append((("", "") if isinstance(span, IsotachError) else span, path))
     batches: list[list[str]] = [[]]
     reached = ""

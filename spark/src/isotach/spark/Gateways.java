@@ -80,11 +80,7 @@ final class Gateways implements Serializable {
   /** Makes a call that can be repeated, and returns its result. */
   JsonNode ask(String name, JsonNode command) {
     try {
-      return new Round().persist(name, command, false, call -> {
-        try (Call open = call) {
-          return open.result();
-        }
-      });
+      return new Round().ask(name, command);
     } catch (IOException e) {
       throw new UncheckedIOException(e.getMessage(), e);
     }
@@ -104,6 +100,14 @@ final class Gateways implements Serializable {
     Round() {
       TaskContext task = TaskContext.get();
       turn = task == null ? 0 : task.partitionId() + task.attemptNumber();
+    }
+
+    JsonNode ask(String name, JsonNode command) throws IOException {
+      return persist(name, command, false, call -> {
+        try (Call open = call) {
+          return open.result();
+        }
+      });
     }
 
     <T> T persist(String name, JsonNode command, boolean isUpload, Step<T> step) throws IOException {

@@ -63,7 +63,10 @@ final class PieceWriter implements DataWriter<InternalRow> {
     @Override
     public DataWriter<InternalRow> createWriter(int partition, long task) {
       try {
-        return gateways.new Round().persist("piece", command.deepCopy().put("piece", "task-" + partition), true, call -> new PieceWriter(this, call));
+        // Rows can be sent only once, and a dead gateway behind a proxy still takes a connection.
+        Gateways.Round round = gateways.new Round();
+        round.ask("prepare", command);
+        return round.persist("piece", command.deepCopy().put("piece", "task-" + partition), true, call -> new PieceWriter(this, call));
       } catch (IOException e) {
         throw new UncheckedIOException(e.getMessage(), e);
       }
