@@ -99,7 +99,14 @@ def open_zarr(folder: Path) -> Reader:
 def open_zarrs(folder: Path) -> Reader:
     # Without "strict", it would quietly leave to Zarr's own pipeline what it cannot do.
     with zarr.config.set({"codec_pipeline.path": "zarrs.ZarrsCodecPipeline", "codec_pipeline.strict": True}):
-        return open_zarr(folder)
+        read = open_zarr(folder)
+
+    def by_slices(index: Index) -> Array:
+        """zarrs refuses an integer where the part of a chunk that is wanted has a single row."""
+        values = read(tuple(key if isinstance(key, slice) else slice(key, key + 1) for key in index))
+        return values[tuple(slice(None) if isinstance(key, slice) else 0 for key in index)]
+
+    return by_slices
 
 
 def open_tensorstore(folder: Path) -> Reader:

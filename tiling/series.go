@@ -16,7 +16,7 @@ const (
 
 // seriesTileValues is the most values that a series tile of several patches holds. At the usual
 // 4 to 8 bits each, a tile is a small read, and large enough to be worth its key.
-const seriesTileValues = 1 << 17
+const seriesTileValues = 1 << 16
 
 // Series is the series layout of a segment: a list of stacks on one grid, each a list of up to
 // MaxStackRows fields. A block holds one stack of one patch, or a quarter of it for four stacks, and a
