@@ -79,6 +79,9 @@ class Server:
         return read
 
     def open_tensorstore(self, folder: Path) -> Reader:
+        # It insists on an ETag, which the server has only for what was uploaded.
+        for path in folder.rglob("*"):
+            os.setxattr(path, "user.etag", b'"unchanged"')
         bucket, prefix = self.name_of(folder)
         place = {"driver": "s3", "bucket": bucket, "path": f"{prefix}/", "endpoint": self.far, "aws_region": REGION}
         context = {"aws_credentials": {"type": "environment"}, "s3_request_concurrency": {"limit": CONNECTIONS}}

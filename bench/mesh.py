@@ -54,7 +54,8 @@ def mesh_job(programs: Programs, seed: int, seconds: float) -> list[Row]:
         check(contenders, cases, Tolerance(each=2, mean=1))  # the mesh has been interpolated twice
         race(contenders, cases, seconds)
         rows += judge("mesh: a point", contenders, [Target(REGULAR, within=2)])
-        stored, grib = client.runs("mesh")["bytes"][0].as_py(), (files / "mesh.grib2").stat().st_size
+        client.ingest("maps", files / "mesh.grib2", grid=files / "grid.nc", layouts="map")
+        stored, grib = client.runs("maps")["bytes"][0].as_py(), (files / "mesh.grib2").stat().st_size
     sizes = f"{stored / 1e6:.1f} MB", "its GRIB", f"{grib / 1e6:.1f} MB", f"{stored / grib:.2f} x its size"
     shutil.rmtree(store)
     return [*rows, Row("mesh: the map layout", *sizes, "no larger", verdict(stored <= grib))]

@@ -1,7 +1,7 @@
 """The targets, and the table that says which are met."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 from bench.race import Timing, fastest
 
@@ -27,6 +27,8 @@ class Target:
     ahead: float | None = None
     within: float | None = None
     subject: str = ISOTACH
+    # Takes the place of `ahead` against the group's tuned contenders.
+    ahead_of_tuned: float | None = None
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ def judge(job: str, contenders: Sequence[Timing], targets: Sequence[Target]) -> 
         for target in contested:
             usual = fastest(contenders, [target.against])
             best = fastest(contenders, [target.against, tuned(target.against)])
-            rows += [row_of(label, ours, rival, target) for rival in ([usual] if best is usual else [usual, best])]
+            rows.append(row_of(label, ours, usual, target))
+            if best is not usual:
+                rows.append(row_of(label, ours, best, replace(target, ahead=target.ahead_of_tuned or target.ahead)))
     return rows
 
 

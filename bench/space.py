@@ -188,7 +188,8 @@ SPACE = (
         levels_request,
         levels_rivals,
         TEN_TIMES,
-        Tolerance(2e-3),
+        # earthkit-meteo also fills what lies up to 1 Pa below the lowest level: 42 cells of 10 million.
+        Tolerance(each=350, mean=2e-3),
         compared=partial(np.nan_to_num, copy=True),
     ),
     Job(

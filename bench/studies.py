@@ -23,7 +23,7 @@ from bench.weather import ANALYSIS, ARCHIVE, EUROPE, PUBLISHED_AFTER_HOURS, REGI
 
 Way = Callable[..., Array]
 HOUR = np.timedelta64(1, "h")
-TEN_TIMES = (Target(XARRAY, ahead=10),)
+TEN_TIMES = (Target(XARRAY, ahead=10, ahead_of_tuned=1),)
 
 
 def on_xarray(plain: Way, by_hand: Way, shapes: tuple[str, ...]) -> Rivals:
