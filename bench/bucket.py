@@ -51,9 +51,6 @@ def spread(copy: Copy, read: Reader) -> arrays.Ways:
 def region(copy: Copy, read: Reader) -> arrays.Ways:
     def in_threads(case: tuple[int, slice, slice]) -> Array:
         member, rows, cols = case
-        if "series" in copy.uses:
-            bands = pool.map(lambda band: read((band, cols, member, arrays.LEADS)).reshape(-1), arrays.cut(rows, 3))
-            return np.concatenate([*bands]).reshape(rows.stop - rows.start, -1, len(ENS.leads)).transpose(2, 0, 1)
         return np.array([*pool.map(lambda lead: read((member, lead, rows, cols)), range(len(ENS.leads)))])
 
     return {"threads": in_threads} if copy.peer == "om" else {"": arrays.region(copy, read)[""]}
@@ -82,8 +79,13 @@ WAYS: dict[str, tuple[Use, Callable[[Copy, Reader], arrays.Ways]]] = {
 
 
 def suits(copy: Copy, use: Use) -> bool:
-    """300 chunks of 32 x 32 series are a gigabyte, which only makes the benchmark long."""
-    return use in copy.uses and not (use == "series" and copy.chunks[2:] == (32, 32))
+    """Leaves out copies that take ten seconds or more for a case, and so would only make the benchmark long."""
+    hopeless = {
+        "series": copy.chunks[2:] == (32, 32),
+        "maps": copy.peer == "om",
+        "regions": copy.peer == "om" and "series" in copy.uses,
+    }
+    return use in copy.uses and not hopeless[use]
 
 
 def readers(server: Server, programs: Programs, forecast: Forecast, use: Use) -> Iterator[tuple[str, Copy, Reader]]:

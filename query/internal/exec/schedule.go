@@ -13,7 +13,8 @@ import (
 
 const (
 	// maxBytesAhead bounds the slabs, finished or not, that wait for one reader.
-	maxBytesAhead = 64 << 20
+	maxBytesAhead    = 64 << 20
+	remoteSlabsAhead = 256
 	// Work below this many blocks is done sooner than another thread wakes.
 	costWorthSharing = 400
 	// Work above this many blocks, about half a millisecond, takes turns with other large work.
@@ -59,7 +60,7 @@ func runSlabs(ctx context.Context, cut *cutter, next func() (*Slab, error), deli
 	defer s.close()
 	costAhead := 0
 	for ; ; s.dropFirst() {
-		for len(s.ahead) == 0 || len(s.ahead) < 2*runtime.GOMAXPROCS(0)+2 {
+		for len(s.ahead) == 0 || len(s.ahead) < s.mostSlabsAhead() {
 			need := cut.peek()
 			added, err := s.Add(need, next)
 			if err != nil {
@@ -83,6 +84,14 @@ func runSlabs(ctx context.Context, cut *cutter, next func() (*Slab, error), deli
 			return err
 		}
 	}
+}
+
+// mostSlabsAhead keeps all cores busy or, for a remote store, many requests under way.
+func (s *schedule) mostSlabsAhead() int {
+	if s.remote.Load() {
+		return remoteSlabsAhead
+	}
+	return 2*runtime.GOMAXPROCS(0) + 2
 }
 
 // runAlone makes a small result, which is one slab, without the queue.

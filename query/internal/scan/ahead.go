@@ -13,10 +13,6 @@ import (
 	"isotach/tiling"
 )
 
-// maxBytesFetchedAhead bounds the tiles that are fetched ahead for one slab. A slab that needs more has
-// so many fields that one tile of each makes a good batch.
-const maxBytesFetchedAhead = 16 << 20
-
 // Lookahead fetches all the tiles of a slab from a remote store together, as soon as the slab is planned. Workers would
 // ask for one tile after another, each a trip across the network. Its zero value is ready for use.
 type Lookahead struct {
@@ -27,6 +23,8 @@ type Lookahead struct {
 	lists tileLists
 	// What was fetched for the slab being planned and for the one before, whose later bands it may be.
 	current, previous map[fetchKey]fetched
+	// kept is what the account has been charged for tiles that outlast the slab which fetched them.
+	kept int64
 }
 
 type fetchKey struct {
@@ -54,6 +52,7 @@ func (l *Lookahead) Stop() {
 	if l.cancel != nil {
 		l.cancel()
 		l.fetching.Wait()
+		admission.Of(l.ctx).Give(l.kept)
 	}
 }
 
@@ -78,24 +77,29 @@ func (l *Lookahead) listFor(at footprint) (footprint, []int32) {
 // It returns what it has charged to the budget.
 func (l *Lookahead) Start(ctx context.Context, scans []*Scan, most int64) (charged int64) {
 	var chosen []*Scan
-	var bytes int64
+	var bytes, reused int64
 	counted := map[fetchKey]bool{}
 	for _, f := range scans {
 		if !f.Snapshot.Remote() {
 			continue
 		}
-		var own int64
+		var own, known int64
 		f.eachBlob(func(blob store.Blob, at footprint, size int64, allTiles int) {
 			if at, tiles := l.listFor(at); !counted[fetchKey{blob, at}] {
 				counted[fetchKey{blob, at}] = true
-				own += size * int64(len(tiles)) / int64(allTiles)
+				part := size * int64(len(tiles)) / int64(allTiles)
+				if own += part; l.current[fetchKey{blob, at}].fetch != nil {
+					known += part
+				}
 			}
 		})
-		if bytes += own; bytes > min(most, maxBytesFetchedAhead) {
-			bytes -= own
+		if bytes+reused+own > most { // then there are so many fields that one tile of each makes a good batch
 			break
 		}
-		chosen = append(chosen, f)
+		chosen, bytes, reused = append(chosen, f), bytes+own-known, reused+known
+	}
+	if more := reused - l.kept; more > admission.Small && admission.Of(ctx).TakeSpare(more) {
+		l.kept = reused
 	}
 	if bytes > admission.Small {
 		if charged = bytes; !admission.Of(ctx).TakeSpare(bytes) {
