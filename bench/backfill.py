@@ -119,7 +119,8 @@ def backfill(programs: Programs, peers: Collection[str]) -> list[Row]:
         request = "--dataset", "gfs", "--variables", name, "--run", "all", "--shape", "values", "--format", "arrow"
         stored = pa.ipc.open_stream(programs.command("read", "--store", scratch / "isotach", *request)).read_all()
         with xr.open_zarr(scratch / "zarr", consolidated=False) as written:
-            expected = written.sortby("isobaricInhPa")[name].to_numpy().ravel()
+            in_our_order = written.sortby("isobaricInhPa").transpose("time", "isobaricInhPa", "step", ...)
+            expected = in_our_order[name].to_numpy().ravel()
         compare(name, stored.column(0).to_numpy(), expected, EXACT)
     shutil.rmtree(scratch)
     return rows

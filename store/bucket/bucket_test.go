@@ -13,10 +13,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 	"github.com/stretchr/testify/require"
 
 	"isotach/fault"
 	"isotach/field"
+	"isotach/internal/buckets"
 	"isotach/store"
 	"isotach/store/bucket"
 	"isotach/store/storetest"
@@ -59,13 +61,19 @@ func TestGoogleCloudStorage(t *testing.T) {
 	runSuite(t, func(prefix string) string { return "gs://lake/" + prefix })
 }
 
-// TestAzure needs an emulator with a container. docs/buckets.md has the steps.
+// TestAzure needs an emulator. docs/buckets.md has the steps.
 func TestAzure(t *testing.T) {
 	url := os.Getenv("ISOTACH_TEST_AZURE")
 	if url == "" {
 		t.Skip("ISOTACH_TEST_AZURE names no container")
 	}
 	require.NotEmpty(t, os.Getenv("AZURE_STORAGE_KEY"), "without it, other credentials would be looked for")
+	opened, err := buckets.Open(t.Context(), url)
+	require.NoError(t, err)
+	var inner *container.Client
+	require.True(t, opened.Blob.As(&inner))
+	_, _ = inner.Create(t.Context(), nil) // it may exist
+	require.NoError(t, opened.Close())
 	runSuite(t, func(prefix string) string { return strings.Replace(url, "?", "/"+prefix+"?", 1) })
 }
 
