@@ -89,6 +89,10 @@ def serving(programs: Programs, store: Path, cluster: str = "") -> Iterator[Gate
             addresses = dict(re.findall(r"(grpc|http)://([\d.:]+)", server.stdout.readline()))
             client = isotach.connect(url := f"grpc://{addresses['grpc']}")
             client.datasets()  # connects
+            # A process starts its child once, as it imports the peer's libraries once. Neither is timed.
+            assert client._connection._child
+            client._connection._child.process()
+            time.sleep(0.1)
             yield Gateway(programs, store, url, client, HTTPConnection(addresses["http"]))
         finally:
             server.kill()
