@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 
 	"isotach/store/internal/catalog"
 )
@@ -75,7 +76,7 @@ func (d dataset) appendixOfLeaf(ctx context.Context, entries []entry) appendix {
 		defer func() { seen[at] = true }()
 		return !seen[at]
 	}
-	for i := len(entries) - 1; i >= 0; i-- { // the newest are the last to be left out
+	for i := range slices.Backward(entries) { // the newest are the last to be left out
 		f := entries[i].current(d)
 		if isNew(f.entry.grid) {
 			a = append(a, d.direct(ctx, f.entry.grid, 1))

@@ -52,11 +52,11 @@ func ParseIndex(data []byte) (entries []Entry, _ error) {
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Compare(a.From, b.From) })
 	next := int64(End)
-	for i := len(entries) - 1; i >= 0; i-- {
-		if i+1 < len(entries) && entries[i+1].From > entries[i].From {
+	for i, entry := range slices.Backward(entries) {
+		if i+1 < len(entries) && entries[i+1].From > entry.From {
 			next = entries[i+1].From
 		}
-		entries[i].To = min(entries[i].To, next)
+		entries[i].To = min(entry.To, next)
 	}
 	return entries, nil
 }

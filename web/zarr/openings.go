@@ -32,8 +32,7 @@ func parseChunkKey(key string) (index []int, encoding keyEncoding, ok bool) {
 	default:
 		encoding = 2
 	}
-	parts := strings.Split(key, keyEncodings[encoding].separator)
-	for _, part := range parts {
+	for part := range strings.SplitSeq(key, keyEncodings[encoding].separator) {
 		position, err := strconv.ParseUint(part, 10, 31)
 		if err != nil {
 			return nil, 0, false

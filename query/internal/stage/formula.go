@@ -138,10 +138,10 @@ func (f *Formula) describe() (err error) {
 	n, rest := len(f.operands), f.Inputs
 	inputUnits, kinds, degrees := make([]string, n), make([]field.Kind, n), make([]float64, n)
 	for i, c := range f.operands {
-		switch {
-		case c == nil:
+		switch c {
+		case nil:
 			inputUnits[i], kinds[i], degrees[i], rest = spelling(rest[0].given, rest[0].Difference), rest[0].Kind, rest[0].degree(), rest[1:]
-		case c == coordinates[levelName]:
+		case coordinates[levelName]:
 			inputUnits[i] = a.LevelUnits
 		default:
 			inputUnits[i], degrees[i], a.Static = c.units, c.degree, a.Static && !c.timed

@@ -127,7 +127,7 @@ func (f *levelFinder) find(names []string, in string, fits func(*readStage) bool
 			if in == "" {
 				to, change, err = v.Units, conversion{}, nil
 			}
-			if err != nil || !(v.LevelType == "surface" || v.LevelType == f.read.LevelType) {
+			if err != nil || (v.LevelType != "surface" && v.LevelType != f.read.LevelType) {
 				continue
 			}
 			read := f.open(v)
