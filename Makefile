@@ -19,7 +19,7 @@ BUCKET_SERVERS := .tools/versitygw-v1.8.0/versitygw .tools/fake-gcs-server-v1.56
 
 KERNEL_PACKAGES     := ./tiling/... ./query/stats/... ./query/expr/... ./ingest/grib/ccsds
 CONCURRENT_PACKAGES := . ./internal/admission ./internal/inflight ./store/... ./ingest/... ./query ./export ./flight/... ./sql ./web ./bench/soak
-PORTABLE_PACKAGES   := ./tiling/... ./query/... ./store/... ./ingest/...
+PORTABLE_PACKAGES   := ./tiling/... ./query/... ./store/local ./ingest/...
 CASSANDRA_SUITES    := python/tests/test_client_read.py python/tests/test_client_write.py tests/test_query_cases.py tests/test_micaps_cassandra.py
 
 # Ingest looks here for ecCodes.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -136,9 +137,9 @@ func TestACommitThatNeverLandedStaysOut(t *testing.T) {
 	folder, fields := t.TempDir(), forecast(t, 0, 0, 6)
 	st, driver := openWatched(t, folder, store.Options{Now: clock.Now})
 	commit(t, st, store.SealAll, fields...)
-	dead := false
+	var dead atomic.Bool
 	driver.around = func(call string, do func() error) error {
-		if dead = dead || call == "swap heads"; dead {
+		if dead.CompareAndSwap(false, call == "swap heads"); dead.Load() {
 			return errors.New("killed")
 		}
 		return do()
