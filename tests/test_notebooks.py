@@ -7,7 +7,8 @@ from pathlib import Path
 import nbclient
 import nbformat
 import pytest
-from sparks.samples import need
+
+pytest_plugins = ["sparks.fixtures"]
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
@@ -49,9 +50,9 @@ def test_committed_form(path):
 
 @pytest.mark.slow
 @each_notebook
-def test_it_runs(path, binary, demo, tmp_path, monkeypatch):
+def test_it_runs(path, binary, demo, tmp_path, monkeypatch, request):
     if "pyspark" in path.read_text():
-        need("java")
+        request.getfixturevalue("jar")
     monkeypatch.setenv("ISOTACH_SERVER", demo.url)
     monkeypatch.setenv("ISOTACH_STORE", str(demo.store))
     (tmp_path / "isotach").symlink_to(binary)
