@@ -81,7 +81,10 @@ class _Source:
 def _describe(connection: Connection, request: dict[str, Any]) -> list[_Source]:
     asked = request.get("variables", "*")
     if asked == "*":
-        listed = connection.table(encode({"list": "variables", "dataset": request["dataset"]})).to_pylist()
+        listing = {"list": "variables", "dataset": request["dataset"]}
+        if "snapshot" in request:
+            listing["snapshot"] = as_list("snapshot", request["snapshot"])[0]
+        listed = connection.table(encode(listing)).to_pylist()
         if not listed:
             connection.schema(encode(request))  # the server says why, as for a dataset of stations
         uses = collections.Counter(row["name"] for row in listed)
