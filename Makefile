@@ -57,7 +57,10 @@ else
 endif
 	exec bin/isotach serve --store "$(STORE)"
 
-test: lint test-go test-python test-spark-3 test-cassandra
+# The Python tests leave a core idle, which the linters use.
+test: build .venv/test.installed
+	nice $(MAKE) lint & lint=$$!; $(MAKE) test-python; python=$$?; wait $$lint && exit $$python
+	$(MAKE) test-go test-spark-3 test-cassandra
 
 quick: build lint-python
 	go test -short ./...

@@ -23,8 +23,5 @@ func openPinned(ctx context.Context, st *store.Store, r *request.Request, i int,
 
 // OpenSnapshot opens a dataset at a commit or a tag.
 func OpenSnapshot(ctx context.Context, st *store.Store, dataset string, at request.Snapshot) (*store.Snapshot, error) {
-	if commit, ok := at.Commit(); ok {
-		return st.Snapshot(ctx, dataset, commit)
-	}
-	return st.Tagged(ctx, dataset, string(at))
+	return st.SnapshotAt(ctx, dataset, string(at))
 }

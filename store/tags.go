@@ -175,3 +175,11 @@ func (c *change) requireUntagged(ctx context.Context) error {
 	}
 	return fault.Conflict.Keyf("dataset", "dataset %q is kept by its tags: untag %s first", newest.name, fault.Alternatives("", newest.tagNames()))
 }
+
+// SnapshotAt opens a dataset at the number of a commit, at a tag or, given neither, at its newest commit.
+func (s *Store) SnapshotAt(ctx context.Context, name, at string) (*Snapshot, error) {
+	if commit, err := strconv.ParseInt(at, 10, 64); err == nil || at == "" {
+		return s.Snapshot(ctx, name, commit)
+	}
+	return s.Tagged(ctx, name, at)
+}

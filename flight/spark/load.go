@@ -1,11 +1,9 @@
 package spark
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
-	"strconv"
 
 	"isotach/fault"
 	"isotach/field"
@@ -112,19 +110,12 @@ type tablesCommand struct {
 	Snapshot string `json:"snapshot"`
 }
 
-func (c *tablesCommand) open(ctx context.Context, st *store.Store) (*store.Snapshot, error) {
-	if commit, err := strconv.ParseInt(cmp.Or(c.Snapshot, "0"), 10, 64); err == nil {
-		return st.Snapshot(ctx, c.Dataset, commit)
-	}
-	return st.Tagged(ctx, c.Dataset, c.Snapshot)
-}
-
 // tables returns those of a dataset, as SQL has them.
 func (s *server) tables(ctx context.Context, _ *call, command *tablesCommand) (any, error) {
 	if command.Dataset == "" {
 		return s.store.Datasets(ctx)
 	}
-	snapshot, err := command.open(ctx, s.store)
+	snapshot, err := s.store.SnapshotAt(ctx, command.Dataset, command.Snapshot)
 	if err != nil {
 		return nil, err
 	}

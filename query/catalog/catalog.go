@@ -12,7 +12,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"isotach/fault"
-	"isotach/query/request"
 	"isotach/store"
 )
 
@@ -28,7 +27,7 @@ type Listing struct {
 	// Variable narrows the table to the variables with this name, short name or full name.
 	Variable string `json:"variable,omitempty"`
 	// Snapshot is the commit or tag whose runs, variables or fields to list, in place of the newest.
-	Snapshot request.Snapshot `json:"snapshot,omitempty"`
+	Snapshot string `json:"snapshot,omitempty"`
 }
 
 // List returns the table asked for. A filter that matches nothing is an error. A dataset's tables

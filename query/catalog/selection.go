@@ -24,13 +24,7 @@ func newSelection(ctx context.Context, st *store.Store, listing Listing) (*selec
 	if listing.Dataset == "" {
 		return nil, fault.Invalid.Keyf("dataset", "name the dataset whose %s to list", listing.List)
 	}
-	var snapshot *store.Snapshot
-	var err error
-	if commit, isNumber := listing.Snapshot.Commit(); isNumber {
-		snapshot, err = st.Snapshot(ctx, listing.Dataset, commit)
-	} else {
-		snapshot, err = st.Tagged(ctx, listing.Dataset, string(listing.Snapshot))
-	}
+	snapshot, err := st.SnapshotAt(ctx, listing.Dataset, listing.Snapshot)
 	if err != nil {
 		return nil, err
 	}

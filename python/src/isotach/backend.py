@@ -83,7 +83,7 @@ def _describe(connection: Connection, request: dict[str, Any]) -> list[_Source]:
     if asked == "*":
         listing = {"list": "variables", "dataset": request["dataset"]}
         if "snapshot" in request:
-            listing["snapshot"] = as_list("snapshot", request["snapshot"])[0]
+            listing["snapshot"] = str(as_list("snapshot", request["snapshot"])[0])
         listed = connection.table(encode(listing)).to_pylist()
         if not listed:
             connection.schema(encode(request))  # the server says why, as for a dataset of stations

@@ -36,11 +36,11 @@ def _installed() -> str | None:
 
 
 def environment() -> dict[str, str]:
-    """Tells the command of this Python's packages, among which are the C libraries of ingest."""
+    """Tells the command of this Python, and of its packages, among which are the C libraries of ingest."""
     folders = [str(Path(__file__).parent.parent), *site.getsitepackages()]
     if site.ENABLE_USER_SITE:
         folders.append(site.getusersitepackages())
-    return {**os.environ, "ISOTACH_PYTHON_PATH": os.pathsep.join(folders)}
+    return {"ISOTACH_PYTHON": sys.executable, **os.environ, "ISOTACH_PYTHON_PATH": os.pathsep.join(folders)}
 
 
 def failure(described: bytes | str) -> IsotachError:
