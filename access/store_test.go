@@ -57,7 +57,7 @@ func TestEveryMethodOfTheStoreChecksItsCaller(t *testing.T) {
 	}
 	ctx, cancel := context.WithTimeout(access.With(t.Context(), access.NewCaller("reader", access.Rights{Read: []string{"show*"}})), time.Minute)
 	defer cancel()
-	reading, checked := []string{"Snapshot", "Tagged", "Tags", "Check", "Watch", "Follow"}, 0
+	reading, checked := []string{"Snapshot", "SnapshotAt", "Tagged", "Tags", "Check", "Watch", "Follow"}, 0
 	for method := range reflect.TypeFor[*store.Store]().Methods() {
 		refused := []string{"hidden", "absent"}
 		if !slices.Contains(reading, method.Name) {
