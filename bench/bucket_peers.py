@@ -64,8 +64,7 @@ class Server:
 
     def write_icechunk(self, copy: Copy, cube: Array, endpoint: str, folder: Path) -> None:
         session = icechunk.Repository.create(self._storage(folder, endpoint)).writable_session("main")
-        values = cube.transpose(copy.axes)
-        chunks = tuple(min(copy.chunks[axis] or cube.shape[axis], cube.shape[axis]) for axis in copy.axes)
+        values, chunks = copy.arrange(cube)
         array = zarr.create_array(
             session.store, name="values", shape=values.shape, chunks=chunks, dtype="float32", compressors=LZ4
         )

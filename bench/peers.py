@@ -51,9 +51,13 @@ class Copy:
         """The stored order. A series-shaped copy keeps each cell's values together."""
         return (2, 3, 0, 1) if "series" in self.uses else (0, 1, 2, 3)
 
-    def write(self, cube: Array, folder: Path) -> None:
+    def arrange(self, cube: Array) -> tuple[Array, tuple[int, ...]]:
+        """Returns a cube in the stored order, and the shape of its chunks."""
         chunks = tuple(min(self.chunks[axis] or cube.shape[axis], cube.shape[axis]) for axis in self.axes)
-        WRITERS["zarr" if self.peer in ZARR_READERS else self.peer](cube.transpose(self.axes), chunks, folder)
+        return cube.transpose(self.axes), chunks
+
+    def write(self, cube: Array, folder: Path) -> None:
+        WRITERS["zarr" if self.peer in ZARR_READERS else self.peer](*self.arrange(cube), folder)
 
     def open(self, folder: Path) -> Reader:
         """Returns a function that takes an index in the stored order."""

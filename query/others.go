@@ -37,7 +37,7 @@ func (e *Engine) openKind(ctx context.Context, kind store.Kind, name string, at 
 	if len(at) > 1 {
 		return nil, fault.Invalid.Keyf("snapshot", "give one commit number or tag, not %d", len(at))
 	}
-	snapshot, err := OpenSnapshot(ctx, e.store, name, cmp.Or(at...))
+	snapshot, err := e.store.SnapshotAt(ctx, name, string(cmp.Or(at...)))
 	if err != nil {
 		return nil, err
 	}

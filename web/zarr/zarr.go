@@ -102,7 +102,7 @@ func (s *service) group(ctx context.Context, a *address, commit int64) (*group, 
 	if commit != 0 {
 		at = request.Commits(commit)[0]
 	}
-	snapshot, err := query.OpenSnapshot(ctx, s.store, a.dataset, at)
+	snapshot, err := s.store.SnapshotAt(ctx, a.dataset, string(at))
 	if err != nil {
 		return nil, err
 	}
