@@ -92,7 +92,8 @@ def levels(run: xr.Dataset, lead: int) -> Array:
     def band(rows: slice) -> Array:
         wanted = 100.0 * np.array(PRESSURES)
         found: Array = interpolate_hybrid_to_pressure_levels(t[:, rows], wanted, sp[rows], HALF_A, HALF_B, "ifs", "log")
-        return found
+        # It also fills what lies up to 1 Pa below the lowest level, which the others leave missing.
+        return np.where(wanted[:, None, None] <= A[-1] + B[-1] * sp[rows], found, np.nan)
 
     whole: Array = np.concatenate(on_all_cores(band, [slice(r, r + 8) for r in range(0, GLOBE.rows, 8)]), axis=1)
     return np.nan_to_num(whole)
@@ -188,8 +189,7 @@ SPACE = (
         levels_request,
         levels_rivals,
         TEN_TIMES,
-        # earthkit-meteo also fills what lies up to 1 Pa below the lowest level: 42 cells of 10 million.
-        Tolerance(each=350, mean=2e-3),
+        Tolerance(2e-3),
         compared=partial(np.nan_to_num, copy=True),
     ),
     Job(

@@ -120,6 +120,8 @@ func (s *step) selectAndDerive(ctx context.Context, dataset int, like []*stage.F
 	if err := s.parseVertical(); err != nil {
 		return err
 	}
+	// Neighbouring levels come from the same stored ones, and so do periods that are differences of running totals.
+	s.cube.SharesFields = s.cube.SharesFields || s.vertical != nil || s.r.Period != ""
 	if err := s.bindFormulas(like); err != nil {
 		return err
 	}

@@ -148,16 +148,25 @@ func (t *tally) at(s *sums, plane, variable, place int) []float64 {
 func (t *tally) sumShares(s *exec.Slab, to *sums) (parts []partSums) {
 	n, terms := s.Places.Len(), t.scores.Terms
 	t.shares(s.Places, func(place, first int, weights []float32) {
+		cells := countCases(weights, weights)
 		for plane := range s.Planes() {
 			part := partSums{plane: t.planeOf(s, plane, to), place: place}
 			if part.plane < 0 {
 				continue
 			}
 			part.values = make([]float64, 0, len(s.Values)+t.variables())
+			count := cells
 			for column := range s.Values {
-				sum, _ := stats.WeightedSum(s.Output(column)[plane*n+first:][:len(weights)], weights)
+				values := s.Output(column)[plane*n+first:][:len(weights)]
+				sum, total := stats.WeightedSum(values, weights)
+				// The first term is each case's own weight. Mostly those are all 1, and then every cell is a case.
+				if column%terms == 0 {
+					if count = cells; sum != total || t.scores.Wants(score.Weight) {
+						count = countCases(values, weights)
+					}
+				}
 				if part.values = append(part.values, sum); column%terms == terms-1 {
-					part.values = append(part.values, countCases(s.Output(column + 1 - terms)[plane*n+first:], weights))
+					part.values = append(part.values, count)
 				}
 			}
 			parts = append(parts, part)
@@ -169,7 +178,7 @@ func (t *tally) sumShares(s *exec.Slab, to *sums) (parts []partSums) {
 func countCases(caseWeights, placeWeights []float32) float64 {
 	count := 0
 	for i, weight := range placeWeights {
-		if weight*caseWeights[i] > 0 {
+		if weight > 0 && caseWeights[i] > 0 {
 			count++
 		}
 	}

@@ -42,6 +42,59 @@ func tallyVector(t tallies, m matrix, thresholds []float32) int {
 	return narrow
 }
 
+func sharesVector(dst []float32, m matrix, low, high float32) int {
+	wide, narrow := split(m.cells)
+	if wide > 0 {
+		sharesAVX512(dst, low, high, float32(m.members), m.values, m.stride, m.members, 0, wide)
+	}
+	if narrow > wide {
+		sharesAVX2(dst, low, high, float32(m.members), m.values, m.stride, m.members, wide, narrow)
+	}
+	return narrow
+}
+
+func flagVector(words []uint32, values []float32, low, high float32, bit uint32) int {
+	wide, narrow := split(len(words))
+	if wide > 0 {
+		flagAVX512(words, values, low, high, bit, 0, wide)
+	}
+	if narrow > wide {
+		flagAVX2(words, values, low, high, bit, wide, narrow)
+	}
+	return narrow
+}
+
+func multiplyVector(dst, a, b []float32) int {
+	wide, narrow := split(len(dst))
+	if wide > 0 {
+		multiplyAVX512(dst, a, b, 0, wide)
+	}
+	if narrow > wide {
+		multiplyAVX2(dst, a, b, wide, narrow)
+	}
+	return narrow
+}
+
+func betweenVector(dst, targets, tops, bottoms, atTop, atBottom []float32, logarithmic bool) int {
+	betweenAVX512, betweenAVX2 := linearAVX512, linearAVX2
+	if logarithmic {
+		betweenAVX512, betweenAVX2 = logarithmicAVX512, logarithmicAVX2
+	}
+	wide, narrow := split(len(dst))
+	if wide > 0 {
+		betweenAVX512(dst, targets, tops, bottoms, atTop, atBottom, 0, wide)
+	}
+	if narrow > wide {
+		betweenAVX2(dst, targets, tops, bottoms, atTop, atBottom, wide, narrow)
+	}
+	return narrow
+}
+
+func anyMissingVector(values []float32) (done int, found bool) {
+	_, done = split(len(values))
+	return done, done > 0 && anyMissingAVX2(values, 0, done) != 0
+}
+
 func distancesVector(d distances, m matrix, truth []float32) int {
 	wide, narrow := split(m.cells)
 	if wide > 0 {

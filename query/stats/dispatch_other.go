@@ -22,3 +22,9 @@ func segmentSumsVector([]float64, []float32, int, []segment) (ok bool) { return 
 
 func addScaledVector([]float64, []float32, float64) int { return 0 }
 func addPresentVector(_, _ []float64, _ matrix) int     { return 0 }
+
+func sharesVector([]float32, matrix, float32, float32) int         { return 0 }
+func flagVector([]uint32, []float32, float32, float32, uint32) int { return 0 }
+func multiplyVector(_, _, _ []float32) int                         { return 0 }
+func betweenVector(_, _, _, _, _, _ []float32, _ bool) int         { return 0 }
+func anyMissingVector([]float32) (done int, found bool)            { return 0, false }

@@ -45,15 +45,18 @@ func NewEnsemble(stats []Statistic, members, minMembers int, direction bool) (*E
 
 // Scratch is working memory. Its zero value is ready for use, by one goroutine at a time.
 type Scratch struct {
-	keys, picks, counts  []int32
-	sorted, spare, bound []float32
-	sums                 []float64
+	keys, picks, counts []int32
+	sorted, spare       []float32
+	sums                []float64
 
 	// For cells that lack some members.
 	present, partial []int32
 	packed, results  []float32
 	rows             [][]float32
 }
+
+// Row lends n values with undefined contents, until the scratch is next used.
+func (s *Scratch) Row(n int) []float32 { return sized(&s.spare, n) }
 
 // sized returns n elements of *buffer, whatever they hold, and grows it if it must.
 func sized[T any](buffer *[]T, n int) []T {
@@ -129,8 +132,12 @@ func (e *Ensemble) reduceComplete(s *Scratch, m matrix, out [][]float32, start i
 			fold(Minimum, dst, m)
 		case greatest:
 			fold(Maximum, dst, m)
+		case count:
+			for i, present := range s.countPresent(m) {
+				dst[i] = float32(present)
+			}
 		default:
-			s.frequency(dst, m, stat)
+			stat.shares(dst, m)
 		}
 	}
 	switch {
@@ -175,31 +182,6 @@ func (e *Ensemble) orderStatistics(s *Scratch, m matrix, out [][]float32, start 
 		} else {
 			copy(dst, picked.row(next))
 			next++
-		}
-	}
-}
-
-// frequency computes a count or a probability.
-func (s *Scratch) frequency(dst []float32, m matrix, stat Statistic) {
-	t := s.tallyAround(m, float32(stat.parameter))
-	if stat.measure == count {
-		for i, present := range t.present {
-			dst[i] = float32(present)
-		}
-		return
-	}
-	// At least the threshold is not below it, and at most is not above it.
-	counts, base, sign, members := t.below, int32(0), int32(1), int32(m.members)
-	if stat.measure == above || stat.measure == atMost {
-		counts = t.above
-	}
-	if stat.measure == atLeast || stat.measure == atMost {
-		base, sign = members, -1
-	}
-	for i, n := range counts {
-		dst[i] = float32(base+sign*n) / float32(members)
-		if t.present[i] < members {
-			dst[i] = nan
 		}
 	}
 }

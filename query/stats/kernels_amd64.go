@@ -11,6 +11,21 @@ func momentsAVX2(means []float32, deviations []float32, count float64, perMember
 func tallyAVX2(below []int32, above []int32, present []int32, thresholds []float32, values []float32, stride int, members int, from int, to int)
 
 //go:noescape
+func sharesAVX2(dst []float32, low float32, high float32, count float32, values []float32, stride int, members int, from int, to int)
+
+//go:noescape
+func flagAVX2(words []uint32, values []float32, low float32, high float32, bit uint32, from int, to int)
+
+//go:noescape
+func linearAVX2(dst []float32, targets []float32, tops []float32, bottoms []float32, atTop []float32, atBottom []float32, from int, to int)
+
+//go:noescape
+func logarithmicAVX2(dst []float32, targets []float32, tops []float32, bottoms []float32, atTop []float32, atBottom []float32, from int, to int)
+
+//go:noescape
+func multiplyAVX2(dst []float32, a []float32, b []float32, from int, to int)
+
+//go:noescape
 func distancesAVX2(offsets []float64, squares []float64, pairs []float64, errors []float64, truth []float32, firstFactor float64, values []float32, stride int, members int, from int, to int)
 
 //go:noescape
@@ -44,10 +59,28 @@ func extremeKeysAVX2(values []float32, weights []float32) (low int32, high int32
 func cornersAVX2(dst []float32, dstStride int, cells []float32, stride int, rows int, weights *[4]float64) (missing int32)
 
 //go:noescape
+func anyMissingAVX2(values []float32, from int, to int) (found int32)
+
+//go:noescape
 func momentsAVX512(means []float32, deviations []float32, count float64, perMember float64, perDivisor float64, values []float32, stride int, members int, from int, to int)
 
 //go:noescape
 func tallyAVX512(below []int32, above []int32, present []int32, thresholds []float32, values []float32, stride int, members int, from int, to int)
+
+//go:noescape
+func sharesAVX512(dst []float32, low float32, high float32, count float32, values []float32, stride int, members int, from int, to int)
+
+//go:noescape
+func flagAVX512(words []uint32, values []float32, low float32, high float32, bit uint32, from int, to int)
+
+//go:noescape
+func linearAVX512(dst []float32, targets []float32, tops []float32, bottoms []float32, atTop []float32, atBottom []float32, from int, to int)
+
+//go:noescape
+func logarithmicAVX512(dst []float32, targets []float32, tops []float32, bottoms []float32, atTop []float32, atBottom []float32, from int, to int)
+
+//go:noescape
+func multiplyAVX512(dst []float32, a []float32, b []float32, from int, to int)
 
 //go:noescape
 func distancesAVX512(offsets []float64, squares []float64, pairs []float64, errors []float64, truth []float32, firstFactor float64, values []float32, stride int, members int, from int, to int)

@@ -302,6 +302,361 @@ test3:
 	VZEROUPPER
 	RET
 
+// func sharesAVX2(dst []float32, low float32, high float32, count float32, values []float32, stride int, members int, from int, to int)
+// Requires: AVX, AVX2
+TEXT ·sharesAVX2(SB), NOSPLIT, $0-96
+	VBROADCASTSS low+24(FP), Y0
+	VBROADCASTSS high+28(FP), Y1
+	VBROADCASTSS count+32(FP), Y2
+	MOVL         $0xffffffff, AX
+	VMOVD        AX, X3
+	VPBROADCASTD X3, Y3
+	MOVL         $0x7fc00000, AX
+	VMOVD        AX, X4
+	VPBROADCASTD X4, Y4
+	MOVQ         from+80(FP), AX
+	MOVQ         to+88(FP), CX
+	SUBQ         $0x00000008, CX
+	JMP          test1
+
+loop1:
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	MOVQ   stride+64(FP), BX
+	MOVQ   values_base+40(FP), DX
+	LEAQ   (DX)(AX*4), DX
+	SHLQ   $0x02, BX
+	XORL   SI, SI
+	MOVQ   members+72(FP), DI
+	JMP    test2
+
+loop2:
+	VMOVUPS   (DX), Y9
+	VCMPPS    $0x12, Y9, Y0, Y10
+	VCMPPS    $0x12, Y1, Y9, Y11
+	VANDPS    Y11, Y10, Y10
+	VPSUBD    Y10, Y5, Y5
+	VCMPPS    $0x03, Y9, Y9, Y12
+	VBLENDVPS Y12, Y4, Y6, Y6
+	VMOVUPS   32(DX), Y9
+	VCMPPS    $0x12, Y9, Y0, Y10
+	VCMPPS    $0x12, Y1, Y9, Y11
+	VANDPS    Y11, Y10, Y10
+	VPSUBD    Y10, Y7, Y7
+	VCMPPS    $0x03, Y9, Y9, Y12
+	VBLENDVPS Y12, Y4, Y8, Y8
+	ADDQ      BX, DX
+	ADDQ      $0x00000001, SI
+
+test2:
+	CMPQ      SI, DI
+	JL        loop2
+	VCVTDQ2PS Y5, Y5
+	VDIVPS    Y2, Y5, Y5
+	VCMPPS    $0x03, Y6, Y6, Y9
+	VBLENDVPS Y9, Y4, Y5, Y5
+	MOVQ      dst_base+0(FP), DX
+	VMOVUPS   Y5, (DX)(AX*4)
+	VCVTDQ2PS Y7, Y7
+	VDIVPS    Y2, Y7, Y7
+	VCMPPS    $0x03, Y8, Y8, Y10
+	VBLENDVPS Y10, Y4, Y7, Y7
+	MOVQ      dst_base+0(FP), DX
+	VMOVUPS   Y7, 32(DX)(AX*4)
+	ADDQ      $0x00000010, AX
+
+test1:
+	CMPQ AX, CX
+	JL   loop1
+	MOVQ to+88(FP), CX
+	JMP  test3
+
+loop3:
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	MOVQ   stride+64(FP), BX
+	MOVQ   values_base+40(FP), DX
+	LEAQ   (DX)(AX*4), DX
+	SHLQ   $0x02, BX
+	XORL   SI, SI
+	MOVQ   members+72(FP), DI
+	JMP    test4
+
+loop4:
+	VMOVUPS   (DX), Y7
+	VCMPPS    $0x12, Y7, Y0, Y8
+	VCMPPS    $0x12, Y1, Y7, Y9
+	VANDPS    Y9, Y8, Y8
+	VPSUBD    Y8, Y5, Y5
+	VCMPPS    $0x03, Y7, Y7, Y10
+	VBLENDVPS Y10, Y4, Y6, Y6
+	ADDQ      BX, DX
+	ADDQ      $0x00000001, SI
+
+test4:
+	CMPQ      SI, DI
+	JL        loop4
+	VCVTDQ2PS Y5, Y5
+	VDIVPS    Y2, Y5, Y5
+	VCMPPS    $0x03, Y6, Y6, Y7
+	VBLENDVPS Y7, Y4, Y5, Y5
+	MOVQ      dst_base+0(FP), DX
+	VMOVUPS   Y5, (DX)(AX*4)
+	ADDQ      $0x00000008, AX
+
+test3:
+	CMPQ AX, CX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func flagAVX2(words []uint32, values []float32, low float32, high float32, bit uint32, from int, to int)
+// Requires: AVX, AVX2
+TEXT ·flagAVX2(SB), NOSPLIT, $0-80
+	VBROADCASTSS low+48(FP), Y0
+	VBROADCASTSS high+52(FP), Y1
+	VBROADCASTSS bit+56(FP), Y2
+	MOVL         $0x80000000, AX
+	VMOVD        AX, X3
+	VPBROADCASTD X3, Y3
+	MOVQ         words_base+0(FP), AX
+	MOVQ         values_base+24(FP), CX
+	MOVQ         from+64(FP), DX
+	MOVQ         to+72(FP), BX
+	JMP          test1
+
+loop1:
+	VMOVUPS   (CX)(DX*4), Y4
+	VXORPS    Y5, Y5, Y5
+	VCMPPS    $0x12, Y4, Y0, Y6
+	VCMPPS    $0x12, Y1, Y4, Y7
+	VANDPS    Y7, Y6, Y6
+	VBLENDVPS Y6, Y2, Y5, Y5
+	VCMPPS    $0x03, Y4, Y4, Y8
+	VBLENDVPS Y8, Y3, Y5, Y5
+	VORPS     (AX)(DX*4), Y5, Y5
+	VMOVUPS   Y5, (AX)(DX*4)
+	ADDQ      $0x00000008, DX
+
+test1:
+	CMPQ DX, BX
+	JL   loop1
+	VZEROUPPER
+	RET
+
+// func linearAVX2(dst []float32, targets []float32, tops []float32, bottoms []float32, atTop []float32, atBottom []float32, from int, to int)
+// Requires: AVX, AVX2
+TEXT ·linearAVX2(SB), NOSPLIT, $0-160
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         targets_base+24(FP), CX
+	MOVQ         tops_base+48(FP), DX
+	MOVQ         bottoms_base+72(FP), BX
+	MOVQ         atTop_base+96(FP), SI
+	MOVQ         atBottom_base+120(FP), DI
+	MOVL         $0x7fc00000, R8
+	VMOVD        R8, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         from+144(FP), R8
+	MOVQ         to+152(FP), R9
+	JMP          test1
+
+loop1:
+	VMOVUPS   (CX)(R8*4), Y1
+	VMOVUPS   (DX)(R8*4), Y2
+	VMOVUPS   (BX)(R8*4), Y3
+	VMINPS    Y3, Y2, Y4
+	VMAXPS    Y3, Y2, Y6
+	VCMPPS    $0x12, Y1, Y4, Y7
+	VCMPPS    $0x12, Y6, Y1, Y8
+	VANDPS    Y8, Y7, Y7
+	VCMPPS    $0x07, Y3, Y2, Y9
+	VANDPS    Y9, Y7, Y7
+	VMOVAPS   Y7, Y5
+	VMOVMSKPS Y5, R10
+	TESTL     R10, R10
+	JZ        next
+	VSUBPS    Y2, Y1, Y6
+	VSUBPS    Y2, Y3, Y7
+	VDIVPS    Y7, Y6, Y6
+	VMOVUPS   (SI)(R8*4), Y8
+	VMOVUPS   (DI)(R8*4), Y9
+	VSUBPS    Y8, Y9, Y7
+	VMULPS    Y6, Y7, Y7
+	VADDPS    Y8, Y7, Y7
+	VCMPPS    $0x00, Y3, Y1, Y10
+	VBLENDVPS Y10, Y9, Y7, Y7
+	VCMPPS    $0x00, Y2, Y1, Y11
+	VBLENDVPS Y11, Y8, Y7, Y7
+	VCMPPS    $0x03, Y7, Y7, Y12
+	VBLENDVPS Y12, Y0, Y7, Y7
+	VMOVUPS   (AX)(R8*4), Y10
+	VBLENDVPS Y5, Y7, Y10, Y10
+	VMOVUPS   Y10, (AX)(R8*4)
+	VBLENDVPS Y5, Y0, Y1, Y1
+	VMOVUPS   Y1, (CX)(R8*4)
+
+next:
+	ADDQ $0x00000008, R8
+
+test1:
+	CMPQ R8, R9
+	JL   loop1
+	VZEROUPPER
+	RET
+
+// func logarithmicAVX2(dst []float32, targets []float32, tops []float32, bottoms []float32, atTop []float32, atBottom []float32, from int, to int)
+// Requires: AVX, AVX2
+TEXT ·logarithmicAVX2(SB), NOSPLIT, $0-160
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         targets_base+24(FP), CX
+	MOVQ         tops_base+48(FP), DX
+	MOVQ         bottoms_base+72(FP), BX
+	MOVQ         atTop_base+96(FP), SI
+	MOVQ         atBottom_base+120(FP), DI
+	MOVL         $0x7fc00000, R8
+	VMOVD        R8, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         from+144(FP), R8
+	MOVQ         to+152(FP), R9
+	JMP          test1
+
+loop1:
+	VMOVUPS      (CX)(R8*4), Y1
+	VMOVUPS      (DX)(R8*4), Y2
+	VMOVUPS      (BX)(R8*4), Y3
+	VMINPS       Y3, Y2, Y4
+	VMAXPS       Y3, Y2, Y6
+	VCMPPS       $0x12, Y1, Y4, Y7
+	VCMPPS       $0x12, Y6, Y1, Y8
+	VANDPS       Y8, Y7, Y7
+	VCMPPS       $0x07, Y3, Y2, Y9
+	VANDPS       Y9, Y7, Y7
+	VMOVAPS      Y7, Y5
+	VMOVMSKPS    Y5, R10
+	TESTL        R10, R10
+	JZ           next
+	VPSUBD       Y2, Y1, Y7
+	VBROADCASTSS logConstants<>+0(SB), Y10
+	VPADDD       Y10, Y7, Y7
+	VBROADCASTSS logConstants<>+4(SB), Y10
+	VANDPS       Y10, Y7, Y7
+	VPADDD       Y7, Y2, Y9
+	VSUBPS       Y9, Y1, Y8
+	VADDPS       Y9, Y1, Y9
+	VDIVPS       Y9, Y8, Y8
+	VMULPS       Y8, Y8, Y9
+	VBROADCASTSS logConstants<>+12(SB), Y10
+	VMOVAPS      Y10, Y6
+	VMULPS       Y9, Y6, Y6
+	VBROADCASTSS logConstants<>+16(SB), Y10
+	VADDPS       Y10, Y6, Y6
+	VMULPS       Y9, Y6, Y6
+	VBROADCASTSS logConstants<>+20(SB), Y10
+	VADDPS       Y10, Y6, Y6
+	VMULPS       Y9, Y6, Y6
+	VBROADCASTSS logConstants<>+24(SB), Y10
+	VADDPS       Y10, Y6, Y6
+	VMULPS       Y9, Y6, Y6
+	VBROADCASTSS logConstants<>+28(SB), Y10
+	VADDPS       Y10, Y6, Y6
+	VMULPS       Y8, Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS logConstants<>+8(SB), Y10
+	VMULPS       Y10, Y7, Y7
+	VADDPS       Y7, Y6, Y6
+	VPSUBD       Y2, Y3, Y8
+	VBROADCASTSS logConstants<>+0(SB), Y11
+	VPADDD       Y11, Y8, Y8
+	VBROADCASTSS logConstants<>+4(SB), Y11
+	VANDPS       Y11, Y8, Y8
+	VPADDD       Y8, Y2, Y10
+	VSUBPS       Y10, Y3, Y9
+	VADDPS       Y10, Y3, Y10
+	VDIVPS       Y10, Y9, Y9
+	VMULPS       Y9, Y9, Y10
+	VBROADCASTSS logConstants<>+12(SB), Y11
+	VMOVAPS      Y11, Y7
+	VMULPS       Y10, Y7, Y7
+	VBROADCASTSS logConstants<>+16(SB), Y11
+	VADDPS       Y11, Y7, Y7
+	VMULPS       Y10, Y7, Y7
+	VBROADCASTSS logConstants<>+20(SB), Y11
+	VADDPS       Y11, Y7, Y7
+	VMULPS       Y10, Y7, Y7
+	VBROADCASTSS logConstants<>+24(SB), Y11
+	VADDPS       Y11, Y7, Y7
+	VMULPS       Y10, Y7, Y7
+	VBROADCASTSS logConstants<>+28(SB), Y11
+	VADDPS       Y11, Y7, Y7
+	VMULPS       Y9, Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS logConstants<>+8(SB), Y11
+	VMULPS       Y11, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VCMPPS       $0x12, Y8, Y4, Y9
+	VBLENDVPS    Y9, Y0, Y6, Y6
+	VDIVPS       Y7, Y6, Y6
+	VMOVUPS      (SI)(R8*4), Y8
+	VMOVUPS      (DI)(R8*4), Y9
+	VSUBPS       Y8, Y9, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       Y8, Y7, Y7
+	VCMPPS       $0x00, Y3, Y1, Y10
+	VBLENDVPS    Y10, Y9, Y7, Y7
+	VCMPPS       $0x00, Y2, Y1, Y11
+	VBLENDVPS    Y11, Y8, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y12
+	VBLENDVPS    Y12, Y0, Y7, Y7
+	VMOVUPS      (AX)(R8*4), Y10
+	VBLENDVPS    Y5, Y7, Y10, Y10
+	VMOVUPS      Y10, (AX)(R8*4)
+	VBLENDVPS    Y5, Y0, Y1, Y1
+	VMOVUPS      Y1, (CX)(R8*4)
+
+next:
+	ADDQ $0x00000008, R8
+
+test1:
+	CMPQ R8, R9
+	JL   loop1
+	VZEROUPPER
+	RET
+
+DATA logConstants<>+0(SB)/4, $0x00400000
+DATA logConstants<>+4(SB)/4, $0xff800000
+DATA logConstants<>+8(SB)/4, $0x33b17218
+DATA logConstants<>+12(SB)/4, $0x3e638e39
+DATA logConstants<>+16(SB)/4, $0x3e924925
+DATA logConstants<>+20(SB)/4, $0x3ecccccd
+DATA logConstants<>+24(SB)/4, $0x3f2aaaab
+DATA logConstants<>+28(SB)/4, $0x40000000
+GLOBL logConstants<>(SB), RODATA|NOPTR, $32
+
+// func multiplyAVX2(dst []float32, a []float32, b []float32, from int, to int)
+// Requires: AVX
+TEXT ·multiplyAVX2(SB), NOSPLIT, $0-88
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ from+72(FP), BX
+	MOVQ to+80(FP), SI
+	JMP  test1
+
+loop1:
+	VMOVUPS (CX)(BX*4), Y0
+	VMULPS  (DX)(BX*4), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $0x00000008, BX
+
+test1:
+	CMPQ BX, SI
+	JL   loop1
+	VZEROUPPER
+	RET
+
 // func distancesAVX2(offsets []float64, squares []float64, pairs []float64, errors []float64, truth []float32, firstFactor float64, values []float32, stride int, members int, from int, to int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·distancesAVX2(SB), NOSPLIT, $0-184
@@ -1181,6 +1536,67 @@ test1:
 	VZEROUPPER
 	RET
 
+// func anyMissingAVX2(values []float32, from int, to int) (found int32)
+// Requires: AVX
+TEXT ·anyMissingAVX2(SB), NOSPLIT, $0-44
+	MOVQ   values_base+0(FP), AX
+	VXORPS Y0, Y0, Y0
+	MOVQ   from+24(FP), CX
+	MOVQ   to+32(FP), DX
+	SUBQ   $0x00000018, DX
+	JMP    test1
+
+loop1:
+	VMOVUPS (AX)(CX*4), Y1
+	VCMPPS  $0x03, Y1, Y1, Y2
+	VORPS   Y2, Y0, Y0
+	VMOVUPS 32(AX)(CX*4), Y3
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VORPS   Y4, Y0, Y0
+	VMOVUPS 64(AX)(CX*4), Y5
+	VCMPPS  $0x03, Y5, Y5, Y6
+	VORPS   Y6, Y0, Y0
+	VMOVUPS 96(AX)(CX*4), Y7
+	VCMPPS  $0x03, Y7, Y7, Y8
+	VORPS   Y8, Y0, Y0
+	ADDQ    $0x00000020, CX
+
+test1:
+	CMPQ CX, DX
+	JL   loop1
+	MOVQ to+32(FP), DX
+	SUBQ $0x00000008, DX
+	JMP  test2
+
+loop2:
+	VMOVUPS (AX)(CX*4), Y1
+	VCMPPS  $0x03, Y1, Y1, Y2
+	VORPS   Y2, Y0, Y0
+	VMOVUPS 32(AX)(CX*4), Y3
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VORPS   Y4, Y0, Y0
+	ADDQ    $0x00000010, CX
+
+test2:
+	CMPQ CX, DX
+	JL   loop2
+	MOVQ to+32(FP), DX
+	JMP  test3
+
+loop3:
+	VMOVUPS (AX)(CX*4), Y1
+	VCMPPS  $0x03, Y1, Y1, Y2
+	VORPS   Y2, Y0, Y0
+	ADDQ    $0x00000008, CX
+
+test3:
+	CMPQ      CX, DX
+	JL        loop3
+	VMOVMSKPS Y0, AX
+	MOVL      AX, found+40(FP)
+	VZEROUPPER
+	RET
+
 // func momentsAVX512(means []float32, deviations []float32, count float64, perMember float64, perDivisor float64, values []float32, stride int, members int, from int, to int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·momentsAVX512(SB), NOSPLIT, $0-128
@@ -1659,6 +2075,351 @@ test4:
 test3:
 	CMPQ AX, CX
 	JL   loop3
+	VZEROUPPER
+	RET
+
+// func sharesAVX512(dst []float32, low float32, high float32, count float32, values []float32, stride int, members int, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·sharesAVX512(SB), NOSPLIT, $0-96
+	VBROADCASTSS low+24(FP), Z0
+	VBROADCASTSS high+28(FP), Z1
+	VBROADCASTSS count+32(FP), Z2
+	MOVL         $0xffffffff, AX
+	VMOVD        AX, X3
+	VPBROADCASTD X3, Z3
+	MOVL         $0x7fc00000, AX
+	VMOVD        AX, X4
+	VPBROADCASTD X4, Z4
+	MOVQ         from+80(FP), AX
+	MOVQ         to+88(FP), CX
+	SUBQ         $0x00000010, CX
+	JMP          test1
+
+loop1:
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   stride+64(FP), BX
+	MOVQ   values_base+40(FP), DX
+	LEAQ   (DX)(AX*4), DX
+	SHLQ   $0x02, BX
+	XORL   SI, SI
+	MOVQ   members+72(FP), DI
+	JMP    test2
+
+loop2:
+	VMOVUPS (DX), Z9
+	VCMPPS  $0x12, Z9, Z0, K1
+	VCMPPS  $0x12, Z1, Z9, K2
+	KANDW   K2, K1, K1
+	VPSUBD  Z3, Z5, K1, Z5
+	VCMPPS  $0x03, Z9, Z9, K1
+	VMOVAPS Z4, K1, Z6
+	VMOVUPS 64(DX), Z9
+	VCMPPS  $0x12, Z9, Z0, K1
+	VCMPPS  $0x12, Z1, Z9, K2
+	KANDW   K2, K1, K1
+	VPSUBD  Z3, Z7, K1, Z7
+	VCMPPS  $0x03, Z9, Z9, K1
+	VMOVAPS Z4, K1, Z8
+	ADDQ    BX, DX
+	ADDQ    $0x00000001, SI
+
+test2:
+	CMPQ      SI, DI
+	JL        loop2
+	VCVTDQ2PS Z5, Z5
+	VDIVPS    Z2, Z5, Z5
+	VCMPPS    $0x03, Z6, Z6, K1
+	VMOVAPS   Z4, K1, Z5
+	MOVQ      dst_base+0(FP), DX
+	VMOVUPS   Z5, (DX)(AX*4)
+	VCVTDQ2PS Z7, Z7
+	VDIVPS    Z2, Z7, Z7
+	VCMPPS    $0x03, Z8, Z8, K1
+	VMOVAPS   Z4, K1, Z7
+	MOVQ      dst_base+0(FP), DX
+	VMOVUPS   Z7, 64(DX)(AX*4)
+	ADDQ      $0x00000020, AX
+
+test1:
+	CMPQ AX, CX
+	JL   loop1
+	MOVQ to+88(FP), CX
+	JMP  test3
+
+loop3:
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	MOVQ   stride+64(FP), BX
+	MOVQ   values_base+40(FP), DX
+	LEAQ   (DX)(AX*4), DX
+	SHLQ   $0x02, BX
+	XORL   SI, SI
+	MOVQ   members+72(FP), DI
+	JMP    test4
+
+loop4:
+	VMOVUPS (DX), Z7
+	VCMPPS  $0x12, Z7, Z0, K1
+	VCMPPS  $0x12, Z1, Z7, K2
+	KANDW   K2, K1, K1
+	VPSUBD  Z3, Z5, K1, Z5
+	VCMPPS  $0x03, Z7, Z7, K1
+	VMOVAPS Z4, K1, Z6
+	ADDQ    BX, DX
+	ADDQ    $0x00000001, SI
+
+test4:
+	CMPQ      SI, DI
+	JL        loop4
+	VCVTDQ2PS Z5, Z5
+	VDIVPS    Z2, Z5, Z5
+	VCMPPS    $0x03, Z6, Z6, K1
+	VMOVAPS   Z4, K1, Z5
+	MOVQ      dst_base+0(FP), DX
+	VMOVUPS   Z5, (DX)(AX*4)
+	ADDQ      $0x00000010, AX
+
+test3:
+	CMPQ AX, CX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func flagAVX512(words []uint32, values []float32, low float32, high float32, bit uint32, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·flagAVX512(SB), NOSPLIT, $0-80
+	VBROADCASTSS low+48(FP), Z0
+	VBROADCASTSS high+52(FP), Z1
+	VBROADCASTSS bit+56(FP), Z2
+	MOVL         $0x80000000, AX
+	VMOVD        AX, X3
+	VPBROADCASTD X3, Z3
+	MOVQ         words_base+0(FP), AX
+	MOVQ         values_base+24(FP), CX
+	MOVQ         from+64(FP), DX
+	MOVQ         to+72(FP), BX
+	JMP          test1
+
+loop1:
+	VMOVUPS (CX)(DX*4), Z4
+	VXORPS  Z5, Z5, Z5
+	VCMPPS  $0x12, Z4, Z0, K1
+	VCMPPS  $0x12, Z1, Z4, K2
+	KANDW   K2, K1, K1
+	VMOVAPS Z2, K1, Z5
+	VCMPPS  $0x03, Z4, Z4, K1
+	VMOVAPS Z3, K1, Z5
+	VORPS   (AX)(DX*4), Z5, Z5
+	VMOVUPS Z5, (AX)(DX*4)
+	ADDQ    $0x00000010, DX
+
+test1:
+	CMPQ DX, BX
+	JL   loop1
+	VZEROUPPER
+	RET
+
+// func linearAVX512(dst []float32, targets []float32, tops []float32, bottoms []float32, atTop []float32, atBottom []float32, from int, to int)
+// Requires: AVX, AVX512F
+TEXT ·linearAVX512(SB), NOSPLIT, $0-160
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         targets_base+24(FP), CX
+	MOVQ         tops_base+48(FP), DX
+	MOVQ         bottoms_base+72(FP), BX
+	MOVQ         atTop_base+96(FP), SI
+	MOVQ         atBottom_base+120(FP), DI
+	MOVL         $0x7fc00000, R8
+	VMOVD        R8, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         from+144(FP), R8
+	MOVQ         to+152(FP), R9
+	JMP          test1
+
+loop1:
+	VMOVUPS (CX)(R8*4), Z1
+	VMOVUPS (DX)(R8*4), Z2
+	VMOVUPS (BX)(R8*4), Z3
+	VMINPS  Z3, Z2, Z4
+	VMAXPS  Z3, Z2, Z5
+	VCMPPS  $0x12, Z1, Z4, K1
+	VCMPPS  $0x12, Z5, Z1, K2
+	KANDW   K2, K1, K1
+	VCMPPS  $0x07, Z3, Z2, K2
+	KANDW   K2, K1, K1
+	KMOVW   K1, K1
+	KMOVW   K1, R10
+	TESTL   R10, R10
+	JZ      next
+	VSUBPS  Z2, Z1, Z5
+	VSUBPS  Z2, Z3, Z6
+	VDIVPS  Z6, Z5, Z5
+	VMOVUPS (SI)(R8*4), Z7
+	VMOVUPS (DI)(R8*4), Z8
+	VSUBPS  Z7, Z8, Z6
+	VMULPS  Z5, Z6, Z6
+	VADDPS  Z7, Z6, Z6
+	VCMPPS  $0x00, Z3, Z1, K2
+	VMOVAPS Z8, K2, Z6
+	VCMPPS  $0x00, Z2, Z1, K2
+	VMOVAPS Z7, K2, Z6
+	VCMPPS  $0x03, Z6, Z6, K2
+	VMOVAPS Z0, K2, Z6
+	VMOVUPS (AX)(R8*4), Z9
+	VMOVAPS Z6, K1, Z9
+	VMOVUPS Z9, (AX)(R8*4)
+	VMOVAPS Z0, K1, Z1
+	VMOVUPS Z1, (CX)(R8*4)
+
+next:
+	ADDQ $0x00000010, R8
+
+test1:
+	CMPQ R8, R9
+	JL   loop1
+	VZEROUPPER
+	RET
+
+// func logarithmicAVX512(dst []float32, targets []float32, tops []float32, bottoms []float32, atTop []float32, atBottom []float32, from int, to int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·logarithmicAVX512(SB), NOSPLIT, $0-160
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         targets_base+24(FP), CX
+	MOVQ         tops_base+48(FP), DX
+	MOVQ         bottoms_base+72(FP), BX
+	MOVQ         atTop_base+96(FP), SI
+	MOVQ         atBottom_base+120(FP), DI
+	MOVL         $0x7fc00000, R8
+	VMOVD        R8, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         from+144(FP), R8
+	MOVQ         to+152(FP), R9
+	JMP          test1
+
+loop1:
+	VMOVUPS      (CX)(R8*4), Z1
+	VMOVUPS      (DX)(R8*4), Z2
+	VMOVUPS      (BX)(R8*4), Z3
+	VMINPS       Z3, Z2, Z4
+	VMAXPS       Z3, Z2, Z5
+	VCMPPS       $0x12, Z1, Z4, K1
+	VCMPPS       $0x12, Z5, Z1, K2
+	KANDW        K2, K1, K1
+	VCMPPS       $0x07, Z3, Z2, K2
+	KANDW        K2, K1, K1
+	KMOVW        K1, K1
+	KMOVW        K1, R10
+	TESTL        R10, R10
+	JZ           next
+	VPSUBD       Z2, Z1, Z6
+	VBROADCASTSS logConstants<>+0(SB), Z9
+	VPADDD       Z9, Z6, Z6
+	VBROADCASTSS logConstants<>+4(SB), Z9
+	VANDPS       Z9, Z6, Z6
+	VPADDD       Z6, Z2, Z8
+	VSUBPS       Z8, Z1, Z7
+	VADDPS       Z8, Z1, Z8
+	VDIVPS       Z8, Z7, Z7
+	VMULPS       Z7, Z7, Z8
+	VBROADCASTSS logConstants<>+12(SB), Z9
+	VMOVAPS      Z9, Z5
+	VMULPS       Z8, Z5, Z5
+	VBROADCASTSS logConstants<>+16(SB), Z9
+	VADDPS       Z9, Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VBROADCASTSS logConstants<>+20(SB), Z9
+	VADDPS       Z9, Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VBROADCASTSS logConstants<>+24(SB), Z9
+	VADDPS       Z9, Z5, Z5
+	VMULPS       Z8, Z5, Z5
+	VBROADCASTSS logConstants<>+28(SB), Z9
+	VADDPS       Z9, Z5, Z5
+	VMULPS       Z7, Z5, Z5
+	VCVTDQ2PS    Z6, Z6
+	VBROADCASTSS logConstants<>+8(SB), Z9
+	VMULPS       Z9, Z6, Z6
+	VADDPS       Z6, Z5, Z5
+	VPSUBD       Z2, Z3, Z7
+	VBROADCASTSS logConstants<>+0(SB), Z10
+	VPADDD       Z10, Z7, Z7
+	VBROADCASTSS logConstants<>+4(SB), Z10
+	VANDPS       Z10, Z7, Z7
+	VPADDD       Z7, Z2, Z9
+	VSUBPS       Z9, Z3, Z8
+	VADDPS       Z9, Z3, Z9
+	VDIVPS       Z9, Z8, Z8
+	VMULPS       Z8, Z8, Z9
+	VBROADCASTSS logConstants<>+12(SB), Z10
+	VMOVAPS      Z10, Z6
+	VMULPS       Z9, Z6, Z6
+	VBROADCASTSS logConstants<>+16(SB), Z10
+	VADDPS       Z10, Z6, Z6
+	VMULPS       Z9, Z6, Z6
+	VBROADCASTSS logConstants<>+20(SB), Z10
+	VADDPS       Z10, Z6, Z6
+	VMULPS       Z9, Z6, Z6
+	VBROADCASTSS logConstants<>+24(SB), Z10
+	VADDPS       Z10, Z6, Z6
+	VMULPS       Z9, Z6, Z6
+	VBROADCASTSS logConstants<>+28(SB), Z10
+	VADDPS       Z10, Z6, Z6
+	VMULPS       Z8, Z6, Z6
+	VCVTDQ2PS    Z7, Z7
+	VBROADCASTSS logConstants<>+8(SB), Z10
+	VMULPS       Z10, Z7, Z7
+	VADDPS       Z7, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VCMPPS       $0x12, Z7, Z4, K2
+	VMOVAPS      Z0, K2, Z5
+	VDIVPS       Z6, Z5, Z5
+	VMOVUPS      (SI)(R8*4), Z7
+	VMOVUPS      (DI)(R8*4), Z8
+	VSUBPS       Z7, Z8, Z6
+	VMULPS       Z5, Z6, Z6
+	VADDPS       Z7, Z6, Z6
+	VCMPPS       $0x00, Z3, Z1, K2
+	VMOVAPS      Z8, K2, Z6
+	VCMPPS       $0x00, Z2, Z1, K2
+	VMOVAPS      Z7, K2, Z6
+	VCMPPS       $0x03, Z6, Z6, K2
+	VMOVAPS      Z0, K2, Z6
+	VMOVUPS      (AX)(R8*4), Z9
+	VMOVAPS      Z6, K1, Z9
+	VMOVUPS      Z9, (AX)(R8*4)
+	VMOVAPS      Z0, K1, Z1
+	VMOVUPS      Z1, (CX)(R8*4)
+
+next:
+	ADDQ $0x00000010, R8
+
+test1:
+	CMPQ R8, R9
+	JL   loop1
+	VZEROUPPER
+	RET
+
+// func multiplyAVX512(dst []float32, a []float32, b []float32, from int, to int)
+// Requires: AVX, AVX512F
+TEXT ·multiplyAVX512(SB), NOSPLIT, $0-88
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ from+72(FP), BX
+	MOVQ to+80(FP), SI
+	JMP  test1
+
+loop1:
+	VMOVUPS (CX)(BX*4), Z0
+	VMULPS  (DX)(BX*4), Z0, Z0
+	VMOVUPS Z0, (AX)(BX*4)
+	ADDQ    $0x00000010, BX
+
+test1:
+	CMPQ BX, SI
+	JL   loop1
 	VZEROUPPER
 	RET
 

@@ -1,10 +1,6 @@
 package stats
 
-import (
-	"math"
-
-	"isotach/internal/small"
-)
+import "math"
 
 // The kernels in this file go down the members of each cell. A vector twin takes as many cells as
 // fill its registers, and says where plain Go is to go on.
@@ -30,11 +26,7 @@ func moments(means, deviations []float32, m matrix, divisor int) {
 // tallies count, for each cell, the members below a threshold, above it, and not missing.
 type tallies struct{ below, above, present []int32 }
 
-func (s *Scratch) tallyAround(m matrix, threshold float32) tallies {
-	thresholds := sized(&s.bound, m.cells)
-	small.Fill(thresholds, threshold)
-	return s.tally(m, thresholds)
-}
+func (s *Scratch) countPresent(m matrix) []int32 { return s.tally(m, m.row(0)).present }
 
 func (s *Scratch) tally(m matrix, thresholds []float32) tallies {
 	n := m.cells

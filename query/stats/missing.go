@@ -25,7 +25,7 @@ func withoutAbsentMembers(m matrix, keep int) matrix {
 // reducePartial redoes the cells that lack some members and still have enough. Cells with equally
 // many are packed into a smaller, complete ensemble, so that the same kernels serve.
 func (e *Ensemble) reducePartial(s *Scratch, m matrix, out [][]float32, start int) {
-	s.present, s.partial = append(s.present[:0], s.tallyAround(m, 0).present...), s.partial[:0]
+	s.present, s.partial = append(s.present[:0], s.countPresent(m)...), s.partial[:0]
 	for cell, present := range s.present {
 		if int(present) >= e.minMembers && int(present) < m.members {
 			s.partial = append(s.partial, int32(cell))

@@ -1,6 +1,10 @@
 package stats
 
-import "math"
+import (
+	"math"
+
+	"isotach/internal/small"
+)
 
 // This file compares ensembles with the truth, case by case. Member m of case i is values[m*n+i], where n is the
 // length of truth. A case that lacks a member or its truth gives results that mean nothing.
@@ -48,12 +52,17 @@ func (e Errors) Measure(s *Scratch, values, truth []float32) {
 	}
 }
 
-// MarkWhole sets 1 for each case that has all its members and its truth, and 0 for the others.
-func MarkWhole(s *Scratch, values, truth, whole []float32) {
+// MarkWhole sets 1 for each case that has all its members and its truth, and 0 for the others. It reports whether all do.
+func MarkWhole(s *Scratch, values, truth, whole []float32) (all bool) {
+	if !AnyMissing(values) && !AnyMissing(truth) {
+		small.Fill(whole, 1)
+		return true
+	}
 	members := len(values) / len(truth)
 	for i, present := range s.tally(newMatrix(values, members, len(truth)), truth).present {
 		whole[i] = float32(oneIf(int(present) == members && !IsMissing(truth[i])))
 	}
+	return false
 }
 
 // Ranks sets ranks[k][i] to 1 if k members of case i lie below the truth. If the truth equals some members, their ranks share that evenly.
@@ -68,21 +77,5 @@ func Ranks(s *Scratch, values, truth []float32, ranks [][]float32) {
 		for _, row := range tied {
 			row[i] = 1 / float32(len(tied))
 		}
-	}
-}
-
-// Chances sets the share of each case's members that meet the condition of a probability, such as p>25.
-func (e Statistic) Chances(s *Scratch, values, chances []float32) {
-	members := len(values) / len(chances)
-	t := s.tallyAround(newMatrix(values, members, len(chances)), float32(e.parameter))
-	meeting, others := t.above, e.measure == atLeast || e.measure == atMost
-	if e.measure == below || e.measure == atLeast {
-		meeting = t.below
-	}
-	for i, count := range meeting {
-		if others {
-			count = int32(members) - count
-		}
-		chances[i] = float32(count) / float32(members)
 	}
 }

@@ -93,7 +93,7 @@ func TestChances(t *testing.T) {
 		event, err := Parse(condition)
 		require.NoError(t, err)
 		got := make([]float32, 2)
-		event.Chances(new(Scratch), []float32{1, 5, 2, 5, 2, 5, 3, 5}, got)
+		event.Chances([]float32{1, 5, 2, 5, 2, 5, 3, 5}, got)
 		assert.Equal(t, want, got, condition)
 	}
 }

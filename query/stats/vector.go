@@ -1,6 +1,9 @@
 package stats
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // sumLanes is how many partial sums WeightedSum keeps. It fixes the order of additions.
 const sumLanes = 8
@@ -61,6 +64,23 @@ func Combine(dst []float32, terms [][]float32, factors []float64, offset float64
 		}
 		dst[i] = float32(sum)
 	}
+}
+
+// Multiply sets dst to the products of a and b. It may be one of them.
+func Multiply(dst, a, b []float32) {
+	a, b = a[:len(dst)], b[:len(dst)]
+	for i := multiplyVector(dst, a, b); i < len(dst); i++ {
+		dst[i] = a[i] * b[i]
+	}
+}
+
+// Subtract sets dst to a less b. It may be one of them.
+func Subtract(dst, a, b []float32) { Combine(dst, [][]float32{a, b}, []float64{1, -1}, 0) }
+
+// AnyMissing reports whether some value is missing.
+func AnyMissing(values []float32) bool {
+	done, found := anyMissingVector(values)
+	return found || slices.ContainsFunc(values[done:], IsMissing)
 }
 
 // AddScaled adds each value times a factor to its sum.

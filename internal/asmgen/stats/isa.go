@@ -161,6 +161,35 @@ func (s *isa) compare(a vector, predicate uint8, b Op) Op {
 	return mask
 }
 
+// both returns the lanes that two masks select, and spoils the first.
+func (s *isa) both(a, b Op) Op {
+	if s.wide() {
+		KANDW(b, a, a)
+	} else {
+		VANDPS(b, a, a)
+	}
+	return a
+}
+
+func (s *isa) assign(mask, from Op) {
+	if s.wide() {
+		KMOVW(from, mask)
+	} else {
+		VMOVAPS(from, mask)
+	}
+}
+
+// selected returns a bit for each lane of a mask.
+func (s *isa) selected(mask Op) reg.GPVirtual {
+	lanes := GP32()
+	if s.wide() {
+		KMOVW(mask, lanes)
+	} else {
+		VMOVMSKPS(mask, lanes)
+	}
+	return lanes
+}
+
 // replace sets the lanes of v that the mask selects.
 func (s *isa) replace(v vector, mask Op, with vector) {
 	if s.wide() {

@@ -23,6 +23,11 @@ func main() {
 		}
 		set.moments()
 		set.tally()
+		set.shares()
+		set.flag()
+		set.between("linear", false)
+		set.between("logarithmic", true)
+		set.multiply()
 		set.distances()
 		set.sort()
 		set.combine()
@@ -35,6 +40,7 @@ func main() {
 			set.weightedSum()
 			set.extremeKeys()
 			set.corners()
+			set.anyMissing()
 		}
 	}
 	Generate()

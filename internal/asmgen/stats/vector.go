@@ -30,6 +30,17 @@ func (s *isa) combine() {
 	finish()
 }
 
+func (s *isa) multiply() {
+	s.function("multiply", "func(dst, a, b []float32, from, to int)")
+	dst, a, b := base("dst"), base("a"), base("b")
+	s.cells(1, func(i reg.Register, _ int) {
+		v := s.load(Mem{Base: a, Index: i, Scale: 4})
+		VMULPS(Mem{Base: b, Index: i, Scale: 4}, v, v)
+		VMOVUPS(v, Mem{Base: dst, Index: i, Scale: 4})
+	})
+	finish()
+}
+
 func (s *isa) addScaled() {
 	s.function("addScaled", "func(sums []float64, values []float32, factor float64, from, to int)")
 	factor, sums, values := s.parameter("factor", VBROADCASTSD), base("sums"), base("values")
@@ -254,9 +265,7 @@ func (s *isa) corners() {
 			LEAQ(Mem{Base: dst, Index: dstStride, Scale: 4}, dst)
 		}
 	})
-	flags := GP32()
-	VMOVMSKPS(missing, flags)
-	Store(flags, Return("missing"))
+	Store(s.selected(missing), Return("missing"))
 	finish()
 }
 

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"runtime"
 	"slices"
 
 	"isotach/internal/small"
@@ -56,7 +57,7 @@ func (p *Program) fill(j *stage.Job, s *Slab) error {
 			work += scan.Cost()
 		}
 		s.cost += work
-		f.addTasks(work, j.FoldsInBatches)
+		f.addTasks(work, j.FoldsInBatches, p.Planes()/s.Planes())
 	}
 	if j.Early != nil {
 		s.tasks, s.finish = j.Early, s.tasks
@@ -142,16 +143,16 @@ func (f *filling) markPresent() {
 	}
 }
 
-// addTasks cuts some work, in blocks to decode, into tasks that are worth sharing.
-func (f *filling) addTasks(work int, foldsInBatches bool) {
+// addTasks cuts some work, in blocks to decode, into tasks that are worth sharing. The result has about so many slabs.
+func (f *filling) addTasks(work int, foldsInBatches bool, slabs int) {
 	chunks := f.space.Count(f.slab.bands)
 	batchStep, chunkStep := len(f.batches), max(1, chunks*costWorthSharing/max(1, work))
 	switch {
 	case f.byBatch:
 		batchStep, chunkStep = 1, chunks
 	case foldsInBatches && f.space.Places().IsMap():
-		// Every batch fetches its own tiles, so a task should make the most of them.
-		chunkStep = max(chunkStep, min(tiling.TileBlocks*tiling.TileBlocks, chunks/4))
+		// Every batch fetches its own tiles, so a task should make the most of them, as long as all cores have work.
+		chunkStep = max(chunkStep, min(tiling.TileBlocks*tiling.TileBlocks, chunks*slabs/(2*runtime.GOMAXPROCS(0))))
 	}
 	for batches := range slices.Chunk(f.batches, batchStep) {
 		for first := 0; first < chunks; first += chunkStep {

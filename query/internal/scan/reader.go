@@ -91,6 +91,11 @@ func (r *Reader) decodeBlocks(ctx context.Context, f *Scan, held *HeldTiles, cut
 		held.number = tile
 	}
 	for i, row := range f.fromMap {
+		// The next block is found through its tile's index, so that must be on its way earlier still.
+		const indexesAhead = 4
+		if i+indexesAhead < len(held.tiles) {
+			tiling.ExpectTile(held.tiles[i+indexesAhead])
+		}
 		if i+1 < len(held.tiles) {
 			layout.Expect(held.tiles[i+1], cut.Row, cut.Col)
 		}

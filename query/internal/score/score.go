@@ -44,7 +44,7 @@ var definitions = []definition{
 	{"crps_fair", errorTerms, meanOf(fairCRPS), nil, inUnits | ofEnsemble},
 	{"spread", errorTerms, rootOf(variance), nil, inUnits | ofEnsemble},
 	{"rank_histogram", rankTerms, nil, rankParts, ofEnsemble},
-	{"brier", eventTerms, meanOf(brier), nil, ofEvent},
+	{"brier", brierTerms, meanOf(0), nil, ofEvent},
 	{"reliability", binTerms, reliability, binParts, ofEvent},
 	{"pod", eventTerms, func(m []float64) float64 { return m[hit] / m[observed] }, nil, ofEvent},
 	{"far", eventTerms, func(m []float64) float64 { return (m[forecast] - m[hit]) / m[forecast] }, nil, ofEvent},

@@ -66,28 +66,36 @@ const (
 	forecast = iota
 	observed
 	hit
-	brier
 )
 
-var eventTerms = &family{terms: fixed(brier + 1), compute: func(s *stats.Scratch, c *Cases, event stats.Statistic, _, t [][]float32) {
-	event.Chances(s, c.Members, t[forecast])
-	event.Chances(s, c.Truth, t[observed])
-	chances, hits, briers := t[forecast], t[hit], t[brier]
-	for i, happened := range t[observed] {
-		hits[i], briers[i] = chances[i]*happened, (chances[i]-happened)*(chances[i]-happened)
-	}
+var eventTerms = &family{terms: fixed(hit + 1), compute: func(_ *stats.Scratch, c *Cases, event stats.Statistic, _, t [][]float32) {
+	event.Chances(c.Members, t[forecast])
+	event.Chances(c.Truth, t[observed])
+	stats.Multiply(t[hit], t[forecast], t[observed])
+}}
+
+// brierTerms has one term: the square of the chance less the outcome.
+var brierTerms = &family{terms: fixed(1), compute: func(s *stats.Scratch, c *Cases, event stats.Statistic, _, t [][]float32) {
+	misses, happened := t[0], s.Row(len(c.Truth))
+	event.Chances(c.Members, misses)
+	event.Chances(c.Truth, happened)
+	stats.Subtract(misses, misses, happened)
+	stats.Multiply(misses, misses, misses)
 }}
 
 // binTerms sorts the cases by their chance into bins of a tenth. Each bin has the terms forecast, observed and inBin.
 const bins, inBin, termsOfBin = 10, 2, 3
 
-var binTerms = &family{terms: fixed(bins * termsOfBin), compute: func(s *stats.Scratch, c *Cases, event stats.Statistic, _, t [][]float32) {
+var binTerms = &family{terms: fixed(bins * termsOfBin), compute: func(_ *stats.Scratch, c *Cases, event stats.Statistic, _, t [][]float32) {
 	for _, row := range t {
 		clear(row)
 	}
-	event.Chances(s, c.Members, t[forecast])
-	event.Chances(s, c.Truth, t[observed])
+	event.Chances(c.Members, t[forecast])
+	event.Chances(c.Truth, t[observed])
 	for i, chance := range t[forecast] {
+		if stats.IsMissing(chance) {
+			continue
+		}
 		const rounding = 1e-4 // 7 of 10 members are a little less than 0.7 as float32
 		bin, happened := t[min(bins-1, int(chance*bins+rounding))*termsOfBin:], t[observed][i]
 		t[forecast][i], t[observed][i] = 0, 0
@@ -141,7 +149,9 @@ func (set *Set) Compute(s *stats.Scratch, c *Cases, terms [][]float32) {
 		used.compute(s, c, used.event, c.Others[used.firstNeed:], terms[used.firstTerm:][:used.terms(set.members)])
 	}
 	weights := terms[0]
-	stats.MarkWhole(s, c.Members, c.Truth, weights)
+	if stats.MarkWhole(s, c.Members, c.Truth, weights) && set.Needs == nil {
+		return
+	}
 	for k, need := range set.Needs {
 		for i, value := range c.Others[k] {
 			if stats.IsMissing(value) || need.Kind == Weight && value < 0 {

@@ -24,16 +24,12 @@ func (c Comparison) Terms(set *score.Set, others []Stage) []Stage {
 
 // Chances returns the chance of an event, and whether it happened. Both are missing where a member or the truth is.
 func (c Comparison) Chances(event stats.Statistic) (forecast, observed Stage) {
-	both := c.split(event.String(), nil, 2, func(s *stats.Scratch, cases *score.Cases, out [][]float32) {
-		stats.MarkWhole(s, cases.Members, cases.Truth, out[0])
-		whole := slices.Clone(out[0])
-		event.Chances(s, cases.Members, out[0])
-		event.Chances(s, cases.Truth, out[1])
-		for i := range whole {
-			if whole[i] == 0 {
-				out[0][i], out[1][i] = stats.Missing, stats.Missing
-			}
-		}
+	both := c.split(event.String(), nil, 2, func(_ *stats.Scratch, cases *score.Cases, out [][]float32) {
+		event.Chances(cases.Members, out[0])
+		event.Chances(cases.Truth, out[1])
+		// Adding zero times the other makes each missing where the other is.
+		stats.Combine(out[0], out, []float64{1, 0}, 0)
+		stats.Combine(out[1], out, []float64{0, 1}, 0)
 	})
 	return both[0], both[1]
 }
@@ -78,7 +74,7 @@ func (s *casesStage) Prepare(j *Job, want Selection) (_ Kernel, err error) {
 	for i, input := range s.Inputs() {
 		own := want
 		if i == 0 {
-			own.Layers, own.Members = LayersOf(s.Members, small.Collect(want.Layers, func(l layer) field.Level { return l.level })), len(s.Members)
+			own = want.ofMembers(s.Members)
 		}
 		if k.inputs[i], err = input.Prepare(j, own); err != nil {
 			return nil, err

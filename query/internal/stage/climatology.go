@@ -146,7 +146,7 @@ func (s *climatologyStage) columns(of *Column, groups []field.Time) (columns []*
 }
 
 func (s *climatologyStage) String() string {
-	text := strings.Join(small.Collect(s.statistics, stats.Statistic.String), ", ") + " by " + cmp.Or(strings.Join(s.by, " and "), "nothing")
+	text := listStatistics(s.statistics) + " by " + cmp.Or(strings.Join(s.by, " and "), "nothing")
 	if s.days > 0 {
 		text += fmt.Sprintf(", in windows of %d days", 2*s.days+1)
 	}

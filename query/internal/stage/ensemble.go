@@ -30,8 +30,12 @@ func reduceMembers(ctx context.Context, r *request.Request, c *Cube) error {
 		if all.reducer, err = stats.NewEnsemble(statistics, len(c.Members), r.MinMembers, column.Kind == field.Direction); err != nil {
 			return fault.Blame("ensemble", err)
 		}
+		var together Stage = all
+		if r.MinMembers == 0 {
+			together = testMembersFirst(all, c.Space)
+		}
 		for i, statistic := range statistics {
-			columns = append(columns, column.acrossMembers(statistic, &statisticStage{all, statistics, i}))
+			columns = append(columns, column.acrossMembers(statistic, &statisticStage{together, statistics, i}))
 		}
 	}
 	c.Columns = columns
@@ -88,7 +92,11 @@ type ensembleStage struct {
 }
 
 func (s *ensembleStage) String() string {
-	return fmt.Sprintf("%s of %d members", strings.Join(small.Collect(s.statistics, stats.Statistic.String), ", "), len(s.members))
+	return fmt.Sprintf("%s of %d members", listStatistics(s.statistics), len(s.members))
+}
+
+func listStatistics(statistics []stats.Statistic) string {
+	return strings.Join(small.Collect(statistics, stats.Statistic.String), ", ")
 }
 
 func (s *ensembleStage) Inputs() []Stage { return []Stage{s.input} }
@@ -104,15 +112,18 @@ type ensembleKernel struct {
 }
 
 func (s *ensembleStage) Prepare(j *Job, want Selection) (_ Kernel, err error) {
-	want.Layers, want.Members = LayersOf(s.members, small.Collect(want.Layers, func(l layer) field.Level { return l.level })), len(s.members)
+	want = want.ofMembers(s.members)
 	k := &ensembleKernel{ensembleStage: s, gathering: gathering{want.rows()}}
 	k.folding, err = j.fold(k, s.input, s.inputCost, want, want.rows())
 	return k, err
 }
 
-func (k *ensembleKernel) MarkStored(rows []bool) {
-	each := make([]bool, k.rows)
-	markBatches(k.batches, each)
+func (k *ensembleKernel) MarkStored(rows []bool) { markAnyMember(k.batches, len(k.members), rows) }
+
+// markAnyMember marks the rows that are stored for any of the members that some batches go through.
+func markAnyMember(batches []Batch, members int, rows []bool) {
+	each := make([]bool, members*len(rows))
+	markBatches(batches, each)
 	clear(rows)
 	for i, stored := range each {
 		rows[i%len(rows)] = rows[i%len(rows)] || stored

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"math"
 	"slices"
 
 	"isotach/field"
@@ -126,4 +127,13 @@ func (s *pickLevelStage) Prepare(j *Job, want Selection) (Kernel, error) {
 	want.Layers = []layer{{member: want.Layers[0].member}}
 	all, err := j.share(s.column, want)
 	return &statisticKernel{all, index, len(s.column.levels)}, err
+}
+
+// logRatio returns log(a/b). Neighbouring levels are mostly so close that a few terms of a series are exact for float32.
+func logRatio(a, b float64) float64 {
+	z := (a - b) / (a + b)
+	if square := z * z; square < 0.01 {
+		return z * (2 + float64(square*(2.0/3+float64(square*(2.0/5+float64(square*(2.0/7)))))))
+	}
+	return math.Log(a / b)
 }

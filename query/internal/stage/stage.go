@@ -59,6 +59,12 @@ func (s Selection) Cut(layers, samples small.Interval) Selection {
 	return s
 }
 
+// ofMembers returns the selection for each of some members, in place of the one that it has.
+func (s Selection) ofMembers(members []field.Member) Selection {
+	s.Layers, s.Members = LayersOf(members, small.Collect(s.Layers, func(l layer) field.Level { return l.level })), len(members)
+	return s
+}
+
 func (s *Selection) equal(other *Selection) bool {
 	return s.Space == other.Space && s.Bands == other.Bands && slices.Equal(s.Layers, other.Layers) && slices.Equal(s.Samples, other.Samples)
 }

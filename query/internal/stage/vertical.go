@@ -147,8 +147,16 @@ func (k *verticalKernel) MarkStored(rows []bool) {
 func (k *verticalKernel) Eval(w *Worker, chunk int, dst []float32) error {
 	size := len(dst) / k.rows * k.samples
 	targets, borrowed := w.Borrow(size), w.borrowed
+	// Each target mostly lies near the level at which it lay in the last chunk.
+	kept := w.keep(k)
+	if kept.chunks.Len() == 0 {
+		kept.chunks.To = 1
+		clear(small.Resize(&kept.guesses, k.rows/k.samples))
+	}
+	c, guesses := sounding{w: w, chunk: chunk, size: size}, kept.guesses
 	for _, p := range k.profiles {
-		c := sounding{w: w, chunk: chunk, size: size, kernels: p.levels, rows: make([][2][]float32, len(p.levels))}
+		c.kernels, c.rows = p.levels, small.Resize(&kept.rows, len(p.levels))
+		clear(c.rows)
 		for _, target := range p.targets {
 			if k.points == nil {
 				small.Fill(targets, float32(target))
@@ -158,8 +166,8 @@ func (k *verticalKernel) Eval(w *Worker, chunk int, dst []float32) error {
 				}
 				repeatStart(targets, size/k.samples)
 			}
-			c.interpolate(dst[:size], targets, k.kind, k.logarithmic)
-			dst = dst[size:]
+			guesses[0] = c.interpolate(dst[:size], targets, guesses[0], k.verticalStage)
+			dst, guesses = dst[size:], guesses[1:]
 		}
 		if w.borrowed = borrowed; c.err != nil {
 			return c.err
@@ -187,38 +195,32 @@ func (c *sounding) row(level, which int) []float32 {
 	return *row
 }
 
-func isBetween(a, x, b float32) bool { return a <= x && x <= b || b <= x && x <= a }
-
-func (c *sounding) interpolate(dst, targets []float32, kind field.Kind, logarithmic bool) {
-	// The values from level and the next go on serving for as long as they lie round the target.
-	level, isLoaded := (len(c.rows)-2)/2, false
-	var from, to, below, above []float32
-	var last [3]float32
-	var weight float64
-	for i, x := range targets {
-		if !isLoaded || !isBetween(from[i], x, to[i]) {
-			if level, isLoaded = c.find(i, x, level); !isLoaded {
-				dst[i] = stats.Missing
-				continue
-			}
-			from, to = c.row(level, coordinateOfLevel), c.row(level+1, coordinateOfLevel)
-			below, above = c.row(level, valuesOfLevel), c.row(level+1, valuesOfLevel)
-		}
-		switch a, b := from[i], to[i]; {
-		case x == a:
-			dst[i] = below[i]
-			continue
-		case x == b:
-			dst[i] = above[i]
-			continue
-		case a == last[0] && b == last[1] && x == last[2]:
-		case logarithmic:
-			weight, last = logRatio(float64(x), float64(a))/logRatio(float64(b), float64(a)), [3]float32{a, b, x}
-		default:
-			weight, last = (float64(x)-float64(a))/(float64(b)-float64(a)), [3]float32{a, b, x}
-		}
-		dst[i] = blend(below[i], above[i], weight, kind)
+// interpolate spoils the targets. It starts to look at the level guess, and returns the last that it found.
+func (c *sounding) interpolate(dst, targets []float32, guess int, s *verticalStage) int {
+	var others func(from, to, part float32) float32
+	if s.kind != field.Continuous {
+		others = func(from, to, part float32) float32 { return blend(from, to, float64(part), s.kind) }
 	}
+	small.Fill(dst, stats.Missing)
+	for i, found := 0, false; i < len(targets); i++ {
+		if stats.IsMissing(targets[i]) {
+			continue
+		}
+		if guess, found = c.find(i, targets[i], guess); found {
+			layer := stats.Layer{
+				Tops: c.row(guess, coordinateOfLevel), Bottoms: c.row(guess+1, coordinateOfLevel),
+				AtTop: c.row(guess, valuesOfLevel), AtBottom: c.row(guess+1, valuesOfLevel), Logarithmic: s.logarithmic,
+			}
+			// A target on a level has that level's value, even if the coordinate of its neighbour is missing.
+			if targets[i] == layer.Tops[i] {
+				dst[i] = layer.AtTop[i]
+			} else if targets[i] == layer.Bottoms[i] {
+				dst[i] = layer.AtBottom[i]
+			}
+			layer.Interpolate(dst, targets, i, others)
+		}
+	}
+	return guess
 }
 
 // find returns the level that, with the next, lies round a target at one place. It tries a guess and its neighbour
@@ -226,14 +228,14 @@ func (c *sounding) interpolate(dst, targets []float32, kind field.Kind, logarith
 func (c *sounding) find(place int, x float32, guess int) (level int, found bool) {
 	at := func(level int) float32 { return c.row(level, coordinateOfLevel)[place] }
 	first, last := 0, len(c.rows)-2
-	for level, step := guess, 1; !stats.IsMissing(x); step = 0 {
+	for level, step := guess, 1; ; step = 0 {
 		a, b := at(level), at(level+1)
 		switch {
-		case isBetween(a, x, b):
+		case stats.IsBetween(a, x, b):
 			return level, true
 		case !(a < b || a > b): // one is missing, so halving would lose its way
 			for level := range len(c.rows) - 1 {
-				if a, b := at(level), at(level+1); isBetween(a, x, b) || a == x || b == x {
+				if a, b := at(level), at(level+1); stats.IsBetween(a, x, b) || a == x || b == x {
 					return level, true
 				}
 			}
@@ -252,28 +254,13 @@ func (c *sounding) find(place int, x float32, guess int) (level int, found bool)
 			level = max(first, min(last, level))
 		}
 	}
-	return guess, false
-}
-
-// logRatio returns log(a/b). Neighbouring levels are mostly so close that a few terms of a series are exact for float32.
-func logRatio(a, b float64) float64 {
-	z := (a - b) / (a + b)
-	if square := z * z; square < 0.01 {
-		return z * (2 + float64(square*(2.0/3+float64(square*(2.0/5+float64(square*(2.0/7)))))))
-	}
-	return math.Log(a / b)
 }
 
 // blend goes a part of the way from one value to another: along a line, as vectors for directions, and to the nearer for categories.
 func blend(from, to float32, part float64, kind field.Kind) float32 {
-	if kind == field.Continuous {
-		return float32(float64(from) + float64(part*(float64(to)-float64(from))))
-	}
-	return blendOthers(from, to, part, kind)
-}
-
-func blendOthers(from, to float32, part float64, kind field.Kind) float32 {
 	switch {
+	case kind == field.Continuous:
+		return float32(float64(from) + float64(part*(float64(to)-float64(from))))
 	case kind == field.Direction:
 		sinFrom, cosFrom := math.Sincos(stats.Radians(from))
 		sinTo, cosTo := math.Sincos(stats.Radians(to))

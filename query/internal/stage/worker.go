@@ -46,6 +46,9 @@ type keptState struct {
 	states     []state
 	// pieces has the piece of a margin that is in each slot of the values.
 	pieces []int
+	// guesses and rows are those of a vertical interpolation.
+	guesses []int
+	rows    [][2][]float32
 }
 
 var workers = sync.Pool{New: func() any { return new(Worker) }}
