@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -54,17 +52,9 @@ var exitCodes = map[fault.Kind]int{
 	fault.Forbidden:       12,
 }
 
-// delayCollection lets a short command end without one. The first comes at 32 MiB, and the rest as usual.
-func delayCollection() {
-	if os.Getenv("GOGC") == "" {
-		usual := debug.SetGCPercent(800)
-		runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
-	}
-}
-
 func main() {
 	commandMemory.limitHeap()
-	delayCollection()
+	paceCollection()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks the command to stop. The second ends the process.
 	context.AfterFunc(ctx, stop)

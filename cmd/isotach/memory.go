@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 
 	"isotach/store"
 )
@@ -41,4 +42,25 @@ func (m memoryLimits) limitHeap() {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(m.heap())
 	}
+}
+
+// paceCollection lets a short command end without a collection: the first comes at 32 MiB. Later ones come when the heap
+// has doubled, as is usual, or has grown by mostGarbage. A large heap is mostly tiles, which cost the collector little.
+func paceCollection() {
+	const mostGarbage, leastPercent = 256 << 20, 25
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	var afterCollection func(percent int)
+	afterCollection = func(percent int) {
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(live)
+		next := int(max(leastPercent, min(100, 100*mostGarbage/max(1, live[0].Value.Uint64()))))
+		if next != percent {
+			debug.SetGCPercent(next)
+		}
+		runtime.AddCleanup(new(*int), afterCollection, next)
+	}
+	debug.SetGCPercent(800)
+	runtime.AddCleanup(new(*int), afterCollection, 800)
 }
