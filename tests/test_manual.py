@@ -1,101 +1,210 @@
-"""Runs the manual's examples on the demo. ISOTACH_REWRITE_MANUAL=1 writes their output and pictures into the pages."""
+"""Runs the manual's examples, page by page. ISOTACH_REWRITE_MANUAL=1 writes their output and pictures into the pages.
+
+A page's python, sh and sql blocks run in order, in a folder of its own. That holds the files of manual_data.py, and a
+store with the demo, called both `weather` and `data`. `client` has that store open. A text block right after an example
+is what it prints, where `...` stands for any text.
+"""
 
 import ast
 import contextlib
 import io
 import os
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import manual_data
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from processes import environment
 
 import isotach
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
-EXAMPLE = re.compile(r"```python\n(?P<code>.*?)```\n(?:\n```text\n(?P<output>.*?)```\n)?", re.DOTALL)
+BLOCK = re.compile(r"```(?P<language>\w*)\n(?P<code>.*?)```\n(?:\n```text\n(?P<output>.*?)```\n)?", re.DOTALL)
 REWRITE = bool(os.environ.get("ISOTACH_REWRITE_MANUAL"))
+
+PAGES = [
+    "cli",
+    "composing",
+    "edr",
+    "export",
+    "expressions",
+    "files",
+    "flight",
+    "from-xarray",
+    "glossary",
+    "http",
+    "ingest",
+    "ingest-flags",
+    "ingest-zarr",
+    "meshes",
+    "places",
+    "python",
+    "quantities",
+    "requests",
+    "retention",
+    "sealing",
+    "space",
+    "sql",
+    "stations",
+    "time",
+    "tutorial",
+    "verification",
+    "watch",
+    "zarr",
+]
+# test_recipes.py and test_training.py run the Python of these.
+PAGES_WITH_THEIR_OWN_TESTS = ["recipes", "training"]
+SLOW = {"ingest", "ingest-flags", "ingest-zarr", "meshes"}
+OTHER_LANGUAGES = {"go", "js", "json", "text"}
+
+# The datasets that a page reads without making them.
+DATASETS = {
+    "composing": ["gefs", "gfs", "ifs"],
+    "flight": ["ens"],
+    "python": ["ifs"],
+    "requests": ["era5", "gfs", "hrrr"],
+    "sql": ["synop"],
+    "time": ["era5"],
+}
+
+# Each of these texts is in one block of its page, which is not run.
+NOT_RUN = {
+    "cli": {"isotach serve": "never returns", "cassandra://": "needs Cassandra"},
+    "export": {"spark.read": "needs Spark", "isotach serve": "never returns"},
+    "ingest-zarr": {"pip install": "needs the internet"},
+    "python": {"pip install": "needs the internet", "client.subscribe": "never returns"},
+    "watch": {"--seal-lead 384h": "never returns", "incoming/synop": "never returns"},
+}
+
+
+class Reader:
+    """Follows a page in the current folder, as its reader would."""
+
+    def __init__(self, client, stand_ins, env):
+        self.names, self.stand_ins, self.env = {"client": client}, stand_ins, env
+
+    def run(self, language, code):
+        """Returns what the code prints."""
+        for written, real in self.stand_ins.items():
+            code = re.sub(written, real, code)
+        if language == "python":
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                for statement in ast.parse(code).body:
+                    self.python(statement)
+            return printed.getvalue()
+        command = {
+            "sh": ["bash", "-eo", "pipefail", "-c"],
+            "sql": ["isotach", "sql", "--store", "data", "--format", "table"],
+        }[language]
+        done = subprocess.run(
+            [*command, code], stdin=subprocess.DEVNULL, capture_output=True, text=True, env=self.env, timeout=120
+        )
+        assert done.returncode == 0, f"{code}\n{done.stderr}"
+        return done.stdout
+
+    def python(self, statement):
+        code = ast.unparse(statement)
+        if not isinstance(statement, ast.Expr):
+            exec(code, self.names)
+        elif isinstance(result := eval(code, self.names), isotach.Selection):  # which has read nothing yet
+            assert any(batch.columns[-1].null_count < len(batch) for batch in result.batches()), code
+
+    def close(self):
+        self.names["client"].close()
+        plt.close("all")
 
 
 @pytest.fixture(scope="module")
-def folder(cli, tmp_path_factory):
+def template(cli, binary, tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
     cli("demo", "--store", folder / "weather")
+    (folder / "data").symlink_to("weather")
+    manual_data.write_files(folder)
+    (folder / "bin").mkdir()
+    (folder / "bin/isotach").symlink_to(binary)
+    (folder / ".curlrc").write_text('fail\nnoproxy = "*"\n')
     plt.switch_backend("agg")
     return folder
 
 
+def copy_or_link(source, target):
+    """Files of tiles are large, and never change."""
+    (os.link if source.endswith(".tiles") else shutil.copy)(source, target)
+
+
 @pytest.fixture
-def names(folder):
-    """What a page's code has defined so far."""
-    names = {}
-    with contextlib.chdir(folder):
-        yield names
-    names["client"].close()
-    plt.close("all")
+def reader(page, template, serve, tmp_path):
+    shutil.copytree(template, tmp_path, symlinks=True, copy_function=copy_or_link, dirs_exist_ok=True)
+    path = f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    env = environment({"PATH": path, "ISOTACH_PYTHON": sys.executable, "CURL_HOME": tmp_path, "LC_ALL": "C"})
+    with contextlib.chdir(tmp_path), isotach.open("weather") as client, contextlib.ExitStack() as stack:
+        for name in DATASETS.get(page, []):
+            manual_data.write_dataset(client, name)
+        stand_ins = {}
+        if re.search(r":(8815|8080)", text_of(page)):
+            (exports := tmp_path / "exports").mkdir()
+            gateway = stack.enter_context(serve(tmp_path / "weather", "--export-to", exports))
+            stand_ins = {r"grpc://[\w.]+:8815": gateway.url, r"http://[\w.]+:8080": gateway.http}
+            stand_ins["/srv/exports"] = str(exports)
+        yield stack.enter_context(contextlib.closing(Reader(client, stand_ins, env)))
 
 
-def run(page, names):
-    """Returns the page with the output that its examples really give."""
-
-    def with_output(example):
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
-            exec(example["code"], names)
-        output = f"\n```text\n{printed.getvalue()}```\n" if printed.getvalue() else ""
-        return f"```python\n{example['code']}```\n{output}"
-
-    return EXAMPLE.sub(with_output, page.read_text())
+def text_of(page):
+    return (DOCS / f"{page}.md").read_text()
 
 
-def test_the_tutorial(names):
-    page = DOCS / "tutorial.md"
-    text, pictures = run(page, names), re.findall(r"!\[.*\]\((.*)\)", page.read_text())
-    assert len(plt.get_fignums()) == len(pictures)
-    if REWRITE:
-        page.write_text(text)
+def shows(shown, printed):
+    return re.fullmatch(".*".join(map(re.escape, shown.split("..."))), printed, re.DOTALL)
+
+
+def examples(page):
+    """The blocks that must run. One in an unknown language is among them, and so fails a test."""
+    blocks = [block for block in BLOCK.finditer(text_of(page)) if block["language"] not in OTHER_LANGUAGES]
+    return [block for block in blocks if not any(mark in block["code"] for mark in NOT_RUN.get(page, {}))]
+
+
+@pytest.mark.parametrize("page", PAGES + PAGES_WITH_THEIR_OWN_TESTS)
+def test_every_block_is_run_or_listed(page):
+    runnable = {"python", "sh", "sql"} if page in PAGES else {"python"}
+    assert {block["language"] for block in examples(page)} <= runnable
+    for mark in NOT_RUN.get(page, {}):
+        assert sum(mark in block["code"] for block in BLOCK.finditer(text_of(page))) == 1, mark
+
+
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, marks=[pytest.mark.slow] * (page in SLOW)) for page in PAGES if examples(page)]
+)
+def test_the_examples_run_and_print_what_the_page_shows(page, reader):
+    text = text_of(page)
+    for block in examples(page):
+        printed = reader.run(block["language"], block["code"])
+        if block["output"] is None or shows(block["output"], printed):
+            continue
+        assert REWRITE, f"{block[0]}\nreally prints:\n{printed}"
+        text = text.replace(block[0], f"{block.string[block.start() : block.start('output')]}{printed}```\n")
+        (DOCS / f"{page}.md").write_text(text)
+    if pictures := re.findall(r"!\[.*\]\((.*)\)", text):
         for number, name in zip(plt.get_fignums(), pictures, strict=True):
-            plt.figure(number).savefig(DOCS / name, dpi=80)
-    assert text == page.read_text()
+            if REWRITE:
+                plt.figure(number).savefig(DOCS / name, dpi=80)
 
 
-def test_levels_and_space(names):
-    page = DOCS / "space.md"
-    text = run(page, names)
-    if REWRITE:
-        page.write_text(text)
-    assert text == page.read_text()
-
-
-def test_xarray_and_isotach_agree_in_every_row(names):
-    rows = re.findall(r"^\| (.*?) \| `(.*)` \| `(.*)` \|$", run(DOCS / "from-xarray.md", names), re.MULTILINE)
+@pytest.mark.parametrize("page", ["from-xarray"])
+def test_xarray_and_isotach_agree_in_every_row(page, reader):
+    for block in examples(page):
+        reader.run(block["language"], block["code"])
+    rows = re.findall(r"^\| (.*?) \| `(.*)` \| `(.*)` \|$", text_of(page), re.MULTILINE)
     assert len(rows) > 15
     for task, theirs, ours in rows:
-        want = eval(theirs, names).squeeze()
-        (got,) = eval(f'client.read("ens", {ours})', names).to_xarray().squeeze().data_vars.values()
+        want = eval(theirs, reader.names).squeeze()
+        (got,) = eval(f'client.read("ens", {ours})', reader.names).to_xarray().squeeze().data_vars.values()
         np.testing.assert_allclose(got, want.transpose(*got.dims), rtol=1e-6, atol=1e-4, err_msg=task)
-
-
-def test_composed_requests_and_scores(names):
-    names["client"] = client = isotach.open("weather")
-    for name, dataset in {"ifs": "demo", "gfs": "demo", "gefs": "demo", "era5": "demo_analysis"}.items():
-        client.read(dataset, ["t2m", "tp"], run="all", box=(5, 45, 15, 55)).save(f"small_{name}")
-    client.read("demo", ["t2m", "tp", "gh = 10 * t"], run="all", box=(5, 45, 15, 55)).save("small_ens")
-    zones = {"north": "POLYGON((6 52, 14 52, 14 55, 6 55, 6 52))"}
-    names |= {"zones": zones, "regions": zones, "sites": [(50, 10)], "tomorrow": "2026-03-22"}
-    names["last_three"] = ["2026-03-20T00", "2026-03-20T12"]
-    stand_ins = {'"my-reanalysis"': '"era5"', '"radar"': '"era5"', "gh[1000]": "gh[850]", "gfs.t2m": "small_gfs.t2m"}
-    for page in ("composing.md", "verification.md"):
-        for example in EXAMPLE.finditer((DOCS / page).read_text()):
-            code = example["code"]
-            for name, stand_in in stand_ins.items():
-                code = code.replace(name, stand_in)
-            for statement in ast.parse(re.sub(r'"(ens|ifs|gefs|era5)"', r'"small_\1"', code)).body:
-                if isinstance(statement, ast.Assign):
-                    exec(ast.unparse(statement), names)
-                elif isinstance(result := eval(ast.unparse(statement), names), isotach.Selection):
-                    assert np.isfinite(result.to_numpy()).any(), code
 
 
 def anchors(page):
