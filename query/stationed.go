@@ -136,7 +136,7 @@ func observe(ctx context.Context, truth *store.Snapshot, r *request.Request, for
 	v.Against, v.Units, v.Observations = request.Truth{}, request.Units{}, &places.Observations{Values: map[string][]float32{}}
 	maps.Copy(v.Units, r.Verify.Units)
 	elements, err := matchElements(truth.Stations(), r.Verify, first.Columns, v.Units)
-	if err != nil {
+	if err = cmp.Or(err, checkOneLevel(first)); err != nil {
 		return nil, err
 	}
 	level := math.NaN()

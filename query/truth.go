@@ -32,9 +32,13 @@ func readAlike(ctx context.Context, forecast *step, key string, named request.Tr
 	for i, like := range forecast.formulas {
 		expression := like.Expression
 		for _, name := range []string{like.Name, like.Name + "_mean"} {
-			if key == "normal" && truth.Find(name) != nil {
-				expression = name // the normal of an expression is not that expression of the normals
+			// The normal of an expression is not that expression of the normals, and other datasets have no truth.
+			if (key == "normal" || usesOtherDatasets(like)) && truth.Find(name) != nil {
+				expression = name
 			}
+		}
+		if expression == like.Expression && named.Variables[like.Name] == "" && usesOtherDatasets(like) {
+			return nil, unclearTruth(like, key, truth)
 		}
 		if formulas[i], err = bindTruth(ctx, forecast, truth, like, cmp.Or(named.Variables[like.Name], expression)); err != nil {
 			return nil, err
@@ -48,6 +52,9 @@ func readAlike(ctx context.Context, forecast *step, key string, named request.Tr
 		f := formulas[slices.IndexFunc(forecast.formulas, func(f *stage.Formula) bool { return f.Times == like.Times })]
 		f.Times.Periods = like.Times.Periods
 		column, err := f.NewOutput(ctx, times, func(in *timeline.Source) (stage.Origin, error) {
+			if in.View != truth {
+				return forecast.originOf(ctx, in)
+			}
 			return stage.NewStoredOrigin(in, forecast.layout, forecast.r.Winds, times.Scattered)
 		})
 		if err == nil {
@@ -64,17 +71,35 @@ func readAlike(ctx context.Context, forecast *step, key string, named request.Tr
 	return stages, nil
 }
 
-// bindTruth binds the truth of a variable, in the same units.
+func usesOtherDatasets(f *stage.Formula) bool { return len(f.Times.Own) < len(f.Inputs) }
+
+// unclearTruth refuses to guess: the truth of t2m - normal.t2m is an anomaly too, but that of t2m - bias.t2m is t2m.
+func unclearTruth(f *stage.Formula, key string, truth *timeline.View) error {
+	return fault.Invalid.Errorf(`%s uses other datasets, so say what its truth is: {%q: {"dataset": %q, "variables": {%[1]q: %[4]q}}} for an anomaly, `+
+		`or a variable such as %[5]q in place of that expression for a blend or a corrected forecast`, f.Name, key, truth.Name(), f.Expression, f.Inputs[0].Variable.Name)
+}
+
+// bindTruth binds the truth of a variable, in the same units. It may use the variables of other datasets that the forecast uses.
 func bindTruth(ctx context.Context, forecast *step, truth *timeline.View, like *stage.Formula, expression string) (*stage.Formula, error) {
 	own, err := stage.NewFormula(ctx, truth, request.Variable{Name: like.Name, Expression: expression})
 	if err != nil {
 		return nil, err
 	}
-	if len(own.Times.Own) < len(own.Inputs) {
-		return nil, fault.Invalid.Errorf(`%s uses other datasets; say what its truth is, as in {"against": {"dataset": %q, "variables": {%[1]q: "t2m"}}}`, like.Name, truth.Name())
+	if len(own.Times.Own) == 0 {
+		return nil, fault.Invalid.Errorf("the truth of %s uses no variable of dataset %q", like.Name, truth.Name())
 	}
-	for i := 0; truth.Climate != nil && i < len(own.Inputs); i++ {
-		if err := forecast.times.Survey(ctx, own.Inputs[i].Source); err != nil {
+	for i, in := range own.Inputs {
+		if in.Source != nil {
+			continue
+		}
+		same := slices.IndexFunc(like.Inputs, func(other stage.Input) bool { return other.Name == in.Name })
+		if same < 0 || like.Inputs[same].HasMembers() {
+			return nil, fault.Invalid.Errorf("the truth of %s may use %s only if the forecast does too, and if it has no members", like.Name, in.Name)
+		}
+		own.Inputs[i].Source = like.Inputs[same].Source
+	}
+	for i := 0; truth.Climate != nil && i < len(own.Times.Own); i++ {
+		if err := forecast.times.Survey(ctx, own.Times.Own[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -82,12 +107,17 @@ func bindTruth(ctx context.Context, forecast *step, truth *timeline.View, like *
 		return nil, err
 	}
 	ours, theirs := own.Inputs[0].FullName, like.Inputs[0].FullName
-	switch a, b := own.About, like.About; {
+	a, b := own.About, like.About
+	// Giving a temperature in the units of a difference does not make it one.
+	if a.Difference = own.Inputs[0].Difference || units.IsDifference(own.Inputs[0].Units); own.Program != nil {
+		a.Difference = units.IsDifference(own.Program.Units())
+	}
+	switch {
 	case truth.Climate != nil && a.Statistic == field.Instant: // it answers for any period
 	case own.Times.Spanned() != like.Times.Spanned() || own.Program == nil && like.Program == nil && a.Statistic != b.Statistic:
 		return nil, fault.Invalid.Errorf("%s and %s of dataset %q are different statistics", theirs, ours, truth.Name())
 	case a.Difference != b.Difference && units.IsTemperature(strings.TrimPrefix(b.Units, units.DifferencePrefix)):
-		return nil, fault.Invalid.Errorf("only one of %s and %s of dataset %q is a difference of temperatures", like.Name, ours, truth.Name())
+		return nil, fault.Invalid.Errorf("only one of %s and %s of dataset %q is a difference of temperatures; for anomalies, give the truth as an expression too", like.Name, ours, truth.Name())
 	case a.SingleLevel != b.SingleLevel:
 		return nil, fault.Invalid.Errorf("only one of %s and %s of dataset %q has levels", theirs, ours, truth.Name())
 	}

@@ -165,10 +165,17 @@ func (s *scoring) outline(t *tally, forecast *step) (err error) {
 	return nil
 }
 
+func checkOneLevel(c *stage.Cube) error {
+	if len(c.Levels) > 1 {
+		return fault.Invalid.Errorf("observations are of one level, and %d are selected", len(c.Levels))
+	}
+	return nil
+}
+
 // observedTruths returns what was observed of each of the forecast's columns.
 func (s *scoring) observedTruths(c *stage.Cube) (truths []stage.Stage, _ error) {
-	if len(c.Levels) > 1 {
-		return nil, fault.Invalid.Errorf("observations are of one level, and %d are selected", len(c.Levels))
+	if err := checkOneLevel(c); err != nil {
+		return nil, err
 	}
 	for name := range s.Units {
 		if name != request.AllColumns && !hasColumn(c, name) {

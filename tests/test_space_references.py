@@ -64,6 +64,18 @@ def on_unit_sphere(lats, lons):
     return np.stack([np.cos(lats) * np.cos(lons), np.cos(lats) * np.sin(lons), np.sin(lats)], axis=1)
 
 
+def test_the_chance_of_an_event_nearby_is_the_share_of_members_that_have_it(client):
+    axes = {"member": np.arange(35), "lat": np.arange(90, -91, -2.0), "lon": np.arange(0, 360, 2.0)}
+    values = np.random.default_rng(16).exponential(1, (35, 91, 180)).round(1)
+    values[33, 40:50, 170:] = np.nan
+    client.write("space_chance", xr.DataArray(values, axes, name="f"))
+    nearby = {"neighbourhood": "700km:max", "box": (-40, -60, 100, 90)}
+    members = client.read("space_chance", "f", **nearby).to_numpy().squeeze()
+    ours = client.read("space_chance", "f", **nearby, ensemble=["p>4", "p>=4"]).to_numpy().squeeze()
+    theirs = [np.where(np.isnan(members), np.nan, met).mean(axis=0) for met in (members > 4, members >= 4)]
+    np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+
+
 @pytest.mark.parametrize("statistic", ["max", "min", "mean"])
 def test_neighbourhoods(client, any_grid, statistic):
     name, maps = any_grid

@@ -146,7 +146,7 @@ func (p *plan) notes(restart field.Seconds) []string {
 	case k.Run == field.Timeless && !p.dataset.settings.Static:
 		return []string{p.Name + " has no time, and was stored as a static field; if it holds for one time, give that with --run"}
 	case p.variable.Statistic == field.Sum && !p.knowsPeriods():
-		return []string{p.Name + " is a sum whose period the file does not give, so it cannot be added up over time; give that with --period or --restart"}
+		return []string{p.Name + " is a sum whose period the file does not give, so it cannot be added up over time; to give that, ingest into a new dataset with --period or --restart"}
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 """What `write` makes of data that describes itself by the CF conventions."""
 
 import numpy as np
+import pandas as pd
 import pyproj
 import pytest
 import xarray as xr
@@ -135,3 +136,13 @@ def test_each_vector_along_the_grid_is_turned_with_its_own_partner(client, datas
     client.write(dataset, arrange(xr.Dataset(variables, coords)))
     got = client.read(dataset, list(components), points=[(lat[1, 1], lon[1, 1])]).to_numpy()
     assert_allclose(got.ravel(), [2, -1, 4, -3, 6, -5], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["init", "start_date"])
+def test_dates_beside_leads_are_runs_whatever_their_name(client, name):
+    runs, leads = pd.date_range("2024-01-01", periods=2), pd.to_timedelta([0, 12], "h")
+    axes = {name: runs, "lead": leads, "lat": [1.0, 0], "lon": [0.0, 1]}
+    client.write(f"hindcast_{name}", xr.DataArray(np.arange(16.0).reshape(2, 2, 2, 2), axes, name="t2m"))
+    back = client.read(f"hindcast_{name}", "t2m", run="all").to_xarray().t2m
+    np.testing.assert_array_equal(back.run, runs)
+    np.testing.assert_array_equal(back.values.ravel(), np.arange(16))

@@ -110,6 +110,8 @@ class Selection:
         `variables` are this selection's columns, by default all, or expressions of them. The keys are those of
         `Client.read`: daily.then({"hdd": "max(18 - t2m, 0)"}, ensemble=["q10", "q90"]).
         """
+        if "verify" in keys:
+            raise InvalidError("verify: give it to read, or save this result and verify that dataset", "verify")
         check(keys, StepKeys.__annotations__)
         request = self.request
         *_, last = _steps(request)

@@ -39,8 +39,8 @@ class Clock:
         self._array, self._dataset = array, dataset
         run, lead, valid, time = (find(array, role) for role in ("run", "lead", "valid_time", "time"))
         if time is None and valid is None:
-            valid = _time_by_another_name(array, run)
-        elif time is not None:
+            time = _time_by_another_name(array, run)
+        if time is not None:
             # cfgrib's `time` is the start of the run. CF's is the valid time.
             if run is not None or (lead is not None and _is_valid_time(time, lead)):
                 valid = time if valid is None or (run is not None and run.name != time.name) else valid
@@ -125,8 +125,8 @@ class Clock:
 
 
 def _is_valid_time(time: xr.DataArray, lead: xr.DataArray) -> bool:
-    is_said = time.attrs.get("standard_name") == "time" and {*lead.dims} <= {*time.dims}
-    return is_said or lead.name == "forecast_period"
+    is_said = time.attrs.get("standard_name") == "time" or (time.name != "time" and lead.ndim > 0)
+    return (is_said and {*lead.dims} <= {*time.dims}) or lead.name == "forecast_period"
 
 
 def _time_by_another_name(array: xr.DataArray, run: xr.DataArray | None) -> xr.DataArray | None:

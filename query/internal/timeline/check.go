@@ -16,6 +16,9 @@ import (
 
 // Check looks at each column. With all, which is for the variables "*", only one of them need have values.
 func (c *Calendar) Check(ctx context.Context, columns []*ColumnTimes, all bool) error {
+	if err := c.checkSingleSpan(); err != nil {
+		return err
+	}
 	var firstLack error
 	answers := false
 	for _, column := range columns {
@@ -35,6 +38,22 @@ func (c *Calendar) Check(ctx context.Context, columns []*ColumnTimes, all bool) 
 		return nil
 	}
 	return firstLack
+}
+
+// checkSingleSpan refuses a span that would pass for a local day or month, but ends at some other time.
+func (c *Calendar) checkSingleSpan() error {
+	o := c.Over
+	if o == nil || !o.Single || o.Rolling || !o.wantsLocalDays || !o.AreWholeDays() {
+		return nil
+	}
+	for i := range c.ResultTimes {
+		end := c.ResultTimes[i].Valid()
+		if local := end.Add(-o.offset).UTC().In(o.zone); local.Format(time.TimeOnly) != "00:00:00" {
+			return fault.Invalid.Keyf("over", "with a single time or lead, the span ends at that time, which is %s in %s and so not the end of a day there; "+
+				"give a range for whole local days, or rolling=true for the %s before that time", end.UTC().In(o.zone).Format(time.DateTime), o.zone, o.Name)
+		}
+	}
+	return nil
 }
 
 // lack says why a column has no value at any of the selected times.
@@ -195,13 +214,25 @@ func (c *Calendar) noSpan(column *ColumnTimes, first int) error {
 	case step > o.Length && step != field.MaxSeconds:
 		cause = fmt.Sprintf("its step is %s, which is longer", step)
 	case field.Seconds(c.StoredTimes[last].Valid()-start) < o.Length || len(c.ResultTimes) == 1 && end > c.StoredTimes[last].Valid():
-		cause = fmt.Sprintf("the selected times cover only %s to %s", start, c.StoredTimes[last].Valid())
+		cause = fmt.Sprintf("the selected times cover only %s to %s", start, c.StoredTimes[last].Valid()) + c.adviseOnShortRange(column, step)
 	case column.Spanned() && step > 0 && field.Seconds(end-start)%step != 0:
 		shift := (field.Seconds(start-end)%step + step) % step
 		cause = fmt.Sprintf(`the spans end at %s UTC, inside its periods of %s, which cannot be split; offset="%s" makes them fit, and step="%s" shares them out`,
 			end.UTC().Format(time.TimeOnly), step, o.offset+shift, greatestDivisor(step, shift))
 	}
 	return fault.NotFound.Keyf("over", "no span of %s can be made of %s: %s", o.Name, column.Name, cause)
+}
+
+// adviseOnShortRange names the two usual surprises: a series that was not ingested as one, and the end of a span.
+func (c *Calendar) adviseOnShortRange(column *ColumnTimes, step field.Seconds) string {
+	first, last := c.StoredTimes[0], c.StoredTimes[len(c.StoredTimes)-1]
+	switch end := c.ResultTimes[len(c.ResultTimes)-1].Valid(); {
+	case first == last && first.Lead == 0 && !column.Inputs[0].View.Analysis():
+		return `; if each run is one time of a series, give run="best", or ingest the files as an analysis`
+	case !column.Spanned() && last.Valid().Add(step) == end:
+		return fmt.Sprintf(`, and a span includes its end, %s; offset="%s" takes its start instead`, end, c.Over.offset-step)
+	}
+	return ""
 }
 
 func greatestDivisor(a, b field.Seconds) field.Seconds {

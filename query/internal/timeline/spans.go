@@ -29,6 +29,8 @@ type Spans struct {
 	Rolling      bool
 	// Single is set where one lead or time was asked for: that is the end of the only span.
 	Single bool
+	// wantsLocalDays is set if a time zone is given, and nothing but the spans can be meant by it.
+	wantsLocalDays bool
 }
 
 const allTimes, monthsOfYear = "all", 12
@@ -63,7 +65,7 @@ func parseSpanLength(text string) (s Spans, err error) {
 
 // align reads the keys that say where the spans start.
 func (s *Spans) align(r *request.Request, zone *time.Location) (err error) {
-	s.zone, s.Rolling = zone, r.Rolling
+	s.zone, s.Rolling, s.wantsLocalDays = zone, r.Rolling, zone.String() != "UTC" && r.AsOf == ""
 	months, inMonths := parseMonths(string(r.Offset))
 	switch {
 	case s.All && s.Rolling:
