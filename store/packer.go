@@ -19,6 +19,8 @@ const (
 	maxObjectBytes = 256 << 20
 	maxObjectTiles = 1 << 20
 	maxOpenObjects = 16
+	// An object goes to a bucket once it is full, so smaller ones let the upload start sooner.
+	maxBucketObjectBytes = 64 << 20
 )
 
 // sharedRun stands for all the runs in the shared object.
@@ -82,7 +84,7 @@ func (p *packer) reserve(ctx context.Context, run field.Time, tiles int, bytes i
 	}
 	s := slot{Blob{Object: object.id, First: object.tiles}, object}
 	object.tiles, object.bytes, object.users = object.tiles+int64(tiles), object.bytes+bytes, object.users+1
-	if object.bytes >= maxObjectBytes || object.tiles >= maxObjectTiles {
+	if object.bytes >= maxObjectBytes || p.store.bucket != nil && object.bytes >= maxBucketObjectBytes || object.tiles >= maxObjectTiles {
 		p.leave(ctx, object)
 	} else if p.open = append(p.open, object); len(p.open) > maxOpenObjects {
 		p.leave(ctx, p.takeOpen(p.open[0].run))

@@ -24,6 +24,9 @@ const (
 	// Tracks of up to shortFields fields share segments of up to sharedFields. Alone, each would cost a point a document
 	// and a tile that spans much of the grid. Whoever wants one of them at many places can have it from its few maps.
 	shortFields, sharedFields = 16, 1024
+	// In an archive in a bucket, a track of up to thinFields fields shares a segment with the same track of other runs,
+	// up to archiveFields. Alone, each run would cost a backtest a request for each place.
+	thinFields, archiveFields = 256, 8192
 )
 
 // segmentPlan is a segment that is to be built.
@@ -48,6 +51,8 @@ type planner struct {
 	plans []*segmentPlan
 	// shared is the last segment of short tracks, which the next ones may join.
 	shared *segmentPlan
+	// archived has the last segment of each kind of thin track. It is nil unless those are shared.
+	archived map[trackKind]*segmentPlan
 	// smallRuns are those that share objects, so that sharing segments keeps no more space from coming back.
 	smallRuns map[field.Time]bool
 	// damaged has the maps that cannot be read.
@@ -56,6 +61,10 @@ type planner struct {
 
 func planSegments(ctx context.Context, s *Snapshot, runs []*runEntry, damaged map[Blob]bool) ([]*segmentPlan, error) {
 	p := planner{Snapshot: s, runs: catalog.Finder[runEntry]{Tree: *s.runTree()}, smallRuns: map[field.Time]bool{}, damaged: damaged}
+	// Space comes back by whole segments, and one without its maps must be read whole, so only what is kept for ever is shared.
+	if policy := s.Policy(); s.store.bucket != nil && !s.Analysis() && s.Layouts().Map && policy.Lifetime == 0 && policy.MapLifetime == 0 {
+		p.archived = map[trackKind]*segmentPlan{}
+	}
 	unbuilt := map[variableID][]field.Time{}
 	for i, r := range runs {
 		p.smallRuns[r.time] = i >= privateRuns && r.bytes < sharedRunBytes
@@ -122,6 +131,13 @@ type track struct {
 	rank  int
 }
 
+// trackKind is what the tracks of several runs must have in common to share a segment.
+type trackKind struct {
+	variable variableID
+	track
+	times int
+}
+
 func (p *planner) planSpan(ctx context.Context, id variableID, fields *catalog.Tree[entry], within catalog.Span) error {
 	type ranked struct {
 		key  field.Key
@@ -168,7 +184,7 @@ func (p *planner) planSpan(ctx context.Context, id variableID, fields *catalog.T
 			return err
 		}
 		for _, entries := range cutByTime(toRebuild(tracks[t])) {
-			p.planStacks(id, tiling.NewMap(g.Rows(), g.Cols()), entries)
+			p.planStacks(id, t, tiling.NewMap(g.Rows(), g.Cols()), entries)
 		}
 	}
 	return nil
@@ -235,7 +251,7 @@ func cutByTime(entries []*entry) [][]*entry {
 }
 
 // planStacks plans a segment with a stack for each member, or several if that would take too much memory.
-func (p *planner) planStacks(id variableID, layout tiling.Map, entries []*entry) {
+func (p *planner) planStacks(id variableID, t track, layout tiling.Map, entries []*entry) {
 	byMember := map[field.Member][]*entry{}
 	var bytes int64
 	for _, e := range entries {
@@ -255,27 +271,40 @@ func (p *planner) planStacks(id variableID, layout tiling.Map, entries []*entry)
 				plan.fields, plan.mapBytes = plan.fields+1, plan.mapBytes+e.bytes
 			}
 		}
-		p.add(plan)
+		p.add(plan, trackKind{id, t, times})
 	}
 }
 
-// add plans a segment, or makes its stacks part of the shared one.
-func (p *planner) add(plan *segmentPlan) {
-	isShort := plan.fields <= shortFields && p.Layouts().Map
-	if to := p.shared; isShort && to != nil && p.mayJoin(to, plan) {
-		to.stacks, to.fields, to.mapBytes = append(to.stacks, plan.stacks...), to.fields+plan.fields, to.mapBytes+plan.mapBytes
-		return
-	}
-	if p.plans = append(p.plans, plan); isShort {
+// add plans a segment, or makes its stacks part of a shared one.
+func (p *planner) add(plan *segmentPlan, kind trackKind) {
+	switch {
+	case plan.fields <= shortFields && p.Layouts().Map:
+		if to := p.shared; to != nil && p.mayJoin(to, plan) && to.absorb(plan, sharedFields) {
+			return
+		}
 		p.shared = plan
+	case plan.fields <= thinFields && p.archived != nil:
+		if to := p.archived[kind]; to != nil && to.absorb(plan, archiveFields) {
+			return
+		}
+		p.archived[kind] = plan
 	}
+	p.plans = append(p.plans, plan)
 }
 
 func (p *planner) mayJoin(to, plan *segmentPlan) bool {
 	ours, theirs := to.firstRun(), plan.firstRun()
 	return to.variable == plan.variable && to.grid == plan.grid && to.times == plan.times &&
-		(ours == theirs || p.smallRuns[ours] && p.smallRuns[theirs]) &&
-		to.fields+plan.fields <= sharedFields && sourceBytes(to.layout, to.mapBytes+plan.mapBytes) <= maxSourceBytes
+		(ours == theirs || p.smallRuns[ours] && p.smallRuns[theirs])
+}
+
+// absorb takes over the stacks of another plan, unless the segment would then be too large.
+func (p *segmentPlan) absorb(other *segmentPlan, mostFields int) bool {
+	if p.fields+other.fields > mostFields || sourceBytes(p.layout, p.mapBytes+other.mapBytes) > maxSourceBytes {
+		return false
+	}
+	p.stacks, p.fields, p.mapBytes = append(p.stacks, other.stacks...), p.fields+other.fields, p.mapBytes+other.mapBytes
+	return true
 }
 
 func (p *segmentPlan) firstRun() field.Time { return p.stacks[0][0].key.Run }

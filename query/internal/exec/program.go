@@ -134,7 +134,12 @@ func (p *Program) Produce(ctx context.Context, units small.Interval, sparse bool
 // Fill computes some units in place: values has room for one column after another, and none is packed.
 func (p *Program) Fill(ctx context.Context, units small.Interval, values []float32) error {
 	rows, filled := len(values)/len(p.Columns), 0
-	return p.Run(ctx, units, func(s *Slab) (bool, stage.Task) {
+	cut, err := p.newCutter(ctx, units)
+	if err != nil {
+		return err
+	}
+	cut.cost.perValue -= 4 * int64(len(p.Columns)) // the caller has that memory, so more slabs can be under way
+	return p.run(ctx, cut, func(s *Slab) (bool, stage.Task) {
 		s.into, s.columnPitch = values[filled:], rows
 		filled += s.Planes() * s.Places.Len()
 		return true, p.lastTask(s)
@@ -155,6 +160,10 @@ func (p *Program) Run(ctx context.Context, units small.Interval, start func(*Sla
 	if err != nil {
 		return err
 	}
+	return p.run(ctx, cut, start, deliver)
+}
+
+func (p *Program) run(ctx context.Context, cut *cutter, start func(*Slab) (wanted bool, then stage.Task), deliver func(*Slab) error) error {
 	var ahead scan.Lookahead
 	defer ahead.Stop()
 	return runSlabs(ctx, cut, func() (*Slab, error) {

@@ -85,8 +85,13 @@ func (s *Slab) leaveOut(cells *space.MapCells, pack bool) error {
 	return nil
 }
 
+// bytes leaves out the caller's memory.
 func (s *Slab) bytes() (total int) {
-	for _, list := range [...][]*memory.Buffer{s.Values, s.borrowed} {
+	own := s.Values
+	if s.into != nil {
+		own = nil
+	}
+	for _, list := range [...][]*memory.Buffer{own, s.borrowed} {
 		for _, buffer := range list {
 			total += buffer.Len()
 		}

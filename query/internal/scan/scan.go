@@ -58,11 +58,12 @@ type stackRead struct {
 
 // What reading costs, in nanoseconds on a recent core. Only the ratios matter.
 const (
-	costOfByte      = 0.05 // fetching and checking a tile
-	costOfBlock     = 200.0
-	costOfPatch     = 60.0
-	costOfPatchRow  = 6.0
-	costOfPatchCell = 0.25 // picking a value out of a patch
+	costOfLocalByte  = 0.05 // fetching and checking a tile
+	costOfRemoteByte = 2.0
+	costOfBlock      = 200.0
+	costOfPatch      = 60.0
+	costOfPatchRow   = 6.0
+	costOfPatchCell  = 0.25 // picking a value out of a patch
 )
 
 // ChooseLayouts takes each stack's fields from the layout that costs least. The request has so many members,
@@ -140,7 +141,10 @@ func (f *Scan) prefersSeries(read *stackRead, preferred string, stacksPerTile in
 	if read.lacksMap || preferred != "" {
 		return read.lacksMap || preferred == request.SeriesLayout
 	}
-	r, fields := f.Sampling.Reach(), float64(read.fields)
+	r, fields, costOfByte := f.Sampling.Reach(), float64(read.fields), costOfLocalByte
+	if f.Snapshot.Remote() {
+		costOfByte = costOfRemoteByte
+	}
 	fromMap := fields*float64(r.Blocks)*costOfBlock + float64(read.mapBytes)*float64(r.Tiles)/float64(r.Layout.Tiles())*costOfByte
 
 	allPatches := small.CeilDiv(r.Layout.Rows, tiling.PatchRows) * small.CeilDiv(r.Layout.Cols, tiling.PatchCols)
