@@ -7,20 +7,16 @@ import (
 	"github.com/gofiber/fiber/v2"
 )
 
-// frame sees to the streamed answers that cannot go in chunks. The server would end the answer to a HEAD with the
-// blank line that follows the last chunk, and would send chunks to a client of HTTP/1.0.
-func frame(c *fiber.Ctx) error {
+// avoidChunks sends a streamed answer to a client of HTTP/1.0, which cannot read the chunks that fasthttp would send it.
+func avoidChunks(c *fiber.Ctx) error {
 	err := c.Next()
-	response, chunks := c.Response(), c.Request().Header.IsHTTP11()
-	isHead := c.Method() == fiber.MethodHead
-	if err != nil || !response.IsBodyStream() || response.Header.ContentLength() >= 0 || chunks && !isHead {
+	response := c.Response()
+	if err != nil || c.Request().Header.IsHTTP11() || !response.IsBodyStream() || response.Header.ContentLength() >= 0 {
 		return err
 	}
-	if !chunks {
-		response.Header.Del(fiber.HeaderTransferEncoding)
-		response.SetConnectionClose()
-	}
-	if !isHead {
+	response.Header.Del(fiber.HeaderTransferEncoding)
+	response.SetConnectionClose()
+	if c.Method() != fiber.MethodHead {
 		connectionOf(c).sendAndClose(response.Header.Header(), response.BodyStream())
 	}
 	return response.CloseBodyStream()

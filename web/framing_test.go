@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -42,6 +44,24 @@ func TestTheAnswerToAHeadEndsWithItsHeader(t *testing.T) {
 		assert.NotZero(t, head.ContentLength, path)
 		_, body := readAnswer(t, answers, http.MethodGet)
 		assert.Equal(t, want, body, path)
+	}
+}
+
+func TestLongAnswersComeInLargeChunks(t *testing.T) {
+	g := start(t)
+	for _, encoding := range []string{"identity", "gzip"} {
+		sent, err := io.ReadAll(g.dial("GET %s HTTP/1.1\r\nHost: localhost\r\nAccept-Encoding: %s\r\nConnection: close\r\n\r\n", longCSV, encoding))
+		require.NoError(t, err)
+		_, chunks, _ := strings.Cut(string(sent), "\r\n\r\n")
+		var sizes []int
+		for chunks != "0\r\n\r\n" {
+			line, rest, _ := strings.Cut(chunks, "\r\n")
+			size, err := strconv.ParseInt(line, 16, 32)
+			require.NoError(t, err)
+			sizes, chunks = append(sizes, int(size)), rest[size+2:]
+		}
+		require.Greater(t, len(sizes), 1, encoding)
+		assert.GreaterOrEqual(t, slices.Min(sizes[:len(sizes)-1]), chunkBytes, encoding)
 	}
 }
 

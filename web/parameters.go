@@ -28,11 +28,11 @@ func parametersOf(c *fiber.Ctx) *parameters {
 	if p.dataset, err = url.PathUnescape(strings.Clone(c.Params("dataset"))); err != nil {
 		p.err = fault.Invalid.Keyf("dataset", "%w", err)
 	}
-	c.Context().QueryArgs().VisitAll(func(key, value []byte) {
+	for key, value := range c.Context().QueryArgs().All() {
 		if len(value) > 0 {
 			p.values[string(key)] = append(p.values[string(key)], string(value))
 		}
-	})
+	}
 	return p
 }
 

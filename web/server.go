@@ -109,7 +109,7 @@ func (s *server) guardedApp() *fiber.App {
 		IdleTimeout:                  2 * time.Minute,
 	})
 	app.Server().ConnState = endCall
-	app.Use(s.prepare, frame, compress, s.refuseOtherSites)
+	app.Use(s.prepare, avoidChunks, compress, s.refuseOtherSites)
 	if len(s.Origins) > 0 {
 		app.Use(cors.New(cors.Config{
 			AllowOriginsFunc: func(origin string) bool { return slices.Contains(s.Origins, origin) },

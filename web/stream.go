@@ -4,17 +4,22 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"iter"
-	"net/http/httputil"
 	"strings"
 
 	"github.com/gofiber/fiber/v2"
 	"github.com/klauspost/compress/gzip"
+	"github.com/valyala/fasthttp"
 )
 
-// heldBytes of an answer are made before its status is sent, so that most failures can still be proper errors.
-const heldBytes = 256 << 10
+const (
+	// heldBytes is how much of an answer is made before its status is sent, so that most failures still get an error status.
+	heldBytes = 256 << 10
+	// chunkBytes is the least that is sent at once, except at the end of an answer.
+	chunkBytes = 64 << 10
+)
 
 // producer writes the body of an answer.
 type producer = func(context.Context, io.Writer) error
@@ -23,7 +28,7 @@ type producer = func(context.Context, io.Writer) error
 // chunk, which every HTTP client reports. Fiber's stream writer and its compression would both end the body cleanly.
 func (s *server) stream(c *fiber.Ctx, produce producer) error {
 	ctx, cancel := context.WithCancel(c.UserContext())
-	b := &body{cancel: cancel, connection: c.Context().Conn()}
+	b := &body{cancel: cancel}
 	b.next, b.stop = iter.Pull(func(yield func([]byte) bool) {
 		defer recoverInto(&b.err)
 		b.err = produce(ctx, yielder(yield))
@@ -62,28 +67,33 @@ type body struct {
 	err        error // the producer's
 	report     func(error)
 	zip        bool
-	connection io.Writer
 }
 
-// Read sends all chunks but the last itself, as the server would make a chunk and a system call of every 4 KiB.
-// The header has been flushed by now.
-func (b *body) Read([]byte) (int, error) {
-	out := bufio.NewWriterSize(b.connection, 32<<10)
-	_, err := b.WriteTo(httputil.NewChunkedWriter(out))
-	return 0, cmp.Or(err, out.Flush(), io.EOF)
-}
+var _ fasthttp.BodyWriterTo = (*body)(nil)
 
-// WriteTo is what the server calls once a handler has set the length.
+// SupportsBodyWriteTo makes fasthttp call WriteTo. With Read, it would send a chunk for every 4 KiB.
+func (*body) SupportsBodyWriteTo() bool { return true }
+
+// Read is never called. It exists because SetBodyStream takes an io.Reader.
+func (*body) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
+
+// WriteTo sends the whole answer. If it returns an error, fasthttp closes the connection without the last chunk.
 func (b *body) WriteTo(w io.Writer) (written int64, err error) {
+	// Each write to w becomes a chunk and a system call, so small writes are gathered first.
+	out := bufio.NewWriterSize(w, chunkBytes)
 	if b.zip {
-		zipper, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // fails only for an unknown level
-		defer func() {
-			if err == nil {
-				err = zipper.Close()
-			}
-		}()
-		w = zipper
+		zipper, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // It fails only for an unknown level.
+		if written, err = b.writeParts(zipper); err == nil {
+			err = zipper.Close()
+		}
+	} else {
+		written, err = b.writeParts(out)
 	}
+	return written, cmp.Or(err, out.Flush())
+}
+
+// writeParts writes what was held back, and then each part as the producer makes it.
+func (b *body) writeParts(w io.Writer) (written int64, _ error) {
 	n, err := w.Write(b.held)
 	for more := true; more && err == nil; {
 		written += int64(n)

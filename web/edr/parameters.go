@@ -20,10 +20,8 @@ type parameters map[string]string
 
 func readParameters(c *fiber.Ctx, kind queryKind) (parameters, error) {
 	p, keys := parameters{}, kind.keys()
-	var given [][2]string
-	c.Context().QueryArgs().VisitAll(func(key, value []byte) { given = append(given, [2]string{string(key), string(value)}) })
-	for _, pair := range given {
-		key, value := pair[0], strings.TrimSpace(pair[1])
+	for name, text := range c.Context().QueryArgs().All() {
+		key, value := string(name), strings.TrimSpace(string(text))
 		if key == "parameter_names" { // as OWSLib spells it
 			key = "parameter-name"
 		}
