@@ -1,13 +1,10 @@
 package edr
 
 import (
-	"math"
-	"regexp"
 	"slices"
 	"strings"
 
 	"isotach/fault"
-	"isotach/field"
 	"isotach/grid"
 	"isotach/query/places"
 )
@@ -36,72 +33,6 @@ var (
 	distanceUnits = []string{"km", "m", "mi", "nmi"}
 	kilometres    = map[string]float64{"": 1, "km": 1, "m": 0.001, "mi": 1.609344, "nmi": 1.852}
 )
-
-// vertices is a point, several, or a line. Levels and times are nil unless it has Z and M.
-type vertices struct {
-	places.Points
-	levels []float64
-	times  []field.Time
-}
-
-// orb reads no Z or M, and no MULTIPOINT without inner parentheses.
-var wktVertices = regexp.MustCompile(`(?s)^(POINT|MULTIPOINT|LINESTRING)\s*(ZM|Z|M)?\s*\((.*)\)$`)
-
-// The years 1 to 9999, in seconds since 1970.
-const firstTime, lastTime = -62135596800, 253402300799
-
-// parseVertices reads well-known text of one of some types.
-func parseVertices(text string, types ...string) (*vertices, error) {
-	parts := wktVertices.FindStringSubmatch(strings.ToUpper(text))
-	if parts == nil || !slices.Contains(types, parts[1]) {
-		return nil, fault.Invalid.Keyf("coords", "expected well-known text such as %s(lon lat), not %.60q", strings.Join(types, "(lon lat) or "), text)
-	}
-	v, kind, extra := &vertices{}, parts[1], parts[2]
-	for vertex := range strings.SplitSeq(parts[3], ",") {
-		vertex = strings.TrimSpace(vertex)
-		if kind == "MULTIPOINT" && strings.HasPrefix(vertex, "(") && strings.HasSuffix(vertex, ")") {
-			vertex = vertex[1 : len(vertex)-1]
-		}
-		if err := v.add(vertex, extra); err != nil {
-			return nil, err
-		}
-	}
-	switch {
-	case kind == "POINT" && len(v.Lat) > 1:
-		return nil, fault.Invalid.Keyf("coords", "a POINT is one place; write MULTIPOINT for several")
-	case kind == "LINESTRING" && len(v.Lat) < 2:
-		return nil, fault.Invalid.Keyf("coords", "a LINESTRING needs two vertices or more")
-	case kind != "LINESTRING" && extra != "":
-		return nil, fault.Invalid.Keyf("coords", "a point takes its level from z and its time from datetime")
-	case !slices.IsSorted(v.times):
-		return nil, fault.Invalid.Keyf("coords", "the times of a path (M) must not go backwards")
-	}
-	return v, nil
-}
-
-func (v *vertices) add(vertex, extra string) error {
-	n, err := parseNumbers(strings.Fields(vertex))
-	switch {
-	case err != nil || len(n) != 2+len(extra):
-		return fault.Invalid.Keyf("coords", "expected %d numbers with spaces between them, not %.60q", 2+len(extra), vertex)
-	case math.Abs(n[1]) > 90 || math.Abs(n[0]) > 360:
-		return fault.Invalid.Keyf("coords", "%q is not on the globe: coordinates are degrees, longitude first", vertex)
-	}
-	v.Lon, v.Lat = append(v.Lon, n[0]), append(v.Lat, n[1])
-	if strings.HasPrefix(extra, "Z") {
-		v.levels = append(v.levels, n[2])
-	}
-	if seconds := n[len(n)-1]; strings.HasSuffix(extra, "M") {
-		if seconds < firstTime || seconds > lastTime {
-			return fault.Invalid.Keyf("coords", "%.0f is not a time: M counts seconds since 1970", seconds)
-		}
-		v.times = append(v.times, field.Time(seconds))
-	}
-	return nil
-}
-
-// wrap brings a longitude to -180 or above, and below 180.
-func wrap(lon float64) float64 { return lon - 360*math.Floor((lon+180)/360) }
 
 func (s *selection) position(p parameters) error {
 	v, err := parseVertices(p["coords"], "POINT", "MULTIPOINT")

@@ -3,6 +3,7 @@ package edr
 import (
 	"cmp"
 	"log/slog"
+	"math"
 	"net/url"
 	"slices"
 	"strconv"
@@ -222,3 +223,6 @@ func (c *collection) bbox() [4]float64 {
 	}
 	return [4]float64{west, south, east, north}
 }
+
+// wrap brings a longitude to -180 or above, and below 180.
+func wrap(lon float64) float64 { return lon - 360*math.Floor((lon+180)/360) }
