@@ -117,11 +117,11 @@ func parseNumbers(texts []string) (numbers []float64, err error) {
 }
 
 func parseSeconds(text string) (float64, error) {
-	if date, clock, ok := strings.Cut(strings.TrimSpace(text), "T"); ok { // the plus of a zone may arrive as a space
+	if date, clock, ok := strings.Cut(strings.ToUpper(strings.TrimSpace(text)), "T"); ok { // The plus of a zone may arrive as a space.
 		text = date + "T" + strings.Replace(clock, " ", "+", 1)
 	}
 	t, err := field.ParseTime(text)
-	return float64(t.Unix()), err
+	return float64(t.Unix()) + float64(t.Nanosecond())/1e9, err
 }
 
 // parseRange reads a value, or two with a slash of which either may be left open.
