@@ -28,12 +28,28 @@ func julianEnd(calendar string, countsMonths bool) (time.Time, error) {
 		return modernEnd, nil
 	case "proleptic_gregorian":
 		return time.Time{}, nil
-	case "360", "360_day", "365_day", "noleap":
+	case "360", "360_day", "365_day", "noleap", "366_day", "all_leap":
 		if countsMonths {
 			return time.Time{}, nil
 		}
 	}
 	return time.Time{}, fault.Unsupported.Errorf("its calendar is %s, which is not the real one, so its dates are no real times", calendar)
+}
+
+// dateExists reports whether a date is in the calendar that is Julian before julianUntil, and Gregorian from then on.
+func dateExists(year int, month time.Month, day int, julianUntil time.Time) bool {
+	date := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+	if !julianUntil.IsZero() && date.Before(julianUntil) {
+		switch {
+		case year == 0:
+			return false
+		case julianUntil.Equal(reform) && year == 1582 && month == time.October && day > 4: // The reform skipped these days.
+			return false
+		case month == time.February && day == 29:
+			return year%4 == 0
+		}
+	}
+	return date.Month() == month && date.Day() == day
 }
 
 // checkModern refuses a date that may really be Julian. Producers such as NASA's IMERG and NOAA's FV3 give today's dates that label.

@@ -134,10 +134,11 @@ func parseDate(text string, julianUntil time.Time, zone *time.Location) (clock, 
 		day = 1
 	}
 	date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	if int(date.Month()) != month || date.Day() != day || n[3] > 24 || n[4] > 59 || n[5] > 60 || !julianUntil.IsZero() && year == 0 {
+	if !dateExists(year, time.Month(month), day, julianUntil) || n[3] > 24 || n[4] > 59 || n[5] > 60 {
 		return clock{}, invalid
 	}
 	if !julianUntil.IsZero() && date.Before(julianUntil) {
+		// The Julian calendar falls a day further behind after each February that has a leap day only in it.
 		if month <= 2 {
 			year--
 		}

@@ -52,8 +52,16 @@ func (d *dataset) read(v *nc.Variable) (c *coordinate, err error) {
 func readNumbers(v *nc.Variable, start, count []int) ([]float64, error) {
 	numbers, err := v.ReadNumbers(start, count)
 	scale, offset := v.Number("scale_factor", 1), v.Number("add_offset", 0)
-	fills := append(fillsOf(v), defaultFills[v.Type]...)
+	kind, reinterpret := applySign(v)
+	fills := fillsOf(v)
+	for i, fill := range fills {
+		fills[i] = reinterpret(fill)
+	}
+	if kind == v.Type {
+		fills = append(fills, defaultFills[v.Type]...)
+	}
 	for i, number := range numbers {
+		number = reinterpret(number)
 		if numbers[i] = float64(number*scale) + offset; slices.Contains(fills, number) {
 			numbers[i] = math.NaN()
 		}

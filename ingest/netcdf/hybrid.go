@@ -15,7 +15,7 @@ import (
 
 var formulaTerm = regexp.MustCompile(`(\w+):\s*(\S+)`)
 
-// termsOf returns the variables that a coordinate's formula names, by their terms.
+// termsOf returns the variables that a coordinate's formula names, by their terms. One that the file lacks is nil.
 func (d *dataset) termsOf(c *nc.Variable) map[string]*nc.Variable {
 	terms := map[string]*nc.Variable{}
 	for _, match := range formulaTerm.FindAllStringSubmatch(c.Text("formula_terms"), -1) {
@@ -48,7 +48,8 @@ func (d *dataset) hybridsOf(c *nc.Variable, levels *coordinate) []*field.Hybrid 
 				hybrids[i].A = term("a", "") * term("p0", "Pa")
 			}
 		case "atmosphere_sigma_coordinate":
-			if hybrids[i] = (&field.Hybrid{B: term("sigma", "")}); terms["ptop"] != nil {
+			hybrids[i] = &field.Hybrid{B: term("sigma", "")}
+			if _, isNamed := terms["ptop"]; isNamed { // CF takes a term that is not named to be 0.
 				hybrids[i].A = term("ptop", "Pa") * (1 - hybrids[i].B)
 			}
 		case "atmosphere_hybrid_height_coordinate":

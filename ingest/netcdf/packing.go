@@ -43,13 +43,14 @@ var unsigned = map[nc.Type]nc.Type{nc.Int8: nc.Uint8, nc.Int16: nc.Uint16, nc.In
 func newPacking(v *nc.Variable) *packing {
 	scale, offset := v.Attributes["scale_factor"], v.Attributes["add_offset"]
 	p := &packing{
-		kind: v.Type, fills: fillsOf(v), low: math.Inf(-1), high: math.Inf(1), least: math.Inf(-1), greatest: math.Inf(1),
+		fills: fillsOf(v), low: math.Inf(-1), high: math.Inf(1), least: math.Inf(-1), greatest: math.Inf(1),
 		isScaled: scale.Numbers != nil || offset.Numbers != nil,
 		// Adding -0 changes nothing, not even the sign of a zero.
 		scale: v.Number("scale_factor", 1), offset: v.Number("add_offset", math.Copysign(0, -1)),
 	}
 	p.isSingle = scale.Type == nc.Float32 && (offset.Numbers == nil || offset.Type == nc.Float32 && v.Type != nc.Int32 && v.Type != nc.Uint32)
-	reinterpret := p.readSign(v)
+	kind, reinterpret := applySign(v)
+	p.kind = kind
 	for i, fill := range p.fills {
 		p.fills[i] = reinterpret(fill)
 	}
@@ -72,20 +73,19 @@ func (p *packing) hasDefaultFill(v *nc.Variable) bool {
 	return p.kind == v.Type && !hasRange && (!p.isScaled || len(p.fills) == 0)
 }
 
-// readSign applies _Unsigned, and returns what does the same to the numbers of attributes.
-func (p *packing) readSign(v *nc.Variable) func(float64) float64 {
-	span := math.Ldexp(1, 8*v.Type.Size())
+// applySign returns the type that a variable has once its attribute _Unsigned is applied, and a function that
+// converts a number of the declared type to that one.
+func applySign(v *nc.Variable) (nc.Type, func(float64) float64) {
 	for signed, twin := range unsigned {
+		span := math.Ldexp(1, 8*signed.Size())
 		switch said := strings.ToLower(v.Text("_Unsigned")); {
 		case said == "true" && v.Type == signed:
-			p.kind = twin
-			return func(n float64) float64 { return n - span*min(0, math.Floor(n/span)) }
+			return twin, func(n float64) float64 { return n - span*min(0, math.Floor(n/span)) }
 		case said == "false" && v.Type == twin:
-			p.kind = signed
-			return func(n float64) float64 { return n - span*max(0, math.Floor(n/span+0.5)) }
+			return signed, func(n float64) float64 { return n - span*max(0, math.Floor(n/span+0.5)) }
 		}
 	}
-	return func(n float64) float64 { return n }
+	return v.Type, func(n float64) float64 { return n }
 }
 
 func (p *packing) readRange(v *nc.Variable, reinterpret func(float64) float64) {

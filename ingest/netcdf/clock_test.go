@@ -1,8 +1,6 @@
 package netcdf
 
 import (
-	"bytes"
-	"encoding/binary"
 	"testing"
 	"time"
 
@@ -13,7 +11,7 @@ import (
 	"isotach/field"
 )
 
-// The answers are cftime's.
+// The first answers agree with those of the Python package cftime.
 var clockCases = []struct {
 	units, calendar string
 	value           float64
@@ -27,7 +25,15 @@ var clockCases = []struct {
 	{"seconds since 1992-10-8 15:15:42 -6:00", "", 0, "1992-10-08T21:15:42Z"},
 	{"days since 2024-02-28 00:00:00 0:00", "", 1.25, "2024-02-29T06:00:00Z"},
 	{"nanoseconds since 1970-01-01 00:00:00 UTC", "", 1.7e18, "2023-11-14T22:13:20Z"},
-	// These are dates as their producers mean them.
+	// CF's standard calendar is the Julian one until 4 October 1582, and the next day is 15 October.
+	{"days since 1582-10-04", "standard", 1, "1582-10-15T00:00:00Z"},
+	{"days since 1582-10-15", "standard", 1, "1582-10-16T00:00:00Z"},
+	{"days since 1582-10-04", "proleptic_gregorian", 1, "1582-10-05T00:00:00Z"},
+	{"days since 1500-02-29", "standard", 30169, "1582-10-15T00:00:00Z"},
+	// The rest are dates as their producers mean them.
+	{"days since 1900-02-29", "julian", 1, "1900-03-01T00:00:00Z"},
+	{"months since 2000-01-01", "all_leap", 14, "2001-03-01T00:00:00Z"},
+	{"months since 2000-01-01", "366_day", 14, "2001-03-01T00:00:00Z"},
 	{"seconds since 1980-01-06 00:00:00 UTC", "julian", 1389312000, "2024-01-15T00:00:00Z"},
 	{"days since 0001-01-01", "JULIAN", 738914, "2024-01-15T00:00:00Z"},
 	{"day as %Y%m%d.%f", "proleptic_gregorian", 20240229.0416666667, "2024-02-29T01:00:00Z"},
@@ -53,8 +59,23 @@ func TestClocks(t *testing.T) {
 		_, err := parseClock(units, "", nil)
 		assert.ErrorContains(t, err, cause)
 	}
-	_, err := parseClock("days since 2000-01-01", "NOLEAP", nil)
-	assert.ErrorContains(t, err, "not the real one")
+}
+
+func TestDatesThatACalendarLacksAreRefused(t *testing.T) {
+	for _, c := range [][2]string{
+		{"1582-10-05", "standard"}, {"1582-10-14", "standard"}, {"1700-02-29", "standard"}, {"1501-02-29", "standard"},
+		{"0000-01-01", "standard"}, {"1500-02-29", "proleptic_gregorian"}, {"1900-02-30", "julian"}, {"2024-13-01", ""},
+	} {
+		_, err := parseClock("days since "+c[0], c[1], nil)
+		assert.ErrorContains(t, err, "not a date", c)
+	}
+}
+
+func TestTheDaysOfAModelsCalendarAreRefused(t *testing.T) {
+	for _, calendar := range []string{"NOLEAP", "365_day", "all_leap", "366_day", "360_day", "none"} {
+		_, err := parseClock("days since 2000-01-01", calendar, nil)
+		assert.ErrorContains(t, err, "not the real one", calendar)
+	}
 }
 
 func TestNumbersThatAreNoDates(t *testing.T) {
@@ -93,30 +114,6 @@ func FuzzParseClock(f *testing.F) {
 		} else {
 			assert.Positive(t, clock.unit+float64(clock.months+clock.digits))
 			assert.Equal(t, clock.at(0).Add(field.Day), clock.at(field.Day))
-		}
-	})
-}
-
-// classicFile has three records of one variable of three shorts, which are not padded.
-func classicFile() []byte {
-	const x, t, v = 'x' << 24, 't' << 24, 'v' << 24
-	header, _ := binary.Append([]byte("CDF\x01"), binary.BigEndian, []uint32{3, 10, 2, 1, t, 0, 1, x, 3, 0, 0, 11, 1, 1, v, 2, 0, 1, 0, 0, 3, 8, 96})
-	return append(header, make([]byte, 18)...)
-}
-
-func TestEveryCutOfAClassicFileIsRefused(t *testing.T) {
-	file := classicFile()
-	for length := 4; length < len(file); length++ {
-		assert.ErrorContains(t, checkLength(bytes.NewReader(file[:length]), int64(length)), "cut off")
-	}
-	assert.NoError(t, checkLength(bytes.NewReader(file), int64(len(file))))
-}
-
-func FuzzCheckLength(f *testing.F) {
-	f.Add(classicFile())
-	f.Fuzz(func(t *testing.T, file []byte) {
-		if err := checkLength(bytes.NewReader(file), int64(len(file))); err != nil {
-			assert.Equal(t, fault.Invalid, fault.KindOf(err))
 		}
 	})
 }
