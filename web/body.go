@@ -36,7 +36,7 @@ func receive(c *fiber.Ctx) error {
 // bodyOf returns the body as it was sent. Fiber's own Body would unpack a compressed one, to any size.
 func bodyOf(c *fiber.Ctx) []byte { return connectionOf(c).call.body }
 
-// hasBody counts one of unknown length, which is -1.
+// hasBody reports whether a request has a body. A length of -1 means that the body comes in chunks.
 func hasBody(c *fiber.Ctx) bool {
 	length := c.Request().Header.ContentLength()
 	return length > 0 || length == -1
@@ -57,7 +57,7 @@ func readBody(c *fiber.Ctx) (body []byte, err error) {
 				size = max(size, firstChunks)
 			}
 			refusal := on.account.Expect(on.ctx, size)
-			_ = on.SetReadDeadline(time.Now().Add(readTimeout)) // the wait was not the client's fault
+			_ = on.SetReadDeadline(time.Now().Add(readTimeout)) // The wait for memory must not count against the client.
 			if refusal != nil {
 				_, _ = io.Copy(io.Discard, sent) // most clients read the answer only when they have sent everything
 				return nil, refusal

@@ -14,7 +14,7 @@ import (
 	"isotach/internal/monitor"
 )
 
-// maxLoggedBytes is more of a body than the log shows. The rest is not worth a copy.
+// maxLoggedBytes is how much of a request's body is copied for the log, which shows less than that.
 const maxLoggedBytes = 4096
 
 // call is the request that a connection is answering. It outlives its handler if the answer is streamed.
@@ -24,7 +24,7 @@ type call struct {
 	body    []byte
 }
 
-// prepare gives handlers a context that ends when the client goes away, and survives their defects.
+// prepare gives handlers a context that ends when the client goes away, and turns their panics into errors.
 func (s *server) prepare(c *fiber.Ctx) (err error) {
 	on := connectionOf(c)
 	on.call = call{
@@ -38,13 +38,13 @@ func (s *server) prepare(c *fiber.Ctx) (err error) {
 	c.SetUserContext(on.ctx)
 	c.Set(fiber.HeaderXContentTypeOptions, "nosniff")
 	c.Set(resourcePolicy, "same-origin")
-	if hasBody(c) { // unless it is read, it would pass for the next request
+	if hasBody(c) { // An unread body would be taken for the next request. receive undoes this once it has read the body.
 		c.Response().SetConnectionClose()
 	}
 	return c.Next()
 }
 
-// endCall records a call once the last byte of its answer has left, or cannot.
+// endCall records a call in the metrics once its answer has been sent, or its connection has closed.
 func endCall(accepted net.Conn, state fasthttp.ConnState) {
 	if state != fasthttp.StateIdle && state != fasthttp.StateClosed {
 		return
@@ -65,7 +65,7 @@ func endCall(accepted net.Conn, state fasthttp.ConnState) {
 	c.call = call{}
 }
 
-// mountProbes serves what needs no token, and so says nothing of the store.
+// mountProbes serves the health checks. They need no token, so they must reveal nothing of what is stored.
 func (s *server) mountProbes(app *fiber.App) {
 	const patience = 2 * time.Second
 	app.Get("/healthz", func(c *fiber.Ctx) error { return c.SendString("ok\n") })

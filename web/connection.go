@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// watchAfter spares quick requests the cost of being watched.
+	// watchAfter is how long a request runs before its connection is watched for a hang-up. Quick requests so avoid that cost.
 	watchAfter = 20 * time.Millisecond
-	// stallLimit is how long a client may take nothing of its answer.
+	// stallLimit is how long one write may wait for a client that does not read.
 	stallLimit = time.Minute
 )
 
@@ -48,7 +48,8 @@ func (l *listener) hangUp() {
 
 func (l *listener) Accept() (net.Conn, error) {
 	inner, err := l.Listener.Accept()
-	for errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) { // Fiber would stop serving
+	// There are no file descriptors left. If it got this error, Fiber would stop serving.
+	for errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
 		time.Sleep(50 * time.Millisecond)
 		inner, err = l.Listener.Accept()
 	}
@@ -92,20 +93,23 @@ func ownConnection(accepted net.Conn) *connection {
 // connection reads one byte ahead while a slow request is being answered. That read fails when the client hangs up.
 type connection struct {
 	net.Conn
-	socket net.Conn // the same, without TLS
+	// socket is the connection below TLS, if TLS is used.
+	socket net.Conn
 	ctx    context.Context
 	cancel context.CancelFunc
 	closed func()
 	timer  *time.Timer
 
-	account    *admission.Account
-	movedBytes atomic.Int64 // since the account last heard of progress
+	account *admission.Account
+	// movedBytes counts from when the account was last told of progress.
+	movedBytes atomic.Int64
 	monitor    *monitor.Monitor
-	call       call // only for the goroutine that serves the connection
+	call       call // Only the goroutine that serves the connection may use it.
 
 	mutex     sync.Mutex
 	answering bool
-	ahead     chan byteRead // set from the start of a read ahead until Read takes its outcome
+	// ahead is set from the start of a read ahead until Read takes the outcome.
+	ahead chan byteRead
 }
 
 type byteRead struct {
@@ -113,7 +117,7 @@ type byteRead struct {
 	err  error
 }
 
-// watch is called once a request has been read.
+// watch starts to look out for a hang-up. Call it once the whole request has been read.
 func (c *connection) watch() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -124,7 +128,8 @@ func (c *connection) watch() {
 func (c *connection) readAhead() {
 	c.mutex.Lock()
 	if c.answering {
-		_ = c.Conn.SetReadDeadline(time.Time{}) // the request's own has no more meaning; on a closed connection the read fails too
+		// The request has been read, so its deadline no longer applies. If this fails, so does the read.
+		_ = c.Conn.SetReadDeadline(time.Time{})
 	}
 	if !c.answering || c.ahead != nil {
 		c.mutex.Unlock()
@@ -142,13 +147,13 @@ func (c *connection) readAhead() {
 	outcome <- byteRead{data[:n], err}
 }
 
-// SetReadDeadline is how the server starts to wait for the next request.
+// SetReadDeadline also ends the watch, because fasthttp calls it when it starts to wait for the next request.
 func (c *connection) SetReadDeadline(t time.Time) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.answering = false
 	c.timer.Stop()
-	_ = c.Conn.SetReadDeadline(t) // Fiber may panic at an error, and on a closed connection the read fails too
+	_ = c.Conn.SetReadDeadline(t) // This fails only on a closed connection, which the next read reports.
 	return nil
 }
 

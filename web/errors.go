@@ -82,7 +82,7 @@ func (s *server) report(path string, err error) {
 	}
 }
 
-// defect is a panic that has been stopped.
+// defect is a panic that has been recovered.
 type defect struct {
 	cause any
 	stack string

@@ -47,7 +47,7 @@ func (s *server) events(c *fiber.Ctx) error {
 		}
 		s.report(path, err)
 		if fault.KindOf(err) == fault.Expired {
-			fmt.Fprint(w, "id:\n\n") // or the browser would ask for the same commit for ever
+			fmt.Fprint(w, "id:\n\n") // This clears the last id, or the browser would ask for the expired commit for ever.
 		}
 		return writeEvent(w, "failure", failureOf(err))
 	}), -1)
@@ -79,7 +79,7 @@ func writeEvent(w io.Writer, kind string, value any) error {
 	return err
 }
 
-// beat writes comments. A pipe keeps them apart from the events, each of which is one write.
+// beat writes a comment at each heartbeat. It cannot land inside an event, because each event is one write to a pipe.
 func beat(ctx context.Context, w io.Writer) {
 	for ticks := time.Tick(heartbeat); ; {
 		select {

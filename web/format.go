@@ -24,7 +24,7 @@ const parquet render.Format = "parquet"
 type format struct {
 	name                 render.Format
 	mediaType, extension string
-	// maxCells bounds rows times columns, unless it is 0. Then instead says how to get more.
+	// maxCells is the limit on rows times columns, or 0 for none. instead names what the error suggests for a larger result.
 	maxCells int64
 	instead  string
 }
@@ -86,7 +86,7 @@ const (
 // parquetEncoder writes one file, a row group at a time.
 type parquetEncoder struct {
 	ctx context.Context
-	// hold has the rows of the largest group so far, and their encoding, until the call ends.
+	// hold reserves memory for the largest row group so far and its encoding, until the call ends.
 	hold       *admission.Hold
 	groupBytes int64
 

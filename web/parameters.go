@@ -13,7 +13,7 @@ import (
 	"isotach/query/request"
 )
 
-// parameters are those of a URL. Handlers take out the ones that they know.
+// parameters holds the parameters of a URL. A handler removes each one that it knows, so those that are left are unknown.
 type parameters struct {
 	dataset string
 	values  map[string][]string
@@ -21,7 +21,7 @@ type parameters struct {
 	err     error
 }
 
-// parametersOf counts an empty value as left out, as forms send them.
+// parametersOf reads a request's parameters. It ignores empty ones, because HTML forms send those for blank fields.
 func parametersOf(c *fiber.Ctx) *parameters {
 	p := &parameters{values: map[string][]string{}}
 	var err error
@@ -36,7 +36,7 @@ func parametersOf(c *fiber.Ctx) *parameters {
 	return p
 }
 
-// take returns a parameter that has one value, or "". Its error comes from end or request.
+// take removes a parameter and returns its value, or "". If it has several values, end or request reports that later.
 func (p *parameters) take(key string) string {
 	values := p.values[key]
 	delete(p.values, key)
@@ -49,7 +49,7 @@ func (p *parameters) take(key string) string {
 	return values[0]
 }
 
-// end refuses the parameters that are left.
+// end returns the first error so far, or refuses a parameter that no handler took.
 func (p *parameters) end() error {
 	if p.err != nil || len(p.values) == 0 {
 		return p.err
@@ -61,7 +61,8 @@ func (p *parameters) end() error {
 	return fault.Invalid.Keyf(slices.Min(slices.Collect(maps.Keys(p.values))), "not a parameter of this URL, which takes %s", known)
 }
 
-// request reads the body of a POST, or else the parameters that are left. The path's dataset leads any others.
+// request parses the body of a POST, or else the parameters that are left. It puts the dataset of the path first, unless
+// the request lists it.
 func (p *parameters) request(c *fiber.Ctx) (asked *query.Request, err error) {
 	if c.Method() != fiber.MethodPost {
 		if p.err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// compressFrom is about one packet.
+// compressFrom is the smallest body that is compressed. Less than this fits in one packet anyway.
 const compressFrom = 1400
 
 // agreeOnGzip reports whether the answer is text that the client takes compressed, and if so announces that it is.
@@ -28,7 +28,7 @@ func agreeOnGzip(c *fiber.Ctx) bool {
 	return true
 }
 
-// compress serves the answers that are not streamed.
+// compress applies gzip to answers that are not streamed. Streamed ones compress themselves.
 func compress(c *fiber.Ctx) error {
 	err := c.Next()
 	if response := c.Response(); err == nil && !response.IsBodyStream() && len(response.Body()) >= compressFrom && agreeOnGzip(c) {
@@ -37,15 +37,15 @@ func compress(c *fiber.Ctx) error {
 	return err
 }
 
-// unchanged tags the answer to a GET with all that decides it besides its URL. If the client has that version, it
-// sets the status and reports true.
+// unchanged sets an ETag from version, which must cover all that decides the answer besides its URL. If the client has
+// that ETag already, it sets the status 304 and reports true.
 func (s *server) unchanged(c *fiber.Ctx, version string) bool {
 	if c.Method() == fiber.MethodPost {
 		return false
 	}
 	digest := sha256.Sum256([]byte(s.instance + version))
 	tag := fmt.Sprintf(`"%x"`, digest[:12])
-	c.Set(fiber.HeaderETag, "W/"+tag) // weak, as it stands for the compressed form too
+	c.Set(fiber.HeaderETag, "W/"+tag) // The tag is weak because it also stands for the compressed form.
 	c.Set(fiber.HeaderCacheControl, "no-cache")
 	if !strings.Contains(c.Get(fiber.HeaderIfNoneMatch), tag) {
 		return false
@@ -54,7 +54,7 @@ func (s *server) unchanged(c *fiber.Ctx, version string) bool {
 	return true
 }
 
-// sendSmall sends an answer that is its own version.
+// sendSmall sends a body with an ETag that is made from the body itself.
 func (s *server) sendSmall(c *fiber.Ctx, body []byte) error {
 	if s.unchanged(c, string(body)) {
 		return nil

@@ -28,8 +28,8 @@ import (
 )
 
 const (
-	maxBodyBytes   = 64 << 20 // as for a message of Flight
-	maxHeaderBytes = 64 << 10 // with the URL
+	maxBodyBytes   = 64 << 20 // A message of Flight has the same limit.
+	maxHeaderBytes = 64 << 10 // The URL counts towards it.
 	readTimeout    = time.Minute
 
 	resourcePolicy = "Cross-Origin-Resource-Policy"
@@ -50,7 +50,8 @@ type Options struct {
 	Stopping context.Context
 	// TLS, unless nil, encrypts every connection.
 	TLS *tls.Config
-	// These are shared with the gateway's other fronts. Without them, anyone may read anything, at once and unseen.
+	// Gate, Budget and Monitor are shared with the gateway's other fronts. If they are nil, there is no access control, no
+	// limit on memory or cores, and no metrics.
 	Gate    *access.Gate
 	Budget  *admission.Budget
 	Monitor *monitor.Monitor
@@ -92,7 +93,7 @@ func (s *server) serve(ctx context.Context, on net.Listener, mount func(*fiber.A
 
 	defer context.AfterFunc(ctx, func() { connections.Close() })()
 	err := app.Listener(connections)
-	_ = app.ShutdownWithTimeout(s.Drain) // hangUp ends those that are late
+	_ = app.ShutdownWithTimeout(s.Drain) // hangUp ends the requests that take longer.
 	return err
 }
 

@@ -77,7 +77,7 @@ func (f format) checkRows(rows int64, schema *arrow.Schema) error {
 	return fault.TooLarge.Keyf("format", "the result has more than the %d values that %s may have; use %s, or select less", f.maxCells, f.name, f.instead)
 }
 
-// sendResult streams a table whose size may only show as it is read.
+// sendResult streams a table, and checks the format's limit as it goes, since the number of rows may not be known before.
 func (s *server) sendResult(c *fiber.Ctx, f format, result query.Result) error {
 	schema := result.Schema()
 	if commit, _ := schema.Metadata().GetValue(request.SnapshotKey); s.unchanged(c, commit) {

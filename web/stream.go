@@ -48,7 +48,7 @@ func (s *server) stream(c *fiber.Ctx, produce producer) error {
 	return b.err
 }
 
-// yielder hands on what is written, without a copy.
+// yielder is a writer that passes each write to the yield function of an iterator, without a copy.
 type yielder func([]byte) bool
 
 func (yield yielder) Write(part []byte) (int, error) {
@@ -58,15 +58,16 @@ func (yield yielder) Write(part []byte) (int, error) {
 	return len(part), nil
 }
 
-// body is a long answer, whose producer waits while a part is sent.
+// body is the stream of a long answer. Its producer is paused while each part is sent.
 type body struct {
 	held, part []byte
 	next       func() ([]byte, bool)
 	stop       func()
 	cancel     context.CancelFunc
-	err        error // the producer's
-	report     func(error)
-	zip        bool
+	// err is what the producer returned.
+	err    error
+	report func(error)
+	zip    bool
 }
 
 var _ fasthttp.BodyWriterTo = (*body)(nil)

@@ -20,9 +20,10 @@ import (
 )
 
 const (
-	tileSide  = 256
-	maxZoom   = 24
-	tileBytes = 4 << 20 // at most, of weights, values and picture
+	tileSide = 256
+	maxZoom  = 24
+	// tileBytes is the most memory that a tile's weights, values and picture take.
+	tileBytes = 4 << 20
 )
 
 // layer is one map with its colours. Its request is pinned to a snapshot.
@@ -120,7 +121,7 @@ func (s *server) layer(c *fiber.Ctx) (*layer, error) {
 	return &layer{asked, colours}, err
 }
 
-// requireOneMap takes the plan of one point.
+// requireOneMap refuses a request that selects several maps. The plan is for one point, so each of its values stands for a map.
 func requireOneMap(plan *query.Plan, asked *query.Request) error {
 	if columns := plan.Schema().NumFields(); columns > 1 {
 		key := "variables"

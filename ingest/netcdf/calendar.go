@@ -18,8 +18,8 @@ var (
 	modernEnd   = time.Date(2100, 3, 1, 0, 0, 0, 0, time.UTC)
 )
 
-// julianEnd returns the date before which a calendar's dates are Julian, or zero if none are.
-// Models' own calendars have the real months, though not the real days.
+// julianEnd returns the date before which a calendar's dates are Julian, or zero if none are. A model's calendar, such
+// as 360_day, is accepted only for times that count months, since its days are not the real ones.
 func julianEnd(calendar string, countsMonths bool) (time.Time, error) {
 	switch calendar = strings.ToLower(calendar); calendar {
 	case "", "standard", "gregorian":
@@ -52,7 +52,8 @@ func dateExists(year int, month time.Month, day int, julianUntil time.Time) bool
 	return date.Month() == month && date.Day() == day
 }
 
-// checkModern refuses a date that may really be Julian. Producers such as NASA's IMERG and NOAA's FV3 give today's dates that label.
+// checkModern refuses a date labelled julian unless it is modern. NASA's IMERG and NOAA's FV3 give that label to
+// ordinary dates, but an old date may really be Julian.
 func checkModern(at field.Time) error {
 	if at.UTC().Before(modernStart) || !at.UTC().Before(modernEnd) {
 		return fault.Unsupported.Errorf("its calendar is julian, which is read only for dates from March 1900 to February 2100")
@@ -60,12 +61,12 @@ func checkModern(at field.Time) error {
 	return nil
 }
 
-// monthsIn returns 0 for a unit other than months or years.
+// monthsIn returns 1 for a unit of months, 12 for years, and 0 for any other.
 func monthsIn(unit string) int {
 	return map[string]int{"month": 1, "year": 12}[strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(unit), "calendar_"), "s")]
 }
 
-// wholeMonths converts a count of units that have so many months each.
+// wholeMonths returns count times months, and refuses a result that is not a whole number.
 func wholeMonths(count float64, months int) (int, error) {
 	const mostMonths = 12 * 10_000
 	total := count * float64(months)
@@ -75,7 +76,7 @@ func wholeMonths(count float64, months int) (int, error) {
 	return int(total), nil
 }
 
-// addMonths keeps the day of the month, as far as the month has it.
+// addMonths adds calendar months. If the new month is too short for the day, it takes the last day.
 func addMonths(from field.Time, months int) field.Time {
 	to := from.UTC().AddDate(0, months, 0)
 	if to.Day() != from.UTC().Day() {
@@ -84,7 +85,8 @@ func addMonths(from field.Time, months int) field.Time {
 	return field.TimeOf(to)
 }
 
-// nextWholeMonth returns the start of the first calendar month that does not begin before a day.
+// nextWholeMonth returns the start of a time's month if the time is on its first day, and otherwise the start of the
+// next month.
 func nextWholeMonth(from field.Time) field.Time {
 	year, month, day := from.UTC().Date()
 	if day > 1 {
@@ -93,10 +95,11 @@ func nextWholeMonth(from field.Time) field.Time {
 	return field.TimeOf(time.Date(year, month, 1, 0, 0, 0, 0, time.UTC))
 }
 
-// dateDigits has the units of CDO's and ICON's absolute times, such as 20240131.5, with the digits before the point.
+// dateDigits lists the units in which CDO and ICON spell dates as numbers, such as 20240131.5, each with its count of
+// digits before the point.
 var dateDigits = map[string]int{"day as %Y%m%d.%f": 8, "month as %Y%m.%f": 6, "year as %Y.%f": 4}
 
-// spelledDate reads such a time. Its fraction is that of the day, the month or the year.
+// spelledDate reads a number that spells a date. Its fraction is a part of the day, the month or the year.
 func spelledDate(number float64, digits int, wasFloat32 bool) (field.Time, error) {
 	if wasFloat32 && number > 1<<24 {
 		return 0, fault.Invalid.Errorf("it spells dates in float32, which is too coarse to tell days apart")

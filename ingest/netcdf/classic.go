@@ -25,10 +25,11 @@ func checkLength(file io.Reader, size int64) error {
 	return nil
 }
 
-// classicHeader walks the header of CDF 1, 2 or 5. Once it is bad, all numbers are 0.
+// classicHeader walks the header of CDF 1, 2 or 5. After the first error, isBad is set and every number reads as 0.
 type classicHeader struct {
-	in    *bufio.Reader
-	width int // of a count
+	in *bufio.Reader
+	// width is the number of bytes in a count.
+	width int
 	isBad bool
 }
 
@@ -100,7 +101,7 @@ func (h *classicHeader) dataEnd() (end int) {
 		}
 		h.skipAttributes()
 		size = nc.Product(size, h.valueSize())
-		h.skip(h.width) // its size again, which overflows in large files
+		h.skip(h.width) // This skips the stated size, which overflows in large files.
 		if begin := h.number(offsetWidth); inRecords {
 			firstRecordEnd, recordSize = max(firstRecordEnd, begin+size), min(recordSize+padded(size), 1<<50)
 			recordVariables, lastSize = recordVariables+1, size

@@ -37,7 +37,8 @@ func parseSpanUnit(unit string) (float64, error) {
 	return 0, fault.Invalid.Errorf("%q is not a unit of time, such as seconds, minutes, hours or days", unit)
 }
 
-// toSeconds rounds to a second; or to a minute, if a value was a float32 and too coarse for seconds.
+// toSeconds multiplies a value by its unit, and reports whether the result is in range. It rounds to a second, or to a
+// minute if the value was a float32 too coarse for seconds.
 func toSeconds(value, unit float64, wasFloat32 bool) (field.Seconds, bool) {
 	seconds := value * unit
 	if coarse := math.Abs(seconds) > 1<<23; coarse && wasFloat32 && value != math.Trunc(value) {
@@ -48,13 +49,13 @@ func toSeconds(value, unit float64, wasFloat32 bool) (field.Seconds, bool) {
 
 // clock turns the numbers of a time coordinate into times.
 type clock struct {
-	// The numbers count a unit of so many seconds, or of so many months; or else they spell dates to that many digits.
+	// One of these is set: the seconds in the unit, the months in the unit, or the digits of a number that spells a date.
 	unit           float64
 	months, digits int
-	// origin is a time on the wall of zone, as if that were UTC.
+	// origin is the reference date in the local time of zone, held as if it were UTC.
 	origin field.Time
 	zone   *time.Location
-	// isJulian is set for dates that are labelled so, and meant as they read.
+	// isJulian is set if the calendar is labelled julian. Such dates are taken as Gregorian ones; see checkModern.
 	isJulian bool
 }
 
@@ -99,7 +100,7 @@ func parseClock(units, calendar string, zone *time.Location) (c clock, err error
 	return c, err
 }
 
-// read returns the time that a number stands for, which is unknown for a missing one.
+// read returns the time that a number stands for. For a missing number, it returns the constant unknown.
 func (c clock) read(number float64, wasFloat32 bool) (field.Time, error) {
 	span, ok := toSeconds(number, c.unit, wasFloat32)
 	switch {

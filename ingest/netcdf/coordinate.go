@@ -48,7 +48,8 @@ func (d *dataset) read(v *nc.Variable) (c *coordinate, err error) {
 	return c, nil
 }
 
-// readNumbers unpacks a box of a coordinate, with NaN for missing. Valid ranges are left aside: real files get them wrong here.
+// readNumbers unpacks a box of a coordinate, with NaN for missing. It ignores valid ranges, which real files often get
+// wrong for coordinates.
 func readNumbers(v *nc.Variable, start, count []int) ([]float64, error) {
 	numbers, err := v.ReadNumbers(start, count)
 	scale, offset := v.Number("scale_factor", 1), v.Number("add_offset", 0)
@@ -97,7 +98,8 @@ func (s strides) offset(index []int) (offset int) {
 	return offset
 }
 
-// column gives each field of a variable a value. The zero column has none.
+// column holds one value for each field of a variable, such as its level or its run. The zero column means that the file
+// gives none.
 type column[T any] struct {
 	values  []T
 	strides strides
@@ -124,8 +126,8 @@ func spansOf(c *coordinate, unit float64) []field.Seconds {
 	return spans
 }
 
-// leadsOf reads c, which is the coordinate that has the units, or its bounds. Without units they are hours.
-// It also reads periods.
+// leadsOf reads c as leads or periods. c is either owner or its bounds. The units are owner's, or else otherUnits, or
+// else hours.
 func leadsOf(c *coordinate, owner *nc.Variable, otherUnits string) ([]field.Seconds, error) {
 	unit, err := parseSpanUnit(cmp.Or(owner.Text("units"), otherUnits, "hours"))
 	if err == nil && c.texts != nil {
@@ -134,7 +136,8 @@ func leadsOf(c *coordinate, owner *nc.Variable, otherUnits string) ([]field.Seco
 	return spansOf(c, unit), blame(owner, err)
 }
 
-// timesOf reads c, which is the coordinate that has the units, or its bounds. It returns nil for WRF's timeless zeros.
+// timesOf reads c as times. c is either owner or its bounds, and the units are owner's. It returns nil for the date of
+// zeros that WRF writes for no time.
 func (d *dataset) timesOf(c *coordinate, owner *nc.Variable) ([]field.Time, error) {
 	var times []field.Time
 	for _, text := range c.texts {
@@ -170,7 +173,7 @@ func (d *dataset) timesOf(c *coordinate, owner *nc.Variable) ([]field.Time, erro
 	return times, nil
 }
 
-// noteZone records that --timezone has placed a time, or is the zone that the file states.
+// noteZone marks --timezone as used if the clock is in that zone, whether by the flag or because the file says so too.
 func (d *dataset) noteZone(c clock) {
 	if d.zone != nil && c.at(0) == (clock{origin: c.origin, zone: d.zone}).at(0) {
 		d.used |= source.TimezoneFlag

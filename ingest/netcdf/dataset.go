@@ -27,13 +27,14 @@ type dataset struct {
 	// given holds the flags that are set, and used those that the file as a whole has a use for.
 	given, used source.Flags
 
-	// meshes are the file's own, and gridFile those of --grid. cells has the dimension of each variable on one.
+	// meshes are those that the file describes, and gridFile those of --grid. For each variable on a mesh, cells has the
+	// index of its dimension of cells.
 	meshes   []*mesh
 	gridFile source.Meshes
 	cells    map[*nc.Variable]int
 
 	byPath map[string]*nc.Variable
-	// loose are the variables that can be coordinates without being named as such.
+	// loose lists the variables that count as coordinates even if no attribute names them, such as a scalar called time.
 	loose        []*nc.Variable
 	coordinates  map[*nc.Variable]*coordinate
 	plans        map[*nc.Variable]*plan
@@ -100,7 +101,7 @@ func (d *dataset) isLoose(v *nc.Variable) bool {
 	case roleLat, roleLon:
 		return true
 	case roleTime, roleRun, roleLead, roleStart, roleMember:
-		// Any date would pass for the time, such as that of processing.
+		// Units alone are not enough here, or any date would pass for the time, such as the date of processing.
 		return isSaid || isNamed && len(axesOf(v)) <= 1
 	default:
 		return isSaid
@@ -116,7 +117,7 @@ func (d *dataset) find(from *nc.Variable, name string) *nc.Variable {
 	}
 }
 
-// axesOf leaves out the dimension along which the letters of a text run.
+// axesOf returns a variable's dimensions, without the one along which the letters of a text run.
 func axesOf(v *nc.Variable) []nc.Dimension {
 	if v.Type == nc.Char && len(v.Dimensions) > 0 {
 		return v.Dimensions[:len(v.Dimensions)-1]
@@ -129,8 +130,8 @@ func spans(whole, part *nc.Variable) bool {
 	return !slices.ContainsFunc(axesOf(part), func(d nc.Dimension) bool { return !slices.Contains(axesOf(whole), d) })
 }
 
-// data returns the indexes of the variables that are on a grid and describe no other, or of those that the user picks.
-// The part says which there are to pick from.
+// data returns the indexes of the variables to ingest: those on a grid that are not coordinates or bounds, narrowed by
+// --variables. The part lists the names that --variables could have chosen.
 func (d *dataset) data() (picked []int, offer source.Part, _ error) {
 	describes := d.describing()
 	for i, v := range d.Variables {
@@ -186,7 +187,8 @@ func (d *dataset) isOnGrid(v *nc.Variable) bool {
 	return has(roleLat, roleY) && has(roleLon, roleX)
 }
 
-// coordinatesOf returns a variable's coordinate for each role: that of a dimension, else one that it names, else a loose one.
+// coordinatesOf returns a variable's coordinate for each role. It prefers the coordinate of a dimension, then one in the
+// attribute coordinates, then one from d.loose.
 func (d *dataset) coordinatesOf(v *nc.Variable) map[role]*nc.Variable {
 	var named []*nc.Variable
 	for _, dimension := range v.Dimensions {
@@ -214,13 +216,15 @@ func (d *dataset) coordinatesOf(v *nc.Variable) map[role]*nc.Variable {
 			found[roleRun], found[roleTime] = first, c
 		}
 	}
-	if times := d.find(v, "xtime"); found[roleTime] == nil && times != nil && times.Type == nc.Char && spans(v, times) { // MPAS
+	// The model MPAS keeps its times in xtime.
+	if times := d.find(v, "xtime"); found[roleTime] == nil && times != nil && times.Type == nc.Char && spans(v, times) {
 		found[roleTime] = times
 	}
 	return found
 }
 
-// roleFor knows that cfgrib names the level's coordinate, and that merging its files gives each variable those of the others.
+// roleFor returns the role of the coordinate c for the variable v. cfgrib names v's level in GRIB_typeOfLevel, and
+// merging its files adds the scalar levels of other variables, which are ignored.
 func (d *dataset) roleFor(v, c *nc.Variable) role {
 	r, levelType := d.roleOf(c), v.Text("GRIB_typeOfLevel")
 	_, isSingle := singleLevelTypes[levelType]

@@ -18,12 +18,13 @@ import (
 
 // horizontal says which dimensions of a variable span its fields.
 type horizontal struct {
-	// first comes before second.
+	// first and second are the indexes of the two horizontal dimensions, in the file's order.
 	first, second int
 	// north and east are its latitudes and longitudes; or its y and x, if mapping is not nil.
 	north, east, mapping *nc.Variable
 
-	// placed is the geometry of the fields at placedAt in the coordinates, which may move with time.
+	// placed is the last geometry that was worked out, and placedAt the offset of its time in the coordinates. A grid may
+	// move with time.
 	placed   *geometry
 	placedAt int
 }
@@ -32,7 +33,7 @@ type horizontal struct {
 type geometry struct {
 	*grid.Grid
 	grid.Orientation
-	// order, on a mesh, has the place in the plane of each cell.
+	// order is set only for a mesh. For each cell of the grid, it has the index of its value in the file.
 	order []int32
 }
 
@@ -138,7 +139,8 @@ func (p *plan) geometry(index []int, cache gridCache) (_ *geometry, err error) {
 	return g, nil
 }
 
-// orientation is what the order of the dimensions says and, for 2-D coordinates, what is known of the grid's own axes.
+// orientation says how to turn a plane of the file so that rows run from north to south. isKnown is false if the flips
+// must still be found from the latitudes and longitudes.
 func (p *plan) orientation() (o grid.Orientation, isKnown bool, _ error) {
 	first := p.Dimensions[p.first]
 	if isAxis(p.north) {
@@ -181,7 +183,7 @@ func (p *plan) makeGeometry(north, east *coordinate, o grid.Orientation, isKnown
 	} else if metres := viewMetres(p.mapping, p.east.Text("units")); metres != 0 {
 		for _, axis := range [][]float64{ys, xs} {
 			for i := range axis {
-				axis[i] *= metres // since even would round angles so small
+				axis[i] *= metres // The function even would round angles this small.
 			}
 		}
 	}
@@ -196,7 +198,8 @@ func (p *plan) makeGeometry(north, east *coordinate, o grid.Orientation, isKnown
 		g.Grid, err = p.project(ys, xs)
 		return g, err
 	}
-	if xs[0] >= 180 && xs[len(xs)-1] >= 360 { // as from GRIB, a grid across the prime meridian starts west of it
+	// A grid across the prime meridian starts at a negative longitude, as it does when read from GRIB.
+	if xs[0] >= 180 && xs[len(xs)-1] >= 360 {
 		for i := range xs {
 			xs[i] = tidy(xs[i] - 360)
 		}
@@ -235,14 +238,16 @@ func unwrap(lons []float64) {
 	}
 }
 
-// even takes the rounding out of an axis that is evenly spaced, so that its grid is that of other formats.
+// even makes an axis exactly evenly spaced if it is so within rounding. The same grid then compares equal whichever
+// format it came from.
 func even(axis []float64) {
 	if len(axis) < 2 {
 		return
 	}
 	first := tidy(axis[0])
 	step := (axis[len(axis)-1] - first) / float64(len(axis)-1)
-	slack := min(math.Abs(step)/100, 4e-7*max(math.Abs(first), math.Abs(axis[len(axis)-1]))) // a few of float32's last places
+	// This allows a few units in the last place of a float32.
+	slack := min(math.Abs(step)/100, 4e-7*max(math.Abs(first), math.Abs(axis[len(axis)-1])))
 	for _, round := range []float64{math.Round(step*1e4) / 1e4, 360 / math.Round(360/step), step} {
 		for _, start := range []float64{math.Round(2*first/round) * round / 2, first} {
 			fits := true
@@ -261,7 +266,7 @@ func even(axis []float64) {
 
 func tidy(degrees float64) float64 { return math.Round(degrees*1e10)/1e10 + 0 } // + 0 turns -0 into 0
 
-// view is the reverse of small.Bytes.
+// view returns the same memory as a slice of T, without a copy.
 func view[T any](data []byte) []T {
 	var one T
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(one)))

@@ -43,7 +43,7 @@ func (d *dataset) hybridsOf(c *nc.Variable, levels *coordinate) []*field.Hybrid 
 	for i := range hybrids {
 		term := func(name, in string) float64 { return d.termAt(terms[name], in, levels, i) }
 		switch c.Text("standard_name") {
-		case "atmosphere_hybrid_sigma_pressure_coordinate", "hybrid_sigma_pressure": // the second is CDO's
+		case "atmosphere_hybrid_sigma_pressure_coordinate", "hybrid_sigma_pressure": // CDO writes the second name.
 			if hybrids[i] = (&field.Hybrid{A: term("ap", "Pa"), B: term("b", "")}); terms["ap"] == nil {
 				hybrids[i].A = term("a", "") * term("p0", "Pa")
 			}
@@ -62,7 +62,7 @@ func (d *dataset) hybridsOf(c *nc.Variable, levels *coordinate) []*field.Hybrid 
 	return hybrids
 }
 
-// termAt returns a term at the ith level, in some units, or else NaN.
+// termAt returns the value of the term v at the level with index i, converted to the units in. It returns NaN if it cannot.
 func (d *dataset) termAt(v *nc.Variable, in string, levels *coordinate, i int) float64 {
 	if v == nil || len(v.Dimensions) > 1 {
 		return math.NaN()

@@ -79,7 +79,7 @@ func (m *mapping) need(names ...string) float64 {
 	return 0
 }
 
-// earth is WGS 84 where the file does not say, as in PROJ.
+// earth returns the shape of the Earth. Where the file gives none it is WGS 84, as in PROJ.
 func (m *mapping) earth() projection.Spheroid {
 	major := m.Number("semi_major_axis", m.Number("earth_radius", 0))
 	if major == 0 {
@@ -103,7 +103,7 @@ func (m *mapping) parallels() (first, second float64) {
 	return first, first
 }
 
-// inverse returns what takes the file's x and y, which have these units, to the globe.
+// inverse returns a function from the file's x and y, which have the given units, to latitude and longitude.
 func (m *mapping) inverse(units string) func(x, y float64) (lat, lon float64) {
 	const centralLon, originLon, originLat = "longitude_of_central_meridian", "longitude_of_projection_origin", "latitude_of_projection_origin"
 	var p projection.Projection
@@ -159,8 +159,8 @@ func (m *mapping) inverse(units string) func(x, y float64) (lat, lon float64) {
 
 var radiansIn = map[string]float64{"rad": 1, "radian": 1, "radians": 1, "microradian": 1e-6, "microradians": 1e-6}
 
-// viewMetres returns what takes the axes of a satellite's view to PROJ's metres, which are angles times its height.
-// It is 0 for other grids, and for units that are neither angles nor lengths.
+// viewMetres returns the factor from the axes of a geostationary view to PROJ's metres, which are angles times the
+// satellite's height. It returns 0 for other grids, and for units that are neither angles nor lengths.
 func viewMetres(mapping *nc.Variable, units string) float64 {
 	if mapping.Text("grid_mapping_name") != geostationary {
 		return 0
@@ -169,7 +169,7 @@ func viewMetres(mapping *nc.Variable, units string) float64 {
 	return cmp.Or(metresIn[units], radiansIn[units]*mapping.Number("perspective_point_height", 0))
 }
 
-// view is inverse for a geostationary satellite. It takes x and y in PROJ's metres.
+// view does what inverse does, for a geostationary satellite. Its function takes x and y in PROJ's metres.
 func (m *mapping) view(earth projection.Spheroid, units string) func(x, y float64) (lat, lon float64) {
 	height, metres := m.need("perspective_point_height"), viewMetres(m.Variable, units)
 	see := projection.Geostationary(earth, earth.Major+height, m.need("longitude_of_projection_origin"))
@@ -189,7 +189,7 @@ func (m *mapping) view(earth projection.Spheroid, units string) func(x, y float6
 	return func(x, y float64) (lat, lon float64) { return see((x-east)/height, (y-north)/height) }
 }
 
-// scale is for projections that have either a standard parallel or a scale at their origin.
+// scale returns the scale at a projection's origin, or 1 if a standard parallel sets the scale instead.
 func (m *mapping) scale() float64 {
 	if _, ok := m.Attributes["standard_parallel"]; ok {
 		return 1

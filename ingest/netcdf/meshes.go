@@ -14,10 +14,10 @@ import (
 
 // This file finds the unstructured grids that a file describes: by UGRID's conventions, by MPAS's, or by CF's, as ICON does.
 
-// mesh is one of a file's own, along one of its dimensions.
+// mesh is an unstructured grid that the file describes, with the dimension along which its cells lie.
 type mesh struct {
 	dimension nc.Dimension
-	// centres is quicker than read. For the faces of UGRID it gives the nodes, which tell meshes apart as well.
+	// centres returns positions that identify the mesh, more quickly than read. For the faces of UGRID they are those of the nodes.
 	centres func() (lats, lons []float64, _ error)
 	read    func() (grid.Mesh, error)
 }
@@ -73,7 +73,8 @@ func inRadians(v *nc.Variable) bool {
 	return strings.HasPrefix(strings.ToLower(v.Text("units")), "rad")
 }
 
-// isMeshCoordinate knows that ICON's grid files call their latitudes and longitudes those of a rotated grid.
+// isMeshCoordinate reports whether v can be a mesh's latitude or longitude, as r says. ICON's grid files give theirs the
+// standard names of a rotated grid.
 func (d *dataset) isMeshCoordinate(v *nc.Variable, r role) bool {
 	own := d.roleOf(v)
 	return v.Type.IsNumber() && (own == r || inRadians(v) && own == map[role]role{roleLat: roleY, roleLon: roleX}[r])
@@ -110,7 +111,7 @@ func readDegrees(lat, lon *nc.Variable, isInRadians bool) (lats, lons []float64,
 	return lats, lons, err
 }
 
-// newMesh has connect add to the centres, unless it is nil.
+// newMesh returns a mesh with the given centres. connect, unless nil, adds the polygons when the mesh is read.
 func newMesh(lat, lon *nc.Variable, isInRadians bool, connect func(*grid.Mesh) error) *mesh {
 	m := &mesh{dimension: lat.Dimensions[0], centres: func() (lats, lons []float64, _ error) { return readDegrees(lat, lon, isInRadians) }}
 	m.read = func() (described grid.Mesh, err error) {
@@ -143,7 +144,8 @@ func (d *dataset) cfMesh(lat *nc.Variable) *mesh {
 	})
 }
 
-// shareCorners finds out which cells meet where each has corners of its own.
+// shareCorners builds polygons from a list of each cell's corners. Corners at the same position become one, so that
+// neighbours can be found.
 func shareCorners(m *grid.Mesh, lats, lons []float64) {
 	const perDegree = 1e6
 	known := make(map[[2]int32]int32, len(m.Lats)/2)

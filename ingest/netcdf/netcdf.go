@@ -63,7 +63,7 @@ func (d *Decoder) open(file source.File) (err error) {
 	return err
 }
 
-// piece is the data of a part.
+// piece says which box of which variable a source.Part stands for. It travels as JSON in the part's Data.
 type piece struct {
 	Variable int
 	// Restart, unless 0, is the cycle with which the values show that the variable's totals restart.
@@ -86,7 +86,7 @@ func (d *Decoder) Survey(file source.File) iter.Seq2[source.Part, error] {
 	}
 }
 
-// pick leaves out variables that have no values yet.
+// pick opens a file and returns the indexes of the variables to read. It leaves out those that have no values yet.
 func (d *Decoder) pick(file source.File) (picked []int, offer source.Part, err error) {
 	if err = d.open(file); err == nil {
 		picked, offer, err = d.dataset.data()
@@ -116,13 +116,13 @@ func (d *Decoder) survey(variable int, yield func(source.Part, error) bool) bool
 	if err == nil {
 		slabs, err = p.slabs()
 	}
-	if err == nil { // so that a bad grid is reported once
+	if err == nil { // Placing the grid here reports a bad one once, and not for each slab.
 		_, err = p.geometry(make([]int, len(p.Dimensions)), d.grids)
 	}
 	if err != nil {
 		return yield(source.Part{}, fmt.Errorf("%s: %w", place, err))
 	}
-	// The library holds a chunk as it is stored, inflated and unshuffled.
+	// netCDF-C holds a chunk three times: as it is stored, inflated and unshuffled.
 	memory := 3*p.bytesOf(p.unit()) + 16*p.Dimensions[p.first].Length*p.Dimensions[p.second].Length
 	if p.isUnstructured() {
 		memory += source.MeshBytesPerCell * p.Dimensions[p.first].Length
@@ -147,7 +147,7 @@ func (d *Decoder) Decode(file source.File, part []byte) iter.Seq2[*source.Field,
 			yield(nil, err)
 			return
 		}
-		// Where fields are chosen, the slab is read in the smallest pieces that its chunks allow.
+		// If flags choose only some fields, the slab is read in the smallest pieces that its chunks allow, so that most can be skipped.
 		shape := s.Count
 		if file.Given()&(source.ChoiceFlags&^source.VariablesFlag) != 0 {
 			shape = s.leastSlab()
@@ -161,7 +161,8 @@ func (d *Decoder) Decode(file source.File, part []byte) iter.Seq2[*source.Field,
 	}
 }
 
-// decode reads a slab once a field of it is wanted, and reports whether to go on.
+// decode yields the fields of a slab, and reports whether to go on. It loads the values only when it meets a field that
+// is wanted.
 func (d *Decoder) decode(s *slab, yield func(*source.Field, error) bool) bool {
 	defer s.close()
 	settings, isLoaded := &s.dataset.settings, false
@@ -172,7 +173,7 @@ func (d *Decoder) decode(s *slab, yield func(*source.Field, error) bool) bool {
 	for index := range indexes(s.Start, count, nil) {
 		f, err := s.field(index, s.restart)
 		if errors.Is(err, errNoTime) && s.said.IsOwn {
-			continue // an array has a place for each run and lead, also for those that do not exist
+			continue // An array that Isotach wrote has a place for each run and lead, also for those that do not exist.
 		}
 		isWanted := err == nil && settings.WantsPlace(&f.Header)
 		if isWanted && !isLoaded && !settings.ListOnly {
@@ -249,7 +250,8 @@ func (d *Decoder) fill(f *source.Field, s *slab, index []int) error {
 	return nil
 }
 
-// unpack takes each value from the first version that has it.
+// unpack fills values with one field. If the file has several versions (ERA5's expver), each cell takes the first that
+// is not missing.
 func (d *Decoder) unpack(values []float32, s *slab, index []int) error {
 	stored, err := s.plane(index)
 	if err != nil {

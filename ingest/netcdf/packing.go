@@ -34,7 +34,7 @@ type packing struct {
 
 	isScaled, isSingle bool
 	scale, offset      float64
-	// table has the value of each number of a narrow type.
+	// table holds the unpacked value of every number of an 8-bit or 16-bit type. It is made on first use.
 	table []float32
 }
 
@@ -62,8 +62,8 @@ func newPacking(v *nc.Variable) *packing {
 	return p
 }
 
-// hasDefaultFill reports whether the format's default fill stands for missing. An integer's is data where the
-// variable shows that it uses the whole range of its type: by its sign, its valid range, or packing with a code of its own.
+// hasDefaultFill reports whether the format's default fill means missing. It does not if there is a _FillValue, nor for
+// integers that may use their whole range: those with _Unsigned, with a valid range, or packed with a missing_value.
 func (p *packing) hasDefaultFill(v *nc.Variable) bool {
 	_, isDeclared := v.Attributes["_FillValue"]
 	if isDeclared || v.Type.IsFloat() {
@@ -93,7 +93,8 @@ func (p *packing) readRange(v *nc.Variable, reinterpret func(float64) float64) {
 		switch a := v.Attributes[name]; {
 		case index >= len(a.Numbers) || math.IsNaN(a.Numbers[index]):
 		case p.isScaled && a.Type.IsFloat() && !v.Type.IsFloat():
-			// As in NCEP's reanalyses. A value at the limit may have been rounded past it by half a step.
+			// A range of floats on packed integers is in unpacked units, as in NCEP's reanalyses. It is widened by one step, since
+			// packing may round a value past the limit.
 			*unpacked = a.Numbers[index] + math.Copysign(p.scale, *unpacked)
 		case v.Type == nc.Float32:
 			*stored = float64(float32(a.Numbers[index]))
@@ -110,7 +111,7 @@ func (p *packing) readRange(v *nc.Variable, reinterpret func(float64) float64) {
 		limit("valid_min", 0, &p.low, &p.least)
 		limit("valid_max", 0, &p.high, &p.greatest)
 	}
-	if p.low > p.high { // it would leave nothing, so it cannot be meant
+	if p.low > p.high { // A backwards range would make every value missing, so it is ignored.
 		p.low, p.high = math.Inf(-1), math.Inf(1)
 	}
 }

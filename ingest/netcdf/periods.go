@@ -10,8 +10,8 @@ import (
 	"isotach/ingest/source"
 )
 
-// periodOf returns the period of a field whose coordinates give none: that of its producer's habit, else that of the
-// flags, else 0 for unknown. Restart, unless 0, is the cycle that the values show.
+// periodOf returns the period of a field whose coordinates give none. It takes what the producer is known to do, or else
+// the flags, or else 0 for unknown. restart, unless 0, is the cycle that shownRestart found.
 func (p *plan) periodOf(k field.Key, restart field.Seconds) (period field.Seconds, used source.Flags, _ error) {
 	settings, hasRun := p.dataset.settings, p.timing.run.exists() || p.timing.hasLeads()
 	switch {
@@ -20,7 +20,7 @@ func (p *plan) periodOf(k field.Key, restart field.Seconds) (period field.Second
 	case p.said.SinceRun && hasRun:
 		return k.Lead, 0, nil
 	case restart != 0:
-		// The --period that suits the producer's other totals gives way, and a note says so.
+		// The values override --period, which may be meant for other files of the producer. A note tells the user.
 		period, _ = source.Settings{Restart: &restart}.PeriodOf(k.Run, k.Lead)
 		return period, source.PeriodFlag, nil
 	case settings.SinceRun && !hasRun:
@@ -32,7 +32,7 @@ func (p *plan) periodOf(k field.Key, restart field.Seconds) (period field.Second
 	return period, used, nil
 }
 
-// knowsPeriods reports whether the file, a habit or a flag speaks of the variable's periods.
+// knowsPeriods reports whether the variable's periods are given by the file, by what its producer is known to do, or by a flag.
 func (p *plan) knowsPeriods() bool {
 	t := &p.timing
 	return t.period.exists() || t.start.exists() || t.months.exists() || p.said.SinceRun || p.dataset.given&(source.PeriodFlag|source.RestartFlag) != 0
@@ -43,7 +43,8 @@ func (p *plan) hasOtherLeads() bool {
 	return len(p.timing.lead.values) > 1 || len(p.timing.valid.values) > max(1, len(p.timing.run.values))
 }
 
-// readPeriods moves the time or the lead, which may be anywhere within its bounds, to their end.
+// readPeriods reads the periods of a sum, a mean or an extreme. A time or a lead may lie anywhere within its bounds, so
+// it is moved to their end.
 func (p *plan) readPeriods() (err error) {
 	t := &p.timing
 	if p.variable.Statistic == field.Instant || t.months.exists() {
@@ -67,7 +68,7 @@ func (p *plan) readPeriods() (err error) {
 		if lead := p.roles[roleLead]; err != nil || lead == nil || t.run.exists() {
 			return err
 		}
-		// The lead is that of the time as it was, so the two give the run.
+		// The lead belongs to the time before it was moved, so the run is worked out from that time.
 		t.run, err = p.runsFrom(t.lead)
 		return err
 	}
@@ -87,7 +88,7 @@ func (p *plan) readPeriods() (err error) {
 	return err
 }
 
-// runsFrom subtracts leads from the time coordinate, which spans them.
+// runsFrom returns the runs, as the time coordinate minus the leads. The time must have all the dimensions of the leads.
 func (p *plan) runsFrom(leads column[field.Seconds]) (column[field.Time], error) {
 	runs, err := p.times(roleTime)
 	if err != nil || !runs.exists() {
@@ -116,7 +117,7 @@ func (p *plan) boundsOf(r role) (*coordinate, error) {
 		return nil, nil
 	}
 	bounds := p.dataset.find(owner, owner.Text("bounds"))
-	if bounds == nil { // taking a variable out of a file leaves the name behind
+	if bounds == nil { // Tools that extract a variable often keep the attribute and drop the bounds.
 		return nil, nil
 	}
 	if !bounds.Type.IsNumber() || !slices.Equal(bounds.Shape(), append(owner.Shape(), 2)) {
@@ -152,7 +153,8 @@ func (m monthSpan) after(run field.Time) field.Step {
 	return field.Step{Lead: field.Seconds(end - run), Period: field.Seconds(end - start)}
 }
 
-// isForecastMonth knows the leads of ECMWF's and the CDS's seasonal forecasts, where 1 is the run's first whole month.
+// isForecastMonth reports whether v is the lead of a seasonal forecast from ECMWF or the Climate Data Store, where 1 is
+// the run's first whole month.
 func isForecastMonth(v *nc.Variable) bool {
 	return v.Name == "forecastMonth" || v.Name == "leadtime_month" || v.Text("long_name") == "months since forecast_reference_time" && !isTimeUnit(v.Text("units"))
 }

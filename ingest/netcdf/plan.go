@@ -22,7 +22,7 @@ type plan struct {
 	horizontal
 	// version is the dimension of roleVersion, or -1.
 	version int
-	// said is what its attributes say, and variable what it is stored as.
+	// said is the description that the attributes give. variable is what is stored, once the flags and the levels are applied.
 	said      cf.Description
 	variable  field.Variable
 	timing    timing
@@ -30,11 +30,11 @@ type plan struct {
 	qualifier column[string]
 	level     column[field.Level]
 	hybrid    column[*field.Hybrid]
-	// counter has the number of buckets that were taken off each total, or is nil.
+	// counter, unless nil, counts how often WRF took a fixed amount (a bucket) off each total to keep it precise.
 	counter *nc.Variable
-	// used holds the flags that fill in what the file leaves unsaid of the variable, if they were given.
+	// used holds the flags that this variable has a use for, whether or not they were given.
 	used source.Flags
-	// mass is set by massPoints.
+	// mass caches the result of massPoints.
 	mass *plan
 }
 
@@ -59,7 +59,7 @@ func (p *plan) checkDimensions() error {
 		for _, r := range []role{roleTime, roleRun, roleLead, roleMember, roleLevel} {
 			if c := p.roles[r]; c != nil && slices.Contains(axesOf(c), dimension) {
 				if i == p.first || i == p.second {
-					delete(p.roles, r) // such as each cell's height, or the time of its scan
+					delete(p.roles, r) // It varies from cell to cell, as the time of a scan does, so it cannot label a field.
 				}
 				isCovered = true
 			}
@@ -100,7 +100,7 @@ func (d *dataset) count(dimension nc.Dimension, r role) *nc.Variable {
 	return c.Variable
 }
 
-// coordinate returns nil if the variable has none in that role.
+// coordinate reads the variable's coordinate for a role. It returns nil if there is none.
 func (p *plan) coordinate(r role) (*coordinate, strides, error) {
 	if p.roles[r] == nil {
 		return nil, nil, nil
@@ -109,7 +109,7 @@ func (p *plan) coordinate(r role) (*coordinate, strides, error) {
 	return c, stridesOf(p.Variable, axesOf(p.roles[r])), err
 }
 
-// field starts a field with all that the coordinates and attributes say of it. Restart is as for periodOf.
+// field returns a field with its header, but no grid or values yet. restart is passed on to periodOf.
 func (p *plan) field(index []int, restart field.Seconds) (f *source.Field, err error) {
 	f = &source.Field{Producer: p.dataset.Text("GRIB_centre"), Used: p.used | p.dataset.used}
 	if f.Key, err = p.timing.key(index); err != nil {

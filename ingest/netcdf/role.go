@@ -48,7 +48,7 @@ func byWord(words map[role]string) map[string]role {
 	return roles
 }
 
-// rolesByName has the names that Python's write knows too, and those of what only files can have.
+// rolesByName maps the usual names of coordinates to their roles. It adds a few to those that the Python package knows.
 func rolesByName() map[string]role {
 	roles := byWord(map[role]string{roleLead: "forecastmonth leadtime_month", roleStart: "start_time", roleVersion: "expver"})
 	for kind, names := range python.CoordinateNames() {
@@ -74,7 +74,8 @@ var (
 	eastUnits  = regexp.MustCompile(`(?i)^degrees?[_ ]?e(ast)?$`)
 )
 
-// roleOf goes by the user's word, then by what the conventions define, then by habit.
+// roleOf returns a coordinate's role. --dimension decides first, then the standard name, and then the units, the name
+// and the axis.
 func (d *dataset) roleOf(v *nc.Variable) role {
 	if said := d.settings.Dimensions[v.Name]; said != "" {
 		return role(said)
@@ -85,7 +86,7 @@ func (d *dataset) roleOf(v *nc.Variable) role {
 	}
 	switch {
 	case byName == roleRun && v.Type.IsNumber() && !isTimeUnit(units) && v.Name == "run":
-		return noRole // a model's runs, by number
+		return noRole // This coordinate numbers the runs, and holds no times.
 	case northUnits.MatchString(units):
 		return roleLat
 	case eastUnits.MatchString(units):
@@ -102,7 +103,7 @@ func (d *dataset) roleOf(v *nc.Variable) role {
 	return roleOfAxis[strings.ToUpper(v.Text("axis"))]
 }
 
-// roleOfDimension is for a dimension that has no coordinate.
+// roleOfDimension returns the role of a dimension by its name alone, for when it has no coordinate.
 func (d *dataset) roleOfDimension(name string) role {
 	if said := d.settings.Dimensions[name]; said != "" {
 		return role(said)
@@ -110,5 +111,5 @@ func (d *dataset) roleOfDimension(name string) role {
 	if r := roleOfName[strings.ToLower(name)]; r != noRole || !d.isWRF {
 		return r
 	}
-	return roleLevel // bottom_top, soil layers, categories of land
+	return roleLevel // WRF's other dimensions, such as bottom_top, soil layers and land categories, all count as levels.
 }

@@ -12,14 +12,14 @@ import (
 )
 
 const (
-	// A slab grows by whole chunks up to these.
+	// A slab is the part of a variable that is read at once. It is made of whole chunks, up to about these limits.
 	usualSlabBytes  = 8 << 20
 	usualSlabFields = 256
 	// maxChunkBytes bounds what the library must hold to give any one value.
 	maxChunkBytes = 1 << 30
 )
 
-// limits has the largest slab that is kept in memory, and how much of a larger one is.
+// limits bounds memory. A slab larger than slabMemory is copied to a temporary file, in blocks of about blockBytes.
 type limits struct{ slabMemory, blockBytes int }
 
 var usualLimits = limits{slabMemory: 128 << 20, blockBytes: 32 << 20}
@@ -68,7 +68,8 @@ func (b box) tiles(shape []int) iter.Seq[box] {
 
 func (p *plan) bytesOf(count []int) int { return nc.Product(count...) * p.Type.Size() }
 
-// unit returns the shape that is best read at once: a chunk or, without chunks, all that lies within a step of the first horizontal dimension.
+// unit returns the shape that is best read at once. That is a chunk or, in a file without chunks, the values that are
+// stored together for one cell.
 func (p *plan) unit() []int {
 	unit := p.Shape()
 	for i := range unit {
@@ -129,13 +130,13 @@ type slab struct {
 	loadedFrom, loadedTo int
 }
 
-// buffers outlive a slab.
+// buffers holds memory that is reused from one slab to the next.
 type buffers struct {
 	data, scratch []byte
 	inflater      nc.Inflater
 }
 
-// sized may lose the content.
+// sized sets the length of a reusable slice, and returns it. The content is lost if it has to grow.
 func sized[T any](s *[]T, length int) []T {
 	if cap(*s) < length {
 		*s = nil
@@ -145,7 +146,8 @@ func sized[T any](s *[]T, length int) []T {
 	return *s
 }
 
-// load calls alive now and then, and stops if that returns false.
+// load reads the slab into memory, or into a temporary file if it is too large. It calls alive now and then, and stops
+// if that returns false.
 func (s *slab) load(alive func() bool) (err error) {
 	if size := s.bytesOf(s.Count); size <= s.slabMemory {
 		return s.read(s.box, sized(&s.buffers.data, size))
@@ -178,7 +180,7 @@ func (s *slab) load(alive func() bool) (err error) {
 	return nil
 }
 
-// inflate reads a box of whole chunks the quick way, if it can.
+// inflate reads a box of whole deflated chunks in Go, which is quicker than netCDF-C. It reports whether it could.
 func (s *slab) inflate(b box, into []byte) bool {
 	if !s.buffers.inflater.Use(s.dataset.path, s.Variable) {
 		return false
@@ -189,7 +191,7 @@ func (s *slab) inflate(b box, into []byte) bool {
 		if chunk == nil {
 			return false
 		}
-		// A run is what lies together in both.
+		// run is the number of bytes that are contiguous both in the chunk and in the box.
 		run, d := size, len(tile.Count)-1
 		for isWhole := true; d >= 0 && isWhole; d-- {
 			isWhole = tile.Count[d] == s.Chunk[d] && tile.Count[d] == b.Count[d]
@@ -218,7 +220,7 @@ func spillError(err error) error {
 
 func (s *slab) close() {
 	if s.spill != nil {
-		_ = s.spill.Close() // it has no name, and nothing more is wanted of it
+		_ = s.spill.Close() // The file is already unlinked, so a failure to close it loses nothing.
 	}
 }
 
@@ -239,7 +241,7 @@ func offsetIn(start, count, index []int) (offset int) {
 	return offset
 }
 
-// appendPlane copies one plane out of the stored numbers of a box. To has room for it.
+// appendPlane appends one plane from the stored numbers of a box. The slice to must have the capacity for it.
 func (p *plan) appendPlane(to, stored []byte, b box, index []int) []byte {
 	rows, cols, size := b.Count[p.first], b.Count[p.second], p.Type.Size()
 	plane := to[len(to) : len(to)+rows*cols*size]

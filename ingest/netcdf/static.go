@@ -41,7 +41,8 @@ func (p *plan) placeStatic() error {
 	return nil
 }
 
-// timedNeighbour returns the plan of another variable that says more of its time than this one does, or nil.
+// timedNeighbour returns the plan of another variable of the file that has a valid time, a lead or a run that this one
+// lacks, or nil.
 func (p *plan) timedNeighbour() *plan {
 	for _, v := range p.dataset.Variables {
 		if !mayHoldFields(v) || nc.Product(v.Shape()...) == 0 {
@@ -61,9 +62,10 @@ func (p *plan) timedNeighbour() *plan {
 // timeAttributes are where files that have no time coordinate often say when they are.
 var timeAttributes = []string{"time_coverage_start", "ValidTime", "valid_time", "RunTime", "GRIB_stepType", "initial_time"}
 
-// lostItsTime reports whether a variable without a time shows signs of being weather all the same.
+// lostItsTime reports whether a variable without a time seems to need one: it has members, a time dimension, or an
+// attribute that holds a time.
 func (p *plan) lostItsTime() bool {
-	if p.roles[roleTime] != nil { // WRF's date of zeros
+	if p.roles[roleTime] != nil { // The time is WRF's date of zeros, which says that there really is none.
 		return false
 	}
 	return p.roles[roleMember] != nil ||

@@ -23,7 +23,7 @@ func (t *timing) hasLeads() bool { return t.lead.exists() || t.months.exists() }
 
 var errNoTime = fault.Invalid.Errorf("its time is missing or out of range")
 
-// key gives the period only as far as the file's coordinates do.
+// key returns the run, lead and period of the field at an index. The period is 0 unless the file's coordinates give it.
 func (t *timing) key(index []int) (k field.Key, err error) {
 	isUnknown := false
 	timeAt := func(c column[field.Time]) field.Time {
@@ -56,7 +56,7 @@ func (t *timing) key(index []int) (k field.Key, err error) {
 	return k, nil
 }
 
-// readTiming leaves run and valid empty for a variable without a time.
+// readTiming fills p.timing from the coordinates and the flags. For a variable without a time, run and valid stay empty.
 func (p *plan) readTiming() error {
 	t, settings := &p.timing, p.dataset.settings
 	if p.isMeteva() && settings.Timezone == "" {
@@ -91,7 +91,8 @@ func (p *plan) readTiming() error {
 	return nil
 }
 
-// isRun reports whether a coordinate that is only known to be a time is that of the run, given that there is a lead.
+// isRun reports whether the time coordinate beside a lead holds runs rather than valid times, as it does in files of
+// cfgrib and meteva.
 func (p *plan) isRun(time, lead *nc.Variable) bool {
 	isSaid := time.Text("standard_name") == "time" || time.Name == "valid_time" || p.dataset.settings.Dimensions[time.Name] != ""
 	return !spans(time, lead) || !isSaid && (lead.Name == "step" || lead.Name == "dtime")

@@ -9,7 +9,8 @@ import (
 	nc "isotach/ingest/netcdf/libnetcdf"
 )
 
-// findCounter looks for the variable that counts the buckets of a total.
+// findCounter finds the counter of a WRF total. WRF takes a fixed amount, the bucket, off a total that passes it, and
+// counts how often.
 func (p *plan) findCounter() error {
 	if p.said.Bucket == 0 {
 		return nil
@@ -42,8 +43,8 @@ func (p *plan) mayRestart() bool {
 		t.valid.exists() && p.roles[roleRun] == nil && !t.hasLeads() && !t.period.exists() && !t.start.exists() && isAxis(p.roles[roleTime])
 }
 
-// shownRestart returns the cycle with which the values show that a variable's totals restart, or 0. The totals of
-// a file go together, so those that only grow speak for those that may also fall, such as evaporation.
+// shownRestart returns the cycle with which the values show that a variable's totals restart, or 0. All totals of a file
+// restart alike, so one that only grows, such as rain, decides for those that may fall, such as evaporation.
 func (p *plan) shownRestart() field.Seconds {
 	if !p.mayRestart() {
 		return 0
@@ -92,8 +93,8 @@ func (p *plan) sample() (s sample) {
 	return s
 }
 
-// restarts reports whether the values grow all through each cycle, and drop only between cycles. Amounts of
-// separate periods do so for a few hours at most, as sunshine does in the morning. A dry spell is not clear.
+// restarts reports whether the values grow all through each cycle, and drop only between cycles. Hourly amounts grow for
+// a few hours at most, as sunshine does in the morning. isClear is false if the sample cannot tell, as in a dry spell.
 func (s sample) restarts(cycle field.Seconds) (restarts, isClear bool) {
 	// Packing makes a total fall a little now and then.
 	const fewestSteps, noise = 6, 1e-3

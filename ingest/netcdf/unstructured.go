@@ -16,8 +16,8 @@ import (
 
 // This file places variables on unstructured grids: the file's own, or that of --grid.
 
-// onlyColumn is the second horizontal dimension of a variable on a mesh, whose fields then are planes like all others.
-// It comes last, where the libraries do not look.
+// onlyColumn is a dimension of length 1 that is added to a variable on a mesh, so that its fields have two dimensions
+// like all others. It comes last, so netCDF-C never reads it.
 var onlyColumn = nc.Dimension{ID: -1, Length: 1}
 
 // meshLevels are the vertical dimensions of MPAS and FESOM, which have no coordinates.
@@ -33,7 +33,7 @@ func (d *dataset) cellsOf(v *nc.Variable) int {
 	})
 }
 
-// roleAlong goes by a dimension's coordinate, or else by its name.
+// roleAlong returns the role of a dimension of v: that of its coordinate, or else the one that its name suggests.
 func (d *dataset) roleAlong(v *nc.Variable, dimension nc.Dimension) role {
 	if c := d.find(v, dimension.Name); c != nil && d.roleFor(v, c) != noRole {
 		return d.roleFor(v, c)
@@ -44,7 +44,7 @@ func (d *dataset) roleAlong(v *nc.Variable, dimension nc.Dimension) role {
 	return d.roleOfDimension(dimension.Name)
 }
 
-// markUnstructured gives onlyColumn to the variables that hold fields on a mesh. Many others describe the mesh itself.
+// markUnstructured adds onlyColumn to the variables that hold fields on a mesh, and not to those that describe the mesh itself.
 func (d *dataset) markUnstructured() {
 	describes := d.describing()
 	for _, v := range d.Variables {
@@ -57,7 +57,7 @@ func (d *dataset) markUnstructured() {
 		for _, dimension := range slices.Delete(slices.Clone(v.Dimensions), cells, cells+1) {
 			roles = append(roles, d.roleAlong(v, dimension))
 		}
-		isMPAS := v.Dimensions[cells].Name == "nCells" // its output has dozens of variables of the mesh
+		isMPAS := v.Dimensions[cells].Name == "nCells" // MPAS's output has dozens of variables that describe the mesh.
 		if slices.Contains(d.settings.Variables, v.Name) || slices.Contains(roles, roleTime) || !isMPAS && !slices.Contains(roles, noRole) {
 			if d.cells[v], v.Dimensions = cells, append(v.Dimensions, onlyColumn); v.Chunk != nil {
 				v.Chunk = append(v.Chunk, 1)
@@ -81,7 +81,7 @@ func (d *dataset) describing() map[*nc.Variable]bool {
 
 func (p *plan) isUnstructured() bool { return p.Dimensions[len(p.Dimensions)-1] == onlyColumn }
 
-// errForeignGrid is for a file that has no dimension of as many cells as --grid.
+// errForeignGrid returns the error for a file in which no dimension matches the number of cells of --grid.
 func (d *dataset) errForeignGrid() error {
 	var sizes []string
 	for _, v := range d.Variables {
@@ -92,7 +92,8 @@ func (d *dataset) errForeignGrid() error {
 	return source.Foreign("it has %d cells, and the data's dimensions are %s", d.gridFile[0].Cells, fault.Abridge(sizes, ", ", 12))
 }
 
-// meshGeometry knows a file's own mesh again by its centres.
+// meshGeometry returns the grid of a variable on a mesh. A mesh that an earlier file had is recognised by its centres,
+// and is not built again.
 func (p *plan) meshGeometry(cache gridCache) (*geometry, error) {
 	d, cells := p.dataset, p.Dimensions[p.first]
 	own := d.meshAlong(cells)

@@ -17,7 +17,8 @@ import (
 
 var notInNames = regexp.MustCompile(`[^\pL\pN_]+`)
 
-// identifier differs from source.Identifier in keeping underscores, as a file's own names have them.
+// identifier makes a name of any text. Unlike source.Identifier, it keeps repeated underscores, which a file's own names
+// may have.
 func identifier(text string) string { return strings.Trim(notInNames.ReplaceAllString(text, "_"), "_") }
 
 func toAttributes(attributes nc.Attributes) cf.Attributes {
@@ -30,7 +31,7 @@ func toAttributes(attributes nc.Attributes) cf.Attributes {
 	return texts
 }
 
-// describeAll works out what each variable is. That takes all of them, since a component needs its partner.
+// describeAll works out what each variable is. They are described together, so that the components of a vector can be paired.
 func (d *dataset) describeAll() {
 	global, all := toAttributes(d.Attributes), []*cf.Description{}
 	for _, v := range d.Variables {
@@ -75,7 +76,8 @@ func (p *plan) describe() error {
 // defaultMemberName is what meteva calls members that were given no name.
 var defaultMemberName = regexp.MustCompile(`^(?:data)?(\d+)$`)
 
-// readMembers sets the plan's members or, where those have names, such as of models, its qualifiers.
+// readMembers sets the plan's members. If they have names, such as those of models, each becomes a variable with its own
+// qualifier instead.
 func (p *plan) readMembers() error {
 	p.member = constant(field.NoMember)
 	c, along, err := p.coordinate(roleMember)
@@ -97,7 +99,7 @@ func (p *plan) readMembers() error {
 		}
 		return nil
 	case len(numbers) == 1 && numbers[0] == 0 && (p.isMeteva() || p.Number("GRIB_totalNumber", 1) == 0 && p.Text("GRIB_dataType") != "cf"):
-		return nil // a single forecast
+		return nil // meteva and cfgrib give the number 0 to a forecast that is not of an ensemble.
 	}
 	// An ensemble of several models may number each one's members from 0.
 	repeats := len(slices.Compact(slices.Sorted(slices.Values(numbers)))) < len(numbers) && len(axesOf(c.Variable)) == 1 && p.isOwnDimension(roleMember)
@@ -114,7 +116,7 @@ func (p *plan) readMembers() error {
 	return nil
 }
 
-// isOwnDimension reports whether no other coordinate tells apart the values of one that has one dimension.
+// isOwnDimension reports whether the coordinate of a role is the only one along its dimension.
 func (p *plan) isOwnDimension(r role) bool {
 	for other, c := range p.roles {
 		if other != r && c != nil && spans(c, p.roles[r]) {

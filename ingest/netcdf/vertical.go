@@ -24,7 +24,8 @@ func isPressure(units string) bool {
 	return ok
 }
 
-// The types of level have the names that they have from GRIB. The keys are cfgrib's names, CF's standard names and WRF's dimensions.
+// These maps give levels the types that they would have if read from GRIB. The keys are cfgrib's names, CF's standard
+// names and WRF's dimensions.
 var (
 	singleLevelTypes = map[string]string{
 		"surface": "surface", "meanSea": "sea_level", "atmosphere": "atmosphere", "entireAtmosphere": "atmosphere",
@@ -71,7 +72,8 @@ func (p *plan) readLevels() error {
 	case p.said.IsOwn:
 		v.SingleLevel = false
 		return p.readOwnLevels(c, along)
-	case p.hybrid.exists() && isPressure(units): // as in CESM, it is the pressure over a surface at sea level
+	case p.hybrid.exists() && isPressure(units):
+		// As in CESM, the coordinate is only the pressure that the level would have above the sea.
 		v.LevelType = "hybrid"
 	case isPressure(units) && !strings.HasPrefix(c.Name, "pressureFromGround"):
 		v.LevelType, v.LevelUnits = "isobaric", "hPa"
@@ -123,7 +125,7 @@ func (p *plan) readOwnLevels(c *coordinate, along strides) error {
 	return nil
 }
 
-// setLevelType is for levels whose type the file does not give.
+// setLevelType takes the type from --level-type, or else the default. It is for levels whose type the file does not give.
 func (p *plan) setLevelType(otherwise string) {
 	p.used |= source.LevelTypeFlag
 	if p.variable.LevelType = cmp.Or(p.dataset.settings.LevelType, otherwise); p.variable.LevelType == "isobaric" && p.roleUnits(roleLevel) == "" {
@@ -138,7 +140,8 @@ func (p *plan) roleUnits(r role) string {
 	return ""
 }
 
-// isUsualHeight reports whether a variable at one height needs no level: t2m, tas, u100.
+// isUsualHeight reports whether a single height is customary or is in the variable's name, as for t2m, tas and u100. It
+// is then not stored as a level.
 func (p *plan) isUsualHeight(metres float64) bool {
 	return metres == 1.5 || metres == 2 || metres == 10 || strings.Contains(p.Name, strconv.FormatFloat(metres, 'f', -1, 64))
 }

@@ -25,9 +25,10 @@ type ImportOptions struct {
 	Timezone source.Zone
 	// Replace also reads the files that the store has already, and takes them if they differ.
 	Replace bool
-	// Kept hears why a MICAPS file is kept as a file, and Failed why a row is not stored at all.
+	// Kept is called with the reason why a MICAPS file is kept as a plain file, and Failed with the reason why a row is not
+	// stored at all.
 	Kept, Failed func(error)
-	// Progress hears of each folder that is done.
+	// Progress is called after each folder.
 	Progress func(done, total int64)
 }
 
@@ -36,7 +37,7 @@ type Imported struct {
 	Grids    int `json:"grids"`
 	Stations int `json:"stations"`
 	Files    int `json:"files"`
-	// Present ones were in the store already, and were not read.
+	// Present counts the rows that were in the store already, and were not read.
 	Present int `json:"present"`
 	Failed  int `json:"failed"`
 }
@@ -146,7 +147,8 @@ func (m *importer) fetch(ctx context.Context, at row, names []string) error {
 		group.Go(func() error {
 			var microseconds int64
 			query := m.keyspace.query(p.table, `SELECT value, writetime(value) FROM $`+whereRow, p.dataPath, p.name)
-			if err := scan(ctx, p.table, query, &p.packed, &microseconds); err != nil || microseconds == 0 { // it has just expired
+			// A time of 0 means that the row has expired since it was listed.
+			if err := scan(ctx, p.table, query, &p.packed, &microseconds); err != nil || microseconds == 0 {
 				return err
 			}
 			p.written = field.Time(microseconds / 1e6)
@@ -186,7 +188,8 @@ func (m *importer) flush(ctx context.Context) error {
 	return nil
 }
 
-// place stores parcels of one dataset. If it refuses them, halving finds those at fault, which are kept as files.
+// place commits parcels of one dataset. If the store refuses them, it tries each half, until it finds those at fault and
+// keeps them as files.
 func (m *importer) place(ctx context.Context, parcels []*parcel) error {
 	err := m.commit(ctx, parcels)
 	switch first := parcels[0]; {
@@ -218,7 +221,7 @@ func (m *importer) commit(ctx context.Context, parcels []*parcel) error {
 	piece := write.Piece("import")
 	for _, p := range parcels {
 		if err := p.addTo(ctx, piece); err != nil {
-			_ = piece.Discard(ctx) // as with the abort
+			_ = piece.Discard(ctx) // What a failed discard leaves is never visible, and is swept later.
 			return err
 		}
 	}

@@ -25,7 +25,7 @@ const (
 // Keyspace is safe for concurrent use.
 type Keyspace struct {
 	Session *gocql.Session
-	// Metadata is as it was when the session began.
+	// Metadata describes the tables as they were when the session began.
 	Metadata *gocql.KeyspaceMetadata
 }
 
@@ -34,7 +34,8 @@ type row struct{ table, dataPath, name string }
 
 const whereRow = ` WHERE "dataPath" = ? AND column1 = ?`
 
-// dataRow follows the clients, which take a folder without a slash for both the table and the rest.
+// dataRow returns the row that holds a file. The first folder names the table, and the rest is the dataPath. If there is
+// no rest, the table's name is the dataPath too, as clients expect.
 func dataRow(folder, name string) row {
 	table, rest, hasRest := strings.Cut(folder, "/")
 	if !hasRest {
@@ -50,7 +51,8 @@ func (r row) folder() string {
 	return r.table + "/" + r.dataPath
 }
 
-// query puts a table's name, which is only ever letters, digits and underscores, in place of the statement's $.
+// query returns a statement with the table in place of its $. The name needs no escaping, since it has only letters,
+// digits and underscores.
 func (k Keyspace) query(table, statement string, values ...any) *gocql.Query {
 	return k.Session.Query(strings.Replace(statement, "$", fmt.Sprintf(`"%s"."%s"`, k.Metadata.Name, table), 1), values...)
 }
@@ -59,7 +61,7 @@ func (k Keyspace) exec(ctx context.Context, table, statement string, values ...a
 	return failure(table, k.query(table, statement, values...).ExecContext(ctx))
 }
 
-// scan leaves into as it is if there is no row.
+// scan reads one row. If there is none, it leaves into unchanged and returns nil.
 func scan(ctx context.Context, table string, query *gocql.Query, into ...any) error {
 	if err := query.ScanContext(ctx, into...); !errors.Is(err, gocql.ErrNotFound) {
 		return failure(table, err)
@@ -67,7 +69,7 @@ func scan(ctx context.Context, table string, query *gocql.Query, into ...any) er
 	return nil
 }
 
-// texts returns the one column of all rows.
+// texts runs a statement that selects one column of text, and returns all its rows.
 func (k Keyspace) texts(ctx context.Context, table, statement string, values ...any) (all []string, err error) {
 	rows := k.query(table, statement, values...).IterContext(ctx)
 	for text := ""; rows.Scan(&text); {
@@ -80,7 +82,8 @@ func (k Keyspace) names(ctx context.Context, table, dataPath string) ([]string, 
 	return k.texts(ctx, table, `SELECT column1 FROM $ WHERE "dataPath" = ?`, dataPath)
 }
 
-// failure tells what Cassandra refuses from what may pass.
+// failure gives an error its kind: Invalid if Cassandra refuses the statement, and otherwise Unavailable, since a retry
+// may work.
 func failure(table string, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err

@@ -24,9 +24,10 @@ type MirrorOptions struct {
 	Datasets []string
 	// MaxBytes bounds a file in gzip, since Cassandra refuses large rows.
 	MaxBytes int64
-	// Changed hears of each dataset that needed work.
+	// Changed is called for each dataset that needed work.
 	Changed func(dataset string, did Mirrored)
-	// Trouble hears of each file that could not be mirrored, and of what Follow will try again. Calls may be concurrent.
+	// Trouble is called for each file that could not be mirrored, and for each failure that Follow will retry. Calls may be
+	// concurrent.
 	Trouble func(error)
 }
 
@@ -34,7 +35,7 @@ type MirrorOptions struct {
 type Mirrored struct {
 	Written int `json:"written"`
 	Removed int `json:"removed"`
-	// Foreign ones were left alone, because another writer has a file under their path.
+	// Foreign counts the files that were left alone, because another writer has a file under their path.
 	Foreign int `json:"foreign"`
 	Failed  int `json:"failed"`
 }
@@ -58,7 +59,7 @@ func NewMirror(ctx context.Context, k Keyspace, st *store.Store, engine *query.E
 			return nil, err
 		}
 	}
-	// Some of these may have been removed from the store since.
+	// Datasets that were mirrored before are listed too, so that the files of a removed one are deleted.
 	rows := k.query(filesTable, `SELECT DISTINCT source, dataset FROM $`).IterContext(ctx)
 	for source, dataset := "", ""; rows.Scan(&source, &dataset); {
 		if source == opts.Source {

@@ -11,7 +11,8 @@ import (
 	formats "isotach/ingest/micaps"
 )
 
-// The mirror's own tables. One says which rows it wrote, and the other which versions of the view's files they hold.
+// The mirror keeps two tables of its own. rowsTable lists the rows that it wrote, and filesTable the version of each
+// file that they hold.
 const (
 	rowsTable  = "isotach_rows"
 	filesTable = "isotach_files"
@@ -28,13 +29,14 @@ var schemas = map[string]string{
 		PRIMARY KEY ((source, dataset), time, folder, name))`,
 }
 
-// standing is what is known of a row. Both times are Cassandra's timestamps, and 0 for never.
+// standing says when a row was last written, and when and for which owner the mirror last claimed it. The times are
+// Cassandra's timestamps, or 0 for never.
 type standing struct {
 	written, claimed int64
 	owner            string
 }
 
-// isForeign holds for a row that somebody else wrote, also over one of the mirror's.
+// isForeign reports whether somebody other than owner wrote the row last.
 func (s standing) isForeign(owner string) bool {
 	return s.written != 0 && (s.written > s.claimed || s.owner != owner)
 }
@@ -47,8 +49,8 @@ func (k Keyspace) standingOf(ctx context.Context, r row) (s standing, err error)
 	return s, scan(ctx, rowsTable, claim, &s.owner, &s.claimed)
 }
 
-// claim comes before a write, so that no crash leaves a row of the mirror's that looks like another's.
-// It returns the timestamp to write with.
+// claim records that the mirror is about to write a row, and returns the timestamp to write with. Claiming first means
+// that a crash cannot leave the mirror's row looking like another writer's.
 func (k Keyspace) claim(ctx context.Context, r row, s standing, owner string) (int64, error) {
 	now := max(time.Now().UnixMicro(), s.written+1, s.claimed+1)
 	return now, k.exec(ctx, rowsTable, `INSERT INTO $ (tab, path, name, owner, written) VALUES (?, ?, ?, ?, ?)`, r.table, r.dataPath, r.name, owner, now)
@@ -76,10 +78,11 @@ func (k Keyspace) release(ctx context.Context, owner string, r row, companions .
 	return wasThere, k.exec(ctx, rowsTable, `DELETE FROM $ WHERE tab = ? AND path = ? AND name = ?`, r.table, r.dataPath, r.name)
 }
 
-// indexOwner owns the rows that serve all datasets.
+// indexOwner is the owner of index rows, which datasets share. No dataset can have this name.
 const indexOwner = "/"
 
-// setIndex makes an index row say value, or releases it if that is empty. A row that says so already stays whose it is.
+// setIndex writes value to an index row, or releases the row if value is empty. An existing row is overwritten only if
+// mayChange is set and its value differs.
 func (k Keyspace) setIndex(ctx context.Context, r row, value string, mayChange bool) error {
 	if value == "" {
 		_, err := k.release(ctx, indexOwner, r)
@@ -100,7 +103,8 @@ func (k Keyspace) setIndex(ctx context.Context, r row, value string, mayChange b
 	return k.put(ctx, r, value, timestamp)
 }
 
-// index brings the rows about a folder in line with what treeview lists there, whoever wrote that.
+// index updates a folder's latest names, its level and its entries in the folders above. It goes by what treeview lists
+// in the folder, including other writers' files.
 func (k Keyspace) index(ctx context.Context, folder, level string, changed []string) error {
 	names, err := k.names(ctx, treeTable, folder)
 	if err != nil {
@@ -140,7 +144,7 @@ func (k Keyspace) index(ctx context.Context, folder, level string, changed []str
 	return err
 }
 
-// isLater goes by the times in the names, since 99 is the year before 00.
+// isLater compares two file names by the times in them. Comparing the text would put the year 99 after 00.
 func isLater(name, other string) bool {
 	if a, b := formats.Stamps(name), formats.Stamps(other); len(a) > 0 && len(b) > 0 && a[0].Time != b[0].Time {
 		return a[0].Time > b[0].Time

@@ -24,15 +24,16 @@ import (
 // maxFileBytes bounds a file once it is unpacked.
 const maxFileBytes = 1 << 30
 
-// parcel is a row that is ready to be stored, whole or not at all.
+// parcel is a row of the keyspace on its way into the store. It is stored whole or not at all.
 type parcel struct {
 	row
-	// written is when the row was.
+	// written is when the row was written to Cassandra.
 	written field.Time
 	packed  []byte
 
 	dataset string
-	// At most one of these is set. Without either, it is kept as a file, for a reason if it is a MICAPS file.
+	// At most one of fields and reports is set. With neither, the row is stored as a plain file, and reason says why if it
+	// is a MICAPS file.
 	fields  []encodedField
 	reports *station.Table
 	reason  error
@@ -46,7 +47,7 @@ type encodedField struct {
 
 func (p *parcel) path() string { return p.folder() + "/" + p.name }
 
-// content takes a value that is not gzip as it is.
+// content returns the unpacked file. A value that is not gzip is returned as it is.
 func (p *parcel) content() (io.Reader, error) {
 	if !bytes.HasPrefix(p.packed, []byte("\x1f\x8b")) {
 		return bytes.NewReader(p.packed), nil
@@ -58,7 +59,8 @@ func (p *parcel) keepAsFile(reason error) {
 	p.dataset, p.fields, p.reports, p.reason = p.table+micaps.FilesSuffix, nil, nil, reason
 }
 
-// parse fails only if the row cannot even be kept as a file.
+// parse decodes the row as grids or stations, or else marks it to be kept as a file. It fails only if the row cannot be
+// unpacked.
 func (p *parcel) parse(timezone source.Zone) error {
 	content, err := p.content()
 	var data []byte
@@ -85,7 +87,8 @@ func (p *parcel) parse(timezone source.Zone) error {
 	return nil
 }
 
-// checkPath keeps every file where its clients look for it.
+// checkPath refuses a file that would be served under another path than it has in the keyspace, since clients would not
+// find it.
 func (p *parcel) checkPath(served string) error {
 	if served != p.path() {
 		return fault.Unsupported.Errorf("its header would put it at %s", served)

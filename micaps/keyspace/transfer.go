@@ -26,11 +26,12 @@ const (
 	filesAtOnce = 8
 	// filesPerBatch is the most that an interruption causes to be written again.
 	filesPerBatch = 256
-	// unsettled is the version of a file whose rows may be in any state. All others are odd.
+	// unsettled is the version that is noted for a file while it is being written, or after that failed. Real versions are
+	// made odd, so none equals it.
 	unsettled = 0
 )
 
-// transfer is the work on one dataset.
+// transfer mirrors one dataset once, and counts what it does.
 type transfer struct {
 	*Mirror
 	dataset string
@@ -44,7 +45,7 @@ type fileKey struct {
 	folder, name string
 }
 
-// change is a file to write or, without content, to remove.
+// change is a file to write or, if open is nil, to remove.
 type change struct {
 	fileKey
 	level   string
@@ -54,13 +55,14 @@ type change struct {
 
 var notInTable = regexp.MustCompile(`\W`)
 
-// mirrored returns a folder of the view with a first part that can name a table.
+// mirrored returns the keyspace's name for a folder of the view. In the first part, characters that cannot be in a
+// table's name become underscores.
 func mirrored(folder string) string {
 	first, _, _ := strings.Cut(folder, "/")
 	return notInTable.ReplaceAllString(first, "_") + folder[len(first):]
 }
 
-// reconcile makes the files of a span what a snapshot has, or removes them if there is none.
+// reconcile writes and removes files until those in a span of time match the snapshot. If that is nil, it removes them all.
 func (t *transfer) reconcile(ctx context.Context, snapshot *store.Snapshot, span micaps.Span) error {
 	noted, err := t.noted(ctx, span)
 	if err != nil {
@@ -98,7 +100,7 @@ func (t *transfer) reconcile(ctx context.Context, snapshot *store.Snapshot, span
 	return nil
 }
 
-// note is what the keyspace has been given of a file.
+// note is the mirror's record of a file that it has written. isKept is set once the file is found in the snapshot.
 type note struct {
 	level   string
 	version int64
@@ -179,7 +181,7 @@ func (t *transfer) start(ctx context.Context, c *change) error {
 		c.version = unsettled
 		t.count(&t.did.Failed)
 		t.Trouble(fmt.Errorf("%s/%s: %w", c.folder, c.name, err))
-		// An older version must not stand in for it.
+		// The file's older version is removed below, so that clients do not take it for the current one.
 	}
 	wasThere, err := t.keyspace.release(ctx, t.dataset, data, listed)
 	if wasThere {

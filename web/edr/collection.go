@@ -15,7 +15,7 @@ import (
 	"isotach/sql/tables"
 )
 
-// source is a table of one snapshot.
+// source is one SQL table of a dataset at one commit. It has all the runs, of which a collection takes one.
 type source struct {
 	*tables.Table
 	dataset  string
@@ -33,7 +33,8 @@ type collection struct {
 
 type variable struct {
 	*tables.Content
-	// key and parameter are JSON: the name with its colon, and the description in a coverage.
+	// key and parameter are JSON that is encoded once for all answers: the quoted name with a colon, and the variable's
+	// Parameter object.
 	key, parameter []byte
 }
 
@@ -58,12 +59,12 @@ func (vs variables) levels() []field.Level {
 
 func (v *variable) isStatic() bool { return v.about("static") != "" }
 
-// changing returns those that are not static.
+// changing returns the variables that are not static.
 func (vs variables) changing() variables {
 	return slices.DeleteFunc(slices.Clone(vs), (*variable).isStatic)
 }
 
-// times leaves out those of static variables, which hold at any time, unless there are no others.
+// times returns the stored times of the variables. Static ones hold at any time, so theirs count only if all are static.
 func (vs variables) times() []field.Time {
 	if changing := vs.changing(); len(changing) > 0 {
 		vs = changing
@@ -71,7 +72,8 @@ func (vs variables) times() []field.Time {
 	return merge(each(vs, func(v *variable) []field.Time { return v.Times }), cmp.Compare)
 }
 
-// merge joins ascending lists, which are mostly alike, and changes none.
+// merge returns the sorted union of ascending lists, and leaves them unchanged. It is quick if they are equal, as they
+// mostly are.
 func merge[T comparable](lists [][]T, compare func(T, T) int) []T {
 	if lists = slices.CompactFunc(lists, slices.Equal); len(lists) == 1 {
 		return lists[0]
@@ -89,7 +91,7 @@ func each[T, U any](items []T, of func(T) U) []U {
 	return results
 }
 
-// at returns a run of a forecast. An analysis has all its times whatever the run.
+// at returns the collection of one run of a forecast. For an analysis it ignores the run, and takes all times.
 func (s source) at(run field.Time) *collection {
 	from, to := run, run
 	if s.analysis {
@@ -121,7 +123,7 @@ func (s *service) sources(ctx context.Context, dataset string) ([]source, error)
 	}), nil
 }
 
-// pathPart returns a copy, since Fiber reuses the bytes of a request.
+// pathPart returns a decoded parameter of the path. It is a copy, since Fiber reuses the bytes of a request.
 func pathPart(c *fiber.Ctx, name string) (string, error) {
 	text, err := url.PathUnescape(strings.Clone(c.Params(name)))
 	if err != nil {
@@ -178,7 +180,7 @@ func (s *service) find(c *fiber.Ctx) (*collection, error) {
 		src.FullName(), instance, src.LatestRun(), src.href(root(c)))
 }
 
-// collection returns an instance, the latest if none is named, or nil.
+// collection returns the named instance, or the latest if the name is empty. It returns nil if there is no such instance.
 func (s *service) collection(src source, instance string) *collection {
 	key := collectionKey{src.FullName(), instance}
 	if known, ok := memo.Get[*collection](s.store.Memo(), key); ok && known.Table == src.Table {

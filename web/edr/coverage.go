@@ -12,8 +12,9 @@ import (
 type answer struct {
 	*selection
 	*query.Labels
-	columns [][]float32 // by variable
-	mask    []bool      // of the places in a region
+	columns [][]float32 // There is one for each variable.
+	// mask marks the cells inside a radius or an area, and is otherwise nil.
+	mask []bool
 	// sharedAxes is the text of the axes that all coverages have.
 	sharedAxes []byte
 }
@@ -158,7 +159,8 @@ func (a *answer) shared() []byte {
 	return w.bytes
 }
 
-// writeRanges closes a domain and writes its ranges. times indexes those that it has, or is nil for all.
+// writeRanges ends a coverage's domain and writes its ranges. times has the index of each of the coverage's times, or is
+// nil if it has them all.
 func (a *answer) writeRanges(w *writer, axisNames string, shape, times []int, writeValues func(column []float32)) {
 	w.text(`}},"ranges":{`)
 	for i, v := range a.variables {

@@ -49,10 +49,10 @@ func Mount(router fiber.Router, st *store.Store, engine *query.Engine, stream St
 
 func root(c *fiber.Ctx) string { return c.BaseURL() + prefix }
 
-// errNoData says that a sound query matches nothing.
+// errNoData means that a valid query matches nothing. It becomes the status 204.
 var errNoData = errors.New("no data")
 
-// report answers with an error, if there is one, in the form that EDR gives it.
+// report turns a handler's error, if there is one, into the status and the JSON body that EDR specifies.
 func report(c *fiber.Ctx, err error) error {
 	switch {
 	case err == nil:

@@ -9,11 +9,11 @@ import (
 	"isotach/query/places"
 )
 
-// queryKind is a type of query.
+// queryKind describes one of EDR's query types, such as position or cube.
 type queryKind struct {
 	name, summary, example string
 	required, optional     []string
-	// locate reads the query's geometry.
+	// locate reads the query's geometry from its parameters into the selection.
 	locate func(*selection, parameters) error
 }
 

@@ -76,8 +76,8 @@ func (s *service) listCollections(c *fiber.Ctx) (object, error) {
 	for _, dataset := range datasets {
 		sources, err := s.sources(c.UserContext(), dataset)
 		switch fault.KindOf(err) {
-		case "", fault.NotFound: // removed since it was listed
-		case fault.Corrupt: // it does not hide the others
+		case "", fault.NotFound: // A dataset may have been removed since it was listed.
+		case fault.Corrupt: // One damaged dataset must not hide the others.
 			slog.Error("a damaged dataset is left out of the EDR collections", "dataset", dataset, "error", err)
 		default:
 			return nil, err
@@ -204,7 +204,8 @@ func (c *collection) verticalSystem() string {
 	return c.Name
 }
 
-// bbox bounds all grids within -180 and 180. West is the greater where they cross the antimeridian.
+// bbox returns the box around all the collection's grids, with longitudes from -180 to 180. West is greater than east if
+// it crosses the antimeridian.
 func (c *collection) bbox() [4]float64 {
 	west, south, east, north, step := 180.0, 90.0, -180.0, -90.0, 0.0
 	for _, v := range c.variables {

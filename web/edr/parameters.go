@@ -15,14 +15,14 @@ import (
 	"isotach/query/request"
 )
 
-// parameters are those of a query, less the empty ones.
+// parameters holds the URL parameters of a query. Empty ones are left out.
 type parameters map[string]string
 
 func readParameters(c *fiber.Ctx, kind queryKind) (parameters, error) {
 	p, keys := parameters{}, kind.keys()
 	for name, text := range c.Context().QueryArgs().All() {
 		key, value := string(name), strings.TrimSpace(string(text))
-		if key == "parameter_names" { // as OWSLib spells it
+		if key == "parameter_names" { // The client OWSLib spells it this way.
 			key = "parameter-name"
 		}
 		switch {
@@ -72,19 +72,19 @@ func (vs variables) named(text string) (chosen variables, err error) {
 	return chosen, nil
 }
 
-// stretch is the numbers from low to high, or with a step, every so many of them.
+// stretch is a range of numbers from low to high, both included. Unless step is 0, it has only low, low + step, and so on.
 type stretch struct{ low, high, step float64 }
 
-// choice is what a parameter picks along an axis. Nil picks everything.
+// choice holds the values and ranges that datetime, z or member asks for. It is nil if the parameter was not given.
 type choice []stretch
 
-// A level matches even if it went through float32.
+// levelTolerance is relative, and lets a level match even if it was rounded to float32.
 const levelTolerance = 2e-7
 
-// indexes returns the places that a choice picks on an ascending axis of some length.
+// indexes returns the indexes of the chosen values on an ascending axis. The function value gives the value at an index.
 func (c choice) indexes(length int, value func(int) float64, tolerance float64) (picked []int) {
 	slack := func(i int) float64 { return tolerance * math.Abs(value(i)) }
-	done := 0 // ranges that overlap are walked once
+	done := 0 // Indexes below this have been picked, so overlapping ranges need not visit them again.
 	for _, s := range slices.SortedFunc(slices.Values(c), func(a, b stretch) int { return cmp.Compare(a.low, b.low) }) {
 		i := max(done, sort.Search(length, func(i int) bool { return value(i)+slack(i) >= s.low }))
 		for ; i < length && value(i)-slack(i) <= s.high; i++ {
@@ -183,8 +183,8 @@ func blame(key string, err error) error {
 	return &fault.Error{Kind: fault.KindOf(err), Key: key, Err: err}
 }
 
-// selector asks the engine for what a choice picks on an ascending axis. A request may name
-// only what exists, whereas EDR passes over what does not.
+// selector turns a choice into a selector that names only values on the axis. The engine refuses a value that is not
+// stored, whereas EDR ignores it.
 func selector[T any](c choice, axis []T, value func(T) float64, tolerance float64, text func(T) string) (request.Selector, error) {
 	picked := c.indexes(len(axis), func(i int) float64 { return value(axis[i]) }, tolerance)
 	if len(picked) == 0 {

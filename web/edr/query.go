@@ -23,18 +23,20 @@ import (
 const (
 	// maxValues bounds what one query reads. It is about 70 MB of text.
 	maxValues = 8_000_000
-	// smallValues is the most that is written in one piece. More is sent as it is written.
+	// smallValues is the most values that an answer may have to be sent in one piece. A larger one is streamed.
 	smallValues = 10_000
 )
 
-// selection is a query, understood.
+// selection is a parsed query, with the request for the engine that answers it.
 type selection struct {
 	*collection
 	variables              variables
 	times, levels, members choice
 	request                query.Request
-	region                 grid.Region // of a radius or an area
-	path                   *vertices   // of a trajectory
+	// region is nil except for a radius or an area.
+	region grid.Region
+	// path is nil except for a trajectory.
+	path *vertices
 }
 
 func (s *service) answer(c *fiber.Ctx) error {
@@ -88,7 +90,7 @@ func (s *selection) read(p parameters, kind queryKind) error {
 	if err := kind.locate(s, p); err != nil {
 		return err
 	}
-	// CoverageJSON's grids have axes of latitude and longitude.
+	// A CoverageJSON grid needs axes of latitude and longitude, so any other grid is regridded.
 	isWarped := func(g *grid.Grid) bool { return !g.IsRectilinear() }
 	if s.request.Box != nil && slices.ContainsFunc(s.variables, func(v *variable) bool { return slices.ContainsFunc(v.Grids, isWarped) }) {
 		s.request.Grid = request.Regular()
@@ -116,7 +118,8 @@ func (s *selection) selectAxes() error {
 	return errors.Join(errs[:]...)
 }
 
-// timeAxis returns the times that the query can choose from. Static variables alone have all of their collection's.
+// timeAxis returns the times that the query can choose from. If it asks only for static variables, those are all the
+// times of the collection.
 func (s *selection) timeAxis() []field.Time {
 	if len(s.variables.changing()) == 0 {
 		return s.collection.variables.times()
@@ -158,7 +161,7 @@ func (s *selection) touchesGrid() bool {
 	return false
 }
 
-// reword puts an error of the engine in the terms of EDR.
+// reword gives an error of the engine the status and the parameter name that an EDR client expects.
 func reword(err error, kind queryKind) error {
 	known, ok := errors.AsType[*fault.Error](err)
 	if !ok {
@@ -185,7 +188,7 @@ func (s *selection) tooLarge(base string, values int64) error {
 		values, maxValues, base, url.PathEscape(s.dataset), encode(whole))
 }
 
-// send reads all values before it answers, so that a failure has a status and leaves no half a document.
+// send reads all values before it answers, so that a failure gets an error status and never half a document.
 func (s *service) send(c *fiber.Ctx, selected *selection, plan *query.Plan) error {
 	a := &answer{selection: selected, Labels: plan.Labels()}
 	if a.region != nil {
@@ -222,7 +225,7 @@ func (s *service) send(c *fiber.Ctx, selected *selection, plan *query.Plan) erro
 			return w.err
 		})
 	}
-	// The server keeps each response's buffer for the next.
+	// fasthttp reuses the buffers of responses, so writing into this one saves an allocation.
 	w := writer{bytes: c.Response().SwapBody(nil)[:0]}
 	a.write(&w)
 	c.Response().SwapBody(w.bytes)

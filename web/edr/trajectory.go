@@ -56,7 +56,7 @@ func (a *answer) writeTrajectory(w *writer, member, index int) {
 		w.end("],")
 	}
 	w.end("]}")
-	var times []int // the periods of a path with times are those of its vertices
+	var times []int // It stays nil for a path with times, for which the engine gives a period for each vertex.
 	if path.times == nil {
 		times = make([]int, len(path.Lat))
 		small.Fill(times, time)

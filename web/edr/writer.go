@@ -11,12 +11,13 @@ import (
 	"isotach/internal/decimal"
 )
 
-// writer appends JSON to a buffer. Every item of a list brings its comma, and end takes the last away.
+// writer appends JSON to a buffer. Each item of a list is written with a comma after it, and end removes the last comma.
 type writer struct {
 	bytes []byte
 	// out, unless nil, gets the text whenever there is enough of it.
 	out io.Writer
-	err error // the first of out
+	// err is the first error that out returned.
+	err error
 }
 
 const (
@@ -24,7 +25,7 @@ const (
 	flushBytes = 64 << 10
 )
 
-// encode is for values that always have a JSON form.
+// encode returns a value as JSON. It ignores errors, so use it only for types that always marshal.
 func encode(value any) []byte {
 	text, _ := json.Marshal(value)
 	return text
@@ -61,7 +62,7 @@ func (w *writer) axis(name string, values []float64) {
 	w.end("]},")
 }
 
-// values writes null for those that JSON cannot hold, and for those that a mask leaves out.
+// values writes a list of numbers. NaN, infinities and the cells that a mask leaves out become null.
 func (w *writer) values(values []float32, mask []bool) {
 	text := w.bytes
 	for i, value := range values {
@@ -69,7 +70,7 @@ func (w *writer) values(values []float32, mask []bool) {
 			w.bytes = text
 			w.flush()
 			if text = w.bytes; w.err != nil {
-				text = append(text, null...) // for end to work on
+				text = append(text, null...) // The method end needs a comma to replace.
 				break
 			}
 		}

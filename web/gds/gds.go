@@ -19,7 +19,7 @@ import (
 	"isotach/store"
 )
 
-// The fields of the protocol's messages. Each has the first two, and then one or two of its own.
+// These number the fields of the protocol's messages. Every message has the first two, and one or two of its own.
 const (
 	errorCodeField protowire.Number = iota + 1
 	errorMessageField
@@ -103,7 +103,7 @@ func (r request) list() error {
 	return nil
 }
 
-// info answers for a folder with a message in which nothing is set.
+// info answers getFileInfo with the size of a file. For a folder, it sends an empty message.
 func (r request) info() error {
 	f, err := r.view.Find(r.ctx, r.folder, r.name)
 	if fault.KindOf(err) == fault.NotFound {
@@ -136,7 +136,7 @@ func (r request) sendFile(head []byte, number protowire.Number, f micaps.File) e
 	return nil
 }
 
-// body is closed by the server, however the answer ends.
+// body releases the memory of a file when the server closes it, which it does however the answer ends.
 type body struct {
 	io.Reader
 	release func()

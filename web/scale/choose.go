@@ -20,7 +20,8 @@ import (
 // Style is what a user says of a scale, as text. Whatever is empty is chosen to suit the variable.
 type Style struct{ Palette, Min, Max string }
 
-// Choose returns the scale for a request of one map. The request is pinned, and plan is its array at some point.
+// Choose returns the scale for a request of one map. The request must name its snapshot, and plan is that request's
+// array at any one point.
 func (c *Chooser) Choose(ctx context.Context, request *query.Request, plan *query.Plan, style Style) (*Scale, error) {
 	if style.Palette != "" && palettes[style.Palette] == nil {
 		return nil, fault.Invalid.Keyf("palette", "%q is not a palette: there are %s", style.Palette, strings.Join(slices.Sorted(maps.Keys(palettes)), ", "))
@@ -28,7 +29,7 @@ func (c *Chooser) Choose(ctx context.Context, request *query.Request, plan *quer
 	column := plan.Schema().Field(0)
 	q := quantity{about: column.Metadata.ToMap(), asked: request.Variables[0].Expression}
 	if levels := request.Level.Values; len(levels) == 1 && q.about["level_type"] == "isobaric" {
-		q.pressure, _ = strconv.ParseFloat(string(levels[0]), 64) // a layer has none
+		q.pressure, _ = strconv.ParseFloat(string(levels[0]), 64) // The level of a layer is no number, so its pressure stays 0.
 	}
 	if len(request.Ensemble) > 0 {
 		statistic, err := stats.Parse(request.Ensemble[0])
@@ -90,10 +91,11 @@ func parseEnd(key, text string, otherwise float64) (float64, error) {
 
 // quantity is what a map shows.
 type quantity struct {
-	about     map[string]string // the column's metadata
-	statistic string            // across members, as it ends the column's name
-	asked     string            // the variable or expression
-	pressure  float64           // in hPa, or 0
+	about map[string]string // the column's metadata
+	// statistic is the statistic across members, such as "std", from the end of the column's name.
+	statistic string
+	asked     string  // the variable or expression
+	pressure  float64 // in hPa, or 0
 }
 
 var (
@@ -110,7 +112,7 @@ func (q quantity) isTemperature() bool {
 	return units.IsTemperature(q.about["units"]) && !q.isDifference()
 }
 
-// in converts values to the quantity's units. It returns nil if those are of another kind.
+// in converts values from some units to those of the quantity. It returns nil if they cannot be converted.
 func (q quantity) in(from string, values ...float64) (converted []float64) {
 	factor, offset, err := units.Conversion(from, q.about["units"])
 	if err != nil {
@@ -139,7 +141,7 @@ func (q quantity) conventional() (palette string, values []float64) {
 	case q.isTemperature() && q.about["single_level"] != "" && q.about["level_type"] == "height":
 		return "temperature", q.in("degC", evenly(-40, 50, 10)...)
 	case q.isTemperature() && q.pressure >= 100 && q.about["long_name"] == "Temperature":
-		// About that of the standard atmosphere. It varies more near the ground.
+		// The scale is centred on the standard atmosphere's temperature, and is wider near the ground.
 		usual, reach := max(216.65, 288.15*math.Pow(q.pressure/1013.25, 0.1903)), 18+q.pressure/50
 		return "temperature", q.roundlyIn("K", usual-reach, usual+reach)
 	case q.about["level_type"] == "sea_level" && q.in("hPa", 1) != nil:
@@ -165,7 +167,8 @@ func (q quantity) strongestWind() float64 {
 	return 0
 }
 
-// roundlyIn returns round values, in the quantity's units, that cover a range. It returns nil if those are of another kind.
+// roundlyIn returns round values, in the quantity's units, that cover a range in other units. It returns nil if they
+// cannot be converted.
 func (q quantity) roundlyIn(units string, low, high float64) []float64 {
 	if ends := q.in(units, low, high); ends != nil {
 		return roundly(ends[0], ends[1])

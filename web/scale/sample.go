@@ -28,7 +28,7 @@ var sampledTimes = []float64{0, 0.31, 0.67, 1}
 type Chooser struct {
 	engine *query.Engine
 	known  *memo.Cache
-	// sampling is shared by the many tiles of a map that come at once.
+	// sampling lets the tiles of a map, which are requested together, share one sample.
 	sampling inflight.Group[sampleKey, summary]
 }
 
@@ -43,7 +43,7 @@ func NewChooser(engine *query.Engine, cache *memo.Cache) *Chooser {
 // Wait returns when no sampling uses the store any more.
 func (c *Chooser) Wait() { c.sampling.Wait() }
 
-// summary is the range of some values, less their outliers, and the first few that differ.
+// summary holds the range of some values without their outliers, and the first few distinct values, in case they are codes.
 type summary struct {
 	low, high float64
 	codes     []float64
@@ -58,7 +58,7 @@ func (c *Chooser) sample(ctx context.Context, asked *query.Request, plan *query.
 	}
 	own := *asked
 	if own.Points = nil; len(own.Reads()) > 1 {
-		own.Grid = request.Regular() // the datasets may differ in theirs
+		own.Grid = request.Regular() // The datasets may have different grids.
 	}
 	general := own
 	general.Run, general.Lead, general.Time, general.AsOf = request.Selector{}, request.Selector{}, request.Selector{}, ""

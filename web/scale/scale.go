@@ -104,13 +104,13 @@ func (s *Scale) paint(palette string, values []float64) {
 	}
 }
 
-// tidy drops the noise of binary fractions, which a legend would print.
+// tidy rounds away errors such as that in 0.30000000000000004, which a legend would print.
 func tidy(value float64) float64 {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 13, 64), 64)
 	return rounded
 }
 
-// evenly returns some values from low to high.
+// evenly returns count evenly spaced values from low to high.
 func evenly(low, high float64, count int) []float64 {
 	values := make([]float64, count)
 	for i := range values {

@@ -13,7 +13,8 @@ import (
 	"isotach/query/request"
 )
 
-// requestKeys are those under which a part of the result is the result of a part of the request.
+// requestKeys are the keys of a request that an address may have. With these alone, each chunk can be computed by a
+// narrower request.
 var requestKeys = []string{
 	"variables", "units", "run", "member", "level", "lead", "time", "period", "box", "grid", "winds", "ensemble", "min_members", "snapshot",
 }
@@ -24,7 +25,8 @@ type address struct {
 	options            map[string][]string
 	request            *query.Request
 	series, compressed bool
-	// array is empty for the group. file is empty for the folder of either.
+	// array is empty in an address of the group itself. file is empty in the address of a folder, whether the group's or an
+	// array's.
 	array, file string
 }
 

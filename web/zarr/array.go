@@ -24,7 +24,7 @@ type array struct {
 	fetch func(ctx context.Context, start []int) ([]byte, error)
 }
 
-// dialect is how metadata are written for one opening.
+// dialect holds the choices in the metadata that depend on the client and on its address.
 type dialect struct {
 	keys       keyEncoding
 	plainCodec string
@@ -40,7 +40,8 @@ func (a *array) metadata(d dialect) object {
 		codecs = append(codecs, object{"name": "zstd", "configuration": object{"level": 1, "checksum": false}})
 	}
 	var fill any = "NaN"
-	if len(a.shape) == 0 && !math.IsNaN(a.values[0]) { // the key of a scalar could not say which opening it is for
+	// A scalar is sent as its fill value, because its chunk key has only one spelling, and so cannot identify a commit.
+	if len(a.shape) == 0 && !math.IsNaN(a.values[0]) {
 		fill = a.values[0]
 	} else if a.dataType == "int64" {
 		fill = -1
@@ -84,13 +85,14 @@ func (a *array) read(ctx context.Context, start []int) ([]byte, error) {
 }
 
 const (
-	// A map of up to so many cells is one chunk. A larger one is cut into squares.
+	// A map of up to wholeMapCells is one chunk. A larger one is cut into squares of mapSide.
 	wholeMapCells, mapSide = 1 << 21, 1024
-	// A chunk of series has about so many values, in a square whose side is between the least and the greatest.
+	// A chunk of series has about seriesValues values. It covers a square of cells, whose side lies between the other two numbers.
 	seriesValues, leastSeriesSide, greatestSeriesSide = 1 << 18, 4, 32
 )
 
-// seriesLengths bounds a chunk of series along the dimensions of which it has more than one place.
+// seriesLengths has the greatest length of a chunk of series along each dimension. Along any other, apart from the
+// grid's, the length is 1.
 var seriesLengths = map[string]int{"member": 128, "lead": 512, "valid_time": 8784}
 
 // chunkOf returns the shape of the chunks of an array whose last two dimensions are a grid's.

@@ -17,7 +17,7 @@ import (
 	"isotach/store"
 )
 
-// group is an address at one commit. It never changes.
+// group is the Zarr group that an address names at one commit. It never changes.
 type group struct {
 	commit     int64
 	attributes object
@@ -68,7 +68,7 @@ func describe(ctx context.Context, engine *query.Engine, snapshot *store.Snapsho
 	}
 	for i, v := range variables {
 		g.addColumns(v, names[i], coordinates[i], a.series)
-		v.axes = request.Axes{} // they would weigh on the cache
+		v.axes = request.Axes{} // The axes are no longer needed, and would take room in the cache.
 	}
 	return g, nil
 }
@@ -125,7 +125,8 @@ type renaming map[string]string
 
 func (r renaming) of(name string) string { return cmp.Or(r[name], name) }
 
-// nameDimensions gives each kind of level, where there are several, and each further grid dimensions of its own.
+// nameDimensions renames the dimensions that variables cannot share. Several types of level become level_isobaric,
+// level_height and so on, and a second grid gets lat_2 and lon_2.
 func nameDimensions(variables []*variable) []renaming {
 	kinds, grids := map[string]bool{}, []string{}
 	for _, v := range variables {
@@ -206,7 +207,7 @@ func (v *variable) coordinate(name string, c request.Coordinate) *array {
 	return a
 }
 
-// absorb fills a coordinate's gaps from another, and reports true, if the two agree.
+// absorb reports whether two coordinates agree wherever both have a value. If they do, it fills the gaps of a from the other.
 func (a *array) absorb(other *array) bool {
 	agree := func(x, y float64) bool { return x == y || math.IsNaN(x+y) }
 	if !slices.Equal(a.dims, other.dims) || !slices.EqualFunc(a.values, other.values, agree) {
@@ -237,7 +238,7 @@ func (g *group) addColumns(v *variable, names renaming, coordinates map[string]s
 		a.attributes["coordinates"] = strings.Join(named, " ")
 		a.fetch = func(ctx context.Context, start []int) ([]byte, error) { return v.readChunk(ctx, a, i, start) }
 		name := column.Name
-		for g.arrays[name] != nil { // a coordinate has it
+		for g.arrays[name] != nil { // A coordinate has this name already.
 			name += "_"
 		}
 		g.arrays[name] = a

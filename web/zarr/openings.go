@@ -19,7 +19,8 @@ import (
 // keyEncoding is an index into keyEncodings.
 type keyEncoding int
 
-// The fourth, 1/2, would be the same as the third for an array of one dimension.
+// keyEncodings has three of Zarr's four spellings. The fourth, 1/2, would be the same as the third for an array of one
+// dimension.
 var keyEncodings = [...]struct{ name, separator string }{{"default", "/"}, {"default", "."}, {"v2", "."}}
 
 // parseChunkKey reads keys such as c/1/2, c.1.2 and 1.2.
@@ -42,7 +43,7 @@ func parseChunkKey(key string) (index []int, encoding keyEncoding, ok bool) {
 	return index, encoding, true
 }
 
-// reader is a caller on one machine, at one address.
+// reader identifies a client by its token and its machine, together with the Zarr address that it reads.
 type reader struct{ token, machine, address string }
 
 func readerOf(c *fiber.Ctx, a *address) reader {

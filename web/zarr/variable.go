@@ -16,7 +16,8 @@ import (
 	"isotach/query/request"
 )
 
-// label is a place on an axis: a number or so many seconds, and for a layer its other surface. Otherwise that is infinite.
+// label is a value on an axis, with times and leads in seconds. Its second number is the other surface of a layer, or
+// else minus infinity.
 type label [2]float64
 
 func compareLabels(a, b label) int { return slices.Compare(a[:], b[:]) }
@@ -83,7 +84,7 @@ func (v *variable) labels(dim string) []label {
 	return labels
 }
 
-// positions returns where each of the variable's labels lies among others that ascend, or -1.
+// positions returns the index of each of the variable's labels in an ascending list, or -1 where the list lacks it.
 func (v *variable) positions(dim string, among []label) []int {
 	return small.Collect(v.labels(dim), func(l label) int {
 		if i, found := slices.BinarySearchFunc(among, l, compareLabels); found {
@@ -121,7 +122,8 @@ func (v *variable) readChunk(ctx context.Context, a *array, column int, start []
 	for i, shared := range v.shared {
 		wanted[i] = shared.labels[start[i]:min(start[i]+a.chunk[i], a.shape[i])]
 		texts := small.Collect(wanted[i], func(l label) string { return spell(shared.dim, l) })
-		// A list is refused if a run lacks one of its values, and a range is not. Static fields come at the times that are named.
+		// A range is used where possible, since the engine refuses a list if a run lacks one of its values. A static field needs
+		// a list, as it is repeated only at times that are named.
 		if *selectors[shared.dim] = request.List(texts...); len(texts) > 1 && v.about("static") == "" {
 			*selectors[shared.dim] = request.Range(texts[0], texts[len(texts)-1])
 		}
@@ -173,8 +175,8 @@ func countTo(n int) []int {
 	return small.Collect(small.CountFrom(0, int32(n)), func(i int32) int { return int(i) })
 }
 
-// scatter lays the values of one array out in another of some shape, which is NaN elsewhere. Positions says, for each
-// dimension, where each index of the first lies in the second, or is -1.
+// scatter copies an array into a new one of the given shape, which is NaN elsewhere. positions[d][i] is where index i of
+// dimension d goes, or -1 to leave it out.
 func scatter[T float32 | float64](values []T, positions [][]int, shape []int) []T {
 	if slices.EqualFunc(positions, shape, func(along []int, length int) bool { return slices.Equal(along, countTo(length)) }) {
 		return values

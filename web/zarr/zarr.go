@@ -93,7 +93,7 @@ func (s *service) answer(c *fiber.Ctx) error {
 	return sendRange(c.Type("json"), text)
 }
 
-// groupKey is a pinned address.
+// groupKey is the key of a group in the cache: its address, with the number of its commit.
 type groupKey string
 
 // group describes an address at a commit. 0 means the one that the address names, or else the newest.
@@ -167,7 +167,7 @@ func neverAbsent(err error) error {
 	return err
 }
 
-// sendRange serves GDAL, which reads every file in ranges.
+// sendRange sends the content, or the part that a Range header asks for. GDAL reads every file in ranges.
 func sendRange(c *fiber.Ctx, content []byte) error {
 	c.Set(fiber.HeaderAcceptRanges, "bytes")
 	if first, last, err := fasthttp.ParseByteRange(c.Request().Header.Peek(fiber.HeaderRange), len(content)); err == nil && first <= last {
@@ -185,7 +185,8 @@ var listing = template.Must(template.New("").Parse(`<!doctype html>
 
 // sendListing lets clients that ignore consolidated metadata find the arrays.
 func sendListing(c *fiber.Ctx, g *group, one *array) error {
-	if !strings.HasSuffix(c.Path(), "/") && c.Get("Sec-Fetch-Dest") == "document" { // for the links to work
+	// Relative links need the path to end in a slash.
+	if !strings.HasSuffix(c.Path(), "/") && c.Get("Sec-Fetch-Dest") == "document" {
 		return c.Redirect("./" + path.Base(c.Path()) + "/")
 	}
 	links := []string{metadataFile}

@@ -26,13 +26,13 @@ var hdf5 struct {
 	endian        func(group, id int32, order *int32) int32
 }
 
-// hasHDF5 is only for after Load. Opening the library again gives the same handle.
+// hasHDF5 binds the functions of HDF5, and reports whether it could. Call it only after Load, whose library it opens again.
 var hasHDF5 = sync.OnceValue(func() bool {
 	handle, err := library.Open(open)
 	if err != nil {
 		return false
 	}
-	readChunk := "H5Dread_chunk1" // its name from HDF5 2 on
+	readChunk := "H5Dread_chunk1" // The function has this name from HDF5 2 on.
 	if _, err := purego.Dlsym(handle, readChunk); err != nil {
 		readChunk = "H5Dread_chunk"
 	}
@@ -127,7 +127,8 @@ func (f *Inflater) ReadChunk(start []int) []byte {
 	return f.chunk
 }
 
-// inflate reads on to the end, where the checksum is.
+// inflate decompresses a chunk, and reports whether it is sound. It reads to the end of the stream, so that the checksum
+// is verified.
 func inflate(into, stored []byte) bool {
 	reader, err := zlib.NewReader(bytes.NewReader(stored))
 	if err == nil {
