@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// watchAfter is how long a request runs before its connection is watched for a hang-up. Quick requests so avoid that cost.
+	// watchAfter is how long a request runs before its connection is watched for a hang-up. Quick requests avoid that cost.
 	watchAfter = 20 * time.Millisecond
 	// stallLimit is how long one write may wait for a client that does not read.
 	stallLimit = time.Minute
@@ -101,7 +101,7 @@ type connection struct {
 	timer  *time.Timer
 
 	account *admission.Account
-	// movedBytes counts from when the account was last told of progress.
+	// movedBytes counts the bytes sent and received since the account was last told of progress.
 	movedBytes atomic.Int64
 	monitor    *monitor.Monitor
 	call       call // Only the goroutine that serves the connection may use it.

@@ -49,7 +49,7 @@ func (p *parameters) take(key string) string {
 	return values[0]
 }
 
-// end returns the first error so far, or refuses a parameter that no handler took.
+// end returns any error from reading the parameters, or else refuses a parameter that no handler took.
 func (p *parameters) end() error {
 	if p.err != nil || len(p.values) == 0 {
 		return p.err

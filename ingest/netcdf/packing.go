@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unsafe"
 
 	nc "isotach/ingest/netcdf/libnetcdf"
 	"isotach/tiling"
@@ -202,4 +203,10 @@ func copyFloats(values, stored []float32, fills []float64) {
 			}
 		}
 	}
+}
+
+// view returns the same memory as a slice of T, without a copy.
+func view[T any](data []byte) []T {
+	var one T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(one)))
 }

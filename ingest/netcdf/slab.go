@@ -24,52 +24,10 @@ type limits struct{ slabMemory, blockBytes int }
 
 var usualLimits = limits{slabMemory: 128 << 20, blockBytes: 32 << 20}
 
-// box is a range of each dimension of a variable.
-type box struct{ Start, Count []int }
-
-// indexes yields the indexes of a box at intervals of step, or all if that is nil. It reuses the slice.
-func indexes(start, count, step []int) iter.Seq[[]int] {
-	return func(yield func([]int) bool) {
-		if slices.Contains(count, 0) {
-			return
-		}
-		for index := slices.Clone(start); yield(index); {
-			i := len(index) - 1
-			for ; i >= 0; i-- {
-				if index[i]++; step != nil {
-					index[i] += step[i] - 1
-				}
-				if index[i] < start[i]+count[i] {
-					break
-				}
-				index[i] = start[i]
-			}
-			if i < 0 {
-				return
-			}
-		}
-	}
-}
-
-// tiles cuts a box into boxes of a shape.
-func (b box) tiles(shape []int) iter.Seq[box] {
-	return func(yield func(box) bool) {
-		for start := range indexes(b.Start, b.Count, shape) {
-			tile := box{slices.Clone(start), slices.Clone(shape)}
-			for i := range shape {
-				tile.Count[i] = min(shape[i], b.Start[i]+b.Count[i]-start[i])
-			}
-			if !yield(tile) {
-				return
-			}
-		}
-	}
-}
-
 func (p *plan) bytesOf(count []int) int { return nc.Product(count...) * p.Type.Size() }
 
-// unit returns the shape that is best read at once. That is a chunk or, in a file without chunks, the values that are
-// stored together for one cell.
+// unit returns the shape that is best read at once, which is a chunk. Without chunks, it is one cell along the whole of
+// any other dimension that comes after the first horizontal one.
 func (p *plan) unit() []int {
 	unit := p.Shape()
 	for i := range unit {
@@ -232,14 +190,6 @@ func (p *plan) outer(b box) []int {
 }
 
 func (p *plan) planesOf(b box) iter.Seq[[]int] { return indexes(b.Start, p.outer(b), nil) }
-
-// offsetIn returns where an index is in an array of this count from start.
-func offsetIn(start, count, index []int) (offset int) {
-	for i, length := range count {
-		offset = offset*length + index[i] - start[i]
-	}
-	return offset
-}
 
 // appendPlane appends one plane from the stored numbers of a box. The slice to must have the capacity for it.
 func (p *plan) appendPlane(to, stored []byte, b box, index []int) []byte {

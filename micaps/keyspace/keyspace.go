@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
@@ -93,4 +94,12 @@ func failure(table string, err error) error {
 		kind = fault.Invalid
 	}
 	return kind.Errorf("table %s: %w", table, err)
+}
+
+// isDataTable reports whether a table holds files.
+func (k Keyspace) isDataTable(name string) bool {
+	table := k.Metadata.Tables[name]
+	return table != nil && schemas[name] == "" && !slices.ContainsFunc([]string{"dataPath", "column1", "value"}, func(column string) bool {
+		return table.Columns[column] == nil
+	})
 }

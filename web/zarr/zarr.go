@@ -170,7 +170,7 @@ func neverAbsent(err error) error {
 // sendRange sends the content, or the part that a Range header asks for. GDAL reads every file in ranges.
 func sendRange(c *fiber.Ctx, content []byte) error {
 	c.Set(fiber.HeaderAcceptRanges, "bytes")
-	if first, last, err := fasthttp.ParseByteRange(c.Request().Header.Peek(fiber.HeaderRange), len(content)); err == nil && first <= last {
+	if first, last, err := fasthttp.ParseByteRange(c.Request().Header.Peek(fiber.HeaderRange), len(content)); err == nil {
 		c.Status(fiber.StatusPartialContent).Response().Header.SetContentRange(first, last, len(content))
 		content = content[first : last+1]
 	}
