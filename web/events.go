@@ -47,7 +47,7 @@ func (s *server) events(c *fiber.Ctx) error {
 		}
 		s.report(path, err)
 		if fault.KindOf(err) == fault.Expired {
-			fmt.Fprint(w, "id:\n\n") // or the browser would ask for the same commit for ever
+			fmt.Fprint(w, "id:\n\n") // This clears the last id, or the browser would ask for the expired commit for ever.
 		}
 		return writeEvent(w, "failure", failureOf(err))
 	}), -1)
@@ -79,7 +79,7 @@ func writeEvent(w io.Writer, kind string, value any) error {
 	return err
 }
 
-// beat writes comments. A pipe keeps them apart from the events, each of which is one write.
+// beat writes a comment at each heartbeat. It cannot land inside an event, because each event is one write to a pipe.
 func beat(ctx context.Context, w io.Writer) {
 	for ticks := time.Tick(heartbeat); ; {
 		select {
@@ -89,33 +89,4 @@ func beat(ctx context.Context, w io.Writer) {
 			fmt.Fprint(w, ":\n\n")
 		}
 	}
-}
-
-// pipe is the output of a producer that runs beside its reader. A failure ends it with that error, never with io.EOF.
-type pipe struct {
-	*io.PipeReader
-	cancel context.CancelFunc
-	done   chan struct{}
-}
-
-func startPipe(ctx context.Context, produce producer) *pipe {
-	ctx, cancel := context.WithCancel(ctx)
-	reader, writer := io.Pipe()
-	p := &pipe{reader, cancel, make(chan struct{})}
-	go func() {
-		var err error
-		defer close(p.done)
-		defer func() { writer.CloseWithError(err) }()
-		defer recoverInto(&err)
-		err = produce(ctx, writer)
-	}()
-	return p
-}
-
-// Close stops the producer, and waits for it.
-func (p *pipe) Close() error {
-	p.cancel()
-	p.CloseWithError(context.Canceled)
-	<-p.done
-	return nil
 }

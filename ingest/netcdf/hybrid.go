@@ -15,7 +15,7 @@ import (
 
 var formulaTerm = regexp.MustCompile(`(\w+):\s*(\S+)`)
 
-// termsOf returns the variables that a coordinate's formula names, by their terms.
+// termsOf returns the variables that a coordinate's formula names, by their terms. One that the file lacks is nil.
 func (d *dataset) termsOf(c *nc.Variable) map[string]*nc.Variable {
 	terms := map[string]*nc.Variable{}
 	for _, match := range formulaTerm.FindAllStringSubmatch(c.Text("formula_terms"), -1) {
@@ -43,12 +43,13 @@ func (d *dataset) hybridsOf(c *nc.Variable, levels *coordinate) []*field.Hybrid 
 	for i := range hybrids {
 		term := func(name, in string) float64 { return d.termAt(terms[name], in, levels, i) }
 		switch c.Text("standard_name") {
-		case "atmosphere_hybrid_sigma_pressure_coordinate", "hybrid_sigma_pressure": // the second is CDO's
+		case "atmosphere_hybrid_sigma_pressure_coordinate", "hybrid_sigma_pressure": // CDO writes the second name.
 			if hybrids[i] = (&field.Hybrid{A: term("ap", "Pa"), B: term("b", "")}); terms["ap"] == nil {
 				hybrids[i].A = term("a", "") * term("p0", "Pa")
 			}
 		case "atmosphere_sigma_coordinate":
-			if hybrids[i] = (&field.Hybrid{B: term("sigma", "")}); terms["ptop"] != nil {
+			hybrids[i] = &field.Hybrid{B: term("sigma", "")}
+			if _, isNamed := terms["ptop"]; isNamed { // CF takes a term that is not named to be 0.
 				hybrids[i].A = term("ptop", "Pa") * (1 - hybrids[i].B)
 			}
 		case "atmosphere_hybrid_height_coordinate":
@@ -61,7 +62,7 @@ func (d *dataset) hybridsOf(c *nc.Variable, levels *coordinate) []*field.Hybrid 
 	return hybrids
 }
 
-// termAt returns a term at the ith level, in some units, or else NaN.
+// termAt returns the value of the term v at the level with index i, converted to the units in. It returns NaN if it cannot.
 func (d *dataset) termAt(v *nc.Variable, in string, levels *coordinate, i int) float64 {
 	if v == nil || len(v.Dimensions) > 1 {
 		return math.NaN()

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unsafe"
 
 	nc "isotach/ingest/netcdf/libnetcdf"
 	"isotach/tiling"
@@ -34,7 +35,7 @@ type packing struct {
 
 	isScaled, isSingle bool
 	scale, offset      float64
-	// table has the value of each number of a narrow type.
+	// table holds the unpacked value of every number of an 8-bit or 16-bit type. It is made on first use.
 	table []float32
 }
 
@@ -43,13 +44,14 @@ var unsigned = map[nc.Type]nc.Type{nc.Int8: nc.Uint8, nc.Int16: nc.Uint16, nc.In
 func newPacking(v *nc.Variable) *packing {
 	scale, offset := v.Attributes["scale_factor"], v.Attributes["add_offset"]
 	p := &packing{
-		kind: v.Type, fills: fillsOf(v), low: math.Inf(-1), high: math.Inf(1), least: math.Inf(-1), greatest: math.Inf(1),
+		fills: fillsOf(v), low: math.Inf(-1), high: math.Inf(1), least: math.Inf(-1), greatest: math.Inf(1),
 		isScaled: scale.Numbers != nil || offset.Numbers != nil,
 		// Adding -0 changes nothing, not even the sign of a zero.
 		scale: v.Number("scale_factor", 1), offset: v.Number("add_offset", math.Copysign(0, -1)),
 	}
 	p.isSingle = scale.Type == nc.Float32 && (offset.Numbers == nil || offset.Type == nc.Float32 && v.Type != nc.Int32 && v.Type != nc.Uint32)
-	reinterpret := p.readSign(v)
+	kind, reinterpret := applySign(v)
+	p.kind = kind
 	for i, fill := range p.fills {
 		p.fills[i] = reinterpret(fill)
 	}
@@ -61,8 +63,8 @@ func newPacking(v *nc.Variable) *packing {
 	return p
 }
 
-// hasDefaultFill reports whether the format's default fill stands for missing. An integer's is data where the
-// variable shows that it uses the whole range of its type: by its sign, its valid range, or packing with a code of its own.
+// hasDefaultFill reports whether the format's default fill means missing. It does not if there is a _FillValue, nor for
+// integers that may use their whole range: those with _Unsigned, with a valid range, or packed with a missing_value.
 func (p *packing) hasDefaultFill(v *nc.Variable) bool {
 	_, isDeclared := v.Attributes["_FillValue"]
 	if isDeclared || v.Type.IsFloat() {
@@ -72,20 +74,19 @@ func (p *packing) hasDefaultFill(v *nc.Variable) bool {
 	return p.kind == v.Type && !hasRange && (!p.isScaled || len(p.fills) == 0)
 }
 
-// readSign applies _Unsigned, and returns what does the same to the numbers of attributes.
-func (p *packing) readSign(v *nc.Variable) func(float64) float64 {
-	span := math.Ldexp(1, 8*v.Type.Size())
+// applySign returns the type that a variable has once its attribute _Unsigned is applied, and a function that
+// converts a number of the declared type to that one.
+func applySign(v *nc.Variable) (nc.Type, func(float64) float64) {
 	for signed, twin := range unsigned {
+		span := math.Ldexp(1, 8*signed.Size())
 		switch said := strings.ToLower(v.Text("_Unsigned")); {
 		case said == "true" && v.Type == signed:
-			p.kind = twin
-			return func(n float64) float64 { return n - span*min(0, math.Floor(n/span)) }
+			return twin, func(n float64) float64 { return n - span*min(0, math.Floor(n/span)) }
 		case said == "false" && v.Type == twin:
-			p.kind = signed
-			return func(n float64) float64 { return n - span*max(0, math.Floor(n/span+0.5)) }
+			return signed, func(n float64) float64 { return n - span*max(0, math.Floor(n/span+0.5)) }
 		}
 	}
-	return func(n float64) float64 { return n }
+	return v.Type, func(n float64) float64 { return n }
 }
 
 func (p *packing) readRange(v *nc.Variable, reinterpret func(float64) float64) {
@@ -93,7 +94,8 @@ func (p *packing) readRange(v *nc.Variable, reinterpret func(float64) float64) {
 		switch a := v.Attributes[name]; {
 		case index >= len(a.Numbers) || math.IsNaN(a.Numbers[index]):
 		case p.isScaled && a.Type.IsFloat() && !v.Type.IsFloat():
-			// As in NCEP's reanalyses. A value at the limit may have been rounded past it by half a step.
+			// A range of floats on packed integers is in unpacked units, as in NCEP's reanalyses. It is widened by one step, since
+			// packing may round a value past the limit.
 			*unpacked = a.Numbers[index] + math.Copysign(p.scale, *unpacked)
 		case v.Type == nc.Float32:
 			*stored = float64(float32(a.Numbers[index]))
@@ -110,7 +112,7 @@ func (p *packing) readRange(v *nc.Variable, reinterpret func(float64) float64) {
 		limit("valid_min", 0, &p.low, &p.least)
 		limit("valid_max", 0, &p.high, &p.greatest)
 	}
-	if p.low > p.high { // it would leave nothing, so it cannot be meant
+	if p.low > p.high { // A backwards range would make every value missing, so it is ignored.
 		p.low, p.high = math.Inf(-1), math.Inf(1)
 	}
 }
@@ -201,4 +203,10 @@ func copyFloats(values, stored []float32, fills []float64) {
 			}
 		}
 	}
+}
+
+// view returns the same memory as a slice of T, without a copy.
+func view[T any](data []byte) []T {
+	var one T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(one)))
 }

@@ -1,17 +1,15 @@
 package netcdf
 
 import (
-	"math"
 	"slices"
 
 	"isotach/fault"
 	"isotach/field"
-	nc "isotach/ingest/netcdf/libnetcdf"
 	"isotach/ingest/source"
 )
 
-// periodOf returns the period of a field whose coordinates give none: that of its producer's habit, else that of the
-// flags, else 0 for unknown. Restart, unless 0, is the cycle that the values show.
+// periodOf returns the period of a field whose coordinates give none. It takes what the producer is known to do, or else
+// the flags, or else 0 for unknown. restart, unless 0, is the cycle that shownRestart found.
 func (p *plan) periodOf(k field.Key, restart field.Seconds) (period field.Seconds, used source.Flags, _ error) {
 	settings, hasRun := p.dataset.settings, p.timing.run.exists() || p.timing.hasLeads()
 	switch {
@@ -20,7 +18,7 @@ func (p *plan) periodOf(k field.Key, restart field.Seconds) (period field.Second
 	case p.said.SinceRun && hasRun:
 		return k.Lead, 0, nil
 	case restart != 0:
-		// The --period that suits the producer's other totals gives way, and a note says so.
+		// The values override --period, which may be meant for other files of the producer. A note tells the user.
 		period, _ = source.Settings{Restart: &restart}.PeriodOf(k.Run, k.Lead)
 		return period, source.PeriodFlag, nil
 	case settings.SinceRun && !hasRun:
@@ -32,7 +30,7 @@ func (p *plan) periodOf(k field.Key, restart field.Seconds) (period field.Second
 	return period, used, nil
 }
 
-// knowsPeriods reports whether the file, a habit or a flag speaks of the variable's periods.
+// knowsPeriods reports whether the variable's periods are given by the file, by what its producer is known to do, or by a flag.
 func (p *plan) knowsPeriods() bool {
 	t := &p.timing
 	return t.period.exists() || t.start.exists() || t.months.exists() || p.said.SinceRun || p.dataset.given&(source.PeriodFlag|source.RestartFlag) != 0
@@ -43,7 +41,8 @@ func (p *plan) hasOtherLeads() bool {
 	return len(p.timing.lead.values) > 1 || len(p.timing.valid.values) > max(1, len(p.timing.run.values))
 }
 
-// readPeriods moves the time or the lead, which may be anywhere within its bounds, to their end.
+// readPeriods reads the periods of a sum, a mean or an extreme. A time or a lead may lie anywhere within its bounds, so
+// it is moved to their end.
 func (p *plan) readPeriods() (err error) {
 	t := &p.timing
 	if p.variable.Statistic == field.Instant || t.months.exists() {
@@ -67,7 +66,7 @@ func (p *plan) readPeriods() (err error) {
 		if lead := p.roles[roleLead]; err != nil || lead == nil || t.run.exists() {
 			return err
 		}
-		// The lead is that of the time as it was, so the two give the run.
+		// The lead belongs to the time before it was moved, so the run is worked out from that time.
 		t.run, err = p.runsFrom(t.lead)
 		return err
 	}
@@ -87,7 +86,7 @@ func (p *plan) readPeriods() (err error) {
 	return err
 }
 
-// runsFrom subtracts leads from the time coordinate, which spans them.
+// runsFrom returns the runs, as the time coordinate minus the leads. The time must have all the dimensions of the leads.
 func (p *plan) runsFrom(leads column[field.Seconds]) (column[field.Time], error) {
 	runs, err := p.times(roleTime)
 	if err != nil || !runs.exists() {
@@ -116,7 +115,7 @@ func (p *plan) boundsOf(r role) (*coordinate, error) {
 		return nil, nil
 	}
 	bounds := p.dataset.find(owner, owner.Text("bounds"))
-	if bounds == nil { // taking a variable out of a file leaves the name behind
+	if bounds == nil { // Tools that extract a variable often keep the attribute and drop the bounds.
 		return nil, nil
 	}
 	if !bounds.Type.IsNumber() || !slices.Equal(bounds.Shape(), append(owner.Shape(), 2)) {
@@ -134,59 +133,4 @@ func endsAndLengths[T ~int64](edges []T) (ends []T, lengths []field.Seconds) {
 		ends, lengths = append(ends, end), append(lengths, field.Seconds(end-start))
 	}
 	return ends, lengths
-}
-
-// monthSpan is a lead that is counted in months. For an instant, from and to are the same.
-type monthSpan struct {
-	from, to int
-	// ofCalendar counts from the start of the first whole month, in place of the run.
-	ofCalendar bool
-}
-
-func (m monthSpan) after(run field.Time) field.Step {
-	origin := run
-	if m.ofCalendar {
-		origin = nextWholeMonth(run)
-	}
-	start, end := addMonths(origin, m.from), addMonths(origin, m.to)
-	return field.Step{Lead: field.Seconds(end - run), Period: field.Seconds(end - start)}
-}
-
-// isForecastMonth knows the leads of ECMWF's and the CDS's seasonal forecasts, where 1 is the run's first whole month.
-func isForecastMonth(v *nc.Variable) bool {
-	return v.Name == "forecastMonth" || v.Name == "leadtime_month" || v.Text("long_name") == "months since forecast_reference_time" && !isTimeUnit(v.Text("units"))
-}
-
-// readMonths reads leads in months. Where they stand for whole months, the fields are monthly means unless they say otherwise.
-func (p *plan) readMonths(c *coordinate, along strides) error {
-	bounds, err := p.boundsOf(roleLead)
-	if err != nil {
-		return err
-	}
-	if c.texts != nil {
-		return blame(c.Variable, fault.Invalid.Errorf("it holds text in place of leads"))
-	}
-	p.timing.months.strides = along
-	for i, number := range c.numbers {
-		span, from, to, unit := monthSpan{}, number, number, max(1, monthsIn(c.Text("units")))
-		switch {
-		case bounds != nil && p.variable.Statistic != field.Instant:
-			from, to = slices.Min(bounds.numbers[2*i:][:2]), slices.Max(bounds.numbers[2*i:][:2])
-		case isForecastMonth(c.Variable):
-			from, span.ofCalendar = number-1, true
-		case c.Number("pointwidth", 0) == 1 && number-math.Floor(number) == 0.5: // the IRI's data library gives the middle of each month
-			from, to = number-0.5, number+0.5
-		}
-		if span.from, err = wholeMonths(from, unit); err == nil {
-			span.to, err = wholeMonths(to, unit)
-		}
-		if err != nil {
-			return blame(c.Variable, err)
-		}
-		p.timing.months.values = append(p.timing.months.values, span)
-	}
-	if first := p.timing.months.values[0]; first.from != first.to && p.variable.Statistic == field.Instant {
-		p.variable.Statistic, p.variable.Static = field.Mean, false
-	}
-	return nil
 }
