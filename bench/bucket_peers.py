@@ -32,7 +32,8 @@ class Server:
             port = free.getsockname()[1]
         address = f"127.0.0.1:{port}"
         keys = "--access", KEY, "--secret", SECRET
-        server = programs.start(ROOT / SERVER, "--quiet", "--port", address, *keys, "posix", self.folder)
+        # Like S3 itself, it then keeps connections open.
+        server = programs.start(ROOT / SERVER, "--quiet", "--keep-alive", "--port", address, *keys, "posix", self.folder)
         link = programs.start(programs.build("bench/link"), "-to", address)
         assert link.stdout
         self.near, self.far = f"http://{address}", f"http://{link.stdout.readline().strip()}"

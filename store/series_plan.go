@@ -51,8 +51,8 @@ type planner struct {
 	plans []*segmentPlan
 	// shared is the last segment of short tracks, which the next ones may join.
 	shared *segmentPlan
-	// archived has the last segment of each kind of thin track. It is nil unless those are shared.
-	archived map[trackKind]*segmentPlan
+	// archived has the thin tracks, which are put together last. It is nil unless those are shared.
+	archived map[trackKind][]*segmentPlan
 	// smallRuns are those that share objects, so that sharing segments keeps no more space from coming back.
 	smallRuns map[field.Time]bool
 	// damaged has the maps that cannot be read.
@@ -63,7 +63,7 @@ func planSegments(ctx context.Context, s *Snapshot, runs []*runEntry, damaged ma
 	p := planner{Snapshot: s, runs: catalog.Finder[runEntry]{Tree: *s.runTree()}, smallRuns: map[field.Time]bool{}, damaged: damaged}
 	// Space comes back by whole segments, and one without its maps must be read whole, so only what is kept for ever is shared.
 	if policy := s.Policy(); s.store.bucket != nil && !s.Analysis() && s.Layouts().Map && policy.Lifetime == 0 && policy.MapLifetime == 0 {
-		p.archived = map[trackKind]*segmentPlan{}
+		p.archived = map[trackKind][]*segmentPlan{}
 	}
 	unbuilt := map[variableID][]field.Time{}
 	for i, r := range runs {
@@ -91,6 +91,7 @@ func planSegments(ctx context.Context, s *Snapshot, runs []*runEntry, damaged ma
 			}
 		}
 	}
+	p.addArchived()
 	return p.plans, nil
 }
 
@@ -284,12 +285,23 @@ func (p *planner) add(plan *segmentPlan, kind trackKind) {
 		}
 		p.shared = plan
 	case plan.fields <= thinFields && p.archived != nil:
-		if to := p.archived[kind]; to != nil && to.absorb(plan, archiveFields) {
-			return
-		}
-		p.archived[kind] = plan
+		p.archived[kind] = append(p.archived[kind], plan)
+		return
 	}
 	p.plans = append(p.plans, plan)
+}
+
+// addArchived keeps the runs of one hour of the day together, because a backtest mostly takes one run of each day.
+func (p *planner) addArchived() {
+	hourOfDay := func(plan *segmentPlan) int { return plan.firstRun().UTC().Hour() }
+	for _, plans := range p.archived {
+		slices.SortStableFunc(plans, func(a, b *segmentPlan) int { return hourOfDay(a) - hourOfDay(b) })
+		for i, plan := range plans {
+			if i == 0 || !p.plans[len(p.plans)-1].absorb(plan, archiveFields) {
+				p.plans = append(p.plans, plan)
+			}
+		}
+	}
 }
 
 func (p *planner) mayJoin(to, plan *segmentPlan) bool {

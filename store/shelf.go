@@ -24,15 +24,58 @@ func (s *Snapshot) Holdings(ctx context.Context, fullName string, from, to field
 		if s.Kind() != Grids {
 			return
 		}
-		if err := holdings(ctx, s.fieldTree(s.variables.byName[fullName]), from, to, yield); err != nil {
+		if err := holdings(ctx, walk{s.fieldTree(s.variables.byName[fullName]), to}, from, to, yield); err != nil {
 			yield(nil, s.explain(ctx, err))
 		}
 	}
 }
 
+// Holding returns what one run holds of a variable, or nil. The caller is going through the runs as far as the run last,
+// in either direction, so a remote store is asked for their catalogue together.
+func (s *Snapshot) Holding(ctx context.Context, fullName string, run, last field.Time) (found *Holding, _ error) {
+	if s.Kind() != Grids {
+		return nil, nil
+	}
+	if err := holdings(ctx, walk{s.fieldTree(s.variables.byName[fullName]), last}, run, run, func(h *Holding, _ error) bool {
+		found = h
+		return false
+	}); err != nil {
+		return nil, s.explain(ctx, err)
+	}
+	return found, nil
+}
+
+// walk is a way through the leaves of a tree of fields, which ends at some run.
+type walk struct {
+	*catalog.Tree[entry]
+	last field.Time
+}
+
+// fetchAhead gets some leaves from a remote store, unless it has the first. On the same trip it gets those that come next.
+func (t walk) fetchAhead(ctx context.Context, leaves []catalog.Link) {
+	d, first := datasetOf(t.Tree), leaves[0]
+	if !d.remote() {
+		return
+	}
+	coming := catalog.Span{From: first.LastRun, To: t.last}
+	if t.last < first.First.Run {
+		coming = catalog.Span{From: t.last, To: first.First.Run, Backward: true}
+	}
+	if _, has := d.store.copies.Get(first.Doc); !has && (coming.Backward || t.last > first.LastRun) {
+		leaves = slices.Clip(leaves)
+		_, _ = t.Leaves(ctx, t.Root, coming, func(next catalog.Link) (bool, error) {
+			if !slices.ContainsFunc(leaves, func(known catalog.Link) bool { return known.Doc == next.Doc }) {
+				leaves = append(leaves, next)
+			}
+			return len(leaves) < parallelReads, nil
+		})
+	}
+	d.fetchAhead(ctx, leaves)
+}
+
 // holdings walks the leaves. Each is a shelf of the runs that end within it, and then the start of a run
 // that may go on in the next leaves. Both are cached by their leaves, so they outlast commits to others.
-func holdings(ctx context.Context, t *catalog.Tree[entry], from, to field.Time, yield func(*Holding, error) bool) error {
+func holdings(ctx context.Context, t walk, from, to field.Time, yield func(*Holding, error) bool) error {
 	var room [4]catalog.Link
 	started := room[:0] // the leaves of the run that the last one ended with
 	finish := func() (more bool, err error) {
@@ -55,7 +98,7 @@ func holdings(ctx context.Context, t *catalog.Tree[entry], from, to field.Time, 
 			return false, err
 		}
 		if next < leaf.LastRun {
-			shelf, err := shelfOf(ctx, t, leaf, to)
+			shelf, err := shelfOf(ctx, t, leaf)
 			if err != nil {
 				return false, err
 			}
@@ -75,25 +118,17 @@ func holdings(ctx context.Context, t *catalog.Tree[entry], from, to field.Time, 
 }
 
 // shelfOf returns the holdings of all runs in a leaf but the last. The first is partial if its run began
-// in an earlier leaf. The caller will go on to the leaves up to some run.
-func shelfOf(ctx context.Context, t *catalog.Tree[entry], leaf catalog.Link, to field.Time) ([]*Holding, error) {
+// in an earlier leaf.
+func shelfOf(ctx context.Context, t walk, leaf catalog.Link) ([]*Holding, error) {
 	key := catalog.Key{Doc: leaf.Doc, View: viewShelf}
 	if shelf, ok := catalog.Cached[[]*Holding](t.Source.Cache(), key); ok {
 		return shelf, nil
 	}
-	if d := datasetOf(t); d.remote() && to > leaf.LastRun {
-		var coming []catalog.Link
-		_, _ = t.Leaves(ctx, t.Root, catalog.Span{From: leaf.LastRun, To: to}, func(next catalog.Link) (bool, error) {
-			coming = append(coming, next)
-			return len(coming) < parallelReads, nil
-		})
-		d.fetchAhead(ctx, coming)
-	}
-	return assemble(ctx, *t, key, []catalog.Link{leaf}, leaf.First.Run, leaf.LastRun-1)
+	return assemble(ctx, *t.Tree, t.last, key, []catalog.Link{leaf}, leaf.First.Run, leaf.LastRun-1)
 }
 
 // lastHolding returns the holding of the run that the first of the leaves ends with and the others go on with.
-func lastHolding(ctx context.Context, t *catalog.Tree[entry], leaves []catalog.Link) (*Holding, error) {
+func lastHolding(ctx context.Context, t walk, leaves []catalog.Link) (*Holding, error) {
 	key := catalog.Key{Doc: leaves[0].Doc, View: viewHolding}
 	for _, leaf := range leaves[1:] {
 		// Serials are random, so any mixing that keeps their bits will do.
@@ -102,7 +137,7 @@ func lastHolding(ctx context.Context, t *catalog.Tree[entry], leaves []catalog.L
 	found, ok := catalog.Cached[[]*Holding](t.Source.Cache(), key)
 	if !ok {
 		var err error
-		if found, err = assemble(ctx, *t, key, append([]catalog.Link(nil), leaves...), leaves[0].LastRun, leaves[0].LastRun); err != nil {
+		if found, err = assemble(ctx, *t.Tree, t.last, key, append([]catalog.Link(nil), leaves...), leaves[0].LastRun, leaves[0].LastRun); err != nil {
 			return nil, err
 		}
 	}
@@ -116,10 +151,10 @@ var (
 )
 
 // assemble makes and caches the holdings of the runs from..to in some leaves.
-func assemble(ctx context.Context, t catalog.Tree[entry], key catalog.Key, leaves []catalog.Link, from, to field.Time) ([]*Holding, error) {
+func assemble(ctx context.Context, t catalog.Tree[entry], last field.Time, key catalog.Key, leaves []catalog.Link, from, to field.Time) ([]*Holding, error) {
 	return catalog.Load(ctx, t.Source.Cache(), key, func(ctx context.Context) (holdings []*Holding, bytes int, err error) {
 		a := assembler{dataset: datasetOf(&t), grids: map[Blob]*grid.Grid{}, segments: map[Blob]*Segment{{}: nil}}
-		a.fetchAhead(ctx, leaves)
+		walk{&t, last}.fetchAhead(ctx, leaves)
 		for _, leaf := range leaves {
 			// A leaf that several runs share is wanted again for its other view.
 			read := t.ReadItems

@@ -34,6 +34,7 @@ func TestS3(t *testing.T) {
 	})
 	for name, test := range map[string]func(*testing.T, place){
 		"Trips":             testTrips,
+		"Backtest":          testBacktest,
 		"SharedMisses":      testSharedMisses,
 		"SlowRequest":       testSlowRequest,
 		"DiskCache":         testDiskCache,

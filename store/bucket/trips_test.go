@@ -69,6 +69,24 @@ func testTrips(t *testing.T, p place) {
 	}
 }
 
+func testBacktest(t *testing.T, p place) {
+	var fields []storetest.Field
+	for number := range 300 {
+		fields = append(fields, run(t, number, 20)...)
+	}
+	local := storetest.Open(t)
+	storetest.Write(t, local, "gfs", store.WriteOptions{}, fields...)
+	storetest.Write(t, open(t, p.direct, store.Options{}), "gfs", store.WriteOptions{}, fields...)
+	for _, runs := range []string{"all", "best"} {
+		keys := fmt.Sprintf(`"points": [[48.1, 11.6]], "run": %q`, runs)
+		requests := p.countingObjects(delayed)
+		require.Equal(t, read(t, local, keys), read(t, open(t, p.proxied, store.Options{}), keys))
+		_, trips, _ := p.counts()
+		require.LessOrEqual(t, trips, 6, "the catalogue of all runs comes together")
+		require.Less(t, requests.Load(), int64(20), "the runs share their series tiles")
+	}
+}
+
 func isObject(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, ".tiles") }
 
 // countingObjects returns the number of requests for objects from now on.

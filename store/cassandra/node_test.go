@@ -50,6 +50,7 @@ func TestOneNode(t *testing.T) {
 	})
 	t.Run("Schema", func(t *testing.T) { testSchema(t, newURL(t)) })
 	t.Run("Format1", func(t *testing.T) { testFormat1(t, newURL(t)) })
+	t.Run("FirstRequest", func(t *testing.T) { testFirstRequest(t, newURL(t)) })
 	shared := newURL(t)
 	for name, test := range map[string]func(*testing.T, *Driver){
 		"LostAnswers":         testLostAnswers,

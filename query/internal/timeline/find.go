@@ -119,6 +119,12 @@ func (t *TimeFinder) find(ctx context.Context) error {
 	if t.view.Analysis() && t.view.Step != 0 && t.view.Totals().Runs > 0 {
 		runs, err = t.analysisSteps(ctx)
 	}
+	if len(runs) > 1 && !t.runs.Names() {
+		if t.view.lastRun = &runs[len(runs)-1]; t.word == BestRun {
+			t.view.lastRun = &runs[0]
+		}
+		defer func() { t.view.lastRun = nil }()
+	}
 	switch {
 	case err != nil:
 	case t.view.Analysis():

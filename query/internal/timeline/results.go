@@ -115,3 +115,10 @@ func (r *resultCatalogue) Holdings(_ context.Context, fullName string, from, to 
 		}
 	}
 }
+
+func (r *resultCatalogue) Holding(ctx context.Context, fullName string, run, _ field.Time) (*store.Holding, error) {
+	for holding, err := range r.Holdings(ctx, fullName, run, run) {
+		return holding, err
+	}
+	return nil, nil
+}

@@ -49,15 +49,17 @@ func (s *Source) HasMembers() bool {
 	return len(s.Members) > 0 && s.Members[len(s.Members)-1] != field.NoMember
 }
 
-// storedIn returns what a run holds of the variable, or nil. It is a function of its own because its loop allocates.
+// storedIn returns what a run holds of the variable, or nil.
 func (s *Source) storedIn(ctx context.Context, run field.Time) (*store.Holding, error) {
-	for holding, err := range s.View.Holdings(ctx, s.FullName, run, run) {
-		return holding, err
+	last := run
+	if s.View.lastRun != nil {
+		last = *s.View.lastRun
 	}
-	if s.Static {
+	holding, err := s.View.Holding(ctx, s.FullName, run, last)
+	if holding == nil && err == nil && s.Static {
 		return s.holdingFor(ctx, run)
 	}
-	return nil, nil
+	return holding, err
 }
 
 // inRun returns the variable's track in a forecast run, as known for a valid time.

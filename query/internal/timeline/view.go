@@ -27,6 +27,7 @@ type catalogue interface {
 	Runs(ctx context.Context, from, to field.Time) ([]store.Run, error)
 	RunsBackward(ctx context.Context, from field.Time) iter.Seq2[store.Run, error]
 	Holdings(ctx context.Context, fullName string, from, to field.Time) iter.Seq2[*store.Holding, error]
+	Holding(ctx context.Context, fullName string, run, last field.Time) (*store.Holding, error)
 }
 
 // View is a dataset as one request sees it.
@@ -45,6 +46,8 @@ type View struct {
 	Pairing *Pairing
 	Sources []*Source
 	Visit   store.Visit
+	// lastRun is set while consecutive runs are gone through, to the one at which that ends.
+	lastRun *field.Time
 }
 
 // StoredView sees a snapshot as it was known at some time.
@@ -186,14 +189,14 @@ func (v *View) NewestGrid(ctx context.Context, name string) (found *grid.Grid, e
 // gridIn returns the grid of those of the variables that a run has, or nil.
 func (v *View) gridIn(ctx context.Context, run field.Time, variables []field.Variable) (found *grid.Grid, err error) {
 	for _, variable := range variables {
-		for holding, err := range v.Holdings(ctx, variable.FullName(), run, run) {
-			if err != nil {
-				return nil, err
-			}
-			if found != nil && !grid.Same(found, holding.Grid) {
-				return nil, fault.Invalid.Errorf("dataset %q has several grids, such as %s and %s; name a variable, as in %s/%s",
-					v.Name(), found, holding.Grid, v.Name(), variable.FullName())
-			}
+		switch holding, err := v.Holding(ctx, variable.FullName(), run, run); {
+		case err != nil:
+			return nil, err
+		case holding == nil:
+		case found != nil && !grid.Same(found, holding.Grid):
+			return nil, fault.Invalid.Errorf("dataset %q has several grids, such as %s and %s; name a variable, as in %s/%s",
+				v.Name(), found, holding.Grid, v.Name(), variable.FullName())
+		default:
 			found = holding.Grid
 		}
 	}
