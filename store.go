@@ -48,14 +48,16 @@ func (s *Store) ReadArray(ctx context.Context, asked *query.Request, into *Array
 
 // ReadTicket is ReadArray for a request in JSON.
 func (s *Store) ReadTicket(ctx context.Context, ticket []byte, into *Array) error {
-	plan, err := s.PlanArray(ctx, ticket)
-	if err != nil {
-		return err
-	}
-	if err := into.Fit(plan.Schema()); err != nil {
-		return err
-	}
-	return plan.Fill(ctx, into.Values)
+	return s.Promptly(ctx, func(ctx context.Context, _ func() error) error {
+		plan, err := s.PlanArray(ctx, ticket)
+		if err != nil {
+			return err
+		}
+		if err := into.Fit(plan.Schema()); err != nil {
+			return err
+		}
+		return plan.Fill(ctx, into.Values)
+	})
 }
 
 // Reports implements Client.

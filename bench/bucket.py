@@ -24,8 +24,8 @@ from bench.studies import STUDIES, known_the_day_before
 from bench.weather import ARCHIVE, ENS, EUROPE, GLOBE, Forecast
 
 ICECHUNK = f"Icechunk {version('icechunk')}"
-# Too small to keep a tile from one case to the next.
-CACHE_MEMORY = "16MiB"
+# It keeps the catalogue, as the peers keep their metadata. Its 28 MiB of tiles are pushed out before each case.
+CACHE_MEMORY = "64MiB"
 
 # Requests wait for the link, so a peer gets many more threads than there are cores.
 pool = ThreadPoolExecutor(CONNECTIONS)
@@ -138,8 +138,14 @@ def read(job: Job, client: isotach.Client, found: Sequence[tuple[str, Copy, Read
         for way in WAYS[job.name][1](copy, reader).values():
             contenders.append(Contender(FASTEST, name, way, 0.51 * OM_PRECISION if copy.peer == "om" else 0))
     random = np.random.default_rng(seed)
+
+    def draw() -> Sequence[Case]:
+        # No job reads these 90 MB of maps.
+        client.read(ARCHIVE.name, "t2m", run=ARCHIVE.run_times[:100], stride=32, layout="map").to_numpy()
+        return job.cases(random)[:1]
+
     check(contenders, job.cases(random)[:1], job.tolerance)
-    race(contenders, (), seconds=1, draw=lambda: job.cases(random)[:1])
+    race(contenders, (), seconds=1, draw=draw)
     for contender in contenders:
         say(f"  {duration(contender.median):>10}  {job.name}: {contender.name}")
     return judge(f"bucket: {job.name}", contenders, [Target(FASTEST, ahead=2)])

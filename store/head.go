@@ -98,6 +98,9 @@ func (d dataset) current(ctx context.Context) (*seenHead, error) {
 			}
 			return last, nil
 		}
+		if presumed := d.presume(ctx, last); presumed != nil {
+			return presumed, nil
+		}
 	}
 	for {
 		seen := &seenHead{epoch: epoch, read: time.Now()}

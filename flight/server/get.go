@@ -20,6 +20,10 @@ import (
 
 // DoGet streams the answer to a ticket, which is a request or a catalogue listing in JSON.
 func (s *service) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGetServer) error {
+	return s.promptly(stream, func(attempt *confirmedStream) error { return s.get(ticket, attempt) })
+}
+
+func (s *service) get(ticket *flight.Ticket, stream *confirmedStream) error {
 	ctx := stream.Context()
 	if isListing(ticket.GetTicket()) {
 		table, err := s.list(ctx, ticket.GetTicket())

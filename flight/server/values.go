@@ -29,10 +29,10 @@ const (
 
 func init() {
 	actions = append(actions,
-		action{"values", "Answer a small array in one message.", beating(valuesAction(false))},
-		action{"maps", "As values, and answer whole fields as they are stored.", beating(valuesAction(true))},
-		action{"many_values", "As values, for each of a list of requests.", beating((*service).manyValues)},
-		action{protocol.ArrayAction, "Answer any array, and keep maps and regions compressed.", beating((*service).array)})
+		action{"values", "Answer a small array in one message.", reading(valuesAction(false))},
+		action{"maps", "As values, and answer whole fields as they are stored.", reading(valuesAction(true))},
+		action{"many_values", "As values, for each of a list of requests.", reading((*service).manyValues)},
+		action{protocol.ArrayAction, "Answer any array, and keep maps and regions compressed.", reading((*service).array)})
 }
 
 func valuesAction(takesMaps bool) actionHandler {

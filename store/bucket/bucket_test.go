@@ -33,20 +33,21 @@ func TestS3(t *testing.T) {
 		})
 	})
 	for name, test := range map[string]func(*testing.T, place){
-		"Trips":             testTrips,
-		"Backtest":          testBacktest,
-		"SharedMisses":      testSharedMisses,
-		"SlowRequest":       testSlowRequest,
-		"DiskCache":         testDiskCache,
-		"NoListings":        testNoListings,
-		"FailingProxy":      testFailingProxy,
-		"CutOffWriters":     testCutOffWriters,
-		"Throttled":         testThrottled,
-		"IgnoredConditions": testIgnoredConditions,
-		"Secrets":           testSecrets,
-		"WebServer":         func(t *testing.T, p place) { testWebServer(t, p, server.folder) },
-		"Gathering":         func(t *testing.T, p place) { testGathering(t, p, server.folder) },
-		"DamagedPrimer":     func(t *testing.T, p place) { testDamagedPrimer(t, p, server.folder) },
+		"Trips":              testTrips,
+		"Backtest":           testBacktest,
+		"CommitDuringAPause": testCommitDuringAPause,
+		"SharedMisses":       testSharedMisses,
+		"SlowRequest":        testSlowRequest,
+		"DiskCache":          testDiskCache,
+		"NoListings":         testNoListings,
+		"FailingProxy":       testFailingProxy,
+		"CutOffWriters":      testCutOffWriters,
+		"Throttled":          testThrottled,
+		"IgnoredConditions":  testIgnoredConditions,
+		"Secrets":            testSecrets,
+		"WebServer":          func(t *testing.T, p place) { testWebServer(t, p, server.folder) },
+		"Gathering":          func(t *testing.T, p place) { testGathering(t, p, server.folder) },
+		"DamagedPrimer":      func(t *testing.T, p place) { testDamagedPrimer(t, p, server.folder) },
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server.place(t)) })
 	}

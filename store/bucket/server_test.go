@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -102,7 +101,6 @@ type proxy struct {
 	meddle func(r *http.Request, pass func() *answer) *answer
 	// trips is the longest chain of requests of which each began after the one before had been answered.
 	requests, trips, listings int
-	overlooksHeads            bool
 }
 
 type answer struct {
@@ -118,7 +116,7 @@ func refusal(status int, code string) *answer {
 func (p *proxy) reset(meddle func(r *http.Request, pass func() *answer) *answer) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.meddle, p.requests, p.trips, p.listings, p.overlooksHeads = meddle, 0, 0, 0, false
+	p.meddle, p.requests, p.trips, p.listings = meddle, 0, 0, 0
 }
 
 func (p *proxy) counts() (requests, trips, listings int) {
@@ -139,9 +137,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	given := meddle(r, func() *answer { return p.pass(r) })
 	p.mutex.Lock()
-	if !p.overlooksHeads || !strings.Contains(r.URL.Path, "/records/heads/") {
-		p.trips = max(p.trips, trip)
-	}
+	p.trips = max(p.trips, trip)
 	p.mutex.Unlock()
 	if given == nil {
 		panic(http.ErrAbortHandler)

@@ -1,6 +1,7 @@
 package bucket_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -21,14 +22,19 @@ import (
 )
 
 func read(t *testing.T, st *store.Store, keys string) []float32 {
-	plan, err := query.New(st).PlanArray(t.Context(), fmt.Appendf(nil, `{"dataset": "gfs", "variables": "t2m", %s}`, keys))
-	if !assert.NoError(t, err) {
-		return nil
-	}
-	columns, err := plan.Gather(t.Context())
-	assert.NoError(t, err)
+	var columns [][]float32
+	assert.NoError(t, st.Promptly(t.Context(), func(ctx context.Context, _ func() error) error {
+		plan, err := query.New(st).PlanArray(ctx, fmt.Appendf(nil, `{"dataset": "gfs", "variables": "t2m", %s}`, keys))
+		if err == nil {
+			columns, err = plan.Gather(ctx)
+		}
+		return err
+	}))
 	return slices.Concat(columns...)
 }
+
+// pause outlasts the time for which a store trusts a head that it has read.
+func pause() { time.Sleep(260 * time.Millisecond) }
 
 // delayed makes requests that are sent together overlap.
 func delayed(_ *http.Request, pass func() *answer) *answer {
@@ -58,15 +64,37 @@ func testTrips(t *testing.T, p place) {
 			trips int
 		}{{aMap, 1}, {aPoint, 1}, {oldRun + first, 2}, {oldRun + aMap, 1}, {oldRun + aPoint, 1}} {
 			want := read(t, local, later.keys)
+			pause()
 			p.reset(delayed)
-			p.mutex.Lock()
-			p.overlooksHeads = true // whether one has grown too old depends on the clock
-			p.mutex.Unlock()
 			require.Equal(t, want, read(t, st, later.keys))
 			_, trips, _ = p.counts()
 			require.LessOrEqual(t, trips, later.trips, later.keys)
 		}
 	}
+}
+
+func testCommitDuringAPause(t *testing.T, p place) {
+	writer, reader := open(t, p.direct, store.Options{}), open(t, p.proxied, store.Options{})
+	old, newer := run(t, 0, 2), run(t, 1, 3)
+	storetest.Write(t, writer, "gfs", store.WriteOptions{}, old...)
+	require.Equal(t, old[1].Values, read(t, reader, `"lead": 1`))
+	storetest.Write(t, writer, "gfs", store.WriteOptions{}, newer...)
+	pause()
+	p.reset(delayed)
+	var confirmed []int
+	require.NoError(t, reader.Promptly(t.Context(), func(ctx context.Context, confirm func() error) error {
+		snapshot, err := reader.Snapshot(ctx, "gfs", 0)
+		if err == nil && confirm() == nil {
+			confirmed = append(confirmed, snapshot.Totals().Fields)
+		}
+		return err
+	}))
+	require.Equal(t, []int{5}, confirmed, "the first attempt, on the old snapshot, may show nothing")
+
+	newest := run(t, 2, 4)
+	storetest.Write(t, writer, "gfs", store.WriteOptions{}, newest...)
+	pause()
+	require.Equal(t, newest[3].Values, read(t, reader, `"lead": 3`), "nor is its error shown")
 }
 
 func testBacktest(t *testing.T, p place) {
