@@ -3,6 +3,7 @@ package query_test
 import (
 	"context"
 	"math"
+	"runtime"
 	"sync/atomic"
 	"testing"
 
@@ -65,4 +66,34 @@ func TestMapsOfARemoteStoreAreFetchedWhole(t *testing.T) {
 		require.Equal(t, arrow.GetBytes(want), arrow.GetBytes(far.columns(far.mustPlan("%s", keys))[0]), c.keys)
 		require.Equal(t, [2]int64{c.trips, c.tiles}, [2]int64{driver.trips.Load(), driver.tiles.Load()}, c.keys)
 	}
+}
+
+// counted is a local folder that counts the tiles read.
+type counted struct {
+	store.Driver
+	tiles atomic.Int64
+}
+
+func (c *counted) Read(ctx context.Context, dataset string, id store.ObjectID, indexes []int64, into [][]byte) error {
+	c.tiles.Add(int64(len(indexes)))
+	return c.Driver.Read(ctx, dataset, id, indexes, into)
+}
+
+func TestThinnedMapsOfManyFieldsReadEachTileOnce(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // more cores would each read a tile, to share its blocks
+	const leads = 2500                              // more than one batch
+	folder, err := local.Open(t.TempDir())
+	require.NoError(t, err)
+	driver, g := &counted{Driver: folder}, storetest.Grid(t, 2, 256)
+	st := storetest.OpenDriver(t, driver, store.Options{CacheBytes: -1})
+	var fields []storetest.Field
+	for lead := range field.Seconds(leads) {
+		fields = append(fields, storetest.Sample(g, storetest.Surface("t2m", "K"), field.Key{Member: field.NoMember, Step: field.Step{Lead: lead * field.Hour}}, 0))
+	}
+	storetest.Write(t, st, "long", store.WriteOptions{}, fields...)
+	f := &fixture{TB: t, store: st, engine: query.New(st)}
+	plan := f.mustPlan(`"shape": "values", "dataset": "long", "variables": "t2m", "layout": "map", "stride": 32`)
+	driver.tiles.Store(0)
+	require.Len(t, f.columns(plan)[0], leads*8)
+	require.EqualValues(t, leads, driver.tiles.Load())
 }

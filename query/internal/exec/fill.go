@@ -150,9 +150,10 @@ func (f *filling) addTasks(work int, foldsInBatches bool, slabs int) {
 	switch {
 	case f.byBatch:
 		batchStep, chunkStep = 1, chunks
-	case foldsInBatches && f.space.Places().IsMap():
+	case foldsInBatches || batchStep > 1:
 		// Every batch fetches its own tiles, so a task should make the most of them, as long as all cores have work.
-		chunkStep = max(chunkStep, min(tiling.TileBlocks*tiling.TileBlocks, chunks*slabs/(2*runtime.GOMAXPROCS(0))))
+		perTask := chunks * slabs * batchStep / (2 * runtime.GOMAXPROCS(0))
+		batchStep, chunkStep = 1, max(chunkStep, min(tiling.TileBlocks*tiling.TileBlocks, perTask))
 	}
 	for batches := range slices.Chunk(f.batches, batchStep) {
 		for first := 0; first < chunks; first += chunkStep {
