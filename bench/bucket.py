@@ -140,8 +140,8 @@ def read(job: Job, client: isotach.Client, found: Sequence[tuple[str, Copy, Read
     random = np.random.default_rng(seed)
 
     def draw() -> Sequence[Case]:
-        # No job reads these 90 MB of maps.
-        client.read(ARCHIVE.name, "t2m", run=ARCHIVE.run_times[:100], stride=32, layout="map").to_numpy()
+        # No job reads these 70 MB of maps.
+        client.read(ARCHIVE.name, "t2m", run=ARCHIVE.run_times[:50], stride=32, layout="map").to_numpy()
         return job.cases(random)[:1]
 
     check(contenders, job.cases(random)[:1], job.tolerance)
