@@ -39,9 +39,10 @@ help:
 	@echo 'make dist                                           the release archives and the Python wheels, in ./$(DIST)'
 	@echo 'make build | jar | lint | generate | clean'
 
+# The tag leaves out Google Cloud Storage's gRPC transport, which is not used, and costs 20 MB and 3 ms at every start.
 build:
 	@scripts/check-tools.sh go
-	go build -ldflags '-X main.version=$(VERSION)' -o bin/isotach ./cmd/isotach
+	go build -tags disable_grpc_modules -ldflags '-X main.version=$(VERSION)' -o bin/isotach ./cmd/isotach
 
 jar: $(JAR)
 

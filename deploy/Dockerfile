@@ -5,7 +5,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=dev
-RUN go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /opt/isotach/bin/isotach ./cmd/isotach \
+RUN go build -tags disable_grpc_modules -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /opt/isotach/bin/isotach ./cmd/isotach \
     && scripts/collect-licences.sh /opt/isotach/licences
 
 # Ingest loads ecCodes and netCDF-C from the wheels in the .venv beside its bin folder.

@@ -52,7 +52,8 @@ class CommandHook(BuildHookInterface):  # type: ignore[type-arg]
             return "none"
         # Only SQL needs cgo, and with it a compiler of C++.
         environment = os.environ | ({} if shutil.which(os.environ.get("CXX", "c++")) else {"CGO_ENABLED": "0"})
-        build = ["go", "build", "-ldflags", f"-s -w -X main.version={self.metadata.version}", "-o", command]
+        build = ["go", "build", "-tags", "disable_grpc_modules", "-o", command]
+        build += ["-ldflags", f"-s -w -X main.version={self.metadata.version}"]
         subprocess.run([*build, "./cmd/isotach"], cwd=source, env=environment, check=True)
         return command
 

@@ -15,7 +15,7 @@ wheel() { "$python" -m pip wheel --quiet --no-deps --wheel-dir "$1" ./python; }
 release() {
 	name=isotach-$version-$(go env GOOS)-$(go env GOARCH)
 	root=$scratch/$name
-	go build -ldflags "-s -w -X main.version=$version" -o "$root/bin/isotach" ./cmd/isotach
+	go build -tags disable_grpc_modules -ldflags "-s -w -X main.version=$version" -o "$root/bin/isotach" ./cmd/isotach
 	scripts/collect-licences.sh "$root/licences"
 	(
 		export ISOTACH_WHEEL_COMMAND="$root/bin/isotach" ISOTACH_WHEEL_LICENCES="$root/licences"

@@ -106,17 +106,23 @@ func (c *coordinates[T]) index(value T) int32 {
 		if index := slices.Index(c.dictionary, value); index >= 0 {
 			return int32(index)
 		}
-	} else {
-		if c.lookup.isFull(c.dictionary) {
-			c.lookup = newLookup(c.dictionary)
-		}
-		if index := c.lookup.findOrAdd(c.dictionary, value); index < len(c.dictionary) {
-			return int32(index)
-		}
+	} else if next := c.afterLast(); next < len(c.dictionary) && c.dictionary[next] == value {
+		return int32(next)
+	} else if index := c.lookup.findOrAdd(c.dictionary, value); index < len(c.dictionary) {
+		return int32(index)
 	}
 	value, size := c.keep(value)
 	c.dictionary, c.keptBytes = append(c.dictionary, value), c.keptBytes+size
 	return int32(len(c.dictionary) - 1)
+}
+
+// afterLast returns the entry that follows the last row's. Each plane goes through the positions in the same order.
+func (c *coordinates[T]) afterLast() int {
+	last := c.stretches[len(c.stretches)-1]
+	if last.climbs {
+		return int(last.index + last.count)
+	}
+	return int(last.index + 1)
 }
 
 // push adds a stretch, or lengthens the last one if it carries on from that.

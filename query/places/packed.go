@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"math"
+	"strings"
 
 	"github.com/paulmach/orb"
 	"github.com/tidwall/gjson"
@@ -17,7 +18,10 @@ const packedType = "Packed"
 // addPacked adds the areas of an object of that type.
 func (r *areaReader) addPacked(o *object) error {
 	const vertexBytes = 16
-	text := gjson.Parse(o.coordinates).Str
+	text := strings.Trim(o.coordinates, `"`)
+	if strings.Contains(text, `\`) { // some writers of JSON escape a slash
+		text = gjson.Parse(o.coordinates).Str
+	}
 	if err := r.count(base64.StdEncoding.DecodedLen(len(text)) / vertexBytes); err != nil {
 		return err
 	}
