@@ -84,7 +84,8 @@ class Programs(ExitStack):
 
     def build(self, package: str) -> Path:
         program = self.workspace.folder / "bin" / Path(package).name
-        subprocess.run(["go", "build", "-o", program, f"./{package}"], cwd=ROOT, check=True)
+        build = ["go", "build", "-tags", "disable_grpc_modules"]  # as the Makefile does
+        subprocess.run([*build, "-o", program, f"./{package}"], cwd=ROOT, check=True)
         return program
 
     @cached_property

@@ -40,6 +40,12 @@ type Outcome struct {
 
 // Backfill ingests the files that patterns name, with a commit for each run, oldest first.
 func Backfill(ctx context.Context, paths []string, dataset Dataset, opts BackfillOptions) (Outcome, error) {
+	hasRuns := func(r field.Range[field.Time]) bool {
+		return r.To != field.MaxTime || r.From <= field.TimeOf(time.Now())
+	}
+	if opts.Follow == nil && !slices.ContainsFunc(opts.Runs, hasRuns) {
+		return Outcome{}, fault.NotFound.Keyf("--runs", "none of them has started yet: add --watch to wait for them")
+	}
 	opts.Runs = opts.Share.of(opts.Runs)
 	b := &backfill{opts: opts, dataset: dataset, flags: newFlagUse(opts.Settings), told: warned{}}
 	var err error
@@ -98,9 +104,6 @@ func (b *backfill) fill(ctx context.Context) error {
 		}
 	}
 	runs, err := runsBetween(ranges, field.MinTime, field.MaxTime)
-	if err == nil && len(runs) == 0 && b.opts.Share.Of <= 1 {
-		err = fault.NotFound.Keyf("--runs", "none of them has started yet: add --watch to wait for them")
-	}
 	if err == nil {
 		err = b.forgetRemoved(ctx, runs)
 	}

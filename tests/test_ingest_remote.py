@@ -158,6 +158,12 @@ def backfill(server, runs="2026-12-01..2026-12-02T06/6h"):
     return *gfs.FLAGS, "--box", "-20,30,40,70", "--leads", "0..6h/3h", "--runs", runs, f"{server.url}/{gfs.PATTERN}"
 
 
+@pytest.mark.parametrize("share", [(), ("--share", "1/2")])
+def test_runs_that_have_not_started_are_refused(server, cli, tmp_path, share):
+    flags = *backfill(server, "2999-01-01../6h"), *share, "--state", tmp_path / "state"
+    assert "has started yet" in cli("ingest", "--store", tmp_path / "s", "--dataset", "gfs", *flags, code=3).stderr
+
+
 @contextlib.contextmanager
 def running(binary, gateway, dataset, tmp_path, *arguments):
     command = binary, "ingest", "--server", gateway.url, "--dataset", dataset, *arguments

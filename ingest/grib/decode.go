@@ -12,6 +12,7 @@ import (
 	"isotach/grid"
 	"isotach/ingest/grib/eccodes"
 	"isotach/ingest/source"
+	"isotach/internal/small"
 	"isotach/tiling"
 )
 
@@ -103,22 +104,6 @@ func readHint(m message) tiling.Hint {
 // Release lets go of the memory that the last field took.
 func (d *Decoder) Release() { d.scratch = nil }
 
-// remember keeps what compute returns. A full cache starts afresh.
-func remember[K comparable, V any](cache *map[K]V, limit int, key K, compute func() (V, error)) (V, error) {
-	value, ok := (*cache)[key]
-	if ok {
-		return value, nil
-	}
-	value, err := compute()
-	if err == nil {
-		if *cache == nil || len(*cache) >= limit {
-			*cache = map[K]V{}
-		}
-		(*cache)[key] = value
-	}
-	return value, err
-}
-
 // header returns a field that has no grid and no values yet.
 func (d *Decoder) header(m message, p parameter) (*source.Field, error) {
 	reference, err := readRun(m)
@@ -131,7 +116,7 @@ func (d *Decoder) header(m message, p parameter) (*source.Field, error) {
 	}
 	id := identity{parameter: p, vertical: readVertical(m, p), timing: when, product: readProduct(m)}
 	subCentre, _ := m.Lookup("subCentre")
-	variable, err := remember(&d.variables, 10_000, fmt.Sprint(m.centre, subCentre, id.codes(m)), func() (field.Variable, error) { return id.variable(m) })
+	variable, err := small.Remember(&d.variables, 10_000, fmt.Sprint(m.centre, subCentre, id.codes(m)), func() (field.Variable, error) { return id.variable(m) })
 
 	h := field.Header{Variable: variable, Key: field.Key{Run: reference.Add(when.shift), Member: field.NoMember, Step: when.step}}
 	if !variable.SingleLevel {

@@ -8,6 +8,7 @@ import (
 	"isotach/fault"
 	"isotach/grid"
 	"isotach/ingest/source"
+	"isotach/internal/small"
 )
 
 // Bits of the scanning mode.
@@ -44,7 +45,7 @@ func (d *Decoder) layout(m message) (*layout, error) {
 	if start < 0 || length < 0 || start+length > len(m.data) {
 		return nil, damaged("its grid's section runs past its end")
 	}
-	return remember(&d.layouts, 16, string(m.data[start:start+length]), func() (*layout, error) {
+	return small.Remember(&d.layouts, 16, string(m.data[start:start+length]), func() (*layout, error) {
 		read := readLayout
 		if m.Text("gridType") == unstructuredGrid {
 			read = d.meshLayout

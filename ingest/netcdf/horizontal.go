@@ -79,23 +79,13 @@ func (p *plan) findHorizontal() error {
 func isAxis(v *nc.Variable) bool { return v != nil && len(v.Dimensions) == 1 }
 
 // gridCache keeps the latest geometries by a digest of their coordinates, since files of one source share them.
-type gridCache map[xxh3.Uint128]*geometry
+type gridCache struct{ byDigest map[xxh3.Uint128]*geometry }
 
-func (c gridCache) remember(digest xxh3.Uint128, compute func() (*geometry, error)) (g *geometry, err error) {
-	if g = c[digest]; g != nil {
-		return g, nil
-	}
-	if g, err = compute(); err != nil {
-		return nil, err
-	}
-	if len(c) >= 4 {
-		clear(c)
-	}
-	c[digest] = g
-	return g, nil
+func (c *gridCache) remember(digest xxh3.Uint128, compute func() (*geometry, error)) (*geometry, error) {
+	return small.Remember(&c.byDigest, 4, digest, compute)
 }
 
-func (p *plan) geometry(index []int, cache gridCache) (_ *geometry, err error) {
+func (p *plan) geometry(index []int, cache *gridCache) (_ *geometry, err error) {
 	if p.isUnstructured() {
 		if p.placed == nil {
 			p.placed, err = p.meshGeometry(cache)

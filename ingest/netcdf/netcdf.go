@@ -31,7 +31,7 @@ func Recognise(head []byte) bool {
 type Decoder struct {
 	limits
 	dataset *dataset
-	grids   gridCache
+	grids   *gridCache
 
 	buffers
 	packed                *nc.Variable
@@ -40,7 +40,7 @@ type Decoder struct {
 }
 
 // NewDecoder returns a decoder that has not loaded the library yet.
-func NewDecoder() *Decoder { return &Decoder{limits: usualLimits, grids: gridCache{}} }
+func NewDecoder() *Decoder { return &Decoder{limits: usualLimits, grids: &gridCache{}} }
 
 // Release implements source.Decoder.
 func (d *Decoder) Release() {

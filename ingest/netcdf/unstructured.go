@@ -94,7 +94,7 @@ func (d *dataset) errForeignGrid() error {
 
 // meshGeometry returns the grid of a variable on a mesh. A mesh that an earlier file had is recognised by its centres,
 // and is not built again.
-func (p *plan) meshGeometry(cache gridCache) (*geometry, error) {
+func (p *plan) meshGeometry(cache *gridCache) (*geometry, error) {
 	d, cells := p.dataset, p.Dimensions[p.first]
 	own := d.meshAlong(cells)
 	var lats, lons []float64

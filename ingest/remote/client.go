@@ -78,8 +78,7 @@ func IsLacking(err error) bool {
 
 // Client fetches from any number of servers. It is safe for concurrent use.
 type Client struct {
-	opts    Options
-	fetched atomic.Int64
+	opts Options
 
 	mu    sync.Mutex
 	hosts map[string]*host
@@ -90,9 +89,6 @@ func NewClient(opts Options) *Client {
 	opts.Connections, opts.Patience = cmp.Or(opts.Connections, DefaultConnections), cmp.Or(opts.Patience, 2*time.Minute)
 	return &Client{opts: opts, hosts: map[string]*host{}}
 }
-
-// Fetched returns the bytes that servers have sent so far.
-func (c *Client) Fetched() int64 { return c.fetched.Load() }
 
 // Close drops the connections.
 func (c *Client) Close() {
@@ -247,7 +243,6 @@ func (f *File) try(ctx context.Context, to io.Writer, span Span, isWhole bool) (
 	for span.From+copied < span.To {
 		n, err := r.Read(buffer[:min(int64(len(buffer)), span.To-span.From-copied)])
 		watchdog.Reset(patience / 2)
-		f.client.fetched.Add(int64(n))
 		skipped := min(skip, int64(n))
 		if _, err := to.Write(buffer[skipped:n]); err != nil {
 			return copied, err
