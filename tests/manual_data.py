@@ -1,14 +1,20 @@
 """The files and datasets that the manual's examples name, besides the demo. All are small and made up."""
 
 import bz2
+import gzip
 import json
+import shutil
+import tarfile
+import zipfile
 
+import micaps_files
 import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
 from test_ingest import message
 
+import isotach
 from bench.icosahedron import Icosahedron, encode
 
 T2M, U10, TP, U, V = 167, 165, 228228, 131, 132  # ecCodes' paramIds
@@ -30,6 +36,12 @@ def forecast(lead):
 
 def member(number):
     return message(productDefinitionTemplateNumber=1, number=number, numberOfForecastsInEnsemble=3)
+
+
+def write_all(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
 
 
 def write_files(folder):
@@ -62,9 +74,7 @@ def write_files(folder):
         for name, parameter in {"t2m": T2M, "u10": U10}.items()
         for hour in (0, 12)
     }
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+    write_all(folder, files)
 
     mesh.write_grid(folder / "icon_grid_0026_R03B07_G.nc")
     mesh.write_grid(folder / "mesh.nc")
@@ -88,3 +98,57 @@ def write_dataset(client, name):
         client.write(name, maps(weeks[0].append(weeks[1]), t2m="K"))
     else:
         client.read("demo", "t2m", grid=10, member=[0, 1]).save(name)
+
+
+def write_archives(folder):
+    with zipfile.ZipFile(folder / "download.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(folder / "downloads/era5.nc", "data.nc")
+    with tarfile.open(folder / "gfs_2027013100.tar.gz", "w:gz") as archive:
+        for path in folder.glob("downloads/gfs.*"):
+            archive.add(path, path.name)
+
+
+def write_mrms(folder):
+    product = message(centre=161, discipline=209, parameterCategory=6, parameterNumber=37)
+    (folder / "MRMS_MultiSensor_QPE_01H_Pass2_00.00_20240131-120000.grib2.gz").write_bytes(gzip.compress(product))
+
+
+def write_micaps(folder):
+    grid = micaps_files.mdfs_grid("ECMWF_HR", "TMP", micaps_files.RUN, 24, micaps_files.noise(0), level=850, units="℃")
+    write_all(folder, {"micaps/ECMWF_HR/TMP/850/17030108.024": grid})
+
+
+def write_netcdf(folder):
+    """Files as ERA5, ERA5-Land, WRF and meteva write them. On other pages, downloads/era5 holds GRIB."""
+    (folder / "downloads/era5/t2m.grib2").unlink()
+    maps(time="valid_time", t2m="K", u10="m s**-1", v10="m s**-1", tp="m").to_netcdf(folder / "downloads/era5/data.nc")
+    (folder / "downloads/era5_land").mkdir()
+    shutil.copy(folder / "era5_land.nc", folder / "downloads/era5_land")
+
+    axes = "Time", "south_north", "west_east"
+    lats, lons = np.meshgrid([50, 50.1, 50.2], [7, 7.1, 7.2, 7.3], indexing="ij")
+    wrf = {"XLAT": (axes, [lats]), "XLONG": (axes, [lons]), "Times": ("Time", [b"2026-03-20_03:00:00"])}
+    wrf |= {name: (axes, [lats + lons]) for name in ("T2", "U10", "V10")}
+    wrf["RAINNC"] = axes, [lons], {"description": "ACCUMULATED TOTAL GRID SCALE PRECIPITATION", "units": "mm"}
+    attributes = {"WEST-EAST_GRID_DIMENSION": 5, "SIMULATION_START_DATE": "2026-03-20_00:00:00"}
+    xr.Dataset(wrf, attrs=attributes).to_netcdf(folder / "wrfout_d01_2026-03-20_03")
+
+    maps(data0="K").expand_dims(member=["data0"], level=[0], dtime=[24]).to_netcdf(folder / "blend.nc")
+
+
+def write_store_and_backup(folder):
+    """Makes `data` a small store, since each check of the demo would take a second."""
+    with isotach.open(folder / "backup") as client:
+        client.write("era5", maps(t2m="K"))
+    (folder / "data").unlink()
+    shutil.copytree(folder / "backup", folder / "data")
+
+
+# What only one page needs, or needs in another form than the others.
+FOR_ONE_PAGE = {
+    "archives": write_archives,
+    "grib": write_mrms,
+    "micaps": write_micaps,
+    "netcdf": write_netcdf,
+    "reliability": write_store_and_backup,
+}
