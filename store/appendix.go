@@ -7,17 +7,18 @@ import (
 	"isotach/store/internal/catalog"
 )
 
-// appendix spares the reader of a remote store the trips that would follow. It only repeats what is stored elsewhere
-// and never changes, so any of it may be left out.
+// appendix is extra data at the end of a document that saves a remote reader round trips, such as the byte ranges of the tiles
+// that the document refers to. It only repeats immutable data that is stored elsewhere, so any of it may be left out.
 type appendix []enclosure
 
-// enclosure tells of a blob: where its tiles lie in their file, and what its first tile holds if that is a document.
+// enclosure is an appendix's entry for one blob: the byte ranges of its tiles (directions) and, if its first tile is a
+// document, a copy of that.
 type enclosure struct {
 	at                   Blob
 	directions, document []byte
 }
 
-// maxEnclosedBytes bounds what a leaf says of its segments.
+// maxEnclosedBytes bounds the part of a leaf's appendix that describes segments.
 const maxEnclosedBytes = 1 << 20
 
 func (a *appendix) code(c *catalog.Coder) {
@@ -39,7 +40,8 @@ func (d dataset) learn(a appendix) {
 	}
 }
 
-// direct returns an enclosure without its document. Damage is left for readers to find.
+// direct returns an enclosure with only the byte ranges of a blob's tiles. It ignores errors: whoever reads
+// the tiles will find any damage.
 func (d dataset) direct(ctx context.Context, at Blob, tiles int) enclosure {
 	e := enclosure{at: at}
 	if d.store.bucket != nil {
@@ -48,7 +50,7 @@ func (d dataset) direct(ctx context.Context, at Blob, tiles int) enclosure {
 	return e
 }
 
-// appendixOf returns what a document in a bucket says of the blobs that it names.
+// appendixOf builds the appendix for a document that has just been encoded. Only documents in a bucket get one.
 func (d dataset) appendixOf(ctx context.Context, kind catalog.Kind, written *catalog.Coder) (a appendix, err error) {
 	switch {
 	case d.store.bucket == nil:
@@ -76,7 +78,7 @@ func (d dataset) appendixOfLeaf(ctx context.Context, entries []entry) appendix {
 		defer func() { seen[at] = true }()
 		return !seen[at]
 	}
-	for i := range slices.Backward(entries) { // the newest are the last to be left out
+	for i := range slices.Backward(entries) { // newest first, so that the oldest are dropped if room runs out
 		f := entries[i].current(d)
 		if isNew(f.entry.grid) {
 			a = append(a, d.direct(ctx, f.entry.grid, 1))

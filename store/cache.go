@@ -29,10 +29,10 @@ func (s *Store) Memo() *memo.Cache { return s.memo }
 // Memo is that of the snapshot's store.
 func (s *Snapshot) Memo() *memo.Cache { return s.store.memo }
 
-// What is worked out from documents, as a catalog.Key's View.
+// These values of catalog.Key.View name the data that is derived from a leaf of fields and cached.
 const (
-	viewShelf   = 1 + iota // the holdings that end within a leaf
-	viewHolding            // the holding that a leaf ends with
+	viewShelf   = 1 + iota // the holdings of all runs in a leaf but the last
+	viewHolding            // the holding of a leaf's last run, which may continue in later leaves
 )
 
 func (s *Store) makeCaches(bytes int64) {
@@ -69,7 +69,7 @@ func (d dataset) readDocument(ctx context.Context, at Blob, kind catalog.Kind, w
 	return 0, err
 }
 
-// readCopy is readDocument for one of a document's copies.
+// readCopy reads a document from exactly the given object, without falling back to its twin.
 func (d dataset) readCopy(ctx context.Context, at Blob, kind catalog.Kind, walk func(*catalog.Coder)) (int, error) {
 	document, err := d.fetchDocument(ctx, at, kind)
 	if err != nil {

@@ -16,8 +16,8 @@ type catalogue struct {
 	leadBound [2]field.Seconds
 	runs      catalog.Link
 	variables variableTable
-	// grids are the most recently added ones, so that a grid is stored once without the root growing
-	// where each run has its own.
+	// grids lists the most recently added grids, so that new fields can reuse a stored one. The list is bounded because
+	// in some datasets every run has a grid of its own.
 	grids []storedGrid
 }
 

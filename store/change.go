@@ -19,13 +19,14 @@ type change struct {
 	number int64
 	time   moment
 	parent Blob
-	// holds is a past commit that the change refers to, or 0.
+	// holds is the number of a past commit that this change tags, or 0. The change must not land once that is swept.
 	holds int64
-	// head is the newest one, having taken in the time. If misdated is set, this change has to correct that.
+	// head is the current head, with its clock updated to now. If misdated is set, earlier commits were stamped by a
+	// wrong clock, and this change corrects them.
 	head     head
 	misdated *misdating
 	out      *documentWriter
-	// merged takes the tiles that the commit itself makes, of reports.
+	// merged stores the tiles that the commit itself encodes when it merges station reports.
 	merged    *packer
 	keepAlive func(context.Context) error
 
@@ -97,7 +98,8 @@ func (c *change) discard(ctx context.Context, cause error) error {
 	return c.out.discard(ctx, cause)
 }
 
-// interpose puts a commit with some catalogue before the change's own. The head passes over it, so it is never the newest.
+// interpose inserts an extra commit with the given catalogue before the change's own, for a copied tag to point at. The
+// head skips that commit, so it is never the newest.
 func (c *change) interpose(ctx context.Context, cat *catalogue) (number int64, doc Blob, err error) {
 	m := commit{number: c.number, time: c.time, parent: c.parent, commitExtra: commitExtra{c.base.name, true}}
 	if m.catalogue, err = c.out.Write(ctx, catalog.CatalogueDocument, cat.code); err == nil {
@@ -135,7 +137,7 @@ func (c *change) write(ctx context.Context) (h head, err error) {
 	}
 	h = head{Dataset: c.base.name, Commit: c.number, Exists: c.next != nil, ReadsSince: c.head.ReadsSince, Clock: c.head.Clock}
 	if c.next != nil && c.next.settings.Retention.Policy != c.base.Policy() {
-		h.Clock.Doubted, h.Clock.Prior.Doubted = 0, 0 // whoever sets a policy has been told what it takes
+		h.Clock.Doubted, h.Clock.Prior.Doubted = 0, 0 // setting a policy also vouches for the clock
 	}
 	if h.Doc, err = c.out.writeCommit(ctx, &m); err != nil {
 		return h, err

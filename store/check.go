@@ -104,7 +104,7 @@ func (c *checker) walkTags(ctx context.Context) error {
 		}
 		if c.Fields = fields; fault.KindOf(err) == fault.Corrupt {
 			c.inCatalogue("", err)
-		} else if err != nil && fault.KindOf(err) != fault.Expired { // as it is once it has been untagged
+		} else if err != nil && fault.KindOf(err) != fault.Expired { // Expired: it was untagged meanwhile
 			return err
 		}
 	}
@@ -117,7 +117,8 @@ type checker struct {
 	snapshot *Snapshot
 	report   func(Damage)
 
-	// All is checked up to this field, which is nil at the start of a variable.
+	// variable and last mark how far the check has come, so that it can resume in a newer snapshot. last is
+	// nil at the start of a variable.
 	variable         variableID
 	last             *entry
 	segments         map[Blob]bool
@@ -170,7 +171,7 @@ func (c *checker) walk(ctx context.Context) error {
 	return nil
 }
 
-// blobCheck is the check of one field's map, or of the segment that starts with it.
+// blobCheck is the check of one field's map, or of a whole segment, which is reported under its first field.
 type blobCheck struct {
 	storedField
 	kind   Kind

@@ -40,7 +40,7 @@ func (w *Write) Commit(ctx context.Context, sealing Sealing) (Receipt, error) {
 	return receipt, err
 }
 
-// readPieces returns the manifests that count, and the objects of all attempts.
+// readPieces returns the manifest of each piece's last attempt, and the objects of all attempts.
 func (w *Write) readPieces(ctx context.Context) (pieces []*manifest, objects []ObjectID, err error) {
 	records, err := listRecords[[]attempt](ctx, w.store.driver, piecesTable(w.ID()))
 	if err != nil {
@@ -70,7 +70,7 @@ type merger struct {
 	options *WriteOptions
 	pieces  []*manifest
 	grids   map[grid.ID]Blob
-	// touched lists the runs that the write names, once for each variable.
+	// touched lists the runs that the write has fields for. A run appears once for each of its variables.
 	touched   []field.Time
 	receipt   Receipt
 	inspector inspector
@@ -135,7 +135,7 @@ func (m *merger) merge(ctx context.Context, sealing Sealing) error {
 	return err
 }
 
-// content returns what the dataset will hold with the pieces.
+// content returns the kind of data and the station schema that the dataset will have once the pieces are added.
 func (m *merger) content() (kind Kind, schema station.Schema, err error) {
 	schema = m.base.Stations()
 	for _, piece := range m.pieces {
@@ -264,7 +264,8 @@ func (m *merger) mergeField(ctx context.Context, id variableID, a arrival, s *st
 	return m.addVersion(ctx, id, entry{key: a.key, ensembleSize: s.ensembleSize, alongGrid: s.alongGrid, hybrid: s.hybrid, version: s.version}, old, a.grid, edit)
 }
 
-// changedMeanwhile is the error for what was staged without tiles, because the dataset held them then.
+// changedMeanwhile is the error for a field or file that was staged without tiles, because the dataset already had the
+// same values, and that has since been removed or replaced there.
 func (d dataset) changedMeanwhile(what fmt.Stringer) error {
 	return fault.Conflict.Errorf("%s was removed or replaced in dataset %q while this write was under way: write it again", what, d.name)
 }
@@ -294,7 +295,8 @@ func (m *merger) addVersion(ctx context.Context, id variableID, e entry, old *en
 	return nil
 }
 
-// account counts an entry in place of the old one, and gives a new one its grid, unless that is nil.
+// account updates the totals for e taking the place of old. If there is no old entry, it also stores e's grid, on, which
+// is nil for reports and files.
 func (m *merger) account(ctx context.Context, run *runEntry, e, old *entry, on *grid.Grid) (err error) {
 	if old == nil && on != nil {
 		e.grid, err = m.storeGrid(ctx, on)

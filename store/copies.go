@@ -9,7 +9,8 @@ import (
 	"isotach/tiling"
 )
 
-// What a remote store has sent is kept as it came: documents in memory, and with Options.DiskCache those and tiles on disk.
+// This file caches the raw bytes that a remote store has sent: documents in memory and, with Options.DiskCache, both
+// documents and tiles on disk.
 
 func (d dataset) diskKey(at Blob) string { return d.name + "/" + at.String() }
 
@@ -34,7 +35,8 @@ func (d dataset) copyOf(ctx context.Context, at Blob, kind catalog.Kind) (docume
 	return document, nil
 }
 
-// readKept is readDocument for readers, whom a copy serves as well.
+// readKept is like readDocument, but on a remote store it uses the cached bytes. Checks must use readDocument, which
+// reads what is really stored.
 func (d dataset) readKept(ctx context.Context, at Blob, kind catalog.Kind, walk func(*catalog.Coder)) (int, error) {
 	if d.remote() {
 		if document, err := d.copyOf(ctx, at, kind); err == nil {
@@ -46,7 +48,7 @@ func (d dataset) readKept(ctx context.Context, at Blob, kind catalog.Kind, walk 
 	return d.readDocument(ctx, at, kind, walk)
 }
 
-// fetchAhead gets copies of some leaves together, which are about to be read one after another.
+// fetchAhead fetches and caches, in parallel, leaves that the caller is about to read one after another.
 func (d dataset) fetchAhead(ctx context.Context, leaves []catalog.Link) {
 	if d.remote() && len(leaves) > 1 {
 		_ = inParallel(len(leaves), func(i int) error {
@@ -83,7 +85,8 @@ func (d dataset) fetchTiles(ctx context.Context, refs []TileRef, wanted []int, i
 	})
 }
 
-// readWritten takes those of some tiles that a bucket's driver still has from writing them, and returns the others.
+// readWritten reads tiles from the temporary files that a bucket's driver keeps after an upload. It returns the indexes
+// of the wanted tiles that it did not find there.
 func (d dataset) readWritten(refs []TileRef, wanted []int, into [][]byte) (rest []int) {
 	if d.store.bucket == nil {
 		return wanted

@@ -18,9 +18,10 @@ import (
 type CopyOptions struct {
 	// CommitBytes is about how much is copied between commits, and so what an interruption loses.
 	CommitBytes int64
-	// Quick trusts what the destination has already, where a copy would read it and mend it from the source.
+	// Quick skips checking the data that the destination already has. Otherwise Copy reads that data, and
+	// mends any damage from the source.
 	Quick bool
-	// Progress hears how many of the source's bytes have been copied or were found in place.
+	// Progress is called with how many of the source's bytes have been copied or were already in the destination.
 	Progress func(done, total int64)
 }
 
@@ -97,24 +98,25 @@ type copier struct {
 	CopyOptions
 	from, to dataset
 	at       copyCursor // as of the last commit
-	// Segments may span runs, and so batches. This says where they went, and holds for as long as no one else
-	// has committed since lastCommit.
+	// segments maps the source's segments that the last batch copied to their places in the destination, because a
+	// segment may span runs and so batches. It is valid only if nobody else has committed since lastCommit.
 	segments   map[Blob]Blob
 	lastCommit int64
 	// redescribes is set if the source has changed more recently than the destination. So a backup follows a
 	// description that has been corrected, and restoring from an old backup does not undo the correction.
 	redescribes bool
-	// careful has the next batch read what it is about to copy, as the last attempt met damage.
+	// careful makes the next batch verify each field before copying it. It is set after a batch has met damage.
 	careful bool
-	lost    int // of the destination's fields
+	lost    int // how many of the destination's fields are damaged beyond mending
 }
 
-// copyCursor says how far a copy has come: all is done before a run, and in it up to a variable.
+// copyCursor says how far a copy has come: all runs before run are done, and so are that run's variables
+// with ids up to variable.
 type copyCursor struct {
 	Copied
 	run      field.Time
 	variable variableID
-	// grown tells whether the run is still as it was when its first variables were copied.
+	// grown is the source run's runEntry.grown when its copy began. If that changes, the run is started again.
 	grown  int64
 	passed int64
 	ended  bool
@@ -137,11 +139,11 @@ type copyBatch struct {
 
 	arrivals map[*variable][]copiedField // by the source's variable
 	fields   int
-	// whole has the source's runs that are complete with this batch, if there is anything to say of them.
+	// whole has the source's runs that this batch finishes, and whose seal, pin or series state may have to be copied.
 	whole []*runEntry
 }
 
-// copiedField is an entry for the destination, whose tiles are there.
+// copiedField is an entry for the destination's catalogue, whose tiles have been copied there.
 type copiedField struct {
 	entry
 	on  *grid.Grid
@@ -289,7 +291,8 @@ func (b *copyBatch) arrival(ctx context.Context, e *entry) (f copiedField, err e
 	return f, err
 }
 
-// predecessor returns the destination's entry of that identity, and refuses a field that does not fit its run.
+// predecessor returns the destination's entry with the same key, or nil. It refuses a field that does not fit the rest of
+// its run there, such as one on another grid.
 func (f *copiedField) predecessor(ctx context.Context, v *variable, held *catalog.Finder[entry]) (*entry, error) {
 	if f.on == nil {
 		return held.Find(ctx, f.key)
@@ -298,7 +301,7 @@ func (f *copiedField) predecessor(ctx context.Context, v *variable, held *catalo
 	return old, err
 }
 
-// reconcile makes f the destination's entry with what it lacks of the source's.
+// reconcile sets f to the destination's entry plus the versions, or the newer segment, that only the source has.
 func (b *copyBatch) reconcile(ctx context.Context, f *copiedField, to *variable, source storedField) error {
 	theirs, held := slices.Collect(source.entry.versions), 0
 	if f.old != nil {
@@ -309,7 +312,8 @@ func (b *copyBatch) reconcile(ctx context.Context, f *copiedField, to *variable,
 	if shared == held && shared < len(theirs) {
 		return b.addVersions(ctx, f, to, source, theirs[shared:])
 	}
-	// The source may have built or merged its segments since. The size of a share tells them apart.
+	// The source may have built or merged its segments since the last copy. Object ids differ between stores, so the rest
+	// of the placement, such as the field's share of the size, shows whether the segment is the same.
 	place := source.version.series
 	place.segment = f.series.segment
 	if f.digest != source.version.digest || f.coding != source.version.coding || place == f.series {
@@ -328,7 +332,8 @@ func (b *copyBatch) addVersions(ctx context.Context, f *copiedField, to *variabl
 		next, readable, err := b.soundPart(ctx, source)
 		if err == nil && !readable {
 			err = fault.Corrupt.Errorf("%s is damaged in the source", source)
-			// A field can do without the values that it replaced, but reports add up.
+			// A damaged older version of a field can be skipped. One of reports cannot, as each version has
+			// only the changed rows.
 			if source.version != &source.entry.version && b.source.Kind() != Stations {
 				if err = b.leave(ctx, err); err == nil {
 					continue

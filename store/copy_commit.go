@@ -56,7 +56,7 @@ func (b *copyBatch) apply(ctx context.Context, c *change) error {
 	return nil
 }
 
-// adopt resolves another dataset's variable, and learns its aliases.
+// adopt finds or adds the variable that matches one of the source store, and adds that one's aliases to it.
 func (t *variableTable) adopt(theirs *variable, replace bool) (*variable, error) {
 	ours, err := t.resolve(theirs.Variable, replace)
 	for i := 0; err == nil && i < len(theirs.aliases); i++ {
@@ -103,7 +103,7 @@ func (b *copyBatch) takeState(ctx context.Context, c *change, theirs *runEntry) 
 	if r, err := c.run(ctx, theirs.time); err != nil {
 		return err
 	} else if r == nil || r.fields < theirs.fields {
-		b.at.variable = 0 // it was removed meanwhile, and so were the variables that came before
+		b.at.variable = 0 // the run was removed from the destination meanwhile, so copy all its variables again
 		return errStale
 	}
 	r, err := c.editRun(ctx, theirs.time)

@@ -36,7 +36,7 @@ func (at *copyCursor) leftRun() bool {
 	return len(at.Left) > 0 && at.Left[len(at.Left)-1].Run == at.run
 }
 
-// shortfall returns the error of a copy that has gone to the end, and left something.
+// shortfall returns the error for a finished copy that had to leave runs out or could not mend damage, or else nil.
 func (c *copier) shortfall() error {
 	const listed = 20
 	kind, lines := fault.Conflict, []string(nil)
@@ -92,7 +92,8 @@ func (b *copyBatch) conflict(ctx context.Context, run field.Time, isHeld bool) e
 	return nil
 }
 
-// sharedVersions counts the first versions that two entries have in common, and reports whether one can follow from the other.
+// sharedVersions counts the leading versions that two entries have in common. The entries are related if one's history
+// continues the other's, or if their current values are equal.
 func (b *copyBatch) sharedVersions(old, source *entry) (shared int, related bool) {
 	if old == nil {
 		return 0, true
@@ -101,11 +102,11 @@ func (b *copyBatch) sharedVersions(old, source *entry) (shared int, related bool
 	for shared < min(len(ours), len(theirs)) && ours[shared].digest == theirs[shared].digest {
 		shared++
 	}
-	// Versions of reports add up, so their last ones being equal says nothing of the rest.
+	// Each version of reports has only the changed rows, so equal last versions do not mean equal reports.
 	return shared, shared == min(len(ours), len(theirs)) || old.digest == source.digest && b.source.Kind() != Stations
 }
 
-// soundPart returns what can be read of a version. Only a careful batch looks.
+// soundPart returns a version without its damaged layouts. Unless the batch is careful, it assumes that there are none.
 func (b *copyBatch) soundPart(ctx context.Context, f storedField) (_ version, readable bool, err error) {
 	var found flaws
 	if b.careful {

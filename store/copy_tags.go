@@ -183,7 +183,7 @@ func copyTree[T any](ctx context.Context, c *change, from *catalog.Tree[T], edit
 	return to.Finish(ctx)
 }
 
-// keptFields is a variable in a snapshot and in each of its tags.
+// keptFields finds a variable's fields in a snapshot and in each of the dataset's tagged snapshots.
 type keptFields []*catalog.Finder[entry]
 
 func (s *Snapshot) keptFields(ctx context.Context, of *variable) (keptFields, error) {
@@ -201,7 +201,8 @@ func (s *Snapshot) keptFields(ctx context.Context, of *variable) (keptFields, er
 	return kept, nil
 }
 
-// find returns a version whose tiles can stand for those of another store's, or nil.
+// find returns a stored version with the same key, values and coding as one of the source store, so that its tiles can be
+// reused. It returns nil if there is none.
 func (k keptFields) find(ctx context.Context, of *entry, like *version) (*version, error) {
 	for _, fields := range k {
 		e, err := fields.Find(ctx, of.key)

@@ -29,7 +29,7 @@ func (e *entry) marks() (m catalog.Marks) {
 	return m
 }
 
-// Irregularities say where a variable's fields differ from its description, or leave it open.
+// Irregularities say how some of a variable's fields depart from its description.
 type Irregularities struct {
 	// UnknownPeriod is set if some sum, mean or extreme does not say what span it covers.
 	UnknownPeriod bool
@@ -53,7 +53,7 @@ func (s *Snapshot) Irregularities(ctx context.Context, fullName string, from, to
 	if v == nil || v.Statistic == field.Instant {
 		return found, nil
 	}
-	// At lead 0 of a forecast, a running total starts.
+	// In a forecast, a running total rightly has no period at lead 0, so only later leads count.
 	unknown := markNoPeriodLater
 	if s.Analysis() {
 		unknown = markNoPeriodAtStart

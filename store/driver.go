@@ -32,8 +32,8 @@ type Driver interface {
 	Swap(ctx context.Context, table, key string, old, value []byte) (bool, error)
 	// Drop removes all records of a table.
 	Drop(ctx context.Context, table string) error
-	// Epoch is a quick hint that spares the store from asking for a record again. It changes with every
-	// Swap through this driver and, where that is cheap to know, with those of other processes.
+	// Epoch returns a number that changes when a record may have, so that the store can go on using the records that it has
+	// cached. It changes with every Swap through this driver and, where that is cheap to know, with those of other processes.
 	Epoch() uint64
 
 	// MakeRoom gives up any space that the driver has set aside, and reports whether there was some. The
@@ -59,12 +59,13 @@ type HeadKeeper interface {
 	KeepHead(dataset string, head []byte)
 	// KeptHead returns nil if there is none.
 	KeptHead(dataset string) []byte
-	// OtherDatasets names the datasets that have objects or a kept head, apart from some. If it does not know a
-	// name, it gives a stand-in that fails CheckName, and that Objects and Read accept.
+	// OtherDatasets names the datasets that have objects or a kept head and are not in known. For one whose name is lost,
+	// it returns a placeholder that fails CheckName, but that Objects and Read accept.
 	OtherDatasets(known []string) ([]string, error)
 }
 
-// ReadOnlyDriver is a Driver that may be unable to change its storage. Its records are then a copy of its own.
+// ReadOnlyDriver is a Driver that may be unable to change its storage. The local driver then works on a
+// private copy of the records, in memory.
 type ReadOnlyDriver interface {
 	Driver
 	// ReadOnly says why nothing can be written, or returns nil.
@@ -100,5 +101,5 @@ type TileRef struct {
 	Index int32
 }
 
-// address is the same for all ways of naming the tile.
+// address returns the tile's object and absolute index, which are the same whichever blob the ref counts from.
 func (r TileRef) address() Blob { return r.Blob.Skip(int64(r.Index)) }

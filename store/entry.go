@@ -42,7 +42,7 @@ type placement struct {
 	bytes int64
 }
 
-// labelBytesPerWeight is about the size of a field's entry.
+// labelBytesPerWeight is about the size of a field's entry, so a label of that many bytes weighs as much in a leaf.
 const labelBytesPerWeight = 64
 
 var fieldSchema = &catalog.Schema[entry]{
@@ -78,7 +78,7 @@ func codeHybrid(c *catalog.Coder, h **field.Hybrid) {
 	c.Flags(&(*h).IsHeight)
 }
 
-// learns reports whether some coefficients are news to the entry.
+// learns reports whether h has hybrid-level coefficients that the entry lacks, or that differ from its own.
 func (e *entry) learns(h *field.Hybrid) bool { return h != nil && (e.hybrid == nil || *e.hybrid != *h) }
 
 func (v *version) code(c *catalog.Coder) {
@@ -153,7 +153,8 @@ func (e *entry) replace(next version) {
 	e.replaced, e.version = append(slices.Clip(e.replaced), old), next
 }
 
-// setMap gives a version other map tiles of the same values. A segment is of no use with another coding.
+// setMap points a version at other map tiles of the same values. If their coding differs, the version loses its place in
+// a segment, which was built with the old coding.
 func (v *version) setMap(coding tiling.Coding, tiles Blob, bytes int64) {
 	if coding != v.coding {
 		v.series = placement{}

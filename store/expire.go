@@ -69,7 +69,7 @@ type assessor struct {
 
 func (a assessor) assess(p *policy, r *runEntry) Verdict {
 	v := Verdict{Run: r.time, Fate: Keep, Pinned: r.pinned, Bytes: r.bytes, Age: a.head.Clock.age(r.stored, a.now)}
-	// After reads were lost, it takes up to two periods until a whole one has been counted.
+	// After the counts of reads were lost, it takes up to two periods until a whole period has been counted again.
 	if p.Adaptive() && a.now.Since(a.head.ReadsSince) >= 2*p.Period {
 		v.Reads = p.tally(r, a.tallies, a.now).Tally
 	}
@@ -79,7 +79,7 @@ func (a assessor) assess(p *policy, r *runEntry) Verdict {
 	case r.pinned:
 	case over(p.Lifetime):
 		v.Fate = Expire
-	case over(p.MapLifetime) && !r.mapsDropped && r.marks() == 0: // the series layout is made from the maps
+	case over(p.MapLifetime) && !r.mapsDropped && r.marks() == 0: // sealed, and its series built from the maps
 		v.Fate = DropMaps
 	}
 	return v
@@ -188,7 +188,7 @@ func (s *Store) Expire(ctx context.Context, name string, opts ExpireOptions) (Ex
 	return expiry, err
 }
 
-// readTallies starts the count of reads anew if a record of them is damaged.
+// readTallies loads the counts of reads. If one of their records is damaged, it drops them all and counting starts anew.
 func (a *assessor) readTallies(ctx context.Context, d dataset, dryRun bool) (err error) {
 	if a.tallies, err = d.readTallies(ctx); fault.KindOf(err) != fault.Corrupt {
 		return err
@@ -206,7 +206,7 @@ func (a *assessor) readTallies(ctx context.Context, d dataset, dryRun bool) (err
 	return d.store.driver.Drop(ctx, readsTable(d.name))
 }
 
-// newest returns the snapshot that the driver has now, for upkeep that is about to act on it.
+// newest returns the newest snapshot without trusting the cached head, for upkeep that is about to act on it.
 func (d dataset) newest(ctx context.Context) (*Snapshot, error) {
 	d.refresh()
 	return d.store.Snapshot(ctx, d.name, 0)

@@ -7,8 +7,8 @@ import (
 	"isotach/store/internal/catalog"
 )
 
-// dropMaps takes the map layout from those fields of some runs that are in the series layout too. Confirm
-// says, within the commit, which of the runs it is still due for.
+// dropMaps removes the maps of those fields of the runs that are also in the series layout. It calls confirm within the
+// commit, to learn which of the runs should still lose their maps.
 func (d dataset) dropMaps(ctx context.Context, runs []*runEntry, confirm func(*change) ([]field.Time, error)) error {
 	s, err := d.newest(ctx)
 	if err != nil {
@@ -46,14 +46,14 @@ type mapDrop struct {
 	rebuilt map[field.Time]bool
 }
 
-// isSpare reports whether a version has a map, and a segment that has been found sound.
+// isSpare reports whether a version's map can be dropped, because its segment has been read and found sound.
 func (d *mapDrop) isSpare(v *version) bool {
 	damaged, inspected := d.inspector.segments[v.series.segment]
 	return !v.tiles.IsZero() && inspected && !damaged
 }
 
-// rescueMaps copies the maps that must stay out of the objects whose other maps go. One replaced field, or one
-// of a single time, would otherwise keep a whole object on disk.
+// rescueMaps copies the maps that must stay into new objects, if they share an object with maps that are dropped.
+// Otherwise a single map without a segment, such as that of a replaced field, would keep the whole object on disk.
 func (d *mapDrop) rescueMaps(ctx context.Context, s *Snapshot, run field.Time) error {
 	var needed []storedField
 	going := map[ObjectID]bool{}

@@ -110,12 +110,12 @@ func (p *Piece) AddFile(ctx context.Context, f File, content io.Reader) error {
 	return p.stageParcel(ctx, parcelVariable(Files, f.Path), s, tiles)
 }
 
-// spill reads a file and describes it in v. It returns the tile of a file that has only one, and writes out
-// those of any other.
+// spill reads a file, and sets its size and digest in v. If the file fits in one tile, spill returns that tile. Otherwise
+// it writes the tiles to out, and returns nil.
 func (w *Write) spill(ctx context.Context, content io.Reader, out *documentWriter, v *version) (only [][]byte, err error) {
 	tile, sum := make([]byte, parcelHeader+fileTileBytes), xxh3.New()
 	for ended := false; !ended; {
-		// io.ReadFull would pass off a source that was cut short, and says so, as a short last tile.
+		// io.ReadFull would not do: a source's own io.ErrUnexpectedEOF would look like a short last tile.
 		size := parcelHeader
 		for size < len(tile) && !ended {
 			n, err := content.Read(tile[size:])
@@ -241,7 +241,7 @@ type readerAt func([]byte, int64) (int, error)
 
 func (r readerAt) ReadAt(into []byte, offset int64) (int, error) { return r(into, offset) }
 
-// readFileTiles reads a step of tiles from one onwards, into the room of the last step.
+// readFileTiles reads up to stepBytes of a file, starting at tile first. It reuses the buffers in room.
 func (s *Snapshot) readFileTiles(ctx context.Context, f File, first int64, room [][]byte) ([][]byte, error) {
 	count := int(min(stepBytes/fileTileBytes, (f.Size-1)/fileTileBytes+1-first))
 	refs, wanted, tiles := make([]TileRef, count), make([]int, count), make([][]byte, count)

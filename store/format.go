@@ -26,7 +26,7 @@ func (s *Store) readFormat(ctx context.Context) ([]byte, error) {
 	return raw, err
 }
 
-// checkFormat changes nothing in a store that has a format.
+// checkFormat refuses a newer format, and records this build's in a new store. It leaves an older format as it is.
 func (s *Store) checkFormat(ctx context.Context) error {
 	raw, err := s.readFormat(ctx)
 	if err != nil || raw != nil {
@@ -35,7 +35,7 @@ func (s *Store) checkFormat(ctx context.Context) error {
 	return s.raiseFormat(ctx)
 }
 
-// raiseFormat comes before anything is written that an older build would misread.
+// raiseFormat records this build's format. It must be called before writing anything that an older build would misread.
 func (s *Store) raiseFormat(ctx context.Context) error {
 	for !s.formatIsOurs.Load() {
 		raw, err := s.readFormat(ctx)

@@ -7,7 +7,8 @@ import (
 	"isotach/store/internal/catalog"
 )
 
-// A bucket charges for each request. So a sealed run whose maps came in more than a few small objects gets one large one.
+// A bucket charges for each request. So if a sealed run's maps lie in more than fewObjects small objects,
+// they are moved into one large object.
 const (
 	smallObjectBytes = 8 << 20
 	fewObjects       = 8
@@ -36,7 +37,7 @@ func (d dataset) gatherMaps(ctx context.Context, runs []*runEntry) error {
 	if err != nil {
 		return err
 	}
-	// It inspects no segment, and so drops no map.
+	// This mapDrop only moves maps. It drops none, because it has inspected no segment.
 	plan := mapDrop{mover: m, moved: map[Blob]Blob{}, rebuilt: map[field.Time]bool{}}
 	for i := 0; err == nil && i < len(scattered); i++ {
 		plan.moved[scattered[i].version.tiles], err = m.moveMap(scattered[i])

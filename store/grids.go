@@ -55,7 +55,8 @@ type gridRewriter struct {
 	moved map[Blob]Blob
 }
 
-// rewrite returns the new place of a grid's document, or the old one if nothing has the grid any more.
+// rewrite writes a grid's document again, and returns its new place. If the document is damaged, the grid comes from a
+// newer document of the same grid or from elsewhere. If neither has it, rewrite returns the old place.
 func (r *gridRewriter) rewrite(ctx context.Context, doc Blob, elsewhere func() *grid.Grid) (Blob, error) {
 	if to, ok := r.moved[doc]; ok {
 		return to, nil

@@ -15,7 +15,7 @@ type head struct {
 	Commit int64 `json:"commit"`
 	Doc    Blob  `json:"doc"`
 	Exists bool  `json:"exists"`
-	// Oldest is the first commit that no sweep has given up.
+	// Oldest is the oldest commit whose snapshot no sweep has expired.
 	Oldest int64 `json:"oldest"`
 	// Fences counts the times that the head was changed only to make swaps in flight fail.
 	Fences int64 `json:"fences"`
@@ -76,13 +76,13 @@ func (d dataset) fence(ctx context.Context) (head, error) {
 // headLifetime bounds how long a commit stays unseen where the driver's epoch does not tell of it.
 const headLifetime = 250 * time.Millisecond
 
-// seenHead is a head as it was lately, and the snapshot that it points at.
+// seenHead is a cached head, and the snapshot that it points at.
 type seenHead struct {
 	head
 	snapshot *Snapshot
 	epoch    uint64
 	read     time.Time
-	// renewing is set once someone has begun to read its successor.
+	// renewing is set once a goroutine has begun to read the head again in the background.
 	renewing atomic.Bool
 }
 
@@ -127,8 +127,8 @@ func (d dataset) current(ctx context.Context) (*seenHead, error) {
 	}
 }
 
-// renew reads a remote head before the last one is too old, so that steady readers never wait for it. If the head has
-// moved or cannot be read, the last one runs out, and a reader finds out.
+// renew reads a remote head in the background before the cached one expires, so that steady readers never wait for it. If
+// the head has moved or cannot be read, the cached one just expires, and the next reader reads the head itself.
 func (d dataset) renew(ctx context.Context, last *seenHead) {
 	var err error
 	defer fault.Recover(&err)
@@ -148,8 +148,8 @@ func (d dataset) refresh() {
 	}
 }
 
-// remember is refresh, and also has the head kept in memory while the dataset does not exist yet. Readers do
-// not ask for that, as their mistyped names would pile up.
+// remember is like refresh, but also makes current cache the head of a dataset that does not exist yet. Only writers call
+// it, as readers' mistyped names would pile up in the cache.
 func (d dataset) remember() {
 	d.store.heads.Store(d.name, &seenHead{snapshot: &Snapshot{dataset: d, root: noRoot}})
 }
@@ -164,7 +164,7 @@ func (d dataset) overtaken(ctx context.Context, h head, err error) bool {
 	return err == nil && now.value.Oldest > h.Oldest
 }
 
-// recovered reports whether err came of a head that was out of date, and has now been replaced.
+// recovered tries to restore the head if err reports damage, and reports whether that led to a newer commit than h.
 func (d dataset) recovered(ctx context.Context, h head, err error) bool {
 	if fault.KindOf(err) != fault.Corrupt {
 		return false

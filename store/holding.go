@@ -73,7 +73,8 @@ func (h *Holding) AsOf(t time.Time) *Holding {
 	return then
 }
 
-// arrange works out the rest of a holding from its versions. It shares the axes of one with fields like its own.
+// arrange fills in a holding's axes and cells from its versions. If like has the same members, levels and steps, the two
+// share their axes to save memory.
 func (h *Holding) arrange(like *Holding) error {
 	h.earliest, h.latest = h.versions[0].Available, h.versions[0].Available
 	alike := len(h.versions) == len(like.versions)

@@ -8,7 +8,7 @@ import (
 
 // inspector reads stored tiles to tell whether they are damaged. Its zero value is ready for use.
 type inspector struct {
-	// segments has the verdicts so far, as many fields share one.
+	// segments says of each segment read so far whether it is damaged, as many fields share one segment.
 	segments map[Blob]bool
 }
 
@@ -47,7 +47,8 @@ func (i *inspector) segmentIsDamaged(ctx context.Context, f storedField) (bool, 
 	return damaged, nil
 }
 
-// unreadable reads an extent, unless finding it has failed, and tells damage from other errors.
+// unreadable reads all of an extent, and reports whether it is damaged. It takes the error of looking the extent up, and
+// returns only errors other than damage.
 func (d dataset) unreadable(ctx context.Context, x extent, err error) (bool, error) {
 	if err == nil {
 		err = d.readExtent(ctx, x, func(_ int, _ []byte, err error) error { return err })

@@ -51,7 +51,8 @@ func joinKinds(a, b Kind) (Kind, error) {
 	return cmp.Or(a, b), nil
 }
 
-// parcelVariable stands in the catalogue for the files of a path or, without a name, for all reports.
+// parcelVariable returns the pseudo-variable under which the catalogue keeps the files of one path or, with an empty
+// name, all station reports.
 func parcelVariable(kind Kind, name string) field.Variable {
 	return field.Variable{Name: name, LevelType: string(kind), SingleLevel: true, Statistic: field.Instant}
 }
@@ -63,7 +64,7 @@ func (s *Snapshot) parcels(kind Kind, name string) *catalog.Tree[entry] {
 	return s.fieldTree(s.variables.byName[parcelVariable(kind, name).FullName()])
 }
 
-// label is how people know a variable of a dataset of this kind.
+// label returns a variable's name for messages: its full name, the path of files, or "reports".
 func (k Kind) label(v *variable) string {
 	if k == Grids {
 		return v.FullName()

@@ -21,7 +21,7 @@ type Listed struct {
 	head     []byte
 }
 
-// listing is all heads as they were lately, those of removed datasets included.
+// listing is a cached list of all datasets, those that were removed included.
 type listing struct {
 	all   []Listed
 	epoch uint64

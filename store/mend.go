@@ -122,7 +122,8 @@ type variableRepair struct {
 	variable *variable
 	mover    *mover // nil until there is something to mend
 	repairs  []*repair
-	// segments says where the backup's have gone, and remakes which maps to make from each of our own.
+	// segments maps the backup's segments to their copies in this store. remakes lists, for each of this store's
+	// segments, the fields whose maps are to be rebuilt from it.
 	segments map[Blob]Blob
 	remakes  map[Blob][]storedField
 }
@@ -297,7 +298,7 @@ func (c *change) applyRepairs(ctx context.Context, id variableID, repairs []*rep
 	return applied, err
 }
 
-// putMended stores a field's new entry, and has its run's series looked at again.
+// putMended stores a field's new entry, and marks its run so that the next BuildSeries looks at that variable again.
 func (c *change) putMended(ctx context.Context, id variableID, old *entry, e entry, edit *catalog.Editor[entry]) error {
 	run, err := c.editRun(ctx, e.key.Run)
 	if err != nil {

@@ -84,8 +84,8 @@ func (d dataset) readExtent(ctx context.Context, x extent, visit func(index int,
 	return nil
 }
 
-// mover is a write of tiles that are stored already, in this dataset or another. They are copied as they are,
-// in the background.
+// mover is a write that copies stored tiles, from this store or another, into new objects. It copies them in the
+// background, without decoding them.
 type mover struct {
 	*Write
 	// The layouts share no object, so that one can go without the other.
@@ -128,7 +128,7 @@ func (m *mover) moveSegment(f storedField) (Blob, error) {
 	return m.move(f, m.segments, x, catalog.Wrap(catalog.SegmentDocument, body))
 }
 
-// move copies an extent into a new blob, after some documents.
+// move starts to copy an extent into a new blob, and returns that blob. Any documents become its first tiles.
 func (m *mover) move(f storedField, to *packer, x extent, documents ...[]byte) (Blob, error) {
 	ctx := m.working
 	if err := ctx.Err(); err != nil {

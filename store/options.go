@@ -61,7 +61,7 @@ type WriteOptions struct {
 	Attributes map[string]string `json:"attributes,omitempty"`
 	// MustBeNew makes it a conflict if the dataset exists.
 	MustBeNew bool `json:"must_be_new,omitempty"`
-	// KeepGoing has the commit leave out the station reports that conflict, where it would fail.
+	// KeepGoing makes the commit leave out the station reports that conflict, instead of failing.
 	KeepGoing bool `json:"keep_going,omitempty"`
 	// SealLead, if set, is the model's last lead. SealKnown leaves a run open until it has reached it.
 	SealLead field.Seconds `json:"seal_lead,omitempty"`

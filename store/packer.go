@@ -23,7 +23,7 @@ const (
 	maxBucketObjectBytes = 64 << 20
 )
 
-// sharedRun stands for all the runs in the shared object.
+// sharedRun is the openObject.run of the object that small runs share.
 const sharedRun = field.MinTime
 
 // packer lays blobs out in objects. It is safe for concurrent use.
@@ -48,7 +48,7 @@ type openObject struct {
 	users int
 }
 
-// slot is a blob that is being filled.
+// slot is the range of an open object's tiles that is reserved for one blob.
 type slot struct {
 	Blob
 	object *openObject
@@ -164,7 +164,7 @@ func (p *packer) ids() []ObjectID {
 	return ids
 }
 
-// deleteObjects goes on after a failure and after the caller has given up, as it is how they clean up.
+// deleteObjects is used to clean up, so it goes on after a failure, and even if ctx is cancelled.
 func (d dataset) deleteObjects(ctx context.Context, ids []ObjectID) (freed int64, err error) {
 	for _, id := range ids {
 		bytes, failure := d.store.driver.Delete(context.WithoutCancel(ctx), d.name, id)

@@ -28,7 +28,8 @@ func (p *parcel) code(c *catalog.Coder) {
 	}
 }
 
-// A parcel's tile starts like a field's, with a checksum and the format, and then says that it has no offsets.
+// parcelHeader is the size of the header of a parcel's tile. As in a field's tile, it has a checksum, a byte for the
+// format, and a byte that here says that there are no offsets.
 const parcelHeader = crc32.Size + 2
 
 // sealTile fills in the header of a tile.
@@ -38,7 +39,8 @@ func sealTile(tile []byte) []byte {
 	return tile
 }
 
-// admit lets a piece take a kind of data. The caller holds its mutex.
+// admit records the piece's kind of data, and refuses one that differs from the dataset's or from what the piece has so
+// far. The caller holds p.mutex.
 func (p *Piece) admit(now *Snapshot, kind Kind) (err error) {
 	if err := now.takes(kind); err != nil {
 		return err
@@ -85,8 +87,8 @@ func checkTime(t field.Time) error {
 	return nil
 }
 
-// mergeParcels adds the staged parcels of a variable, a time at a time. Settle returns the version that
-// those of a time add to the dataset's entry, or nil if they add nothing.
+// mergeParcels adds the staged parcels of a variable to its tree. For each time, settle gets the stored entry and the
+// staged parcels, and returns the version to add, or nil if they bring nothing new.
 func (m *merger) mergeParcels(ctx context.Context, v *variable, all []incoming, settle func(context.Context, *variable, *entry, []*staged) (*version, error)) (err error) {
 	held := &catalog.Finder[entry]{Tree: *m.base.fieldTree(v)}
 	edit := held.Edit(m.out)

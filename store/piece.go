@@ -40,7 +40,8 @@ type Piece struct {
 	inspector inspector
 }
 
-// source is a variable as it comes: its index in the manifest, and the dataset's variable that it belongs to.
+// source links a variable as the writer describes it, by its index in the manifest, to the dataset's
+// variable that it belongs to.
 type source struct {
 	index int
 	*variable
@@ -110,7 +111,7 @@ func positiveZero(f float64) float64 {
 	return f
 }
 
-// against does work that changes the piece, given the dataset as it is now.
+// against calls work with the dataset's newest snapshot, holding p.mutex. It tries again if that snapshot is swept meanwhile.
 func (p *Piece) against(ctx context.Context, work func(now *Snapshot) error) error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()

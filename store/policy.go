@@ -9,7 +9,8 @@ import (
 	"isotach/store/retention"
 )
 
-// policy is part of the catalogue, as are pins. So an expiry, which is a commit, cannot overtake either.
+// policy is a retention policy as the catalogue stores it. Policies, pins and expiries are all commits, so an expiry
+// cannot miss a pin or a new policy that came before it.
 type policy struct {
 	retention.Policy
 	// Since is when reads began to be counted in periods of this length.

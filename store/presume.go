@@ -29,7 +29,7 @@ func (s *Store) Promptly(ctx context.Context, read func(ctx context.Context, con
 
 type presumptionKey struct{}
 
-// presumption is the heads that one attempt takes to be current.
+// presumption has the cached heads that the first attempt of Promptly assumes to be current, and their checks.
 type presumption struct {
 	ctx    context.Context
 	giveUp context.CancelFunc
@@ -46,7 +46,8 @@ type headCheck struct {
 	holds    bool
 }
 
-// presume returns a head that is being checked, or nil if the caller has to read the head itself.
+// presume returns the cached head, and starts to check it in the background. Outside the first attempt of Promptly it
+// returns nil, and the caller has to read the head itself.
 func (d dataset) presume(ctx context.Context, last *seenHead) *seenHead {
 	p, _ := ctx.Value(presumptionKey{}).(*presumption)
 	if p == nil || last.Commit == 0 {
@@ -67,7 +68,7 @@ func (d dataset) presume(ctx context.Context, last *seenHead) *seenHead {
 	return p.checks[d.name].presumed
 }
 
-// check leaves it to the second attempt to report a failure.
+// check reads the head, and cancels the attempt if it has moved or cannot be read. The second attempt then reports any error.
 func (p *presumption) check(d dataset, c *headCheck) {
 	var err error
 	defer close(c.done)

@@ -60,8 +60,8 @@ type wanted struct {
 	kind catalog.Kind
 }
 
-// primer has, as far as there is room: the commit, the catalogue and the newest grid; the trees' last branches; their
-// last leaves; and older leaves of runs.
+// primer collects the documents for a primer, in this order until it is full: the commit and the catalogue; the rightmost
+// branches of the trees; the newest grid; the rightmost leaves; and older leaves of runs.
 func (s *Snapshot) primer(ctx context.Context) (a appendix) {
 	room := maxPrimerBytes
 	add := func(documents ...wanted) {
@@ -124,10 +124,11 @@ func (s *Snapshot) primer(ctx context.Context) (a appendix) {
 	return a
 }
 
-// maxOlderRunLeaves bounds what each commit spends on them.
+// maxOlderRunLeaves bounds how many older leaves of runs each commit reads for its primer.
 const maxOlderRunLeaves = 16
 
-// olderRunLeaves returns those before the last, newest first. With them, an old run costs one trip before its tiles.
+// olderRunLeaves returns the leaves of the tree of runs before the last one, newest first. With them in the primer,
+// reading an old run takes one round trip before its tiles.
 func (s *Snapshot) olderRunLeaves(ctx context.Context) (leaves []wanted) {
 	newestFirst := catalog.EveryRun(0)
 	newestFirst.Backward = true

@@ -34,7 +34,7 @@ func (w *Write) publish(ctx context.Context, apply func(*change) error) (*change
 		}
 		c, err := w.tryChange(ctx, old, apply)
 		if c != nil && c.misdated != nil {
-			_ = w.store.driver.Drop(ctx, readsTable(w.name)) // their periods may have run ahead with the clock
+			_ = w.store.driver.Drop(ctx, readsTable(w.name)) // the wrong clock may have advanced their periods
 			continue
 		}
 		if c != nil || err != nil && (errors.Is(err, errUnsettled) || !w.overtaken(ctx, old.value, err)) {
@@ -86,7 +86,8 @@ func (w *Write) tryChange(ctx context.Context, old record[head], apply func(*cha
 	return nil, c.discard(ctx, err)
 }
 
-// swapHead publishes a commit, unless another has come since old, or a past one that it holds has been given up.
+// swapHead publishes a commit. It reports false if another commit has landed since old, or if a sweep has expired the
+// past commit holds, which the new one tags.
 func (w *Write) swapHead(ctx context.Context, old record[head], next head, holds int64) (landed bool, err error) {
 	for base := old.value.Commit; old.value.Commit == base && (holds == 0 || holds >= old.value.Oldest); {
 		// Whoever ends the lease fences the head before deleting anything. So if the lease still holds after
@@ -127,8 +128,8 @@ func (w *Write) settle(ctx context.Context, tried head, cause error) (landed boo
 	return false, cause
 }
 
-// conclude runs work, which publishes the write, as one of the lease's committers. Work returns the receipt
-// and the write's objects that nothing refers to.
+// conclude runs work, which publishes the write, and counts it in the lease's Committers meanwhile. If work succeeds,
+// conclude ends the lease and deletes the objects that work returns as unused.
 func (w *Write) conclude(ctx context.Context, work func() (Receipt, []ObjectID, error)) (Receipt, error) {
 	if l, err := w.updateLease(ctx, func(l *lease) { l.Committers++ }); l.Receipt != nil {
 		return *l.Receipt, nil
@@ -141,7 +142,7 @@ func (w *Write) conclude(ctx context.Context, work func() (Receipt, []ObjectID, 
 		return Receipt{}, err
 	}
 	if err != nil {
-		// If this fails too, Abort only has to look harder.
+		// If this fails too, Committers stays raised, and Abort checks the catalogue before it deletes anything.
 		if l, _ := w.updateLease(ctx, func(l *lease) { l.Committers-- }); l.Receipt != nil {
 			return *l.Receipt, nil
 		}

@@ -77,7 +77,7 @@ func (s *Store) addReads(name string, run field.Time, reads int64) {
 	runs[run] += reads
 }
 
-// recordReads adds the pending reads to the records. After the last time, no more are counted.
+// recordReads adds the pending reads to the records. If last is set, no more reads are counted afterwards.
 func (s *Store) recordReads(ctx context.Context, last bool) (err error) {
 	c := &s.reads
 	c.recording.Lock()
@@ -100,7 +100,7 @@ func (s *Store) recordReads(ctx context.Context, last bool) (err error) {
 	return err
 }
 
-// runTally is a run's reads since a moment, from which its periods follow one another.
+// runTally counts a run's reads in consecutive periods, of which the first begins at From.
 type runTally struct {
 	From moment `json:"from"`
 	retention.Tally
@@ -113,8 +113,8 @@ const tallySpan = field.Time(4 * field.Day)
 
 func readsTable(dataset string) string { return "reads/" + dataset }
 
-// tally brings what is recorded of a run up to date. A record of an earlier run of that time, or of periods
-// of another length, starts at another moment and does not count.
+// tally returns a run's recorded reads, advanced to now. It ignores a record that began before the run was stored or the
+// policy's period was set: that belongs to a removed run of the same time, or to periods of another length.
 func (p *policy) tally(r *runEntry, recorded tallies, now moment) runTally {
 	t := recorded[r.time]
 	if from := max(r.stored, p.Since); t.From < from {
@@ -124,7 +124,8 @@ func (p *policy) tally(r *runEntry, recorded tallies, now moment) runTally {
 	return t
 }
 
-// recordReads takes out of counts what it has dealt with.
+// recordReads adds counts to the dataset's records. It deletes from counts what it has recorded or need not record, so
+// the caller can retry the rest.
 func (d dataset) recordReads(ctx context.Context, counts map[field.Time]int64) error {
 	s, err := d.store.Snapshot(ctx, d.name, 0)
 	if fault.KindOf(err) == fault.NotFound || err == nil && !s.CountsReads() {
@@ -175,8 +176,8 @@ func (d dataset) readTallies(ctx context.Context) (tallies, error) {
 	return all, err
 }
 
-// pruneTallies forgets the reads that no longer bear on anything. A record that changes meanwhile is left
-// for the next time.
+// pruneTallies deletes the recorded reads of removed runs, and all of them if the policy no longer counts reads. A record
+// that changes meanwhile is left for the next time.
 func (s *Snapshot) pruneTallies(ctx context.Context) error {
 	driver, table := s.store.driver, readsTable(s.name)
 	found, err := driver.List(ctx, table)

@@ -33,8 +33,8 @@ func (d dataset) recordedHead(ctx context.Context) (record[head], error) {
 	return d.parseHead(raw)
 }
 
-// keptHead returns the driver's copy of the head, or zero. It is kept after the record has changed, so if it is read
-// first and is newer, the record has gone back.
+// keptHead returns the driver's copy of the head, or zero. The copy is written after the record. So if the copy is read
+// first and is still the newer of the two, the record has been replaced by an older one.
 func (d dataset) keptHead() head {
 	if d.store.keeper == nil {
 		return head{}
@@ -83,8 +83,9 @@ func (d dataset) searched() bool {
 	return searched
 }
 
-// vouchForHead comes before a write. Without a kept head, as in format 1, only a search shows that the record is
-// not an old one. Other drivers are searched only for a dataset that seems new, which costs nothing.
+// vouchForHead makes sure before a write that the head's record is neither lost nor out of date. If a HeadKeeper has no
+// copy of the head, as in format 1, only a search of the objects can show that. With other drivers it searches only a
+// dataset that seems new, which is cheap as that should have no objects.
 func (d dataset) vouchForHead(ctx context.Context) error {
 	r, err := d.readHead(ctx)
 	if err == nil && r.value.Commit == 0 && d.store.bucket != nil {
@@ -104,7 +105,7 @@ func (d dataset) recoverHead(ctx context.Context) (record[head], error) {
 	for {
 		kept := d.keptHead()
 		var found search
-		if d.store.readOnly == nil || kept.Commit == 0 { // a copy of the records does not know of the writes under way
+		if d.store.readOnly == nil || kept.Commit == 0 { // a read-only store's records lack the newest leases
 			if err := found.run(ctx, d); err != nil {
 				return record[head]{}, err
 			}
@@ -174,7 +175,7 @@ func (d dataset) replaceHead(ctx context.Context, old record[head], newest head,
 
 // checkHeads restores the heads that a listing would lack or find out of date.
 func (s *Store) checkHeads(ctx context.Context) error {
-	// Once is enough, unless the records are a copy that other writers leave behind.
+	// Once is enough, except in a read-only store, whose copy of the records misses other processes' commits.
 	if s.keeper == nil || s.headsChecked.Load() && s.readOnly == nil {
 		return nil
 	}
@@ -255,7 +256,7 @@ func (d dataset) listedHead(ctx context.Context, raw []byte) (head, error) {
 	return r.value, err
 }
 
-// listLeases leaves out and deletes those that are damaged, which ends their writes.
+// listLeases returns the leases of all writes. It deletes those that are damaged, which ends their writes.
 func (s *Store) listLeases(ctx context.Context) (leases []record[lease], err error) {
 	records, err := s.driver.List(ctx, writesTable)
 	for i := 0; err == nil && i < len(records); i++ {

@@ -68,7 +68,7 @@ func (c *change) redateFields(ctx context.Context, v *variable, runs []*runEntry
 	return edit.Finish(ctx)
 }
 
-// keepTime has the head take in the time now, unless this is a dry run, and returns it.
+// keepTime records the clock's reading in the head, except in a dry run, and returns the updated head.
 func (s *Snapshot) keepTime(ctx context.Context, now moment, opts ExpireOptions) (head, error) {
 	r, err := s.readHead(ctx)
 	if err != nil {
@@ -82,7 +82,7 @@ func (s *Snapshot) keepTime(ctx context.Context, now moment, opts ExpireOptions)
 	switch {
 	case opts.DryRun:
 	case wrong != nil, trusts:
-		// Any commit is preceded by one that corrects what is known to be wrong.
+		// publish first makes a commit that corrects the wrong timestamps, so an empty change is enough for that.
 		_, err = s.amend(ctx, false, func(c *change) (Receipt, error) {
 			if !trusts {
 				return Receipt{}, nil

@@ -10,7 +10,7 @@ import (
 // remakeBytes bounds the decoded fields that are held at once.
 const remakeBytes = 256 << 20
 
-// remakeMaps gives versions that lie in one sound segment their maps again.
+// remakeMaps rebuilds the maps of some fields from the sound segment that they all lie in.
 func (m *mover) remakeMaps(fields []storedField) error {
 	ctx := m.working
 	segment, err := m.segment(ctx, fields[0].version.series.segment)
@@ -33,7 +33,7 @@ func (m *mover) remakeMaps(fields []storedField) error {
 func (m *mover) writeMap(ctx context.Context, f storedField, layout tiling.Map, values []float32) error {
 	encoded, err := tiling.Encode(layout, values, f.version.coding.Hint())
 	if err != nil || encoded.Digest != f.version.digest || len(encoded.Tiles) == 0 {
-		return err // the series layout alone answers every request too
+		return err // without a map, the segment still answers every request
 	}
 	var bytes int64
 	for _, tile := range encoded.Tiles {

@@ -14,7 +14,8 @@ type RemoteDriver interface {
 // BucketDriver is a RemoteDriver whose objects are files, and whose listings are slow or forbidden.
 type BucketDriver interface {
 	RemoteDriver
-	// Directions say where in their file some tiles lie. Learn takes them, in any process, and then Read needs no index.
+	// Directions encodes the byte ranges of some tiles in their object's file. Once any process has passed them to Learn,
+	// its Read can fetch those tiles without reading the file's index.
 	Directions(ctx context.Context, dataset string, at Blob, tiles int) ([]byte, error)
 	Learn(dataset string, at Blob, directions []byte)
 	// ReadWritten is Read from a local copy of an object that this driver has lately written, if it still has one.
@@ -23,7 +24,7 @@ type BucketDriver interface {
 	EverHeld(ctx context.Context, table, key string) (bool, error)
 }
 
-// The record that every store has.
+// FormatTable and FormatKey name the record of the store's format, which every store has.
 const FormatTable, FormatKey = settingsTable, "format"
 
 // ListedByReaders reports whether a table is listed on the way to a read or a commit, and not only for upkeep.

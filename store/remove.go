@@ -19,7 +19,7 @@ func (s *Store) Remove(ctx context.Context, name string, runs []field.Time) erro
 			return Receipt{}, c.removeRuns(ctx, runs)
 		})
 		if err == nil && len(runs) == 0 {
-			_ = s.driver.Drop(ctx, readsTable(name)) // what is left counts for no later run
+			_ = s.driver.Drop(ctx, readsTable(name)) // if this fails, later runs ignore the old counts
 		}
 		return err
 	})

@@ -9,10 +9,10 @@ import (
 	"isotach/store/internal/catalog"
 )
 
-// What is written again with the same values takes the place of stored tiles that are damaged, and stays the same version.
+// Writing a field again with the same values mends it: the new tiles replace damaged ones, and no version is added.
 
-// mayKeep reports whether stored values that have come again can be read. Only a write that replaces also reads the
-// segment of a field that has a map, as that is much larger.
+// mayKeep reports whether the stored tiles of a field that is written again are sound, so that the new ones are not
+// needed. If the field has a map, its segment is read only by a write with Replace, as a segment is much larger.
 func (p *Piece) mayKeep(ctx context.Context, e *entry) (bool, error) {
 	f := e.current(p.write.dataset)
 	damaged, err := f.mapIsDamaged(ctx)
@@ -43,7 +43,8 @@ func (m *merger) renew(ctx context.Context, id variableID, old *entry, s *staged
 	return m.putMended(ctx, id, old, e, edit)
 }
 
-// renewParcels returns an entry whose damaged versions have the tiles of staged parcels with the same content.
+// renewParcels returns a copy of old in which each damaged version has the tiles of a staged parcel with the same
+// content, if there is one.
 func (m *merger) renewParcels(ctx context.Context, old *entry, arrived []*staged) (*entry, error) {
 	if old == nil {
 		return nil, nil

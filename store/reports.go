@@ -68,8 +68,8 @@ func encodeReports(t *station.Table) (v version, tiles [][]byte) {
 	return v, tiles
 }
 
-// settleReports returns a version of the reports that are new or changed. Late reports so cost their own
-// size, and earlier versions still tell what was known before.
+// settleReports returns a version with only the reports that are new or changed, or nil. So late reports take only their
+// own space, and earlier versions still show what was known before.
 func (m *merger) settleReports(ctx context.Context, _ *variable, old *entry, arrived []*staged) (*version, error) {
 	first := arrived[0]
 	switch {
@@ -234,7 +234,7 @@ type reportBatch struct {
 
 type reportTime struct {
 	time field.Time
-	// bounds has the first tile in the batch of each version, and then their end.
+	// bounds says that version i has the batch's tiles from bounds[i] up to bounds[i+1].
 	bounds []int
 }
 

@@ -33,7 +33,7 @@ type runEntry struct {
 	// whole is set if it lacked nothing when it was sealed, and has not grown since. accepted is set if it was
 	// sealed as the model's new shape.
 	whole, accepted bool
-	// mapsDropped is set while the run has no map that the series layout could do without.
+	// mapsDropped is set once expiry has dropped every map that is also in the series layout, until the run changes again.
 	mapsDropped bool
 	// arrived and latest bound the times at which its fields became available.
 	arrived, latest  moment
@@ -161,7 +161,7 @@ func (r *runEntry) note(variable variableID, e *entry, commit int64) {
 	lead.announced = max(lead.announced, e.ensembleSize)
 }
 
-// seal seals the run. The seal cannot be available before all that it vouches for.
+// seal seals the run. The seal becomes available no earlier than the run's last field.
 func (r *runEntry) seal(available moment) { r.sealed, r.sealedAt = true, max(available, r.latest) }
 
 // takeSeal seals the run as another store has sealed it.

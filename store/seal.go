@@ -78,8 +78,8 @@ type sealer struct {
 func (c *change) newSealer(options *WriteOptions, arriving map[*variable][]incoming) sealer {
 	e := c.base.newExaminer(c.next)
 	e.arriving = arriving
-	// The times of an analysis that come together differ by design, as a daily sum does beside hourly values.
-	// So they are no measure of each other.
+	// In an analysis, the times of one write differ by design: only some have a daily sum beside the hourly values, say.
+	// So they are not compared with each other.
 	if !c.next.settings.Analysis || arriving == nil {
 		e.edited, e.editedTimes = c.runs, slices.Sorted(maps.Keys(c.runs))
 	}
@@ -149,8 +149,8 @@ func (s sealer) awaited(ctx context.Context, r *runEntry, rule Sealing) (string,
 	return "more may come, and there is no sealed run to compare it with", nil
 }
 
-// release seals the runs after the latest that had gaps before the change, and have none now. A run that was open
-// without gaps was left so on purpose.
+// release seals the open runs after the latest sealed one that had gaps before the change, and have none now. A run that
+// was open without gaps was left so on purpose.
 func (s sealer) release(ctx context.Context, before *examiner) (outcomes []RunOutcome, _ error) {
 	pending, err := s.base.pendingRuns(ctx)
 	if err != nil {

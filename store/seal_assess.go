@@ -29,13 +29,13 @@ type examiner struct {
 	storedRuns catalog.Finder[runEntry]
 	static     []*field.Variable
 	declared   inventory.Declaration
-	// What a change adds to the snapshot.
+	// These have the fields and runs that a change adds to the snapshot. They are empty if there is no change.
 	arriving    map[*variable][]incoming
 	edited      map[field.Time]*runEntry
 	editedTimes []field.Time
 
 	inventories map[field.Time]inventory.Run
-	remembered  int // their bytes
+	remembered  int // the memory that inventories takes, in bytes
 }
 
 func (s *Snapshot) newExaminer(of *catalogue) *examiner {
@@ -75,7 +75,7 @@ func (e *examiner) withoutStatic(run inventory.Run) inventory.Run {
 	return slices.DeleteFunc(slices.Clone(run), func(v *inventory.Variable) bool { return e.describe(v.Name).Static })
 }
 
-// unlessDamaged is for what a commit can do without.
+// unlessDamaged ignores damage, and returns any other error. It is for reads that a commit can do without.
 func unlessDamaged(err error) error {
 	if fault.KindOf(err) == fault.Corrupt {
 		return nil
@@ -104,8 +104,7 @@ func (e *examiner) entryOf(ctx context.Context, run field.Time) (*runEntry, erro
 	return r, err
 }
 
-// pendingRuns returns the runs after the latest, which are all open, in ascending order. Of very many, it returns
-// the newest.
+// pendingRuns returns the open runs after the latest sealed one, in ascending order: at most the newest searchedRuns.
 func (s *Snapshot) pendingRuns(ctx context.Context) (pending []*runEntry, _ error) {
 	if s.runs.Marks&markOpen == 0 {
 		return nil, nil
@@ -131,7 +130,8 @@ type Backlog struct {
 	Gaps inventory.Gaps
 }
 
-// These are views of a tree of runs, whose keys digest the commit too, as the declaration lies outside the tree.
+// These values of catalog.Key.View name data that is derived from the tree of runs. Their keys include the commit's
+// number, because they also depend on the declaration, which lies outside the tree.
 const (
 	viewBacklog = -1 - iota
 	viewUsualMembers

@@ -21,14 +21,14 @@ type Declaring struct {
 	Add bool `json:"add,omitempty"`
 }
 
-// Declared is a dataset's declaration, and the state in which it left the runs after the latest.
+// Declared is a dataset's declaration, and the state in which it left the runs after the latest sealed one.
 type Declared struct {
 	Expected []Expectation `json:"expected"`
 	Runs     []RunOutcome  `json:"runs"`
 }
 
 // Expect declares what a whole run of a dataset holds, and makes the dataset if need be. It seals the runs after the
-// latest that are whole from now on, so call BuildSeries afterwards.
+// latest sealed one that the declaration makes whole, so call BuildSeries afterwards.
 func (s *Store) Expect(ctx context.Context, name string, wanted Declaring) (declared Declared, _ error) {
 	if len(wanted.Expected) == 0 {
 		snapshot, err := s.Snapshot(ctx, name, 0)

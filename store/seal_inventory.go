@@ -87,7 +87,7 @@ func (e *examiner) storedIn(ctx context.Context, r *runEntry) (run inventory.Run
 	return run, nil
 }
 
-// storeInventory puts the inventory into the entry of a large run that is being edited. It takes nil for another.
+// storeInventory puts the inventory into the entry of a large run that is being edited. It does nothing if r is nil.
 func (e *examiner) storeInventory(ctx context.Context, r *runEntry) error {
 	if r == nil || r.inventory != nil || r.fields < inventoriedFrom || e.catalogue.settings.Holds != "" {
 		return nil
@@ -102,7 +102,7 @@ func (e *examiner) storeInventory(ctx context.Context, r *runEntry) error {
 // storedInventory is the form in which a run's entry keeps its inventory.
 type storedInventory struct {
 	variables *variableTable
-	// fields tells an inventory that is out of date.
+	// fields is the run's number of fields when the inventory was made. If that has changed, the inventory is out of date.
 	fields int
 	run    inventory.Run
 }
@@ -163,7 +163,7 @@ func (a *axisCoder[T]) code(c *catalog.Coder, axis *[]T, each func(*T, *catalog.
 	}
 }
 
-// codeHeld codes the cells at which fields stop or start again.
+// codeHeld codes v.Held as the positions at which it flips, starting from true: true, false, false, true becomes 1, 3.
 func codeHeld(c *catalog.Coder, v *inventory.Variable) {
 	var flips []int
 	for cell, held := range v.Held {

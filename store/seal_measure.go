@@ -48,7 +48,7 @@ func (e *examiner) neighbours(ctx context.Context, t field.Time, earlier bool, v
 		visited++
 		return visit(r) && visited < searchedRuns
 	}
-	// catchUp offers the edited runs that are no farther than a time.
+	// catchUp visits the edited runs up to and including a time, which merges them in order with the stored ones.
 	catchUp := func(to field.Time) bool {
 		for ; passed < len(edited); passed++ {
 			next := edited[within.Nth(passed, len(edited))]
@@ -77,7 +77,7 @@ func (e *examiner) neighbours(ctx context.Context, t field.Time, earlier bool, v
 	return nil
 }
 
-// precedents are the runs near one that is judged, nearest first.
+// precedents collects the runs near the one that is being judged. Each list has the nearest first.
 type precedents struct {
 	of field.Time
 	// These are sealed.
@@ -86,7 +86,8 @@ type precedents struct {
 	accepted []*runEntry
 	// recent are open or sealed.
 	recent []*runEntry
-	// length is the last lead of the runs of the same cycle that are over: sealed, or with a longer run in between.
+	// length is the greatest last lead among the finished runs of the same cycle. A run counts as finished if it is
+	// sealed, or if a longer run lies between it and the judged one.
 	length field.Seconds
 
 	sealed            int
@@ -124,7 +125,8 @@ func (p *precedents) add(r *runEntry) (more bool) {
 	return len(p.sameHour) < voters && !r.accepted
 }
 
-// settles reports whether some sealed runs are enough to judge by. A single one may be short.
+// settles reports whether some sealed runs are enough to judge by. A single one is not, unless it was
+// accepted, as it may itself be incomplete.
 func settles(runs []*runEntry) bool { return len(runs) > 1 || len(runs) == 1 && runs[0].accepted }
 
 // otherCycle returns the runs of the nearest cycle that has any, and whether its runs are commonly longer.
@@ -143,7 +145,7 @@ func (p *precedents) otherCycle() (runs []*runEntry, longer bool) {
 	return nil, false
 }
 
-// measureOf returns what a run is held to.
+// measureOf returns what a run is compared with: the declaration, and the usual run for its time of day.
 func (e *examiner) measureOf(ctx context.Context, r *runEntry) (m inventory.Measure, err error) {
 	m = inventory.Measure{Declared: e.declared.At(timeOfDay(r.time)), Describe: e.describe, Static: e.static}
 	p := &precedents{of: r.time}
@@ -176,17 +178,19 @@ func (e *examiner) measureOf(ctx context.Context, r *runEntry) (m inventory.Meas
 		}
 		m.Usual, m.Established = inventory.Union(usual(peers), beside), settles(others)
 	}
-	// The first run of a dataset was not short of anything, so its time of day may simply have shorter runs.
+	// A dataset's first run was sealed with nothing to compare it with. If it is shorter than later runs, its time of day
+	// may simply have shorter runs, so no more leads are expected than it has.
 	if first := p.farthest; !settles(p.sameHour) && slices.Contains(p.sameHour, first) && len(first.leads) > 1 && p.sealed > 1 {
 		m.Usual = m.Usual.UpTo(first.lastLead())
 	}
 	return m, err
 }
 
-// shortened cuts what a longer cycle holds to the length of the run's own, if another of its runs shows that.
+// shortened cuts the usual run of a longer cycle, such as 00 and 12 UTC, to the last lead of r's own cycle, such as 06
+// and 18 UTC. That lead is length, or 0 if no earlier run shows it.
 func (e *examiner) shortened(ctx context.Context, usual inventory.Run, r *runEntry, length field.Seconds) (inventory.Run, error) {
 	if length == 0 {
-		// The first short run of an archive is vouched for by the next, if that ends at the same lead.
+		// The first short run of an archive counts as complete if later runs of its cycle end at the same lead.
 		later := &precedents{of: r.time}
 		err := e.neighbours(ctx, r.time, false, func(next *runEntry) bool { return next.time <= r.time.Add(searchedSpan) && later.add(next) })
 		if length = later.length; err != nil || length == 0 || length != r.lastLead() {

@@ -66,8 +66,8 @@ func (d dataset) commitIn(ctx context.Context, id ObjectID) (found foundCommit, 
 	return found, err
 }
 
-// landed reports whether the records fail to show that a commit did not land. A write's lease outlives what it has
-// written in vain, so records that know no lease are older than the write.
+// landed reports whether the commit must be taken as published: its write has a receipt for it, or has no lease at all. A
+// failed write's lease is deleted only after its objects, so a missing lease means success or lost records.
 func (f *foundCommit) landed(leases []record[lease]) bool {
 	i := slices.IndexFunc(leases, func(l record[lease]) bool { return l.key == writeID(f.doc.Object.Write) })
 	return i < 0 || leases[i].value.Receipt != nil && leases[i].value.Receipt.Commit >= f.number
@@ -80,7 +80,7 @@ type search struct {
 	commits []foundCommit
 }
 
-// run lists in the order of a sweep, and for the same reason. The caller reads the head afterwards.
+// run lists the objects before the leases, for the reason that Store.sweep gives. The caller reads the head afterwards.
 func (s *search) run(ctx context.Context, d dataset) error {
 	objects, err := d.store.driver.Objects(ctx, d.name)
 	if err != nil {
@@ -116,7 +116,7 @@ func (s *search) newest(ctx context.Context, d dataset, known head) (head, error
 	}
 	readable := err == nil && known.Commit > 0
 	for _, f := range later {
-		// An earlier commit with a higher number is of another history, and would undo the known one.
+		// A commit with a higher number but an earlier time belongs to an abandoned history, and would undo the known one.
 		if readable && f.time < base.time {
 			continue
 		}
@@ -134,7 +134,8 @@ func (f *foundCommit) head() head {
 	return head{Commit: f.number, Doc: f.doc, Exists: !f.catalogue.IsZero(), Oldest: f.number}
 }
 
-// isWhole tells a commit from what is left of one that was given up.
+// isWhole reports whether a commit's catalogue can be read, and all objects of its write that it uses exist. That tells
+// it from the remains of a commit that was aborted or swept.
 func (s *search) isWhole(ctx context.Context, d dataset, f *foundCommit) (bool, error) {
 	m := newMarker()
 	if err := m.markCatalogue(ctx, d, f.catalogue); fault.KindOf(err) == fault.Corrupt {

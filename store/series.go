@@ -20,9 +20,9 @@ const (
 	batchBytes  = 4 << 30
 )
 
-// BuildSeries builds what the sealed runs of a dataset still lack of the series layout, and commits it.
-// It leaves out fields whose maps are damaged. It is safe to repeat, to interrupt and to race.
-// Progress, unless nil, hears of the fields done so far, in one goroutine at a time.
+// BuildSeries builds what the sealed runs of a dataset still lack of the series layout, and commits it. It leaves out
+// fields whose maps are damaged. It is safe to repeat, to interrupt and to race. It calls progress, unless that is nil,
+// with the fields done so far, from one goroutine at a time.
 func (s *Store) BuildSeries(ctx context.Context, name string, progress func(done, total int64)) error {
 	if err := access.CheckWrite(ctx, name); err != nil {
 		return err

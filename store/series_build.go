@@ -19,7 +19,7 @@ import (
 // buildBytes bounds the map tiles that all workers of a build hold together.
 const buildBytes = 192 << 20
 
-// segmentBuild is a segment on its way into an object.
+// segmentBuild is a segment that is being built and written.
 type segmentBuild struct {
 	*segmentPlan
 	series  tiling.Series

@@ -16,16 +16,17 @@ import (
 const (
 	// A segment of more than settledTimes times is never merged to make it longer.
 	settledTimes = tiling.MaxStackRows / 2
-	// mergeReach is how many runs of an analysis, on either side of new ones, are searched for segments to
-	// merge with. The unsettled ones, at most one for each power of two, span no more than this.
+	// mergeReach is how many runs of an analysis, on either side of new ones, are searched for segments to merge with.
+	// The segments that can still be merged, at most one for each power of two, together span no more than this.
 	mergeReach = 3 * settledTimes
 	// maxSourceBytes bounds the size of one map tile of all of a segment's fields, which a builder holds at once.
 	maxSourceBytes = 64 << 20
-	// Tracks of up to shortFields fields share segments of up to sharedFields. Alone, each would cost a point a document
-	// and a tile that spans much of the grid. Whoever wants one of them at many places can have it from its few maps.
+	// Tracks of up to shortFields fields, such as the levels of a short run, share segments of up to sharedFields.
+	// Otherwise a point would cost a document and a large tile for each level. A request for one such track at many
+	// places can read its few maps instead.
 	shortFields, sharedFields = 16, 1024
-	// In an archive in a bucket, a track of up to thinFields fields shares a segment with the same track of other runs,
-	// up to archiveFields. Alone, each run would cost a backtest a request for each place.
+	// In a bucket whose runs never expire, a track of up to thinFields fields shares a segment with the same track of
+	// other runs, up to archiveFields. Otherwise a backtest would need a request for each run and place.
 	thinFields, archiveFields = 256, 8192
 )
 
@@ -51,9 +52,10 @@ type planner struct {
 	plans []*segmentPlan
 	// shared is the last segment of short tracks, which the next ones may join.
 	shared *segmentPlan
-	// archived has the thin tracks, which are put together last. It is nil unless those are shared.
+	// archived collects the tracks of up to thinFields, which addArchived joins across runs at the end. It is nil if the
+	// dataset does not share segments in that way.
 	archived map[trackKind][]*segmentPlan
-	// smallRuns are those that share objects, so that sharing segments keeps no more space from coming back.
+	// smallRuns marks the runs that share an object anyway, so sharing a segment does not delay the freeing of their space.
 	smallRuns map[field.Time]bool
 	// damaged has the maps that cannot be read.
 	damaged map[Blob]bool
@@ -61,7 +63,8 @@ type planner struct {
 
 func planSegments(ctx context.Context, s *Snapshot, runs []*runEntry, damaged map[Blob]bool) ([]*segmentPlan, error) {
 	p := planner{Snapshot: s, runs: catalog.Finder[runEntry]{Tree: *s.runTree()}, smallRuns: map[field.Time]bool{}, damaged: damaged}
-	// Space comes back by whole segments, and one without its maps must be read whole, so only what is kept for ever is shared.
+	// Runs share segments only if they and their maps never expire: a segment is freed only as a whole, and must be read
+	// whole for a field that has lost its map.
 	if policy := s.Policy(); s.store.bucket != nil && !s.Analysis() && s.Layouts().Map && policy.Lifetime == 0 && policy.MapLifetime == 0 {
 		p.archived = map[trackKind][]*segmentPlan{}
 	}
@@ -95,8 +98,8 @@ func planSegments(ctx context.Context, s *Snapshot, runs []*runEntry, damaged ma
 	return p.plans, nil
 }
 
-// surroundings returns the span of the first of some runs, those that follow it closely, and mergeReach
-// more runs on either side. It starts after done.
+// surroundings returns the span of an analysis in which to plan segments around runs[0]. It takes in later runs of the
+// list that follow closely, and mergeReach more stored runs on either side. It starts after done.
 func surroundings(ctx context.Context, fields *catalog.Tree[entry], runs []field.Time, done field.Time) (catalog.Span, error) {
 	reach := func(direction catalog.Span) (field.Time, error) {
 		last, count := runs[0], 0
@@ -124,8 +127,9 @@ func surroundings(ctx context.Context, fields *catalog.Tree[entry], runs []field
 	return catalog.Span{From: from, To: to}, err
 }
 
-// track is a line of fields along time that can share segments. Where several periods end at one lead, rank
-// counts them from the longest, so that running totals make one track and buckets another.
+// track identifies one time series of a variable's fields, for all members: those of one level and grid.
+// Where several periods end at one lead, rank counts them from the longest, so that totals since the start
+// of the run make one track and 6-hour sums another.
 type track struct {
 	level field.Level
 	grid  Blob
@@ -191,7 +195,7 @@ func (p *planner) planSpan(ctx context.Context, id variableID, fields *catalog.T
 	return nil
 }
 
-// instant is a row of a track.
+// instant is one time of a track, and so one row of a segment's stacks.
 type instant struct {
 	run  field.Time
 	lead field.Seconds
@@ -199,9 +203,9 @@ type instant struct {
 
 func timeOf(k field.Key) instant { return instant{k.Run, k.Lead} }
 
-// toRebuild returns, in order, a track's fields that are in no segment, and those of the segments that they
-// should be merged with. A segment is taken in once as much again has gathered, to the nearest power of two.
-// So a field is rewritten only a few times, however it arrives, and few small segments are left.
+// toRebuild returns, in order, a track's fields that are in no segment, and those of the segments that they should be
+// merged with. As in a binary counter, a segment is merged once about as many fields have gathered as it has. So a field
+// is rewritten only a few times, however it arrives, and few small segments are left.
 func toRebuild(entries []*entry) []*entry {
 	var chosen []*entry
 	loose := map[instant]bool{}

@@ -16,7 +16,7 @@ type settings struct {
 	// Holds is empty for grids.
 	Holds    Kind           `json:"holds,omitempty"`
 	Stations station.Schema `json:"stations,omitzero"`
-	// Tags keep nothing where the catalogue is itself only kept by a tag.
+	// Tags protect their snapshots from sweeps, except in a catalogue that is itself kept only by a tag.
 	Tags map[string]storedTag `json:"tags,omitempty"`
 }
 

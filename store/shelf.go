@@ -45,13 +45,14 @@ func (s *Snapshot) Holding(ctx context.Context, fullName string, run, last field
 	return found, nil
 }
 
-// walk is a way through the leaves of a tree of fields, which ends at some run.
+// walk is a tree of fields, with the last run that the caller will go on to read. That tells which leaves to prefetch.
 type walk struct {
 	*catalog.Tree[entry]
 	last field.Time
 }
 
-// fetchAhead gets some leaves from a remote store, unless it has the first. On the same trip it gets those that come next.
+// fetchAhead fetches leaves from a remote store in parallel. If the first is not cached, it also fetches the leaves that
+// follow in the direction of t.last.
 func (t walk) fetchAhead(ctx context.Context, leaves []catalog.Link) {
 	d, first := datasetOf(t.Tree), leaves[0]
 	if !d.remote() {
@@ -73,11 +74,12 @@ func (t walk) fetchAhead(ctx context.Context, leaves []catalog.Link) {
 	d.fetchAhead(ctx, leaves)
 }
 
-// holdings walks the leaves. Each is a shelf of the runs that end within it, and then the start of a run
-// that may go on in the next leaves. Both are cached by their leaves, so they outlast commits to others.
+// holdings yields the holdings of the runs from..to, leaf by leaf. A leaf has a "shelf" of runs that end within it, and a
+// last run that may continue in the next leaves. Both are cached under their leaves' addresses, so they stay cached
+// across commits that change other leaves.
 func holdings(ctx context.Context, t walk, from, to field.Time, yield func(*Holding, error) bool) error {
 	var room [4]catalog.Link
-	started := room[:0] // the leaves of the run that the last one ended with
+	started := room[:0] // the leaves, so far, of the run that the previous leaf ended with
 	finish := func() (more bool, err error) {
 		leaves := started
 		started = started[:0]
@@ -127,7 +129,7 @@ func shelfOf(ctx context.Context, t walk, leaf catalog.Link) ([]*Holding, error)
 	return assemble(ctx, *t.Tree, t.last, key, []catalog.Link{leaf}, leaf.First.Run, leaf.LastRun-1)
 }
 
-// lastHolding returns the holding of the run that the first of the leaves ends with and the others go on with.
+// lastHolding returns the holding of the last run in leaves[0], which continues in the other leaves.
 func lastHolding(ctx context.Context, t walk, leaves []catalog.Link) (*Holding, error) {
 	key := catalog.Key{Doc: leaves[0].Doc, View: viewHolding}
 	for _, leaf := range leaves[1:] {
@@ -156,7 +158,7 @@ func assemble(ctx context.Context, t catalog.Tree[entry], last field.Time, key c
 		a := assembler{dataset: datasetOf(&t), grids: map[Blob]*grid.Grid{}, segments: map[Blob]*Segment{{}: nil}}
 		walk{&t, last}.fetchAhead(ctx, leaves)
 		for _, leaf := range leaves {
-			// A leaf that several runs share is wanted again for its other view.
+			// A leaf with several runs is cached, because both shelfOf and lastHolding read it.
 			read := t.ReadItems
 			if leaf.First.Run != leaf.LastRun {
 				read = t.Items

@@ -194,8 +194,8 @@ func (s *Snapshot) RunsBackward(ctx context.Context, from field.Time) iter.Seq2[
 	}
 }
 
-// explain tells bytes that a sweep has taken from under a reader who outstayed the grace period from bytes
-// that are damaged.
+// explain turns an error of damage into fault.Expired if the snapshot has been swept, as happens to a reader that
+// outlasts the grace period. It returns other errors as they are.
 func (s *Snapshot) explain(ctx context.Context, err error) error {
 	if !s.overtaken(ctx, head{Oldest: s.number}, err) {
 		return err

@@ -113,7 +113,7 @@ type attempt struct {
 	Objects  []ObjectID `json:"objects"`
 }
 
-// arrival is a field that is on its way in, or one that it is compared with.
+// arrival describes a field that is being written, or one that it is compared with, for conflict checks and their messages.
 type arrival struct {
 	name      string // of the variable
 	key       field.Key
@@ -176,7 +176,7 @@ func judge(ctx context.Context, a arrival, held *catalog.Finder[entry], replace 
 	}
 	g, err := datasetOf(&held.Tree).grid(ctx, neighbour.grid)
 	if fault.KindOf(err) == fault.Corrupt && old != nil && old.digest == a.digest {
-		g, err = a.grid, nil // the same values are on the same grid, and bring it back
+		g, err = a.grid, nil // equal values imply the same grid, which mends the damaged one
 	}
 	if err != nil {
 		return nil, false, err

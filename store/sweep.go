@@ -61,7 +61,8 @@ func (s *Store) Purge(ctx context.Context, name string) (freedBytes int64, err e
 	return s.sweep(ctx, []string{name}, func(moment) bool { return true })
 }
 
-// freeing runs work that frees space but needs a little first, which on a full disk the driver may find.
+// freeing runs work that frees space but must first write a little. If the disk is full, it has the driver give up its
+// reserve, and tries once more.
 func (s *Store) freeing(work func() error) error {
 	err := work()
 	if fault.KindOf(err) == fault.NoSpace && s.driver.MakeRoom() {
@@ -70,11 +71,12 @@ func (s *Store) freeing(work func() error) error {
 	return err
 }
 
-// sweep gives up the snapshots whose successors have lapsed, and deletes all that nothing else needs. A damaged
-// dataset is left alone, and does not hold up the others.
+// sweep expires each snapshot for which lapsed accepts the time of the next commit, and deletes the objects that nothing
+// needs any more. A damaged dataset is left alone, and does not hold up the others.
 //
-// The order matters. An object that is listed first belongs to a write whose lease is either found next, or
-// has ended. If it has ended, the write's commit is found last, or the fence keeps it from ever landing.
+// The order matters: objects are listed first, then leases, and the head is read last. So a listed object's
+// write either still has a live lease, or has ended. If it has ended, its commit is in the head's history,
+// or the fence keeps it from ever landing.
 func (s *Store) sweep(ctx context.Context, names []string, lapsed func(moment) bool) (freed int64, failures error) {
 	if s.readOnly != nil {
 		return 0, s.readOnly
@@ -135,8 +137,9 @@ func (d dataset) sweep(ctx context.Context, objects []ObjectID, leases []record[
 	return freed, err
 }
 
-// writesAfter returns the writes that have a newer commit than the head's among some objects. Mostly they died just
-// before it landed, and are spared until the head has passed them. If one has landed, the head is out of date.
+// writesAfter searches objects for commits that are newer than the head, and returns their writes. Mostly such a writer
+// died just before swapping the head, and its objects are spared until the head has passed that number. If such a commit
+// has landed, the head is out of date, and the error is fault.Corrupt.
 func (d dataset) writesAfter(ctx context.Context, h head, objects []ObjectID, leases []record[lease]) (map[string]bool, error) {
 	found, err := d.findCommits(ctx, objects)
 	writes := map[string]bool{}
@@ -171,7 +174,7 @@ func (d dataset) endIdleWrites(ctx context.Context, leases []record[lease]) (liv
 	return live, stale, nil
 }
 
-// giveUpSnapshots moves the head's oldest commit on, and fences it.
+// giveUpSnapshots moves head.Oldest past the snapshots that have lapsed, and fences the head.
 func (d dataset) giveUpSnapshots(ctx context.Context, lapsed func(moment) bool) (head, error) {
 	var read head
 	h, err := d.updateHead(ctx, func(h *head) error {

@@ -104,7 +104,7 @@ func (s *Store) Tag(ctx context.Context, name, tag string, commit int64) (made T
 	}
 	_, err = d.amend(ctx, false, func(c *change) (_ Receipt, err error) {
 		t, taken := c.base.settings.Tags[tag]
-		// A call that is repeated finds the snapshot before the one that it has made itself.
+		// A repeated call succeeds. With commit 0, the snapshot that it tagged is the one before the tag's own commit.
 		if taken && t.Commit != cmp.Or(commit, c.base.number-1) {
 			return Receipt{}, fault.Conflict.Keyf("tag", "tag %q of dataset %q names snapshot %d already: untag it first, or use another name", tag, name, t.Commit)
 		} else if !taken {
@@ -122,7 +122,7 @@ func (s *Store) Tag(ctx context.Context, name, tag string, commit int64) (made T
 	return made, nil
 }
 
-// hold returns the document of a commit, and keeps the change from landing after a sweep has given that commit up.
+// hold returns the document of a commit, and keeps the change from landing if a sweep expires that commit meanwhile.
 func (c *change) hold(ctx context.Context, commit int64) (Blob, error) {
 	if t, ok := c.base.tagOn(commit); ok {
 		return t.Doc, nil

@@ -11,8 +11,8 @@ import (
 	"isotach/tiling"
 )
 
-// lostTiles is where no object has tiles. A field that is only in a segment whose document is damaged has its map
-// there, so that reading it fails, and reading its neighbours does not.
+// lostTiles is a tile index that no object has. It serves as the map of a field that has none and whose segment's
+// document is damaged, so that reading this field fails, but reading others of its run does not.
 const lostTiles = math.MinInt64
 
 // parallelObjects is how many objects of a remote store one call reads at once.
@@ -57,7 +57,7 @@ func (s *Snapshot) Tiles(ctx context.Context, refs []TileRef, into [][]byte) err
 	return nil
 }
 
-// readTiles reads and verifies refs[i] for each wanted i, past the cache and into the room of into[i].
+// readTiles reads and verifies refs[i] for each wanted i. It bypasses the cache, and reuses the capacity of into[i].
 func (d dataset) readTiles(ctx context.Context, refs []TileRef, wanted []int, into [][]byte) error {
 	byObject := map[ObjectID][]int{}
 	for _, i := range wanted {

@@ -15,18 +15,18 @@ const (
 	clockSlack = moment(time.Hour / time.Microsecond)
 	// A stretch ends with a pause of more than a day.
 	longestStep = 25 * clockSlack
-	// No pause is believed that is longer than this, or than the other bound if the one before was as long.
+	// A pause of more than longestPause is doubted. After a long pause, twice that one is trusted, up to longestRegularPause.
 	longestPause, longestRegularPause = 14 * 24 * clockSlack, 100 * 24 * clockSlack
 )
 
-// stretch is a series of readings of the clock, from Since to Seen.
+// stretch is a period, from Since to Seen, in which the clock's readings had no jump.
 type stretch struct {
 	Since moment `json:"since"`
 	Seen  moment `json:"seen"`
 	// Commit is the first that may have been made in it.
 	Commit int64 `json:"commit,omitempty"`
-	// Doubted is the time that may never have passed, and that does not count towards the age of runs from before Leap.
-	// It shrinks as time goes by, so those runs catch up gradually.
+	// Doubted is how much of a forward jump may be an error of the clock. It does not count towards the age of runs
+	// stored before Leap, the time of the jump. It shrinks as time goes by, so those runs catch up gradually.
 	Doubted moment `json:"doubted,omitempty"`
 	Leap    moment `json:"leap,omitempty"`
 }
@@ -45,7 +45,8 @@ type misdating struct {
 	right moment
 }
 
-// observe takes in a reading for the commit of some number. If that shows the last stretch to have been wrong, it says so.
+// observe records a reading of the clock, taken for the given commit. If the clock has jumped again, to about where the
+// prior stretch left off, the current stretch was wrong, and observe also returns the timestamps to correct.
 func (t timekeeping) observe(now moment, commit int64, policy retention.Policy) (timekeeping, *misdating) {
 	step, prior := now-t.Seen, t.Prior
 	if t.Seen == 0 {
@@ -76,7 +77,8 @@ func (t timekeeping) observe(now moment, commit int64, policy retention.Policy) 
 	return next, nil
 }
 
-// believedPause is the longest step of the clock that counts at once. It takes no run that was new before it.
+// believedPause returns the longest forward step of the clock that counts towards ages at once. It follows the lifetime,
+// so that a wrong jump does not expire runs that were new before it. docs/retention.md has the table.
 func (t timekeeping) believedPause(policy retention.Policy) moment {
 	pause := longestPause
 	if policy.Lifetime > 0 {
@@ -99,7 +101,7 @@ func (s stretch) age(stored, now moment) field.Seconds {
 	return max(0, now.Since(stored))
 }
 
-// readClock returns a head that has taken in the time now.
+// readClock returns h with the reading now recorded in its clock, and any timestamps that this shows to be wrong.
 func (s *Snapshot) readClock(h head, now moment) (head, *misdating) {
 	if h.Clock.Seen == 0 && s.exists() {
 		h.Clock.stretch = stretch{Since: s.time, Seen: s.time, Commit: s.number}
@@ -107,7 +109,7 @@ func (s *Snapshot) readClock(h head, now moment) (head, *misdating) {
 	doubted := h.Clock.Doubted
 	var wrong *misdating
 	if h.Clock, wrong = h.Clock.observe(now, h.Commit+1, s.Policy()); wrong != nil || h.Clock.Doubted > doubted {
-		h.ReadsSince = now // or periods that never were would count as periods without reads
+		h.ReadsSince = now // or the skipped time would count as periods without reads
 	}
 	return h, wrong
 }

@@ -69,8 +69,8 @@ func (d dataset) migrate(ctx context.Context) error {
 	return err
 }
 
-// rewriteCatalogue writes all documents of the catalogue anew, each from a copy that is sound. What has none stays
-// where it is, apart from a grid that the dataset has stored again since, or that findGrid knows.
+// rewriteCatalogue writes all documents of the catalogue anew, each from a copy that is sound. A document without a sound
+// copy stays as it is. The exception is a grid, if the dataset has stored it again since or findGrid returns it.
 func (c *change) rewriteCatalogue(ctx context.Context, findGrid func(*variable, *entry) *grid.Grid) (err error) {
 	grids := gridRewriter{change: c, moved: map[Blob]Blob{{}: {}}}
 	for _, v := range c.next.variables.all {

@@ -90,9 +90,9 @@ func (v *variable) allCodes() []string {
 	return append([]string{v.Codes}, v.aliases...)
 }
 
-// resolve returns the variable that a source means, adding it if it is new. Codes come first, because
-// names change with the source's tables; then the full name, so that formats meet. With replace, the
-// source's description takes the place of one that contradicts it.
+// resolve returns the dataset's variable for one that a source file describes, adding it if it is new. It matches by
+// parameter codes first, because names change with ecCodes' tables, and then by full name, so that t2m from GRIB 1 and
+// GRIB 2 is one variable. With replace, the source's description takes the place of one that contradicts it.
 func (t *variableTable) resolve(source field.Variable, replace bool) (*variable, error) {
 	source = source.Complete()
 	if v := t.byCodes[source.Codes]; v != nil && v.Statistic == source.Statistic {
@@ -121,8 +121,8 @@ func (t *variableTable) resolve(source field.Variable, replace bool) (*variable,
 	return v, nil
 }
 
-// relearn takes in what a source says of a variable with the same codes. Those are the same quantity, with values in
-// the same units, and newer tables know better what it is. Where they contradict the stored ones, the user decides.
+// relearn updates a variable's description from a source with the same codes. Equal codes mean the same quantity, so
+// newer tables are taken to describe it better. If the units contradict the stored ones, it takes replace to change them.
 func (t *variableTable) relearn(v *variable, source field.Variable, replace bool) error {
 	before := v.Variable
 	switch {
@@ -144,12 +144,13 @@ func (t *variableTable) relearn(v *variable, source field.Variable, replace bool
 	return nil
 }
 
-// accumulates reports whether two descriptions of a sum differ in that one has the units of its rate.
+// accumulates reports whether amount is a sum whose units are those of rate times seconds, such as J m-2 and W m-2.
 func accumulates(amount, rate field.Variable) bool {
 	return amount.Statistic == field.Sum && convertible(amount.Units, "s "+rate.Units)
 }
 
-// redescribe gives a variable the meaning that a source has. It keeps its names, and its units if it has any.
+// redescribe takes over from a source what kind of quantity a variable is: a difference, static, a vector's component.
+// The variable keeps its names, and its units if it has any.
 func (t *variableTable) redescribe(v *variable, source field.Variable) {
 	before := v.Variable
 	v.Difference, v.Static, v.Kind = source.Difference, v.Static || source.Static, cmp.Or(source.Kind, v.Kind)

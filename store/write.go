@@ -142,7 +142,7 @@ func parseWriteID(text string) (uint64, error) {
 
 func piecesTable(write string) string { return "pieces/" + write }
 
-// over returns the error for a lease under which nothing more can be done, or nil.
+// over returns an error if the write has been committed, aborted or left idle for too long, and otherwise nil.
 func (w *Write) over(l *lease) error {
 	switch {
 	case l.Receipt != nil:

@@ -171,7 +171,7 @@ func (d *Driver) list(ctx context.Context, folder string) (found []*blob.ListObj
 	return found, err
 }
 
-// remove takes an object that is not there for one that it has removed.
+// remove deletes an object. It is no error if the object is already gone.
 func (d *Driver) remove(ctx context.Context, key string) error {
 	err := buckets.Retry(ctx, func() error { return d.bucket.Failure(ctx, d.bucket.Blob.Delete(ctx, key)) })
 	if errors.Is(err, buckets.ErrMissing) {

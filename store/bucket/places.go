@@ -64,7 +64,8 @@ func (c *placeCache) get(o object, indexes []int64) []objectfile.Place {
 	return places
 }
 
-// Directions implements store.BucketDriver. For each tile they have its distance from the trailer of the one before, and its size.
+// Directions implements store.BucketDriver. Each tile is two varints: its distance from the end of the
+// previous tile's trailer, and its size.
 func (d *Driver) Directions(ctx context.Context, dataset string, at store.Blob, tiles int) (directions []byte, err error) {
 	o, indexes := object{dataset, at.Object}, make([]int64, tiles)
 	for i := range indexes {
@@ -82,7 +83,8 @@ func (d *Driver) Directions(ctx context.Context, dataset string, at store.Blob, 
 	return directions, err
 }
 
-// promise returns where an object that is still open will have some tiles, if they have been put.
+// promise returns the places that some tiles of an open object will have, or nil if they have not all been put. Once it
+// has returned places, Close keeps the tiles in the order in which they were put.
 func (f *file) promise(first int64, tiles int) (places []objectfile.Place, isOpen bool) {
 	if f == nil {
 		return nil, false

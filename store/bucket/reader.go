@@ -97,13 +97,14 @@ func (d *Driver) readRange(ctx context.Context, o object, offset, length int64) 
 	return content, err
 }
 
-// objectIndex is where an object has its tiles, and its first bytes, which came on the way.
+// objectIndex has the places of an object's tiles, and the object's first bytes, which were read to learn its size.
 type objectIndex struct {
 	places []objectfile.Place
 	start  []byte
 }
 
-// locate returns the places of some tiles. Mostly the catalogue has told of them, and it need not read the object's index.
+// locate returns the places of some tiles. Mostly they are known from a document's appendix, and it need
+// not read the object's index.
 func (d *Driver) locate(ctx context.Context, o object, indexes []int64) (places []objectfile.Place, start []byte, err error) {
 	if places = d.places.get(o, indexes); places != nil {
 		return places, nil, nil

@@ -18,8 +18,9 @@ import (
 
 const recordsFolder = "records"
 
-// A record's object starts with a random token for each of its last swaps, newest first. They tell a writer whose
-// answer was lost whether its swap has landed, and keep a service's versions, which may be digests, from coming again.
+// A record's object starts with a random token for each of its last swaps, newest first. They tell a writer whose answer
+// was lost whether its swap has landed. They also make each write's content unique, so that an ETag, which may be a
+// digest of the content, never recurs.
 const (
 	tokenBytes   = 8
 	historyBytes = 32 * tokenBytes
@@ -66,7 +67,7 @@ func (s *stored) successor(key string, value []byte) *stored {
 	return next
 }
 
-// follows reports whether a record is known to have been in some state.
+// follows reports whether the swap that wrote earlier is among the record's last swaps.
 func (s *stored) follows(earlier *stored) bool {
 	for token := range slices.Chunk(s.history[:], tokenBytes) {
 		if bytes.Equal(token, earlier.history[:tokenBytes]) {
@@ -187,7 +188,8 @@ func (d *Driver) replace(ctx context.Context, at string, before, next *stored) (
 		case replaced:
 			return nil
 		case now.version == before.version:
-			// Whichever attempt lands later is the same write. A service may also refuse both of two that race.
+			// The record is unchanged, so try again. That is safe, as every attempt writes the same bytes. A service may
+			// also refuse both of two writes that race.
 			return fault.Unavailable.Errorf("%w", failure)
 		case now.follows(before), now.version == "", before.version == "" && refused:
 			return nil

@@ -46,7 +46,7 @@ func (d *Driver) roll(ctx context.Context, table string) (raw []byte, digests []
 	return raw, digests, err
 }
 
-// enrol comes before a record is created, so a roll may name one that does not exist.
+// enrol adds a key to its table's roll. It is called before the record is created, so a roll may name one that does not exist.
 func (d *Driver) enrol(ctx context.Context, table, key string) error {
 	for races := 0; store.ListedByReaders(table); races++ {
 		raw, digests, err := d.roll(ctx, table)
@@ -104,7 +104,8 @@ func (d *Driver) List(ctx context.Context, table string) ([]store.Record, error)
 	found := make([]*stored, len(keys))
 	err = each(ctx, len(keys), func(ctx context.Context, i int) error {
 		content, err := d.bucket.Get(ctx, keys[i], 0, buckets.All)
-		// Whoever may list is told of a missing object, and a lease that is only denied must not pass for one.
+		// "Denied" may mean "missing" only in a table with a roll. Others were just listed, so the service would say
+		// "missing", and a lease that cannot be read must not be taken for one that is gone.
 		if errors.Is(err, buckets.ErrMissing) || store.ListedByReaders(table) && d.isMissing(ctx, err) {
 			return nil
 		}

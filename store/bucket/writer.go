@@ -31,7 +31,7 @@ type file struct {
 	// spooled is where each tile would lie in the object if that kept this order. The file leaves room for the trailers.
 	spooled []objectfile.Place
 	size    int64
-	// keepsOrder is set once somebody has been told of a place.
+	// keepsOrder is set once promise has returned a place. The tiles can then no longer be sorted.
 	keepsOrder bool
 	closed     bool
 }
@@ -151,7 +151,7 @@ func (r *objectReader) Read(into []byte) (int, error) {
 	return n, nil
 }
 
-// readTile is for a file that takes no more tiles.
+// readTile reads a tile from the temporary file. It takes no lock, so the file must be taking no more tiles.
 func (f *file) readTile(index int64, into *[]byte) error {
 	if index < 0 || index >= int64(len(f.spooled)) {
 		return errors.New("no such tile")

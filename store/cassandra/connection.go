@@ -101,7 +101,7 @@ func (l location) config() *gocql.ClusterConfig {
 	return config
 }
 
-// explain sorts a failure to connect, of which gocql keeps only the text.
+// explain gives a kind and advice to a failure to connect. It goes by the error's text, which is all that gocql keeps.
 func (l location) explain(err error) error {
 	mentions := func(words string) bool { return strings.Contains(err.Error(), words) }
 	switch {

@@ -21,7 +21,8 @@ const (
 	settledAfter = 24 * time.Hour
 )
 
-// entry is a name in a list. No entry is made twice, so its deletion can be timed to outrank it for good.
+// entry is a name in a list. It is written once, with listed as its Cassandra timestamp, so a deletion at listed+1 always
+// wins, even over a write that arrives late.
 type entry struct {
 	name string
 	// listed is when it was made, in microseconds since 1970.

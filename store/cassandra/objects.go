@@ -12,8 +12,8 @@ import (
 const (
 	// tilesInPart makes a partition a few megabytes, and a global map one or two of them.
 	tilesInPart = 64
-	// deletedAfter is the timestamp of an object's deletion, counted from that of its creation. All its writes lie
-	// between, so none can outrank the deletion, whenever it arrives and whatever the clocks say.
+	// deletedAfter is added to an object's time of creation to give the Cassandra timestamp of its deletion. All its
+	// writes have timestamps in between, so the deletion always wins, whenever they arrive and whatever the clocks say.
 	deletedAfter = 100
 	// unclosed is the size of an object that has not been closed.
 	unclosed = -1

@@ -43,7 +43,8 @@ type tileRow struct {
 	data borrowed
 }
 
-// borrowed is a blob where it lies in a reply. Each reply has memory of its own.
+// borrowed is a CQL blob that points into the reply instead of being copied. That is safe because gocql
+// does not reuse a reply's memory.
 type borrowed []byte
 
 func (b *borrowed) UnmarshalCQL(_ gocql.TypeInfo, data []byte) error {
@@ -75,7 +76,7 @@ func (d *Driver) Read(ctx context.Context, dataset string, id store.ObjectID, in
 	}
 	given := make(map[int64]bool, len(indexes))
 	for i, index := range indexes {
-		// The caller may write to its buffers, so no two may be one.
+		// The caller may write to its buffers, so a tile that is asked for twice is copied.
 		if into[i] = byPart[index/tilesInPart].found[index%tilesInPart]; given[index] {
 			into[i] = bytes.Clone(into[i])
 		}

@@ -18,7 +18,7 @@ const (
 	tokenBytes = 8
 	// maxSwapsBytes is how much of a record's past is kept, to settle the swaps whose answers were lost.
 	maxSwapsBytes = 128 * tokenBytes
-	// ghostLifetime is how long that outlives a record, so that a late copy of an old swap cannot revive it.
+	// ghostLifetime is how long a deleted record's row keeps its tokens, so that a late copy of an old swap cannot revive it.
 	ghostLifetime = 24 * time.Hour
 )
 
@@ -28,7 +28,7 @@ type record struct {
 	// swaps holds the random tokens of the latest swaps, newest first. A swap is conditional on it and not
 	// on the value, which may recur: so it applies at most once, however often it is sent.
 	swaps []byte
-	// listed tells its entry in the table's list, and is 0 if there is no record.
+	// listed is when the record was created, which identifies its entry in the table's list. It is 0 if there is no record.
 	listed int64
 }
 
@@ -97,7 +97,8 @@ func (d *Driver) Swap(ctx context.Context, table, key string, old, value []byte)
 	}
 }
 
-// replace changes a record unless it has been swapped since it was seen. A record is listed for longer than it exists.
+// replace changes a record unless it has been swapped since it was seen. It lists a record before creating it, and
+// delists one after deleting it, so that List never misses a record.
 func (d *Driver) replace(ctx context.Context, table, key string, seen record, value []byte) (bool, error) {
 	next := seen.followedBy(value)
 	if seen.value == nil {
@@ -109,7 +110,7 @@ func (d *Driver) replace(ctx context.Context, table, key string, seen record, va
 	if swapped && value == nil {
 		_ = d.delist(ctx, recordList(table), entry{key, seen.listed}) // or else List will
 	}
-	// The entry of a creation that lost stays for List to remove, as the winner's may be the very same.
+	// A creation that lost a race leaves its entry for List to remove, because the winner's entry may be identical.
 	return swapped, err
 }
 
@@ -154,7 +155,7 @@ func (d *Driver) transact(ctx context.Context, table, key string, seen, next rec
 	return false, fault.Unavailable.Errorf("%s was too slow to tell whether it changed the record %q of %s", d.at, key, table)
 }
 
-// hasLatest reports whether some swaps include the latest of some others.
+// hasLatest reports whether the tokens in swaps include the first, and so newest, token of others.
 func hasLatest(swaps, others []byte) bool {
 	for token := range slices.Chunk(swaps, tokenBytes) {
 		if bytes.HasPrefix(others, token) {
@@ -164,7 +165,7 @@ func hasLatest(swaps, others []byte) bool {
 	return false
 }
 
-// Drop implements store.Driver. Nobody lists the table again, so its hours go at once.
+// Drop implements store.Driver. Nobody lists the table again, so its hours leave allHours without waiting for settledAfter.
 func (d *Driver) Drop(ctx context.Context, table string) error {
 	list := recordList(table)
 	entries, err := d.entries(ctx, list)

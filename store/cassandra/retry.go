@@ -25,7 +25,7 @@ const (
 	hedgeAfterUsual = 4
 )
 
-// pace is what one kind of request has lately met with.
+// pace tracks the recent latency and refusals of one kind of request, to decide when to ask a second node and when to give up.
 type pace struct {
 	// least is the shortest wait for an answer before another node is asked too.
 	least time.Duration
@@ -45,7 +45,8 @@ func (p *pace) answered(after time.Duration) {
 	p.refusedSince.Store(0)
 }
 
-// refused returns for how long all requests have been. So the clean-up after a failure does not wait anew at each step.
+// refused notes a refusal, and returns how long all requests of this kind have been refused. Requests share that time, so
+// that the clean-up after a failure does not wait for briefPatience again at each step.
 func (p *pace) refused() time.Duration {
 	now := time.Now().UnixNano()
 	if p.refusedSince.CompareAndSwap(0, now) {

@@ -69,7 +69,7 @@ func (r *routing) Pick(statement gocql.ExecutableStatement) gocql.NextHost {
 	}
 }
 
-// rank is 0 for a host that nothing speaks against.
+// rank is higher for a worse host. It is 0 for one that this request has not tried and that has not fallen silent.
 func (r *routing) rank(host gocql.SelectedHost, v *visits) (rank int) {
 	for _, visited := range v.hosts {
 		if visited == host.Info() {

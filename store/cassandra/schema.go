@@ -18,7 +18,8 @@ const (
 	replicas = 3
 	// schemaMark is each table's comment. Its number is that of the tables' format.
 	schemaMark = "isotach 1"
-	// maxClockError is far below settledAfter, which is what it protects.
+	// maxClockError is how far this machine's clock may differ from the cluster's. It must be far below settledAfter, or
+	// a list could forget an hour that is still being added to.
 	maxClockError = time.Hour
 
 	commonOptions = ` comment = '` + schemaMark + `' AND speculative_retry = 'MIN(99p,50ms)'

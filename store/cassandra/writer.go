@@ -30,7 +30,7 @@ const (
 type writer struct {
 	*Driver
 	object object
-	// sends outlives the calls that start them.
+	// sends counts the background sends, which go on after the Put that started them has returned.
 	sends   sync.WaitGroup
 	failure atomic.Pointer[error]
 

@@ -138,7 +138,8 @@ type demand struct {
 	part
 	// awaited is unset for a variable that a list of variables leaves out.
 	awaited bool
-	// These are set for axes that were given for this variable by name, and so allow for no habit.
+	// These are set if a part that names this variable gave the axis. Then withoutHabit does not apply: the whole axis is
+	// required, whatever earlier runs had.
 	ownMembers, ownLeads bool
 }
 
@@ -162,7 +163,7 @@ func (d Declaration) of(v *field.Variable) (asked demand) {
 	return asked
 }
 
-// narrow leaves out of a variable, which may be nil, what lies beyond the declared axes.
+// narrow cuts a variable down to the declared members, levels and leads. It returns nil for nil, or if no field is left.
 func (d demand) narrow(v *Variable) *Variable {
 	if v == nil || d.members == nil && d.levels == nil && d.leads == nil {
 		return v

@@ -42,7 +42,7 @@ const (
 	listed = 8
 )
 
-// Of returns the gaps of some of the variables, of which the run has count.
+// Of returns the gaps of the wanted variables. count is how many of the run's variables are wanted.
 func (g Gaps) Of(wanted func(name string) bool, count int) Gaps {
 	return Gaps{keep(g.List, func(gap Gap) bool { return wanted(gap.Variable) }), count}
 }
@@ -63,7 +63,7 @@ func (g Gaps) String() string {
 	return fault.Abridge(clauses, "; ", listed)
 }
 
-// atLeads adds to each text the leads at which it holds.
+// atLeads appends to each text the leads at which it applies, as in "no member 3 at leads 6h..24h".
 func atLeads(found grouped[field.Seconds], axis []field.Seconds) (clauses []string) {
 	for _, what := range found.keys {
 		clauses = append(clauses, what+" at "+stretches("lead", axis, mark(axis, found.values[what], field.Seconds.Compare, true)))
@@ -111,7 +111,7 @@ func lacking[T comparable](noun string, held, expected []T, compare func(T, T) i
 	return "no " + stretches(noun, axis, mark(axis, held, compare, false))
 }
 
-// mark flags the values of an axis that are among some, or with among false those that are not.
+// mark returns a flag for each value of axis: whether it is in some or, if among is false, whether it is not.
 func mark[T any](axis, some []T, compare func(T, T) int, among bool) []bool {
 	marks := make([]bool, len(axis))
 	for i, value := range axis {

@@ -133,7 +133,7 @@ func positions[T any](values, axis []T, compare func(T, T) int) []int {
 	return indexes
 }
 
-// on returns the part of the variable that lies on some of its axes' values.
+// on returns the variable cut down to part, whose axes are subsets of its own.
 func (v *Variable) on(part Axes) *Variable {
 	if part.equal(v.Axes) {
 		return v

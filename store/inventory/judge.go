@@ -9,11 +9,11 @@ import (
 	"isotach/internal/small"
 )
 
-// Measure is what a run is held to, besides what its own files announce.
+// Measure is what a run is compared with to find its gaps, besides the ensemble size that its own files announce.
 type Measure struct {
 	Usual Run
-	// Established is set if Usual rests on more than one run, or on one that was accepted. Until then, it may
-	// itself be short, and excuses no members that are announced or declared.
+	// Established is set if Usual rests on more than one run, or on one that was accepted. Until then Usual may itself be
+	// incomplete, so announced or declared members are required even if it lacks them.
 	Established bool
 	Declared    Declaration
 	// Describe returns the dataset's variable of a full name, and Static lists those that no run waits for.
@@ -37,7 +37,7 @@ func (m *Measure) Judge(run Run) Gaps {
 	return j.gaps
 }
 
-// Members returns those that a whole run has of a variable, as far as the measure says.
+// Members returns the members that a variable has in a whole run, by the declaration or else by the usual run.
 func (m *Measure) Members(name string) []field.Member {
 	asked := m.Declared.of(m.Describe(name))
 	if asked.members != nil {
@@ -56,7 +56,8 @@ func (m *Measure) declaredMembers(name string, asked demand) []field.Member {
 	return asked.members
 }
 
-// withoutHabit leaves out of a declared axis what the usual run has of other variables, but not of this one.
+// withoutHabit drops from a declared axis the values that the usual run has for other variables but not for this one. So
+// a variable that the model gives only at lead 0 is not awaited at the other declared leads.
 func withoutHabit[T any](declared, ofVariable, ofRun []T, compare func(T, T) int) []T {
 	had, othersHad := among(ofVariable, compare), among(ofRun, compare)
 	return keep(declared, func(value T) bool { return had(value) || !othersHad(value) })
@@ -90,7 +91,7 @@ type judgement struct {
 	run Run
 	// usualLeads are those of all variables, if leads are declared.
 	usualLeads []field.Seconds
-	// trusted is set if what the usual run lacks of announced members is the model's habit.
+	// trusted is set if the usual run can be taken as complete, so that announced members which it lacks are not awaited.
 	trusted bool
 	gaps    Gaps
 }
@@ -169,8 +170,8 @@ func (j *judgement) compareSteps(v, usual *Variable, asked demand) {
 	}
 }
 
-// excuses reports whether a variable has good reason to lack a declared lead: nothing has accumulated at the
-// start, and a period that follows on the one before covers the leads within it.
+// excuses reports whether a sum, mean or extreme may lack a declared lead. It may at lead 0, where nothing has
+// accumulated, and inside consecutive periods: 6-hour sums need no field at lead 3h.
 func (v *Variable) excuses(lead field.Seconds) bool {
 	next, _ := slices.BinarySearchFunc(v.Steps, lead, func(s field.Step, lead field.Seconds) int { return s.Lead.Compare(lead) })
 	if next == len(v.Steps) || v.Steps[next].Period == 0 {
@@ -179,7 +180,8 @@ func (v *Variable) excuses(lead field.Seconds) bool {
 	covering := v.Steps[next]
 	start := covering.Start()
 	follows := next == 0 && start < lead || next > 0 && start == v.Steps[next-1].Lead
-	// A period from the start of the run is a running total, whose shorter ones are still to come, unless another follows on it.
+	// A period that starts at lead 0 is taken for a running total, whose shorter totals are still to come, unless another
+	// period starts where it ends.
 	resets := start > 0 || slices.ContainsFunc(v.Steps, func(s field.Step) bool { return s.Start() == covering.Lead })
 	return lead == 0 || follows && resets
 }

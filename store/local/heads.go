@@ -15,7 +15,7 @@ import (
 // Beside each dataset's folder lies a file with its name and a copy of its head.
 const headExtension = ".head"
 
-// standIn starts the name by which the store can reach a folder whose dataset is not known.
+// standIn is the prefix of the placeholder name for a folder whose dataset's name is lost. The folder's digest follows it.
 const standIn = "\x00"
 
 var digestName = regexp.MustCompile(`^[0-9a-f]{24}$`)
@@ -81,7 +81,7 @@ func (o *objects) OtherDatasets(known []string) (names []string, err error) {
 	return names, nil
 }
 
-// A row of the heads has its table, key and value one after another.
+// headRow matches a head's record in the raw bytes of the database, where table, key and value lie one after another.
 var headRow = regexp.MustCompile(`heads([\pL\pM\pN_.-]+)J\{"commit"`)
 
 // namesInWreck returns what look like the names of datasets in a database that SQLite cannot read. In format 1 they

@@ -16,7 +16,7 @@ import (
 
 type objects struct {
 	folder string
-	// wreck is where a damaged database would be.
+	// wreck is the path of the damaged database, if there is one. Lost names of datasets are searched for in it.
 	wreck string
 	// refusal is set if the folder is not to be changed.
 	refusal  error

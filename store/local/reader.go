@@ -39,7 +39,7 @@ type reader struct {
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
 
-// piece is a part of a file, and the room for it.
+// piece is a range of a file, and the buffer to read it into.
 type piece struct {
 	offset int64
 	data   []byte
@@ -146,7 +146,7 @@ func (r *reader) readTail(id store.ObjectID) (objectfile.Index, error) {
 	return objectfile.Index{}, errIndexDamaged
 }
 
-// readPieces fills pieces, which it sorts. The disk is told of all before the first is waited for.
+// readPieces sorts pieces and reads them. It asks the kernel to prefetch them all before it waits for the first.
 func (r *reader) readPieces(pieces []piece) error {
 	slices.SortFunc(pieces, func(a, b piece) int { return cmp.Compare(a.offset, b.offset) })
 	for len(pieces) > 0 && pieces[len(pieces)-1].offset >= r.tailOffset {

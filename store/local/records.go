@@ -23,7 +23,7 @@ import (
 // folderVersion numbers the arrangement of the folder. It is SQLite's user_version.
 const folderVersion = 1
 
-// highestVersion tells a newer folder from a damaged number.
+// A user_version above highestVersion is taken for damage, not for a newer format.
 const highestVersion = 999
 
 const busyTimeout = time.Minute

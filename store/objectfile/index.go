@@ -64,7 +64,8 @@ func IndexAndFooter(id store.ObjectID, places []Place, offset int64) []byte {
 	return append(end, footer(id, int64(len(places)), offset)...)
 }
 
-// footer also covers the file's id and size, so that a file that was cut or misnamed does not pass.
+// footer returns a file's last bytes. Their checksum also covers the object's id and the index's offset, so that a file
+// that was cut or misnamed does not pass.
 func footer(id store.ObjectID, tiles, indexOffset int64) []byte {
 	covered := make([]byte, 0, 36)
 	for _, word := range []uint64{id.Write, id.Serial, uint64(indexOffset), uint64(tiles)} {

@@ -67,7 +67,7 @@ func (p Policy) Complete() (Policy, error) {
 	return p, nil
 }
 
-// Reward returns P for a run whose tally is up to date.
+// Reward returns the extra lifetime that a run has earned by its reads, P in docs/retention.md. The tally must be up to date.
 func (p Policy) Reward(t Tally) field.Seconds {
 	switch {
 	case t.Periods == 0:
@@ -83,7 +83,7 @@ func (p Policy) Reward(t Tally) field.Seconds {
 	return p.MinReward + field.Seconds(math.Round(float64(p.MaxReward-p.MinReward)/(1+math.Exp(-p.Steepness*x))))
 }
 
-// Left returns E - age + P for one of the policy's lifetimes. What it is the lifetime of goes at zero.
+// Left returns how long a run, or its maps, may still stay: lifetime - age + reward. They expire when it reaches zero.
 func (p Policy) Left(lifetime, age field.Seconds, t Tally) field.Seconds {
 	return lifetime - age + p.Reward(t)
 }

@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 )
 
-// Clock is a cache that evicts its oldest entry, but gives one that has been used another turn. It admits everything,
-// because a run that has just arrived is what everybody is about to read: a cache that favours frequent keys, as
-// otter does, keeps it out for many requests. A hit costs one look-up in a map.
+// Clock is a cache with CLOCK (second chance) eviction. It admits everything, because a run that has just arrived is what
+// everybody is about to read: a cache that favours frequent keys, as otter does, keeps it out for many requests. A hit
+// costs one look-up in a map.
 type Clock[K comparable, V any] struct {
 	mutex        sync.RWMutex
 	entries      map[K]*clockEntry[K, V]

@@ -27,7 +27,7 @@ type Disk struct {
 
 const (
 	blockBytes = 4096
-	// The folder is trimmed whenever this share of its limit has been written, to twice as much below the limit.
+	// The folder is trimmed after each limit/trimShare bytes written, down to twice that amount below the limit.
 	trimShare     = 16
 	checksumBytes = 8
 )
@@ -73,7 +73,7 @@ func (d *Disk) Get(key string) []byte {
 	if err != nil || end < 0 || binary.LittleEndian.Uint64(content[end:]) != xxh3.HashSeed(content[:end], seed) {
 		return nil
 	}
-	_ = os.Chtimes(path, time.Time{}, time.Now()) // what was used last goes last
+	_ = os.Chtimes(path, time.Time{}, time.Now()) // trim deletes by this time, oldest first
 	return content[:end]
 }
 

@@ -14,7 +14,7 @@ import (
 	"isotach/tiling"
 )
 
-// A document is a byte for its kind, a body, and a CRC-32C of both.
+// Kind is a document's first byte. A body follows it, and then a CRC-32C of both.
 type Kind byte
 
 const (
@@ -64,7 +64,7 @@ type Coder struct {
 	Reading bool
 	Data    []byte // written so far, or still to be read
 	Err     error  // the first failure; later reads give zeros
-	Named   []Blob // those that were written
+	Named   []Blob // the blobs that the document refers to, collected while writing
 
 	// Runs and moments are differences from the one before, and an object is spelt out only once.
 	lastRun    field.Time
@@ -192,7 +192,7 @@ func (c *Coder) Text(s *string) {
 	Set(c, s, string(b))
 }
 
-// Json is for what is rare and may gain attributes.
+// Json codes a value as JSON. It is for values that are rare and may gain keys.
 func (c *Coder) Json(pointer any) {
 	var text []byte
 	var err error

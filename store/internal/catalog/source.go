@@ -23,7 +23,7 @@ type Sink interface {
 // Cache keeps decoded documents, and what is worked out from them.
 type Cache = cache.Loader[Key, any]
 
-// Key names something that was worked out from documents. As those never change, nor does it.
+// Key names a cached value that was derived from documents. Documents never change, so the value never goes stale.
 type Key struct {
 	Doc Blob
 	// View says what was worked out. It is 0 for the decoded document itself.
@@ -32,7 +32,7 @@ type Key struct {
 	More uint64
 }
 
-// Cached is the quick half of a look-up; it is apart from Load so that a hit allocates no closure.
+// Cached returns a value if it is in the cache. Callers try it before Load, so that a hit allocates no closure.
 func Cached[T any](c *Cache, key Key) (value T, ok bool) {
 	found, _ := c.Get(key)
 	value, ok = found.(T)

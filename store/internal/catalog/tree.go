@@ -48,7 +48,8 @@ func (l *Link) Code(c *Coder) {
 	Number(c, &l.Marks)
 }
 
-// CompareKeys puts the step first, so that what a model delivers next lands at the end of its run.
+// CompareKeys orders by run, step, level and member. The step comes early so that what a model delivers
+// next lands at the end of its run.
 func CompareKeys(a, b field.Key) int {
 	if a.Run != b.Run {
 		return cmp.Compare(a.Run, b.Run)
@@ -116,7 +117,7 @@ type Span struct {
 
 func EveryRun(with Marks) Span { return Span{From: field.MinTime, To: field.MaxTime, Marks: with} }
 
-// Nth counts through n things in the span's direction.
+// Nth returns the index of the ith of n items in the span's direction: i, or n-1-i if it goes backward.
 func (s Span) Nth(i, n int) int {
 	if s.Backward {
 		return n - 1 - i

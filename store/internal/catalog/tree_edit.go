@@ -7,24 +7,25 @@ import (
 	"isotach/field"
 )
 
-// Shape sizes a tree's nodes. A node is cut off at this size once half as much again has gathered.
+// Shape sizes a tree's nodes. The editor writes a node of this size once one and a half times as much has gathered.
 type Shape struct{ LeafWeight, Fanout int }
 
-// A leaf of this weight is about 50 KB: little to rewrite, and a year of hours is nine of them.
+// DefaultShape gives leaves of about 50 KB: little to rewrite, and a year of hourly fields takes only nine.
 var DefaultShape = Shape{LeafWeight: 1024, Fanout: 128}
 
-// Editor makes a new tree from an old one and changes that come in ascending order. It rewrites only the
-// nodes that they touch, and holds only one path in memory. Its first error stops it, and finish returns that.
+// Editor makes a new tree from an old one and changes that come in ascending order. It rewrites only the nodes that they
+// touch, and holds only one path in memory. Its first error stops it, and Finish returns that.
 type Editor[T any] struct {
 	Tree[T]
 	out Sink
 	err error
 
-	// Still to pass, in order: the rest of the open leaf, then the subtrees in ahead, from its end.
+	// What is left of the old tree, in key order: the rest of the open leaf, then the subtrees in ahead, last one first.
 	rest  []T
 	ahead []Link
 
-	// Passed and not yet written, in order: links by falling height, then items.
+	// What the new tree has that is not yet written, in key order: links from the greatest height down, then pending
+	// items. load is the weight of those items.
 	links   [][]Link
 	pending []T
 	load    int
