@@ -30,8 +30,8 @@ func NewGate(publicRead []string) (*Gate, error) {
 	return g, CheckPatterns(publicRead)
 }
 
-// SetTokens takes the text of a file of tokens in place of the last, unless it is faulty. Calls under way get
-// the new rights too. It must not run beside itself.
+// SetTokens replaces the tokens with those in the text of a file, unless that is faulty. Calls under way get the new
+// rights too. It must not be called concurrently.
 func (g *Gate) SetTokens(text []byte) error {
 	tokens, err := ParseTokens(text)
 	if err != nil {
@@ -68,7 +68,7 @@ func (g *Gate) Admit(authorization string) (*Caller, error) {
 	case authorization == "":
 		return nil, fault.Unauthenticated.Errorf("this gateway answers only those who show a token; its operator makes one with `isotach token add`")
 	}
-	// The time of a look-up can only betray something of a digest.
+	// The look-up need not take constant time: its timing could only leak part of a digest, not of a secret.
 	secret := Secret(authorization)
 	if c := (*g.callers.Load())[sha256.Sum256([]byte(secret))]; c != nil && secret != "" {
 		return c, nil

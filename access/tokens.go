@@ -35,7 +35,8 @@ func NewToken(name string, rights Rights) (secret string, entry Token) {
 	return secret, Token{name, hex.EncodeToString(digest[:]), rights}
 }
 
-// maxTokenName is not part of the pattern, where it would add 5 ms to the start of every process.
+// maxTokenName is checked apart from tokenName, because a counted repeat in that regexp would add 5 ms to
+// the start of every process.
 const maxTokenName = 100
 
 var (

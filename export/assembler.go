@@ -21,7 +21,7 @@ const (
 	maxFileChunks = parquetfile.MaxRowGroups
 )
 
-// series is the files of a partition: where the next one starts, and that one if it has been begun.
+// series tracks a partition's files: the number and first row of the next one, and that file if it has been begun.
 type series struct {
 	number   int
 	firstRow int64

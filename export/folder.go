@@ -169,7 +169,7 @@ func writeDurably(file *os.File, content io.Reader) error {
 	buffer, _ := copyBuffers.Get().(*copyBuffer)
 	defer copyBuffers.Put(buffer)
 	for {
-		// As a plain writer, the file does not swap the buffer for a small one of its own.
+		// The wrapper hides the file's ReadFrom, which would ignore this buffer and use a small one.
 		n, err := io.CopyBuffer(struct{ io.Writer }{file}, io.LimitReader(content, syncBytes), buffer[:])
 		if err != nil {
 			return cmp.Or(err, syncs.Wait())
@@ -192,7 +192,7 @@ func moveIfFree(root *os.Root, from, to string) error {
 	return root.Rename(from, to)
 }
 
-// Sync takes in the parents, which may be new. Folders that are synced at once share the disk's work.
+// Sync also syncs the folders' parents, which may be new. It syncs in parallel, so that the disk can merge the work.
 func (f folder) Sync(_ context.Context, folders ...string) error {
 	return f.in(func(root *os.Root) error {
 		var syncs errgroup.Group

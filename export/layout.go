@@ -139,13 +139,14 @@ func axesOf(ctx context.Context, engine *query.Engine, pinned *query.Request) (a
 	return axes, err
 }
 
-// followOrder finds the leading keys, and refuses too many partitions at once. A mistake here costs
-// only smaller files, since a partition that returns gets further ones.
+// followOrder finds the leading keys from the order of the result's axes, and refuses too many open partitions. A key
+// that is wrongly taken as leading only makes files smaller, since a partition that comes again gets new ones.
 func (l *layout) followOrder(table *arrow.Schema, axes []axis) error {
 	has := func(column string) bool {
 		return slices.ContainsFunc(axes, func(a axis) bool { return a.column == column })
 	}
-	// Valid times follow from the runs if there is one lead, and the reverse; runs from the times if best.
+	// follows reports whether a key's value is decided by an axis. valid_time is decided by run or by lead, if only one
+	// of them varies. With run="best", run is decided by valid_time.
 	follows := func(k key, a axis) bool {
 		column := table.Field(k.column).Name
 		return column == a.column ||

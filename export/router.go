@@ -38,11 +38,12 @@ var defaultLimits = limits{
 // partition is the rows and files of one folder.
 type partition struct {
 	folder string
-	// The router's: rows that earlier attempts wrote and that are still to come, and the row group in the making.
+	// Only the router uses these. skip counts the rows still to come that earlier attempts have written,
+	// and rows is the row group being filled.
 	skip   int64
 	rows   *parquetfile.Rows
 	memory int
-	// The assembler's.
+	// Only the assembler uses this.
 	files series
 }
 
@@ -63,7 +64,7 @@ type router struct {
 	folder, lead, lastLead []byte
 }
 
-// parcel is a row group on its way to a file. Without a partition, it says that all so far are complete.
+// parcel is a row group on its way to a file. A parcel whose to is nil tells the assembler to complete all open files.
 type parcel struct {
 	to      *partition
 	encoded chan struct{} // closed once group and data are set

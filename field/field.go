@@ -66,7 +66,7 @@ type Header struct {
 	// AlongGrid is set where the field is a vector's component along the rows or columns of a
 	// curvilinear grid, rather than to the east or north. All of a variable's fields in a run agree.
 	AlongGrid bool `json:"along_grid,omitempty"`
-	// Published, unless 0, is when the field's producer made it available. The options of a write come before it.
+	// Published, unless 0, is when the field's producer made it available. A time in the write's options overrides it.
 	Published Time `json:"published,omitempty"`
 	// Hybrid is set where the source says where a level of the model lies.
 	Hybrid *Hybrid `json:"hybrid,omitempty"`

@@ -120,7 +120,7 @@ func ParseMember(text string) (Member, error) {
 	return Member(number), nil
 }
 
-// Matches reports whether a level that was typed is another, which may have gone through float32.
+// Matches reports whether two levels are equal to within float32 rounding, so that a typed 0.1 finds the stored level.
 func (l Level) Matches(other Level) bool {
 	near := func(x, y float64) bool { return math.Abs(x-y) <= 2e-7*math.Abs(x) }
 	return l.Layer == other.Layer && near(l.Value, other.Value) && near(l.To, other.To)

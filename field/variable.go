@@ -1,6 +1,6 @@
 package field
 
-// Statistic says what a field's value is of its period.
+// Statistic says how a field's value sums up its period, such as by a sum or a maximum.
 type Statistic string
 
 // The statistics that queries know how to combine. A source may bring others, such as "std".
@@ -48,7 +48,7 @@ type Variable struct {
 	LevelUnits string `json:"level_units,omitempty"`
 	// SingleLevel is set where the name and level type say all there is to say, as for "t2m".
 	SingleLevel bool `json:"single_level,omitempty"`
-	// Statistic says what a field is of its Period. If that is 0 for anything but an Instant, the period is unknown,
+	// Statistic says how a field sums up its Period. If the Period is 0 for anything but an Instant, it is unknown,
 	// except at lead 0 of a forecast, where a running total starts.
 	Statistic Statistic `json:"statistic"`
 	// Static is set for an Instant that does not change with time, such as orography. It pairs with every run and time.

@@ -7,8 +7,8 @@ import (
 	"isotach/flight/internal/protocol"
 )
 
-// AnsweredPiece is like Piece, but each addition waits for the gateway. As with a store's own piece, it returns
-// its own refusal, and the piece goes on.
+// AnsweredPiece is like Piece, but each addition waits for the gateway's answer. As with a store's own piece, a refused
+// field is an error of that Add alone, and the piece stays usable.
 func (w *Write) AnsweredPiece(ctx context.Context, name string) (*Writer, error) {
 	return w.open(ctx, protocol.PutCommand{Piece: name, Answers: true})
 }

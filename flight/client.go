@@ -55,8 +55,8 @@ func (c Credentials) Dial(urls string) (*Client, error) {
 	return client, nil
 }
 
-// Each returns a client of each gateway alone, for a caller who does the failing over. They have no patience, and
-// share this client's connections.
+// Each returns a separate client for each gateway, for a caller that does its own failover. They share this client's
+// connections, and their Patience is 0.
 func (c *Client) Each() []*Client {
 	return small.Collect(c.channels, func(to *channel) *Client { return &Client{channels: []*channel{to}} })
 }
@@ -75,7 +75,7 @@ func (c *Client) Read(ctx context.Context, asked *request.Request) (array.Record
 	return c.get(ctx, asked)
 }
 
-// List streams a table of the catalogue, as Read does, but cannot go on in mid-stream.
+// List streams a table of the catalogue, as Read does, but cannot resume at another gateway once rows have come.
 func (c *Client) List(ctx context.Context, listing catalog.Listing) (array.RecordReader, error) {
 	return c.get(ctx, listing)
 }
@@ -159,7 +159,7 @@ func (c *Client) Watch(ctx context.Context, dataset string, after int64) iter.Se
 					switch {
 					case err != nil && started && fault.KindOf(to.failure(err)) == fault.Unavailable:
 						broken = to
-						return nil // the client's patience starts anew
+						return nil // reconnect through a new persist, with a fresh Patience
 					case err != nil:
 						return err
 					case event.Kind == store.Reached && started:
@@ -196,7 +196,7 @@ func call[Result any](ctx context.Context, c *Client, name string, command any) 
 	return result, err
 }
 
-// callOnce is call for an action whose repetition would fail, or undo another's work.
+// callOnce is like call, but never retries. It is for an action whose repetition would fail, or undo another's work.
 func callOnce[Result any](ctx context.Context, c *Client, name string, command any) (result Result, err error) {
 	to, err := c.living(ctx)
 	if err != nil {

@@ -30,7 +30,7 @@ type channel struct {
 	url     string
 	address string
 	rpc     flight.Client
-	// failed is set from an unavailability until the next call succeeds.
+	// failed is set when the gateway is found unavailable, until a call to it succeeds.
 	failed atomic.Bool
 }
 
@@ -82,7 +82,7 @@ func (c *Client) persist(ctx context.Context, call func(*channel) error) error {
 	for {
 		var failures []error
 		first := int(c.current.Load())
-		if c.channels[first].failed.Load() { // asking a frozen one again would take another timeout
+		if c.channels[first].failed.Load() { // try it last: a frozen gateway would cost another timeout
 			first++
 		}
 		for i := range c.channels {
@@ -113,7 +113,7 @@ func (c *Client) persist(ctx context.Context, call func(*channel) error) error {
 	}
 }
 
-// living finds a gateway for a call that must not be repeated.
+// living returns a gateway that answers a harmless call, for the sake of a call that must not be repeated.
 func (c *Client) living(ctx context.Context) (found *channel, err error) {
 	err = c.persist(ctx, func(to *channel) error {
 		found = to

@@ -121,7 +121,8 @@ func (r *reader) pin() bool {
 	return err == nil
 }
 
-// resume only succeeds with a new row or the end, so a request that kills every gateway is not sent for ever.
+// resume asks again and skips the rows already read. It succeeds only once a new row or the end has come, so that a
+// request which crashes every gateway is not retried for ever.
 func (r *reader) resume(to *channel) error {
 	if err := r.open(to); err != nil {
 		return err

@@ -166,7 +166,7 @@ func (w *Writer) announce(news protocol.Announcement) error {
 	return w.batches.WriteMetadata(metadata)
 }
 
-// attempt gives send the stream. A failure is final: it drops the piece, and every later call returns it.
+// attempt calls send with the stream locked. A failure is final: it drops the piece, and every later call returns it.
 func (w *Writer) attempt(ctx context.Context, send func() error) error {
 	defer context.AfterFunc(ctx, w.cancel)()
 	w.mutex.Lock()

@@ -14,7 +14,8 @@ import (
 // groupedClauses are those of a query that are worked out after grouping.
 var groupedClauses = []string{"select_list", "having", "modifiers"}
 
-// summarise has a query that aggregates a table read a summary of it instead, if one gives the same answer.
+// summarise rewrites an aggregating query to read a summary of its table, with one row for each plane or for each group
+// of members, if that gives the same answer. It reports whether it did.
 func (p *planner) summarise(q node, table *reference) (bool, error) {
 	from, isTable := table.source.(*tableSource)
 	if !isTable || from.IsSummary() || q.has("qualify") || !mayAggregate(q) {
@@ -68,8 +69,8 @@ func ignoresRepeats(n node) bool {
 	return isPlainCall(n, "min", "max") && len(n.list("children")) == 1 || isPlainCall(n, "count") && n.has("distinct")
 }
 
-// fits reports whether some clauses have only scalar functions of columns that pass a test, apart from the
-// calls that take accepts. It goes below those for which take asks it to.
+// fits reports whether the clauses use only allowed columns, scalar functions, and calls that take accepts. The arguments
+// of an accepted call are checked too if take returns below.
 func (s *summary) fits(clauses []string, allowed func(column int) bool, take func(call node) (taken, below bool)) bool {
 	var others []node
 	fits := true
@@ -77,7 +78,7 @@ func (s *summary) fits(clauses []string, allowed func(column int) bool, take fun
 		walk(s.query[clause], func(n node) bool {
 			switch n.class() {
 			case "":
-				// A name that stands alone in ORDER BY is first of all one of the result.
+				// A bare name in ORDER BY means a column of the result before one of the table, and then needs no check.
 				return fits && s.item(n.child("expression")) == nil
 			case "FUNCTION":
 				taken, below := take(n)
@@ -87,7 +88,7 @@ func (s *summary) fits(clauses []string, allowed func(column int) bool, take fun
 				return !taken || below
 			case "COLUMN_REF":
 				out, isColumn := s.table.resolve(n)
-				// HAVING takes a name of the result before a column that is not grouped.
+				// In HAVING, an alias of the result wins over an ungrouped column of the same name.
 				isResult := s.item(n) != nil && (!isColumn || clause == "having")
 				fits = fits && (isColumn && allowed(out.column) || isResult)
 			case "STAR":
@@ -111,7 +112,7 @@ func (s *summary) item(n node) node {
 	return nil
 }
 
-// use makes the query read a summary, of which it sees the columns that pass a test.
+// use makes the query read the summary t. The query sees the allowed columns of the table, and those that t adds.
 func (s *summary) use(t *tables.Table, allowed func(column int) bool) *tableSource {
 	from := newTableSource(t)
 	s.table.source, s.table.order = from, nil
@@ -122,7 +123,8 @@ func (s *summary) use(t *tables.Table, allowed func(column int) bool) *tableSour
 	return from
 }
 
-// perPlane serves counts, extremes and distinct values of the columns that are the same in all cells.
+// perPlane rewrites a query for counts, extremes or distinct values of run, member, level, lead and the like. These are
+// the same in all cells of a plane, so the catalogue can answer.
 func (s *summary) perPlane() bool {
 	var counts []node
 	ofPlane := func(column int) bool { return s.selection.Columns[column].Role <= tables.Period }
@@ -132,7 +134,7 @@ func (s *summary) perPlane() bool {
 			counts = append(counts, call)
 			return true, false
 		}
-		// Within an aggregate, a name is a column's even if the result has it too.
+		// Inside an aggregate, a name means the table's column even if the result has such an alias.
 		return ignoresRepeats(call) && !contains(call, func(n node) bool {
 			out, isColumn := s.table.resolve(n)
 			return isColumn && !ofPlane(out.column)
@@ -150,7 +152,8 @@ func (s *summary) perPlane() bool {
 	return true
 }
 
-// acrossMembers serves a GROUP BY whose groups are the members at one place and time.
+// acrossMembers rewrites a GROUP BY whose groups are the members at one place and time, so that the engine computes its
+// aggregates as ensemble statistics.
 func (s *summary) acrossMembers() bool {
 	keys := s.keys()
 	if len(keys) == 0 || s.query.has("where_clause") {

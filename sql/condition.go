@@ -21,8 +21,8 @@ type translator struct {
 // always stands for a condition that only DuckDB can test, and never for one that no row meets.
 var always, never = filter.All(), filter.Some()
 
-// translate returns a condition that holds wherever the expression is as wanted: true or false, never null.
-// With exact, it holds nowhere else.
+// translate returns a condition that holds for every row in which the expression has the value wanted. Null counts as
+// neither true nor false. If exact is set, the condition holds for no other row.
 func (t *translator) translate(n node, wanted bool) (c filter.Condition, exact bool) {
 	children := n.list("children")
 	switch n.kind() {
@@ -34,7 +34,7 @@ func (t *translator) translate(n node, wanted bool) (c filter.Condition, exact b
 		low, lowExact := t.compare(n.child("input"), "COMPARE_GREATERTHANOREQUALTO", n.child("lower"), wanted)
 		high, highExact := t.compare(n.child("input"), "COMPARE_LESSTHANOREQUALTO", n.child("upper"), wanted)
 		if !lowExact || !highExact {
-			return always, false // the two ends settle on one type, which is not known
+			return always, false // DuckDB casts both ends to one type, which is not known here
 		}
 		return join(wanted, low, high), true
 	case "COMPARE_IN", "COMPARE_NOT_IN":
@@ -82,7 +82,7 @@ func (t *translator) combine(children []node, and, wanted bool) (filter.Conditio
 	return join(and == wanted, parts...), exact
 }
 
-// order is the outcomes of comparing two values for which an operator is true.
+// order describes a comparison operator by the outcomes that make it true: <= is {less, equal}.
 type order struct{ less, equal, greater bool }
 
 var orders = map[string]order{
@@ -191,7 +191,7 @@ func (t *translator) numeric(n node) (column int, ok bool) {
 	return out.column, ok && t.table.source.fields()[out.column].Type.ID() != arrow.STRING
 }
 
-// value returns what an expression stands for beside a column, or NaN for null.
+// value returns a constant expression as a number to compare with a column, or NaN for null.
 func (t *translator) value(n node, column int) (float64, bool) {
 	kind := t.table.source.fields()[column].Type.ID()
 	value, ok := literalValue(n, kind)
@@ -222,7 +222,7 @@ func literalValue(n node, beside arrow.Type) (float64, bool) {
 const (
 	// mostFolds bounds the small queries that planning one statement may run.
 	mostFolds = 32
-	// mostFoldedBytes bounds each of them, since one within another is copied again.
+	// mostFoldedBytes bounds the size of each such query, since a nested one is copied once for each level.
 	mostFoldedBytes = 256 << 10
 )
 
@@ -242,7 +242,7 @@ func (t *translator) fold(n node) node {
 	t.folds++
 	inner := &planner{session: t.session}
 	plan, err := inner.plan(selectValue(n.copy()), t.scope.inlined())
-	// If it is wrong, or refers to the outer query, DuckDB deals with it in its place.
+	// If the expression is invalid or refers to the outer query, it is left in place for DuckDB to run or refuse.
 	if err != nil {
 		return nil
 	}

@@ -32,7 +32,7 @@ const (
 type Options struct {
 	// MemoryBytes is shared by all that DuckDB works on at one time.
 	MemoryBytes int64
-	// Timeout bounds a statement that needs DuckDB. One that only streams is as free as a request.
+	// Timeout bounds a statement that needs DuckDB. One that the engine answers alone has no limit, like a request.
 	Timeout time.Duration
 	// Off refuses every statement.
 	Off bool
@@ -131,7 +131,7 @@ func parameterType(implied arrow.DataType) arrow.DataType {
 	case implied == nil:
 		return arrow.BinaryTypes.String
 	case implied.ID() == arrow.FLOAT32:
-		return arrow.PrimitiveTypes.Float64 // thresholds are rounded here
+		return arrow.PrimitiveTypes.Float64 // the planner rounds thresholds to float32 itself
 	case implied.ID() == arrow.TIMESTAMP:
 		return &arrow.TimestampType{Unit: arrow.Millisecond} // JDBC's driver sends milliseconds, whatever the unit
 	}

@@ -44,7 +44,7 @@ func (p *planner) from(ref node, conditions []node, visible *scope) ([]*referenc
 }
 
 func (p *planner) join(ref node, conditions []node, visible *scope) (references []*reference, err error) {
-	// The rows that an outer join keeps must meet the conditions from above, and the others its own.
+	// An outer join's preserved side is narrowed by the conditions from above, and its other side by the ON clause.
 	var sides [2][]node
 	own := conjuncts(ref.child("condition"))
 	if !p.NoPushdown && slices.Contains([]string{"REGULAR", "NATURAL", "CROSS"}, ref.text("ref_type")) {

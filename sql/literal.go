@@ -87,8 +87,8 @@ func (n node) string() (string, bool) {
 	return n.child("value").text("value"), n.constantType() == "VARCHAR" && !n.isNull()
 }
 
-// number returns the float64 that is nearest to a numeric literal. With plain, DuckDB makes the same of it,
-// as a float32 too.
+// number returns the float64 that is nearest to a numeric literal. plain is set if DuckDB is sure to convert the literal
+// to the same value, both as a float64 and as a float32.
 func (n node) number() (value float64, plain, ok bool) {
 	kind := n.constantType()
 	if !slices.Contains([]string{"INTEGER", "BIGINT", "DECIMAL", "DOUBLE"}, kind) || n.isNull() {
@@ -131,7 +131,7 @@ func parseTime(text string) (t time.Time, hasOffset, ok bool) {
 	return t.Add(-offset), local != text, err == nil
 }
 
-// seconds returns a literal as the time that it stands for beside a timestamp.
+// seconds returns the time, in seconds since 1970, that a literal means when it is compared with a timestamp.
 func (n node) seconds() (float64, bool) {
 	kind := n.child("cast_type").text("id")
 	if kind != "" {
@@ -159,7 +159,8 @@ func asFloat32(value float64) float64 {
 	return float64(float32(value))
 }
 
-// settleLiterals makes DuckDB read literals as the conditions that the engine takes do.
+// settleLiterals rewrites literals so that DuckDB reads them as the engine does. A condition then selects the same rows
+// whether or not it is pushed down.
 func settleLiterals(query node) {
 	walk(query, func(n node) bool {
 		switch {
@@ -177,7 +178,7 @@ func settleLiterals(query node) {
 				n["child"] = constantNode("VARCHAR", t.Format(statement.TimestampLayout))
 			}
 		case n.constantType() == "DOUBLE":
-			// As text, it would come back a decimal.
+			// Once the tree is rendered as SQL, DuckDB would parse a bare DOUBLE as a DECIMAL.
 			value, _, _ := n.number()
 			n.become(doubleNode(value))
 		}
@@ -185,8 +186,9 @@ func settleLiterals(query node) {
 	})
 }
 
-// settleAgainst rewrites the literals that an expression is compared with. DuckDB would drop the offset of a
-// time beside a date, and compare a float32 with 2.7315e2 or a parameter as a float64, so that it equals none.
+// settleAgainst rewrites the literals that an expression is compared with. Otherwise DuckDB would drop the UTC offset of
+// a time that is compared with a date. It would also compare a float32 column with 2.7315e2, or with a parameter, as
+// float64, so that no stored value equals it.
 func settleAgainst(subject node, literals ...node) {
 	const mostCopied = 64
 	if isPlainCall(subject, "row") {

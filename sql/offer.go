@@ -24,7 +24,7 @@ type Origin struct {
 	Snapshot int64           `json:"snapshot,omitempty"`
 }
 
-// Offer is the work on a table that an outside engine would hand over. It is done in the order of these fields.
+// Offer is the work on a table that an outside engine would like to push down. Its steps apply in the order of these fields.
 type Offer struct {
 	Origin      Origin       `json:"origin"`
 	Filters     []Expression `json:"filters"`
@@ -35,8 +35,8 @@ type Offer struct {
 	Limit *int64 `json:"limit"`
 }
 
-// Deal is what the engine takes of an offer, ready to be read once. The same offer always gives the same rows, in the
-// same order.
+// Deal is the part of an Offer that the engine accepts, ready to be read once. The same offer always gives
+// the same rows, in the same order.
 type Deal struct {
 	// Exact says which of the filters every row meets. The others must be tested again.
 	Exact []bool
@@ -47,7 +47,8 @@ type Deal struct {
 
 	scan  *scan
 	limit int64
-	// hasEmptyGroup is set where the outside engine needs a row to add up, even if none matches.
+	// hasEmptyGroup is set for a partial aggregation without keys. Stream then adds a row with a count of 0, so that the
+	// outside engine gets count(*) = 0 and not null if no row matches.
 	hasEmptyGroup bool
 }
 
@@ -109,7 +110,7 @@ func (d *Deal) CanSplit() bool {
 	return !isReports
 }
 
-// Stream emits one of several parts of the rows, less its first few.
+// Stream emits one part of the rows, leaving out the first skip of them.
 func (d *Deal) Stream(ctx context.Context, part request.Part, skip int64, emit batches.Emit) error {
 	own := *d.scan
 	switch all := own.rows.(type) {

@@ -57,7 +57,7 @@ func (d *Deal) aggregate(s *session, a *Aggregation) error {
 	return nil
 }
 
-// withFurther returns some columns, and then so many that follow the last of a table's.
+// withFurther appends to columns the indexes of count aggregates, which follow a table's own columns.
 func withFurther(columns []int, tableColumns, count int) []int {
 	for i := range count {
 		columns = append(columns, tableColumns+i)
@@ -93,7 +93,7 @@ func (d *Deal) poolExcerpt(s *session, all excerptRows, keys []int, aggregates [
 	d.scan.source = &excerptSource{columns: append(fields, slices.Repeat([]arrow.Field{{Type: arrow.PrimitiveTypes.Float32, Nullable: true}}, len(aggregates))...)}
 }
 
-// perPlaneOf serves counts, extremes and distinct values of the columns that are the same in all cells.
+// perPlaneOf is summary.perPlane for an offer. It returns the summary, or nil, and its columns for the keys and the aggregates.
 func perPlaneOf(all *tables.Selection, keys []int, aggregates []Expression) (_ *tables.Table, columns []int) {
 	ofPlane := func(column int) bool { return column >= 0 && all.Columns[column].Role <= tables.Period }
 	if slices.ContainsFunc(keys, func(key int) bool { return !ofPlane(key) }) {

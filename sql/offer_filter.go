@@ -40,7 +40,7 @@ func (e Expression) numeric(fields []arrow.Field) (column int, ok bool) {
 	return column, column >= 0 && fields[column].Type.ID() != arrow.STRING
 }
 
-// comparison reads one of a column with a number. Unlike in a statement, the number is never rounded.
+// comparison recognises a comparison of a column with a number. Unlike in a statement, the number is never rounded.
 func (e Expression) comparison(fields []arrow.Field) (column int, o order, value float64, ok bool) {
 	if o, ok = offeredOrders[e.Function]; !ok || len(e.Arguments) != 2 {
 		return 0, o, 0, false
@@ -55,7 +55,7 @@ func (e Expression) comparison(fields []arrow.Field) (column int, o order, value
 	return column, o, *threshold.Number, true
 }
 
-// condition is as translator.translate.
+// condition translates a filter into the engine's condition. wanted and exact are as in translator.translate.
 func (e Expression) condition(fields []arrow.Field, wanted bool) (c filter.Condition, exact bool) {
 	if column, o, value, ok := e.comparison(fields); ok {
 		if !wanted {

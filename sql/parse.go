@@ -74,7 +74,7 @@ func (s *session) parse(text string) (*parsed, error) {
 	p.explain = prefix != ""
 	columns, nameBytes := 0, 0
 	walk(p.query, func(n node) bool {
-		if nameBytes += len(n.alias()); nameBytes > maxTreeBytes { // the name of a subquery holds all those within it
+		if nameBytes += len(n.alias()); nameBytes > maxTreeBytes { // a subquery's column name repeats all names nested in it
 			err = errTooManyTerms
 		}
 		if columns += len(n.list("select_list")); columns > maxColumns {
@@ -113,7 +113,7 @@ func (s *session) parseInDuckDB(text string) (*parsed, error) {
 	if err != nil {
 		return nil, err
 	}
-	// CUBE makes long lists of numbers, which have no type.
+	// Terms are counted by their "type" keys. CUBE expands to long lists of bare numbers, so commas are counted too.
 	terms := max(strings.Count(serialized, `"type":`), (strings.Count(serialized, ",")-strings.Count(text, ","))/8)
 	if err := s.reserveTree(terms); err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ import (
 type session struct {
 	*Engine
 	ctx context.Context
-	// commits has the one at which each dataset is read, from its first mention on.
+	// commits has the snapshot at which each dataset is read. It is fixed when the dataset is first mentioned.
 	commits map[string]int64
 	folds   int
 	// deadline is when all that DuckDB does for the statement must be over.

@@ -17,7 +17,7 @@ const maxScans = 256
 
 var errTooManyScans = fault.TooLarge.Errorf("the statement names tables more often than the limit of %d times", maxScans)
 
-// mostInlinedConditions bounds those of a common table that each of its uses copies.
+// mostInlinedConditions bounds the conditions of a common table expression that is inlined, as each use copies them.
 const mostInlinedConditions = 64
 
 // planner takes from a query what the engine can do, and rewrites the rest in place for DuckDB.
@@ -44,7 +44,8 @@ func (s *scope) find(name string) *scope {
 	return s
 }
 
-// inlined returns what a query that runs on its own can see: up to the first name that only DuckDB knows.
+// inlined returns the scope for a subquery that is run on its own. It ends before the first common table expression that
+// only DuckDB can work out.
 func (s *scope) inlined() *scope {
 	if s == nil || s.relation == nil {
 		return nil
@@ -107,7 +108,7 @@ func (p *planner) substitute(q node, r *relation) error {
 	return p.hand(&reference{*r, from})
 }
 
-// hand lets DuckDB read a relation in the place of its reference.
+// hand replaces a table reference with a call of duck.ScanFunction, through which DuckDB reads the relation.
 func (p *planner) hand(r *reference) error {
 	if len(p.scans) == maxScans {
 		return errTooManyScans

@@ -21,7 +21,7 @@ type relation struct {
 	outputs []output
 	order   []sortKey
 	limit   *limit
-	// taken has the parts of the statement that it stands for, for EXPLAIN.
+	// taken lists the parts of the statement that were pushed down into the relation, for EXPLAIN.
 	taken []step
 }
 
@@ -45,7 +45,7 @@ func newRelation(from source) *relation {
 	return r
 }
 
-// note keeps a copy, since what is left for DuckDB is rewritten in place.
+// note adds a part of the statement to taken. It copies the part, since what is left for DuckDB is rewritten in place.
 func (r *relation) note(name string, part node) { r.taken = append(r.taken, step{name, part.copy()}) }
 
 // reference is a relation where a FROM clause names it.
@@ -102,7 +102,7 @@ func (s *scan) Rows() int64 {
 	return s.rows.Rows()
 }
 
-// needs returns the source's columns that it takes to give some outputs, those first.
+// needs returns the source's columns that must be read for some outputs: their own, then those for filtering and sorting.
 func (s *scan) needs(outputs []int) []int {
 	columns := make([]int, len(outputs))
 	for i, out := range outputs {

@@ -94,7 +94,8 @@ func (r *reportSource) describe() string {
 	return fmt.Sprintf("the blocks of the stations %q, at the times that pass", r.query.IDs[:min(len(r.query.IDs), 10)])
 }
 
-// pushIDs narrows a table of reports by a condition that lists ids, and reports whether it is one.
+// pushIDs narrows a table of reports to the stations that a condition lists, as in id IN ('a', 'b'). It reports false for
+// any other table or condition.
 func (r *reference) pushIDs(condition node) bool {
 	from, ok := r.source.(*reportSource)
 	if !ok {

@@ -109,7 +109,7 @@ func cutToken(text string) (next token, rest string) {
 	return token{}, ""
 }
 
-// cutQuoted takes a doubled quote for one within the text.
+// cutQuoted cuts off a quoted string or name, in which a doubled quote stands for one.
 func cutQuoted(kind tokenKind, text string) (next token, rest string) {
 	quote := text[:1]
 	for rest = text; strings.HasPrefix(rest, quote); {

@@ -85,7 +85,7 @@ func (d destination) Create(ctx context.Context, name string, content io.Reader)
 	return err
 }
 
-// Empty needs no leave to delete, which an export's credentials may lack.
+// Empty overwrites the object, because an export's credentials may not allow deleting.
 func (d destination) Empty(ctx context.Context, name string) error {
 	return d.bucket.Failure(ctx, d.bucket.Blob.WriteAll(ctx, d.prefix+name, nil, &blob.WriterOptions{ContentType: buckets.ContentType}))
 }

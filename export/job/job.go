@@ -16,7 +16,7 @@ type Options struct {
 
 // Progress says how far an export is.
 type Progress struct {
-	// Snapshot is as the key of a request.
+	// Snapshot has the commit of each dataset that is read, as in a request's key "snapshot".
 	Snapshot []int64 `json:"snapshot"`
 	// RowsRead counts up to RowsExpected, or less if fields are absent.
 	RowsRead     int64 `json:"rows_read"`

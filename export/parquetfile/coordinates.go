@@ -30,7 +30,8 @@ type kind[T cmp.Ordered] struct {
 	plain func(dst []byte, values []T) []byte
 }
 
-// stretch is count rows that all have one entry of the dictionary or, if it climbs, consecutive ones.
+// stretch is count rows that all have the dictionary's entry index. If climbs is set, they have the entries index,
+// index+1 and so on instead, as longitudes do.
 type stretch struct {
 	index, count int32
 	climbs       bool

@@ -70,7 +70,8 @@ func (h *hybrid) packLoose() {
 	h.loose = h.loose[:0]
 }
 
-// pack adds numbers while nothing is loose. parquet-go pads no group of eight, so more may follow.
+// pack encodes numbers straight away, so any loose ones must have been packed before. parquet-go does not pad the last
+// group of eight, so more numbers may follow.
 func (h *hybrid) pack(numbers []int32) {
 	var err error
 	h.scratch, err = (&rle.Encoding{BitWidth: h.width}).EncodeInt32(h.scratch, numbers)

@@ -96,8 +96,8 @@ func (v *values) encode(w *chunkWriter) {
 
 const pagesPerTrial = 8
 
-// bestWidth tries indexes of whole bytes on a sample. They are longer, but zstd can see into them,
-// which pays where some values are much more common than others, as with rain or cloud.
+// bestWidth chooses the bit width of dictionary indexes by compressing a sample. Whole bytes are longer, but zstd
+// compresses them better where some values are much more common than others, as with rain or cloud.
 func (w *chunkWriter) bestWidth(indexes []int32, entries int) int {
 	const sampleRows = 4096
 	sample := indexes[max(0, len(indexes)-sampleRows)/2:][:min(len(indexes), sampleRows)]
@@ -156,7 +156,7 @@ func (b floatBounds) hasNaN() bool {
 	return b.greatest > infinity || b.least < ^infinity
 }
 
-// bytes gives the bounds as statistics hold them: a bound of zero takes in both zeros.
+// bytes encodes the bounds for Parquet's statistics, which want a zero as -0 in the minimum and +0 in the maximum.
 func (b floatBounds) bytes() (least, greatest []byte) {
 	const minusZero = -1
 	if b.least == 0 {

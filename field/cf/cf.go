@@ -30,7 +30,8 @@ type Description struct {
 	family string
 }
 
-// Describe takes the names by which cell methods may refer to the variable's time. The file's attributes may be nil.
+// Describe works out what a variable is from its attributes and the file's global ones, which may be nil. timeNames are
+// the names by which cell_methods may refer to the variable's time.
 func Describe(name string, attrs, global Attributes, timeNames []string) Description {
 	d := Description{IsOwn: isOwn(attrs)}
 	d.Name, d.Units, d.ShortName = name, attrs["units"], cmp.Or(attrs["short_name"], attrs["GRIB_shortName"])
@@ -55,7 +56,7 @@ func Describe(name string, attrs, global Attributes, timeNames []string) Descrip
 
 var levelTypeSyntax = regexp.MustCompile(`^\w+$`)
 
-// isOwn asks for two attributes, since other producers use either name by itself.
+// isOwn reports whether Isotach wrote the attributes. It requires two of them, since other producers use each name by itself.
 func isOwn(attrs Attributes) bool {
 	return levelTypeSyntax.MatchString(attrs["level_type"]) && (attrs["statistic"] != "" || attrs["period_coordinate"] != "")
 }

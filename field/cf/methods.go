@@ -25,13 +25,14 @@ var statistics = map[string]field.Statistic{
 	"differencefromend": "difference", "differencefromstart": "reverse_difference",
 }
 
-// monthlyStatistics are the types of data in ECMWF's seasonal forecasts, whose step type is that of the fields that went in.
+// monthlyStatistics maps the GRIB data types of ECMWF's seasonal forecasts to their statistic over the month. Their step
+// type describes only the fields that went into that statistic.
 var monthlyStatistics = map[string]string{"fcmean": "mean", "fcmax": "max", "fcmin": "min", "fcstdev": "std"}
 
 // statedStatistic returns "" if no attribute gives a statistic over time.
 func statedStatistic(attrs Attributes, timeNames []string) field.Statistic {
 	stepType := attrs["GRIB_stepType"]
-	if stepType == "instant" { // ecCodes says so of anything that a message does not call otherwise
+	if stepType == "instant" { // ecCodes' default, so it says nothing
 		stepType = ""
 	}
 	for _, method := range []string{

@@ -14,11 +14,12 @@ type Totals struct {
 	SinceRun bool
 	// Restart, unless 0, is how often they then start again from zero.
 	Restart field.Seconds
-	// Bucket, unless 0, is taken off a total whenever it grows past that. The variable Counter says how often it was.
+	// Bucket, unless 0, is subtracted from a total each time that the total exceeds it, as with WRF's BUCKET_MM. The
+	// variable named Counter counts those times, so the true total is value + Bucket * count.
 	Bucket  float64
 	Counter string
-	// MayRestart, unless 0, is a cycle from midnight UTC. The producer has totals that restart with it and
-	// totals that do not, under the same attributes, so only the values can tell.
+	// MayRestart, unless 0, is a cycle, counted from midnight UTC, at which the totals may restart. ERA5-Land's do and
+	// ERA5's do not, under the same attributes, so only the values can tell.
 	MayRestart field.Seconds
 	// OnlyGrows is set where such a total never falls within its cycle.
 	OnlyGrows bool
@@ -40,7 +41,7 @@ type habit struct {
 	restartMinutes, bucket string
 }
 
-// WRF is an attribute that all files of that model have.
+// WRF names a global attribute that all files of the WRF model have.
 const WRF = "WEST-EAST_GRID_DIMENSION"
 
 func names(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)$`) }

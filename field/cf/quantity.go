@@ -45,7 +45,7 @@ var (
 	extensiveNames = regexp.MustCompile(`^integral_wrt_time_of_|^integral_of_.*_wrt_time$|^change_over_time_in_|^duration_of_sunshine$|` +
 		`^(\w+_)?(precipitation|rainfall|snowfall|fall|runoff|baseflow|drainage|evaporation|(evapo)?transpiration|melt|sublimation)_amount(_(from|excluding|through|in)_\w+)?$`)
 
-	// amounts are for variables without such a name: words that mean an amount if the units are those of one.
+	// amounts recognise variables without such a standard name: the words mean an amount if the units convert to these.
 	// The exceptions are what the air or the ground holds, heights, and rates with careless units.
 	amounts = []struct {
 		units         string
@@ -89,7 +89,7 @@ var (
 		`\btemperature (range|change|perturbation)\b|\bchange (over time )?(in|of)\b|\bperturbation (potential )?temperature\b|\bdiff$`)
 )
 
-// isSpread reports whether values say how far others lie apart.
+// isSpread reports whether the quantity is a spread, such as a standard deviation, a standard error or a range.
 func (q quantity) isSpread() bool {
 	return q.modifier == "standard_error" || hasMethod(q.attrs, "standard_deviation", "range") || q.says(spreadWords) ||
 		slices.Contains([]string{"es", "ses", "fcstdev"}, q.attrs["GRIB_dataType"]) ||

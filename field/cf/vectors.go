@@ -44,8 +44,8 @@ func (d *Description) findVector(q quantity, known habit) {
 	d.Rename(d.Name)
 }
 
-// Rename gives the variable another name. A vector is named after its x component, so that
-// components which arrive in separate files meet, and meet no others.
+// Rename gives the variable another name, and names its vector after the x component. So u10 and v10 pair up even if they
+// arrive in separate files, and do not pair with u100 or v100.
 func (d *Description) Rename(name string) {
 	if d.Name = name; d.family == "" {
 		return

@@ -9,7 +9,8 @@ import (
 	"isotach/flight/internal/protocol"
 )
 
-// settle takes the outcome of one item, and returns what must end the stream.
+// settle handles the outcome of storing one field, table of reports or file. If the client asked for answers, it sends
+// successes and refusals to it. Any other error is returned, and ends the stream.
 func (in *intake) settle(outcome error) error {
 	if !in.answers || outcome != nil && !fault.IsRefusal(outcome) {
 		return outcome

@@ -26,7 +26,7 @@ import (
 
 const (
 	frontName = "flight"
-	// maxLoggedBytes is more of a request than the log shows. The rest is not worth a copy.
+	// maxLoggedBytes is how much of a request is copied for the log, which shows even less.
 	maxLoggedBytes = 4096
 )
 
@@ -71,7 +71,7 @@ type served struct {
 	account *admission.Account
 	name    string
 	request []byte
-	// An upload has many messages. begun is set after the first, and message has the memory of the last.
+	// An upload has many messages. begun is set after the first, and message holds the memory budget of the latest.
 	isUpload, begun bool
 	message         *admission.Hold
 }
@@ -141,7 +141,7 @@ func (c *served) Expect(bytes int) error {
 	c.account.Back() // this wait is not the client's doing
 	defer c.account.Away()
 	if c.isUpload {
-		return c.message.Add(c.ctx, 2*int64(bytes)-c.message.Bytes()) // as it comes, and decoded
+		return c.message.Add(c.ctx, 2*int64(bytes)-c.message.Bytes()) // once as received, and once decoded
 	}
 	return c.account.Expect(c.ctx, bytes)
 }
@@ -182,7 +182,7 @@ func hangUp(ctx context.Context) {
 	}
 }
 
-// closable lets calls reach their connection, which gRPC shows only to its credentials.
+// closable wraps credentials so that hangUp can reach a call's connection, which gRPC passes only to credentials.
 type closable struct {
 	credentials.TransportCredentials
 }

@@ -52,7 +52,8 @@ func (s *service) get(ticket *flight.Ticket, stream *confirmedStream) error {
 	})
 }
 
-// isListing reports whether a ticket has the key "list". A request is not parsed twice for it, nor a long one searched.
+// isListing reports whether a ticket has the key "list". It tests the size and the text first, so that
+// ordinary requests are not parsed twice.
 func isListing(ticket []byte) bool {
 	const maxListingBytes = 64 << 10
 	if len(ticket) > maxListingBytes || !bytes.Contains(ticket, []byte(`"list"`)) {
@@ -202,7 +203,7 @@ func (s *service) listVariables(ctx context.Context, dataset string, stream flig
 		switch fault.KindOf(err) {
 		case "":
 			err = stream.Send(info)
-		case fault.NotFound, fault.Invalid: // its name alone is not a request that has an answer
+		case fault.NotFound, fault.Invalid: // it cannot be read without further keys
 			continue
 		}
 		if err != nil {

@@ -45,7 +45,7 @@ type intake struct {
 	// positionsHold has their memory, until they have become a grid.
 	positionsHold *admission.Hold
 	awaited       []protocol.AnnouncedField
-	data          []byte // what has come of awaited[0]
+	data          []byte // the bytes of awaited[0] received so far
 	release       func() // hands back the memory of data
 	ended         bool
 	parcel        parcelPipe
@@ -241,7 +241,8 @@ func (in *intake) dispatch(announced protocol.AnnouncedField) {
 	})
 }
 
-// recode takes only the values from a client's tiles, so that the store holds no bytes of another's making.
+// recode decodes a client's tiles and encodes the values again, so that the store never holds tiles that it
+// has not made itself.
 func (in *intake) recode(layout tiling.Map, data []byte) (*tiling.Encoded, error) {
 	size := layout.Rows * layout.Cols * arrow.Float32SizeBytes
 	scratch := in.buffer(size)

@@ -21,7 +21,8 @@ const maxReportBatch = 256 << 20
 
 var errCutShort = fault.Invalid.Errorf(`the stream stopped without the metadata {"end": true}, so none of it is stored`)
 
-// parcelPipe leads the bytes of an intake to the worker that stores them. It is nil while none are announced.
+// parcelPipe carries the bytes of a file or of reports from the intake to the worker that stores them. Its writer is nil
+// while neither is announced.
 type parcelPipe struct{ *io.PipeWriter }
 
 // end says that the bytes are whole or, given an error, that they are not.
@@ -45,7 +46,7 @@ func (p *parcelPipe) next(in *intake, news protocol.ParcelNews) error {
 	in.workers.Go(func() error {
 		err := in.service.guard(func() error { return storeParcel(in.ctx, news, in.piece, content) })
 		if in.answers && fault.IsRefusal(err) {
-			// The stream goes on behind the rest of a refused parcel.
+			// Skip the rest of a refused file or table, so that the stream can go on.
 			if _, broken := io.Copy(io.Discard, content); broken != nil {
 				return broken
 			}

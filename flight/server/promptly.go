@@ -31,7 +31,7 @@ func (s *service) promptly(stream grpc.ServerStream, read func(*confirmedStream)
 	})
 }
 
-// reading is for an action that changes nothing.
+// reading wraps a read-only action: it adds heartbeats, and runs the action under store.Promptly, so perhaps twice.
 func reading(run actionHandler) actionHandler {
 	return beating(func(s *service, body []byte, stream flight.FlightService_DoActionServer) error {
 		return s.promptly(stream, func(attempt *confirmedStream) error { return run(s, body, attempt) })

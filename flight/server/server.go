@@ -45,7 +45,8 @@ type Options struct {
 	Changed func(context.Context)
 	// TLS, unless nil, encrypts every connection.
 	TLS *tls.Config
-	// These are shared with the gateway's other fronts. Without them, anyone may do anything, at once and unseen.
+	// These are shared with the gateway's other fronts. If they are nil, there is no access control, no
+	// limit on memory, and no metrics.
 	Gate    *access.Gate
 	Budget  *admission.Budget
 	Monitor *monitor.Monitor

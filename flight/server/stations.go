@@ -15,7 +15,7 @@ func (s *service) planOther(ctx context.Context, ticket []byte) (query.Result, e
 	if !bytes.Contains(ticket, []byte(`"stations"`)) && !bytes.Contains(ticket, []byte(`"files"`)) {
 		return nil, nil // a request is not parsed twice for nothing
 	}
-	_ = json.Unmarshal(ticket, &keys) // whoever takes the ticket says what is wrong with it
+	_ = json.Unmarshal(ticket, &keys) // the ticket's own parser reports any error
 	switch {
 	case keys.Stations != nil:
 		var asked request.StationRequest

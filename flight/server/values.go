@@ -16,14 +16,15 @@ import (
 	"isotach/query/request"
 )
 
-// This file has the short cuts to an array for clients that have no codec of Go's. docs/arrays.md describes them.
+// This file has the actions that return an array without Arrow's framing. docs/arrays.md describes them.
 
 const (
-	// maxInlineValues is about where a DoGet, which copies less, makes up for the cost of its schema.
+	// maxInlineValues is the largest array that "values" returns. For a larger one DoGet is quicker: it has
+	// to send a schema, but copies less.
 	maxInlineValues = 128 << 10
 	// maxMapBytes keeps a whole field within the size of message that clients take.
 	maxMapBytes = 8 << 20
-	// requestsAtOnce of a list hide the trips to a remote store.
+	// requestsAtOnce is how many requests of "many_values" run in parallel, to hide the round trips to a remote store.
 	requestsAtOnce = 16
 )
 

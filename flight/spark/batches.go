@@ -11,8 +11,9 @@ import (
 	"isotach/internal/small"
 )
 
-// encode returns the parts of a batch's frame, most of which are the batch's own memory. It is not Arrow's format
-// because the Arrow of Spark 3.5 knows no runs, and none knows cycles. So a row would take 44 bytes in place of 4.
+// encode returns the parts of a batch's frame, most of which are the batch's own memory. It does not use Arrow's format,
+// because the Arrow of Spark 3.5 has no run-length encoding, and no Arrow can encode a repeating cycle such as
+// longitudes. A row would then take 44 bytes instead of 4.
 func encode(batch arrow.RecordBatch) [][]byte {
 	parts := [][]byte{counts(int(batch.NumRows()))}
 	for _, column := range batch.Columns() {
@@ -58,7 +59,7 @@ func repeats[T any](values []T, period int) bool {
 	return bytes.Equal(small.Bytes(values[period:]), small.Bytes(values[:len(values)-period]))
 }
 
-// runsOf gives up as soon as the runs prove short.
+// runsOf run-length encodes values. It returns nil as soon as the runs prove too short to be worth it.
 func runsOf[T comparable](values []T) (heads []T, lengths []int32) {
 	const shortestWorthwhile, benefitOfDoubt = 4, 8
 	if repeats(values, 1) {

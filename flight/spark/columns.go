@@ -12,7 +12,7 @@ import (
 	"isotach/query/request"
 )
 
-// columns is what those of a DataFrame say of the fields to write.
+// columns is a DataFrame's schema, interpreted as the keys and variables of the fields to write.
 type columns struct {
 	schema
 	// keys tell fields apart. The others, but for lat and lon, are variables.
@@ -32,7 +32,8 @@ const periodColumn = "period_hours"
 
 var (
 	timeColumns = []string{"run", "valid_time"}
-	// flags are what a column's metadata may say of it, and so may an option that lists columns.
+	// flags are boolean properties of a variable. Each is set in a column's metadata, or by an option of
+	// that name which lists columns.
 	flags      = []string{"difference", "static"}
 	statistics = []string{"instant", "sum", "mean", "max", "min", "span"}
 )
@@ -103,7 +104,7 @@ func (c *columns) check() error {
 	return nil
 }
 
-// describe judges the variables by their metadata, with the options in place of what they overrule.
+// describe works out a variable for each named column from its metadata. The writer's options override the metadata.
 func (c *columns) describe(names []string, o options) error {
 	if len(names) == 0 {
 		return fault.Invalid.Errorf("the DataFrame has coordinates, and no column of values")
@@ -123,7 +124,8 @@ func (c *columns) describe(names []string, o options) error {
 		if own["statistic"] == "" && own["static"] == "true" {
 			own["statistic"] = string(field.Instant)
 		}
-		// What was read with a level type but no statistic covers a period, yet adds up with nothing: a quantile.
+		// A column that was read from Isotach with a period but no statistic, such as a quantile over time, is a "span":
+		// it covers its period, but cannot be combined with other periods.
 		if own["statistic"] == "" && own["level_type"] != "" && c.periodOf(name) != "" {
 			own["statistic"] = "span"
 		}
@@ -140,7 +142,7 @@ func (c *columns) describe(names []string, o options) error {
 	return nil
 }
 
-// overrulings returns the value for each column of each option that describes variables.
+// overrulings returns the options that override columns' metadata, by option and then by column.
 func overrulings(names []string, o options) (given map[string]map[string]string, err error) {
 	given = map[string]map[string]string{}
 	for _, option := range append([]string{"units", "statistic"}, flags...) {
@@ -186,7 +188,7 @@ func (c *columns) setTime(v *variable, notes cf.Attributes) error {
 	case period == "" && stated != "" && stated != string(field.Instant):
 		return fault.Invalid.Errorf("%s is a %s over a period: add the column period_hours", v.Name, stated)
 	case period == "":
-		// What is known for an amount is then a sum over an unknown period.
+		// cf.Describe may have recognised an amount, such as precipitation. That stays a sum, with an unknown period.
 		v.Statistic = cmp.Or(v.Statistic, field.Instant)
 	case stated == "" || !slices.Contains(statistics, stated) && stated != c.notes(v.Name)["statistic"]:
 		return fault.Invalid.Keyf("statistic", "the DataFrame has %s, so say what %s is of that period, with an option such as statistic='%[2]s=sum'; there are %s",

@@ -18,8 +18,8 @@ import (
 // mostCells bounds what one field can make the gateway allocate.
 const mostCells = 1 << 27
 
-// namedGrids returns those that the option grid or the DataFrame's origin offers for its rows. Without any, the rows
-// of each field make their own.
+// namedGrids returns the grids that the rows may lie on: those of the option grid, or else of the dataset that the
+// DataFrame was read from. If it returns none, each field's grid is inferred from its rows.
 func (s *server) namedGrids(ctx context.Context, c *columns, o options) (grids []*grid.Grid, err error) {
 	text := o["grid"]
 	if strings.HasPrefix(text, "{") {
@@ -73,7 +73,8 @@ func (c *columns) axisOf(name string, values []float64) []float64 {
 	return axis
 }
 
-// acrossSeam has a region that spans the seam of its longitudes start after the gap in them.
+// acrossSeam reorders the ascending longitudes of a region that crosses the seam at 0 or 180 degrees, so that they start
+// at its western edge: 0, 10, 340, 350 becomes 340, 350, 360, 370.
 func acrossSeam(lons []float64) []float64 {
 	if len(lons) < 3 {
 		return lons
@@ -90,7 +91,7 @@ func acrossSeam(lons []float64) []float64 {
 	return slices.Concat(lons[west:], small.Collect(lons[:west], func(lon float64) float64 { return math.Round((lon+360)*1e10) / 1e10 }))
 }
 
-// sameDegrees is the distance within which a row lies at a cell. Rounding to float32 stays within it.
+// sameDegrees is how far a row's position may be from a cell's centre. It allows for rounding to float32.
 const sameDegrees = 2e-5
 
 // locate appends the cell of each position. It stops at the first that has none.
@@ -125,7 +126,8 @@ func warpedFinder(g *grid.Grid) finder {
 	}
 }
 
-// rectilinearFinder, unlike the grid itself, tells a last column from the first where both lie on one meridian.
+// rectilinearFinder does not use Grid.Nearest, which cannot tell the last column from the first if both lie on one
+// meridian, such as 0 and 360.
 func rectilinearFinder(g *grid.Grid) finder {
 	lats, lons := g.Lats(), g.Lons()
 	west, east := lons[0]-sameDegrees, lons[len(lons)-1]+sameDegrees

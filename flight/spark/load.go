@@ -110,7 +110,7 @@ type tablesCommand struct {
 	Snapshot string `json:"snapshot"`
 }
 
-// tables returns those of a dataset, as SQL has them.
+// tables returns a dataset's SQL tables or, if no dataset is named, the names of all datasets.
 func (s *server) tables(ctx context.Context, _ *call, command *tablesCommand) (any, error) {
 	if command.Dataset == "" {
 		return s.store.Datasets(ctx)

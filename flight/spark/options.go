@@ -108,7 +108,8 @@ func (o options) partitions() (int64, error) {
 	return count, nil
 }
 
-// request returns the keys of the option request, and in their place those that are options themselves.
+// request returns the keys of the JSON in the option "request". A key that is also given as an option of
+// its own takes that option's value.
 func (o options) request() (keys map[string]json.RawMessage, _ error) {
 	if text, given := o["request"]; !given {
 		keys = map[string]json.RawMessage{}

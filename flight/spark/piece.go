@@ -29,7 +29,8 @@ type ownGrid struct {
 	Description string `json:"description"`
 }
 
-// add refuses fields on different grids, since rows that are missing may be all that sets those apart.
+// add merges another task's report. It refuses fields on different inferred grids, since these may differ
+// only because some rows were dropped.
 func (r *report) add(other report) error {
 	if r.Fields += other.Fields; r.Grid == nil {
 		r.Grid = other.Grid
@@ -48,14 +49,15 @@ type intake struct {
 	piece *store.Piece
 	hold  *admission.Hold
 
-	// The field at hand. values has those of each row together.
+	// The field being received. values is row-major: all variables of the first row, then of the second.
 	key, lats, lons []float64
 	values          []float32
 	cells           []int32
 	plane           []float32
 }
 
-// piece takes the rows of one task. They count only if all have come, and then in place of those of earlier attempts.
+// piece stores the rows of one Spark task. They count only if all have come, and then replace those of the
+// task's earlier attempts.
 func (s *server) piece(ctx context.Context, c *call, command *writeCommand) (any, error) {
 	in := &intake{hold: admission.NewHold(ctx)}
 	var err error

@@ -28,7 +28,7 @@ func SharePort(port net.Listener, isEncrypted bool) (grpc, connector net.Listene
 			if errors.Is(err, net.ErrClosed) {
 				return
 			} else if err != nil {
-				select { // gRPC knows which errors pass
+				select { // gRPC decides whether the error is temporary
 				case toGRPC.queue <- accepted{nil, err}:
 				case <-time.After(time.Second):
 				}
@@ -81,8 +81,8 @@ func (b *branch) hand(connection net.Conn) {
 
 var errSeenEnough = errors.New("the greeting has been read")
 
-// greet reads as much of a connection as tells its protocol, and returns one that starts from the beginning.
-// What is not plainly HTTP/1 is gRPC's to refuse.
+// greet reads just enough of a connection to tell its protocol, and returns a connection that replays those bytes.
+// Anything that is not clearly HTTP/1 goes to gRPC, which refuses what it does not know.
 func greet(connection net.Conn, isEncrypted bool) (_ net.Conn, isConnector bool) {
 	var seen bytes.Buffer
 	recorded := io.TeeReader(connection, &seen)

@@ -13,11 +13,11 @@ import (
 const (
 	// partRows is about what Spark takes a tenth of a second to scan, which makes the cost of a task small.
 	partRows = 4 << 20
-	// pooledPerRow is how many values the engine pools in the time of one row.
+	// pooledPerRow is about how many values the engine aggregates across members in the time that Spark scans one row.
 	pooledPerRow = 4
 )
 
-// answer says what the gateway takes of an offer.
+// answer tells Spark which of the filters and aggregates that it offered to push down the gateway will do.
 type answer struct {
 	Exact      []bool     `json:"exact"`
 	Aggregated sql.Extent `json:"aggregated"`

@@ -8,9 +8,10 @@ import (
 
 // The metadata by which a DataFrame remembers where it was read from.
 const (
-	// gridNote, of lat, names the dataset that has its grid, if latitudes and longitudes alone do not make that.
+	// gridNote is set on the column lat. It names the dataset that has the rows' grid, if that is not rectilinear and so
+	// cannot be inferred from them.
 	gridNote = "isotach:grid"
-	// analysisNote, of the times, is "true" for an analysis.
+	// analysisNote is "true" on the columns run and valid_time of an analysis.
 	analysisNote = "isotach:analysis"
 )
 

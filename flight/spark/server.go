@@ -38,7 +38,8 @@ type Options struct {
 	Drain time.Duration
 	// TLS, unless nil, encrypts every connection.
 	TLS *tls.Config
-	// These are shared with the gateway's other fronts. Without them, anyone may do anything, at once and unseen.
+	// These are shared with the gateway's other fronts. If they are nil, there is no access control, no
+	// limit on memory, and no metrics.
 	Gate    *access.Gate
 	Budget  *admission.Budget
 	Monitor *monitor.Monitor
@@ -113,7 +114,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.serving.RLock()
 	defer s.serving.RUnlock()
 	name := strings.TrimPrefix(r.URL.Path, pathPrefix)
-	// A browser names the origin of every POST, so no page can use this front, whatever its name resolves to.
+	// Browsers send Origin with every POST. Refusing that keeps web pages out, even through DNS rebinding.
 	if handlers[name] == nil || r.Method != http.MethodPost || r.Header["Origin"] != nil {
 		http.Error(w, "This is the Flight port of an Isotach gateway. Over HTTP, it answers only the Spark connector of its own release.", http.StatusNotFound)
 		return

@@ -32,7 +32,7 @@ func facts() map[fs.SqlInfo]any {
 		fs.SqlInfoOuterJoinsSupportLevel:                              int32(0b110),
 		fs.SqlInfoSupportedSubqueries:                                 int32(0b1111),
 		fs.SqlInfoSupportedUnions:                                     int32(0b11),
-		fs.SqlInfoSupportedGrammar:                                    int32(0), // even the least has statements that write
+		fs.SqlInfoSupportedGrammar:                                    int32(0), // even ODBC's minimum grammar has writes
 		fs.SqlInfoANSI92SupportedLevel:                                int32(0),
 		fs.SqlInfoSchemasSupportedActions:                             int32(0),
 		fs.SqlInfoCatalogsSupportedActions:                            int32(0),

@@ -119,7 +119,8 @@ func (c *commands) schemaOf(ctx context.Context, s statement.Statement) (*flight
 	return &flight.SchemaResult{Schema: info.GetSchema()}, err
 }
 
-// unknownColumns stands in for those that depend on parameters. JDBC takes a statement without any for an update.
+// unknownColumns is the schema of a statement whose columns depend on its parameters. It has a dummy column, because JDBC
+// takes a statement without columns for an update.
 var unknownColumns = arrow.NewSchema([]arrow.Field{{Name: "unknown", Type: arrow.Null, Nullable: true}}, nil)
 
 func (c *commands) CreatePreparedStatement(ctx context.Context, request flightsql.ActionCreatePreparedStatementRequest) (result flightsql.ActionCreatePreparedStatementResult, err error) {

@@ -91,7 +91,8 @@ func (m *message) Write(data []byte) (int, error) {
 		return len(data), nil
 	}
 	m.batch.Retain()
-	// When a connection dies, gRPC leaves what was queued to the collector, which would not free DuckDB's memory.
+	// When a connection dies, gRPC drops its queued buffers without calling Put. The cleanup then releases the batch,
+	// whose memory the garbage collector may be unable to free.
 	forgotten := runtime.AddCleanup(&data, arrow.RecordBatch.Release, m.batch)
 	m.body = append(m.body, mem.NewBuffer(&data, loan{m.batch, forgotten}))
 	return len(data), nil

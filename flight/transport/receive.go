@@ -73,7 +73,7 @@ func Receive(stream grpc.ServerStream, message any, only bool, meter Meter) erro
 	return broken(err)
 }
 
-// broken words the failure of a stream. Its orderly end stays io.EOF.
+// broken turns the failure of a stream into an error with a kind. An orderly end stays io.EOF.
 func broken(err error) error {
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):

@@ -18,7 +18,7 @@ type Account struct {
 
 	mutex sync.Mutex
 	holds map[*Hold]struct{} // those that have taken something
-	// request has the call's request, until a plan takes it over.
+	// request holds the memory for the call's request, until a plan takes it over.
 	request atomic.Pointer[Hold]
 }
 
@@ -87,8 +87,8 @@ func (a *Account) Limit() int64 {
 	return a.budget.reserve()
 }
 
-// Pipeline says that the call's pieces of work end by themselves, as those of an upload do. One that would take the
-// call past its limit then waits for the others, and is not refused.
+// Pipeline declares that the call frees memory by itself as its work proceeds, as an upload does after each field. A Take
+// that would pass the call's limit then waits for that, instead of being refused.
 func (a *Account) Pipeline() {
 	if a != nil {
 		a.pipelined.Store(true)

@@ -145,7 +145,7 @@ func (b *Budget) decide() {
 	if a := b.inReserve; a != nil && (a.held.Load() == 0 || a.held.Load() <= b.shared()/2 && b.used <= b.shared()) {
 		b.inReserve = nil
 	}
-	queued := false // for the shared part
+	queued := false // set once an earlier claim waits for the shared part
 	b.waiting = slices.DeleteFunc(b.waiting, func(c *claim) bool {
 		a := c.account
 		switch {

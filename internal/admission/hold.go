@@ -108,7 +108,7 @@ func (h *Hold) resize(ctx context.Context, bytes int64) error {
 		return nil
 	}
 	a := h.account
-	if bytes > a.Limit() { // an upload would wait in vain for this part of itself
+	if bytes > a.Limit() { // a pipelined Take would wait for ever for this hold's own memory
 		return a.budget.tooLarge(bytes)
 	}
 	if err := a.Take(ctx, bytes-h.taken); err != nil {

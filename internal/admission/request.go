@@ -6,11 +6,11 @@ import "context"
 // handed on to the plan, so that calls do not fill the budget with requests that they cannot get on with.
 
 const (
-	// Parsing makes two copies of the text.
+	// textCopies counts the text as it was received, and the two copies that parsing makes.
 	textCopies = 3
 	// itemBytes is what parsing spends on a number or a name in a list, or on a cell of a table.
 	itemBytes = 32
-	// usualGrowth is what those come to for a list of points.
+	// usualGrowth is the usual memory for each byte of a request that lists points, copies and items together.
 	usualGrowth = 7
 )
 
@@ -22,7 +22,8 @@ func (a *Account) Expect(ctx context.Context, length int) error {
 	return a.holdRequest(ctx, max(textCopies*int64(length), min(usualGrowth*int64(length), a.Limit())), 0)
 }
 
-// Received corrects what Expect has guessed, now that the text is known. About half of it outlasts the parsing.
+// Received corrects what Expect has guessed, now that the text is known. About half of that memory is still
+// needed after parsing.
 func (a *Account) Received(ctx context.Context, request []byte) error {
 	if a == nil {
 		return nil

@@ -80,7 +80,7 @@ func (a *Account) Turn() {
 	t.mutex.Unlock()
 	<-begun
 	if t.courteous() {
-		// A goroutine that is woken runs before those that were ready. Small calls are among them.
+		// Go runs a goroutine that has just been woken before others that are ready, so yield to the small calls among those.
 		runtime.Gosched()
 		t.restart(a)
 	}

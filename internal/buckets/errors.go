@@ -11,7 +11,7 @@ import (
 	"isotach/fault"
 )
 
-// Errors of Failure wrap one of these where callers may want to go on.
+// The errors that Failure returns wrap one of these, if a caller may want to handle the case.
 var (
 	ErrMissing = errors.New("there is no such object")
 	// ErrDenied is also S3's answer for a missing object, to those who may not list.

@@ -70,7 +70,7 @@ const (
 	maxHedges       = 8
 )
 
-// pace is what requests have lately met with.
+// pace tracks recent latency, to decide when to send a request a second time.
 type pace struct {
 	usual  atomic.Int64 // a moving mean of the wait for an answer's first byte
 	hedges atomic.Int64 // under way

@@ -56,7 +56,8 @@ const abortTime = 5 * time.Second
 
 // Upload writes an object of any size, which shows once it is whole.
 func (b *Bucket) Upload(ctx context.Context, key string, content io.Reader, options blob.WriterOptions) error {
-	// The SDK withdraws parts with the upload's own context, so cancelling is left to the reader at first.
+	// The SDK aborts a multipart upload with the upload's own context. So when ctx ends, only the reader fails at first,
+	// and that context stays alive for abortTime.
 	lenient, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(abortTime, cancel) })()

@@ -20,7 +20,7 @@ const (
 func Retry(ctx context.Context, try func() error) (err error) {
 	pauses := backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2.5, MaxInterval: patience}
 	for tries, began := 1, time.Now(); ctx.Err() == nil; tries++ {
-		// A stalled connection has used up all patience, and deserves a second try.
+		// There is always a second try, because one stalled connection alone takes longer than patience.
 		if err = try(); fault.KindOf(err) != fault.Unavailable || tries == maxTries || tries > 1 && time.Since(began) > patience {
 			return err
 		}

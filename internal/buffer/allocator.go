@@ -2,7 +2,7 @@ package buffer
 
 import "github.com/apache/arrow-go/v18/arrow/memory"
 
-// Allocator returns what NewBuffer draws on: memory with undefined contents, which is recycled.
+// Allocator returns the allocator that New uses. Its memory is recycled, and is not zeroed.
 func Allocator() memory.Allocator { return allocator{&buffers} }
 
 type allocator struct{ *recycler }

@@ -18,8 +18,8 @@ func New(size int) *memory.Buffer {
 	return memory.NewBufferWithAllocator(buffers.Allocate(size), &buffers)
 }
 
-// sizeClass rounds a size up to a power of two. A large one goes up in quarters of that step, as the budget counts only
-// what is asked for.
+// sizeClass rounds a small size up to a power of two, and a large one to 5/8, 6/8, 7/8 or all of one. That wastes less,
+// which matters because the memory budget counts only the size that was asked for.
 func sizeClass(size int) (class, rounded int) {
 	const large = 4 << 10
 	power := bits.Len(uint(max(size, 64) - 1))

@@ -1,5 +1,5 @@
-// Package child is the engine as a child of a Python process, which a Go library loaded into Python could not be:
-// that hangs after a fork. docs/child.md describes the messages.
+// Package child runs the engine as a child process of Python. A Go library loaded into Python would hang after a fork.
+// docs/child.md describes the messages.
 package child
 
 import (
@@ -33,8 +33,8 @@ type Service struct {
 	View func() (string, error)
 }
 
-// Serve takes lines from the parent until it closes the control socket, and returns once it has closed those too.
-// Both also happen when the parent dies.
+// Serve receives sockets for calls ("lines") over the control socket, and serves each. It returns once the parent has
+// closed the control socket and all lines, as also happens when the parent dies.
 func Serve(ctx context.Context, control *net.UnixConn, service Service) error {
 	defer context.AfterFunc(ctx, func() { control.Close() })()
 	buffers := newPool()

@@ -75,7 +75,7 @@ func (l *line) serve(ctx context.Context) {
 			return
 		}
 		l.lent = loan{}
-		// What is left of a failed upload would pass for calls.
+		// After a failed upload the line is closed, as its remaining frames would be taken for new calls.
 		if reusable, err := l.answer(ctx, call); err != nil && !l.fail(err, reusable) {
 			return
 		}

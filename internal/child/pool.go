@@ -41,7 +41,7 @@ type buffer struct {
 	isShared bool
 	// Guarded by the pool's mutex.
 	uses  int
-	isOld bool // unused at the last look
+	isOld bool // it was already unused at the previous trim
 }
 
 // loan is one use of a buffer. The zero value is none.
@@ -139,7 +139,8 @@ func (*pool) giveBack(l loan) {
 	}
 }
 
-// disown leaves a buffer to the parent, unless that has shown that it knows of the loan by returning it.
+// disown drops the buffer of a closed line's last answer from the pool, since the parent may still use it or may never
+// return it. It does nothing if the buffer has been returned and lent again since.
 func (p *pool) disown(l loan) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -173,7 +174,7 @@ func (p *pool) trim() {
 	p.trimmer.Reset(spareLifetime)
 }
 
-// close is for when no line is left.
+// close drops all buffers. Call it only once all lines have ended.
 func (p *pool) close() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()

@@ -19,7 +19,7 @@ import (
 // Variable names a running cluster for tests to use in place of a node of their own, as cassandra://HOSTS.
 const Variable = "ISOTACH_TEST_CASSANDRA"
 
-// Brief suits nodes that live for a minute and are not timed.
+// Brief is an env for Start that makes the JVM start sooner and run slower. It suits short-lived nodes that are not timed.
 const Brief = "CASSANDRA_JVM=-XX:TieredStopAtLevel=1"
 
 // Cluster is some nodes, numbered from 1. They end with this process at the latest.

@@ -29,7 +29,7 @@ func waitingRuns(caller *access.Caller, st *store.Store) prometheus.Gatherer {
 	defer cancel()
 	datasets, err := st.List(ctx)
 	if err != nil {
-		return registry // /readyz tells of it, and no metric is better than a 0
+		return registry // /readyz reports the failure, and a missing metric misleads less than a 0
 	}
 	oldest := map[string]time.Duration{"": 0}
 	runs.WithLabelValues("")

@@ -1,4 +1,4 @@
-// Package simd chooses which twin of each vector kernel runs.
+// Package simd chooses which implementation ("twin") of each vector kernel runs: plain Go, AVX2 or AVX-512.
 package simd
 
 import (

@@ -54,7 +54,8 @@ func Open(memoryBytes int64) (*DB, error) {
 	if mapping.OpenExt(":memory:", &db.database, config, &message) == mapping.StateError {
 		return nil, fault.Internal.Errorf("DuckDB does not start: %s", message)
 	}
-	// DuckDB works on Go's threads. A worker never finishes its init, and until then no other thread may call Go.
+	// DuckDB's tasks run on threads that Go has made. A worker process never returns from init, and until init is over, a
+	// thread that C has made cannot call into Go.
 	tasks := C.duckdb_create_task_state(db.database.Ptr)
 	for range threads - 1 { // a query's own thread works too
 		go func() { C.duckdb_execute_tasks_state(tasks) }()
@@ -101,7 +102,7 @@ type Query struct {
 	prepared   mapping.PreparedStatement
 	tables     []Table
 
-	// While it runs. The first scan to fail gives the cause.
+	// These are set while the query runs. The first scan to fail cancels ctx with its error.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	scans  sync.WaitGroup

@@ -8,7 +8,7 @@ import (
 	"github.com/duckdb/duckdb-go/v2/mapping"
 )
 
-// clerk is a connection that keeps the program's own queries prepared, which saves most of their time.
+// clerk is a connection for the planner's own queries. It keeps them prepared, which saves most of their time.
 type clerk struct {
 	connection mapping.Connection
 	prepared   map[string]mapping.PreparedStatement

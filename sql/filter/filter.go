@@ -127,7 +127,7 @@ func (c *Condition) MayHold(row *Row) bool {
 	return !decisive
 }
 
-// Given returns what is left of the condition where a column has a value.
+// Given simplifies the condition for rows in which a column has a known value.
 func (c Condition) Given(column int, value float64) Condition {
 	if c.operator != all && c.operator != some {
 		switch {

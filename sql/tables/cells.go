@@ -78,8 +78,8 @@ func (p *picker) selectCells(g *grid.Grid) *cells {
 	return &cells{grid: g, size: len(points.Lat), exact: true, lats: points.Lat, lons: points.Lon, points: points}
 }
 
-// selectWindow takes the rectangle round the cells that lie within the bounds of the conditions. It is no box,
-// as that would give longitudes in its own convention.
+// selectWindow selects, on a grid that is not rectilinear, the rows and columns around the cells within the conditions'
+// bounds. The request gets a window and not a box, which would change the longitudes to its own convention.
 func (p *picker) selectWindow(g *grid.Grid, tested bool) *cells {
 	bounds := g.Bounds()
 	c := &cells{grid: g, exact: !tested, lats: []float64{bounds.North, bounds.South}, lons: []float64{bounds.West, bounds.East}}
@@ -113,7 +113,8 @@ func (p *picker) pairsLatWithLon() bool {
 	return false
 }
 
-// along returns the indexes of the coordinates that may meet the conditions. They ascend once multiplied by sign.
+// along returns the indexes of the coordinates that may meet the conditions. sign is 1 if the coordinates
+// ascend, and -1 if they descend.
 func along(where filter.Condition, column int, coordinates []float64, sign float64) (indexes []int) {
 	from, to := where.Bounds(column)
 	if sign < 0 {
@@ -133,7 +134,7 @@ func along(where filter.Condition, column int, coordinates []float64, sign float
 func enclose(g *grid.Grid, rows, cols []int) *cells {
 	c := &cells{grid: g, lats: g.Lats()[rows[0] : rows[len(rows)-1]+1], lons: g.Lons()[cols[0] : cols[len(cols)-1]+1]}
 	box := grid.Box{West: c.lons[0], South: c.lats[len(c.lats)-1], East: c.lons[len(c.lons)-1], North: c.lats[0]}
-	// No box has the last column of a grid that ends with its first meridian again.
+	// If a grid repeats its first meridian as its last column, no box selects that column, so the whole grid is read.
 	if window, err := g.Window(&box, 1); err == nil && spans(window.Rows, rows) && spans(window.Cols, cols) {
 		c.box = []float64{box.West, box.South, box.East, box.North}
 	} else {

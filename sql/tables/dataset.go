@@ -25,13 +25,13 @@ type Dataset struct {
 	analysis bool
 	// runs start with field.Timeless if there are rows without a time.
 	runs []run
-	// No field's lead lies outside.
+	// leadBounds are a lower and an upper bound of all fields' leads.
 	leadBounds [2]field.Seconds
 }
 
 type run struct {
 	store.Run
-	// layout is stored, with the static variables that pair with its rows.
+	// stored describes the run's own fields. layout is that plus the static variables that apply to its rows.
 	*layout
 	stored *layout
 }
@@ -52,7 +52,8 @@ type datasetKey string
 // NewCache returns a cache for one store.
 func NewCache() *Cache { return &Cache{} }
 
-// Dataset returns the tables of a snapshot. It reads the catalogue of those runs that it has not seen as they are.
+// Dataset returns the tables of a snapshot. It reads the fields of only those runs that are new or have
+// grown since the cached snapshot.
 func (c *Cache) Dataset(ctx context.Context, snapshot *store.Snapshot) (*Dataset, error) {
 	key := datasetKey(snapshot.Name())
 	known, ok := memo.Get[*Dataset](snapshot.Memo(), key)

@@ -59,7 +59,8 @@ func (s *Selection) fetches(columns []int) iter.Seq[*fetch] {
 	}
 }
 
-// dropsRepeats reports whether a variable without members would be missing from some of the block's.
+// dropsRepeats reports whether one request cannot serve the block. A variable without members must repeat for every
+// member, but a request returns only the members that its other variables have.
 func (f *fetch) dropsRepeats() bool {
 	return slices.Contains(f.hasMember, false) && slices.ContainsFunc(f.variables, func(name string) bool { return !f.parts[name].hasMembers() })
 }

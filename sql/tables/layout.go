@@ -108,7 +108,7 @@ func newSheet(holdings []held) *sheet {
 	return s
 }
 
-// mark notes a variable's planes and periods. One without members repeats along those of the others.
+// mark records a variable's planes and periods. A variable without members counts as present for all of the sheet's.
 func (s *sheet) mark(h held) {
 	p := s.parts[h.fullName]
 	if h.variable.Statistic != field.Instant {
@@ -137,7 +137,7 @@ func (s *sheet) mark(h held) {
 	}
 }
 
-// period returns that of a variable at one of the leads. Without a name, it is that of any variable.
+// period returns a variable's period at a lead, or noPeriod. Given no name, it returns that of any variable that has one.
 func (s *sheet) period(fullName string, lead int) field.Seconds {
 	if p := s.parts[fullName]; p != nil {
 		return p.periods[lead]

@@ -32,7 +32,8 @@ func (s *Selection) Part(index, of int64) *Selection {
 	return &part
 }
 
-// largestBox returns the box of a hypercube that has most of its consecutive elements from first up to end.
+// largestBox returns the largest box of a 4-D array that starts at the flat index first, and covers only
+// consecutive elements before end.
 func largestBox(lengths [4]int, first, end int) (starts, counts [4]int) {
 	room := end - first
 	for axis, length := range slices.Backward(lengths[:]) {

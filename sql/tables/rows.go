@@ -33,7 +33,7 @@ func (s *Selection) Stream(ctx context.Context, engine *query.Engine, columns []
 	return nil
 }
 
-// writer lays the values that a request gives along the planes of a block.
+// writer turns the dense array that a request returns into the rows of a block, plane by plane.
 type writer struct {
 	ctx     context.Context
 	table   *Table
@@ -59,7 +59,8 @@ type writer struct {
 // segment is consecutive rows of a plane.
 type segment struct {
 	position
-	// count is the number of the table's rows that each stands for. It is 0 for a plane that has none.
+	// count is how many of the table's rows each of these stands for: 1, or more in a summary. It is 0 if the plane has
+	// no field, and so no rows.
 	count       int
 	first, rows int
 	offset      int // in the request's batch, or negative
@@ -95,7 +96,7 @@ func (f *fetch) size() int64 {
 	return size
 }
 
-// write emits rows for as far as some values reach.
+// write emits rows until it needs more values than the batch has, or the block ends.
 func (w *writer) write(values arrow.RecordBatch, available int) error {
 	w.values, w.segments = values, slices.Grow(w.segments, min(available, w.limit)/w.width+1)
 	for used := 0; w.left > 0 || w.advance(); {
@@ -188,7 +189,7 @@ func (w *writer) build(c *Column) arrow.Array {
 			}
 		})
 	case c.aggregate.isProbability():
-		// The engine's float32 is near enough to tell how many members it stands for.
+		// The engine gives a probability as float32. Rounding it to a whole number of members gives SQL's exact float64.
 		return w.doubles(c, output, func(shares []float64, s *segment) {
 			for i, count := range w.valuesOf(w.output(c.fullName, countStatistic), s) {
 				shares[i] = math.Round(shares[i]*float64(count)) / float64(count)

@@ -67,7 +67,7 @@ func (b *block) continuesWith(next *block) bool {
 	return b.sheet == next.sheet && slices.Equal(b.leadAt, next.leadAt) && len(b.runs)*len(b.leadAt) < mostMoments
 }
 
-// axisOf returns the one axis that decides a condition, or a negative number.
+// axisOf returns the axis that all of a condition's columns belong to. It is negative if they span several, or hold values.
 func (t *Table) axisOf(c filter.Condition) int {
 	axis := int(Run)
 	for i, column := range c.Columns() {
@@ -144,13 +144,14 @@ func (p *picker) pick(into []int, axis Role, length int, value func(c *Column, i
 	return into
 }
 
-// position is a plane: a run, and indexes into the axes of its sheet.
+// position identifies a plane by its run, and by indexes into the axes of its sheet.
 type position struct {
 	run                 field.Time
 	member, level, lead int
 }
 
-// at returns the value in a plane of a column that has one for all cells, as package filter takes it.
+// at returns a column's value in a plane, for a column that is the same in all cells. As in package filter,
+// times count seconds and null is NaN.
 func (c *Column) at(s *sheet, p position) float64 {
 	if p.run == field.Timeless && c.Role.isOfTime() {
 		return math.NaN()

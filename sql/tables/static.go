@@ -22,7 +22,8 @@ type static struct {
 	isTimed, isPaired bool
 }
 
-// takeFrom makes the version of a layout, if it has one, the current one.
+// takeFrom adopts the grid and axes that the variable has in a layout. It reports whether the layout has the variable,
+// and whether these have changed.
 func (s *static) takeFrom(l *layout) (found, changed bool) {
 	for _, on := range l.tables[s.table] {
 		if p := on.parts[s.fullName]; p != nil {
@@ -80,7 +81,7 @@ func (d *Dataset) pairStatics(ctx context.Context, snapshot *store.Snapshot) (er
 	return nil
 }
 
-// with returns a layout of the same rows, in which static variables have every lead.
+// with returns a copy of the layout in which each static variable is present at every lead of the sheets on its grid.
 func (l *layout) with(statics []*static) *layout {
 	paired := &layout{tables: make(map[string][]*sheet, len(l.tables))}
 	for table, sheets := range l.tables {
@@ -92,7 +93,7 @@ func (l *layout) with(statics []*static) *layout {
 					continue
 				}
 				p := &part{axes: axes{s.axes.members, s.axes.levels, on.leads}, isStatic: true}
-				if len(p.members) == 1 { // the control often brings it for all
+				if len(p.members) == 1 { // often only the control has it, and it holds for all members
 					p.members = []field.Member{field.NoMember}
 				}
 				on.parts[s.fullName], s.isPaired = p, true

@@ -92,7 +92,7 @@ func (b *block) canPool(fullName string) bool {
 	return members >= 2
 }
 
-// identifies reports whether columns of those roles tell apart all rows but those of different members.
+// identifies reports whether the grouped columns identify a row up to its member, so that a group is one place, level and time.
 func (s *Selection) identifies(grouped map[Role]bool) bool {
 	varies := func(values []float64) bool { return slices.Min(values) != slices.Max(values) }
 	type key [ValidTime + 1]uint64

@@ -35,7 +35,8 @@ const (
 type Column struct {
 	arrow.Field
 	Role Role
-	// fullName and direction are of the variable of a Value, or of a Period that is not shared.
+	// fullName names the variable of a Value column, or of a Period column that belongs to one variable. direction is set
+	// if the values are angles.
 	fullName  string
 	direction bool
 	aggregate *Aggregate

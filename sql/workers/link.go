@@ -180,8 +180,8 @@ func (u *unpacker) release() {
 	}
 }
 
-// packSchema writes an empty batch, as a front does to show that it is alive. A type for which that fails is thus
-// found in the worker.
+// packSchema encodes a schema as a stream with one empty batch. Fronts send such batches as heartbeats, so a type that
+// cannot be sent fails here in the worker, and not in the gateway.
 func packSchema(fields []arrow.Field) ([]byte, error) {
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(fields, nil))
 	return new(packer).pack(nil, builder.NewRecordBatch())

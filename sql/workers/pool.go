@@ -160,7 +160,7 @@ func (p *Pool) idleOrNew() (*worker, error) {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
 		p.idle = without(p.idle, w)
-		p.vacate(w) // its statement may wait for a client for much longer
+		p.vacate(w) // now, as its statement may go on waiting for a slow client
 	})
 	return w, nil
 }
@@ -171,7 +171,7 @@ func without(workers []*worker, w *worker) []*worker {
 
 func (p *Pool) release(w *worker) {
 	defer w.letGo()
-	// Only its end gives back all that a large statement took.
+	// A worker that has grown is ended, as only its exit frees all the memory that a large statement took.
 	if w.residentBytes() > workerBytes {
 		w.kill(nil)
 	}

@@ -16,7 +16,8 @@ import (
 	"isotach/sql/duck"
 )
 
-// statementBytes stands for a statement's batches on their way in and out. It also makes it take turns.
+// statementBytes is reserved for a statement's batches on their way in and out. Being above admission.Small, it also
+// makes the statement take turns on the cores.
 const statementBytes = 2 << 20
 
 // Query is a statement that a worker has prepared. It holds that worker until it has run, or is closed.

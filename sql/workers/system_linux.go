@@ -50,8 +50,8 @@ func (w *worker) residentBytes() int64 {
 	return resident
 }
 
-// confine takes from this process all that a worker does not need. A system may refuse any of these steps, which
-// only stand behind DuckDB's own settings and the pool's watch on memory.
+// confine limits the worker's memory and system calls. Failures are ignored, because these limits only back up DuckDB's
+// own settings and the pool's watch on memory.
 func confine(memoryBytes int64) {
 	_ = os.WriteFile("/proc/self/comm", []byte(workerName), 0)
 	// Should the machine run out of memory, the kernel ends a worker, and not the gateway.

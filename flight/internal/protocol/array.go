@@ -13,7 +13,8 @@ import (
 	"isotach/query/request"
 )
 
-// ShapeLine lists an array's lengths. Several columns lie along a first axis.
+// ShapeLine returns an array's shape as a line of text, such as "41,721,1440\n". If the result has several columns, their
+// number comes first, as one more axis.
 func ShapeLine(schema *arrow.Schema) []byte {
 	lengths, _ := schema.Metadata().GetValue(request.ShapeKey)
 	if columns := schema.NumFields(); columns > 1 {
@@ -43,7 +44,7 @@ type Piece struct {
 	At uint64
 	// Stride is 0 if plain values follow. Otherwise a tiling.Cutout does, whose rows lie this far apart.
 	Stride uint64
-	// Unless Factor is 0, they convert the cutout's values to the units wanted.
+	// Unless Factor is 0, the client converts each of the cutout's values to value*Factor + Offset.
 	Factor, Offset float64
 }
 

@@ -123,7 +123,8 @@ const (
 type Announcement struct {
 	// Positions adds to those of the next Grid.
 	Positions []byte `json:"positions,omitempty"`
-	// GridStart adds to what comes before the Binary of the next Grid, which may be too large for one message.
+	// GridStart carries the leading bytes of the next Grid's Binary, if that is too large for one message.
+	// It may come several times.
 	GridStart []byte `json:"grid_start,omitempty"`
 	// Grid holds for these and later fields.
 	Grid   *GridMessage     `json:"grid,omitempty"`
@@ -140,7 +141,7 @@ type AnnouncedField struct {
 	Bytes int `json:"bytes,omitempty"`
 }
 
-// UnmarshalJSON supplies what a field that says nothing of its member or statistic means.
+// UnmarshalJSON refuses unknown keys, and defaults the member to NoMember and the statistic to Instant.
 func (f *AnnouncedField) UnmarshalJSON(data []byte) error {
 	type plain AnnouncedField
 	f.Member, f.Variable.Statistic = field.NoMember, field.Instant
