@@ -14,7 +14,7 @@ import (
 	"isotach/fault"
 )
 
-// member is an entry of an archive that is no folder. Its name is only ever shown and matched, and never opened.
+// member is an archive entry other than a folder. Its name is only shown and matched, never used as a path to open.
 type member struct {
 	name string
 	// open is nil for a link or a device. What it returns is valid until the next member.
@@ -110,7 +110,7 @@ func yieldEntry(header *tar.Header, content io.Reader, yield func(member, error)
 // mostDirectoryBytes bounds a zip's list of members, which is held in memory. It is enough for several hundred thousand.
 const mostDirectoryBytes = 64 << 20
 
-// rationed is a file of which only so many more bytes may be read, unless that number is negative.
+// rationed is a ReaderAt that fails once it has been asked for more than left bytes. A negative left means no limit.
 type rationed struct {
 	file io.ReaderAt
 	left int

@@ -14,11 +14,11 @@ import (
 // unfinished are the endings under which programs write a file that they will rename.
 var unfinished = []string{".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".download", ".lock", ".aria2"}
 
-// version stands for a file as it is now. It changes when the file does.
+// version is a hash of a file's path, size and modification time, so it changes when the file does.
 type version string
 
 func (in input) version() version {
-	path, _ := filepath.Abs(in.path) // without it, size and time still tell
+	path, _ := filepath.Abs(in.path) // if this fails, size and time still identify the file
 	return versionOf(path, 0, in.size, in.modified.UnixNano(), in.err)
 }
 
@@ -32,17 +32,17 @@ func (in input) hasChanged() bool {
 	return in.err == nil && (err != nil || info.Size() != in.size || !info.ModTime().Equal(in.modified))
 }
 
-// arrivals finds the files that have finished arriving. It looks for itself, since events are not sent
-// across a network's file systems, and are lost while nobody listens.
+// arrivals finds the files that have finished arriving. It polls, because file system events are not delivered on network
+// file systems, and are lost while the watch is not running.
 type arrivals struct {
 	paths  []string
 	settle time.Duration
-	// since says when each file that is waiting was first seen as it is.
+	// since holds, for each file that is still settling, when its current version was first seen.
 	since map[version]time.Time
 }
 
-// scan returns the files that are ready and not known, oldest first, and the versions of all that there are.
-// Those are nil if a folder could not be read, which does not mean that its files are gone.
+// scan returns the new files that are ready, oldest first, and the versions of all files present. The second result is nil
+// if a folder could not be read, so that the caller does not take that folder's files for deleted.
 func (a *arrivals) scan(now time.Time, isKnown func(version) bool) (ready []input, present map[version]bool) {
 	since, present, isWhole := map[version]time.Time{}, map[version]bool{}, true
 	for _, in := range findInputs(a.paths).inputs {

@@ -16,17 +16,17 @@ import (
 	"isotach/store"
 )
 
-// BackfillOptions says which runs to ingest. Its functions are needed, apart from KeepGoing, and are called on the
+// BackfillOptions says which runs to ingest. All its callbacks except KeepGoing must be set. They are called on the
 // goroutine of Backfill.
 type BackfillOptions struct {
 	Options
 	Tracking
 	Runs field.Ranges[field.Time]
-	// Share, unless it is zero, leaves most of those runs to other processes.
+	// Share, if set, limits this process to its part of Runs, such as every eighth run.
 	Share Share
-	// Again reads also what the state says is stored.
+	// Again also reads the files that the state file lists as stored.
 	Again bool
-	// Lacking hears of the files of a run that the source does not have, and of how many the run should have.
+	// Lacking is called with an error for each file of a run that the source lacks, and the number of files expected.
 	Lacking func(run field.Time, lacking []error, of int)
 	// Follow, if set, waits for the runs that are still to come.
 	Follow *Following
@@ -34,7 +34,8 @@ type BackfillOptions struct {
 
 // Outcome counts the runs of a backfill.
 type Outcome struct {
-	// Whole runs had all their files, Earlier ones were whole before it began, and the others lack some files or all.
+	// Whole counts the runs that had all their files, and Earlier those that a previous backfill had completed. Partial
+	// runs lack some files, and Absent runs lack all.
 	Whole, Earlier, Partial, Absent int
 }
 
@@ -83,15 +84,16 @@ type backfill struct {
 	settings []byte
 	flags    *flagUse
 	told     warned
-	// isOnTrial lasts until a whole run has shown that the flags suit the source.
+	// isOnTrial is set until a complete run has shown that the flags suit the source.
 	isOnTrial bool
 	outcome   Outcome
 }
 
-// The journal has a version for each run that is whole, and for each stored file of the other runs.
+// version returns the journal's key for a complete run, for a stored file of an incomplete run, or for a heldRun.
 func (b *backfill) version(of any) version { return versionOf(string(b.settings), of) }
 
-// heldRun is the journal's mark of a run whose files have brought a run of the same time.
+// heldRun records in the journal that the files of a run were stored under that same run time, which is not so with
+// --analysis, for example. Only for such a run does its absence from the dataset prove that it was removed.
 type heldRun struct{ field.Time }
 
 func (r heldRun) String() string { return "held " + r.Time.String() }
@@ -113,7 +115,7 @@ func (b *backfill) fill(ctx context.Context) error {
 	return b.takeAll(ctx, runs)
 }
 
-// forgetRemoved has runs read again that were stored, and have since been removed from the dataset.
+// forgetRemoved drops from the journal the runs that have since been removed from the dataset, so that they are read again.
 func (b *backfill) forgetRemoved(ctx context.Context, runs []field.Time) error {
 	if len(b.journal.stored) == 0 {
 		return nil
@@ -138,12 +140,12 @@ func (b *backfill) forgetFiles(run field.Time) {
 	}
 }
 
-// batch is files of one run, for one commit.
+// batch holds the files of one run that go into one commit.
 type batch struct {
 	run    field.Time
 	paths  []string
 	inputs []input // one for each path
-	// files counts all that the run should have, and later those that are neither stored nor in this batch.
+	// files is the number of files that the whole run should have. later counts those neither stored nor in this batch.
 	files, later int
 }
 
@@ -209,7 +211,7 @@ func (b *backfill) count(t *batch, lacking []error) {
 
 var errNothing = errors.New("there is nothing to commit")
 
-// take commits a batch whose downloads have been started, and returns why each file that the source lacks is lacking.
+// take commits a batch whose downloads have been started. It returns an error for each file that the source lacks.
 func (b *backfill) take(ctx context.Context, t *batch) (lacking []error, _ error) {
 	opts, failed := b.opts.Options, map[string]bool{}
 	if opts.KeepGoing != nil {
@@ -238,7 +240,8 @@ func (b *backfill) take(ctx context.Context, t *batch) (lacking []error, _ error
 			if err = b.judgeFlags(&report, isWhole && len(t.inputs) == t.files); err == nil && report.IsEmpty() {
 				err = errNothing
 			}
-			// With files missing, a first run could pass for whole.
+			// While files are missing, the store must not infer completeness: a dataset's first run has no other to compare
+			// with.
 			return map[bool]store.Sealing{true: store.SealComplete, false: store.SealKnown}[isWhole], err
 		})
 	}
@@ -268,8 +271,8 @@ func (b *backfill) take(ctx context.Context, t *batch) (lacking []error, _ error
 
 var errFlags = errors.New("nothing of this run was stored")
 
-// judgeFlags refuses flags for which the first whole run has no use, before years of it are fetched in vain.
-// Later ones get a warning, since models change.
+// judgeFlags fails if a flag has no effect on the first complete run, so that a mistake shows before years of data are
+// fetched. On later runs such a flag only gets a warning, since models change.
 func (b *backfill) judgeFlags(report *Report, isWholeRun bool) error {
 	idle := b.flags.idle()
 	switch {
@@ -304,6 +307,6 @@ func expectedInput(path string) input {
 	if !remote.IsAddress(path) {
 		in = fileInput(path)
 	}
-	in.mayLack = in.download != nil || in.err != nil // a file that goes while it waits is a failure
+	in.mayLack = in.download != nil || in.err != nil // a local file that exists now must not vanish before it is read
 	return in
 }

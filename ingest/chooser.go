@@ -17,8 +17,9 @@ import (
 	"isotach/ingest/source"
 )
 
-// chooser picks from an index the messages to fetch. An index names variables in its producer's words, of which
-// no table is complete. So it reads the header of one message of each kind, and takes the decoder's word for it.
+// chooser picks the messages to fetch from a GRIB file's index. An index names variables in its producer's own words, for
+// which no complete table exists. So the chooser fetches and decodes the header of one message of each remote.Entry.Kind,
+// and so learns which variable that kind is.
 type chooser struct {
 	settings source.Settings
 	workers  *pool
@@ -26,7 +27,8 @@ type chooser struct {
 	sampling singleflight.Group
 }
 
-// sample is a field of some kind. It is nil for a kind that cannot be decoded, which is then fetched and fails in its turn.
+// sample is the decoded header of one message of a kind. A nil sample means that decoding failed: messages of that kind are
+// then fetched anyway, so that the error is reported when they are ingested.
 type sample struct {
 	undecoded
 	// isAsIndexed says that the level, the member and the lead in the index were those of the header.
@@ -41,7 +43,7 @@ func (c *chooser) isChoosing() bool {
 	return c.settings.ListOnly || c.settings.Given()&source.ChoiceFlags != 0
 }
 
-// choose returns the messages to fetch, and the fields of the others.
+// choose returns the byte ranges of the messages to fetch, and the headers of the fields that stay on the server.
 func (c *chooser) choose(ctx context.Context, file *remote.File, entries []remote.Entry) (messages []remote.Span, others []undecoded, _ error) {
 	const atOnce = 32
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -72,7 +74,7 @@ func (c *chooser) choose(ctx context.Context, file *remote.File, entries []remot
 	return slices.Compact(messages), others, nil
 }
 
-// wantsAny reports whether an entry is wanted whichever variable it is of.
+// wantsAny reports whether an entry is wanted regardless of its variable, so that no sample is needed.
 func (c *chooser) wantsAny(e remote.Entry) bool {
 	s := &c.settings
 	return !s.ListOnly && len(s.Variables)+len(s.Levels) == 0 &&
@@ -93,7 +95,8 @@ func asIndexed(k field.Key, e remote.Entry) field.Key {
 	return k
 }
 
-// sample reads each kind once. If another file fails to give it, this one is asked.
+// sample returns the sample for an entry's kind, reading it only once for each host. If a concurrent read from another file
+// fails, it tries again with this file.
 func (c *chooser) sample(ctx context.Context, file *remote.File, e remote.Entry) (*sample, error) {
 	key := file.Host() + " " + e.Kind
 	for {

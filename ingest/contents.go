@@ -14,7 +14,8 @@ import (
 // Content is what an input holds of one variable, or of one element of station reports.
 type Content struct {
 	field.Variable
-	// IsElement is set for an element, which has only a name and units. Its runs are times, and its fields reports.
+	// IsElement is set for an element of station reports, which has only a name and units. Fields then counts reports, and
+	// FirstRun and LastRun are their times.
 	IsElement         bool
 	Fields            int
 	FirstRun, LastRun field.Time
@@ -38,7 +39,7 @@ func (c contents) note(name string, like Content, run field.Time) *Content {
 	return held
 }
 
-// addField takes an empty grid for one that is not known.
+// addField counts one field. The name of its grid is empty if the grid is not known.
 func (c contents) addField(h *field.Header, member field.Member, grid string) {
 	held := c.note(h.Variable.FullName(), Content{Variable: h.Variable}, h.Run)
 	held.Leads = small.Include(held.Leads, h.Lead, cmp.Compare)

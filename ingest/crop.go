@@ -15,7 +15,8 @@ type crop struct {
 	from grid.ID
 	box  grid.Box
 	grid *grid.Grid
-	// cells has the place in the whole field of each cell that is kept, or -1 past the end of a short row.
+	// cells gives, for each cell of the cropped grid, its index in the whole field, or -1 past the end of a reduced grid's
+	// row.
 	cells []int32
 }
 

@@ -14,18 +14,18 @@ import (
 	"isotach/ingest/source"
 )
 
-// A task stops once it is this far ahead of the sink.
+// A task waits once it has this many results, or bytes of results, that the sink has not taken yet.
 const (
 	resultsAhead = 512
 	bytesAhead   = 64 << 20
 )
 
-// task is one step through the input: the results of a part, or of a file that has no parts.
+// task is one unit of work: decoding one part of a file, or a whole file that has no parts.
 type task struct {
 	path, origin string
 	format       int
 	published    field.Time
-	end          int64 // bytes of all inputs dealt with after it
+	end          int64 // the progress, in bytes of all inputs, once this task is done
 	// results is closed when there are no more.
 	results chan *result
 }
@@ -38,7 +38,7 @@ type dispatcher struct {
 	spool   spool
 	isWarm  atomic.Bool
 	before  int64 // bytes of the earlier inputs
-	ceiling int64 // what progress may reach within this input, which counts as packed
+	ceiling int64 // caps progress at the end of this input, since progress counts compressed bytes
 }
 
 func (d *dispatcher) run(ctx context.Context, inputs []input) {
@@ -132,7 +132,7 @@ func (d *dispatcher) readParts(ctx context.Context, in *reader) (end int64) {
 			continue
 		}
 		if in.download != nil && in.download.isPart {
-			part.Place = "fetched " + part.Place // they are not counted as in the file
+			part.Place = "fetched " + part.Place // the number counts fetched messages, not those of the whole file
 		}
 		w, err := d.workers.acquire(ctx, part.Memory)
 		if err != nil {

@@ -16,7 +16,8 @@ import (
 	"isotach/ingest/remote"
 )
 
-// Downloads run this far ahead of the decoders. A file that is larger waits for all before it.
+// Downloads run ahead of the decoders by at most this many files and bytes. A larger file waits until all earlier ones have
+// been read.
 const (
 	filesAhead      = 64
 	downloadedAhead = 1 << 30
@@ -31,7 +32,7 @@ type download struct {
 	content   io.Reader
 	size      int64
 	published field.Time
-	// isPart is set if an index chose the messages. Undecoded are then the fields that were left on the server.
+	// isPart is set if only some messages were fetched, chosen from an index. undecoded then lists the other fields.
 	isPart    bool
 	undecoded []undecoded
 	notes     []string
@@ -63,8 +64,8 @@ type downloader struct {
 	client       *remote.Client
 	chooser      *chooser
 	files, bytes *semaphore.Weighted
-	// turn is closed once the latest download has its share of the bytes. If a later one took it first, an earlier
-	// one could wait for ever.
+	// turn is closed once the download that was started last has reserved its bytes. Downloads reserve in order: if a later
+	// one took the budget first, an earlier one, which must be read first, could wait for ever.
 	turn chan struct{}
 }
 
@@ -109,7 +110,7 @@ func (d *downloader) run(ctx context.Context, one *download, before <-chan struc
 	if err == nil {
 		err = d.fetch(ctx, one, spool, reserve)
 	}
-	_ = reserve(0) // the turn passes on, also from a file that needs none
+	_ = reserve(0) // passes the turn on, even if nothing was fetched
 	if one.err = err; errors.Is(err, syscall.ENOSPC) {
 		one.err = fault.NoSpace.Errorf("%s has no room to download it: set TMPDIR to another folder", os.TempDir())
 	}
@@ -162,7 +163,8 @@ func (d *downloader) fetch(ctx context.Context, one *download, to *os.File, rese
 	}
 }
 
-// fetchChosen sets isPart if the file has an index, and that spares some of it.
+// fetchChosen fetches only the chosen messages and sets isPart. It fetches none if the file has no index, or if all its
+// messages are wanted.
 func (d *downloader) fetchChosen(ctx context.Context, one *download, file *remote.File, to *os.File, reserve func(int64) error) error {
 	if one.isPart = false; !d.chooser.isChoosing() {
 		return nil

@@ -7,8 +7,8 @@ import (
 	"isotach/ingest/source"
 )
 
-// flagUse follows what becomes of each flag over one input, so that none is ignored. A flag acts where a file
-// leaves something unsaid. Elsewhere the file agrees with it or overrules it.
+// flagUse tracks the effect of each flag on one input, so that no flag is silently ignored. A flag such as --units acts
+// only where a file does not state the value itself. Where the file does, it either agrees with the flag or overrules it.
 type flagUse struct {
 	source.Settings
 	given, acted, agreed source.Flags
@@ -25,7 +25,7 @@ func newFlagUse(settings source.Settings) *flagUse {
 	return &flagUse{Settings: settings, given: settings.Given(), overruled: map[source.Flags]string{}, choiceUse: newChoiceUse()}
 }
 
-// take notes what a reader says of its use of the flags.
+// take records which flags a format's reader has used, and which variables it has found and chosen.
 func (u *flagUse) take(part source.Part) {
 	u.acted |= part.Used
 	for _, name := range part.Offered {
@@ -36,7 +36,7 @@ func (u *flagUse) take(part source.Part) {
 	}
 }
 
-// compare notes whether what a file states of its subject is what a flag says.
+// compare records whether the value that a file states for a variable or table, the subject, agrees with a flag.
 func (u *flagUse) compare(flag source.Flags, isSame bool, stated any, subject string) {
 	if isSame {
 		u.agreed |= flag
@@ -68,8 +68,8 @@ var purposes = map[source.Flags]string{
 
 const howToCorrect = ". To correct GRIB's own word, name the variable with --variables"
 
-// idle returns a refusal for each flag that has changed nothing though the input does not say the same, and for
-// each choice that has matched nothing.
+// idle returns an error for each flag that neither changed anything nor agreed with the input, and for each choosing flag,
+// such as --levels, that matched nothing.
 func (u *flagUse) idle() (refusals []error) {
 	refusals = u.unmatched()
 	for flag := range (u.given &^ u.acted &^ source.ChoiceFlags &^ source.BoxFlag).Each {

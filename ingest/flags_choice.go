@@ -13,9 +13,9 @@ import (
 	"isotach/station"
 )
 
-// choiceUse follows what the flags that choose have matched.
+// choiceUse tracks what --variables, --levels, --members and --leads have matched.
 type choiceUse struct {
-	// offered holds the names that --variables could have chosen, and chosen those of its entries that did choose.
+	// offered holds the names of the input's variables, and chosen the entries of --variables that matched one.
 	offered, chosen map[string]bool
 	// named is what the input holds of the chosen variables, and listed what inspect shows.
 	named, listed contents
@@ -28,7 +28,8 @@ func newChoiceUse() choiceUse {
 	return choiceUse{offered: map[string]bool{}, chosen: map[string]bool{}, kept: map[string]bool{}, named: contents{}, listed: contents{}}
 }
 
-// meet notes a field of the input, and reports whether it is chosen. A survey has chosen its variables already.
+// meet records a field of the input, and reports whether the flags choose it. For a surveyed format, such as NetCDF,
+// --variables was already applied by the survey.
 func (u *flagUse) meet(h *field.Header, isSurveyed bool) (isChosen bool) {
 	if u.given&source.ChoiceFlags == 0 {
 		return true
@@ -79,7 +80,7 @@ func (u *flagUse) chooseReports(t *station.Table) (err error) {
 	return nil
 }
 
-// axisUse is what became of --levels, --members or --leads.
+// axisUse says what one of --levels, --members and --leads has matched.
 type axisUse struct {
 	flag       source.Flags
 	noun, held string
@@ -139,7 +140,7 @@ func (u *flagUse) unmatched() (refusals []error) {
 	return refusals
 }
 
-// lacks tells of the levels, members and leads that were chosen and are not in the input.
+// lacks returns notes about the levels, members and leads that were asked for but are not in the input.
 func (u *flagUse) lacks() (sentences []string) {
 	for _, use := range u.axes() {
 		if use.hasMatch && use.lacking != "" {

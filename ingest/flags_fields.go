@@ -10,7 +10,7 @@ import (
 	"isotach/ingest/source"
 )
 
-// describe applies to a field the flags that its reader has not taken.
+// describe applies flags such as --units to a field's header, except those that the format's reader has already taken.
 func (u *flagUse) describe(h *field.Header, taken source.Flags, from format) error {
 	open := u.given &^ taken
 	u.announce(h)
@@ -26,15 +26,15 @@ func (u *flagUse) describe(h *field.Header, taken source.Flags, from format) err
 	for flag := range open.Each {
 		u.apply(flag, h)
 	}
-	// The store knows a variable by its codes first, and these no longer say what it is.
+	// The store identifies a variable by its GRIB codes before its name. A changed variable no longer matches its codes.
 	if from.namesFromTables && h.Variable != before {
 		h.Variable.Codes = ""
 	}
 	return nil
 }
 
-// correct lets flags mend what a table of parameters has made of a variable. A file holds many variables, and most
-// are rightly instants, so a statistic goes only to those that --variables names.
+// correct lets --variable and --statistic override what the GRIB tables say of a variable. Most variables of a file really
+// are instantaneous, so --statistic applies only if --variables is given too.
 func (u *flagUse) correct(v *field.Variable) error {
 	if u.Variable != "" {
 		if u.renamed != "" && u.renamed != v.FullName() {

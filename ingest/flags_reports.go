@@ -76,7 +76,8 @@ func (u *flagUse) giveElementUnits(t *station.Table) error {
 	return nil
 }
 
-// maskCodes makes the codes of --missing missing, and returns a note for each element that seems to have another.
+// maskCodes replaces the values listed in --missing with NaN. It returns a note for each element that still holds a usual
+// missing-value code, such as -9999.
 func (u *flagUse) maskCodes(t *station.Table) (notes []string) {
 	for _, c := range t.Columns {
 		suspect := 0.0

@@ -26,13 +26,14 @@ type Following struct {
 }
 
 const (
-	// A usual look at a run stops at this many missing files in a row, since a model writes them in order.
+	// A normal poll of a run stops after this many missing files in a row, since a model writes its files in order.
 	missesInARow = 4
-	// thoroughEvery is how often a look asks for all files that are missing, and tries again those that failed.
+	// thoroughEvery makes every 30th poll a thorough one, which asks for all missing files and retries those that failed.
 	thoroughEvery = 30
 )
 
-// follow returns when no run is to come. If ctx ends first, it returns the failure that was holding it up, if any.
+// follow polls the source until every run is complete or given up. If ctx ends first, it returns the last poll's error, if
+// any.
 func (b *backfill) follow(ctx context.Context) (trouble error) {
 	f := &follower{backfill: b, through: field.MinTime, tried: map[string]bool{}}
 	last := slices.MaxFunc(b.opts.Runs, func(a, b field.Range[field.Time]) int { return int(a.To - b.To) }).To
@@ -60,7 +61,7 @@ func (b *backfill) follow(ctx context.Context) (trouble error) {
 
 type follower struct {
 	*backfill
-	// awaited are the runs up to through that are neither whole nor given up.
+	// awaited lists the runs that had started by the time through, and are neither complete nor given up.
 	awaited []field.Time
 	through field.Time
 	// tried holds the files that were taken since the last thorough look. Those that are still not stored have failed.
@@ -113,7 +114,8 @@ func (f *follower) look(ctx context.Context, run field.Time, isThorough bool) er
 	return nil
 }
 
-// arrived asks for ever more files at once, as long as it finds some.
+// arrived returns the paths whose files exist and have settled. It checks them in groups that double in size, as long as it
+// keeps finding files.
 func (f *follower) arrived(ctx context.Context, paths []string, isThorough bool) (found []string, _ error) {
 	for count := missesInARow; len(paths) > 0; count = min(2*count, filesAhead) {
 		asked := paths[:min(count, len(paths))]

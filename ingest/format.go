@@ -20,7 +20,8 @@ type format struct {
 	split      source.Splitter
 	newDecoder func() source.Decoder
 	reports    func(source.File, io.Reader) iter.Seq2[source.Reports, error]
-	// namesFromTables is set where a file has only codes, whose meaning flags may correct.
+	// namesFromTables is set for GRIB, whose files hold only parameter codes. Flags may override the names looked up for
+	// them.
 	namesFromTables bool
 }
 
@@ -68,7 +69,8 @@ func (d *gribDecoder) Decode(file source.File, part []byte) iter.Seq2[*source.Fi
 // headBytes is how much of a file is looked at to know its format.
 const headBytes = 64 << 10
 
-// otherKinds are files that people may well try. They are ruled out first, since an archive can hold plain GRIB.
+// otherKinds are unsupported formats that users are likely to try. They are checked first, since an archive with
+// uncompressed GRIB inside would otherwise pass for a GRIB file.
 var otherKinds = []struct{ signature, what string }{
 	{"BUFR", "a BUFR file, which is not supported"},
 	{"\x0e\x03\x13\x01", "an HDF4 file, which is not supported. " + keepAsFile},

@@ -10,11 +10,11 @@ import (
 	"isotach/grid"
 )
 
-// Split says what becomes part of the full name of every variable. It is of every one, so that a
-// name does not depend on what else is in the input, or on its order.
+// Split says whether the producing centre and the grid are added to variables' full names. They are added to all variables,
+// not only to those that clash, so that a name does not depend on the rest of the input or on its order.
 type Split struct{ Centre, Grid bool }
 
-// identities keeps fields from two grids or two producers out of one variable of one run.
+// identities refuses fields that would give one variable two grids or two producers within a run.
 type identities struct {
 	split  Split
 	firsts map[holding]first

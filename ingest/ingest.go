@@ -24,8 +24,7 @@ import (
 	"isotach/tiling"
 )
 
-// Sink takes the fields of one write. A piece of a store's write is one, and so is a gateway's.
-// It keeps no reference to the tiles.
+// Sink takes the fields of one write, to a store or through a gateway. It must not keep a reference to the tiles.
 type Sink interface {
 	Add(context.Context, field.Header, *grid.Grid, *tiling.Encoded) error
 }
@@ -48,13 +47,14 @@ type Options struct {
 	Patience time.Duration
 	// Stdin is what the path "-" reads.
 	Stdin io.Reader
-	// Settings is what files may leave unsaid. Its Analysis files each field under its valid time, at lead 0.
+	// Settings holds the flags that choose fields, and those that supply what files do not state. With Analysis set, each
+	// field is stored under its valid time, at lead 0.
 	source.Settings
 	// Remote limits what is asked of servers.
 	Remote remote.Options
 	// MaxUnpacked is the most bytes that a compressed file or an archive may unpack to: by default DefaultMaxUnpacked.
 	MaxUnpacked int64
-	// Split makes variables of their own of what differs in these ways.
+	// Split stores fields from different centres or grids as separate variables.
 	Split Split
 	// Opaque, if set, has files stored as they are.
 	Opaque *Naming
@@ -136,7 +136,7 @@ func newPipeline(opts Options) *pipeline {
 	return &pipeline{workers, newDownloader(&opts, workers)}
 }
 
-// close comes once all downloads have been stopped.
+// close must be called only after all downloads have been stopped.
 func (p *pipeline) close() {
 	p.workers.close()
 	p.downloads.client.Close()
@@ -230,7 +230,7 @@ func (r *reading) collect(ctx context.Context, tasks <-chan *task, total int64) 
 	return nil
 }
 
-// deliver also reports whether an error is this result's own, so that the next one may fare better.
+// deliver hands one result to the sink. isOwnFault says that the error concerns only this result, so that ingest can go on.
 func (r *reading) deliver(ctx context.Context, t *task, one *result) (isOwnFault bool, err error) {
 	if one.release != nil {
 		defer one.release()
@@ -263,7 +263,7 @@ func (r *reading) deliver(ctx context.Context, t *task, one *result) (isOwnFault
 		if err := r.flags.describe(&one.header, one.part.Used, formats[t.format]); err != nil {
 			return false, err
 		}
-		if t.published >= one.header.Run { // else the server's time is none of publication
+		if t.published >= one.header.Run { // a modification time before the run cannot be when it was published
 			one.header.Published = t.published
 		}
 		if err = r.addField(ctx, one); err == nil {
@@ -288,7 +288,8 @@ func (r *reading) list(one *result, from format) error {
 	return nil
 }
 
-// addReports keeps going with the rest of a table whose reports contradict each other, and returns that conflict.
+// addReports hands a table to the sink. With KeepGoing, if some reports contradict each other, it stores the rest and
+// returns the conflict.
 func (r *reading) addReports(ctx context.Context, table *station.Table) error {
 	if r.opts.ListOnly {
 		r.flags.listed.addReports(table)

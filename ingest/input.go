@@ -24,7 +24,7 @@ var sidecars = []string{".idx", ".index", ".inv", ".gbx9", ".ncx4", ".md5", ".sh
 // log, and then loses commits, so such a folder is never read.
 const storeMark = "isotach.db"
 
-// input is a file or a pipe to read, or a path that is no use.
+// input is a file, a pipe or an address to read. If err is set, it is a path that could not be read.
 type input struct {
 	path string
 	size int64
@@ -32,7 +32,7 @@ type input struct {
 	isRegular bool
 	modified  time.Time
 	err       error
-	// download is set for an address, of which path has no secrets.
+	// download is set for an address. path is then that address with its secrets removed.
 	download *download
 	// mayLack says that it is no failure if the file does not exist.
 	mayLack bool
@@ -50,7 +50,8 @@ func fileInput(path string) input {
 	return input{path: path, size: info.Size(), isRegular: info.Mode().IsRegular(), modified: info.ModTime()}
 }
 
-// lack returns why the source lacks a file that it may lack, or nil. A download must have ended.
+// lack returns the error that says a file is absent from the source, if mayLack allows that, or else nil. Call it only
+// after any download has ended.
 func (in input) lack() error {
 	err := readError(in.err)
 	if in.download != nil {

@@ -32,7 +32,7 @@ type journal struct {
 	open map[field.Time]bool
 }
 
-// entry adds to the stored files, and replaces the rest.
+// entry is one line of the journal. Stored adds to that of earlier lines, while Commit and Open replace theirs.
 type entry struct {
 	Commit int64               `json:"commit"`
 	Stored []version           `json:"stored,omitempty"`
@@ -47,7 +47,8 @@ func openJournalOf(ctx context.Context, dataset Dataset, path string) (*journal,
 	return openJournal(path, commit)
 }
 
-// openJournal forgets all if the dataset is not as far as the journal says, since it must have been removed.
+// openJournal locks and loads a journal. If the journal's commit is newer than the dataset's, the dataset must have been
+// removed, so the journal starts empty.
 func openJournal(path string, commit int64) (_ *journal, err error) {
 	j := &journal{path: path, stored: map[version]bool{}, open: map[field.Time]bool{}}
 	if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
@@ -97,7 +98,7 @@ func (j *journal) apply(commit int64, stored []version) {
 	}
 }
 
-// record also writes down the open runs.
+// record appends a commit, its files and the current open runs to the journal.
 func (j *journal) record(commit int64, stored []version) error {
 	j.apply(commit, stored)
 	if err := j.append(stored); err != nil {

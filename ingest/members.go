@@ -14,7 +14,7 @@ import (
 var (
 	// companion matches the files that come with data in a folder or an archive, and are never data.
 	companion = regexp.MustCompile(`(?i)^((read_?me|licen[cs]e|copying|citation|changelog|manifest|checksums|md5sums|sha\d+sums)(\.(txt|md|rst|html?|pdf|cff))?|thumbs\.db|desktop\.ini)$`)
-	// documentEndings are passed over in archives alone, whose content their user has not chosen.
+	// documentEndings are skipped only inside archives, since the user did not pick an archive's members.
 	documentEndings = []string{".md", ".rst", ".pdf", ".html", ".htm", ".xml", ".json", ".yaml", ".yml", ".log", ".doc", ".docx", ".png", ".jpg", ".jpeg"}
 )
 

@@ -28,7 +28,7 @@ var (
 	dayFolder  = regexp.MustCompile(`^(19|20)\d\d-?\d\d-?\d\d$`)
 )
 
-// File takes an empty path for standard input.
+// File returns the name, path and time under which a file is stored. An empty path means standard input.
 func (n Naming) File(path string) (f store.File, err error) {
 	if path == "" && (n.Path == "" || n.Run == nil) {
 		return f, fault.Invalid.Errorf("it has no name to take a path and a time from: give --path and --run")
@@ -52,7 +52,8 @@ func (n Naming) used(f store.File) source.Flags {
 	return source.TimezoneFlag
 }
 
-// folder leaves out folders that are days, which would cut a series into pieces.
+// folder returns the stored path of a file. It leaves out date folders such as 20240131, which would give each day a path
+// of its own.
 func (n Naming) folder(path string) string {
 	isDay := func(name string) bool { return name == "." || dayFolder.MatchString(name) }
 	for _, root := range n.Roots {

@@ -91,7 +91,7 @@ func (d *dispatcher) prepare(ctx context.Context, o *opened, content io.Reader) 
 	switch compressed := compressionOf(head); {
 	case isTar(head):
 		if !o.isPacked {
-			o.allowance.used[0] = -o.size // what a plain tar holds takes no more room than it does
+			o.allowance.used[0] = -o.size // a plain tar's own size does not count against the limit
 		}
 		o.archive = &archive{"tar", tarMembers(content)}
 		return nil
@@ -132,7 +132,8 @@ func (o *opened) unpacking(ctx context.Context, method string, open func() (io.R
 	return &unpacker{ctx: ctx, method: method, reader: content, allowance: o.allowance, layer: o.layers - 1}, explainUnpacking(method, err)
 }
 
-// giveFile sets the path of a plain file that has the content, for what cannot be read as a stream.
+// giveFile sets o.file.Path for a reader that needs a real file. Compressed or piped content is first copied to a temporary
+// one.
 func (d *dispatcher) giveFile(o *opened, content io.Reader) (err error) {
 	if o.isPacked || !o.isRegular {
 		if o.spool, err = d.spool.write(content); err != nil {

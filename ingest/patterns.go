@@ -65,7 +65,7 @@ func parsePatterns(paths []string, choice source.Choice, hasRuns bool) (p patter
 	return p, nil
 }
 
-// axis returns one value, which fills nothing, for a pattern that has no use for the values.
+// axis returns the values to loop over for a placeholder, or one dummy value if the pattern does not use it.
 func axis[T any](values []T, isUsed bool) []T {
 	if len(values) == 0 || !isUsed {
 		return make([]T, 1)
@@ -93,8 +93,8 @@ func (p patterns) paths(run field.Time) (paths []string) {
 	return paths
 }
 
-// ParseRuns reads times and ranges FROM..TO/STEP. A range without an end has no end, and a start such as -2d counts
-// back from now to a whole step.
+// ParseRuns reads times and ranges FROM..TO/STEP. Without TO, a range is open-ended. A FROM such as -2d counts back from
+// now, and is rounded down to a multiple of STEP.
 func ParseRuns(texts []string, now time.Time) (runs field.Ranges[field.Time], _ error) {
 	for _, text := range texts {
 		r, err := parseRunRange(text, field.TimeOf(now))

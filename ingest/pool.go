@@ -22,8 +22,8 @@ const (
 	largePart = 128 << 20
 )
 
-// pool starts workers as they are needed, within a number and a budget of memory. A part that is
-// past the budget by itself runs alone.
+// pool starts workers as they are needed, up to a maximum count and a memory budget. A part that needs more than the whole
+// budget runs alone.
 type pool struct {
 	command  []string
 	limit    int

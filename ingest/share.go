@@ -23,8 +23,8 @@ func (s *Share) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// of deals the runs out in turn. A run's turn follows from its time, so that processes agree on it even if a range
-// such as -2d.. starts at another run for each.
+// of returns this share's runs: every Of-th one. A run's share follows from its time, not from its position in the range,
+// so processes agree even if a range such as -2d.. starts at a different run for each.
 func (s Share) of(runs field.Ranges[field.Time]) (own field.Ranges[field.Time]) {
 	if s.Of <= 1 {
 		return runs

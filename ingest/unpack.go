@@ -63,7 +63,8 @@ func compressionOf(head []byte) *compression {
 	return nil
 }
 
-// allowance is what one input may unpack to. Each layer of packing counts by itself, over all members.
+// allowance limits the bytes that one input may unpack to. Each layer of packing has its own count, summed over all
+// members.
 type allowance struct {
 	limit int64
 	used  [mostLayers]int64
@@ -76,7 +77,8 @@ func (a *allowance) check() error {
 	return nil
 }
 
-// unpacker holds one layer of packing to its allowance, and gives its errors a cause.
+// unpacker reads one layer of packing. It enforces the allowance, and turns the decompressor's errors into messages for the
+// user.
 type unpacker struct {
 	ctx       context.Context
 	method    string
@@ -124,7 +126,8 @@ func peek(r io.Reader) ([]byte, io.Reader, error) {
 	return head, content, err
 }
 
-// readAhead fails for a file that ends within reach and whose checksum is wrong, so that nothing of it is used.
+// readAhead unpacks the first unpackedAhead bytes now. So a small file with a wrong checksum fails before any of it is
+// used.
 func readAhead(r io.Reader) (io.Reader, error) {
 	var start bytes.Buffer
 	_, err := start.ReadFrom(io.LimitReader(r, unpackedAhead))

@@ -32,15 +32,16 @@ type Dataset interface {
 type Tracking struct {
 	// State is the file that remembers what has been stored.
 	State string
-	// Committed hears of each commit. That of a seal has an empty report.
+	// Committed is called after each commit. The report is empty if the commit only sealed a run.
 	Committed func(Report, store.Receipt)
-	// Delayed hears of a failure that is no file's fault, such as a gateway that is down. The work is tried again.
+	// Delayed is called after a failure that no file caused, such as a gateway that is down. The work is tried again.
 	Delayed func(error)
-	// Warn hears once of each flag for which the files so far have had no use. Later ones still may.
+	// Warn is called once for each flag that has had no effect on the files so far. It may still apply to later ones.
 	Warn func(error)
 }
 
-// WatchOptions says how to watch. Its KeepGoing and its functions are needed, and are called on the goroutine of Watch.
+// WatchOptions says how to watch. KeepGoing and the callbacks of Tracking must be set. They are called on the goroutine of
+// Watch.
 type WatchOptions struct {
 	Options
 	Tracking
@@ -50,7 +51,7 @@ type WatchOptions struct {
 	SealAfter time.Duration
 }
 
-// A commit takes this many files or bytes at most, so that a backlog shows, and is remembered, as it is worked off.
+// A commit takes at most this many files or bytes, so that a backlog becomes visible, and is journalled, bit by bit.
 const (
 	batchFiles = 256
 	batchBytes = 1 << 30
@@ -208,7 +209,8 @@ func (told warned) warn(idle []error, warn func(error)) {
 	}
 }
 
-// seal goes by the time of the latest scan, so that a run is not sealed for the time that others took to read.
+// seal tries to seal the runs that have had no new file for SealAfter. It measures up to the latest scan and not up to now,
+// since files may have arrived unseen while others were being read.
 func (w *watch) seal(ctx context.Context, scanned time.Time) error {
 	for _, run := range slices.Sorted(maps.Keys(w.journal.open)) {
 		w.touched[run] = cmp.Or(w.touched[run], scanned) // after a restart, the wait begins again

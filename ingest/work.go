@@ -54,7 +54,7 @@ type reply struct {
 	GridSlot int
 	Size     int
 
-	// Part is a surveyed one. Otherwise it has only what the summary and the flags need to know of a field.
+	// Part is the part that a survey found. In the reply for a field, it holds only the notes and the flags that were used.
 	Part                 source.Part
 	Failure              string
 	Kind                 fault.Kind

@@ -68,7 +68,7 @@ type result struct {
 	file    io.Reader
 	skipped string // the name of a member of an archive
 	err     error
-	// part has its notes and its use of flags also with any of those, or alone.
+	// part is a surveyed part. With any other kind of result, or alone, it holds the notes and the flags that were used.
 	part source.Part
 	// release, unless nil, is called once the sink has had it.
 	release func()

@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// isBeingWritten reports whether some process is known to have a file open for writing. The system
-// refuses a read lease then. It tells only the file's owner, or a process with CAP_LEASE.
+// isBeingWritten reports whether some process is known to have a file open for writing, in which case Linux refuses a read
+// lease. Only the file's owner or a process with CAP_LEASE may ask for a lease; for others the result is false.
 func isBeingWritten(path string) bool {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {

@@ -123,10 +123,11 @@ func (g *generator) analysis(ctx context.Context) error {
 	return nil
 }
 
-// skill is the correlation between what is known at a lead and what comes about.
+// skill is the correlation between the predictable part of the weather at a lead and the truth.
 func skill(lead int) float64 { return math.Cos(0.06 + 0.035*float64(lead)) }
 
-// run scatters the members about what is known as widely as the truth is, so that spread matches error.
+// run writes one ensemble run. Its members and the truth lie equally far from the predictable part of the weather, so that
+// spread matches error.
 func (g *generator) run(ctx context.Context, run int) error {
 	start, stream := run*stepsBetween, uint64(run+1)*1000
 	known := make([]state, lastLead+1)

@@ -41,7 +41,7 @@ type scale struct {
 	turn  float64
 }
 
-// noise is weather of several scales, with unit variance. Each stream is another course that it could take.
+// noise is weather of several scales, with unit variance. Each stream number gives an independent realisation of it.
 type noise []scale
 
 func newNoise(seed uint64, weights [3]float64) noise {

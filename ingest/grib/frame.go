@@ -15,7 +15,7 @@ const (
 	maxCells        = 1 << 27
 )
 
-// framed is one field of a message: the pieces of the stream that make a message of their own.
+// framed is one field of a message, as the sections that together make a valid message with that field alone.
 type framed struct {
 	pieces [][]byte
 	memory int64
@@ -69,8 +69,8 @@ func frame(in *stream) (length int, fields []framed, err error) {
 	return length, fields, err
 }
 
-// edition1Sections finds the grid section, which is 0 if there is none, and the data section. Its
-// argument returns false if the message has fewer bytes than asked for.
+// edition1Sections returns the offsets of the grid section (0 if there is none) and of the data section. prefix returns the
+// start of the message, and false if that has fewer than n bytes.
 func edition1Sections(prefix func(n int) ([]byte, bool)) (gridAt, dataAt int, ok bool) {
 	const productAt, hasGrid, hasBitmap = 8, 0x80, 0x40
 	data, _ := prefix(16)
@@ -88,8 +88,8 @@ func edition1Sections(prefix func(n int) ([]byte, bool)) (gridAt, dataAt int, ok
 	return gridAt, at, ok
 }
 
-// edition1Length knows ECMWF's rule for long messages: the top bit counts the length in units of
-// 120 bytes, and the data section's length says how much that is too many.
+// edition1Length returns a message's length, following ECMWF's convention for those over 8 MiB: if the top bit is set, the
+// length is in units of 120 bytes, and the data section's length field holds the excess to subtract.
 func edition1Length(in *stream) int {
 	const long, unit = 1 << 23, 120
 	length := unsigned(in.data[4:7])
@@ -143,7 +143,8 @@ const (
 	noBitmap       = 255
 )
 
-// mayFollow knows that a further field repeats the sections from 2, 3 or 4 on.
+// mayFollow reports whether a section may come after another. Each further field of a message starts again at section 2, 3
+// or 4.
 func mayFollow(section, previous int) bool {
 	switch previous {
 	case identificationSection:

@@ -8,8 +8,8 @@ import (
 	"isotach/fault"
 )
 
-// What belongs between messages: the envelope of a WMO bulletin (length, sequence number and
-// abbreviated heading), with NOAA's separators. After the last message only its ending does.
+// These match the bytes that are normal outside messages. Between messages, that is the envelope of a WMO bulletin (length,
+// sequence number and abbreviated heading) and NOAA's separators. After the last message, it is only a bulletin's ending.
 var (
 	envelope = regexp.MustCompile(`^(?:[\x00\x01\x03\s]|\*{4}\d{10}\*{4}|\d{3,10}|ZCZC|NNNN|[A-Z]{4}\d\d [A-Z]{4} \d{6}(?: [A-Z]{3})?)*$`)
 	ending   = regexp.MustCompile(`^(?:[\x00\x03\s]|NNNN|0{8,10})*$`)
@@ -78,7 +78,8 @@ func (g gap) belongs() bool {
 	return g.length == 0 || g.length < longestPadding && !g.hasHole() && allowed.Match(g.head)
 }
 
-// damage returns an error if the gap is, or takes the place of, a message. Anything else is stray.
+// damage returns an error if the gap looks like a damaged or lost message. Other unexpected bytes only get a note, from
+// strays.
 func (g gap) damage() error {
 	isText := g.binary == 0 && g.zeros == 0
 	switch {

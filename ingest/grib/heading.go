@@ -7,8 +7,9 @@ import (
 	"isotach/fault"
 )
 
-// Heading makes a message of the start of another, with the same header and grid but without its values.
-// If the start is too short for that, it returns how many bytes to try again with; for edition 1, that is all.
+// Heading builds a valid message without values from the first bytes of a real one, so that its header can be decoded
+// without fetching its data. If start is too short, it returns the number of bytes to retry with. For edition 1 it always
+// asks for the whole message.
 func Heading(start []byte) (message []byte, needed int, _ error) {
 	const headerBytes, usualSection = 16, 256
 	if len(start) < headerBytes || findMessage(start[:startSize]) != 0 {

@@ -8,8 +8,8 @@ import (
 	"isotach/field"
 )
 
-// This file reads the times of edition 2. A period is given three times over, by its start, its length and
-// its end, and producers do not always make them agree.
+// This file reads the times of edition 2. A message states a period's start, length and end, which is one more than needed,
+// and producers do not always make them agree.
 
 // statistics is code table 4.10.
 var statistics = map[int]field.Statistic{
@@ -37,13 +37,16 @@ const (
 // interval is what a message says of its period, in leads.
 type interval struct {
 	start field.Seconds
-	// count is its length in units with the code unit. A negative one reaches back from start.
+	// count is the period's length, and unit the code of its time unit (table 4.4). A negative count reaches back from
+	// start.
 	count, unit int
 	end         field.Seconds
 	hasEnd      bool
-	// isOverRuns is set for a statistic of successive runs or of other statistics, whose length omits the last one's own.
+	// isOverRuns is set for a statistic over successive runs or over other statistics, such as a monthly mean of daily
+	// sums. Its stated length leaves out the period of the last sample.
 	isOverRuns bool
-	// mayEndAtRun is unset if an end at the reference time is only what a new message starts out with.
+	// mayEndAtRun says that the period can really end at the reference time. Otherwise such an end is a default that the
+	// producer never filled in.
 	mayEndAtRun bool
 }
 
@@ -137,7 +140,7 @@ func (v interval) reconcile(c *clock) timing {
 	return t
 }
 
-// verifying places a period whose message gives the time for which it holds, in place of its run's.
+// verifying returns the timing of a message whose reference time is the verifying time, not the start of its run.
 func (v interval) verifying(c *clock) timing {
 	t := v.counted(c)
 	t.shift = -t.step.Lead

@@ -10,7 +10,8 @@ import (
 	"isotach/field/units"
 )
 
-// measure is how values relate to their parameter's. Of two that apply, the later in this list decides.
+// measure says how a field's values relate to its parameter: a spread of temperature, for example, holds differences. If
+// two measures apply, the later in this list wins.
 type measure int
 
 const (

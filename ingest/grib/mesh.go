@@ -40,7 +40,7 @@ type Centres struct {
 	uuids  [2]string
 }
 
-// Read passes over a file's other fields.
+// Read takes CLAT and CLON from a GRIB file, and ignores its other fields.
 func (c *Centres) Read(r io.Reader) error {
 	if err := eccodes.Load(); err != nil {
 		return err
@@ -66,7 +66,8 @@ func (c *Centres) add(data []byte) error {
 	if m.Text("gridType") != unstructuredGrid || m.Int("discipline") != 0 || m.Int("parameterCategory") != miscellaneous {
 		return nil
 	}
-	// Edges have fields of the same parameters, and are half as many again.
+	// The coordinates of edges use the same parameters. A mesh has 1.5 edges for each cell, so the smaller field is the
+	// cells'.
 	i, size := m.Int("parameterNumber")-1, m.Size("values")
 	if i < 0 || i > 1 || c.values[i] != nil && len(c.values[i]) <= size {
 		return nil

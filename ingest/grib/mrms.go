@@ -21,7 +21,8 @@ func addMRMS(known traitTable) {
 		first                 int // the number of the first product; the others follow
 		name, longName, units string
 		missing               codes
-		// variants take the place of the verb in the names. With a statistic, they are periods in this unit.
+		// Each variant fills the % verb of the names, and makes one product. With a statistic, it is also the period, in
+		// units of unit.
 		variants  []any
 		statistic field.Statistic
 		unit      field.Seconds
@@ -165,6 +166,6 @@ func addMRMS(known traitTable) {
 		}
 	}
 	known.change(func(t *traits) { t.restart = 12 * field.Hour }, "161:209.6", 46)
-	// Of a product that is newer than this table, only the codes that no product has as values are known.
+	// For products that this table lacks, mask only the codes that are a valid value of no product.
 	known["161:209"] = traits{missing: codes{-999, -9999, -99900, -99903}}
 }

@@ -100,7 +100,8 @@ func readWMORow(m *eccodes.Message) (title, units string) {
 	return title, strings.Trim(knownText(m, "parameterUnits"), "-")
 }
 
-// readNewestWMORow gives one name whichever version a message states, and producers also use numbers that are newer than theirs.
+// readNewestWMORow reads code table 4.2 in its newest version. That gives a parameter the same name whichever version a
+// message states, and covers producers who use numbers that are newer than their stated version.
 func readNewestWMORow(m message) (title, units string) {
 	newest, err := eccodes.Sample("GRIB2")
 	if err != nil {

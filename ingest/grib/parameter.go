@@ -17,7 +17,7 @@ type parameter struct {
 	code string
 	// owner is the centre whose table it is, or 0 for WMO's.
 	owner int
-	// keeper, unless 0, is the centre under which a table is listed that its owner shares with others.
+	// keeper, unless 0, is the centre under which to look up a local table that several centres share. See sharedTables.
 	keeper int
 	traits
 }
@@ -25,13 +25,14 @@ type parameter struct {
 // traits is what Isotach knows of a parameter beyond what its messages say. Identities rest on
 // these tables, never on ecCodes', which change between versions.
 type traits struct {
-	// heights are those in metres at which it is a variable of its own, such as t2m.
+	// heights lists the heights in metres at which the parameter is a single-level variable of its own, such as t2m.
 	heights []float64
 	// isOwnLayer is set where each layer is a variable of its own, as low cloud is.
 	isOwnLayer bool
-	// surface is where a parameter of ECMWF's edition 1 is by its very name. Its height is heights[0].
+	// surface is the type of surface that one of ECMWF's edition 1 parameters implies: 2t is coded at the ground, but is at
+	// a height. That height is heights[0].
 	surface int
-	// statistic is what it really is when a message calls it an instant, or gives only a range.
+	// statistic is the parameter's true statistic, for messages that call it instantaneous or give only a time range.
 	statistic field.Statistic
 	// period goes with statistic. A sum without one runs from the start of the run.
 	period field.Seconds

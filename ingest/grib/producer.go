@@ -9,7 +9,7 @@ const (
 	ecmwf      = 98
 )
 
-// habits are the ways in which a producer's messages mean something else than they say.
+// habits are a producer's known departures from what its messages literally say.
 type habits struct {
 	// mayEndAtRun is set if a forecast's period can end at its reference time. For others, that is an end that was never filled in.
 	mayEndAtRun bool

@@ -48,7 +48,7 @@ var generatingProcesses = map[int]product{
 	23:                {qualifier: "anomaly", measure: differences},
 }
 
-// numberedKeys each tell products apart by their value.
+// numberedKeys are the keys whose value becomes part of a variable's qualifier, as in "cluster3".
 var numberedKeys = []struct{ key, label string }{
 	{"clusterIdentifier", "cluster"},
 	{"constituentType", "constituent"},
@@ -66,7 +66,8 @@ var numberedKeys = []struct{ key, label string }{
 	{"scaledValueOfCentralWaveNumber", "wavenumber"},
 }
 
-// intervalKeys each tell products apart by two limits, in metres or seconds times a power of ten.
+// intervalKeys are the keys whose two limits become part of a qualifier, such as a range of aerosol sizes. The exponent
+// converts GRIB's metres or seconds to the unit in the label.
 var intervalKeys = []struct {
 	key, first, second, label string
 	exponent                  int

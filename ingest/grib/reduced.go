@@ -54,8 +54,9 @@ func (l *layout) reduced(m message) ([]grid.Parallel, error) {
 	return rows, nil
 }
 
-// cutFromGlobe keeps, of whole parallels that start at the prime meridian, the points within the range
-// of longitudes. That may have been rounded either way, so it is widened if points are wanting.
+// cutFromGlobe handles a regional reduced Gaussian grid, whose row lengths are those of the global grid: it keeps each
+// row's points between west and east. The file may have rounded those bounds, so they are widened until enough points are
+// found.
 func (g ranges) cutFromGlobe(whole []grid.Parallel, points int) (rows []grid.Parallel) {
 	for _, slack := range []float64{1e-9, g.precision / 2, g.precision} {
 		rows = slices.Clone(whole)

@@ -59,8 +59,8 @@ func addLevelsAndPeriods(known traitTable) {
 	known.add(category, "98:128", 29, 30, 43)
 }
 
-// addStatics marks what describes the ground. A height does so only where it is the ground's own, or that
-// of a model level that is fixed to it.
+// addStatics marks the parameters that do not change with time, such as orography and the land-sea mask. A height or
+// geopotential is static only at the ground, or on model levels that are fixed in height.
 func addStatics(known traitTable) {
 	on := func(surfaces ...int) func(*traits) { return func(t *traits) { t.staticOn = surfaces } }
 	ground := on(groundSurface)

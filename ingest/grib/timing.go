@@ -11,7 +11,7 @@ import (
 	"isotach/ingest/source"
 )
 
-// timing is where a field is on its run's time axis, and what it is of its period.
+// timing is a field's lead and period, and the statistic taken over that period.
 type timing struct {
 	step      field.Step
 	statistic field.Statistic

@@ -53,7 +53,8 @@ func (d *Decoder) values(m message, shape *layout, hint tiling.Hint) ([]float32,
 	return shape.arrange(values, narrow[points:]), nil
 }
 
-// checkBitmap refuses one that does not fit the values, which ecCodes would put in the wrong cells if they are too many.
+// checkBitmap refuses a bitmap that marks another number of cells than there are values. With too many values, ecCodes
+// would silently put them in the wrong cells.
 func checkBitmap(m message, section []byte, points int) error {
 	if width, ok := m.Lookup("bitsPerValue"); section[5] != ownBitmap || ok && width == 0 && m.Size("codedValues") > 0 { // all values are alike
 		return nil

@@ -31,8 +31,9 @@ func (id identity) codes(m message) string {
 	return codes
 }
 
-// variable asks ecCodes for the names. Those can depend on the period and the level (mx2t6, stl1), and a
-// variable with many must not be named after the first to arrive, so it asks about unremarkable ones.
+// variable describes the message's variable, with names from ecCodes. Those can depend on the period or the level (mx2t6,
+// stl1), but a variable with many periods or levels must not be named after whichever arrives first. So the names are
+// looked up on a copy of the message whose period and level are set to an arbitrary 213.
 func (id identity) variable(m message) (field.Variable, error) {
 	const unremarkable = 213
 	changed, err := m.Clone()

@@ -115,8 +115,8 @@ func readScaled(m message, name string) (digits, exponent int) {
 	return signed(digits, 32), -signed(factor, 8)
 }
 
-// signed mends a number of so many bits that may be negative. GRIB has a sign and a magnitude, but ecCodes reads
-// some such numbers as unsigned, and some producers write a two's complement. The reading that is nearer to 0 is meant.
+// signed recovers a number of the given width that may be negative. GRIB uses a sign bit and a magnitude, but ecCodes reads
+// some such numbers as unsigned, and some producers write two's complement. The reading nearer to 0 is taken.
 func signed(value, bits int) int {
 	sign := 1 << (bits - 1)
 	if value >= sign {

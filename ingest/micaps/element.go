@@ -37,7 +37,8 @@ type Origin struct {
 
 const codesPrefix = "micaps/"
 
-// codes has what flags may say too, because the store takes equal codes for one variable whatever its description.
+// codes returns the variable's Codes. They include --units and --difference, because the store treats equal codes as the
+// same variable even if the descriptions differ.
 func (o Origin) codes(unit string, isSaidDifference bool) string {
 	details := url.Values{}
 	if isSaidDifference {
@@ -85,8 +86,8 @@ type place struct {
 	used source.Flags
 }
 
-// locate takes the folders of a path like ECMWF_HR/TMP/850 if they can be trusted to name the variable: they
-// lie under one named like the model or the dataset, and agree with the header's element, if there is one.
+// locate finds the folders that name a file's variable, such as TMP in ECMWF_HR/TMP/850. It trusts the path if those
+// folders lie under one named like the model or the dataset, and agree with the header's element, if there is one.
 func locate(file source.File, model, element string) (place, error) {
 	if element == "" && file.Variable != "" {
 		return place{folders: []string{file.Variable}, used: source.VariableFlag}, nil
@@ -127,7 +128,7 @@ func (p place) names(element string) bool {
 
 func (p place) name() string { return source.Identifier(strings.Join(p.folders, "_")) }
 
-// level returns a header's level, or that of the folder, unless the variable has only one.
+// level returns a field's level, from its header, its folder or --level, or reports that the variable has a single level.
 func (p place) level(file source.File, inHeader float64) (level field.Level, isSingle bool) {
 	last := p.folders[len(p.folders)-1]
 	folder, err := field.ParseLevel(p.levelFolder)
@@ -198,7 +199,7 @@ var chineseUnits = map[string]string{
 // unitsIn returns a description if it is a unit.
 func unitsIn(description string) string {
 	unit := cmp.Or(chineseUnits[description], description)
-	// Equal texts convert without being read.
+	// Conversion accepts two equal texts without parsing them, so multiply one by m/m to make it check the unit.
 	if _, _, err := units.Conversion(unit, unit+" m m-1"); err != nil {
 		return ""
 	}

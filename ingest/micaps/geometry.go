@@ -75,7 +75,7 @@ func coordinates(a diamond.Axis, what string) ([]float64, error) {
 	return values, nil
 }
 
-// lastPlace returns the worth of a number's last decimal: 0.01 for 358.88, and 1 for 160.
+// lastPlace returns the place value of a number's last decimal: 0.01 for 358.88, and 1 for 160.
 func lastPlace(value float64) float64 {
 	_, decimals, _ := strings.Cut(strconv.FormatFloat(value, 'f', -1, 64), ".")
 	return math.Pow10(-len(decimals))

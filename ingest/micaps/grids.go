@@ -144,7 +144,7 @@ func (d *Decoder) decodeText(file source.File, data []byte, yield func(*source.F
 	return nil
 }
 
-// decimalHint says that values are whole numbers of a last decimal, counted from the least.
+// decimalHint tells the encoder that values are the least value plus whole multiples of 10^-decimals.
 func decimalHint(values []float32, decimals int) tiling.Hint {
 	least := float32(math.MaxFloat32)
 	for _, value := range values {
@@ -199,7 +199,7 @@ func (d *Decoder) planes(file source.File, g *mdfs.Grid, data []byte) iter.Seq2[
 		}
 		half := len(d.values) / 2
 		first, second := d.arranged(d.values[:half]), d.arranged(d.values[half:])
-		// A code cannot be told in the components that are made of it.
+		// Apply --missing now, since a missing-value code can no longer be recognised after conversion to u and v.
 		file.MaskMissing(first, tiling.Hint{})
 		file.MaskMissing(second, tiling.Hint{})
 		if !yield(PartSpeed, first) || !yield(PartAngle, second) {

@@ -81,7 +81,7 @@ func timing(file source.File, h diamond.Header, leadHours float64) (when, error)
 	case lead == 0 && name.lead > 0 && ahead == -hours(name.lead.Hours()):
 		clock, lead = name.clock, name.lead // the header has the valid time
 	case ahead == 8*time.Hour && (lead == 0 || lead == name.lead):
-		zone, lead = time.UTC, name.lead // only Beijing time in the name and UTC in the header differ so
+		zone, lead = time.UTC, name.lead // the name is in Beijing time, and the header in UTC
 		used = file.Timezone.Agreeing(clock) | file.Timezone.Agreeing(clock.In(mdfs.Beijing))
 	case lead > 0:
 	case name.lead > 0 && (ahead == 0 || ahead == -8*time.Hour):

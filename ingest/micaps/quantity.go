@@ -54,7 +54,8 @@ var (
 
 func (p place) path() string { return strings.Join(p.folders, "/") }
 
-// setPeriod returns the flags that it took. They come after a name that states a period, and before one that does not.
+// setPeriod sets a field's statistic and period, and returns the flags that it used. A name that states the period, such as
+// RAIN03, overrules the flags. The flags overrule a name that does not, such as RAIN.
 func (p place) setPeriod(file source.File, h *field.Header) (used source.Flags) {
 	known := statisticName{statistic: field.Instant}
 	if i := slices.IndexFunc(statisticNames, func(s statisticName) bool { return s.name.MatchString(p.path()) }); i >= 0 {

@@ -16,8 +16,9 @@ var wholeDegrees = func() (table [361]struct{ sin, cos float64 }) {
 	return table
 }()
 
-// toComponents turns speeds into u and angles into v. Half a degree from the table, three terms of a series are far
-// within float32's rounding, and several times quicker than math.Sincos. The conversions keep a compiler from fusing.
+// toComponents overwrites speeds with u and angles with v. It looks up the nearest whole degree, and corrects for the rest
+// with a short Taylor series. That is well within float32's rounding, and several times faster than math.Sincos. The
+// explicit float64 conversions stop the compiler from fusing multiply-adds, which would differ between processors.
 func toComponents(speeds, angles []float32) {
 	angles = angles[:len(speeds)]
 	for i, speed := range speeds {

@@ -32,7 +32,7 @@ func (l Library) Open(open func(path string) (uintptr, error)) (uintptr, error) 
 		if err == nil {
 			return handle, nil
 		}
-		// That a version is absent is no news beside the plain name's absence.
+		// Leave out "no such file" for names like libnetcdf.so.19, since the error for the plain name says the same.
 		if !strings.HasPrefix(path, FileName(l.Name)+".") || !strings.Contains(err.Error(), "No such file") {
 			reasons = append(reasons, err.Error())
 		}

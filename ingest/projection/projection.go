@@ -13,8 +13,8 @@ const radians = math.Pi / 180
 // Spheroid is the figure of the Earth, by its semi-axes. The plane has the same unit.
 type Spheroid struct{ Major, Minor float64 }
 
-// Projection maps the globe to a plane on which x is to the right of y. Its origin is of its own
-// choosing, so place a grid by projecting a known point.
+// Projection maps the globe to a plane on which x points right and y up. The origin is arbitrary, so place a grid by
+// projecting a known point.
 type Projection struct {
 	ToPlane func(lat, lon float64) (x, y float64)
 	ToGlobe func(x, y float64) (lat, lon float64)
@@ -81,7 +81,8 @@ func Mercator(earth Spheroid, trueLat, centralLon float64) Projection {
 	}
 }
 
-// cone unrolls meridians to n times their angles. Radii have the sign of n.
+// cone makes a conic projection with the cone constant n: on the map, meridians meet at n times their difference in
+// longitude. Radii have the sign of n.
 func cone(n, centralLon float64, radiusOf, latitudeOf func(float64) float64) Projection {
 	sign := math.Copysign(1, n)
 	return Projection{

@@ -56,7 +56,7 @@ type response struct {
 	isWhole bool
 }
 
-// throttled is a server's plea for fewer requests.
+// throttled is the error of a server that asks for fewer requests, as with HTTP 429 or 503.
 type throttled struct {
 	error
 	pause time.Duration
@@ -167,7 +167,8 @@ func (l *limited) Write(p []byte) (int, error) {
 	return l.Writer.Write(p)
 }
 
-// copy tries again from where an attempt broke off, for as long as attempts bring something or patience lasts.
+// copy writes a span to a writer. After a failure it resumes where it stopped, and gives up once Patience has passed
+// without a new byte.
 func (f *File) copy(ctx context.Context, to io.Writer, span Span) error {
 	// A server that has never answered is more likely mistyped than down.
 	const triesOfUnknownHost = 3

@@ -57,7 +57,7 @@ func (f *File) Index(ctx context.Context) ([]Entry, error) {
 	return nil, nil
 }
 
-// BlameIndex takes a failure to use an index. Unless the server is at fault, the index is.
+// BlameIndex wraps an error from using an index in ErrBadIndex, unless the server or the connection caused it.
 func BlameIndex(err error) error {
 	if kind := fault.KindOf(err); kind == fault.Invalid || kind == fault.TooLarge || kind == fault.Unsupported {
 		return fault.Invalid.Errorf("%w (%w)", ErrBadIndex, err)

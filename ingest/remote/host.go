@@ -56,7 +56,7 @@ func (h *host) enter(ctx context.Context) error {
 	return err
 }
 
-// leave takes the server's plea to slow down, if it made one.
+// leave ends a request. If the server asked to slow down, it pauses the host and withholds one connection.
 func (h *host) leave(plea *throttled) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -76,7 +76,8 @@ func ParseRun(text string) (field.Time, error) {
 }
 
 var (
-	// Only these levels are sure to be of one variable. 2 m and 80 m above the ground are not.
+	// Only pressure and hybrid levels are sure to belong to one variable. Heights such as 2 m and 80 m may be different
+	// ones.
 	axisLevel = regexp.MustCompile(`^([\d.]+)( mb| hybrid level)$`)
 	forecast  = regexp.MustCompile(`^(?:\d+-)?(\d+ (?:min|hour|day)) (.*fcst)$`)
 	perturbed = regexp.MustCompile(`^ENS=[+-](\d+)$`)

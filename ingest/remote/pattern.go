@@ -35,7 +35,7 @@ type placeholder struct {
 	fill func(Place) string
 }
 
-// numbers give what each placeholder stands for. That of a time is its hour, which cases choose by.
+// numbers gives each placeholder's numeric value. For a time that is its hour, for cases such as {run:0=oper,12=oper,scda}.
 var numbers = map[string]func(Place) float64{
 	"run":   func(p Place) float64 { return float64(p.Run.UTC().Hour()) },
 	"valid": func(p Place) float64 { return float64(p.Run.Add(p.Lead).UTC().Hour()) },

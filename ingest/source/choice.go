@@ -10,7 +10,8 @@ import (
 // Choice says which part of the input is stored. What it leaves empty is not restricted.
 type Choice struct {
 	Variables []string
-	// Levels leave alone the variables that have a single level, Members the plain forecasts, and Leads the static fields.
+	// Levels does not filter single-level variables, Members does not filter deterministic forecasts, and Leads does not
+	// filter static fields.
 	Levels  []field.Level
 	Members field.Ranges[field.Member]
 	Leads   field.Ranges[field.Seconds]

@@ -70,7 +70,7 @@ func (all Meshes) With(cells int) *Mesh {
 	return nil
 }
 
-// Foreign refuses a grid file for data that is not on it.
+// Foreign returns the error for a --grid file that does not match the data.
 func Foreign(format string, args ...any) error {
 	return fault.Invalid.Keyf("--grid", "it does not belong to this data: "+format, args...)
 }

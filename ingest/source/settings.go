@@ -7,8 +7,8 @@ import (
 	"isotach/field"
 )
 
-// Settings is what the user chooses, and says of files that leave it unsaid. Each is a flag of the same name, and nil or
-// empty if it was not given.
+// Settings holds the flags that choose fields, and those that supply what a file does not state. Each member is the flag of
+// the same name, and is nil or empty if that was not given.
 type Settings struct {
 	Choice
 	// Timezone is that of times which state none.
@@ -24,7 +24,7 @@ type Settings struct {
 	// Restart is how often running totals start again from zero, counted from midnight UTC.
 	Restart   *field.Seconds
 	Statistic field.Statistic
-	// Static and Difference say so of the variables, as field.Variable has it.
+	// Static and Difference set the members of field.Variable that have these names.
 	Static, Difference bool
 	// Missing lists values that stand for a missing one.
 	Missing []float64
@@ -39,7 +39,7 @@ type Settings struct {
 	Grids []string
 	// Text lists the columns of a table that are text even where they look like numbers.
 	Text []string
-	// Optional holds the flags for which the input need have no use, such as a zone from the environment.
+	// Optional holds the flags that may go unused without an error, such as a time zone taken from the environment.
 	Optional Flags
 	// Dataset is the one that is being written.
 	Dataset string
@@ -63,7 +63,8 @@ func (z Zone) Location() (*time.Location, error) {
 	return nil, fault.Invalid.Keyf("--timezone", "%q is not UTC, an offset such as +08:00, or a name such as Asia/Shanghai", z)
 }
 
-// Agreeing returns TimezoneFlag if the zone is given, and shows the same clock as a time that states its own.
+// Agreeing returns TimezoneFlag if the zone is given and has the same UTC offset as stated, a time whose file gives its
+// zone.
 func (z Zone) Agreeing(stated time.Time) Flags {
 	if zone, _ := z.Location(); zone == nil || stated.In(zone).Format(time.DateTime) != stated.Format(time.DateTime) {
 		return 0

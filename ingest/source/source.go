@@ -40,8 +40,8 @@ type Splitter func(File, io.Reader) iter.Seq2[Part, error]
 
 // Decoder turns parts into fields, in a worker process.
 type Decoder interface {
-	// Decode yields a part's fields, and may go on after an error. If one takes long, it shows that it
-	// is alive by yielding neither.
+	// Decode yields a part's fields, and may go on after an error. During long work it yields (nil, nil), so that the
+	// worker is not taken for hung.
 	Decode(file File, part []byte) iter.Seq2[*Field, error]
 	// Release drops the memory kept for the next part.
 	Release()
@@ -62,7 +62,7 @@ type Part struct {
 	Data []byte
 	// Recycle, unless nil, lets a later part have the memory of Data.
 	Recycle func()
-	// End is how many bytes of the file have been dealt with once this part has.
+	// End is the offset in the file at which this part ends, for reporting progress.
 	End int64
 	// Memory estimates the bytes that decoding takes.
 	Memory int64
@@ -70,8 +70,8 @@ type Part struct {
 	Notes []string
 	// Used holds the flags that finding the part had a use for.
 	Used Flags
-	// With --variables, Offered names the variables that there are to choose from, and Chosen the flag's entries that
-	// name one. An entry that no file has is refused in the end.
+	// With --variables, Offered lists the file's variables, and Chosen the flag's entries that match one. An entry that
+	// matches in no file is an error at the end of the ingest.
 	Offered, Chosen []string
 }
 
@@ -80,14 +80,14 @@ type Field struct {
 	field.Header
 	// Producer names who made it, such as "centre 98", if the format says.
 	Producer string
-	// Grid is best the same pointer for as long as it is the same grid. It may be nil if Settings do not want the field,
-	// or only list one whose mesh is not known. An unstructured one is cut to the box already.
+	// Grid should be the same pointer for all fields on one grid. It may be nil if Settings do not want the field, or only
+	// list it and its mesh is unknown. An unstructured grid is already cut to --box.
 	Grid *grid.Grid
 	// Values are in the grid's order, with NaN for missing. They are valid until the next field is decoded, and may be
 	// nil if Settings do not want them.
 	Values []float32
 	Hint   tiling.Hint
-	// PeriodIsAssumed says that the period is only what is customary, so that --period and --restart come before it.
+	// PeriodIsAssumed says that the file does not state the period, so --period and --restart override it.
 	PeriodIsAssumed bool
 	// Notes are sentences for the summary, about what was put right. Equal ones are given once.
 	Notes []string

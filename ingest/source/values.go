@@ -7,8 +7,8 @@ import (
 	"isotach/tiling"
 )
 
-// MaskMissing turns the codes of --missing into NaN. Packing rounds a code like any other value, so a field's least
-// or greatest value also counts as a code if it is what packing makes of one.
+// MaskMissing turns the codes of --missing into NaN. Packing rounds a code like any other value, so 9999 may come back as
+// 9998.98. A field's least or greatest value therefore also counts as a code if it is within that rounding of one.
 func (s Settings) MaskMissing(values []float32, hint tiling.Hint) {
 	if len(s.Missing) == 0 {
 		return

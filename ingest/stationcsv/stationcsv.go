@@ -22,7 +22,8 @@ func Read(file source.File, r io.Reader) iter.Seq2[source.Reports, error] {
 			yield(source.Reports{}, err)
 			return
 		}
-		// Ingest masks the codes among numbers, however they are written. Here they are for columns of text, and levels.
+		// Ingest masks numeric codes in the columns of numbers later. The reader needs them as text for text columns and
+		// levels.
 		marks := slices.Clone(file.MissingMarks)
 		for _, code := range file.Missing {
 			marks = append(marks, strconv.FormatFloat(code, 'f', -1, 64))

@@ -22,7 +22,7 @@ type Format struct {
 
 const (
 	maxBlockSize = 64
-	// maxLowBits is the most for which split has a quick way: four samples' fit one window.
+	// maxLowBits is the largest k for which split has a fast path: the low bits of four samples must fit one 57-bit window.
 	maxLowBits = 14
 )
 
@@ -56,13 +56,14 @@ func Decode(data []byte, f Format, count int, emit func(samples []uint32)) error
 	return nil
 }
 
-// restore undoes the prediction. A residual alternates in sign while both signs would stay in range,
-// and past that counts from the nearer end of the range.
+// restore turns residuals into samples. Residuals 0, 1, 2, 3 stand for steps of 0, -1, 1, -2 from the previous sample, as
+// long as a step of either sign would stay within 0 to most. A larger residual is the distance from the nearer end of that
+// range.
 func restore(samples []uint32, most uint32) (isInRange bool) {
 	for at := 1; at < len(samples); {
 		done := restoreVector(samples[at:], samples[at-1], most)
 		at += done
-		// Where the twin stops at once, the samples are likely to stay at an end of the range.
+		// If the AVX2 code made no progress, the samples are probably near an end of the range, so do more of them in Go.
 		stretch := 8
 		if done == 0 {
 			stretch = 64
@@ -94,7 +95,7 @@ type reader struct {
 	at         uint // in bits
 }
 
-// window returns the bits from a position on, of which at least 57 count.
+// window returns the bits from a position on, in the top of a word. At least the top 57 are valid.
 func (r *reader) window(at uint) uint64 {
 	if i := at / 8; i+8 <= uint(len(r.data)) {
 		return binary.BigEndian.Uint64(r.data[i:]) << (at % 8)
@@ -174,7 +175,8 @@ func (r *reader) zeroBlocks(block int) int {
 	}
 }
 
-// pairs reads the second extension: one code for two residuals, counting along the diagonals of their plane.
+// pairs reads a block coded with the standard's "second extension" option, in which one unary code stands for two residuals
+// a and b: (a+b)(a+b+1)/2 + b.
 func (r *reader) pairs(dst []uint32) {
 	for i := -(len(dst) % 2); i < len(dst); i += 2 { // a reference sample takes the first one's place
 		code := uint64(r.unary())
@@ -201,7 +203,8 @@ var onesOf = func() (table [256]uint64) {
 	return table
 }()
 
-// findEnds notes where each of the next n unary codes ends, from ends[1] on, unless that is past 224 bits.
+// findEnds writes the end position of each of the next n unary codes to ends[1:]. It reports false if they take more than
+// 224 bits.
 func (r *reader) findEnds(ends *[256 + 8]byte, n int) bool {
 	var found, base uint64
 	for at := r.at; at < r.at+4*56; at += 56 {
@@ -246,7 +249,7 @@ func (r *reader) split(dst []uint32, k uint) {
 	join(dst[:(len(dst)+3)&^3], &ends, padded[:], at%8, k)
 }
 
-// join puts together the high parts, which are the gaps between ends, and the k low bits each from at on.
+// join combines each residual's high part, which is the gap between two ends, with its k low bits, which start at bit at.
 func join(dst []uint32, ends *[256 + 8]byte, data []byte, at, k uint) {
 	k &= 15
 	mask := uint32(1)<<k - 1

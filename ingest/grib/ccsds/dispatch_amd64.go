@@ -4,9 +4,9 @@ package ccsds
 
 import "isotach/internal/simd"
 
-// splitVector reports whether a twin has read the block. Blocks are too short to gain from AVX-512.
+// splitVector reports whether the AVX2 code has read the block. Blocks are too short to gain from AVX-512.
 func (r *reader) splitVector(dst []uint32, k uint) bool {
-	const reach = 24 + maxBlockSize*maxLowBits/8 + 16 // the bytes that the twin may touch
+	const reach = 24 + maxBlockSize*maxLowBits/8 + 16 // the bytes that the AVX2 code may read
 	start := r.at / 8
 	if simd.Active == simd.Go || start+reach > uint(len(r.data)) {
 		return false
@@ -20,7 +20,7 @@ func (r *reader) splitVector(dst []uint32, k uint) bool {
 
 // restoreVector restores some of the samples that follow value, and returns how many.
 func restoreVector(samples []uint32, value, most uint32) int {
-	if simd.Active == simd.Go || most >= 1<<31 { // leaving the range has to show in a spare bit
+	if simd.Active == simd.Go || most >= 1<<31 { // the AVX2 code needs a spare bit to detect overflow
 		return 0
 	}
 	return restoreAVX2(samples, value, ^most)

@@ -1,5 +1,5 @@
 // Package diamond reads the text files of MICAPS: types 4 and 11, which are grids, and 1, 2 and 3, which are stations.
-// It gives what a file says. What that means, with the file's name and folder, is for its caller.
+// It returns a file's content as it is written. The caller interprets that, with the help of the file's name and folder.
 package diamond
 
 import (

@@ -23,7 +23,7 @@ type Grid struct {
 	Decimals int
 }
 
-// ReadGrid reads a whole file. Its values take the place of those in buffer.
+// ReadGrid reads a whole file. It reuses buffer for the values, if that is large enough.
 func ReadGrid(data []byte, buffer []float32) (*Grid, error) {
 	s := newScanner(data)
 	h, err := s.begin()
