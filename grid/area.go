@@ -11,7 +11,7 @@ func Area(area orb.MultiPolygon) (float64, error) {
 	loops, err := flatten(area)
 	total := 0.0
 	for _, l := range loops {
-		// Measuring from the loop's own latitude keeps the digits of a small one.
+		// Measuring from the loop's southern edge, not from the equator, avoids losing precision on a small loop.
 		base := math.Sin(l.south * radians)
 		for i, to := range l.points[1:] {
 			from := l.points[i]

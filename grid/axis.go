@@ -139,5 +139,5 @@ func (a *axis) between(from, to float64) (start, end int) {
 	return sort.SearchFloat64s(centres, from-a.tolerance), sort.SearchFloat64s(centres, to+a.tolerance)
 }
 
-// turnsPast returns the multiple of 360 that, taken from lon, leaves it in [origin, origin+360).
+// turnsPast returns the multiple of 360 to subtract from lon to bring it into [origin, origin+360).
 func turnsPast(lon, origin float64) float64 { return 360 * math.Floor((lon-origin)/360) }

@@ -60,8 +60,8 @@ func header(kind byte, rows, cols int) []byte {
 	return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32([]byte{kind}, uint32(rows)), uint32(cols))
 }
 
-// rounded is what an ID takes of a coordinate. The odd offset keeps binary fractions such as
-// 0.0703125 away from where the rounding tips.
+// rounded turns a coordinate into whole microdegrees, for a grid's ID. The offset is not 0.5, because binary fractions such
+// as 0.0703125 would then lie exactly on a rounding boundary, where the least error would change the ID.
 func rounded(degrees float64) uint64 { return uint64(int64(math.Floor(float64(degrees*1e6) + 0.4371))) }
 
 func appendFloats(data []byte, bits func(float64) uint64, values ...float64) []byte {

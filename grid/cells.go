@@ -6,11 +6,11 @@ import (
 	"github.com/paulmach/orb"
 )
 
-// A cell of a curvilinear grid has its corners amid the four centres round each, joined by great circles.
+// Each corner of a curvilinear grid's cell is the mean of the four centres around it. The cell's edges are great circles.
 
 const cornersAcross = patchSide + 1
 
-// corners returns those of a patch's cells, row by row, as they look from a viewpoint.
+// corners returns the corners of a patch's cells, row by row, as unit vectors in the frame of a viewpoint in its middle.
 func (m *mesh) corners(p *patch) (from viewpoint, corners *[cornersAcross * cornersAcross]vector) {
 	box, _ := m.measured(p.index)
 	from, corners = viewFrom((box.South+box.North)/2, (box.West+box.East)/2), new([cornersAcross * cornersAcross]vector)
@@ -37,7 +37,8 @@ func (m *mesh) corners(p *patch) (from viewpoint, corners *[cornersAcross * corn
 	return from, corners
 }
 
-// seenOrGuessed carries the grid on by a step where it has no centre. It is zero if it cannot.
+// seenOrGuessed is like seen, but extrapolates from the neighbours for a cell that is beyond the grid or has no position.
+// It returns the zero vector if it cannot.
 func (m *mesh) seenOrGuessed(from *viewpoint, row, col int) vector {
 	sum, exists := m.seen(from, row, col)
 	if exists {
@@ -94,7 +95,7 @@ func (m *mesh) turnsOf(p *patch) *[patchCells][2]float32 {
 	})
 }
 
-// heading returns how far east and north a row goes at a cell, to some scale.
+// heading returns the direction in which a row runs at a cell, as east and north components of arbitrary length.
 func (m *mesh) heading(p *patch, row, col int) (east, north float64) {
 	lat, lon := p.position(offsetInPatch(row, col))
 	if math.IsNaN(lat) {
@@ -110,8 +111,8 @@ func (m *mesh) heading(p *patch, row, col int) (east, north float64) {
 	return 1, 0
 }
 
-// tangent is the grid's direction at the viewpoint, by differences of the second order where it has
-// the centres for those.
+// tangent returns the direction of a row or column at the viewpoint's cell. It uses a centred difference, or a one-sided
+// one at the grid's edge.
 func (m *mesh) tangent(from *viewpoint, row, col, down, across int) vector {
 	next, hasNext := m.seen(from, row+down, col+across)
 	previous, hasPrevious := m.seen(from, row-down, col-across)
@@ -159,7 +160,8 @@ func (m *mesh) outlinesOf(p *patch) *outlines {
 	})
 }
 
-// ring returns a cell's outline in room: closed, without a jump in longitude, and with straight edges.
+// ring returns a cell's outline, reusing the memory of room. It is closed, has no jump in longitude, and has enough
+// vertices for its edges to count as straight in longitude and latitude.
 func (o *outlines) ring(room []orb.Point, row, col int32) []orb.Point {
 	corner := func(offset int32) orb.Point {
 		c := o.corners[row%patchSide*cornersAcross+col%patchSide+offset]
@@ -190,7 +192,8 @@ func closeRoundPole(ring []orb.Point) []orb.Point {
 	return ring
 }
 
-// appendArc follows a great circle, which is the given part of a cell's edge, to within 0.02% of that edge.
+// appendArc appends vertices along the great circle from the ring's last point to another, straying from it by at most
+// 0.02% of the cell's edge. part is the fraction of that edge which this arc covers.
 func appendArc(ring []orb.Point, to orb.Point, part float64) []orb.Point {
 	from := ring[len(ring)-1]
 	if math.Abs(to.Lon()-from.Lon()) > 180 {

@@ -11,10 +11,10 @@ type chain struct {
 	at          vertex
 	loop        int32
 	index, last int32 // among the loop's points
-	turns       int32 // round the globe, by which this copy of the loop is shifted
+	turns       int32 // this copy of the loop is shifted east by turns * 360 degrees
 }
 
-// chains is a heap of the chains that have vertices left, by the next of those.
+// chains is a heap of the chains that have vertices left, ordered by their next vertex from west to east.
 type chains struct {
 	loops []loop
 	heap  []chain
@@ -26,7 +26,7 @@ func (l *loop) vertex(i, turns int32) vertex {
 	return vertex{lattice(l.points[i].Lon()) + int64(turns)*360*perDegree, lattice(l.points[i].Lat())}
 }
 
-// newChains takes every copy of a loop that reaches the turn round the globe from west on.
+// newChains makes the chains of every copy of a loop, shifted by a multiple of 360 degrees, that touches [west, west+360].
 func newChains(loops []loop, west float64) chains {
 	each := func(do func(chain)) {
 		for i := range loops {
@@ -102,8 +102,8 @@ func (c *chains) next(starting []segment) (vertex, []segment) {
 	return v, withoutCuts(starting)
 }
 
-// withoutCuts drops pairs of edges that go there and back, as where a band meets itself at the seam.
-// A hole may lie across such a cut.
+// withoutCuts drops pairs of coincident edges that run in opposite directions, as where a band round the globe meets itself
+// at 180 degrees. They bound nothing, so a hole may cross them.
 func withoutCuts(starting []segment) []segment {
 	if len(starting) < 2 {
 		return starting

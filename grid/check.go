@@ -74,7 +74,7 @@ func place(p orb.Point) string {
 	return fmt.Sprintf("longitude %.9g, latitude %.9g", p.Lon(), p.Lat())
 }
 
-// perDegree sets the lattice on which the sweep works, so that its tests are exact.
+// perDegree scales coordinates to integer nanodegrees, so that the sweep's tests are exact.
 const perDegree = 1e9
 
 // maxCoincident bounds the edges that pass through a vertex without ending there. Each costs time
@@ -99,7 +99,7 @@ func (v vertex) point() orb.Point {
 // segment is an edge, from its west end to its east end (or from south to north).
 type segment struct {
 	from, to vertex
-	// step is what crossing it northward adds to the winding number, and winding the number there.
+	// step is what crossing the segment northward adds to the winding number. winding is that number just north of it.
 	step, winding int32
 }
 
@@ -122,13 +122,14 @@ func multiply(a, b int64) (high int64, low uint64) {
 // number between each edge and the next. That must be 0 or 1 everywhere.
 type sweep struct {
 	chains chains
-	// Every loop that reaches the longitudes from west up to east is there, so winding numbers hold there.
+	// Winding numbers are valid only between west and east, since copies of loops that lie wholly outside are left out.
 	west, east int64
 	line       *node // the segments that the line meets, south to north
 	through    []*node
 	spare      []*node // whose segments have ended
 	foundArea  bool
-	// miswound is the first wrong winding number. It waits, since a crossing says better what to mend.
+	// miswound is the error for the first wrong winding number. It is reported only if no edges cross, since a crossing
+	// tells the user better what to mend.
 	miswound error
 }
 
@@ -146,7 +147,8 @@ func (s *sweep) run() error {
 	for entered := false; len(s.chains.heap) > 0; {
 		v, starting = s.chains.next(starting[:0])
 		if v.x < s.west || v.x > s.east {
-			// Out here, an edge along a meridian may be a cut whose other side is not there.
+			// Outside that range, drop edges along meridians: one may be half of a pair (see withoutCuts) whose other half
+			// was left out.
 			starting = slices.DeleteFunc(starting, func(edge segment) bool { return edge.to.x == v.x })
 		}
 		if !entered && v.x >= s.west { // further west, some loops were not there to be counted

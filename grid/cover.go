@@ -52,8 +52,8 @@ func (c *columns) floor(x float64) int {
 
 // trace covers a grid whose rows are parallels, and whose cells lie between west and east.
 //
-// It is Green's theorem, row by row: each piece of an edge adds or takes away all that lies east of
-// it. So only the cells on the outline need arithmetic, and a running sum fills those between.
+// It applies Green's theorem row by row: each piece of an edge adds or subtracts the area east of it. So only the cells on
+// the outline need arithmetic, and a running sum fills those between.
 func trace(rows *parallels, columnsOf func(row int) columns, west, east float64, loops []loop) []Span {
 	t := tracer{parallels: rows, columnsOf: columnsOf, marks: make([]mark, 0, 128)}
 	for _, l := range loops {
@@ -77,7 +77,7 @@ const wholeCell = 1 << 56
 // marksUngathered bounds the memory of an outline that passes through the same cells again and again.
 const marksUngathered = 1 << 16
 
-// mark is what the outline does within one cell.
+// mark is the signed area that the outline's passage through one cell contributes, in units of 1/wholeCell of a cell.
 type mark struct {
 	cell   int64 // row<<32 | col
 	within int64 // what it adds to this cell

@@ -55,7 +55,7 @@ func (s source) grid(rows, cols int) (g *Grid, err error) {
 	return newGrid(m, rows, cols, m.data), nil
 }
 
-// rectilinear returns nil unless rows are parallels and columns meridians, as nearly as float32 says.
+// rectilinear returns nil unless rows are parallels and columns are meridians, to within the precision of float32.
 func (s source) rectilinear(rows, cols int) *Grid {
 	lats, lons := make([]float64, rows), make([]float64, cols)
 	for row := range lats {
@@ -82,7 +82,8 @@ func (s source) rectilinear(rows, cols int) *Grid {
 	return g
 }
 
-// period finds after how many columns the rows come back to their start, or 0 if they do not.
+// period returns the number of columns after which the rows wrap round the globe, or 0 if they do not. It is less than cols
+// if the last columns repeat the first, as in some ocean models.
 func (s source) period(rows, cols int) int {
 	apart := func(row, a, b int) float64 {
 		gap := unit(s.centre(row, a)).minus(unit(s.centre(row, b)))
@@ -133,8 +134,8 @@ func (s source) mesh(rows, cols, period int) *mesh {
 	return m
 }
 
-// measure returns the west, south, east and north of a patch's centres, and their reach: no
-// neighbour of a centre is further from it. South is the greater if there is none.
+// measure returns the west, south, east and north bounds of a patch's centres, and their reach, which bounds the distance
+// from any centre to its neighbours. All are microdegrees. South exceeds north if no cell has a position.
 func (m *mesh) measure(p *patch) [5]int32 {
 	const turn = 360 * perMicrodegree
 	short := func(eastward int64) int64 {
@@ -178,7 +179,8 @@ func (m *mesh) measure(p *patch) [5]int32 {
 	return [5]int32{int32(origin + west), int32(south), int32(origin + east), int32(north), int32(reach)}
 }
 
-// cosineBound is in 1024ths. The cosine of a latitude is less than its angle from the pole.
+// cosineBound returns an upper bound on the cosine of a latitude, times 1024. The cosine is at most the angle from the
+// pole.
 func cosineBound(microdegrees int64) int64 {
 	return min(1024, (90*perMicrodegree-max(microdegrees, -microdegrees))/55_950+1)
 }

@@ -13,7 +13,7 @@ var nowhere = Box{West: math.Inf(1), South: math.Inf(1), East: math.Inf(-1), Nor
 
 func boxOf(points []orb.Point) Box {
 	b := nowhere
-	for _, p := range points { // min and max, which mind NaN, are several times slower
+	for _, p := range points { // the built-in min and max handle NaN, and so are several times slower
 		if p[0] < b.West {
 			b.West = p[0]
 		}

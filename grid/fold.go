@@ -11,7 +11,7 @@ import (
 // half the cells that lie furthest north or west. So every tile and block is compact on the globe, and a smooth field
 // is about as smooth along rows and columns.
 
-// folded is a cell's place from north to south and from west to east, in microdegrees, and its index in the mesh.
+// folded is a cell's sort keys, southward and eastward in microdegrees, and its index in the mesh.
 type folded struct {
 	at   [2]int32
 	cell int32
@@ -42,7 +42,8 @@ func fold(centres []position, cells []int32) (order []int32, rows, cols int, isG
 	return f.order, rows, cols, isGlobal && cols >= 4
 }
 
-// westEdge returns the end of the widest range of longitudes that has no centre, or 180 W if none is wide.
+// westEdge returns the longitude at which the mesh begins, which is the east end of the widest gap between its centres. A
+// mesh without an empty 10-degree sector is global, and begins at 180 W.
 func westEdge(centres []position, cells []int32) (west int32, isGlobal bool) {
 	const sectors = 36
 	const width = 2 * halfTurn / sectors
@@ -74,7 +75,7 @@ type folder struct {
 	cols, count int32
 }
 
-// room returns how many of a rectangle's places are filled.
+// room returns how many cells belong in a rectangle. That is less than its size if it includes the unused end of the grid.
 func (f *folder) room(r rectangle) int32 {
 	full := f.count / f.cols
 	room := max(0, min(r.bottom, full)-r.top) * (r.right - r.left)
@@ -106,7 +107,7 @@ func (f *folder) place(r rectangle, cells []folded) {
 	f.place(second, cells[n:])
 }
 
-// halve cuts between tiles, then between patches.
+// halve returns where to split a side: on a boundary between tiles if it spans several, or else between patches.
 func halve(length int) int32 {
 	const tileSide = 256
 	for _, side := range [2]int{tileSide, patchSide} {

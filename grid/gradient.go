@@ -16,9 +16,9 @@ type Difference struct {
 // metresPerDegree is along a great circle.
 const metresPerDegree = 1000 * earthRadius * radians
 
-// EachGradient visits some cells in order, with the differences of each, which last for the call. There are none
-// for a cell that lacks a position, or neighbours in some direction. Consecutive cells come together where each has the
-// differences of the one before, a column further on.
+// EachGradient visits the given cells in order, with the terms of each one's gradient, which are valid only during the
+// call. A cell has none if it lacks a position, or neighbours in some direction. Consecutive cells whose terms are the same
+// but for a shift by one column, as on a regular grid, are visited as one stretch, with the terms of its first cell.
 func (g *Grid) EachGradient(cells []Stretch, visit func(cells Stretch, differences []Difference)) {
 	var differences []Difference
 	m, isMesh := g.shape.(*mesh)
@@ -49,7 +49,8 @@ func (g *Grid) EachGradient(cells []Stretch, visit func(cells Stretch, differenc
 
 func isPole(lat float64) bool { return math.Abs(lat) >= 90-edgeTolerance }
 
-// stepsFor chooses, along a line of cells, the one or two from which to take a slope. exists takes steps from the cell.
+// stepsFor returns the offsets of the neighbours from which to take a slope along a row or column, such as -1 and 1 for a
+// centred difference. exists reports whether there is a cell at an offset.
 func stepsFor(exists func(step int) bool) []int {
 	switch before, after := exists(-1), exists(1); {
 	case before && after:
@@ -68,7 +69,8 @@ func stepsFor(exists func(step int) bool) []int {
 
 var centredSteps, forwardSteps, backwardSteps = []int{-1, 1}, []int{1, 2}, []int{-1, -2}
 
-// slopeWeights returns what the values at one or two distances count for in the slope at 0 of the polynomial through them.
+// slopeWeights returns the finite-difference weights of one or two neighbours at the given signed distances: the slope is
+// the sum of weight * (neighbour's value - own value).
 func slopeWeights(steps []int, distance func(step int) float64) [2]float64 {
 	a := distance(steps[0])
 	if len(steps) == 1 {
@@ -78,7 +80,8 @@ func slopeWeights(steps []int, distance func(step int) float64) [2]float64 {
 	return [2]float64{b / (a * (b - a)), a / (b * (a - b))}
 }
 
-// newDifference works out the angle between two places' easts, along the shortest way from one to the other.
+// newDifference makes the term for a neighbour. Its angle compares the two cells' easts along the great circle between
+// them.
 func newDifference(from *viewpoint, to shape, row, col int, east, north float64) Difference {
 	lat, lon := to.position(row, col)
 	sinLat, cosLat := math.Sincos(lat * radians)
@@ -147,8 +150,8 @@ func appendGradient(all []Difference, g alongParallels, row, col int) []Differen
 	return all
 }
 
-// appendGradient takes the slopes of the values and of the positions along the row and the column, and solves for
-// those to east and north. The plane that touches the globe at the cell knows no pole and no seam.
+// appendGradient differentiates both values and positions along the row and the column, and solves for the eastward and
+// northward gradient. It works in the tangent plane at the cell, so poles and the date line need no special care.
 func (m *mesh) appendGradient(all []Difference, row, col int) []Difference {
 	lat, lon := m.position(row, col)
 	if math.IsNaN(lat) {

@@ -126,7 +126,7 @@ func (g *Grid) Spacing() float64 { return g.shape.spacing() }
 // SpacingKilometres is Spacing as a distance.
 func (g *Grid) SpacingKilometres() float64 { return g.Spacing() * radians * earthRadius }
 
-// ID returns what grids with the same coordinates have in common.
+// ID returns a digest that is equal for grids with the same coordinates.
 func (g *Grid) ID() ID { return g.id }
 
 // CellArea returns a cell's area in km². Cells end midway between their centres, and at the poles.
@@ -156,7 +156,7 @@ func (g *Grid) Turns(row, col int, turns [][2]float32) {
 	}
 }
 
-// Memory returns about how many bytes the grid comes to hold as it is used.
+// Memory estimates the bytes that the grid holds once its caches have filled.
 func (g *Grid) Memory() int {
 	if m, ok := g.shape.(*mesh); ok {
 		return m.memory()

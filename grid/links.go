@@ -6,13 +6,13 @@ import (
 	"math"
 )
 
-// links is the outlines of the cells of one patch of an unstructured grid, and the triangles between centres that
-// begin at them. A cell goes by its offset in the patch.
+// links holds the geometry of one patch of an unstructured grid: each cell's outline, and the triangles between centres,
+// for interpolation, that have that cell as their first vertex. Cells are numbered by offsetInPatch.
 type links struct {
 	index int
 	// points begins with the centres of the patch's cells. Corners and the centres of other cells follow.
 	points []vector
-	// cells says of each point that is a centre whose it is.
+	// cells gives, for each point that is a centre, the cell that it belongs to.
 	cells []Cell
 	// These hold indexes of points, cell after cell.
 	corners   []int32
@@ -144,7 +144,7 @@ const (
 	farNeighbour = nearSteps * nearSteps
 )
 
-// linkReader takes whatever it is given for links: damage gives wrong ones, but no panic.
+// linkReader decodes a patch's stored links without validating them. Damaged data gives wrong links, but no panic.
 type linkReader struct {
 	*linker
 	data []byte

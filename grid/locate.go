@@ -12,8 +12,8 @@ const (
 	maxSteps   = 12
 )
 
-// spot is where a point lies from the centre at a row and a column, in steps. From 0 to 1 it is in
-// the quadrilateral between that centre and the next ones.
+// spot is a point's position in fractional rows and columns from the centre at row and col. If down and across are both in
+// [0, 1], the point lies in the quadrilateral between that centre and the next three.
 type spot struct {
 	row, col     int
 	down, across float64
@@ -21,7 +21,7 @@ type spot struct {
 
 // astray returns how far the point is outside the quadrilateral.
 func (s *spot) astray() float64 {
-	if s.down >= 0 && s.down <= 1 && s.across >= 0 && s.across <= 1 { // max, which minds NaN, is slow
+	if s.down >= 0 && s.down <= 1 && s.across >= 0 && s.across <= 1 { // avoids the built-in max, whose NaN handling is slow
 		return 0
 	}
 	return max(math.Abs(s.down-0.5), math.Abs(s.across-0.5)) - 0.5
@@ -77,7 +77,7 @@ func stepBracket(cell, next int, weight float64) bracket {
 	return bracket{[2]int32{int32(cell), int32(next)}, max(0, weight)}
 }
 
-// walk goes from one quadrilateral to where that one says the point is, until one holds it.
+// walk looks for the quadrilateral that holds the point. From each one it jumps to where solve estimates the point to be.
 func (m *mesh) walk(from *viewpoint, row, col int) (s spot, found bool) {
 	s.row = -1
 	for range maxSteps {
@@ -156,8 +156,8 @@ func surround(a, b, c, d [2]float32) bool {
 	return true
 }
 
-// solve inverts a quadrilateral's bilinear map by Newton's method. It works in the plane that touches
-// the globe at the point, which knows no pole and no seam. Of a point far outside it gives an estimate.
+// solve inverts a quadrilateral's bilinear map by Newton's method. It works in the tangent plane at the point, so poles and
+// the date line need no special care. For a point far outside the quadrilateral it returns only an estimate.
 func (m *mesh) solve(from *viewpoint, row, col int) (s spot, ok bool) {
 	var corners [4]vector
 	for i := range corners {

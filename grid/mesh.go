@@ -15,7 +15,8 @@ import (
 // maxDecoded bounds the patches that a grid holds decoded: those of four million cells.
 const maxDecoded = 4096
 
-// mesh is a curvilinear grid.
+// mesh is a curvilinear grid. An unstructured grid also keeps its centres in one. The exported Mesh is something else: the
+// input of Unstructured.
 type mesh struct {
 	rows, cols      int
 	period          int // the columns after which rows close on themselves, or 0
@@ -80,7 +81,7 @@ func (m *mesh) extentOf(i int) (start, end int) {
 	return start, int(binary.LittleEndian.Uint32(m.entry(i)))
 }
 
-// measured returns what measure found.
+// measured returns the stored result of measure for a patch, in degrees.
 func (m *mesh) measured(i int) (centres Box, reach float64) {
 	entry := m.entry(i)
 	at := func(k int) float64 { return float64(int32(binary.LittleEndian.Uint32(entry[4+4*k:]))) / perMicrodegree }
@@ -128,7 +129,7 @@ func (m *mesh) find(row, col int) (*patch, uint) {
 	return m.patch(m.indexOf(row, col)), offsetInPatch(row, col)
 }
 
-// seen returns a centre as it looks from a viewpoint, if it is in the grid and has a position.
+// seen returns a cell's centre as a unit vector in a viewpoint's frame, if the cell is in the grid and has a position.
 func (m *mesh) seen(from *viewpoint, row, col int) (v vector, exists bool) {
 	p, i := m.find(row, col)
 	if p == nil {
@@ -143,10 +144,10 @@ func (m *mesh) seen(from *viewpoint, row, col int) (v vector, exists bool) {
 
 func (m *mesh) bounds() Box { return m.extent() }
 
-// findExtent leaves out the widest range of longitudes that no patch reaches.
+// findExtent returns the box round all centres. Its longitudes leave out the widest gap between the patches.
 func (m *mesh) findExtent() Box {
 	all, boxes := nowhere, make([]Box, 0, m.patches)
-	widest := 0.0 // gap that is only the step from one patch to the next
+	widest := 0.0 // a gap up to this wide is only the step from one patch to the next
 	for i := range m.patches {
 		if box, reach := m.measured(i); !box.isEmpty() {
 			box = box.onGlobe()

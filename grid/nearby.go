@@ -19,16 +19,17 @@ func (g *Grid) Around(cells []Stretch, kilometres float64) []Stretch {
 	return Merge(all)
 }
 
-// EachWithin visits some cells in order, with the cells within a distance of each, which are sorted and last for
-// the call. Consecutive cells come together where each has the neighbours of the one before, a column further on.
-// near is then that of the first.
+// EachWithin visits the given cells in order, with the sorted cells within a distance of each, which are valid only during
+// the call. Consecutive cells whose neighbours are the same but for a shift by one column are visited as one stretch, with
+// the neighbours of its first cell.
 func (g *Grid) EachWithin(cells []Stretch, kilometres float64, visit func(cells Stretch, near []Stretch)) {
 	search, even := g.newSearch(kilometres), g.hasEvenColumns()
 	var near, other []Stretch
 	for _, s := range cells {
 		for s.Len() > 0 {
 			near = search.appendNear(near[:0], Stretch{s.Row, s.From, s.From + 1})
-			// Even columns are all alike, except near the grid's edge or seam. So a stretch is if its ends are.
+			// With evenly spaced columns, neighbourhoods differ only near the grid's edge or seam. So it is enough to
+			// compare the two ends of a stretch.
 			n := int32(1)
 			for step := s.Len() - 1; step > 0; step = min(step, s.Len()-n) {
 				if !even {
@@ -114,7 +115,7 @@ func (m *meridians) upTo(lon float64) int32 {
 type parallelSearch struct {
 	grid  alongParallels
 	angle float64
-	// reaches are those of the last row.
+	// reaches is cached for row, the row of the previous call.
 	row     int32
 	reaches []rowReach
 }
@@ -251,7 +252,7 @@ func (s *meshSearch) keepNear(kept, candidates []candidate, cells rectangle) []c
 		for col, end := c.From, c.To; col < end; {
 			gap := widen(c.centres[col%patchSide]).minus(middle)
 			beyond, next := math.Sqrt(gap.dot(gap))-radius, col+1
-			// The next cells are on the same side of the edge, as far as steps cannot reach it.
+			// Skip the next cells that are too near to this one to lie on the other side of the ball's surface.
 			if steps := math.Abs(beyond) / c.step; steps > 1 {
 				next = min(end, next+int32(min(steps*0.999, patchSide)))
 			}

@@ -8,8 +8,8 @@ import (
 	"github.com/paulmach/orb"
 )
 
-// clipper covers a curvilinear or an unstructured grid. It goes down the grid's trees and cuts the area to each
-// branch's box, so a branch that no edge enters is settled at once, and a cell meets few edges.
+// clipper computes Cover for a curvilinear or an unstructured grid. It descends the grid's trees and clips the area to each
+// branch's box. So a branch that no edge enters is wholly inside or outside, and each cell is tested against few edges.
 type clipper struct {
 	*mesh
 	shapes cellShapes
@@ -22,7 +22,7 @@ type clipper struct {
 	outline []orb.Point
 }
 
-// piece is an area as far as it matters within a box: what its loops wind, and a number more.
+// piece is an area clipped to a box: the loops that cross the box, and the summed winding number of those that enclose it.
 type piece struct {
 	loops   []loop
 	winding int
@@ -197,7 +197,8 @@ func windingRound(ring []orb.Point, frame Box) int {
 	return int(math.Round(westward / (frame.East - frame.West)))
 }
 
-// meanRise returns the mean, from one latitude to another, of how much their sine exceeds the viewpoint's.
+// meanRise returns the mean of sin(lat) - sin(p.lat) over the latitudes from a to b. Times a width in longitude, that is
+// the area between a straight edge and the viewpoint's parallel.
 func (p *viewpoint) meanRise(a, b float64) float64 {
 	sin, versine := sinVersine(((a+b)/2 - p.lat) * radians)
 	rise, half := p.cosLat*sin-p.sinLat*versine, (b-a)/2*radians

@@ -16,20 +16,21 @@ const (
 // The first byte of a patch's binary form says how its centres are given.
 const (
 	patchEmpty  = iota // none has a position
-	patchSmooth        // by those at up to 5 x 5 knots, between which a polynomial is exact enough
+	patchSmooth        // by polynomial interpolation between up to 5 x 5 stored centres, the knots
 	patchListed        // one by one
 )
 
 const (
 	perMicrodegree = 1e6 // the unit of centres
 	perKnotUnit    = 1e7 // the unit of knots and of cells' corners
-	// smoothTolerance, with the rounding to microdegrees, keeps a centre within one of those.
+	// smoothTolerance is the greatest error of the interpolation, in degrees. With rounding, a centre is then within a
+	// microdegree.
 	smoothTolerance = 4e-7
 	noPosition      = math.MinInt32
 	maxKnots        = 5
 )
 
-// rectangle is the cells from a row and a column up to, and without, another.
+// rectangle is the cells in rows [top, bottom) and columns [left, right).
 type rectangle struct{ top, left, bottom, right int32 }
 
 func (r rectangle) height() int { return int(r.bottom - r.top) }
@@ -123,7 +124,7 @@ func smoothBytes(r rectangle) int { return 1 + 8*min(maxKnots, r.height())*min(m
 // source gives the centres of a grid that is being made.
 type source struct {
 	centre func(row, col int) (lat, lon float64)
-	// isSmooth says that what holds at a few cells of a patch holds at all.
+	// isSmooth says that centre is a smooth function, such as a projection, so checking a few cells of a patch is enough.
 	isSmooth bool
 }
 
@@ -191,7 +192,8 @@ func (s source) appendSmooth(data []byte, r rectangle) (_ []byte, fits bool) {
 	return data, true
 }
 
-// predicted is what a listed coordinate would be if the mesh were straight there. It may wrap.
+// predicted extrapolates a coordinate linearly from the cells before it, so that only the difference is stored. It may
+// overflow, which is harmless, since decoding overflows in the same way.
 func predicted(values *[patchCells]int32, row, col int) int32 {
 	switch i := row*patchSide + col; {
 	case row > 0 && col > 0:

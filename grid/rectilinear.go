@@ -46,7 +46,7 @@ func Rectilinear(lats, lons []float64) (*Grid, error) {
 	return newGrid(g, len(lats), len(lons), g.encode(rounded)), nil
 }
 
-// negated checks the latitudes of rows, and returns them as an axis takes them.
+// negated checks the latitudes of rows and negates them, since an axis must ascend.
 func negated(lats []float64) ([]float64, error) {
 	southward := make([]float64, len(lats))
 	for i, lat := range lats {

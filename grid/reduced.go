@@ -73,7 +73,7 @@ func recogniseReduced(rows, cols int, lats, lons []float64) *Grid {
 	if !isRagged || len(placed) < 2 {
 		return nil
 	}
-	// What a row with less than two points leaves unsaid is taken from the rows about it.
+	// A row with one point has no step, and an empty row no latitude either. Take those from the neighbouring rows.
 	for row := range lines {
 		next, _ := slices.BinarySearch(placed, row+1)
 		next = max(1, min(len(placed)-1, next))
@@ -136,8 +136,8 @@ func (p *Parallel) bracket(lon, slack float64) (b bracket, inside bool) {
 	return bracket{[2]int32{cell, next}, past / p.Step}, true
 }
 
-// locate lets the ends of rows, which are ragged on a part of the globe, stand for the longitudes
-// out to the grid's bounds.
+// locate extends each row's end points by up to one step, within the grid's bounds, since the rows of a regional grid end
+// at different longitudes.
 func (g *reduced) locate(lat, lon float64) (rows bracket, cols [2]bracket, inside bool) {
 	if !(-lat >= g.y.first && -lat <= g.y.last) || !g.global && !g.extent.grown(edgeTolerance).holdsLongitude(lon) {
 		return rows, cols, false

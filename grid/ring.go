@@ -21,8 +21,8 @@ func newLoop(points []orb.Point) loop {
 	return loop{points, b.West, b.South, b.East, b.North}
 }
 
-// flatten lays out every ring of an area. Outer rings come out anticlockwise and holes clockwise,
-// so that the area is where the loops, and their copies every 360 degrees, wind once.
+// flatten turns every ring of an area into a loop. Outer rings come out anticlockwise and holes clockwise, so the area is
+// where the loops, repeated every 360 degrees, have a winding number of 1.
 func flatten(area orb.MultiPolygon) ([]loop, error) {
 	var loops []loop
 	for _, polygon := range area {
@@ -102,8 +102,8 @@ func distinctVertices(ring orb.Ring) ([]orb.Point, error) {
 	return points, nil
 }
 
-// spansGlobe tells the top or bottom of a band round the globe, which goes from one side of the map
-// to the other, from a step over the seam, which has no length.
+// spansGlobe reports whether an edge 360 degrees long really goes round the globe, as the top of the box -180..180 does.
+// Otherwise it is a step of no length over the date line. The real edge has an edge along a meridian on each side.
 func spansGlobe(before, from, to, after orb.Point) bool {
 	return math.Abs(math.Abs(to.Lon()-from.Lon())-360) < snapTolerance &&
 		math.Abs(before.Lon()-from.Lon()) < snapTolerance && math.Abs(after.Lon()-to.Lon()) < snapTolerance

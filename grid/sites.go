@@ -12,7 +12,8 @@ import (
 	"isotach/internal/small"
 )
 
-// Sites is a list of points or areas whose series have been saved. Its cells only keep their values: nothing lies between them.
+// Sites is a list of points or areas whose series have been saved. Its grid is only storage, with one cell for each site,
+// so nothing can be interpolated on it.
 type Sites struct {
 	// Dimension is "point" or "area".
 	Dimension string `json:"dimension"`

@@ -45,7 +45,7 @@ func sinVersine(angle float64) (sin, versine float64) {
 	return sin, 1 - cos
 }
 
-// viewpoint is a place from which its surroundings are seen: x is east, y north and z up.
+// viewpoint is a local frame at a place on the globe: x points east, y north and z up. The method see converts into it.
 type viewpoint struct{ lat, lon, sinLat, cosLat float64 }
 
 func viewFrom(lat, lon float64) viewpoint {

@@ -8,10 +8,9 @@ type Stencil struct {
 	N       int
 }
 
-// Bilinear returns the stencil that is linear along the grid's rows and across them. Points beyond
-// the outermost centres, or next to a cell without a position, are outside. Between a global grid's
-// last parallel and the pole it is that of the last row: reaching over the pole would mix wind
-// components of opposite sense. On an unstructured grid it is linear between three centres.
+// Bilinear returns the stencil for bilinear interpolation. Points beyond the outermost centres, or next to a cell without a
+// position, are outside. Between a global grid's last row and the pole, only that row is used: reaching over the pole would
+// mix wind components of opposite sense. On an unstructured grid the interpolation is linear between three centres.
 func (g *Grid) Bilinear(lat, lon float64) (s Stencil) {
 	if u, ok := g.shape.(*unstructured); ok {
 		return u.interpolating(lat, lon)

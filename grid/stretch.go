@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Stretch is the columns from one up to another, in one row.
+// Stretch is the columns [From, To) of one row.
 type Stretch struct{ Row, From, To int32 }
 
 // Len returns the number of cells.

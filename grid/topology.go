@@ -12,9 +12,9 @@ import (
 type Mesh struct {
 	// Lats and Lons are where the values are. If there are corners they may be left out, for the middle of each cell.
 	Lats, Lons []float64
-	// Polygons has Sides indexes for each polygon, of which those that it lacks are negative. If there are corners,
-	// it lists each cell's. If there are none, the values are at nodes, and it lists the nodes of each face.
-	// Without polygons, a cell is what lies nearest to its centre.
+	// Polygons has Sides indexes for each polygon, padded with negative ones. If there are corners, the polygons are the
+	// cells, and index the corners. If not, the values are at nodes, and the polygons are the faces between them. Without
+	// polygons, each cell is the Voronoi cell of its centre.
 	Polygons               []int32
 	Sides                  int
 	CornerLats, CornerLons []float64
@@ -98,13 +98,13 @@ type topology struct {
 	fan   []wedge
 }
 
-// buckets holds items by a number.
+// buckets is a list of items for each number from 0 up, all kept in one slice.
 type buckets[T any] struct {
 	starts []int32
 	items  []T
 }
 
-// newBuckets goes through the items twice.
+// newBuckets calls each twice: once to count the items, and once to place them.
 func newBuckets[T any](count int, each func(yield func(bucket int32, item T) bool)) buckets[T] {
 	b := buckets[T]{starts: make([]int32, count+2)}
 	for bucket := range each {
@@ -167,7 +167,7 @@ func newTopology(m Mesh) (t *topology, err error) {
 	return t, nil
 }
 
-// polygon leaves out what fills it up to the sides of the others: a negative index, or one of its own again.
+// polygon returns a polygon's nodes without the padding, which is a negative index or a repeat of one of its nodes.
 func (t *topology) polygon(i int32) []int32 {
 	nodes := t.polygons[int(i)*t.sides:][:t.sides]
 	for k, node := range nodes {
@@ -205,7 +205,7 @@ func (t *topology) fans(node int32) func(yield func(fan []wedge, isClosed bool) 
 	}
 }
 
-// extend moves behind the first n wedges those that follow on them, and returns how many there are then.
+// extend grows the fan wedges[:n] at its end, with those of the other wedges that continue it. It returns the new length.
 func extend(wedges []wedge, n int) int {
 	for ; n < len(wedges); n++ {
 		edge := wedges[n-1].to
@@ -288,7 +288,7 @@ func middle(all []position, nodes ...int32) (p position) {
 	return p
 }
 
-// encode returns the links of all patches, and sets how far each one's reach.
+// encode returns the binary form of all patches' links. It also sets each patch's reach in centres, to cover those links.
 func (t *topology) encode(centres *mesh, order []int32) []byte {
 	places := slices.Repeat([]Cell{{Row: -1}}, len(t.centres))
 	for i, cell := range order {

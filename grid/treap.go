@@ -9,7 +9,7 @@ type node struct {
 	south, north *node
 }
 
-// split parts the segments for which side(v) is at least least from those north of them.
+// split divides the treap in two: the segments for which side(v) >= least, and those north of them.
 func (n *node) split(v vertex, least int) (south, north *node) {
 	if n == nil {
 		return nil, nil
@@ -78,7 +78,7 @@ func (n *node) alone(v vertex) (south, only, north *node) {
 	return nil, nil, nil
 }
 
-// rewind counts the winding numbers afresh from that to the south, and returns that to the north.
+// rewind recomputes the winding numbers, given the one south of all segments. It returns the one north of them all.
 func (n *node) rewind(winding int32) int32 {
 	if n == nil {
 		return winding

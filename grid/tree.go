@@ -1,7 +1,7 @@
 package grid
 
-// tree is a rectangle of cells halved again and again, each part with a box round its cells. A part
-// comes before its halves, so a search goes forward, and skips what a box rules out.
+// tree is a bounding-box tree over a rectangle of cells, which is halved at each level. Its branches are stored in
+// pre-order, so a search only moves forward, and jumps to next to skip a subtree.
 type tree []branch
 
 type branch struct {

@@ -28,13 +28,14 @@ type unstructured struct {
 	linked []atomic.Pointer[links]
 }
 
-// IsUnstructured reports whether the grid is a mesh, whose rows and columns only keep its cells.
+// IsUnstructured reports whether the grid is an unstructured mesh, whose rows and columns are only a storage order.
 func (g *Grid) IsUnstructured() bool {
 	_, ok := g.shape.(*unstructured)
 	return ok
 }
 
-// The binary form is the length of the centres' own (uint32), that form after its header, then the links.
+// The binary form is the length of the centres' part (uint32), that part (a curvilinear grid without its header), then the
+// links.
 func newUnstructured(centres *mesh, stored []byte) *Grid {
 	start := binary.LittleEndian.AppendUint32(header(kindUnstructured, centres.rows, centres.cols), uint32(len(centres.data)-headerBytes))
 	u := &unstructured{centres: centres, data: slices.Concat(start, centres.data[headerBytes:], stored), linked: newSlots[links](min(centres.patches, maxLinked))}
@@ -74,7 +75,7 @@ func (u *unstructured) narrow(w Window, box Box, stride int) Window {
 	return u.centres.narrow(w, box, stride)
 }
 
-// locate has nothing to say: see interpolating and holding.
+// locate is not used for this shape: Bilinear and Nearest call interpolating and holding.
 func (*unstructured) locate(float64, float64) (rows bracket, cols [2]bracket, inside bool) { return }
 
 func (u *unstructured) memory() int {

@@ -11,7 +11,7 @@ import (
 // neighbours finds the nearest centres to each of a series of cells.
 type neighbours struct {
 	centres *mesh
-	// searches holds one for each radius that was needed. Each level's is √2 times that of the one below.
+	// searches holds a search for each radius used so far, by level. The radius of a level is 2^(level/2) km.
 	searches map[int]search
 	level    int
 	found    []neighbour
@@ -24,14 +24,16 @@ type neighbour struct {
 	vector
 }
 
-// squaredChord keeps its digits also for a centre that is very near.
+// squaredChord returns the squared straight distance to the neighbour on the unit sphere. It stays precise for a very near
+// one.
 func (n *neighbour) squaredChord() float64 { return n.x*n.x + n.y*n.y + (1-n.z)*(1-n.z) }
 
 func newNeighbours(centres *mesh) *neighbours {
 	return &neighbours{centres: centres, searches: map[int]search{}}
 }
 
-// of returns so many of the nearest centres, or all that there are, the nearest first. They last until the next call.
+// of returns the count nearest centres to a cell, or all if there are fewer, nearest first. They are valid until the next
+// call.
 func (n *neighbours) of(cell Cell, from *viewpoint, count int) []neighbour {
 	const wholeGlobe = 29 // 2^14.5 km is more than half way round it
 	for ; ; n.level++ {
@@ -78,7 +80,8 @@ func (v *voronoi) link(i int) {
 	if len(near) == 0 {
 		return
 	}
-	// A cell at the rim would have no end, so none goes further than the centres round it do.
+	// A Voronoi cell at the rim of the mesh is unbounded, so start from an octagon that reaches to the sixth nearest
+	// centre.
 	radius := math.Sqrt(near[min(bounding, len(near))-1].squaredChord())
 	v.ring = v.ring[:0]
 	for side := range rimSides {
@@ -97,7 +100,7 @@ func (v *voronoi) link(i int) {
 	}
 }
 
-// cut takes from the ring what is nearer to a neighbour.
+// cut removes from the ring the part that is nearer to a neighbour than to the cell's own centre.
 func (v *voronoi) cut(n *neighbour) {
 	past := func(c voronoiCorner) float64 { return c.x*n.x + c.y*n.y - n.squaredChord()/2 }
 	kept := v.spare[:0]

@@ -119,7 +119,7 @@ func (w *Window) Mask(region Region) []bool {
 	return region.holds(lats, lons)
 }
 
-// tidy makes 359.9 - 360 be -0.1, to the last digit.
+// tidy rounds to 10 decimals, so that 359.9 - 360 is exactly -0.1.
 func tidy(degrees float64) float64 { return math.Round(degrees*1e10) / 1e10 }
 
 // eastward returns the box with East at least West.

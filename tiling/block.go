@@ -39,7 +39,7 @@ type shape struct {
 	interleaved bool
 }
 
-// heads is how many heads a row has.
+// heads returns how many heads a row has: one for each stack in the block. plane.go explains heads.
 func (s *shape) heads() int {
 	if s.interleaved {
 		return InterleavedStacks
@@ -145,8 +145,8 @@ func (w *blockWriter) appendWide(dst []byte, b *block) []byte {
 	return dst
 }
 
-// keepSecond chooses between two encodings that end dst, from first and from second on. It keeps
-// the second if that is shorter than limit.
+// keepSecond keeps one of two encodings of the same data, dst[first:second] and dst[second:]. It keeps the second if that
+// is shorter than limit.
 func keepSecond(dst []byte, first, second, limit int) (_ []byte, kept bool) {
 	if len(dst)-second < limit {
 		return append(dst[:first], dst[second:]...), true

@@ -58,7 +58,7 @@ func (m Map) AppendCutout(dst []byte, e *Encoded, r Rectangle) ([]byte, error) {
 	return dst, nil
 }
 
-// Cutout is what AppendCutout has appended.
+// Cutout is a rectangle of one field, still compressed, as AppendCutout writes it.
 type Cutout struct {
 	Rectangle
 	grid   Map

@@ -111,7 +111,7 @@ func (d *Decoder) MapBlock(m Map, c *Coding, tile []byte, blockRow, blockCol int
 	return nil
 }
 
-// Expect tells the processor that a block is read soon.
+// Expect prefetches a block that will soon be decoded.
 func (m Map) Expect(tile []byte, blockRow, blockCol int) {
 	expect(tile, m.indexInTile(blockRow, blockCol), 1)
 }

@@ -33,7 +33,7 @@ func Encode(m Map, values []float32, hint Hint) (*Encoded, error) {
 	return EncodeOver(nil, m, values, hint)
 }
 
-// EncodeOver is Encode in the memory of the tiles of an earlier field, which it destroys. That saves page faults.
+// EncodeOver is like Encode, but overwrites spare, the tiles of an earlier field. Reusing their memory saves page faults.
 func EncodeOver(spare [][]byte, m Map, values []float32, hint Hint) (*Encoded, error) {
 	if err := m.checkValues(len(values)); err != nil {
 		return nil, err

@@ -2,9 +2,10 @@ package tiling
 
 import "math/bits"
 
-// A point needs 4 of a patch's 32 cells. So where a segment has several stacks, as an ensemble has, a block holds a
-// quarter of a patch for four stacks: a point then decodes a third as much, in blocks that are as wide as ever.
-// Each cell of the quarter has a word of four lanes, one for each stack.
+// Interpolating to a point needs only 4 of a patch's 32 cells. So where a segment has four or more stacks, as an ensemble
+// has, a block holds a quarter of a patch (8 cells) for four stacks. Blocks still have 32 lanes, but a point decodes about
+// a third as many values. Each cell of the quarter takes four consecutive lanes, one for each stack, which make one 64-bit
+// word.
 
 // InterleavedStacks is how many consecutive stacks share blocks, in a segment that has at least so many.
 const InterleavedStacks = 4
@@ -23,7 +24,7 @@ func placeInQuarter(lane int32) (quarter int, own int32) {
 	return int(word>>2<<1 | (word^word>>1)&1), (word>>1&1<<2 | lane&3) * InterleavedStacks
 }
 
-// quarterLanes takes a mask of a patch's lanes to the first stack's lanes in a quarter.
+// quarterLanes converts a mask of a patch's lanes into the mask of the first stack's lanes in a quarter's block.
 func quarterLanes(mask uint32, quarter int) uint32 {
 	words := quarterWords[quarter]
 	mask = mask>>(4*words[0])&15 | mask>>(4*words[1])&15<<16
@@ -45,8 +46,8 @@ func interleave(dst []uint16, patches *[InterleavedStacks][]uint16, quarter int)
 	}
 }
 
-// fillGaps copies an interleaved plane, and gives each cell that is not valid the value that costs least: that of the
-// cell before it in its stack, or else of the first valid one, or else of the head above.
+// fillGaps copies an interleaved plane, and gives each invalid cell the value that compresses best: that of the previous
+// cell of its stack in the row, or else of the row's first valid one, or else of the head of the row above.
 func fillGaps(dst, cells *plane, s *shape) {
 	top := s.topRow()
 	head := uint64(cells[top*Lanes+bits.TrailingZeros32(s.valid[top])]) * eachLane

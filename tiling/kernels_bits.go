@@ -8,8 +8,8 @@ import (
 // The kernels_*.go files define what each kernel does, in plain Go. The vector twins, and the
 // functions without the suffix that choose among them, come from internal/asmgen/tiling.
 //
-// The twins check no bounds. They take their count, never zero, from the same argument as the Go
-// does, and may touch up to overread bytes past the data of a slice whose length varies with it.
+// The twins check no bounds. Each takes its element count, which must not be zero, from the same argument as its Go
+// version. It may touch up to overread bytes past the end of any slice whose length depends on that count.
 
 const eachByte = 0x0101010101010101
 
@@ -67,7 +67,8 @@ func (group *quads) addQuotients(ends *[Lanes + 1]byte, width int) {
 // packedGroup is a group's numbers at up to 16 bits each, with room for a last whole word.
 type packedGroup [2*Lanes + 8]byte
 
-// A mover takes four numbers that abut to their lanes, or back. It moves the last two, and then every second one.
+// A mover holds the masks and factors that spread four packed numbers of one width into four 16-bit lanes, or gather them
+// again. Spreading takes two steps: it moves the last two numbers, and then the second of each pair.
 type mover struct{ four, lastTwo, seconds, far, near uint64 }
 
 // movers has one for each width. Multiplying by far or near, and adding the product, moves bits up.
@@ -137,7 +138,7 @@ func chooseSelectorsGo(selectors []byte, numbers []uint16) {
 	}
 }
 
-// riceBias makes up for the halves that quotients lose by rounding down.
+// riceBias adjusts a group's sum before its width is chosen, since quotients lose about a half each by being rounded down.
 const riceBias = 12
 
 // splitRiceGo encodes one group for each selector, a selector taking a whole byte here.
@@ -154,7 +155,8 @@ func splitRiceGo(remainders, unary []byte, numbers []uint16, selectors []byte) (
 	return remainderBytes, unaryBits
 }
 
-// writeQuotients goes on from a bit of unary, which is zero from there on, and returns where it ends.
+// writeQuotients writes the group's quotients in unary from a bit position on, and returns the position after them. The
+// buffer must be zero from that position on.
 func (group *quads) writeQuotients(unary []byte, bit, width int) int {
 	fits, pending := uint64(0xffff>>(width&15))*eachLane, uint64(unary[bit>>3])
 	for _, quad := range group {

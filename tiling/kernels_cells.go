@@ -6,7 +6,7 @@ import (
 	"isotach/internal/small"
 )
 
-// compressGo lists the cells that masks mark, less bias, and returns their count.
+// compressGo copies the cells that masks mark to the start of dst, subtracting bias from each, and returns their count.
 func compressGo(dst, cells []uint16, masks []uint32, bias uint16) (count int) {
 	for r, mask := range masks {
 		if from, n := unbroken(mask); n > 0 && bias == 0 {

@@ -37,7 +37,7 @@ func wordMask(mask uint32, i int) uint64 {
 	return uint64(mask>>(4*i)&15) * 0x0000200040008001 & eachLane * 0xffff
 }
 
-// smallSteps is what a pass down the rows of a plane carries along.
+// smallSteps is the state that the functions below carry from one row of a plane to the next.
 type smallSteps struct {
 	above quads // with their bias
 	keep  quads // all ones in the lanes that are steps
@@ -62,7 +62,8 @@ func (s *smallSteps) setMask(mask uint32) {
 // shareOf undoes shareFactor.
 func shareOf(factor int16) uint64 { return uint64(-int(factor) >> 12) }
 
-// eighths is the prediction that scaled gives negated. It has that share of the bias too.
+// eighths returns the predicted steps, share/8 of those above, rounded exactly as -scaled(above, factor) is. Since above
+// includes stepBias, the result includes share/8 of it.
 func eighths(above, share uint64) uint64 { return (above*share + 3*eachLane) >> 3 &^ notSmall }
 
 // unzigzagSmall returns small residuals, with the bias of a step.
@@ -70,7 +71,7 @@ func unzigzagSmall(numbers uint64) uint64 {
 	return (numbers ^ 2*stepBias ^ numbers&eachLane*0x3fff) >> 1
 }
 
-// integrateSmall is integrateGo, unless it reports false.
+// integrateSmall is the fast path of integrateGo. It reports false if a step is too large for it.
 func integrateSmall(cells, heads, residuals []uint16, stride int, steps []uint32, first uint16, factor int16) bool {
 	var s smallSteps
 	share := shareOf(factor)
@@ -96,7 +97,7 @@ func integrateSmall(cells, heads, residuals []uint16, stride int, steps []uint32
 	return true
 }
 
-// integrateInterleavedSmall is integrateInterleavedGo, unless it reports false.
+// integrateInterleavedSmall is the fast path of integrateInterleavedGo. It reports false if a step is too large for it.
 func integrateInterleavedSmall(cells, heads, residuals []uint16, stride int, steps []uint32, first uint16, factor int16) bool {
 	var s smallSteps
 	share := shareOf(factor)
@@ -140,7 +141,7 @@ func residuals(steps, above, share uint64) (biased, negative uint64) {
 	return biased, ^biased >> 14 & eachLane
 }
 
-// scoreSmall is scoreSharesGo, unless it reports false.
+// scoreSmall is the fast path of scoreSharesGo. It reports false if a step is too large for it.
 func scoreSmall(scores *[4]score, right, left []uint16, steps []uint32, factors *[4]int16) bool {
 	var s smallSteps
 	var row quads
@@ -167,7 +168,7 @@ func (s *score) addRow(steps, above *quads, share uint64) {
 	s.magnitude, s.notZero = s.magnitude+int32(sumLanes(magnitudes)), s.notZero+int32(notZero*eachLane>>48)
 }
 
-// predictSmall is predictStepsGo, unless it reports false.
+// predictSmall is the fast path of predictStepsGo. It reports false if a step is too large for it.
 func predictSmall(dst []uint16, stride int, right, left []uint16, steps []uint32, factor int16) bool {
 	var s smallSteps
 	var row quads

@@ -27,7 +27,8 @@ func quantizeGo(codes []int32, given []float32, valid []uint32, values []float32
 	return union
 }
 
-// usualCodes is code for the lanes of a row that need no care, and marks the rest.
+// usualCodes is a fast Coding.code for a whole row. It returns a mask of the lanes that it could not do, such as NaN or
+// values out of range, and the OR of the other lanes' codes.
 func (c *Coding) usualCodes(codes *[Lanes]int32, values *[Lanes]float32, inverse float64) (rest uint32, union int32) {
 	if c.form > formDouble {
 		return allLanes, 0

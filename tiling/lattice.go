@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// witnesses are finite values of a field, among them its least and its greatest. The methods that
-// fit codings need them sorted.
+// witnesses are a sample of a field's finite values, including its least and greatest. A candidate coding must reproduce
+// them all. The methods that fit codings need them sorted.
 //
 // Products are converted before they are added, so that no machine fuses the two and finds another coding.
 type witnesses []float32
@@ -114,7 +114,8 @@ func (w witnesses) decimals() iter.Seq[Coding] {
 // maxDivisor is the most steps that the closest witnesses may lie apart, if a lattice is to be found.
 const maxDivisor = 64
 
-// lattices yields codings for evenly spaced values, whose closest two are up to divisors steps apart.
+// lattices yields codings for values of the form origin + n*step. It tries as the step the smallest gap between two
+// witnesses, divided by 1 to divisors.
 func (w witnesses) lattices(divisors int) iter.Seq[Coding] {
 	return func(yield func(Coding) bool) {
 		if len(w) == 1 {
@@ -144,8 +145,8 @@ func (w witnesses) lattices(divisors int) iter.Seq[Coding] {
 	}
 }
 
-// A lattice numbers the witnesses in even steps. The witness nearest to zero has index 0, since
-// its value is the most precise.
+// A lattice gives each witness a whole index n, such that its value is about origin + n*step. The witness nearest to zero
+// has index 0, since its value is the most precise.
 type lattice struct {
 	w       witnesses
 	indexes []float64
@@ -189,7 +190,8 @@ func (l lattice) binary() Coding {
 	return Coding{}
 }
 
-// double proposes the middle one of the lines that pass through the rounding interval of every witness.
+// double proposes a float64 coding, origin + n*step. Each witness allows an interval of values that round to it as float32.
+// Of the steps and origins that meet all those intervals, it takes the middle ones.
 func (l lattice) double() Coding {
 	lower, upper := make([]float64, len(l.w)), make([]float64, len(l.w))
 	for i, value := range l.w {

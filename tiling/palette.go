@@ -60,8 +60,8 @@ func (w *paletteWriter) rank(b *block) []int32 {
 	return palette
 }
 
-// countHashes returns no more than the number of different codes in the first cells. It has no branch to
-// mispredict, so it turns away true floats several times sooner than the table does.
+// countHashes returns a lower bound on the number of distinct codes in the block's first cells. It has no branch to
+// mispredict, so it rules out a palette for noisy floats several times faster than the hash table would.
 func (w *paletteWriter) countHashes(b *block, cells int) int {
 	clear(w.seen[:])
 	low := b.low[:cells]

@@ -27,7 +27,7 @@ func (p *Patch) firstBlock(quarter int) int {
 	return (p.index*quarters + quarter) * interleavedBlocks(p.stacks)
 }
 
-// Expect tells the processor that SeriesCells is soon called with these arguments.
+// Expect prefetches the blocks that SeriesCells will soon read with these arguments.
 func (p *Patch) Expect(tile []byte, wanted []StackRows, picks []Pick) {
 	first := wanted[0].Stack
 	if !isInterleaved(tile) {
@@ -47,14 +47,15 @@ const (
 
 var noLanes = [pickWidth]int32{noLane, noLane, noLane, noLane, noLane, noLane, noLane, noLane}
 
-// Pick takes lanes of a patch to some of a few consecutive cells.
+// Pick maps lanes of a patch to up to pickWidth consecutive cells of the output: lanes[i] goes to cell+i.
 type Pick struct {
 	lanes     [pickWidth]int32 // negative for a cell that is left alone
 	cell, end int
 	quarters  uint8 // a bit for each that has some of the lanes
 }
 
-// AppendPick adds that a lane goes to a cell, which no other may. Picks that come in the order of their cells share the work.
+// AppendPick records that a lane goes to an output cell. Each cell may be given only once. Cells that are added in
+// ascending order share a Pick, which is faster.
 func AppendPick(picks []Pick, lane, cell int) []Pick {
 	if n := len(picks); n == 0 || cell < picks[n-1].end || cell >= picks[n-1].cell+pickWidth {
 		picks = append(picks, Pick{lanes: noLanes, cell: cell})
@@ -89,7 +90,7 @@ func appendInQuarter(dst, picks []Pick, quarter int) []Pick {
 	return dst
 }
 
-// Rows takes Count rows of a stack, from First on, to the rows of a frame from To on.
+// Rows says to copy Count rows of a stack, starting at First, to the output's rows starting at To.
 type Rows struct{ First, To, Count int32 }
 
 // StackRows is what is wanted of one stack.
@@ -152,7 +153,8 @@ func (p *Patch) damaged(stack int) error {
 	return fault.Corrupt.Errorf("stack %d of series patch %d, %d is damaged", stack, p.row, p.col)
 }
 
-// pickRows takes a stack's rows from the block that was read last, where its lanes lie so far past those of the picks.
+// pickRows writes a stack's rows from the block that was read last. past is added to each picked lane: it is the stack's
+// position in an interleaved block, or else 0.
 func (d *decoder) pickRows(st *Stack, rows []Rows, picks []Pick, past int32, frame []float32, stride int) error {
 	for _, r := range rows {
 		first, last := int(r.First), int(r.First+r.Count)
@@ -169,7 +171,7 @@ func (d *decoder) pickRows(st *Stack, rows []Rows, picks []Pick, past int32, fra
 	return nil
 }
 
-// pick is values for some lanes.
+// pick is like decoder.values, but writes only the picked lanes.
 func (d *decoder) pick(dst []float32, stride, first, end int, codings []Coding, picks []Pick, past int32) {
 	b, form := &d.block, codings[0].form
 	narrow := (form == formSingle || form == formDouble) && !b.isWide()

@@ -9,10 +9,10 @@ import (
 	"isotach/internal/small"
 )
 
-// A plane is stored as residuals. The first valid cell of each row, its head, is predicted by the
-// head before it. Every other valid cell is a step from the valid cell to its left, and each step is
-// predicted by a share of the step above it: none of it suits noisy fields, and all of it smooth ones.
-// In an interleaved block, each of the four stacks has heads and steps of its own.
+// A plane is stored as residuals. The first valid cell of each row, its head, is predicted by the head of the row above.
+// For every other valid cell, the step is its difference from the valid cell to its left. Each step is predicted as a
+// share, 0 to 8 eighths, of the step above it: 0 suits noisy fields, and 8 smooth ones. In an interleaved block, each of
+// the four stacks has heads and steps of its own.
 
 // The modes of a plane, in the low half of its first byte. The high half is the share, in eighths.
 const (
@@ -33,8 +33,8 @@ func shareFactor(share int) int16 { return int16(-share << 12) }
 
 var shareFactors = [4]int16{shareFactor(shares[0]), shareFactor(shares[1]), shareFactor(shares[2]), shareFactor(shares[3])}
 
-// fullSteps has the steps of a full block, by the number of heads in a row: all lanes after the heads.
-// fullStepsShifted has the same as seen from the first of them.
+// fullSteps holds the masks of the steps in a full block, indexed by the number of heads in a row: all lanes after the
+// heads. fullStepsShifted holds the same masks shifted down, so that the first step is bit 0.
 var fullSteps, fullStepsShifted = func() (steps, shifted [InterleavedStacks + 1][]uint32) {
 	for _, heads := range []int{1, InterleavedStacks} {
 		steps[heads] = slices.Repeat([]uint32{allLanes &^ firstLanes(heads)}, MaxStackRows)
@@ -64,7 +64,8 @@ type score struct{ magnitude, notZero int32 }
 // bit is the unit of the estimates, which are integers so that every machine makes the same choices.
 const bit = 1 << 23
 
-// bitsEach estimates the size of a residual that is not zero. A float's bits are a fair logarithm.
+// bitsEach estimates the size of a nonzero residual as log2 of the mean magnitude, plus 2.5 bits. A float32's bit pattern
+// serves as an approximate log2.
 func (s score) bitsEach() int64 {
 	return int64(math.Float32bits(float32(uint32(s.magnitude)))) - int64(math.Float32bits(float32(s.notZero))) + 5*bit/2
 }

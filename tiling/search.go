@@ -13,7 +13,7 @@ import (
 const (
 	// witnessBatch is the most values that one round of the search adds to its witnesses.
 	witnessBatch = 4096
-	// searchRounds is ample: each round leaves a small share of the last one's misfits.
+	// searchRounds is ample, since after each round only a small fraction of the misfitting values still misfit.
 	searchRounds = 12
 )
 
@@ -42,7 +42,7 @@ func sample(values []float32, count int) iter.Seq[float32] {
 	return func(yield func(float32) bool) {
 		for i := range min(count, len(values)) {
 			if len(values) > count {
-				// Steps of the golden ratio fall in with no period of the grid.
+				// Stepping by the golden ratio avoids sampling in phase with the grid's rows.
 				scaled, _ := bits.Mul64(uint64(i)*0x9e3779b97f4a7c15, uint64(len(values)))
 				i = int(scaled)
 			}
@@ -53,8 +53,8 @@ func sample(values []float32, count int) iter.Seq[float32] {
 	}
 }
 
-// usesEveryCode reports whether a glance at the field shows that its codes cannot be made smaller:
-// they have no common divisor, and none is negative.
+// usesEveryCode reports whether a sample of the field shows that its codes cannot be made smaller: they have no common
+// divisor, and none is negative.
 func usesEveryCode(c *Coding, values []float32) bool {
 	const enough = 16
 	var first, divisor int64
@@ -120,7 +120,8 @@ func (e *encoder) search(values []float32, hint Hint) (Coding, bool) {
 	return Coding{}, false
 }
 
-// valueRange needs a value that is not missing. It goes by codes, for which there are vector kernels.
+// valueRange returns the least and greatest value, of which at least one must be present. It compares order-preserving
+// integer codes, since there are vector kernels for those.
 func (e *encoder) valueRange(values []float32) (least, greatest float32) {
 	ordered := newCoding(formFloat, 0, 0, 0)
 	from, to := int32(math.MaxInt32), int32(math.MinInt32)

@@ -109,7 +109,7 @@ func findBlock(tile []byte, index int) (span, bool) {
 	return span{int(start), int(end)}, start <= end && end <= uint64(len(tile))
 }
 
-// ExpectTile tells the processor that a tile's blocks are looked up soon.
+// ExpectTile prefetches a tile's header and first offsets.
 func ExpectTile(tile []byte) { prefetch(tile[:min(len(tile), 192)]) }
 
 // expect starts to bring the first bytes of some blocks into the processor's cache. Readers go from tile to
@@ -121,5 +121,5 @@ func expect(tile []byte, index, blocks int) {
 	}
 }
 
-// prefetchGo has no way to do it.
+// prefetchGo does nothing, since plain Go has no prefetch instruction.
 func prefetchGo([]byte) {}

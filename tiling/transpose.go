@@ -138,8 +138,8 @@ func (g *gathered) scatterValid(b *block, row int) {
 	}
 }
 
-// appendPatches encodes the patches that gather has filled from some stacks. Each block gets that number among those
-// of its patch, or of its quarter.
+// appendPatches encodes the series blocks of the patches that gather has filled from some stacks. number is the position of
+// these stacks' block among the blocks of each patch, or of each quarter if they are interleaved.
 func (t *transposer) appendPatches(s Series, strip region, blockRow, blockCol, number int, stacks [][]Source) {
 	b, wide := &t.patch, t.widen(stacks)
 	b.rows = len(slices.MaxFunc(stacks, func(a, b []Source) int { return len(a) - len(b) }))
@@ -162,7 +162,8 @@ func (t *transposer) appendPatches(s Series, strip region, blockRow, blockCol, n
 	}
 }
 
-// widen reports whether any gathered row is wide, and then gives high halves to the others.
+// widen reports whether any gathered row has codes of more than 16 bits. If so, it zeroes the high halves of the other
+// rows.
 func (t *transposer) widen(stacks [][]Source) (wide bool) {
 	for i, sources := range stacks {
 		wide = wide || slices.Contains(t.stacks[i].wideRows[:len(sources)], true)
@@ -178,7 +179,8 @@ func (t *transposer) widen(stacks [][]Source) (wide bool) {
 	return wide
 }
 
-// takeWhole makes t.patch of one stack. As in takeQuarter, its main plane gets the low halves, and its low plane any high ones.
+// takeWhole copies one stack of a patch into t.patch. As in takeQuarter, the names are swapped for now: block.high, the
+// main plane, gets the codes' low 16 bits, and block.low their high 16 bits if wide. appendBlock puts that right.
 func (t *transposer) takeWhole(patch int, lanes uint32, wide bool) {
 	b, g := &t.patch, &t.stacks[0]
 	b.lanes = lanes
@@ -210,7 +212,7 @@ func (t *transposer) takeQuarter(patch, quarter int, lanes uint32, stacks [][]So
 	}
 }
 
-// appendBlock encodes the halves that t.patch has taken.
+// appendBlock encodes t.patch, as takeWhole or takeQuarter has filled it.
 func (t *transposer) appendBlock(wide bool) span {
 	b, start := &t.patch, len(t.buffer)
 	if b.base, b.shift = 0, 0; wide {
