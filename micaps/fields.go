@@ -21,7 +21,8 @@ type fields struct {
 	product
 }
 
-// stock is what one run has for a product: for each input, its holding, after those of earlier runs that may count.
+// stock holds, for each input variable of a product, the holdings that one run's files are made from. The run's own comes
+// last. Earlier ones are there only for an analysis, whose 24-hour rain, say, is summed over several runs.
 type stock [][]*store.Holding
 
 // own returns the run's holding of the first input.
@@ -58,7 +59,7 @@ type plane struct {
 func (p plane) start() field.Time { return p.Run.Add(p.Steps[p.step].Start()) }
 func (p plane) end() field.Time   { return p.Run.Add(p.Steps[p.step].Lead) }
 
-// isWhole is needed of a file, because clients number the members by their places in it.
+// isWhole reports whether the plane has all its members. A file needs them all, because clients number members by position.
 func (p plane) isWhole() bool {
 	for member := range p.Members {
 		if p.Field(member, p.level, p.step) == nil {
@@ -68,7 +69,7 @@ func (p plane) isWhole() bool {
 	return true
 }
 
-// endingWithin appends the whole planes of a level that end from one time to another.
+// endingWithin appends the complete planes of a level whose valid time lies in [from, to].
 func endingWithin(planes []plane, holdings []*store.Holding, level field.Level, from, to field.Time) []plane {
 	for _, h := range holdings {
 		index, ok := slices.BinarySearchFunc(h.Levels, level, field.Level.Compare)
@@ -100,7 +101,8 @@ func connects(planes []plane, from, to field.Time) bool {
 	return false
 }
 
-// recipe returns the step of a lead's file, and the planes that it may be made from: none if it cannot be.
+// recipe returns the step that the file for a lead covers, and the stored planes that it can be computed from. It returns
+// no planes if the file cannot be made.
 func (f *fields) recipe(s stock, level field.Level, lead field.Seconds) (step field.Step, planes []plane) {
 	step = field.Step{Lead: lead, Period: f.period}
 	if f.period == sinceStart {
@@ -124,7 +126,7 @@ func (f *fields) recipe(s stock, level field.Level, lead field.Seconds) (step fi
 	return step, planes
 }
 
-// leads yields those that a name can say, the longest first.
+// leads yields the run's leads that a file name can express, which are whole hours from 0 up, the longest first.
 func (s stock) leads() iter.Seq[field.Seconds] {
 	return func(yield func(field.Seconds) bool) {
 		last := field.Seconds(-1)

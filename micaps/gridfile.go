@@ -24,7 +24,8 @@ type regular struct {
 	target *request.Target
 }
 
-// regularOf may plan the reading of a file that is on the grid, to learn what the engine makes of it.
+// regularOf returns the evenly spaced grid on which g is served. If g is not rectilinear, it plans a read of the example
+// file, to learn which target grid the engine chooses.
 func (v *View) regularOf(ctx context.Context, g *grid.Grid, example *gridFile) (*regular, error) {
 	if r, ok := memo.Get[*regular](v.store.Memo(), regularGridKey(g.ID())); ok {
 		return r, nil

@@ -19,7 +19,7 @@ type product struct {
 	inputs []field.Variable
 	// isPolar is set if those two are speed and angle rather than u and v.
 	isPolar bool
-	// period is asked of a sum. With 0 it comes as stored.
+	// period is the accumulation period to request, such as 3 hours for RAIN03. With 0, values come as stored.
 	period field.Seconds
 	// A value is written as value*factor + offset.
 	factor, offset float64
@@ -34,7 +34,8 @@ const sinceStart field.Seconds = -1
 // LongestPeriod is how far back in an analysis a file may reach for its values.
 const LongestPeriod = 24 * field.Hour
 
-// custom is an element that MICAPS has a name and units for. Of its names in ecCodes, the first that is stored counts.
+// custom is an element with a customary name and units in MICAPS. names lists its ecCodes names, of which the first that
+// the dataset has is used.
 type custom struct {
 	element, names, units string
 }

@@ -36,7 +36,8 @@ func levelAt(t *station.Table, row int) string {
 	return ""
 }
 
-// version relies on a time's bytes, which count replaced reports too.
+// version changes whenever a time's reports do. Replacing a report changes it too, since run.Bytes still counts the old
+// one.
 func (r *reports) version(run store.Run) uint64 {
 	return xxh3.Hash(fmt.Append(nil, r.snapshot.Name(), run.Time, run.Stored.UnixNano(), run.Fields, run.Bytes))
 }
@@ -131,7 +132,8 @@ func (r *reports) encode(ctx context.Context, at field.Time, level string) (data
 
 var repeatMark = regexp.MustCompile(formats.RepeatMark + `\d+$`)
 
-// firstSpareID is far past the ids of MICAPS. What it has none for takes every second one from here, in order of arrival.
+// firstSpareID is far above MICAPS's element ids. Elements without one are numbered 20001, 20003 and so on, in order of
+// arrival, since even ids are quality flags.
 const firstSpareID = 20001
 
 func elementsOf(t *station.Table, schema station.Schema) (elements []mdfs.Element) {

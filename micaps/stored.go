@@ -23,8 +23,9 @@ type stored struct {
 // timeMark stands for the time in a path like radar/*.bin. Such a last part is no folder of the view.
 const timeMark = "*"
 
-// AsStored returns how to store a file of the view so that it comes back in its folder, which is taken from the dataset's
-// root. A store knows a file by path and time, so the rest of the name goes into the path. One without a time takes fallback.
+// AsStored returns the store.File under which a file must be stored to appear in a folder, given relative to its dataset's
+// root. A store identifies a file by path and time, so the name goes into the path, with timeMark for each digit of its
+// time. A name without a time gets the time fallback.
 func AsStored(folder, name string, fallback field.Time) store.File {
 	f := store.File{Name: name, Time: fallback, Path: path.Join(folder, timeMark+name)}
 	if stamps := formats.Stamps(name); len(stamps) > 0 {

@@ -61,7 +61,7 @@ type branch interface {
 	levels(ctx context.Context, within Span) ([]string, error)
 	// files yields the newest first.
 	files(ctx context.Context, level string, within Span) iter.Seq2[File, error]
-	// spansOf says where to look for a name.
+	// spansOf returns the time ranges in which a file of this name may be, the likeliest first.
 	spansOf(name string) []Span
 }
 
@@ -158,10 +158,11 @@ func (b placed) placedFiles(ctx context.Context, level string, within Span) iter
 	}
 }
 
-// surroundings is what has a say in one folder.
+// surroundings lists the datasets that contribute to one folder.
 type surroundings struct {
 	folder string
-	// snapshots are those of the datasets that it lies in, and inner the folders in it that lead to others.
+	// snapshots are of the datasets whose root is this folder or above it. inner names the subfolders that lead to the
+	// roots of other datasets.
 	snapshots []*store.Snapshot
 	inner     []string
 }
@@ -189,7 +190,8 @@ func (v *View) surroundings(ctx context.Context, folder string) (*surroundings, 
 	return s, nil
 }
 
-// holders yields the branches that may have files in the folder, and the level that it would be to them.
+// holders yields the branches that may have files in the folder, each with the level that the folder stands for, such as
+// "850", or "" for the branch's own folder.
 func (v *View) holders(s *surroundings) iter.Seq2[placed, string] {
 	return func(yield func(placed, string) bool) {
 		for _, snapshot := range s.snapshots {

@@ -20,7 +20,7 @@ const (
 
 var errBlock = fault.Corrupt.Errorf("a block of station reports is malformed")
 
-// Index has the first id of each block after the first, each behind a byte for its length.
+// Index lists the first station id of each block but the first. Each id is preceded by one byte with its length.
 type Index string
 
 // Encode cuts a tidy table of one time into blocks.
@@ -159,7 +159,7 @@ func (s stretch) choose(to []stretch, ids []string) []stretch {
 	return to
 }
 
-// decode fills the table's rows from one onwards.
+// decode writes the stretch into the table, starting at row at. It reports false if the block is malformed.
 func (s *stretch) decode(t *Table, at int, elements []string) bool {
 	end, rest := at+s.to-s.from, s.columns
 	s.ids.texts(t.ID[at:end], s.from)
@@ -198,7 +198,7 @@ func (s *stretch) decode(t *Table, at int, elements []string) bool {
 	return true
 }
 
-// numbersInto fills part of a column, which it makes when its first value comes.
+// numbersInto fills rows at to end of a column. It allocates the column only when a block has values for it.
 func (c *coded) numbersInto(column *[]float64, length, at, end, from int) {
 	if *column == nil {
 		if c.form == formBlank {

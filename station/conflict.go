@@ -23,8 +23,8 @@ func (r Refusal) Err() error {
 	return fault.Conflict.Errorf("%s", r.Cause)
 }
 
-// sift drops each row that contradicts an earlier one of its report. Table 0 is the held one, which may be
-// contradicted if it is to be replaced.
+// sift drops each row that contradicts an earlier row for the same time, station and level. Table 0 holds the stored
+// reports, which may be contradicted if replace is set.
 func (a *alignment) sift(replace bool) []Refusal {
 	if len(a.refs) == len(a.ends) {
 		return nil
@@ -56,7 +56,8 @@ func (a *alignment) sift(replace bool) []Refusal {
 	return slices.DeleteFunc(refusals, func(r Refusal) bool { return r.Reports == 0 })
 }
 
-// contradicts returns the first column in which a row differs from the one that is known to give it, or -1.
+// contradicts returns the first column in which the row differs from known, the earlier rows that gave each column a value.
+// It returns -1 if there is none.
 func (r ref) contradicts(known []*ref, columns [][]*Column) int {
 	for c, sources := range columns {
 		if known[c] != nil && r.in(sources) && !r.equals(*known[c], sources) {

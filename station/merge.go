@@ -56,8 +56,8 @@ func (a *alignment) groups(yield func(int, []ref) bool) {
 	}
 }
 
-// assemble makes a table of a row for each group. Choose says which row gives a cell, if any, from the
-// column that each table has, or nil.
+// assemble builds a table with one row for each group. For each cell, choose picks the row that supplies the value, if any.
+// Its argument sources holds that column of each table, or nil where a table lacks it.
 func (a *alignment) assemble(choose func(group int, refs []ref, sources []*Column) (from ref, ok bool)) *Table {
 	n := len(a.ends)
 	out := &Table{Time: make([]field.Time, n), ID: make([]string, n)}
@@ -128,7 +128,7 @@ func (r ref) equals(other ref, sources []*Column) bool {
 	return a.Numbers[r.row] == b.Numbers[other.row]
 }
 
-// Overlay joins tables whose schemas have a union. Of a report that several have, the last one's row counts.
+// Overlay joins tables whose schemas do not conflict (see Schema.Union). If several have a report, the last one's row wins.
 func Overlay(tables []*Table) *Table {
 	if len(tables) == 1 {
 		return tables[0]
@@ -140,9 +140,9 @@ func Overlay(tables []*Table) *Table {
 	})
 }
 
-// Merge returns the reports that arriving tables add or change, each with all that is then known of it.
-// Held may be nil, and the schemas must have a union. A report is refused if it differs from one that arrived
-// before it. So is one that differs from a held one, unless it is to replace it; then a missing value replaces too.
+// Merge returns the reports that the arriving tables add to held or change in it, each with all its elements, old and new.
+// held may be nil, and the schemas must not conflict. A report is refused if it contradicts one that arrived before it, or
+// a held one unless replace is set. With replace, a missing value also overwrites a held one.
 func Merge(held *Table, arriving []*Table, replace bool) (changes *Table, outcome Outcome) {
 	a := align(append([]*Table{held}, arriving...))
 	outcome.Refused = a.sift(replace)

@@ -79,7 +79,7 @@ func (c *Column) blank() bool {
 	return true
 }
 
-// Slice returns the rows from one up to another, sharing their memory.
+// Slice returns the rows [from, to), sharing their memory.
 func (t *Table) Slice(from, to int) *Table {
 	return t.derive(func(v []field.Time) []field.Time { return v[from:to:to] },
 		func(v []string) []string { return v[from:to:to] }, func(v []float64) []float64 { return v[from:to:to] })

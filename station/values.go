@@ -17,7 +17,7 @@ const (
 	formText
 )
 
-// The codes of formDecimal that are no offset from its base.
+// In formDecimal, the first two codes are special. The others are offsets from the column's base.
 const (
 	codeMissing = iota
 	codeNegativeZero
@@ -79,7 +79,8 @@ func appendNumbers(dst []byte, values []float64) []byte {
 	return dst
 }
 
-// decimalRange bounds the values times scale, if those are all whole numbers that give the values back.
+// decimalRange returns the least and greatest of the values times scale. exact says that all those products are whole
+// numbers, from which the values can be recovered exactly.
 func decimalRange(values []float64, scale float64) (least, most float64, exact bool) {
 	least, most = math.Inf(1), math.Inf(-1)
 	for _, v := range values {
@@ -152,7 +153,7 @@ func parseColumn(data []byte, rows int) (c coded, ok bool) {
 	return c, true
 }
 
-// numbers sets into to the rows from one onwards.
+// numbers decodes len(into) rows, starting at row from.
 func (c *coded) numbers(into []float64, from int) {
 	if c.form == formDecimal {
 		codes, width, base, scale := c.codes, c.width, c.base, c.scale
@@ -191,7 +192,7 @@ func (c *coded) bytes(from, to int) []byte {
 	return c.text[start:max(start, c.offset(to))]
 }
 
-// texts sets into to the rows from one onwards. They share one string.
+// texts decodes len(into) rows, starting at row from. The results are slices of one string.
 func (c *coded) texts(into []string, from int) {
 	all, start := string(c.bytes(from, from+len(into))), c.offset(from)
 	for i := range into {

@@ -62,7 +62,7 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	failures := namelessDatasets(ctx, st, c.Datasets)
 	report := func(damage store.Damage) { fmt.Println(damage) }
 	if c.JSON {
-		report = func(damage store.Damage) { _ = json.NewEncoder(os.Stdout).Encode(damage) } // the exit code tells in any case
+		report = func(damage store.Damage) { _ = json.NewEncoder(os.Stdout).Encode(damage) } // the exit code still shows damage
 	}
 	for _, name := range names {
 		if c.Mend {

@@ -37,7 +37,8 @@ type childSettings struct {
 	Roots     string `json:"roots"`
 }
 
-// Run takes its standard input for the control socket, and answers the settings with a line: empty, or an error.
+// Run uses standard input as the control socket. It reads the settings from it, and replies with one line: empty once it is
+// ready, or else an error.
 func (c *childCommand) Run(ctx context.Context) error {
 	socket, err := net.FileConn(os.Stdin)
 	control, isUnix := socket.(*net.UnixConn)

@@ -16,7 +16,8 @@ import (
 // configFile is a flag that names a file of values for the other flags.
 type configFile string
 
-// BeforeResolve reads the file, and refuses a key that is no flag: a misspelt "tokens" must not open a gateway.
+// BeforeResolve reads the --config file. It refuses unknown keys, since a misspelt "tokens" would leave the gateway
+// unguarded.
 func (*serveCommand) BeforeResolve(parsed *kong.Context) error {
 	var names []string
 	var path configFile

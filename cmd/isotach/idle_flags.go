@@ -11,7 +11,8 @@ import (
 	"isotach/internal/render"
 )
 
-// typedFlags are those on the command line. One from the environment or a default may go unused.
+// typedFlags lists the flags given on the command line. Only these are refused for having no effect; a value from the
+// environment or a default may go unused.
 type typedFlags []string
 
 func typedIn(parsed *kong.Context) (typed typedFlags) {
@@ -23,7 +24,7 @@ func typedIn(parsed *kong.Context) (typed typedFlags) {
 	return typed
 }
 
-// refuseIf refuses the first of some flags that was typed, if a condition holds under which it would do nothing.
+// refuseIf returns an error for the first of flags that was typed, if isIdle says that those flags would have no effect.
 func (t typedFlags) refuseIf(isIdle bool, cause string, flags ...string) error {
 	if i := slices.IndexFunc(t, func(flag string) bool { return slices.Contains(flags, flag) }); isIdle && i >= 0 {
 		return fault.Invalid.Keyf(t[i], "%s", cause)
@@ -44,7 +45,7 @@ func refuseEmptyFlags(parsed *kong.Context) error {
 	return nil
 }
 
-// Validate refuses flags that belong to the other of a store and a gateway.
+// Validate refuses gateway flags with --store, and store flags with --server.
 func (t *target) Validate(parsed *kong.Context) error {
 	typed := typedIn(parsed)
 	hasStore, hasServer := slices.Contains(typed, "--store"), slices.Contains(typed, "--server")

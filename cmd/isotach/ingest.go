@@ -100,7 +100,7 @@ func (c *ingestCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	defer w.Abort(ctx) //nolint:errcheck // what a failed abort leaves is never visible, and is swept later
 
 	if c.Watching.Watch || len(c.Runs) > 0 {
-		// The write has shown that the dataset's name and the options will do.
+		// This write only checked the dataset's name and the options. A watch or a backfill begins its own writes.
 		if err := w.Abort(ctx); err != nil {
 			return err
 		}
@@ -196,12 +196,12 @@ func (c *ingestCommand) summarise(report ingest.Report, receipt store.Receipt, t
 	return nil
 }
 
-// printNotes quotes files, whose text must not steer the terminal.
+// printNotes escapes control characters, since notes quote text from files.
 func printNotes(notes []string) {
 	for _, note := range notes {
 		fmt.Println("note:", render.Printable(note))
 	}
 }
 
-// warn reports a failure that does not end the command. It quotes files, whose text must not steer the terminal.
+// warn reports a failure that does not end the command. It escapes control characters, since errors quote text from files.
 func warn(err error) { fmt.Fprintln(os.Stderr, "isotach:", render.Printable(err.Error())) }

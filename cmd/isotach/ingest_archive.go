@@ -76,7 +76,7 @@ func (c *ingestCommand) ingestArchive(ctx context.Context, typed typedFlags, opt
 	return c.summarise(done.Read, done.Receipt, time.Since(started))
 }
 
-// archiveJob goes to Python's standard input, where no other user can see a token or a password.
+// archiveJob returns the job as JSON for Python's standard input. Arguments would show tokens and passwords to other users.
 func (c *ingestCommand) archiveJob(options store.WriteOptions, s source.Settings) ([]byte, error) {
 	if (c.Store == "") == (c.Server == "") {
 		return nil, fault.Invalid.Errorf("name either a store with --store FOLDER, or a running gateway with --server URL")
@@ -170,7 +170,7 @@ func runArchives(ctx context.Context, job []byte) (*summary, error) {
 			}
 		}
 		bar.clear()
-		_ = output.Close() // so that Python cannot wait to be read
+		_ = output.Close() // so that Python cannot block on a full pipe
 		err = python.Wait()
 	}
 	switch {

@@ -11,7 +11,8 @@ import (
 	"isotach/internal/small"
 )
 
-// choosing holds the flags that choose a part of the input. In the environment, their names belong to requests.
+// choosing holds the flags that choose a part of the input. They ignore the environment, where a name such as
+// ISOTACH_VARIABLES is meant for isotach read.
 type choosing struct {
 	Variables []string `env:"-" placeholder:"NAME" help:"The variables, or the stations' elements, to take. The default is all."`
 	Levels    []string `env:"-" placeholder:"LEVEL" help:"The levels to take of the variables that have several, such as 850,500."`
@@ -52,5 +53,5 @@ func parseBox(text string) (grid.Box, error) {
 	}
 	box := grid.Box{West: edges[0], South: edges[1], East: edges[2], North: edges[3]}
 	_, err := box.Holds(nil, nil)
-	return box, errors.Unwrap(err) // without the key of a request
+	return box, errors.Unwrap(err) // drops the key "box", since the caller names the flag
 }

@@ -68,7 +68,7 @@ func (f *failures) report(_ string, err error) {
 	warn(err)
 }
 
-// err says what became of the rest.
+// err returns nil if nothing failed, or else an error such as "2 failures; the rest is stored", where rest is "stored".
 func (f *failures) err(rest string) error {
 	if f.count == 0 {
 		return nil

@@ -11,8 +11,8 @@ import (
 	"isotach/internal/small"
 )
 
-// unsaid holds the flags that say what files do not. Only the zone may come from the environment, where
-// the others' names belong to requests.
+// unsaid holds the flags that supply what files do not state. Only --timezone may come from the environment, where a name
+// such as ISOTACH_UNITS is meant for isotach read.
 type unsaid struct {
 	Timezone   string            `placeholder:"ZONE" help:"The zone of times that state none: UTC, +08:00 or Asia/Shanghai."`
 	Variable   string            `env:"-" placeholder:"NAME" help:"The name to give a file's one variable."`

@@ -20,7 +20,7 @@ type accessFlags struct {
 	AllowOrigin []string `placeholder:"ORIGIN" help:"A site whose pages may read over HTTP, such as https://maps.example.org."`
 }
 
-// door is what accessFlags come to.
+// door is the access control and the TLS setup that accessFlags describe, with the files to reload when they change.
 type door struct {
 	gate  *access.Gate // nil if anyone may do anything
 	tls   *tls.Config  // nil without TLS
@@ -54,7 +54,7 @@ func (f *accessFlags) door() (d door, err error) {
 
 func (f *accessFlags) guarded() bool { return f.Tokens != "" || len(f.PublicRead) > 0 }
 
-// gdsFlag is the front whose clients know neither tokens nor TLS.
+// gdsFlag is the flag of the MICAPS listener, whose clients support neither tokens nor TLS.
 const gdsFlag = "--gds"
 
 // address resolves an address once, so that what is checked is what is bound.

@@ -83,7 +83,7 @@ func run(ctx context.Context, args []string) error {
 		args = []string{"--help"}
 	}
 	wanted := commands
-	if only, ok := byName[args[0]]; ok { // reading the flags of all would be a sixth of the start
+	if only, ok := byName[args[0]]; ok { // setting up every subcommand would take a sixth of the start-up time
 		wanted = []kong.Option{only}
 	}
 	parser, err := kong.New(&struct{}{}, append(wanted,

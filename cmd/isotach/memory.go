@@ -15,7 +15,7 @@ type memoryFlags struct {
 	CacheMemory string `default:"512MiB" placeholder:"SIZE" help:"The memory for all caches: of tiles, of the catalogue, and of weights."`
 }
 
-// memoryLimits is what memoryFlags come to.
+// memoryLimits is memoryFlags in bytes.
 type memoryLimits struct{ queries, caches int64 }
 
 // commandMemory is for the commands other than serve, which work on one request.
@@ -30,8 +30,8 @@ func (f *memoryFlags) limits() (m memoryLimits, err error) {
 
 func (m memoryLimits) storeOptions() store.Options { return store.Options{CacheBytes: m.caches / 2} }
 
-// heap is what the heap may have to hold, and some room for garbage. Small calls and each core's scratch space are
-// in neither budget.
+// heap returns the soft limit for Go's heap: both budgets, an eighth more for garbage, and room for what neither budget
+// counts, which is small calls and each core's scratch space.
 func (m memoryLimits) heap() int64 {
 	const smallCalls, scratchOfCore = 64 << 20, 16 << 20
 	return (m.queries+m.caches)*9/8 + smallCalls + scratchOfCore*int64(runtime.GOMAXPROCS(0))

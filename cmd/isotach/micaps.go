@@ -27,7 +27,7 @@ type micapsCommand struct {
 	Mirror micapsMirror `cmd:"" help:"Keep a MICAPS4 keyspace current from a store, for clients that speak CQL."`
 }
 
-// warnOfRow prints what may quote a file or a row, whose text must not steer the terminal.
+// warnOfRow prints a warning with control characters escaped, since it may quote text from a file or a row.
 func warnOfRow(err error) { fmt.Fprintln(os.Stderr, "isotach:", render.Printable(err.Error())) }
 
 type micapsImport struct {

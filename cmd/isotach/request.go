@@ -17,10 +17,11 @@ import (
 	"isotach/query/request"
 )
 
-// values is a flag that may be repeated. request.RequestFromText, not kong, knows where its commas divide.
+// values is a flag that may be repeated. It is not split at commas here, since only request.RequestFromText knows which
+// commas separate items.
 type values []string
 
-// Decode stands in for kong's own for slices, which takes the value in "--box -10,35,30,60" for a flag.
+// Decode replaces kong's decoder for slices, which would take the value in "--box -10,35,30,60" for a flag.
 func (v *values) Decode(ctx *kong.DecodeContext) error {
 	var text string
 	err := ctx.Scan.PopValueInto("value", &text)

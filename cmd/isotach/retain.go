@@ -15,7 +15,7 @@ import (
 
 func init() { register("retain", "Show or set how long a dataset keeps its runs.", &retainCommand{}) }
 
-// Nothing that decides what goes can come from the environment.
+// No flag that decides what expires may come from the environment.
 type retainCommand struct {
 	target
 	Dataset     string   `required:"" env:"-" placeholder:"NAME" help:"The dataset."`
@@ -90,7 +90,7 @@ func (c *retainCommand) edit(p retention.Policy) (_ retention.Policy, err error)
 			}
 		}
 	}
-	// The defaults of a reward go with it.
+	// Without a reward, clear the steepness and the period, which may be left over from an earlier policy.
 	if !p.Adaptive() {
 		if p.Steepness = 0; c.Period == nil {
 			p.Period = 0

@@ -16,7 +16,7 @@ import (
 
 func init() { register("rm", "Remove runs, or a whole dataset.", &rmCommand{}) }
 
-// Nothing that chooses or confirms what goes can come from the environment.
+// No flag that chooses or confirms a removal may come from the environment.
 type rmCommand struct {
 	target
 	Dataset string   `required:"" env:"-" placeholder:"NAME" help:"The dataset to remove from."`

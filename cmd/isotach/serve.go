@@ -133,7 +133,7 @@ func (c *serveCommand) Run(signaled context.Context) error {
 	}
 	if c.GDS != "" {
 		plain := overHTTP
-		plain.TLS = nil // MICAPS knows none
+		plain.TLS = nil // MICAPS clients do not support TLS
 		tasks.Go(func() error {
 			return web.ServeOther(ctx, onGDS, st, "gds", plain, func(router fiber.Router) { gds.Mount(router, st, engine) })
 		})

@@ -27,7 +27,7 @@ type target struct {
 	credentialFlags
 }
 
-// AfterApply lets a flag on the command line displace the other one's value from the environment.
+// AfterApply makes --store on the command line override ISOTACH_SERVER, and --server override ISOTACH_STORE.
 func (t *target) AfterApply(parsed *kong.Context) error {
 	typed := map[string]bool{}
 	for _, step := range parsed.Path {
