@@ -21,7 +21,7 @@ from isotach.store import connection_to
 
 Progress = Callable[[str, int, int], object]
 
-# What one commit holds, about. It is the most work that an interruption loses.
+# A commit holds about this many values or fields at most, which bounds the work that an interruption loses.
 COMMIT_VALUES, _COMMIT_FIELDS = 1 << 30, 50_000
 
 
@@ -53,7 +53,7 @@ def load(
         part = whole.of_runs(runs, with_timeless=number == 0)
         fields = part.count()
         if not options.get("replace") and _is_stored(connection, dataset, part.identities(options["analysis"])):
-            # One run is sent all the same, so that a source that differs from the stored one is found out.
+            # Skip what is stored. The very first run is sent anyway, so that a different source raises a conflict.
             part = whole.of_runs(runs[: int(number == 0)], with_timeless=number == 0)
             total["unchanged"] += fields - part.count()
         if part.count():
@@ -87,7 +87,7 @@ def settings_of(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _commits(runs: np.ndarray, runs_per_chunk: int, fields: int, values: int) -> list[np.ndarray]:
-    """Cuts the runs where the source's chunks end, so that none is decoded for two commits."""
+    """Groups the runs into commits along the source's chunk boundaries, so that no chunk is decoded twice."""
     share = min(COMMIT_VALUES / values, _COMMIT_FIELDS / fields)
     step = runs_per_chunk * max(1, math.floor(len(runs) * share / runs_per_chunk))
     return [runs[first : first + step] for first in range(0, max(1, len(runs)), step)]

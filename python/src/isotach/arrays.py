@@ -37,7 +37,7 @@ def fetch(connection: Connection, ticket: bytes) -> tuple[pa.Schema, np.ndarray]
 
 
 def gather(connection: Connection, ticket: bytes) -> tuple[pa.Schema, np.ndarray]:
-    """Is `fetch` over plain Flight, where there is no child. It also takes the shape "values"."""
+    """Does what `fetch` does over plain Flight, without a child process. It also takes the shape "values"."""
     schema, batches = connection.get(ticket, aligned=False)
     try:
         sizes = schema.metadata[b"isotach:shape"]
@@ -74,7 +74,7 @@ class Coordinate:
 @dataclass(frozen=True)
 class Column:
     name: str
-    dims: tuple[str, ...]  # without those along which it only repeats
+    dims: tuple[str, ...]  # those along which it varies: orography has no lead, for example
     attrs: dict[str, str]
     udunits: str  # its units as a CF file must spell them
 
@@ -87,7 +87,7 @@ class Axes:
     coords: dict[str, Coordinate]
     columns: list[Column]
     attrs: dict[str, Any]
-    cells: str | None  # names the latitudes and longitudes of a map whose dimensions are y and x
+    cells: str | None  # for a map with dimensions y and x, the cache key of its 2-D latitudes and longitudes
 
     @classmethod
     def of(cls, schema: pa.Schema) -> "Axes":
@@ -202,7 +202,7 @@ def _coordinate(name: str, described: dict[str, Any], sizes: dict[str, int]) -> 
 
 
 def _finest(seconds: np.ndarray) -> np.ndarray:
-    """Gives times the nanoseconds that xarray's readers use, unless one lies beyond their 584 years."""
+    """Converts seconds to nanoseconds, as xarray's readers use, unless a value would overflow their 584-year range."""
     known = seconds[~np.isnat(seconds)].astype(np.int64)
     if np.abs(known).max(initial=0) >= np.iinfo(np.int64).max // 10**9:
         return seconds

@@ -22,7 +22,7 @@ from isotach.lazy import Axis, Label, LazyArray, labels_of
 from isotach.request import as_list, encode
 from isotach.store import connection_to
 
-# The keys under which a part of the result is the result of a part of the request.
+# The request keys that a lazy dataset allows: with these, any slice of the result can be fetched by a narrower request.
 _KEYS = (
     "variables", "units", "run", "member", "level", "lead", "time", "as_of", "timezone", "period", "box", "winds",
     "grid", "interpolation", "ensemble", "min_members", "snapshot",
@@ -121,7 +121,7 @@ def _describe(connection: Connection, request: dict[str, Any]) -> list[_Source]:
 
 
 def _schema_alone(connection: Connection, request: dict[str, Any]) -> pa.Schema:
-    """Takes `period` out of the request for an instant, where it is meant for the other variables."""
+    """Returns one variable's schema. If it is instantaneous, `period` is meant for others, and is dropped in place."""
     try:
         return connection.schema(encode(request | {"shape": "array"}))
     except InvalidError as error:
@@ -164,7 +164,11 @@ def _assemble(connection: Connection, sources: list[_Source]) -> xr.Dataset:
 
 
 def _renames(sources: list[_Source]) -> list[dict[str, str]]:
-    """Gives each kind of level, where there are several, and each rarer grid dimensions of its own."""
+    """Returns new names for each source's dimensions, where sources differ in level type or grid.
+
+    With several level types, `level` becomes `level_isobaric` and so on. The commonest grid keeps `lat` and `lon`, and
+    the next gets `lat_2` and `lon_2`.
+    """
     kinds = [source.axes.columns[0].attrs.get("level_type", source.axes.columns[0].name) for source in sources]
     several = len({kind for kind, source in zip(kinds, sources, strict=True) if "level" in source.axes.coords}) > 1
     grids = [

@@ -13,12 +13,12 @@ from isotach.errors import NoSpaceError
 
 Block = dict[Hashable, slice]
 
-MOST_VALUES = 16 << 20  # that are held at once, unless one chunk or one field has more
+MOST_VALUES = 16 << 20  # the most values held in memory at once, unless one chunk or one field has more
 _MOST_FIELDS = 4096
 
 
 def chunks_of(values: xr.Variable) -> dict[Hashable, int]:
-    """Returns the size of the source's chunks along each dimension. It is 1 where any cut is as good as another."""
+    """Returns the size of the source's chunks along each dimension, or 1 where the source is not chunked."""
     given: Mapping[Hashable, int | tuple[int, ...]] = values.chunksizes
     if not given and not values._in_memory:
         given = values.encoding.get("preferred_chunks", {})
@@ -26,7 +26,10 @@ def chunks_of(values: xr.Variable) -> dict[Hashable, int]:
 
 
 def fields_of(values: xr.Variable, plane: tuple[Hashable, ...]) -> Iterator[tuple[Block, slice, np.ndarray]]:
-    """Yields a block of the other dimensions, some of its fields in row-major order, and their float32 values."""
+    """Yields (block, part, float32 values) for all fields of a variable whose grid dimensions are `plane`.
+
+    `block` selects along the other dimensions. `part` says which of the block's fields, in row-major order, these are.
+    """
     outer = {dim: size for dim, size in values.sizes.items() if dim not in plane}
     chunks, shape = chunks_of(values), {dim: values.sizes[dim] for dim in plane}
     at_once = min(_MOST_FIELDS, max(1, MOST_VALUES // math.prod(shape.values())))
@@ -48,7 +51,10 @@ def _load(values: xr.Variable, plane: tuple[Hashable, ...]) -> np.ndarray:
 def _through_a_file(
     values: xr.Variable, plane: tuple[Hashable, ...], pieces: list[Block], count: int, at_once: int
 ) -> Iterator[tuple[slice, np.ndarray]]:
-    """Turns series into maps. Each piece of the grid is written with all its fields, and read back by fields."""
+    """Reads a source that is chunked as time series, and yields whole maps.
+
+    Each piece of the grid is written to a temporary file with all its fields, which are then read back a few at a time.
+    """
     with tempfile.TemporaryFile(prefix="isotach-") as file:
         starts = []
         for piece in pieces:

@@ -75,7 +75,11 @@ def _free_name(dataset: xr.Dataset, name: str) -> str:
 
 
 def _add_bounds(dataset: xr.Dataset) -> dict[Hashable, str]:
-    """Gives `valid_time` bounds. Where periods differ, it returns a time with bounds for each of their coordinates."""
+    """Adds time bounds for sums, means and extremes.
+
+    If the variables' periods differ, `valid_time` cannot carry the bounds. Each period coordinate then gets a time
+    coordinate of its own, and the result maps the name of the one to that of the other.
+    """
     names = sorted({variable.attrs.get("period_coordinate", "") for variable in dataset.data_vars.values()} - {""})
     own_times: dict[Hashable, str] = {}
     edge = _free_name(dataset, "bounds")
@@ -98,7 +102,7 @@ def _add_bounds(dataset: xr.Dataset) -> dict[Hashable, str]:
 
 
 def _add_grid_mapping(dataset: xr.Dataset) -> str | None:
-    """Returns the name of the mapping. Points have none, nor have cells that only their own positions can place."""
+    """Adds a CF grid mapping and returns its name, or None for points and for grids of no known projection."""
     if {"lat", "lon"} <= {*dataset.dims}:
         dataset.variables["lat"].attrs["axis"], dataset.variables["lon"].attrs["axis"] = "Y", "X"
         parameters = {"grid_mapping_name": "latitude_longitude", "crs_wkt": _EPSG_4326, **projections.WGS84}
@@ -117,7 +121,7 @@ def _add_grid_mapping(dataset: xr.Dataset) -> str | None:
 
 
 def _well_known_text(parameters: dict[str, Any]) -> dict[str, str]:
-    """CF leaves this optional, and so pyproj is."""
+    """Returns `crs_wkt` if pyproj is installed. CF does not require it."""
     try:
         return {"crs_wkt": require("pyproj").CRS.from_cf(parameters | {"longitude_of_prime_meridian": 0}).to_wkt()}
     except ModuleNotFoundError:

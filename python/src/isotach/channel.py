@@ -26,7 +26,7 @@ class Channel(Protocol):
     """Each method makes one attempt, and raises our own exceptions. Closing a generator cancels its call."""
 
     url: str
-    failed: bool  # from an unavailability until the next call succeeds
+    failed: bool  # set when a call finds it unavailable, until another call succeeds
 
     def get(self, ticket: bytes, *, aligned: bool = True) -> tuple[pa.Schema, Batches]:
         """Starts a DoGet. An empty batch is a heartbeat."""
@@ -48,7 +48,7 @@ class Channel(Protocol):
 
 
 class FlightChannel:
-    """It opens at the first call, and again after a failure."""
+    """The gRPC channel to one gateway. It connects at the first call, and again after a failure."""
 
     _owner: ClassVar[int | None] = None  # the process in which gRPC has started
 
@@ -77,7 +77,7 @@ class FlightChannel:
         ]
         headers = [(b"authorization", f"Bearer {token}".encode())] if token else []
         self._options = flight.FlightCallOptions(timeout=timeout, headers=headers)
-        # gRPC leaves buffers wherever they fall. Arrays are copied anyway, but Arrow's kernels need tables aligned.
+        # gRPC does not align its buffers. Arrays are copied anyway, but Arrow's kernels need aligned tables.
         aligned = pa.ipc.IpcReadOptions(ensure_alignment=pa.ipc.Alignment.DataTypeSpecific, use_threads=False)
         self._table_options = flight.FlightCallOptions(timeout=timeout, headers=headers, read_options=aligned)
         self._patient_options = flight.FlightCallOptions(headers=headers)
@@ -118,7 +118,7 @@ class FlightChannel:
         return self._attempt(lambda: reader.schema), self._batches(client, reader)
 
     def _batches(self, _client: flight.FlightClient, reader: flight.FlightStreamReader) -> Batches:
-        """It holds on to the client for as long as the call lasts."""
+        """Yields the batches. `_client` is passed only to keep it alive for as long as the call lasts."""
         try:
             for chunk in reader:
                 yield chunk.data

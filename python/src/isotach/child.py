@@ -54,7 +54,7 @@ class Child:
 
 
 class _Call:
-    """One use of a line. Unless the answer has been read to its end, the line is closed, which cancels the call."""
+    """One call to the child, on a socket of its own, called a line. Closing the line early cancels the call."""
 
     __slots__ = ("_deadline", "_is_over", "_left", "_line", "_process")
     closed = False  # for pyarrow, which reads this as a file

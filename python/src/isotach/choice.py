@@ -48,7 +48,7 @@ class Choice:
         return cut.assign_coords({lon.name: (lon.dims, lons.astype(lon.dtype), lon.attrs)})
 
     def of_fields(self, keys: Mapping[str, xr.Variable], is_static: bool) -> dict[str, xr.Variable]:
-        """Says for each flag that applies to a variable which of its fields it lets in."""
+        """Returns a mask of a variable's chosen fields for each of levels, members and leads that applies to it."""
         wanted = {}
         if self.levels and "value" in keys:
             near = np.isclose(keys["value"].values[..., None], self.levels, rtol=2e-7, atol=0).any(axis=-1)
@@ -69,5 +69,5 @@ def _within(key: xr.Variable, ranges: Ranges) -> xr.Variable:
 
 
 def as_slice(positions: np.ndarray) -> slice | np.ndarray:
-    """A lazy array reads a slice sooner than a list of the same positions."""
+    """Turns consecutive positions into a slice, which a lazy array reads faster than a list."""
     return slice(positions[0], positions[-1] + 1) if (np.diff(positions) == 1).all() else positions

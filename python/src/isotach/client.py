@@ -239,7 +239,7 @@ class Client:
 
     @completing(FileKeys)
     def save_file(self, dataset: str, path: str, to: str | os.PathLike[str], **keys: Unpack[FileKeys]) -> None:
-        """Is `read_file` into a new local file, a megabyte at a time."""
+        """Like `read_file`, but writes to a new local file, a megabyte at a time."""
         _, batches = self._connection.get(_file_ticket(dataset, path, keys))
         stations.save(batches, Path(to).expanduser())
 

@@ -1,4 +1,4 @@
-"""The calls under the client. They take JSON, raise our own exceptions, and move on when a gateway fails."""
+"""The low-level calls behind `Client`. They take JSON, raise our own exceptions, and fail over between gateways."""
 
 import contextlib
 import dataclasses
@@ -90,7 +90,7 @@ class Connection:
                 self._current, self._answered, channel.failed = channel, True, False
                 return result
             if len(failures) == len(self._channels):
-                # Whoever has never had an answer more likely has the wrong address than a restart to sit out.
+                # If no gateway has ever answered, a wrong address is likelier than a restart, so do not wait.
                 patience = min(self.settings.patience, self.settings.timeout or math.inf) if self._answered else 0
                 deadline = min(deadline, time.monotonic() + patience)
                 if time.monotonic() >= deadline:
@@ -133,7 +133,7 @@ class Connection:
         return schema, self._resuming(channel, batches, ticket, schema)
 
     def _resuming(self, channel: Channel, batches: Batches, ticket: bytes, schema: pa.Schema) -> Batches:
-        """After a break, it asks for the same snapshot, whose rows are the same everywhere, and skips those it had."""
+        """Yields the batches. If the stream breaks, it asks again for the same snapshot and skips the rows it had."""
         rows, resumed = 0, None
         while True:
             try:
@@ -187,7 +187,7 @@ class Connection:
         return _small_array(answers[0]) if answers else None
 
     def small_arrays(self, tickets: Sequence[bytes]) -> list[np.ndarray | None]:
-        """Is `small_array` for each of some requests, in one call. It raises the first error."""
+        """Does `small_array` for several requests in one call. It raises the first error."""
         answers = self._persist(_answers, "many_values", b"[%s]" % b",".join(tickets))
         return [None if answer == b"-" else _small_array(answer) for answer in answers]
 
@@ -257,7 +257,11 @@ def _put(channel: Channel, command: bytes, schema: pa.Schema, messages: Messages
 
 
 def _resume(channel: Channel, ticket: bytes, schema: pa.Schema, skip: int) -> tuple[Channel, Batches, Any]:
-    """Succeeds only with new rows or the end, so a request that kills every gateway is not sent for ever."""
+    """Restarts a broken stream, skipping `skip` rows, and returns the channel, the stream and its first new batch.
+
+    It reads up to that batch, or the end, before it returns. So a request that crashes every gateway counts as a
+    failure each time, and is not retried for ever.
+    """
     found, batches = channel.get(ticket)
     if found.equals(schema, check_metadata=True):
         for batch in batches:

@@ -28,7 +28,7 @@ def named_by(variable: xr.Variable, attribute: str) -> Any:
 
 
 def as_texts(attrs: Mapping[Hashable, Any]) -> dict[str, str]:
-    """Returns attributes as the gateway takes them. The start of a long one says enough."""
+    """Returns attributes as text for the gateway. Long values are cut short."""
     return {
         str(key): str(value).lower() if isinstance(value, bool | np.bool_) else str(value)[:_LONGEST_ATTRIBUTE]
         for key, value in attrs.items()
@@ -76,7 +76,10 @@ def _is_x(axis: xr.DataArray) -> bool:
 
 
 def _curvilinear(lat: xr.DataArray, lon: xr.DataArray) -> tuple[dict[str, np.ndarray], dict[Hashable, slice]]:
-    """Lets the columns follow x, as vectors along the grid do, and reverses the rows of a mirror image of the map."""
+    """Orients a curvilinear grid, and returns what `grid_of` does.
+
+    Columns run along increasing x, as grid-relative winds assume. Rows are reversed if the map would be a mirror image.
+    """
     x = lat[lat.dims[1]]
     columns = slice(None, None, -1 if _is_x(x) and "units" in x.attrs and x[0] > x[-1] else 1)
     lats, lons = np.asarray(lat, np.float64)[:, columns], np.asarray(lon, np.float64)[:, columns]

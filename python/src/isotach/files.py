@@ -143,7 +143,7 @@ def stream(form: Format, path: Path, connection: Connection, ticket: bytes) -> N
         ]
         for region, block in blocks(axes, chunks, batches):
             for column, variable, values in zip(axes.columns, variables, block, strict=True):
-                # A column only repeats along the dimensions that it lacks.
+                # A column is constant along the dimensions that it lacks, so write it from their first block only.
                 if all(part.start == 0 for dim, part in region.items() if dim not in column.dims):
                     own = values[tuple(slice(None) if dim in column.dims else 0 for dim in region)]
                     variable[tuple(region[dim] for dim in column.dims) or ...] = own
@@ -184,7 +184,7 @@ def _attributes(variable: "xarray.Variable") -> dict[str, Any]:
 
 
 def _chunks(sizes: dict[str, int], cells: int) -> dict[str, int]:
-    """Takes dimensions whole from the last backwards, so that a block is consecutive in the stream."""
+    """Returns chunk sizes that fill the last dimensions first, so that each block is contiguous in the stream."""
     chunks = {}
     for dim, size in reversed(sizes.items()):
         chunks[dim] = max(1, min(size, cells))

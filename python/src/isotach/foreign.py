@@ -50,4 +50,4 @@ def _stop_all() -> None:
     if streams := list(_streams):
         for stream in streams:
             stream.stop()
-        time.sleep(_SECONDS_TO_LEAVE)  # for a thread that still has to be refused
+        time.sleep(_SECONDS_TO_LEAVE)  # lets a reading thread get its error and leave Python code

@@ -44,7 +44,7 @@ def write(path: Path, connection: Connection, ticket: bytes) -> None:
             window = rasterio.windows.Window.from_slices(region[down], region[across])
             for i, column in enumerate(axes.columns):
                 own = column.dims[:-2]
-                if any(at[dim] for dim in outer if dim not in own):  # the column only repeats along those
+                if any(at[dim] for dim in outer if dim not in own):  # it is constant along those dimensions
                     continue
                 index = np.ravel_multi_index([at[dim] for dim in own], [axes.sizes[dim] for dim in own]) if own else 0
                 band = 1 + sum(counts[:i]) + int(index)

@@ -113,8 +113,9 @@ class LazyArray(BackendArray):
             _REQUEST_KEYS[axis.dim]: [_spell(axis.dim, label) for label in chosen]
             for axis, chosen in zip(self._axes, labels, strict=True)
         }
-        # Each label is held by some run, but perhaps not by those asked for. A list refuses that; a range does not.
-        # The server also refuses a piece in which the period can nowhere be made, such as lead 0 of a running total.
+        # A label may exist only in runs other than those asked for. The server refuses that in a list, so try a range
+        # next. It also refuses a piece in which the period cannot be computed at all, such as lead 0 of a running
+        # total. Such a piece is all NaN.
         for selection in (lists, {key: slice(values[0], values[-1]) for key, values in lists.items()}):
             try:
                 schema, values = arrays.fetch(self._connection, encode(request | selection))

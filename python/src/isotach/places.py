@@ -1,6 +1,6 @@
 """Points, areas and observations in the forms that Python users have them.
 
-The server has the one reader of these. It also picks the columns of a table, so all are sent.
+Only the server parses and checks them. It also picks the columns of a table, so all columns are sent.
 """
 
 import base64
@@ -128,7 +128,7 @@ def _pair(point: Any) -> Any:
 
 
 def _geojson(shapes: Any) -> Any:
-    """Takes a geometry or a GeoDataFrame. Row numbers make no ids, lest they hide a column of names."""
+    """Converts a geometry or GeoDataFrame. Plain row numbers are dropped as ids, so that a name column can serve."""
     if getattr(shapes, "crs", None) is not None:
         shapes = shapes.to_crs("EPSG:4326")
     geojson = shapes.__geo_interface__
@@ -150,7 +150,7 @@ def _table(table: Any) -> Any:
             levels = [(name or "label", table.index.get_level_values(i)) for i, name in enumerate(table.index.names)]
             columns += [(name, level) for name, level in levels if name not in table.columns]
             if table.index.nlevels == 1 and table.index.dtype.kind != "M" and "label" not in table.columns:
-                columns.append(("label", table.index))  # the name for an id that yields to all others
+                columns.append(("label", table.index))  # the server's last choice for the id column
     elif isinstance(table, Mapping):
         if isinstance(table.get("type"), str) or table.keys() == {"text"}:
             return table

@@ -229,7 +229,7 @@ def _draw_lines(ax: Any, panel: _Panel, along: str, style: dict[str, Any]) -> No
 
 def _draw_plume(ax: Any, statistics: dict[str, xr.DataArray], along: str, style: dict[str, Any]) -> list[Any]:
     """Shades between statistics that mirror each other, and draws the others and members as lines."""
-    if "dataset" in next(iter(statistics.values())).coords:  # the steps that only another dataset has are no gaps
+    if "dataset" in next(iter(statistics.values())).coords:  # steps that only another dataset has would break the line
         present = np.any([array.notnull().transpose(along, ...).values for array in statistics.values()], axis=0)
         present = present.reshape(len(present), -1).any(axis=1)
         statistics = {key: array.isel({along: present}) for key, array in statistics.items()}

@@ -19,7 +19,8 @@ PROTOCOL = 1
 _SECONDS_TO_STOP = 5
 _SOCKET_BYTES = 1 << 20
 
-# A fork must not copy a socket that is not yet listed, or the child would not see its parent go.
+# Held while a socket is made and recorded. A fork in between would keep an unrecorded copy of it open, and the child
+# would not notice when its parent ends.
 _lock = threading.RLock()
 _processes: "weakref.WeakSet[Process]" = weakref.WeakSet()
 
@@ -27,7 +28,7 @@ _processes: "weakref.WeakSet[Process]" = weakref.WeakSet()
 class Process:
     """One child. It ends when this is closed or collected, or when Python ends in any way.
 
-    Each call has a socket to itself, its line, and closing that cancels the call.
+    Each call has a socket to itself, called a line. Closing the line cancels the call.
     """
 
     def __init__(self, settings: Mapping[str, Any], flags: Sequence[str]) -> None:

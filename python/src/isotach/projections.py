@@ -101,7 +101,7 @@ def _fit_lattice(cells: _Cells, plane: np.ndarray) -> tuple[complex, np.ndarray]
 
 
 def _tangent_parallel(cells: _Cells, earth: dict[str, float]) -> float:
-    """Improves on the latitude of the middle by Gauss and Newton's method."""
+    """Fits the standard parallel of a Lambert grid by Gauss-Newton, starting from the latitude of the grid's middle."""
     parallel, nudge = cells.lat[_middle(cells)] or 0.1, 1e-4
     for _ in range(8):
         here, beside = (

@@ -23,7 +23,7 @@ class Verbatim:
 
 
 def _plain(value: Any) -> Any:
-    """Takes one step from a value that JSON lacks towards one that it has."""
+    """Converts a value that JSON cannot hold into a simpler one. The encoder calls it again until the value fits."""
     if isinstance(value, np.ndarray | np.generic):
         return _from_numpy(np.asarray(value))
     if isinstance(value, Verbatim):

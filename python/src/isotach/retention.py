@@ -78,7 +78,7 @@ class Retention:
 
 
 def _seconds(key: str, span: Span) -> int:
-    """Takes no bare number: one that meant days would lose data."""
+    """Converts a span to seconds. A bare number is refused: if it meant days, data would expire far too early."""
     has_unit = isinstance(span, np.timedelta64) and np.datetime_data(span.dtype)[0] != "generic"
     plain = span.astype("timedelta64[s]").item() if isinstance(span, np.timedelta64) and has_unit else span
     if not isinstance(plain, dt.timedelta):

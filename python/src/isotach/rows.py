@@ -112,7 +112,7 @@ def _union(known: np.ndarray | None, column: pd.Series) -> np.ndarray:
 def _scratch(shape: tuple[int, ...], dtype: type, fill: float) -> np.ndarray:
     with tempfile.TemporaryFile(prefix="isotach-") as file:
         field = np.full(shape[1:], fill, dtype).data
-        for _ in range(shape[0]):  # written, so that a full disk is an error here and no signal later
+        for _ in range(shape[0]):  # not left sparse: a full disk must be an error here, not a SIGBUS later
             file.write(field)
         file.flush()
         return np.asarray(np.memmap(file, dtype, "r+", shape=shape))

@@ -1,7 +1,7 @@
 """Arrays in memory that a child process has filled.
 
-The child uses a buffer again once its array has been collected. A fork copies that array, so it first makes the
-buffer private to each process, for good. ctypes maps the memory, because `mmap.mmap` cannot change a mapping in place.
+The child reuses a buffer once its array has been collected. After a fork, two processes hold that array, so before each
+fork the buffers in use are remapped as private and never reused. This takes ctypes: `mmap.mmap` cannot remap in place.
 """
 
 import ctypes

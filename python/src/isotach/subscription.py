@@ -25,7 +25,7 @@ class Subscription:
 
     def __init__(self, connection: Connection, dataset: str, after: int, timeout: float | None) -> None:
         self._connection, self._dataset, self._timeout = connection, dataset, timeout
-        self._after, self._had = after, 0  # all events up to a commit have been given, and this many more
+        self._after, self._had = after, 0  # delivered so far: all events up to commit _after, and _had more
         self._start()
 
     def _start(self) -> None:

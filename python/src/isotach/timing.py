@@ -54,9 +54,10 @@ class Clock:
         self.names = [str(coord.name) for coord in (lead, valid) if coord is not None]
 
     def timing(self, statistic: str, period: Any, unsaid: Any = None) -> Timing:
-        """Takes what the attributes say that the values are of their period, and the caller's word on that period.
+        """Returns the run, lead and period of the variable's fields.
 
-        `unsaid` is the period to take if neither that word nor the coordinates give one.
+        `statistic` comes from the attributes, such as "sum". `period` is the caller's, and overrides the coordinates.
+        `unsaid` is the period to use if neither the caller nor the coordinates give one.
         """
         name = self._array.name
         if self._run is None and self._valid is None:
@@ -102,7 +103,7 @@ class Clock:
     def _at_ends(
         self, run: xr.Variable, lead: xr.Variable | None
     ) -> tuple[xr.Variable, xr.Variable | None, xr.Variable | None]:
-        """Moves a time, which may be anywhere within its bounds, to their end. Also returns their length."""
+        """Moves times that have CF bounds to the end of their interval. Returns run, lead and the interval's length."""
         for coordinate, read in ((self._valid, _moments), (self._lead, _spans)):
             if coordinate is None or (bounds := self._bounds_of(coordinate)) is None:
                 continue

@@ -290,5 +290,5 @@ def _batches(values: np.ndarray) -> Iterator[pa.RecordBatch]:
 
 
 def _gaps(keys: Mapping[str, np.ndarray]) -> np.ndarray:
-    """A result pads its gaps with NaN, under labels that may be missing too."""
+    """Marks the fields with a missing run, lead, period, member or level, as the NaN padding of a result has."""
     return np.asarray(np.isnan([keys[name] for name in keys if name != "to"]).any(axis=0))

@@ -18,7 +18,8 @@ from isotach.errors import InvalidError, IsotachError
 from isotach.receipt import Receipt
 from isotach.store import connection_to
 
-# `isotach inspect` takes none of the first row, and would refuse a file that holds nothing of the second.
+# Flags that are not passed to `isotach inspect`. It does not know those of the first row, and with those of the second
+# it would refuse a file in which they match nothing.
 _NOT_FOR_INSPECTION = {
     *("analysis", "open", "replace", "layouts", "keep_going", "published", "split"),
     *("variables", "levels", "members", "leads", "box"),
@@ -88,7 +89,7 @@ def _load(settings: Settings, dataset: str, flags: dict[str, Any], paths: list[s
 def _backfill(
     spark: SparkSession, load: Callable[[tuple[str, bytes]], _Outcome], folder: Path, tasks: int
 ) -> list[_Outcome]:
-    """Gives each task a share of the runs. Its journal goes out and comes back with it, as executors do not last."""
+    """Gives each task a share of the runs. Journals live on the driver, and travel with the tasks to executors."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     journals = {f"{number}/{tasks}": folder / f"{number}-of-{tasks}.jsonl" for number in range(1, tasks + 1)}
     shares = [(share, path.read_bytes() if path.exists() else b"") for share, path in journals.items()]
