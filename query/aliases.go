@@ -23,6 +23,6 @@ type (
 	StoredMaps = exec.StoredMaps
 	// StoredPlane is one of those fields.
 	StoredPlane = exec.StoredPlane
-	// Cells is those of a map that its table has, in order.
+	// Cells lists the cells of a map that appear in its table, in order.
 	Cells = space.Cells
 )

@@ -13,8 +13,9 @@ import (
 	"isotach/query/internal/stage"
 )
 
-// Filter returns a test of the values of some coordinates of a table, which fails if no row that has them is wanted.
-// Times count seconds, and null is NaN. The test is nil if those coordinates do not matter.
+// Filter takes the names of some coordinates of a table, and returns a test of their values. The test is false if no row
+// with those values is wanted. Times are in seconds, and null is NaN. The test is nil if those coordinates do not
+// matter.
 type Filter func(columns ...string) func(values ...float64) bool
 
 // The coordinates that an excerpt tests together.
@@ -25,15 +26,15 @@ var (
 	cellColumns   = []string{"lat", "lon"}
 )
 
-// Excerpt is some rows of a plan's table. They are chosen once the request has been planned, so they are the very rows
-// of the whole table. Keys would not do: lead changes which run is best, and time moves the spans of over.
+// Excerpt is some rows of a plan's table. They are chosen after planning, so they equal those rows of the whole table.
+// Narrowing the request instead would change values: lead changes which run is best, and time moves the spans of over.
 // It is not safe for concurrent use.
 type Excerpt struct {
 	plan *Plan
 	// cube has the members and levels that are left. It is nil where nothing can be left out: for scores, for several
 	// datasets, and for a part.
 	cube *stage.Cube
-	// times are the places of the calendar that are left, and places shows only the cells that are.
+	// times has the positions in the calendar that are left, as outer*Inner + inner. places has only the cells that are left.
 	times  []int32
 	places *space.Places
 	pool   *memberPool
@@ -91,7 +92,8 @@ func (x *Excerpt) timeValues(place int32) (values [3]float64, exists bool) {
 	return values, false
 }
 
-// Decides reports whether every row passes the tests of a condition on these columns.
+// Decides reports whether the excerpt has fully applied a condition on these columns, so that the caller need not test
+// the rows again.
 func (x *Excerpt) Decides(columns []string) bool {
 	within := func(axis []string) bool {
 		return !slices.ContainsFunc(columns, func(name string) bool { return !slices.Contains(axis, name) })
@@ -120,7 +122,7 @@ func (x *Excerpt) shown() *stage.Cube {
 // IsAnalysis reports whether the result is of an analysis.
 func (p *Plan) IsAnalysis() bool { return p.outlines[0].Analysis }
 
-// Grid returns the one that the result is a map of, or nil.
+// Grid returns the grid of the result, or nil if the result is no map.
 func (p *Plan) Grid() *grid.Grid {
 	if places := p.outlines[0].Places; places.IsMap() {
 		return places.Grid

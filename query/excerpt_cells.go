@@ -61,7 +61,7 @@ func mayPass(axis []float64, test func(...float64) bool) []bool {
 	return small.Collect(axis, func(value float64) bool { return test(value) })
 }
 
-// zoom replaces the plan with one for the smallest window that has some stretches, and returns their places in that.
+// zoom plans the request again for the smallest window that holds the stretches. It returns their positions in that window.
 func (x *Excerpt) zoom(ctx context.Context, e *Engine, stretches []small.Interval) ([]small.Interval, error) {
 	old, r := x.places, *x.plan.request
 	width := len(old.Window.Cols)

@@ -11,22 +11,22 @@ import (
 
 // Aggregate is a statistic across members that skips those which are missing.
 type Aggregate struct {
-	// Column is one of the table, or negative to count rows.
+	// Column is the index of a column of the table, or negative to count rows.
 	Column int
-	// Statistic is as the key ensemble has it.
+	// Statistic is written as for the key ensemble, such as "mean".
 	Statistic string
 }
 
 // memberPool is an excerpt's rows, taken together across members.
 type memberPool struct {
 	cube *stage.Cube
-	// aggregates has a column of the cube for each, or nil for the number of rows.
+	// aggregates has the column that computes each Aggregate, or nil for one that counts rows.
 	aggregates []*stage.Column
 }
 
-// Pooled returns an excerpt whose rows are grouped by some columns. After those of the table, it has a float32 column
-// for each aggregate. It is nil unless the rows of each group differ in their member alone, and the engine can work out
-// every aggregate.
+// Pooled answers a GROUP BY on the columns keys. The excerpt that it returns has the table's columns, and then a float32
+// column for each aggregate. It is nil unless the rows of each group differ only in their member, and the engine can
+// work out every aggregate.
 func (x *Excerpt) Pooled(ctx context.Context, keys []int, aggregates []Aggregate) *Excerpt {
 	if len(x.times) == 0 || !x.cube.HasMembers() || !x.identifies(keys) {
 		return nil
@@ -56,7 +56,7 @@ func (x *Excerpt) Pooled(ctx context.Context, keys []int, aggregates []Aggregate
 	return &pooled
 }
 
-// acrossMembers returns a column for each statistic of one of the table's, or nil.
+// acrossMembers returns a column for each statistic of one column of the table, or nil if the engine cannot compute them.
 func (x *Excerpt) acrossMembers(ctx context.Context, column int, statistics []string) []*stage.Column {
 	c, variable := *x.cube, column-x.Coordinates()
 	// The engine averages directions on the circle, and SQL does not.
@@ -75,7 +75,7 @@ func (x *Excerpt) Coordinates() int {
 	return x.plan.schema.NumFields() - len(x.plan.outlines[0].Columns)
 }
 
-// identifies reports whether some columns tell apart all rows but those of different members.
+// identifies reports whether grouping by the columns keys puts together only rows that differ in nothing but their member.
 func (x *Excerpt) identifies(keys []int) bool {
 	grouped := map[string]bool{}
 	for _, key := range keys {
@@ -104,7 +104,7 @@ func (x *Excerpt) identifiesPlaces(grouped map[string]bool) bool {
 	}
 }
 
-// differ reports whether no two labels of an axis agree in all of its columns that are grouped.
+// differ reports whether all labels of an axis are still distinct if only its grouped columns are compared.
 func differ(length int, values func(int) []float64, columns []string, grouped map[string]bool) bool {
 	seen := map[[3]uint64]bool{}
 	for i := range length {

@@ -14,15 +14,15 @@ import (
 	"isotach/query/request"
 )
 
-// Stream emits one or more columns of one of several parts of the rows, as Plan.Stream does. The parts are of about
-// the same size, and each has the members of a few times. Only the variables that are asked for are read.
+// Stream emits the given columns, at least one, for one part of the rows, as Plan.Stream does. The parts are of about
+// the same size, and are cut by time first. Only the variables that are asked for are read.
 func (x *Excerpt) Stream(ctx context.Context, part request.Part, columns []int, emit func(arrow.RecordBatch) error) error {
 	if x.cube == nil {
 		return x.streamWhole(ctx, part, columns, emit)
 	}
 	ctx = x.plan.hold.With(ctx)
 	defer x.plan.hold.Release()
-	// A time is cut into as many shares as there are parts.
+	// Each time is cut into as many shares as there are parts, so every part takes exactly len(x.times) consecutive shares.
 	of := int(part.Of)
 	for from, end := int(part.Index)*len(x.times), int(part.Index+1)*len(x.times); from < end; {
 		times := small.Interval{From: from / of, To: from/of + 1}
@@ -55,7 +55,7 @@ func (x *Excerpt) streamWhole(ctx context.Context, part request.Part, columns []
 type reading struct {
 	outline *result.Outline
 	table   *result.Table
-	// program computes the variables that are wanted, if there are any. whole has all, and so says which rows there are.
+	// program computes the variables that are wanted, if any are. whole has all variables, and so decides which rows exist.
 	program, whole                 *exec.Program
 	computes, isPooled, countsRows bool
 }
@@ -111,7 +111,7 @@ func (r *reading) stream(ctx context.Context, units small.Interval, emit func(ar
 	})
 }
 
-// complete gives a slab the planes that only other variables have, and the number of rows in each group.
+// complete marks the planes that exist only for variables that were not read, and adds the column that counts each group's rows.
 func (r *reading) complete(ctx context.Context, s *exec.Slab) error {
 	if !r.countsRows && !slices.Contains(s.Present, false) {
 		return nil

@@ -63,7 +63,7 @@ func (p *Plan) Fill(ctx context.Context, values []float32) error {
 	})
 }
 
-// Axes returns those of an array as a client reads them: lists are []any, and numbers are float64.
+// Axes returns the array's axes as a client decodes them from JSON: lists are []any, and numbers are float64.
 func (p *Plan) Axes() (axes request.Axes, err error) {
 	text, _ := p.schema.Metadata().GetValue(request.AxesKey)
 	err = json.Unmarshal([]byte(text), &axes)

@@ -23,7 +23,7 @@ import (
 
 // This file plans the other requests whose variables a request uses, as in before.t2m or gfs.t2m.
 
-// scope is the inputs that a step has declared, and then those of the steps around it.
+// scope is a chain of the steps that declare inputs, innermost first. An input's name is looked up along it.
 type scope struct {
 	step   *step
 	around *scope
@@ -42,11 +42,12 @@ func (s *scope) find(name string) (*request.Request, *scope) {
 // inputUse is what a step asks of an input.
 type inputUse struct {
 	request *request.Request
-	// around is the use for which that step is planned, if it is part of an input itself.
+	// around is set if that step itself belongs to an input. The chain of them shows a cycle.
 	around *inputUse
 	asOf   timeline.AsOf
 	needs  timeline.Needs
-	// repeats is set if it is the requests before a then, for other runs. Like them, it makes maps before it takes points.
+	// repeats is set for an input of a then that names no dataset. Such an input repeats the requests before the then
+	// for other runs: see repeatSteps. Like those requests, it makes maps before it takes points.
 	repeats bool
 }
 
@@ -141,7 +142,8 @@ func isPlain(r *request.Request) bool {
 	return reflect.ValueOf(rest).IsZero() && !r.Run.Is(timeline.BestRun)
 }
 
-// spellOut returns a copy of an input with all that it leaves unsaid, and the scope in which to plan that.
+// spellOut returns a copy of an input with its defaults filled in, such as its dataset and variables, and the scope in
+// which to plan it.
 func (s *step) spellOut(name string, given *request.Request, declared *scope) (*request.Request, *scope) {
 	own, owner := given.Chain(), declared.step
 	switch {
@@ -164,8 +166,8 @@ func (s *step) spellOut(name string, given *request.Request, declared *scope) (*
 	return own, declared
 }
 
-// repeatSteps is for an input of a then that names no dataset. It reads the requests up to last again, for its own
-// runs, and goes on from their result.
+// repeatSteps builds the request for an input of a then that names no dataset. It repeats the steps up to last with the
+// input's own runs, and applies the input's other keys to their result.
 func (s *step) repeatSteps(name string, own *request.Request, last *step) *request.Request {
 	var first *request.Request
 	if rest := (request.Request{Run: own.Run, AsOf: own.AsOf}); !isPlain(own) {
@@ -213,7 +215,8 @@ func (s *step) planResult(ctx context.Context, name string, r *request.Request, 
 	if r.Variables == nil {
 		r.Variables = s.variablesUsed(name, r)
 	}
-	// A climatology is of its own times, and answers for any.
+	// A climatology is made from its own range of times and answers for any valid time, so it is not narrowed to the
+	// step's times.
 	isClimate := r.TakesClimatology() || r.Time.IsZero() && timeline.StoredView(s.snapshots[r.Dataset[0]], s.asOf).Climate != nil
 	if isClimate {
 		follows, use.needs.Period = nil, 0
@@ -249,12 +252,12 @@ func (s *step) planResult(ctx context.Context, name string, r *request.Request, 
 	return input, err
 }
 
-// narrowTimes limits an input to the times that the step needs, and makes its spans end at those. One whose result
-// is to be interpolated keeps its times.
+// narrowTimes limits an input to the times that the step needs, and makes the input's spans end at those times. If the
+// input will be interpolated in time, it keeps all its times.
 func (s *step) narrowTimes(input *request.Request, interpolated bool) error {
 	first, last := s.times.ValidRange()
 	reach := s.times.LongestPeriod()
-	var spans *request.Request // the last that takes some
+	var spans *request.Request // the last request in the chain that has spans of some length
 	for r := input; r != nil; r = r.Next() {
 		o, err := timeline.ParseOver(r, time.UTC)
 		if err != nil {

@@ -37,7 +37,7 @@ type Plan struct {
 	snapshots []int64
 	producers []producer
 	outlines  []*result.Outline // of each producer's result
-	units     small.Interval    // of all producers, end to end
+	units     small.Interval    // those to produce, counted through all producers in turn
 	table     *result.Table     // nil for an array
 	schema    *arrow.Schema
 	// hold has the plan's memory in the budget of the call that made it, until the result has been read.

@@ -69,7 +69,7 @@ func (p *planner) plan(ctx context.Context, r *request.Request, around *scope, u
 	}
 }
 
-// within makes a request's own key the one that is to blame for an error of a request inside it.
+// within blames an error of a nested request on the outer request's key, such as "then", if inside is set.
 func within(key string, inside bool, err error) error {
 	if !inside || fault.KindOf(err) == fault.Internal || fault.KindOf(err) == fault.Corrupt || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
@@ -120,7 +120,7 @@ func (s *step) selectAndDerive(ctx context.Context, dataset int, like []*stage.F
 	if err := s.parseVertical(); err != nil {
 		return err
 	}
-	// Neighbouring levels come from the same stored ones, and so do periods that are differences of running totals.
+	// Neighbouring interpolated levels read the same stored levels, and consecutive periods read the same running totals.
 	s.cube.SharesFields = s.cube.SharesFields || s.vertical != nil || s.r.Period != ""
 	if err := s.bindFormulas(like); err != nil {
 		return err
@@ -194,7 +194,7 @@ func (s *step) inheritKeys() {
 	s.r = &r
 }
 
-// placed returns the last of the requests before this one that says where to read, or else the first.
+// placed returns the last request before this step that says where to read. If none does, it returns the first request.
 func (s *step) placed() *request.Request {
 	for s = s.before; s.before != nil && !s.r.HasPlaces(); {
 		s = s.before
@@ -218,7 +218,7 @@ func (s *step) parseVariables(ctx context.Context) error {
 		return fault.TooLarge.Errorf("%d are more than the limit of %d", len(variables), stage.MaxColumns)
 	}
 	s.formulas = make([]*stage.Formula, len(variables))
-	var names []string // that units may use
+	var names []string // the names that the key units may refer to
 	for i, variable := range variables {
 		var err error
 		if s.formulas[i], err = stage.NewFormula(ctx, s.view, variable); err != nil {
@@ -349,7 +349,7 @@ func (s *step) originOf(ctx context.Context, in *timeline.Source) (stage.Origin,
 	return stage.NewComputedOrigin(ctx, in, result, s.cube)
 }
 
-// checkOneGrid refuses an expression whose inputs share no cells, where the cells of areas are what it is worked out on.
+// checkOneGrid refuses an expression over areas whose inputs are on different grids, as it is worked out cell by cell.
 func checkOneGrid(f *stage.Formula, column *stage.Column, c *stage.Cube) error {
 	if c.Space != nil || c.Grouping == nil || len(f.Inputs) == 1 {
 		return nil

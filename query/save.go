@@ -80,7 +80,7 @@ func (e *Engine) Save(ctx context.Context, r *request.Request, dataset string, r
 // keeping is the grid on which a result's maps are stored.
 type keeping struct {
 	grid *grid.Grid
-	// part is set if the maps fill only that much of it.
+	// part is set if the maps cover only this window of the grid.
 	part *grid.Window
 }
 

@@ -19,7 +19,7 @@ type scoring struct {
 	observed *observed // nil against an analysis
 	// areas gather the observations, if those are scored by area.
 	areas *space.Areas
-	// inside has, for each of them, 1 for the stations that it holds.
+	// inside has, for each area, a weight for each station: 1 if the station lies in the area, else 0.
 	inside [][]float32
 }
 

@@ -59,7 +59,8 @@ func withStations(ctx context.Context, given *request.Request, snapshots map[str
 	if err := alone.CheckVerify(); err != nil {
 		return nil, err
 	}
-	// Which reports are needed follows from a plan of the forecast alone. At a point, it may have several grids.
+	// A plan of the forecast alone says which reports are needed. It reads a dummy point, since a map would refuse
+	// several grids.
 	alone.Verify, alone.Areas, alone.Reduce = nil, nil, ""
 	alone.Points = &places.Points{Lat: []float64{0}, Lon: []float64{0}}
 	forecasts, _, err := (&planner{snapshots: snapshots}).plan(ctx, &alone, nil, nil)
@@ -129,7 +130,7 @@ func stationPoints(ctx context.Context, snapshot *store.Snapshot, keys []byte) (
 	return points, err
 }
 
-// observe returns the verification of some forecasts by the reports at their valid times.
+// observe returns a copy of the request's Verify whose observations are the stored reports at the forecasts' valid times.
 func observe(ctx context.Context, truth *store.Snapshot, r *request.Request, forecasts []*stage.Cube) (*request.Verify, error) {
 	first := forecasts[0]
 	v := new(*r.Verify)

@@ -21,19 +21,22 @@ type tally struct {
 	// cases has a column for each term of each variable.
 	cases  *exec.Program
 	result *stage.Cube
-	// positions has, for each time of the cases, that of its score. It is -1 if there is no truth.
+	// positions has, for each result time of the cases, its position in the calendar of scores. It is -1 if there is no
+	// truth then.
 	positions []int32
-	// shares says how the places of the cases add up. It is nil if each has scores of its own.
+	// shares says how the places of the cases are added up. It is nil if each place has scores of its own.
 	shares sharing
 }
 
-// sharing visits the weights that stretches of some cases' places have in each place of the result.
+// sharing says how places of the cases count towards places of the result, such as cells towards areas. It calls visit
+// with a place of the result and the weights of consecutive places of the cases, starting at places.From+first.
 type sharing func(places small.Interval, visit func(place, first int, weights []float32))
 
-// sums are those of a slab of the result, by plane, variable and place: of each term, and then the number of cases.
+// sums holds the sums for one slab of the result, by plane, variable and place. Each entry has a sum for each term, and
+// then the number of cases.
 type sums struct {
 	slab        *exec.Slab
-	first, size int // of its planes
+	first, size int // the slab's first plane in the result, and its number of planes
 	values      []float64
 }
 
@@ -159,7 +162,8 @@ func (t *tally) sumShares(s *exec.Slab, to *sums) (parts []partSums) {
 			for column := range s.Values {
 				values := s.Output(column)[plane*n+first:][:len(weights)]
 				sum, total := stats.WeightedSum(values, weights)
-				// The first term is each case's own weight. Mostly those are all 1, and then every cell is a case.
+				// The first term is each case's own weight. Mostly those are all 1, and then the cases need not be
+				// counted one by one.
 				if column%terms == 0 {
 					if count = cells; sum != total || t.scores.Wants(score.Weight) {
 						count = countCases(values, weights)

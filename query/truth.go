@@ -17,7 +17,8 @@ import (
 
 // This file reads an analysis or a climatology exactly as a forecast is read, so that like is compared with like.
 
-// readAlike returns a stage for each of a forecast's columns that gives the same of the dataset that a key of verify names.
+// readAlike returns, for each column of a forecast, a stage that reads and reduces another dataset in the same way. key
+// is the key of verify that names that dataset: "against" or "normal".
 func readAlike(ctx context.Context, forecast *step, key string, named request.Truth) (stages []stage.Stage, err error) {
 	c, truth := forecast.cube, timeline.StoredView(forecast.snapshots[named.Dataset], timeline.AsOf{})
 	if !truth.Analysis() {
@@ -32,7 +33,9 @@ func readAlike(ctx context.Context, forecast *step, key string, named request.Tr
 	for i, like := range forecast.formulas {
 		expression := like.Expression
 		for _, name := range []string{like.Name, like.Name + "_mean"} {
-			// The normal of an expression is not that expression of the normals, and other datasets have no truth.
+			// Prefer a stored variable with the column's name in two cases. The normal of an expression is not that
+			// expression of the normals. And an expression that uses other datasets cannot be worked out from the truth
+			// alone.
 			if (key == "normal" || usesOtherDatasets(like)) && truth.Find(name) != nil {
 				expression = name
 			}
@@ -108,7 +111,7 @@ func bindTruth(ctx context.Context, forecast *step, truth *timeline.View, like *
 	}
 	ours, theirs := own.Inputs[0].FullName, like.Inputs[0].FullName
 	a, b := own.About, like.About
-	// Giving a temperature in the units of a difference does not make it one.
+	// BindLike has given the truth the forecast's units. Whether it is a difference must be judged by its units before that.
 	if a.Difference = own.Inputs[0].Difference || units.IsDifference(own.Inputs[0].Units); own.Program != nil {
 		a.Difference = units.IsDifference(own.Program.Units())
 	}

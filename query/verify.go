@@ -20,7 +20,8 @@ import (
 
 // This file pairs a forecast with the truth. Both are ordinary stages, and so are the terms that tally.go adds up.
 
-// of returns the scores of a step's cube, and their own cube. The largest of the request's datasets has so many members.
+// of returns the producer of a forecast's scores, and the cube that describes them. mostMembers is the size of the
+// largest ensemble among the request's datasets.
 func (s *scoring) of(ctx context.Context, forecast *step, mostMembers int) (producer, *stage.Cube, error) {
 	t, err := s.newTally(ctx, forecast, mostMembers)
 	if err != nil {
@@ -68,7 +69,7 @@ func checkScorable(c *stage.Cube) error {
 	return nil
 }
 
-// termsOfCases returns a column for each term of each of the forecast's.
+// termsOfCases returns a column for each term of the scores, for each of the forecast's columns in turn.
 func (s *scoring) termsOfCases(ctx context.Context, forecast *step, members []field.Member, scores *score.Set) (columns []*stage.Column, err error) {
 	c := forecast.cube
 	if err := s.checkNeeds(c, scores); err != nil {
@@ -103,7 +104,7 @@ func (s *scoring) termsOfCases(ctx context.Context, forecast *step, members []fi
 	return columns, err
 }
 
-// checkNeeds sees that what some scores need is given, and that what is given is needed.
+// checkNeeds checks that acc comes with normal and fss with neighbourhood, and that neither key comes without its score.
 func (s *scoring) checkNeeds(c *stage.Cube, scores *score.Set) error {
 	_, isReduced := c.Space.(*space.PlaceList)
 	switch fss := scores.Wants(score.ForecastFraction); {

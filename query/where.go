@@ -78,7 +78,7 @@ func (s *step) findCoast(ctx context.Context) (*space.Coast, error) {
 	return &space.Coast{Mask: mask, OnLand: s.r.Interpolation == request.Land}, err
 }
 
-// grids returns those that the step's variables lie on.
+// grids returns the grids that the step's variables lie on.
 func (s *step) grids() (grids []*grid.Grid) {
 	if s.from != nil && (s.from.Space == nil || !s.from.Space.Places().IsMap()) {
 		return stage.GridsOf(s.from.Columns[0].Stage)
@@ -91,7 +91,7 @@ func (s *step) grids() (grids []*grid.Grid) {
 	return grids
 }
 
-// head returns the step that reads a stored dataset, which this one is or follows.
+// head returns the first step of the chain, which reads a stored dataset.
 func (s *step) head() *step {
 	for s.before != nil {
 		s = s.before

@@ -29,7 +29,7 @@ func newCurve(xs, ys []float64) (*curve, error) {
 	for k := range c.knots {
 		c.knots[k] = nan
 	}
-	c.bases[0] = ys[0] + 0 // never -0, to which the twins could add different zeros
+	c.bases[0] = ys[0] + 0 // adding 0 turns -0 into 0, so that all twins give the same sign
 	for k, x := range xs {
 		if k > 0 && x < xs[k-1] {
 			return nil, fmt.Errorf("a curve's x must ascend, but %v follows %v", x, xs[k-1])
@@ -52,7 +52,7 @@ func (c *curve) kernel(dst, xs, _, _ []float32) {
 			}
 			piece += step & -passed
 		}
-		// Held within the ends, an infinity does not meet a slope of zero.
+		// x is clamped to the ends, because an infinite x times a slope of zero would give NaN.
 		offset := float64(min(max(x, c.knots[0]), c.knots[c.count-1])) - c.origins[piece]
 		dst[i] = float32(math.FMA(c.slopes[piece], offset, c.bases[piece]))
 	}

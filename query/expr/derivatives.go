@@ -86,5 +86,5 @@ func perMetre(of string) string {
 	return per
 }
 
-// plainUnits spell the derivatives of winds, heights and geopotential.
+// plainUnits are the usual spellings of the units of the derivatives of winds, heights and geopotential.
 var plainUnits = []string{"s-1", "1", "m s-2"}

@@ -27,7 +27,7 @@ type Bound struct {
 
 type assumption struct {
 	units string
-	// onlyZero is set if the text relies on where the units have their zero, but not on their size.
+	// onlyZero is set if only the zero point of the units matters, as in t2m > 0, and not their scale.
 	onlyZero bool
 }
 

@@ -16,11 +16,11 @@ import (
 var (
 	// unitTerm is one factor of a literal's units. No space may surround a slash, which would then divide by a variable.
 	unitTerm = regexp.MustCompile(`^( +|/)((?:delta_)?[\pL°]+)(?:(?:\*\*|\^)?-?\d)?([\d_.(\[]?)`)
-	// percent is no remainder, since no operand follows it.
+	// percent matches a % that is a unit and not the remainder operator, since no operand follows it.
 	percent = regexp.MustCompile(`^( *%) *(?:$|[),<>=&|*/]|!=|and\b|or\b)`)
 )
 
-// cutUnits returns a text with spaces in place of the units, and those by the offset of their number.
+// cutUnits blanks out the units of the numbers in a text. It also returns those units, by the offset of their number.
 func cutUnits(text string) (string, map[int]string) {
 	rest, found, done := []byte(text), map[int]string{}, 0
 	for _, match := range operandPattern.FindAllStringSubmatchIndex(text, -1) {

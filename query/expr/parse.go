@@ -70,7 +70,7 @@ func Parse(text string) (*Program, error) {
 		p.root = p.variable(name, 0)
 		return p.Program, nil
 	}
-	// The grammar takes kilobytes of stack for each level, so it must not be the one to find out.
+	// The depth is checked before parsing, because the parser takes kilobytes of stack for each level.
 	open := 0
 	for at, r := range text {
 		switch r {
@@ -120,7 +120,7 @@ func (p *Program) errorAt(offset int, format string, args ...any) error {
 // parser turns the grammar's tree into nodes, and remembers the first error.
 type parser struct {
 	*Program
-	// units has those of the literals that are still to come, by their offset.
+	// units has the units of the numbers that have not been visited yet, by their offset in the text.
 	units map[int]string
 	depth int
 	err   error

@@ -29,12 +29,12 @@ const (
 // rule gives the meaning of a function's result.
 type rule struct {
 	scaling scaling
-	// alike is set if the arguments from the first'th on must be brought to the same units.
+	// alike is set if the arguments from index first on must be brought to the same units.
 	alike bool
 	first int
 	// takes has the units to which each argument is converted, if the function is a law of physics.
 	takes []string
-	// result gets the arguments after that, and what they then have in common.
+	// result gets the meanings of the arguments after conversion, and what those have in common.
 	result func(arguments []meaning, shared meaning) (meaning, error)
 }
 
@@ -138,8 +138,8 @@ func common(arguments []meaning) (target string, shared meaning) {
 	return target, shared
 }
 
-// onScaleOf returns the units that a value in from gets to go with one in target. A difference of
-// temperatures stays one, and so does a temperature.
+// onScaleOf returns the units to which a value in from is converted to go with one in target. A temperature stays a
+// temperature, and a difference of temperatures stays a difference.
 func onScaleOf(from, target string) string {
 	switch {
 	case units.IsDifference(from):

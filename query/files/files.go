@@ -33,7 +33,7 @@ type fileList struct {
 	single bool
 }
 
-// Plan checks a request. With Content, the result is a *FileContent.
+// Plan checks a request and resolves it. If the request asks for content, the result is a *Content.
 func Plan(ctx context.Context, snapshot *store.Snapshot, r *request.FileRequest) (result.Result, error) {
 	all, wanted := snapshot.Paths(), strings.Trim(r.Path, "/")
 	l := &fileList{snapshot: snapshot, paths: slices.DeleteFunc(slices.Clone(all), func(path string) bool {

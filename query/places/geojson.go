@@ -106,7 +106,7 @@ func featureOf(o *object) feature {
 			f.labels = append(f.labels, label{name, cellOf(value)})
 		}
 	}
-	if id := gjson.Parse(o.id); id.Type != gjson.Null { // second to a property: some tools number the features
+	if id := gjson.Parse(o.id); id.Type != gjson.Null { // an id property comes first, as some tools just number the features
 		f.labels = append(f.labels, label{"id", cellOf(id)})
 	}
 	return f

@@ -24,7 +24,7 @@ var (
 	grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([., '])\d{3}(?:[., ']\d{3})*?(?:([.,])\d+)?$`)
 )
 
-// plainForm also narrows the full-width digits of Chinese and Japanese keyboards.
+// plainForm replaces typographic signs with ASCII, and narrows the full-width digits of Chinese and Japanese keyboards.
 func plainForm(cell string) string { return typography.Replace(width.Fold.String(cell)) }
 
 // coordinates reads the latitudes and longitudes, and learns the decimal mark from them.

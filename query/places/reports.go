@@ -43,13 +43,14 @@ type ReportOptions struct {
 // Reports is a part of a file of reports.
 type Reports struct {
 	*station.Table
-	// HasOwnTimes is false if the options gave the time. IsInZone is set if their zone placed a time, or is the one that it states.
+	// HasOwnTimes is false if the time came from ReportOptions.Time. IsInZone is set if some time was read in
+	// ReportOptions.Zone, or states that zone's offset itself.
 	HasOwnTimes, IsInZone bool
 	// Notes are sentences about what was put right.
 	Notes []string
 }
 
-// reportChunk is how much of a file is read at a time. It cannot hold more rows or cells than a table may.
+// reportChunk is how much of a file is read at a time. It is small enough to stay within a table's limits on rows and cells.
 const reportChunk = 4 << 20
 
 // LooksLikeReports reports whether the start of a file is CSV with a latitude and a longitude.
@@ -169,7 +170,7 @@ func (r *reportReader) reports(t *table) (*Reports, error) {
 	return &out, nil
 }
 
-// blankMissing takes nil for a column that is not there.
+// blankMissing empties the cells that hold one of the marks in Missing. c may be nil.
 func (r *reportReader) blankMissing(c *column) {
 	if c == nil || len(r.Missing) == 0 {
 		return
@@ -263,7 +264,7 @@ var (
 	notWord     = regexp.MustCompile(`[^\pL\pM\pN]+`)
 )
 
-// elementOf makes the element air_temp in °C of the heading "Air Temp (°C)".
+// elementOf turns a heading into an element: "Air Temp (°C)" gives the name air_temp and the units °C.
 func elementOf(heading string) (e station.Element) {
 	if parts := unitsInName.FindStringSubmatch(heading); parts != nil {
 		heading, e.Units = parts[1], strings.TrimSpace(parts[2])

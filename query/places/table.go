@@ -49,7 +49,7 @@ var (
 
 var decoration = regexp.MustCompile(`\(.*\)|\[.*\]|（.*）|【.*】|[^\pL\d]`)
 
-// simplify makes "latitude" of "Latitude (°N)".
+// simplify drops brackets, punctuation and capitals from a name: "Latitude (°N)" becomes "latitude".
 func simplify(name string) string {
 	if !strings.ContainsFunc(name, func(r rune) bool { return r < 'a' || r > 'z' }) {
 		return name

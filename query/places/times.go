@@ -15,7 +15,7 @@ import (
 // times reads each row's time, from one column or several.
 func (t *table) times() ([]field.Time, error) { return t.parseTimes(t.timeColumns().joined()) }
 
-// parseTimes takes nil for a column that is not there.
+// parseTimes reads a column of times. It returns an error if c is nil, which means that the table has none.
 func (t *table) parseTimes(c *column) ([]field.Time, error) {
 	if c == nil {
 		return nil, fault.Invalid.Errorf("a column called time is needed, but there are only: %s", t.names())

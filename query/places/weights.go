@@ -62,7 +62,7 @@ func (p *Points) Column(name string) ([]float64, error) {
 	return p.column(name, "lat", "lon")
 }
 
-// column offers the other choices too, if there is no such column.
+// column finds a column of numbers by name. If there is none, the error lists choices along with the columns.
 func (p *Points) column(name string, choices ...string) ([]float64, error) {
 	columns := slices.Clone(p.Numbers)
 	if p.Weight != nil {

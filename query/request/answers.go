@@ -25,7 +25,8 @@ type Axes struct {
 	Dims   []string              `json:"dims"`
 	Coords map[string]Coordinate `json:"coords"`
 	Attrs  map[string]string     `json:"attrs"`
-	// Cells is set for a map whose dimensions are y and x. Maps that have the same have the same Coordinates.
+	// Cells identifies the cells of a map whose dimensions are y and x. Maps with the same Cells have the same
+	// positions, so a client need fetch those only once.
 	Cells string `json:"cells,omitempty"`
 }
 

@@ -29,7 +29,7 @@ func (n *Nested) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// nestsTooDeeply spares the parser a text that could only be refused. Each level of it would be scanned again.
+// nestsTooDeeply cheaply spots a text that is far past the limits. Parsing it would be slow, as each level scans the rest again.
 func nestsTooDeeply(text []byte) bool {
 	return bytes.Count(text, []byte(`"then"`))+bytes.Count(text, []byte(`"inputs"`)) > 4*MaxRequests
 }
@@ -100,13 +100,14 @@ const MaxReferences = 4096
 // mention is a dataset, and the key of a request that names it.
 type mention struct{ Key, Dataset string }
 
-// Mentions lists the datasets that a request names, also within then and inputs. The first of each are in the order of Snapshot.
+// Mentions lists the datasets that a request names, also within then and inputs. A dataset may come several times. The
+// order of their first mentions is that of Request.Snapshot.
 func (r *Request) Mentions() (all []mention) {
 	r.mention(&all, "dataset", nil, 0)
 	return all
 }
 
-// mention adds those of one request. inputs are the names that the requests around it have declared.
+// mention adds the datasets that one request names. inputs has the names of inputs that the requests around it have declared.
 func (r *Request) mention(all *[]mention, key string, inputs []string, depth int) {
 	add := func(key, dataset string) {
 		if dataset != "" {

@@ -66,7 +66,7 @@ type Request struct {
 	Shape Shape `json:"shape,omitzero"`
 	// Layout, "map" or "series", overrules the planner wherever that layout exists. It changes no result.
 	Layout string `json:"layout,omitzero"`
-	// Snapshot holds a commit number or a tag for each dataset, then for those that Verify, Weights and Grid name.
+	// Snapshot holds a commit number or a tag for each dataset that the request reads, in the order of Reads.
 	Snapshot Snapshots `json:"snapshot,omitzero"`
 	Part     *Part     `json:"part,omitzero"`
 	// Only picks one of several datasets. It comes in the units of the first, and may be an array.
@@ -75,8 +75,9 @@ type Request struct {
 	// Packed makes the values of a map leave out, as its table does, the cells that have no position or lie outside
 	// the box. It does not travel with the request, and nor does FillsStatics.
 	Packed bool `json:"-"`
-	// FillsStatics gives static fields a value at every lead that the request names, or at every named run of an analysis,
-	// whatever its other variables have. One that a single member brought then has no members.
+	// FillsStatics gives static fields a value at every lead that the request names, or at every named run of an
+	// analysis, even where no other variable is stored. A static field that is stored for only one member then has no
+	// members.
 	FillsStatics bool `json:"-"`
 }
 

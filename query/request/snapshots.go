@@ -47,7 +47,7 @@ func (s Snapshot) MarshalJSON() ([]byte, error) {
 	return json.Marshal(string(s))
 }
 
-// LoneTag returns the tag if the request's snapshot is nothing else. It then holds for every dataset that has it.
+// LoneTag returns the tag if the request's Snapshot is a single tag. That tag then applies to every dataset that has it.
 func (r *Request) LoneTag() (tag string, ok bool) {
 	if len(r.Snapshot) != 1 {
 		return "", false

@@ -75,7 +75,7 @@ type Climatology struct {
 	Window Text `json:"window,omitzero"`
 }
 
-// UnmarshalJSON reads an object, or what that would have as by.
+// UnmarshalJSON reads an object, or just the value of its key by, such as "month".
 func (c *Climatology) UnmarshalJSON(text []byte) error {
 	if text[0] == '{' {
 		type plain Climatology

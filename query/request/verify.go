@@ -15,7 +15,7 @@ type Verify struct {
 	// Units are those of the observations, where they differ from the forecast's.
 	Units  Units             `json:"units,omitzero"`
 	Scores OneOrMany[string] `json:"scores,omitzero"`
-	// By says what has scores of its own, besides each level. By default that is each lead.
+	// By lists the axes along which scores are kept apart, by default lead. Levels are always kept apart.
 	By OneOrMany[string] `json:"by,omitzero"`
 	// Neighbourhood is the distance over which the score fss takes its fractions.
 	Neighbourhood string `json:"neighbourhood,omitzero"`

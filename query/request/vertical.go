@@ -20,9 +20,9 @@ const MaxInterpolatedLevels = 4096
 
 // Vertical says to which levels a request interpolates.
 type Vertical struct {
-	// Coordinate is empty for that of the stored levels.
+	// Coordinate is Pressure, Height or Altitude, or empty to interpolate in the stored levels' own coordinate.
 	Coordinate string
-	// Either each of the points has a level, in one of their columns, or there are some levels for all.
+	// Column names the points' column that gives each point its own level. If it is empty, Levels applies to all places.
 	Column string
 	Levels []float64
 }

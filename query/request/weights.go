@@ -47,7 +47,7 @@ func (w Weights) Split() (dataset, variable string) {
 	return "", text
 }
 
-// Of returns the same weights, with a dataset if they name none.
+// Of returns the weights with the given dataset filled in, if they name none.
 func (w Weights) Of(dataset string) Weights {
 	if own, _ := w.Split(); own != "" || w == "" {
 		return w

@@ -24,7 +24,7 @@ type Plan struct {
 	schema   *arrow.Schema
 	query    store.ReportQuery
 	sieve
-	// only has the reports if they are of one time, which planning has then read.
+	// only holds the reports if they are all of one time. Planning has then read them already.
 	only *station.Table
 }
 

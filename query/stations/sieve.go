@@ -107,7 +107,7 @@ func (s *sieve) chooseNearest(r *request.StationRequest) (err error) {
 
 func (s *sieve) sieves() bool { return s.tests != nil || s.near != nil }
 
-// apply takes the reports of one time.
+// apply returns the rows that pass the sieve, from a table of reports that are all of one time.
 func (s *sieve) apply(t *station.Table) *station.Table {
 	if !s.sieves() {
 		return t
@@ -129,8 +129,8 @@ func (s *sieve) apply(t *station.Table) *station.Table {
 	return measured.Take(rows)
 }
 
-// nearest returns those of some rows that belong to the nearest stations, nearest first, and the distance of
-// each row of the table. A station whose levels drift apart is as near as the nearest of them.
+// nearest returns those of rows that belong to the nearest stations, nearest first, and the distance of each row of the
+// table. If a station's position differs between levels, as a radiosonde's does, its nearest level counts.
 func (s *sieve) nearest(t *station.Table, rows []int) (chosen []int, distances []float64) {
 	type candidate struct {
 		distance float64

@@ -9,7 +9,7 @@ import (
 	"isotach/internal/simd"
 )
 
-// split shares n cells out: AVX-512 takes those up to wide, and AVX2 those from there up to narrow.
+// split divides n cells between the kernels: AVX-512 takes those up to wide, AVX2 those up to narrow, and plain Go the rest.
 func split(n int) (wide, narrow int) {
 	switch simd.Active {
 	case simd.AVX512:

@@ -58,7 +58,7 @@ type Scratch struct {
 // Row lends n values with undefined contents, until the scratch is next used.
 func (s *Scratch) Row(n int) []float32 { return sized(&s.spare, n) }
 
-// sized returns n elements of *buffer, whatever they hold, and grows it if it must.
+// sized returns n elements of *buffer with undefined contents. It grows the buffer if it must.
 func sized[T any](buffer *[]T, n int) []T {
 	if cap(*buffer) < n {
 		*buffer = make([]T, n)
@@ -106,7 +106,7 @@ func (e *Ensemble) Reduce(s *Scratch, values []float32, n int, out [][]float32) 
 	}
 }
 
-// reduceComplete writes to out from start on. All but a count is NaN where a member is missing.
+// reduceComplete writes the statistics to out, from index start on. Each but the count is NaN where a member is missing.
 func (e *Ensemble) reduceComplete(s *Scratch, m matrix, out [][]float32, start int) {
 	spare := sized(&s.spare, m.cells)
 	means, needsMeans := spare, false

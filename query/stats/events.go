@@ -19,10 +19,10 @@ func (e Statistic) bounds() (low, high float32) {
 	}
 }
 
-// IsMetByHigh reports whether it is a probability of exceeding a threshold.
+// IsMetByHigh reports whether the statistic is a probability of exceeding a threshold: p>X or p>=X.
 func (e Statistic) IsMetByHigh() bool { return e.measure == above || e.measure == atLeast }
 
-// IsMetByLow reports whether it is a probability of staying below a threshold.
+// IsMetByLow reports whether the statistic is a probability of staying below a threshold: p<X or p<=X.
 func (e Statistic) IsMetByLow() bool { return e.measure == below || e.measure == atMost }
 
 // Chances sets the share of each case's members that meet the condition. It is missing where a member is.
@@ -47,7 +47,7 @@ func (e Statistic) shares(dst []float32, m matrix) {
 // MissingFlag is the bit that Flag sets for a missing value.
 const MissingFlag = 1 << 31
 
-// Flag sets a bit in the word of each value that meets the condition.
+// Flag sets bit in words[i] if values[i] meets the condition, and MissingFlag if that value is missing.
 func (e Statistic) Flag(words []uint32, values []float32, bit uint32) {
 	low, high := e.bounds()
 	values = values[:len(words)]

@@ -2,7 +2,8 @@ package stats
 
 import "math"
 
-// Layer is the air between two neighbouring levels, at some places. The coordinate may rise or fall from Tops to Bottoms.
+// Layer is the air between two neighbouring levels, at some places. Tops and Bottoms hold the vertical coordinate, which
+// may rise or fall from one to the other. AtTop and AtBottom hold the values to interpolate.
 type Layer struct {
 	Tops, Bottoms   []float32
 	AtTop, AtBottom []float32
@@ -12,8 +13,8 @@ type Layer struct {
 // IsBetween reports whether x lies from a to b, whichever is the greater.
 func IsBetween(a, x, b float32) bool { return a <= x && x <= b || b <= x && x <= a }
 
-// Interpolate fills dst wherever the target lies in the layer, and makes those targets missing to mark them as done. It
-// starts at the place first. blend goes a part of the way between two values; nil goes along a line.
+// Interpolate fills dst, from index first on, wherever the target lies in the layer. It makes those targets missing to
+// mark them as done. blend interpolates between two values; if it is nil, the interpolation is linear.
 func (l *Layer) Interpolate(dst, targets []float32, first int, blend func(from, to, part float32) float32) {
 	n := len(dst)
 	dst, targets = dst[first:], targets[first:n]

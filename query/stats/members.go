@@ -2,11 +2,11 @@ package stats
 
 import "math"
 
-// The kernels in this file go down the members of each cell. A vector twin takes as many cells as
-// fill its registers, and says where plain Go is to go on.
+// The kernels in this file loop over the members of each cell. Each first calls its vector twin, which does as many
+// cells as fill whole registers and returns the first cell that is left for plain Go.
 
-// moments computes the mean, and the root of the squared deviations' sum over divisor. Squares are
-// taken about the first member, which costs at most a factor of members out of float64's precision.
+// moments computes the mean and the standard deviation, whose sum of squares is divided by divisor. It takes one pass,
+// with squares about the first member. That loses at most a factor of the number of members in float64's precision.
 func moments(means, deviations []float32, m matrix, divisor int) {
 	members := float64(m.members)
 	perMember, perDivisor := 1/members, 1/float64(divisor)

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// withoutAbsentMembers closes up the rows that have no value at all, but keeps at least keep rows.
+// withoutAbsentMembers removes, in place, the members that are missing in every cell, but leaves at least keep members.
 func withoutAbsentMembers(m matrix, keep int) matrix {
 	kept := 0
 	for member := range m.members {

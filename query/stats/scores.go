@@ -13,9 +13,9 @@ import (
 type Errors struct {
 	// These are of the ensemble's mean less the truth.
 	Error, Absolute, Squared []float32
-	// CRPS is of the members as they are, and FairCRPS what endlessly many such members would score.
+	// CRPS is that of the ensemble as it is. FairCRPS estimates what an infinite ensemble of such members would score.
 	CRPS, FairCRPS []float32
-	// Variance is that of the members, with n - 1. Like FairCRPS, it is 0 for one member.
+	// Variance is the sample variance of the members, which divides by n - 1. Like FairCRPS, it is 0 for one member.
 	Variance []float32
 }
 

@@ -16,8 +16,8 @@ type Weights struct {
 	Total float64
 }
 
-// NewWeights takes the weights of the cells from first on, in rows of so many cells. It reports false for rows that
-// are too short to be worth it.
+// NewWeights takes the weights of the cells from index first on, for rows of length cells. It reports false if the rows
+// are shorter than one segment.
 func NewWeights(weights []float32, first, cells int) (w Weights, ok bool) {
 	if cells < sumLanes {
 		return w, false
@@ -42,8 +42,8 @@ func NewWeights(weights []float32, first, cells int) (w Weights, ok bool) {
 // Bytes is the memory that they take.
 func (w *Weights) Bytes() int { return len(w.segments) * (4*sumLanes + 4) }
 
-// Sums sets each sum to that of value times weight in a row of values. It is NaN if any value is, also one
-// without a weight that lies just beside the area.
+// Sums sets sums[row] to the weighted sum of that row of values. A sum is NaN if any value in a segment is, even one
+// with weight 0 just beside the area. The caller then falls back on WeightedSum.
 func (w *Weights) Sums(sums []float64, values []float32) {
 	_ = values[:len(values):len(values)][:len(sums)*w.cells]
 	// The last four rows may overlap those before them.

@@ -66,7 +66,7 @@ func Combine(dst []float32, terms [][]float32, factors []float64, offset float64
 	}
 }
 
-// Multiply sets dst to the products of a and b. It may be one of them.
+// Multiply sets dst to the products of a and b. dst may be a or b.
 func Multiply(dst, a, b []float32) {
 	a, b = a[:len(dst)], b[:len(dst)]
 	for i := multiplyVector(dst, a, b); i < len(dst); i++ {
@@ -74,7 +74,7 @@ func Multiply(dst, a, b []float32) {
 	}
 }
 
-// Subtract sets dst to a less b. It may be one of them.
+// Subtract sets dst to a minus b. dst may be a or b.
 func Subtract(dst, a, b []float32) { Combine(dst, [][]float32{a, b}, []float64{1, -1}, 0) }
 
 // AnyMissing reports whether some value is missing.
@@ -140,7 +140,7 @@ func Maximum(dst, src []float32) {
 	}
 }
 
-// tidyNaN hides which NaN a processor happened to make.
+// tidyNaN gives every NaN the same bits, which otherwise differ between processors.
 func tidyNaN(v float32) float32 {
 	if v != v {
 		return nan

@@ -7,8 +7,8 @@ import (
 	"isotach/query/internal/stage"
 )
 
-// CountStored returns, for each plane of another program's slab, how many of this program's planes are stored there.
-// That is at most one, unless the slab is pooled across members. It reads only the catalogue.
+// CountStored takes a slab of another program, and returns for each of its planes how many of this program's planes are
+// stored there. That is 0 or 1, or with pooled the number of stored members. It reads only the catalogue.
 func (p *Program) CountStored(ctx context.Context, of *Slab, pooled bool) ([]int, error) {
 	s := &Slab{Axes: of.Axes, bands: of.bands, Places: of.Places}
 	members := 1

@@ -15,11 +15,11 @@ import (
 type cutter struct {
 	lengths [stage.PlaneAxes]int
 	space   space.Space
-	// A slab has at most this many planes, or if that is none, bands.
+	// A slab has at most maxPlanes whole planes. If that is 0, it has at most maxBands bands of one plane.
 	maxPlanes, maxBands int
 	units               small.Interval // still to cut
 	cost                slabCost
-	target              int64 // see slabTarget
+	target              int64 // see SlabTarget
 }
 
 func (c *cutter) next() *Slab {
@@ -40,11 +40,11 @@ func WholePlanes(c *stage.Cube, planes int) iter.Seq[*Slab] {
 	}
 }
 
-// need is what a slab takes.
+// need is the memory that a slab will take.
 type need struct {
 	bytes    int64
-	workers  int  // the most for whose scratch those bytes suffice
-	followed bool // by another slab
+	workers  int  // how many workers those bytes have scratch for
+	followed bool // another slab comes after this one
 }
 
 // peek returns what the next slab needs.
@@ -100,22 +100,23 @@ func (c *cutter) cut(s *Slab) {
 	c.units.From += s.Planes() * s.bands.Len()
 }
 
-// bytesOfSlot is what a job notes of one field to read.
+// bytesOfSlot is the memory that a job spends on listing one field to read.
 const bytesOfSlot = 48
 
 // usualScratchBytes is the working space that any worker may have, which is not counted.
 const usualScratchBytes = 4 << 20
 
-// SlabTarget is the most that a slab takes if it can be cut smaller. Larger ones would run one request at a time.
+// SlabTarget is the memory that a slab should stay within, if it can be cut that small. With larger slabs, the budget
+// would have room for only one request at a time.
 func SlabTarget(ctx context.Context) int64 { return admission.Of(ctx).Limit() / 8 }
 
 // slabCost says what memory a slab takes, for the gateway's budget.
 type slabCost struct {
-	// Each plane takes perPlane, each of its values perValue, and each worker scratch.
+	// These are the bytes for each plane, for each place in a plane, and for each worker.
 	perPlane, perValue, scratch int64
 }
 
-// of returns the memory of a slab, and how many workers that has scratch for.
+// of returns the memory of a slab, and the number of workers whose scratch that includes.
 func (c *slabCost) of(planes, places int, target int64) (bytes int64, workers int) {
 	p := int64(planes)
 	if bytes = p * int64(places) * c.perValue; bytes > admission.Small || p*c.perPlane > usualScratchBytes {

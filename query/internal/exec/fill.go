@@ -29,7 +29,7 @@ type filling struct {
 	byBatch bool
 }
 
-// columnKernels has a kernel for each column of a group. As a kernel, it is the first.
+// columnKernels has a kernel for each column of a group. It embeds the first, only so that it fits in a stage.Batch.
 type columnKernels struct {
 	stage.Kernel
 	all []stage.Kernel
@@ -143,7 +143,8 @@ func (f *filling) markPresent() {
 	}
 }
 
-// addTasks cuts some work, in blocks to decode, into tasks that are worth sharing. The result has about so many slabs.
+// addTasks cuts the filling into tasks that are large enough to be worth another thread. work is the number of blocks to
+// decode, and slabs is about how many slabs the whole result has.
 func (f *filling) addTasks(work int, foldsInBatches bool, slabs int) {
 	chunks := f.space.Count(f.slab.bands)
 	batchStep, chunkStep := len(f.batches), max(1, chunks*costWorthSharing/max(1, work))
@@ -151,7 +152,8 @@ func (f *filling) addTasks(work int, foldsInBatches bool, slabs int) {
 	case f.byBatch:
 		batchStep, chunkStep = 1, chunks
 	case foldsInBatches || batchStep > 1:
-		// Every batch fetches its own tiles, so a task should make the most of them, as long as all cores have work.
+		// Every batch fetches its own tiles, so a task takes up to a tile's worth of chunks, as long as that leaves work
+		// for all cores.
 		perTask := chunks * slabs * batchStep / (2 * runtime.GOMAXPROCS(0))
 		batchStep, chunkStep = 1, max(chunkStep, min(tiling.TileBlocks*tiling.TileBlocks, perTask))
 	}
@@ -211,7 +213,7 @@ func (f *filling) place(out []float32, planes []int32, values []float32, to *spa
 		}
 		return
 	}
-	// Each value goes its own way. A band of planes stays in the cache from one to the next.
+	// The values are scattered one by one. Taking 64 planes at a time keeps their cache lines from one point to the next.
 	for band := range slices.Chunk(planes, 64) {
 		for _, r := range to.Places {
 			scatter(out[r.To:], size, band, values[r.From:], n)

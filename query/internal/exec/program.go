@@ -19,7 +19,7 @@ const (
 	BatchValues, shortAnswerValues = 256 << 10, 3 << 19
 	// seriesSlabValues lets a slab hold whole stacks of the series layout.
 	seriesSlabValues = 2 << 20
-	// maxSlabSlots bounds the fields that a slab holds on to.
+	// maxSlabSlots bounds the number of stored fields that one slab reads.
 	maxSlabSlots = 64 << 10
 )
 
@@ -76,7 +76,8 @@ func NewProgram(c *stage.Cube, packed bool) *Program {
 // Units is the number of consecutive parts in which the result can be made.
 func (p *Program) Units() int { return p.Planes() * p.Space.Bands() }
 
-// RowsBefore returns the number of values in the first units. A table, like a packed array, has only the cells that count.
+// RowsBefore returns the number of values before a unit. A table or a packed array leaves out the cells of a map that
+// have no position or lie outside the box.
 func (p *Program) RowsBefore(unit int, table bool) int64 {
 	g := p.Space.Places()
 	plane, rest := g.Size, p.Space.BandStart(unit%p.Space.Bands())
@@ -146,7 +147,7 @@ func (p *Program) Fill(ctx context.Context, units small.Interval, values []float
 	}, func(*Slab) error { return nil })
 }
 
-// lastTask returns what is left to do with a slab once it is filled, if anything.
+// lastTask returns the task that blanks or removes a map's unwanted cells once the slab is filled, or nil if there are none.
 func (p *Program) lastTask(s *Slab) stage.Task {
 	if g := p.Space.Places(); g.IsMap() && g.Present != nil {
 		return func(*stage.Worker) error { return s.leaveOut(g.MapCells, p.packed) }
@@ -154,7 +155,7 @@ func (p *Program) lastTask(s *Slab) stage.Task {
 	return nil
 }
 
-// Run is Produce for a caller who says of each slab whether it is wanted, and what to do with it once it is filled.
+// Run is Produce with a hook. start says whether each slab is to be computed, and may give a task to run once it is filled.
 func (p *Program) Run(ctx context.Context, units small.Interval, start func(*Slab) (wanted bool, then stage.Task), deliver func(*Slab) error) error {
 	cut, err := p.newCutter(ctx, units)
 	if err != nil {

@@ -30,7 +30,7 @@ type schedule struct {
 	// account is charged for the slabs ahead, once the request has shown itself to be large.
 	account *admission.Account
 	large   bool
-	// remote tasks mostly wait for the network, so they take no turns.
+	// remote is set if the tasks mostly wait for the network. They then do not queue for a turn on the cores.
 	remote atomic.Bool
 
 	ahead      []charged
@@ -105,8 +105,8 @@ func (s *schedule) runAlone(only *Slab, deliver func(*Slab) error) error {
 	return deliver(only)
 }
 
-// Add makes the next slab. One that the reader needs waits for room; for one that is further ahead, it returns nil if
-// there is none to spare.
+// Add makes the next slab. If the reader needs that slab now, Add waits for memory. If it is further ahead, Add returns
+// nil unless there is memory to spare.
 func (s *schedule) Add(need need, next func() (*Slab, error)) (added *Slab, err error) {
 	bytes := need.bytes
 	switch s.large = s.large || need.followed || bytes > admission.Small; {

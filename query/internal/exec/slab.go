@@ -23,7 +23,7 @@ type Slab struct {
 	// Values holds planes by places for each output.
 	Values   []*memory.Buffer
 	borrowed []*memory.Buffer
-	// Present says which planes exist in the store. It is nil where nobody asks.
+	// Present says which planes exist in the store. It is nil if the caller has not asked for that, as for an array.
 	Present []bool
 	Omitted int // values of each output that packing has left out
 
@@ -32,7 +32,7 @@ type Slab struct {
 	columnPitch int
 
 	tasks  []stage.Task
-	finish []stage.Task // run in order, after the last of them
+	finish []stage.Task // run in order, once all tasks are done
 	remote bool         // its tasks mostly wait for the network
 	cost   int          // roughly, in blocks to decode
 	// fetchedAhead is what the account has been charged for the slab's tiles.
@@ -66,8 +66,8 @@ func (s *Slab) Allocate(n int) []float32 {
 
 func (s *Slab) Output(i int) []float32 { return arrow.GetData[float32](s.Values[i].Bytes()) }
 
-// leaveOut makes the cells missing that a map's rectangle has, but its box or its grid does not. Or it
-// packs the others together.
+// leaveOut handles the cells of a map's rectangle that lie outside the box or have no position. It makes them missing,
+// or with pack removes them.
 func (s *Slab) leaveOut(cells *space.MapCells, pack bool) error {
 	for i := range s.Values {
 		packed := s.Output(i)[:0]
@@ -85,7 +85,7 @@ func (s *Slab) leaveOut(cells *space.MapCells, pack bool) error {
 	return nil
 }
 
-// bytes leaves out the caller's memory.
+// bytes returns the memory of the slab's own buffers. Outputs that lie in the caller's memory do not count.
 func (s *Slab) bytes() (total int) {
 	own := s.Values
 	if s.into != nil {

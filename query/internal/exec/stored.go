@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	// Whoever takes stored maps holds a list of them all, and the tiles of some.
+	// These bound the memory of StoredMaps: the number of planes that it lists, and the bytes of one plane's tiles.
 	maxStoredMaps, maxStoredMapBytes = 1 << 16, 32 << 20
 	// remoteBatchBytes is how much is fetched together from a store where each trip is slow.
 	remoteBatchBytes = 16 << 20
-	// A map that wants less than a third of the cells in its blocks is smaller as plain values.
+	// If a map uses less than a third of the cells in its blocks, its plain values are smaller than those blocks.
 	leastCellsPerBlock = tiling.BlockSize * tiling.BlockSize / 3
 )
 
@@ -77,7 +77,7 @@ func (p *Program) StoredMaps(ctx context.Context) (*StoredMaps, error) {
 	return m, nil
 }
 
-// emptyStoredMaps returns nil if the cube's shape or stages rule them out.
+// emptyStoredMaps returns StoredMaps without fields yet, or nil if the cube's shape or stages mean that it must be computed.
 func (p *Program) emptyStoredMaps() *StoredMaps {
 	isComputed := func(c *stage.Column) bool { return len(c.Stage.Inputs()) > 0 }
 	if slices.ContainsFunc(p.Columns, isComputed) || p.Planes()*len(p.Columns) > maxStoredMaps {
@@ -99,7 +99,8 @@ func (p *Program) emptyStoredMaps() *StoredMaps {
 	return m
 }
 
-// take notes the fields of a kernel, and reports whether they give the values of some of a slab's planes.
+// take records the fields that a kernel reads for some planes of a slab. It reports false if the kernel does more than
+// read and convert them, or if one has no map.
 func (m *StoredMaps) take(column *storedColumn, lengths [stage.PlaneAxes]int, s *Slab, k stage.Kernel, planes []int32) bool {
 	f, conversionOf := stage.ConvertedScan(k)
 	if f == nil {

@@ -14,8 +14,8 @@ import (
 	"isotach/query/request"
 )
 
-// CoordinatesSchema is that of the shape Coordinates. They travel apart from the axes because they can be
-// far larger than a schema may be, and are the same for every field.
+// CoordinatesSchema returns the schema for shape="coordinates". The positions of a map's cells travel apart from the
+// axes, because they can be far larger than a schema may be, and are the same for every field.
 func CoordinatesSchema(g *space.Places, snapshots []int64) (*arrow.Schema, error) {
 	if !g.IsMap() {
 		return nil, fault.Invalid.Keyf("shape", "coordinates are those of a map's cells, so they do not go with points, areas or verify")

@@ -11,7 +11,7 @@ type Labels struct {
 	Times   []field.Time
 	// Lats and Lons are a rectilinear map's axes, or each point's position.
 	Lats, Lons []float64
-	// Periods has, for each column, the span that ends at each time, negative where there is no value.
+	// Periods has, for each column, the length of the period that ends at each time, negative where there is no value.
 	// Along a trajectory it has that of each place. It is nil for an instant.
 	Periods [][]field.Seconds
 	// Places is the number of values in a plane.

@@ -7,7 +7,7 @@ import (
 	"isotach/query/request"
 )
 
-// bytesOfLabel is a coordinate of an array: as a value, as JSON, and in the schema.
+// bytesOfLabel is the memory of one label on an array's axis: as a value, as JSON, and in the schema.
 const bytesOfLabel = 48
 
 // Outline is a cube as a result shows it.

@@ -33,7 +33,7 @@ type rows struct {
 	slab  *exec.Slab
 	parts []planePart
 	count int
-	// spareLons is what working out the latitudes of a warped map left for the next column.
+	// spareLons holds the longitudes of a warped map, which lats works out along with the latitudes, for lons to take.
 	spareLons *memory.Buffer
 }
 

@@ -21,7 +21,7 @@ type Lookahead struct {
 	fetching sync.WaitGroup
 
 	lists tileLists
-	// What was fetched for the slab being planned and for the one before, whose later bands it may be.
+	// These are the fetches for the slab being planned and for the one before. Slabs that are bands of one map share them.
 	current, previous map[fetchKey]fetched
 	// kept is what the account has been charged for tiles that outlast the slab which fetched them.
 	kept int64
@@ -56,7 +56,7 @@ func (l *Lookahead) Stop() {
 	}
 }
 
-// listFor returns the tiles to fetch. Of a map those are the tiles of all bands, as later slabs will want the rest.
+// listFor returns the tiles to fetch. For the map layout, those are the tiles of all bands, as later slabs will want the rest.
 func (l *Lookahead) listFor(at footprint) (footprint, []int32) {
 	isSeries := at.series != (tiling.Series{})
 	if !isSeries {
@@ -73,8 +73,8 @@ func (l *Lookahead) listFor(at footprint) (footprint, []int32) {
 	return at, tiles
 }
 
-// Start fetches the tiles of a slab's scans in the background, as far as most bytes allow and the budget can spare.
-// It returns what it has charged to the budget.
+// Start fetches the tiles of a slab's scans in the background, up to the limit most, in bytes, and only if the budget
+// can spare the memory. It returns what it has charged to the budget.
 func (l *Lookahead) Start(ctx context.Context, scans []*Scan, most int64) (charged int64) {
 	var chosen []*Scan
 	var bytes, reused int64
@@ -93,7 +93,7 @@ func (l *Lookahead) Start(ctx context.Context, scans []*Scan, most int64) (charg
 				}
 			}
 		})
-		if bytes+reused+own > most { // then there are so many fields that one tile of each makes a good batch
+		if bytes+reused+own > most { // the other scans fetch their tiles as they need them, many fields at a time
 			break
 		}
 		chosen, bytes, reused = append(chosen, f), bytes+own-known, reused+known

@@ -8,7 +8,7 @@ import (
 	"isotach/tiling"
 )
 
-// footprint is some bands of a sampling in one layout: the map's, if series is zero.
+// footprint is some bands of a sampling in one layout. If series is zero, that is the map layout.
 type footprint struct {
 	sampling space.Sampling
 	bands    small.Interval

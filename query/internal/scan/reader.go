@@ -91,7 +91,7 @@ func (r *Reader) decodeBlocks(ctx context.Context, f *Scan, held *HeldTiles, cut
 		held.number = tile
 	}
 	for i, row := range f.fromMap {
-		// The next block is found through its tile's index, so that must be on its way earlier still.
+		// Prefetching a block needs its tile's index, so the index is prefetched a few fields earlier.
 		const indexesAhead = 4
 		if i+indexesAhead < len(held.tiles) {
 			tiling.ExpectTile(held.tiles[i+indexesAhead])

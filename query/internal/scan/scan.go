@@ -40,7 +40,7 @@ func (f *Scan) MapTileBytes() (bytes int64) {
 	return bytes / int64(f.Sampling.Reach().Layout.Tiles())
 }
 
-// segmentRead takes some rows of a frame from the stacks of a series segment.
+// segmentRead says which rows to read from the stacks of one series segment.
 type segmentRead struct {
 	*store.Segment
 	wanted []tiling.StackRows
@@ -66,8 +66,8 @@ const (
 	costOfPatchCell  = 0.25 // picking a value out of a patch
 )
 
-// ChooseLayouts takes each stack's fields from the layout that costs least. The request has so many members,
-// which share series tiles even if other scans read them.
+// ChooseLayouts decides, stack by stack, whether to read fields from the map or the series layout. members is the number
+// in the whole slab: they share the cost of a series tile, even if other scans read some of them.
 func (f *Scan) ChooseLayouts(preferred string, members int) {
 	var stack stackRead
 	var rows []tiling.Rows
@@ -117,7 +117,8 @@ func (f *Scan) ChooseLayouts(preferred string, members int) {
 	settle()
 }
 
-// leadingStacks counts the stacks of the first field's segment that the fields begin with, if it has more than some.
+// leadingStacks counts how many stacks of the first field's segment are read before the fields go on to another segment.
+// It returns 1 without counting if the segment has no more than some stacks.
 func leadingStacks(fields []*store.Field, some int) int {
 	segment, stack, count := fields[0].Series, fields[0].Stack, 1
 	for i := 1; len(segment.Stacks) > some && i < len(fields); i++ {

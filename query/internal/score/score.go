@@ -17,7 +17,7 @@ import (
 type definition struct {
 	name   string
 	family *family
-	// of takes the means of the family's terms. A score of several columns has parts instead, or as well.
+	// of computes the score from the means of the family's terms. A score with several columns has parts instead, or as well.
 	of    func(mean []float64) float64
 	parts func(terms int) []part
 	traits
@@ -128,8 +128,9 @@ type Figure struct {
 // MaxScores bounds those that a request lists.
 const MaxScores = 128
 
-// Choose returns the scores with some names. Without names, they are the usual ones that apply to any of the request's
-// datasets, of which the largest has mostMembers. If the cases are weighted, their weights are the first of Needs.
+// Choose returns the named scores. Without names it returns the usual ones, which include those of an ensemble if
+// mostMembers, the size of the request's largest dataset, is above 1. If the cases are weighted, their weights are the
+// first of Needs.
 func Choose(names []string, members, mostMembers int, weighted bool) (*Set, error) {
 	set, named := &Set{Terms: 1, members: members}, names != nil
 	if weighted {

@@ -34,7 +34,7 @@ const (
 
 // family is some terms that are worked out together for each case. A score is a function of their means.
 type family struct {
-	// terms returns how many there are for so many members.
+	// terms returns the number of terms for an ensemble of that size.
 	terms func(members int) int
 	needs []NeedKind
 	// compute fills a row for each term. others are the rows that the family needs.
@@ -143,7 +143,8 @@ var anomalyTerms = &family{
 	},
 }
 
-// Compute fills a row for each term, weighted. The first is the weight itself, and a case that lacks anything has only zeros.
+// Compute fills a row for each term, multiplied by each case's weight. The first term is the weight itself. All terms
+// are 0 for a case that lacks a member, its truth or a row in Others.
 func (set *Set) Compute(s *stats.Scratch, c *Cases, terms [][]float32) {
 	for _, used := range set.families {
 		used.compute(s, c, used.event, c.Others[used.firstNeed:], terms[used.firstTerm:][:used.terms(set.members)])

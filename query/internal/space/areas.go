@@ -38,7 +38,8 @@ type Areas struct {
 // CellWeights reads a field by which cells count, such as population. It calls visit with the values of each chunk.
 type CellWeights func(ctx context.Context, cells CellsOf, visit func(chunk int, values []float32) error) error
 
-// An area has a span in each row that it crosses. A cell has an overlap, a weight and a copy for vectors.
+// These estimate memory. An area has a span in each row that it crosses, and each covered cell has an overlap, a weight,
+// and a copy of that weight for the vector kernels.
 const bytesOfArea, bytesOfSpan, bytesOfCoveredCell = 256, 160, 12
 
 // maxCoveredCells bounds the cells of all areas together.

@@ -81,7 +81,8 @@ func (b *boxSpace) On(_ context.Context, g *grid.Grid, _ bool) (Sampling, error)
 
 func (b *boxSpace) Count(bands small.Interval) int { return bands.Len() * len(b.cols) }
 
-// locate counts through strips as wide as a tile, row by row, which is how blocks lie in memory.
+// locate returns the rows and columns of chunk i. Chunks go row by row within a strip one tile wide, and then on to the
+// next strip, which is how blocks lie in memory.
 func (b *boxSpace) locate(i int, bands small.Interval) (down, across small.Interval) {
 	left := i / (bands.Len() * tiling.TileBlocks) * tiling.TileBlocks
 	i -= left * bands.Len()

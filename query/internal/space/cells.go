@@ -12,17 +12,17 @@ import (
 
 // This file lets a stage ask its input for the grid cells that lie under some places.
 
-// CellsOf is the cells that a sampling takes of its grid, as places in their own right.
+// CellsOf treats the grid cells that a sampling reads as places themselves, such as the four cells round each point.
 type CellsOf struct {
 	Sampling Sampling
 	Grid     *grid.Grid
 	// only leaves out fields on other grids, which would otherwise be interpolated to the cells.
 	only bool
-	// method is how other grids come to the cells.
+	// method says how fields on other grids are interpolated to the cells.
 	method method
 }
 
-// CellsUnder returns the cells of a sampling. If its grid is that of a regridded map, fields come to them as they do to the map.
+// CellsUnder returns the cells of a sampling. If of is a regridded map, fields on other grids are interpolated by its method.
 func CellsUnder(on Sampling, g *grid.Grid, of Space) CellsOf {
 	cells := CellsOf{Sampling: on, Grid: g}
 	if target, ok := of.(*regridSpace); ok {
@@ -95,7 +95,8 @@ func (r *resampled) Chunk(i int, bands small.Interval, _ *Chunk) *Chunk {
 
 // CellSet says which cells of a grid a map has.
 type CellSet struct {
-	// rows and cols have the place of each of the grid's in the map, counting from 1, or else 0.
+	// rows and cols have, for each row and column of the grid, its position in the map counting from 1, or 0 if the map
+	// lacks it.
 	rows, cols []int32
 	inside     []bool
 	width      int

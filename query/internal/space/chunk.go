@@ -11,10 +11,10 @@ import (
 // Chunk is a few cells that go through every step together, and fit the processor's cache.
 type Chunk struct {
 	Cells int
-	// Padding is how many of the cells, at the end, are there only to space the rows of a frame.
+	// Padding counts the unused cells at the end. They space the rows of values so that those do not compete for cache lines.
 	Padding int
 	Blocks  []BlockCut
-	// stencils turn the cells into values at points. Without them, a lattice or overlaps, the cells are the values.
+	// At most one of these is set, and says how to interpolate the cells. If none is, the cells are the values.
 	stencils []stencil
 	lattice  *lattice
 	overlaps *overlaps
@@ -82,7 +82,7 @@ type share struct {
 	Place   int
 	First   int
 	Weights []float32
-	// Cut has the same weights for summing many rows at once, if isCut.
+	// Cut has the same weights in the form for summing many rows at once. It is valid only if IsCut is set.
 	Cut   stats.Weights
 	IsCut bool
 }
@@ -92,7 +92,7 @@ const BlockSize = tiling.BlockSize
 // blockExtent returns how many rows or columns a block has, given those of the grid.
 func blockExtent(block, cells int) int { return min(BlockSize, cells-block*BlockSize) }
 
-// eachCell visits the chunk's cells: where each lies among them, and on the grid.
+// eachCell calls visit for each of the chunk's cells, with its index in the chunk and its position on the grid.
 func (c *Chunk) eachCell(visit func(index int32, cell grid.Cell)) {
 	for _, cut := range c.Blocks {
 		for _, r := range cut.Runs {

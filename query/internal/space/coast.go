@@ -21,8 +21,8 @@ type Coast struct {
 // coastReach is how far, in the grid's usual steps, a point looks for a cell if none round it is on its side.
 const coastReach = 2
 
-// keepToSide cuts the bilinear stencils of some points down to the corners that are on their side. Where there is
-// none, it takes the nearest such cell within reach.
+// keepToSide drops from each point's bilinear stencil the corners on the wrong side of the coast. If no corner is left,
+// it takes the nearest cell on the right side within coastReach.
 func (c *Coast) keepToSide(ctx context.Context, g *grid.Grid, stencils []grid.Stencil, points *Places, members []int32, nearest bool) error {
 	corners := &Chunk{}
 	for i := range stencils {

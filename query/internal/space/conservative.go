@@ -43,7 +43,7 @@ type overlap struct {
 	area float32
 }
 
-// setOverlaps makes the chunk give the means over some cells of a target. One in row -1 has no value.
+// setOverlaps makes the chunk give the conservative mean over each of some target cells. A cell with Row -1 gets no value.
 func (c *Chunk) setOverlaps(source, target *grid.Grid, cells []grid.Cell, minCoverage float64) {
 	o, masks := &overlaps{ends: make([]int32, len(cells))}, blockMasks{numbers: map[[2]int]int{}}
 	var taken []touched

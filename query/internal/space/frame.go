@@ -38,7 +38,8 @@ type frameKey struct {
 	cells        xxh3.Uint128
 }
 
-// eachStretch visits the chunk's cells: where some that are consecutive lie among them, and on the grid.
+// eachStretch calls visit for each stretch of the chunk's cells within one grid row, with the index of its first cell in
+// the chunk.
 func (c *Chunk) eachStretch(visit func(index int32, cells grid.Stretch)) {
 	for _, cut := range c.Blocks {
 		for _, r := range cut.Runs {
@@ -90,7 +91,8 @@ func (f *Frame) ToChunk(dst, values []float32) { CopyRuns(dst, values, f.toChunk
 
 type derivedKey[T any] struct{ frameKey }
 
-// Remember returns what build has made of a frame, or of one like it in an earlier request. build also returns the size.
+// Remember returns the result of build, which it caches for all frames with the same cells. build also returns its size
+// in bytes.
 func Remember[T any](cache *memo.Cache, f *Frame, build func() (T, int)) T {
 	made, known := memo.Get[T](cache, derivedKey[T]{f.key})
 	if !known {

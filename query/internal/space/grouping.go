@@ -20,7 +20,7 @@ type Grouping interface {
 	Result() *PlaceList
 }
 
-// Cover is some values to read. The chunks of shares say what each counts for.
+// Cover is what to read on one grid for a reduction. The chunks of Shares give each value's weight in each area or group.
 type Cover struct {
 	Cells  Chunking
 	Shares Sampling

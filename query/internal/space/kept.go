@@ -17,12 +17,13 @@ type weightsKey struct {
 	source weak.Pointer[grid.Grid]
 	target digest
 	method method
-	// rows and cols are those of a chunk.
+	// rows and cols give the size of a chunk.
 	rows, cols int
 }
 
-// weightSet is the chunks of one regridding that have been made and kept. A set is read from end to end for each
-// field, which would defeat a cache of single chunks. One that is too large for the cache holds on to its first part.
+// weightSet caches the chunks of one regridding as a single entry. Each field goes through all chunks in order, so a
+// cache of single chunks would evict each before its next use. A set that is too large for the cache keeps its first
+// part.
 type weightSet struct {
 	chunks []atomic.Pointer[Chunk]
 	entry  atomic.Pointer[memo.Entry]

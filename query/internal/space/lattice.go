@@ -9,8 +9,8 @@ import (
 	"isotach/internal/small"
 )
 
-// lattice stands for the stencils of a chunk where source and target are both rectilinear. Each is then the
-// product of one for its row and one for its column, so they take no time to make and no room to keep.
+// lattice replaces the stencils of a chunk if source and target are both rectilinear. Each stencil is then the product
+// of a tap for its row and one for its column, which takes far less time and memory.
 type lattice struct{ rows, cols []tap }
 
 // tap is a stencil along one axis. Its offsets are into the chunk's cells.
@@ -20,7 +20,7 @@ type tap struct {
 	count   int
 }
 
-// newTaps returns a tap for each coordinate, and the rows or columns of the grid that their offsets count.
+// newTaps returns a tap for each coordinate, and the grid's rows or columns that they use. The taps' offsets index that list.
 func newTaps(coordinates []float64, locate func(float64) grid.Stencil, index func(grid.Cell) int32) (taps []tap, used []int32) {
 	taps = make([]tap, len(coordinates))
 	for i, coordinate := range coordinates {

@@ -40,10 +40,10 @@ func SamePlaces(a, b *Places) bool {
 	return !a.IsMap() && !b.IsMap() && a.Lats != nil && slices.Equal(a.Lats, b.Lats) && slices.Equal(a.Lons, b.Lons)
 }
 
-// Cells is those of a map that its table has, in order.
+// Cells lists the cells of a map that appear in its table, in order.
 type Cells struct {
 	MapCells
-	before []int // the number of them before each stretch, and then of all
+	before []int // the number of cells before each stretch of Present, and then the total
 }
 
 // CellsInTable returns the cells that a request's box, window and stride select of a grid.
@@ -59,10 +59,10 @@ func CellsInTable(g *grid.Grid, r *request.Request, cache *memo.Cache) (*Cells, 
 	return c, err
 }
 
-// Len returns their number.
+// Len returns the number of cells.
 func (c *Cells) Len() int { return c.before[len(c.Present)] }
 
-// Positions fills the latitudes and longitudes of consecutive ones.
+// Positions fills the latitudes and longitudes of consecutive cells, from the cell first on.
 func (c *Cells) Positions(lats, lons []float64, first int) {
 	i, _ := slices.BinarySearch(c.before, first+1)
 	for i--; len(lats) > 0; i++ {

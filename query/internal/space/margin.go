@@ -13,8 +13,9 @@ import (
 	"isotach/tiling"
 )
 
-// Margin says how to get the frames of some chunks. Neighbouring frames overlap, so their cells are cut into pieces,
-// one for each block, which a worker computes once and keeps in slots until the chunks have moved on.
+// Margin plans how to get the frames of some chunks. Neighbouring frames overlap, so all their cells are cut into
+// pieces, one for each block. A worker computes each piece once, and keeps it in a slot of its scratch while nearby
+// chunks need it.
 type Margin struct {
 	// Pieces is what to ask the input for. It has one band.
 	Pieces CellsOf
@@ -24,7 +25,7 @@ type Margin struct {
 	Slots int
 }
 
-// Part is some cells of a piece, which has so many in all.
+// Part is what one frame takes of one piece. Cells is the size of the whole piece.
 type Part struct {
 	Piece, Slot, Cells int
 	runs               []run
@@ -33,7 +34,8 @@ type Part struct {
 // ToFrame copies the part out of its piece's values.
 func (p *Part) ToFrame(frame, piece []float32) { CopyRuns(frame, piece, p.runs) }
 
-// slotPatience is for how many chunks a piece stays in its slot unused. A map's chunks go row by row through a tile.
+// slotPatience is for how many chunks an unused piece keeps its slot. It is a tile's width, as the next row of chunks
+// needs it again.
 const slotPatience = tiling.TileBlocks
 
 // NewMargin finds the surroundings of the chunks in some bands of a sampling.

@@ -35,9 +35,9 @@ func (o overlay) bytes() int {
 	return total
 }
 
-// recentOverlay serves the requests that bring the same areas for each new run.
+// recentOverlay returns the overlay from the cache if it can, as clients often send the same areas for each new run.
 func (a *Areas) recentOverlay(ctx context.Context, g *grid.Grid) (overlay, error) {
-	if a.weights != nil { // they are values, which are never cached
+	if a.weights != nil { // a weight field is stored data, which is never cached
 		return a.overlay(ctx, g)
 	}
 	key := overlayKey{a.shapesKey(), weak.Make(g), a.byArea}

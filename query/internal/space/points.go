@@ -14,7 +14,7 @@ import (
 	"isotach/tiling"
 )
 
-// bytesOfPoint is its stencil, the runs that fetch its cells, and its place in the order, on one grid.
+// bytesOfPoint is the memory of a point on one grid: its stencil, the runs that fetch its cells, and its entry in members.
 const bytesOfPoint = 120
 
 // Points is a list of points. With the key reduce, it also gathers them into groups.
@@ -23,7 +23,7 @@ type Points struct {
 	places  Places
 	reduced PlaceList
 	how     string
-	// points are those given, with the weights that the request names.
+	// given has the points as the request gave them, and points has them with the weights that the key weight names.
 	points, given *places.Points
 	nearest       bool
 	coast         *Coast  // nil unless they keep to land or sea
@@ -32,7 +32,7 @@ type Points struct {
 	members [][]int32
 }
 
-// A chunk ends with a block once it has minChunkPoints, and in any case at maxChunkPoints.
+// A chunk ends at the first change of block once it has MinChunkPoints, and in any case at maxChunkPoints.
 const MinChunkPoints, maxChunkPoints = 32, 1024
 
 var firstPoints = small.CountFrom(0, int32(MinChunkPoints))
@@ -198,7 +198,7 @@ func (p *Points) setChunk(c *Chunk, members []int32, stencils []grid.Stencil) {
 		}
 		last.Weights = append(last.Weights, weight)
 	}
-	// A point goes down all rows of a frame. If they were a power of two apart, they would evict one another from the cache.
+	// Interpolating a point reads the same cells in every row. Rows a power of two apart would evict one another from the cache.
 	const cellsInLine = 16
 	if c.Cells > 0 && c.Cells%(2*cellsInLine) == 0 {
 		c.Padding, c.Cells = cellsInLine, c.Cells+cellsInLine

@@ -13,10 +13,10 @@ import (
 	"isotach/tiling"
 )
 
-// A chunk of a regridded map is at most so many rows and columns of the target.
+// These bound the rows and columns of the target in one chunk of a regridded map.
 const regridRows, regridCols = 32, 64
 
-// maxOverlappedSide bounds the source's cells along a side of one cell whose conservative mean is taken.
+// maxOverlappedSide bounds how many source cells wide a target cell may be, for a conservative mean.
 const maxOverlappedSide = 1024
 
 // regridSpace is a map whose cells are interpolated from whatever grid a field has.
@@ -78,7 +78,8 @@ func (s *regridSpace) On(_ context.Context, g *grid.Grid, nearest bool) (Samplin
 	return r, nil
 }
 
-// regridded is a target on one source. Its chunks are made when they are first needed, on the thread that needs them.
+// regridded is the sampling of a regridded map on one source grid. Its chunks are made when they are first needed, on
+// the thread that needs them.
 type regridded struct {
 	target *regridSpace
 	source *grid.Grid
@@ -101,7 +102,7 @@ func (r *regridded) Chunk(i int, bands small.Interval, _ *Chunk) *Chunk {
 	return c
 }
 
-// estimateReach scales up a few chunks. Only the choice of layout and the sharing of work depend on it.
+// estimateReach extrapolates the reach from a few chunks. Only the choice of layout and the sharing of work depend on it.
 func (r *regridded) estimateReach(bands int) {
 	const samples = 5
 	count := bands * r.across
@@ -183,8 +184,8 @@ func (c *Chunk) setStencils(window *grid.Window, locate func(lat, lon float64) g
 // TileGuesser is a sampling whose chunks are too costly to make only to learn their tiles.
 type TileGuesser interface{ GuessTiles() []int32 }
 
-// GuessTiles returns the map tiles under a lattice of the target's cells, two or more across a tile. That may miss a tile which is
-// only grazed, but finding them all takes every weight, and those are made on all cores.
+// GuessTiles returns the map tiles under a sample of the target's cells, at least two across each tile. It may miss a
+// tile that is only grazed. An exact list would need all the weights, which the workers make later, in parallel.
 func (r *regridded) GuessTiles() (tiles []int32) {
 	steps := max(16, 2*max(r.source.Rows(), r.source.Cols())/(tiling.TileBlocks*BlockSize))
 	window := r.target.Window
@@ -202,7 +203,7 @@ func (r *regridded) GuessTiles() (tiles []int32) {
 	return small.Distinct(tiles)
 }
 
-// spaced goes from the first of a list to the last in at most some even steps.
+// spaced returns at most steps+1 evenly spaced items of a list, including the first and the last.
 func spaced[T any](all []T, steps int) []T {
 	if len(all) <= steps {
 		return all

@@ -75,7 +75,7 @@ func (g *Places) Match(wanted *Places) (indexes []int32, err error) {
 // sameSiteKm allows for positions that were rounded, and for a station that has moved a little.
 const sameSiteKm = 2
 
-// positions has the same key for 350 E and 10 W.
+// positions returns a key for each place's position. 350 E and 10 W get the same key.
 func (g *Places) positions() [][2]float32 {
 	keys := make([][2]float32, g.Size)
 	for i := range keys {

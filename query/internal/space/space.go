@@ -16,7 +16,7 @@ type Places struct {
 	// Dimension is "point" or "area". It is empty for a map, and for scores, which have no place.
 	Dimension string
 	Ids       []string
-	// Lats and lons are a rectilinear map's axes, or each point's position.
+	// Lats and Lons are a rectilinear map's axes, or each point's position.
 	Lats, Lons []float64
 	*MapCells         // of a map
 	Track      *Track // of a trajectory
@@ -59,12 +59,12 @@ type Sampling interface {
 	Chunk(i int, bands small.Interval, scratch *Chunk) *Chunk
 }
 
-// Reach sums up what a sampling touches in one field.
+// reach sums up what a sampling touches in one field.
 type reach struct {
 	Layout                        tiling.Map
 	Cells, Patches, Blocks, Tiles int
 	widest                        int // the cells of the largest chunk
-	// Bands is how many the sampling has in all.
+	// Bands is the number of bands in the whole sampling.
 	Bands int
 	// coverage is the share of each area that lies on the grid.
 	coverage []float64

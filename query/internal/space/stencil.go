@@ -15,8 +15,8 @@ type stencil struct {
 	count   int32
 }
 
-// Interpolate turns rows of a chunk's cells into rows of its points. It takes a point through all rows,
-// unless they are few or the points make a map.
+// Interpolate turns rows of a chunk's cells into rows of its points. It mostly does one point at a time for all rows. It
+// goes row by row if there are few rows, or if the points make a map.
 func (c *Chunk) Interpolate(dst, cells []float32, rows int, kind field.Kind) {
 	n := c.Values()
 	if rows < min(n, 8) || c.Pitch > 0 || c.overlaps != nil {

@@ -13,14 +13,15 @@ import (
 // The limits of a target that is made from steps or lists.
 const maxTargetCells, maxTargetAxis = 1 << 27, 1 << 17
 
-// Regridding is what a request says of its target. All its datasets share one.
+// Regridding is the target grid as a request gives it. All of the request's datasets share one.
 type Regridding struct {
 	*request.Target
 	// On is the grid that the target names, or whose extent and spacing it takes. If nil, that is the data's own.
 	On *grid.Grid
 }
 
-// target returns the grid of the result, given the data's own. Steps fill the box, or else the data's extent.
+// target returns the grid of the result, given the data's own. A grid that is given by its spacing fills the box, or
+// else the data's extent.
 func (r *Regridding) target(own *grid.Grid, box *grid.Box) (*grid.Grid, error) {
 	if r.On != nil {
 		own = r.On
@@ -68,7 +69,8 @@ func (r *Regridding) target(own *grid.Grid, box *grid.Box) (*grid.Grid, error) {
 // slack is how far, in degrees, a multiple of a step may lie outside its range.
 const slack = 1e-6
 
-// axisBetween returns the axis in ascending order. The range bounds the multiples of a step.
+// axisBetween returns the axis in ascending order: its listed values, or else the multiples of its step from one bound
+// to another.
 func axisBetween(a request.TargetAxis, from, to float64) ([]float64, error) {
 	first, count := 0.0, float64(len(a.Values))
 	if a.Values == nil {
@@ -93,7 +95,8 @@ func axisBetween(a request.TargetAxis, from, to float64) ([]float64, error) {
 	return values, nil
 }
 
-// extentOf bounds a grid's centres. One that goes round the globe has all longitudes, and the poles that it reaches.
+// extentOf returns the box round a grid's cell centres. For a global grid, the box has all longitudes, and each pole
+// that lies on the grid.
 func extentOf(g *grid.Grid) grid.Box {
 	box := g.Bounds()
 	if box.East-box.West+1.5*g.Spacing() < 360 {
@@ -109,7 +112,8 @@ func extentOf(g *grid.Grid) grid.Box {
 	return box
 }
 
-// clip cuts a box to an extent, in the box's convention, where they overlap in one piece.
+// clip cuts a box down to an extent, and keeps the box's convention for longitudes. It leaves an axis as it is unless
+// the two overlap in exactly one piece along it.
 func clip(box, extent grid.Box) grid.Box {
 	if box.South <= extent.North && box.North >= extent.South {
 		box.South, box.North = max(box.South, extent.South), min(box.North, extent.North)

@@ -2,8 +2,8 @@ package space
 
 import "isotach/field"
 
-// Track is what the rows of a trajectory have besides their positions. A column that covers periods lists, after
-// that of the result's one plane, the period of each row.
+// Track has the times and levels of a trajectory's rows. Along a trajectory, a column's Periods has an unused entry for
+// the result's one plane, and then the period of each row.
 type Track struct {
 	// Runs is nil for an analysis, and Levels if the rows have none.
 	Times, Runs []field.Time
@@ -18,7 +18,7 @@ func (p *Points) Along(t *Track) *PlaceList {
 	return list
 }
 
-// Pick returns some of the points, which are read as these are.
+// Pick returns some of the points, with the same interpolation and coast.
 func (p *Points) Pick(rows []int32) *Points {
 	some := p.given.Pick(rows)
 	return &Points{

@@ -17,7 +17,7 @@ import (
 
 // This file says which cells of a grid a map has.
 
-// MapCells is the cells of a map: a rectangle of a grid's rows and columns, of which not all need count.
+// MapCells is the cells of a map: a rectangle of a grid's rows and columns. Only those in Present count as part of the map.
 type MapCells struct {
 	Grid   *grid.Grid
 	box    *grid.Box
@@ -131,7 +131,8 @@ func positioned(g *grid.Grid, cache *memo.Cache) [][]small.Interval {
 	return rows
 }
 
-// within turns columns of the grid's rows into places of a window whose columns ascend.
+// within takes stretches of columns for each row of the grid, and returns them as places of the map. The window's
+// columns must ascend.
 func (s *MapCells) within(rows [][]small.Interval) []small.Interval {
 	cols, places := s.Window.Cols, []small.Interval{}
 	for i, row := range s.Window.Rows {
@@ -146,7 +147,7 @@ func (s *MapCells) within(rows [][]small.Interval) []small.Interval {
 	return places
 }
 
-// PresentIn calls f for each stretch of some places that counts.
+// PresentIn calls f for each stretch of Present within the given places.
 func (s *MapCells) PresentIn(places small.Interval, f func(small.Interval)) {
 	if s == nil || s.Present == nil {
 		f(places)
@@ -166,7 +167,7 @@ func (s *MapCells) CountPresent(places small.Interval) (count int) {
 	return count
 }
 
-// Blank overwrites the values of those places that do not count.
+// Blank overwrites the values of those places that are not in Present.
 func (s *MapCells) Blank(values []float32, places small.Interval, with float32) {
 	done := 0
 	s.PresentIn(places, func(stretch small.Interval) {
@@ -189,7 +190,7 @@ func (s *MapCells) Positions(lats, lons []float64, first int) {
 	}
 }
 
-// Digest is the same for maps whose cells have the same positions.
+// digest is the same for maps whose cells have the same positions.
 type digest [16]byte
 
 func (s *MapCells) Digest() digest {

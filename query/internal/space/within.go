@@ -56,7 +56,8 @@ func (w *Within) On(ctx context.Context, g *grid.Grid, nearest bool) (Sampling, 
 	return w.cells.On(ctx, g, nearest)
 }
 
-// EachShare visits the weights that stretches of some cells have in each area. first counts from the first of those cells.
+// EachShare calls visit with an area and the weights of consecutive cells in it. first is the first cell's offset from
+// places.From.
 func (w *Within) EachShare(places small.Interval, visit func(area, first int, weights []float32)) {
 	for band, _ := slices.BinarySearch(w.starts, places.From); w.starts[band] < places.To; band++ {
 		for _, s := range w.cover.Shares.Chunk(band, small.Interval{From: 0, To: 1}, nil).Shares {

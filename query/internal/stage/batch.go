@@ -28,7 +28,7 @@ type tilesHeld struct {
 	bytes  int64
 }
 
-// RowsThatFit returns the size of a batch, by what its rows are expected to cost.
+// RowsThatFit returns how many rows a batch may have, given the cost of one row.
 func RowsThatFit(c Cost, where space.Chunking) int {
 	rows := frameValues / max(1, where.Widest()*c.Scratch)
 	if c.Direct > 0 {
@@ -44,8 +44,8 @@ func (j *Job) batches(s Stage, c Cost, want Selection) ([]Batch, error) {
 	})
 }
 
-// Split cuts a selection into batches of at most so many rows. It cuts again if they would hold too many tiles, as
-// the map tile of a field is much larger than the few cells that points take of it.
+// Split cuts a selection into batches of at most the given number of rows. It starts again with smaller batches if one
+// would hold too many tiles: a few points take few cells of each field, but a whole map tile of it.
 func (j *Job) Split(want Selection, rows int, prepare func(layers, samples small.Interval) (Kernel, error)) ([]Batch, error) {
 	scans, early, shared, held := len(j.Scans), len(j.Early), len(j.shared), j.held
 	defer func() { j.held = held }()
@@ -80,7 +80,7 @@ func (j *Job) trySplit(want *Selection, rows int, prepare func(layers, samples s
 	return batches, rows, j.Ctx.Err()
 }
 
-// markBatches is markStored for the selection that some batches make up.
+// markBatches calls MarkStored of each batch's kernel, on that batch's part of the rows.
 func markBatches(batches []Batch, rows []bool) {
 	for _, b := range batches {
 		b.Kernel.MarkStored(rows[b.FirstRow:][:b.Rows()])

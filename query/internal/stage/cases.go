@@ -17,7 +17,7 @@ type Comparison struct {
 	Truth    Stage
 }
 
-// Terms returns a stage for each term of some scores. There is one of others for each row that those need.
+// Terms returns a stage for each term of some scores. others has a stage for each entry of set.Needs.
 func (c Comparison) Terms(set *score.Set, others []Stage) []Stage {
 	return c.split("the terms of the scores", others, set.Terms, set.Compute)
 }
@@ -101,7 +101,7 @@ func (k *casesKernel) Eval(w *Worker, chunk int, dst []float32) error {
 	return nil
 }
 
-// termStage gives one of those numbers.
+// termStage gives one of the numbers that a casesStage works out.
 type termStage struct {
 	all   *casesStage
 	index int

@@ -17,7 +17,7 @@ import (
 	"isotach/query/stats"
 )
 
-// bytesOfGroupedSample is a sample in its group, with room to grow.
+// bytesOfGroupedSample is the memory of one sample in a bin, including the slice's spare capacity.
 const bytesOfGroupedSample = 48
 
 // takeClimatology is the operator of the key climatology. It leaves out missing values, and times that are not stored.
@@ -83,16 +83,16 @@ func climatologyStatistics(asked *request.Climatology, columns int) (statistics 
 type climatologyStage struct {
 	by         []string
 	statistics []stats.Statistic
-	// days is how many on either side count for a day of the year.
+	// days is half the window: with 7, the 7 days before and after each day of the year count for it too.
 	days int
 
 	input     Stage
 	inputCost Cost
 	direction bool
-	// bins has each group's own samples, and widest the most that one has. A group's window is several bins.
+	// bins has the samples of each group, such as each day of the year, and widest is the size of the largest bin.
 	bins   map[field.Time][]timeline.Sample
 	widest int
-	// gathers is set unless sums and counts suffice, which take the same room for any number of years.
+	// gathers is set if all values must be held, as for a quantile. A mean or a count needs only running sums.
 	gathers bool
 }
 
@@ -155,7 +155,7 @@ func (s *climatologyStage) String() string {
 
 func (s *climatologyStage) Inputs() []Stage { return []Stage{s.input} }
 
-// stateOfBin is a bin's sums and counts, in rows of float32.
+// stateOfBin is the size of a bin's float64 sums and counts, in rows of float32.
 const stateOfBin = 4
 
 func (s *climatologyStage) Cost(input Cost) Cost {
@@ -170,7 +170,7 @@ func (s *climatologyStage) Cost(input Cost) Cost {
 type climatologyKernel struct {
 	*climatologyStage
 	folding
-	// windows has the bins of each group that is wanted, and starts where each bin's rows begin if they are gathered.
+	// windows lists, for each wanted group, the bins in its window. starts has each bin's first row among the gathered values.
 	windows [][]int
 	starts  []int
 	// slots has the bin of each of the input's samples, and its row among all bins.
@@ -202,7 +202,7 @@ func (s *climatologyStage) Prepare(j *Job, want Selection) (_ Kernel, err error)
 			k.windows[i] = append(k.windows[i], numbers[bin])
 		}
 	}
-	// In the order of the catalogue, which is also that in which each bin is summed.
+	// Samples are read by run and lead, as the catalogue has them. That also fixes the order in which each bin is summed.
 	slices.SortFunc(all, func(a, b placed) int { return cmp.Or(cmp.Compare(a.Run, b.Run), a.Lead.Compare(b.Lead)) })
 	k.slots = small.Collect(all, func(p placed) slot { return p.slot })
 	stateRows := stateOfBin * len(numbers)
@@ -307,7 +307,8 @@ func (k *climatologyKernel) divideSums(w *Worker, s *state, layer int, window []
 	}
 }
 
-// reduceGathered treats a window's values as the members of an ensemble. That spoils them, so windows that overlap take copies.
+// reduceGathered treats a window's values as the members of an ensemble. Reduce may overwrite them, so they are copied
+// first if windows overlap.
 func (k *climatologyKernel) reduceGathered(w *Worker, s *state, layer int, window []int, results [][]float32) {
 	n := s.places
 	rowsOf := func(bin int) []float32 { return s.values[layer*len(k.slots)*n:][k.starts[bin]*n : k.starts[bin+1]*n] }
@@ -319,6 +320,6 @@ func (k *climatologyKernel) reduceGathered(w *Worker, s *state, layer int, windo
 			values = append(values, rowsOf(bin)...)
 		}
 	}
-	reducer, _ := stats.NewEnsemble(k.statistics, len(values)/n, 1, k.direction) // group has tried the same
+	reducer, _ := stats.NewEnsemble(k.statistics, len(values)/n, 1, k.direction) // group has checked these statistics
 	reducer.Reduce(&w.statistics, values, n, results)
 }

@@ -33,7 +33,7 @@ func NewComputedOrigin(ctx context.Context, s *timeline.Source, result, reader *
 func place(ctx context.Context, column *Column, from space.Space, reader *Cube) (Stage, error) {
 	switch {
 	case from == reader.Space && space.IsRegridded(from):
-		// Whatever looks at the cells round a value must see those of the new grid.
+		// A neighbourhood or derivative further up must work on the cells of the new grid, and not on the stored ones.
 		return &resampleStage{column.Stage, from.Places().Grid, column.Kind, nil, from}, nil
 	case from == nil || from == reader.Space:
 		return column.Stage, nil
@@ -103,7 +103,7 @@ func (o *computedOrigin) Prepare(j *Job, want Selection, spans []*timeline.Store
 type computedKernel struct {
 	shared *sharedKernel
 	spans  []*timeline.StoredPeriod
-	// lacking is set for the layers that the other request did not select.
+	// lacking is set for each layer whose member or level the other request did not select.
 	lacking []bool
 }
 

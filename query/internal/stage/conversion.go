@@ -23,7 +23,7 @@ func spelling(text string, difference bool) string {
 type Input struct {
 	*timeline.Source
 	Name, given string // as the request has them
-	// It is converted to units, which are those given unless its period then makes it a rate or a sum.
+	// units is what conversion converts to. It equals given, unless byPeriod then turns a sum into a rate or a rate into a sum.
 	units      string
 	conversion conversion
 	byPeriod   periodPower
@@ -38,7 +38,7 @@ func (in *Input) giveIn(wanted string) (err error) {
 	return err
 }
 
-// statistic is that of the values as they are given.
+// statistic returns the statistic after conversion. A sum that is given as a rate is a mean.
 func (in *Input) statistic() field.Statistic { return in.byPeriod.of(in.Statistic) }
 
 // degree is as in timeline.ColumnTimes.
@@ -75,8 +75,8 @@ func (c conversion) Apply(values []float32) {
 	}
 }
 
-// conversionsOf returns one for each field, if some are stored in other units than their variable's. Each goes
-// straight to the units wanted, so it is exact in its own.
+// conversionsOf returns a conversion for each field, or nil if all are stored in their variable's units. Each goes
+// straight to the units wanted, so a field that is stored in those stays exact.
 func (in *Input) conversionsOf(fields []*store.Field) (conversions []conversion, err error) {
 	known, last := "", in.conversion
 	for row, stored := range fields {

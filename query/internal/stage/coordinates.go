@@ -24,7 +24,7 @@ type coordinate struct {
 	timed, periodic bool
 	// degree is as in timeline.ColumnTimes.
 	degree float64
-	// prepare returns what fills a row for each of the samples, which then serves every layer.
+	// prepare returns a function that fills one row for each sample. All layers share those rows.
 	prepare func(want *Selection) (fillRows, error)
 }
 
@@ -37,7 +37,7 @@ const (
 
 var coordinates = map[string]*coordinate{
 	"lat": {units: "degree", prepare: byPosition(func(lat, _ float64) float64 { return lat })},
-	// One convention, so that a cell has the same value in every box.
+	// Longitudes always run from -180 to 180, so that a cell has the same value in every box.
 	"lon":          {units: "degree", prepare: byPosition(func(_, lon float64) float64 { return lon - 360*math.Floor((lon+180)/360) })},
 	"lead_hours":   {units: "h", timed: true, prepare: bySample(func(at timeline.Sample) field.Seconds { return at.Lead })},
 	periodHours:    {units: "h", timed: true, periodic: true, degree: 1, prepare: bySample(func(at timeline.Sample) field.Seconds { return at.Period })},
@@ -45,7 +45,7 @@ var coordinates = map[string]*coordinate{
 	levelName:      {},
 }
 
-// findCoordinate returns nil if the name is none.
+// findCoordinate returns the coordinate of that name, or nil if there is none.
 func findCoordinate(name string) *coordinate {
 	if column, found := strings.CutPrefix(name, request.PointPrefix); found {
 		return &coordinate{prepare: func(want *Selection) (fillRows, error) { return preparePointColumn(want, column) }}
@@ -64,7 +64,7 @@ func bySample(of func(timeline.Sample) field.Seconds) func(*Selection) (fillRows
 	}
 }
 
-// positionsIn returns what gives the latitudes and longitudes of a chunk's n values, one row after the other.
+// positionsIn returns a function that gives the n latitudes of a chunk's values, followed by their n longitudes.
 func positionsIn(want *Selection) (func(w *Worker, chunk, n int) []float64, error) {
 	locate := space.LocatorOf(want.Space, want.Bands)
 	if locate == nil {
@@ -129,7 +129,7 @@ func (s *coordinateStage) Prepare(j *Job, want Selection) (_ Kernel, err error) 
 		return k, nil
 	}
 	want.Layers = nil
-	// Batches of other layers come one after the other.
+	// Batches that differ only in their layers are prepared one after another, so a match is among the last few.
 	for _, known := range j.coordinates[max(0, len(j.coordinates)-recentCoordinates):] {
 		if known.name == s.name && known.want.equal(&want) {
 			k.rows = known.remember(j)
@@ -144,7 +144,7 @@ func (s *coordinateStage) Prepare(j *Job, want Selection) (_ Kernel, err error) 
 	return k, nil
 }
 
-// A job looks for so many coordinates among its last, and keeps at most so many of their values.
+// A job searches its last recentCoordinates coordinates for one to reuse, and caches at most maxRemembered values of them.
 const recentCoordinates, maxRemembered = 16, 1 << 20
 
 // coordinateRows is a coordinate at some samples, which is the same for every layer.
@@ -152,7 +152,8 @@ type coordinateRows struct {
 	name string
 	want Selection
 	fill fillRows
-	// chunks keeps the values if several batches need them, as the sun takes far longer to place than a field to read.
+	// chunks caches the values if several batches need them. Working out the sun's position takes far longer than
+	// reading a field.
 	chunks []rememberedChunk
 }
 
@@ -208,7 +209,7 @@ func (k *coordinateKernel) Eval(w *Worker, chunk int, dst []float32) error {
 	return nil
 }
 
-// checkCoordinates refuses those that the formula's values do not have.
+// checkCoordinates refuses a coordinate that the formula's values do not have, such as lead_hours for a static field.
 func (f *Formula) checkCoordinates(cal *timeline.Calendar) error {
 	for name, c := range f.coordinates() {
 		switch {
@@ -223,7 +224,7 @@ func (f *Formula) checkCoordinates(cal *timeline.Calendar) error {
 	return nil
 }
 
-// CheckCoordinatesIn finds at once, and not in mid-stream, a coordinate that the places of a cube do not have.
+// CheckCoordinatesIn refuses, while planning, a coordinate that the places do not have, such as lat for areas.
 func (f *Formula) CheckCoordinatesIn(where space.Space) error {
 	for name, c := range f.coordinates() {
 		if _, err := (&coordinateStage{c, name}).Prepare(&Job{}, Selection{Space: where}); err != nil {
@@ -244,8 +245,9 @@ func (f *Formula) coordinates() iter.Seq2[string, *coordinate] {
 	}
 }
 
-// LendTimes gives each formula of coordinates alone, such as cos_zenith(), the times, members and cells of another
-// variable: the first with periods if it can use them, and otherwise the first without.
+// LendTimes handles formulas that use only coordinates, such as cos_zenith(). Each borrows the times, members and cells
+// of another variable of the request: the first that covers periods if the formula depends on the period, else the first
+// instant.
 func LendTimes(formulas []*Formula) {
 	var lenders []Input
 	for _, f := range formulas {

@@ -35,7 +35,7 @@ type Cube struct {
 	Calendar              *timeline.Calendar
 	Members               []field.Member // {NoMember} if there is no such axis
 	Levels                []field.Level
-	Vertical              *field.Variable // one that has the level axis, or nil if there is none
+	Vertical              *field.Variable // a variable that has the level axis, or nil if there is none
 	DropMember, DropLevel bool
 	// Space is nil for areas that have not been reduced yet, and for an input that is read at another request's places.
 	Space space.Space
@@ -46,9 +46,9 @@ type Cube struct {
 
 	// Scored is set if its values are added up into scores, whose last bits depend on how they are cut into slabs.
 	Scored bool
-	// SharesFields is set if neighbouring planes come from the same stored stacks or fields.
+	// SharesFields is set if neighbouring planes are made from the same stored stacks or fields, so large slabs save decoding.
 	SharesFields bool
-	// Selections are those whose members must all have arrived before a statistic is taken of them.
+	// Selections chose the members. DropMembers asks them whether the whole ensemble has arrived.
 	Selections []*timeline.TimeFinder
 }
 
@@ -57,19 +57,22 @@ type Column struct {
 	// Variable describes it. Its Statistic is empty where periods must not be combined.
 	field.Variable
 	Stage Stage
-	// Periods has, for each result time of the calendar, the period that the value covers: 0 for an instant, or absent.
+	// Periods has, for each result time of the calendar, the period that the value covers: 0 for an instant, and
+	// timeline.Absent where there is no value.
 	Periods    []field.Seconds
 	HasMembers bool
-	// AlongGrid is set for a wind that is left relative to its grid, and alongEarth if some of its runs are not.
+	// AlongGrid is set for a wind that is left relative to its grid, and AlongEarth if some of its runs are not.
 	AlongGrid, AlongEarth bool
 
-	// Times, the stages that read each input, and Derived belong to the request's variable, before any reduction.
+	// These describe the request's variable before any reduction: its times, the stage that reads each of its inputs,
+	// and the stage that derives it from those.
 	Times   *timeline.ColumnTimes
 	Reads   []Stage
 	Derived Stage
 	// runningTotal is set if the stage can give a long period in one go, as the difference of two totals.
 	runningTotal bool
-	// actsAs is Sum or Mean for an expression of such, whose periods do not overlap, so that a later request may combine them.
+	// actsAs is Sum or Mean for an expression that behaves like one, such as tp - cp, if its periods do not overlap. A
+	// later request may then combine those periods.
 	actsAs field.Statistic
 }
 
@@ -79,7 +82,7 @@ func (c *Cube) HasLayers() bool {
 	return slices.ContainsFunc(c.Levels, func(level field.Level) bool { return level.Layer })
 }
 
-// Lengths returns those of the dimensions of the planes.
+// Lengths returns the length of each axis, from OuterAxis to InnerAxis.
 func (c *Cube) Lengths() [PlaneAxes]int {
 	return [PlaneAxes]int{c.Calendar.Outer, len(c.Members), len(c.Levels), c.Calendar.Inner}
 }
@@ -100,7 +103,8 @@ func (c *Cube) DropMembers(ctx context.Context, key string, minMembers int) erro
 	return nil
 }
 
-// View lets another request select from the cube. For an input, an axis that was asked for with one value is no axis.
+// View lets another request select from the cube. If the cube is an input, a member or level axis that was asked for
+// with a single value is hidden, so that its values pair with every member or level.
 func (c *Cube) View(isInput bool) *timeline.View {
 	columns := make([]timeline.ResultColumn, len(c.Columns))
 	for i, column := range c.Columns {
@@ -135,7 +139,7 @@ func (o *Column) PeriodAt(m *timeline.ResultTime) field.Seconds {
 // spelling returns the units in a form that also says whether they are those of a difference.
 func (o *Column) spelling() string { return spelling(o.Units, o.Difference) }
 
-// mix notes that values have been added or averaged. The mean of some codes is no code.
+// mix notes that values have been added or averaged, so a category's codes are now plain numbers.
 func (o *Column) mix() {
 	if o.Kind == field.Category {
 		o.Kind = field.Continuous

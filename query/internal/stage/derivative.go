@@ -54,8 +54,9 @@ func (derivative) Around(g *grid.Grid, cells []grid.Stretch) []grid.Stretch {
 	return grid.Merge(all)
 }
 
-// weights returns what a neighbour's value counts for in each input, and what the cell's own does against it. A
-// neighbour's wind is turned to the cell's east and north first, which gives the terms that the sphere's curvature adds.
+// weights returns, for each input, the weight of a neighbour's value and the weight with which the cell's own is
+// subtracted. A neighbour's wind is first turned to the cell's east and north, which gives the terms that the sphere's
+// curvature adds.
 func (d derivative) weights(n *grid.Difference) (theirs, own [2]float64) {
 	along, across := float64(n.East*n.Cos)+float64(n.North*n.Sin), float64(n.North*n.Cos)-float64(n.East*n.Sin)
 	switch d {
@@ -75,7 +76,8 @@ type slopePlan struct {
 	terms  []slopeTerm
 }
 
-// slopeGroup is consecutive cells with the same weights. The terms of each input follow those before them, up to its end.
+// slopeGroup is consecutive cells with the same weights. ends has, for each input, where its terms end in
+// slopePlan.terms. They start where the previous ones end.
 type slopeGroup struct {
 	at, length int32
 	ends       [2]int32

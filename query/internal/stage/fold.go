@@ -49,8 +49,8 @@ func (f *folding) Eval(w *Worker, chunk int, dst []float32) error {
 	return nil
 }
 
-// accumulate takes a chunk through all batches. Each batch has tiles of its own, so where there are several, it
-// makes the most of those tiles by also taking the chunks that the worker will ask for next.
+// accumulate takes a chunk through all batches. Each batch fetches its own tiles, so if there are several batches, it
+// also takes the worker's next chunks through each one while those tiles are at hand.
 func (f *folding) accumulate(w *Worker, kept *keptState, first int) error {
 	chunks, several := small.Interval{From: first, To: first + 1}, len(f.batches) > 1
 	if several {

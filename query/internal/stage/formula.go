@@ -18,7 +18,8 @@ import (
 // bytesOfExpressionByte is what a byte of an expression takes once it is parsed.
 const bytesOfExpressionByte = 400
 
-// Formula is one of a request's variables: those that it reads, and what is derived from them cell by cell.
+// Formula is one of a request's variables: the stored variables that it reads, and the expression that combines them
+// cell by cell.
 type Formula struct {
 	request.Variable
 	// About describes the result, once the inputs are bound.
@@ -26,7 +27,8 @@ type Formula struct {
 	parsed  *expr.Program // nil if the variable is its only input
 	Program *expr.Bound
 	Inputs  []Input
-	// operands has each of the program's inputs that is a coordinate, and nil for each of the others, which are Inputs.
+	// operands has an entry for each name in the expression: its coordinate, or nil if it is a variable. The variables
+	// are in Inputs.
 	operands []*coordinate
 	// The program's result is converted, and then perhaps made a rate or a sum.
 	conversion conversion
@@ -238,7 +240,7 @@ func (f *Formula) NewOutput(ctx context.Context, cal *timeline.Calendar, originO
 	return out, nil
 }
 
-// derive puts the coordinates among the stages that read the inputs.
+// derive returns the stage of the expression. Its operands are the stages that read the inputs, and those of any coordinates.
 func (f *Formula) derive(reads []Stage) (Stage, error) {
 	leading := reads[max(0, slices.IndexFunc(f.Inputs, func(in Input) bool { return !in.Static && in.View.Pairing == nil }))]
 	operands := slices.Clone(reads)

@@ -13,8 +13,8 @@ import (
 const (
 	// The gas constants of dry air and of water vapour, in J kg-1 K-1.
 	dryGasConstant, vapourGasConstant = 287.0597, 461.5250
-	// thickestLayer is the most hPa between levels over which the temperature is taken as linear. The lowest level may
-	// lie a fifth of that above the ground.
+	// thickestLayer is the largest gap between levels, in hPa, across which the temperature is taken as linear. The
+	// lowest level may lie at most a fifth of that above the ground.
 	thickestLayer = 125
 )
 

@@ -27,12 +27,12 @@ type Job struct {
 	Early []Task
 	// Buffers must be released with the slab.
 	Buffers []*memory.Buffer
-	// FoldsInBatches is set if some kernel does better on many chunks in a row than on one.
+	// FoldsInBatches is set if some kernel is quicker when one worker takes many consecutive chunks, as it reuses their tiles.
 	FoldsInBatches bool
 
 	shared []*sharedKernel
 	held   tilesHeld
-	// coordinates are those that have been prepared, and remembered counts the values that they may keep.
+	// coordinates lists those prepared so far, such as lat, for reuse. remembered counts the values that they may cache.
 	coordinates []*coordinateRows
 	remembered  int
 }
@@ -67,14 +67,14 @@ func (j *Job) share(s Stage, want Selection) (*sharedKernel, error) {
 	return j.shared[len(j.shared)-1], nil
 }
 
-// sharedKernel remembers the last chunk that each worker had of it.
+// sharedKernel caches, in each worker, the last chunk that it has computed.
 type sharedKernel struct {
 	Kernel
 	stage Stage
 	want  Selection
 }
 
-// values returns a chunk's size values, which must not be changed.
+// values returns the values of a chunk, of which there are size. The caller must not change them.
 func (k *sharedKernel) values(w *Worker, chunk, size int) ([]float32, error) {
 	kept := w.keep(k)
 	if kept.chunks.Len() == 0 || kept.chunks.From != chunk {

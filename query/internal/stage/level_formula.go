@@ -9,14 +9,15 @@ import (
 	"isotach/query/stats"
 )
 
-// levelStage says where the levels of one member lie. That is a field's value, or what the hybrid coefficients of a
-// variable give, or else the level's own value.
+// levelStage gives the pressure or height of the levels of one member. It reads that from a field, or computes it from a
+// variable's hybrid coefficients as A + B * surface, or else takes the level's own value.
 type levelStage struct {
 	field  Stage
 	hybrid *readStage
 	// scale multiplies the level's own value, or its coefficient A.
 	scale float64
-	// surface may be nil. It is added so many times, besides what the coefficient B says.
+	// surface is the surface pressure or the orography, or nil. ground is added to the coefficient B: 1 turns a height
+	// above the ground into an altitude, and -1 does the reverse.
 	surface Stage
 	ground  float64
 }
@@ -51,7 +52,8 @@ func (s *levelStage) Prepare(j *Job, want Selection) (_ Kernel, err error) {
 	return k, err
 }
 
-// findCoefficients takes those of the field that each row's values come from, as a model may change its levels between runs.
+// findCoefficients takes each row's hybrid coefficients from the field that the row reads, as a model may change its
+// levels between runs.
 func (s *levelStage) findCoefficients(j *Job, want Selection, terms []field.Hybrid) error {
 	read := s.hybrid
 	r, err := read.FindRecipes(j.Ctx, want.Samples, read.rule, read.scattered)

@@ -35,7 +35,7 @@ func (v *Vertical) describe(about *field.Variable) {
 	about.SingleLevel = v.Column != ""
 }
 
-// The names that producers give to what places a level, in any letter case: ecCodes', CMIP's, CDO's, ICON's, WRF's and CF's.
+// The names, in any letter case, of the variables that say where levels lie: ecCodes', CMIP's, CDO's, ICON's, WRF's and CF's.
 var (
 	surfacePressureNames = []string{"sp", "ps", "aps", "psfc", "pres_sfc", "surface_air_pressure", "surface_pressure", "pres"}
 	orographyNames       = []string{"orog", "z", "hsurf", "hgt", "gh", "h", "phis", "surface_altitude", "orography", "surface_geopotential"}
@@ -47,7 +47,7 @@ var (
 
 const standardGravity = 9.80665
 
-// levelFinder works for one variable.
+// levelFinder builds the stage that gives the pressures or heights of one variable's levels.
 type levelFinder struct {
 	*Vertical
 	ctx      context.Context
@@ -111,8 +111,8 @@ func (f *levelFinder) open(v field.Variable) *readStage {
 	return read
 }
 
-// find reads the first variable that has one of some names, and fits. It gives it in some units, in which a
-// geopotential counts as its height. It returns nil if there is none.
+// find returns a stage that reads the first variable that has one of the names and passes fits, or nil if there is none.
+// The stage converts to the units in. If those are metres, a geopotential is converted to its height.
 func (f *levelFinder) find(names []string, in string, fits func(*readStage) bool) *readStage {
 	for _, name := range names {
 		for _, v := range f.read.View.Variables() {
@@ -148,7 +148,7 @@ func (f *levelFinder) fieldOnLevels(names []string, in string) *readStage {
 	})
 }
 
-// surfaceField also takes one that is on the first hybrid level alone, where ECMWF puts lnsp and the orography.
+// surfaceField finds a variable at the surface, or one that is only on hybrid level 1, where ECMWF puts lnsp and the orography.
 func (f *levelFinder) surfaceField(names []string, in string) *readStage {
 	return f.find(names, in, func(read *readStage) bool {
 		if read.LevelType == "hybrid" && slices.Equal(read.Levels, []field.Level{{Value: 1}}) {

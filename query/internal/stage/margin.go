@@ -15,8 +15,8 @@ import (
 type frameOperator interface {
 	space.Surroundings
 	String() string
-	// on returns the function that fills dst, at the frame's own cells, from each input's values in the whole frame.
-	// It may overwrite those.
+	// on returns a function that fills dst at the frame's own cells, from each input's values in the whole frame. That
+	// function may overwrite the inputs.
 	on(g *grid.Grid, f *space.Frame, cache *memo.Cache) func(w *Worker, dst []float32, inputs [][]float32)
 }
 
@@ -63,7 +63,7 @@ func (s *marginStage) String() string      { return s.operator.String() }
 func (s *marginStage) Inputs() []Stage     { return s.inputs }
 func (s *marginStage) Grids() []*grid.Grid { return []*grid.Grid{s.grid} }
 
-// usualSlots is about how many pieces of a map are in use at a time. Prepare tells the job how many are kept.
+// usualSlots estimates how many pieces of a margin a worker holds at a time. Prepare tells the job the true size.
 const usualSlots = 16
 
 func (s *marginStage) Cost(inputs Cost) Cost {
@@ -103,7 +103,7 @@ type marginKernel struct {
 	kernels []Kernel
 }
 
-// slotSize is room for all rows of one piece, of each input in turn.
+// slotSize is the number of values in a slot: all rows of one piece, for each input in turn.
 func (k *marginKernel) slotSize() int { return len(k.kernels) * k.rows * k.margin.Pieces.Widest() }
 
 func (k *marginKernel) MarkStored(rows []bool) { k.kernels[0].MarkStored(rows) }

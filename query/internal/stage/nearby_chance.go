@@ -16,16 +16,17 @@ import (
 	"isotach/query/stats"
 )
 
-// This file rewrites the plan for the chance of an event nearby, such as p>10 of 25km:max. The maximum exceeds a
-// threshold if any neighbour does. So each member is tested first, and takes one bit of a word, and the neighbourhood is
-// taken of those few words instead of every member. The words travel between the stages in the place of floats.
+// This file speeds up the chance of an event nearby, such as ensemble="p>10" with neighbourhood="25km:max". The maximum
+// exceeds a threshold if any neighbour does. So each member is tested first, and its answer is one bit of a uint32 word.
+// The neighbourhood then ORs a few words, instead of taking a maximum for every member. Between stages, the words travel
+// in float32 slices, so nothing may do arithmetic on them.
 
 // membersInWord leaves a bit for stats.MissingFlag.
 const membersInWord = 31
 
 func wordsOf(values []float32) []uint32 { return arrow.GetData[uint32](arrow.GetBytes(values)) }
 
-// testMembersFirst returns a stage that gives the same as s, and is quicker if the rewrite applies.
+// testMembersFirst returns a quicker stage with the same result as s, or s itself if this file's method does not apply.
 func testMembersFirst(s *ensembleStage, where space.Space) Stage {
 	around, ok := s.input.(neighbourhoodStage)
 	if !ok || where == nil || !where.Places().IsMap() || space.IsRegridded(where) { // words cannot be interpolated
@@ -43,7 +44,8 @@ func testMembersFirst(s *ensembleStage, where space.Space) Stage {
 	return &countFlagsStage{flags, &nearby}
 }
 
-// flagStage tests each member. It is asked for all its words at once, as if they were members: event by event.
+// flagStage tests each member for each event, and packs the answers into words. A selection asks for the words in place
+// of members: all those of the first event, then those of the next.
 type flagStage struct {
 	input     Stage
 	inputCost Cost
@@ -64,7 +66,7 @@ func (s *flagStage) Cost(input Cost) Cost { return input.Folded(len(s.members), 
 type flagKernel struct {
 	*flagStage
 	folding
-	// rows is how many each word has: levels by samples.
+	// rows is the number of rows of each word: levels times samples.
 	rows int
 }
 
@@ -75,7 +77,7 @@ func (s *flagStage) Prepare(j *Job, want Selection) (_ Kernel, err error) {
 	return k, err
 }
 
-// MarkStored is asked for the rows of one word.
+// MarkStored gets the rows of just one word, because countFlagsKernel passes on the rows of its result.
 func (k *flagKernel) MarkStored(rows []bool) { markAnyMember(k.batches, len(k.members), rows) }
 
 func (k *flagKernel) Start(s *state) { clear(small.Resize(&s.values, k.words()*k.rows*s.places)) }
@@ -124,7 +126,7 @@ func mergeFlags(dst, src []float32) {
 	}
 }
 
-// countFlagsStage stands for an ensembleStage, and like that gives the rows of each event in turn.
+// countFlagsStage counts the bits that are set. It replaces an ensembleStage, so it too gives the rows of each event in turn.
 type countFlagsStage struct {
 	flags  *flagStage
 	nearby Stage
@@ -133,7 +135,8 @@ type countFlagsStage struct {
 func (s *countFlagsStage) String() string  { return "count the members that meet each condition" }
 func (s *countFlagsStage) Inputs() []Stage { return []Stage{s.nearby} }
 
-// Cost leaves out the margin, which is little used. Batches of many times read each running total once.
+// Cost leaves out the margin's scratch, so that a batch can have many times. Consecutive periods then share the running
+// totals that they are differences of.
 func (s *countFlagsStage) Cost(input Cost) Cost {
 	input.Scratch = s.flags.words() + len(s.flags.events)
 	return input

@@ -66,8 +66,9 @@ func (s neighbourhoodStage) of(ctx context.Context, input Stage) (Stage, error) 
 	return NewNeighbourhood(ctx, request.Neighbourhood(s.operator.(neighbourhood)), s.kind, input)
 }
 
-// neighbourhood works on windows: the statistic of 1, 2, 4, ... consecutive values from each place in a frame. A few of
-// those make up the neighbours in one row, so the work grows with the radius, and not with its square.
+// neighbourhood first computes windows: the statistic of 1, 2, 4, ... consecutive values from each place in a frame. The
+// neighbours in one row are then a few windows, such as 8 + 4 + 1 for 13 cells. So the work grows with the radius, and
+// not with its square.
 type neighbourhood request.Neighbourhood
 
 func (n neighbourhood) String() string {
@@ -80,10 +81,11 @@ func (n neighbourhood) Around(g *grid.Grid, cells []grid.Stretch) []grid.Stretch
 
 // windowPlan says which windows make each cell's neighbourhood.
 type windowPlan struct {
-	// doublings is how often the widest window has been doubled.
+	// doublings gives the width of the widest window, which is 1 << doublings.
 	doublings int
 	groups    []windowGroup
-	// offsets has, for each group, where its first cell's windows lie from that cell. The frame of each width follows the last.
+	// offsets has, for each group, the distance from a cell to each of its windows. The windows of each width fill one
+	// frame, and those frames lie end to end.
 	offsets []int32
 }
 
@@ -92,7 +94,7 @@ type windowGroup struct{ at, length, firstOffset, offsets, neighbours int32 }
 
 func (p *windowPlan) offsetsOf(g *windowGroup) []int32 { return p.offsets[g.firstOffset:][:g.offsets] }
 
-// maxGroupGap is how many unwanted places a group takes in, to go on in the next row.
+// maxGroupGap is how many unwanted places a group may compute in order to continue in the frame's next row.
 const maxGroupGap = 32
 
 func (n neighbourhood) plan(g *grid.Grid, f *space.Frame) (*windowPlan, int) {
@@ -153,7 +155,8 @@ func (n neighbourhood) on(g *grid.Grid, f *space.Frame, cache *memo.Cache) func(
 	}
 }
 
-// gather merges each cell's windows, of which the first frame holds the values. The order follows from the cell alone.
+// gather merges each cell's windows into dst. On entry, the first frame of windows holds the values. The order of
+// merging depends only on the cell, so a sum does not depend on the chunk.
 func (p *windowPlan) gather(dst, windows []float32, merge func(dst, src []float32), divide bool) {
 	size := len(dst)
 	for i := range p.doublings {

@@ -6,7 +6,8 @@ import (
 	"isotach/query/stats"
 )
 
-// Observed is a stage whose values come with the request. It sets those of the points that have one at a time.
+// Observed is a stage whose values come with the request. At sets the values of those points that have an observation at
+// a valid time.
 type Observed struct {
 	Points int
 	At     func(valid field.Time, values []float32)
@@ -22,7 +23,7 @@ type observedKernel struct {
 	values []float32 // samples by points
 }
 
-// Prepare is for one layer.
+// Prepare expects a selection of one layer, as observations have no members or levels.
 func (o *Observed) Prepare(j *Job, want Selection) (Kernel, error) {
 	k := &observedKernel{want, o.Points, j.allocate(len(want.Samples) * o.Points)}
 	small.Fill(k.values, stats.Missing)

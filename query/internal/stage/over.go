@@ -101,7 +101,8 @@ type overStage struct {
 	times     *timeline.ColumnTimes
 	statistic field.Statistic
 	fold      spanFold
-	// whole asks the input for each span as one period. Two running totals give that, as the steps between them cancel.
+	// whole is set if the input is asked for each span as one period. That reads two running totals, and not every step
+	// between them.
 	whole bool
 }
 
@@ -128,7 +129,7 @@ type overKernel struct {
 	// uses[firstUse[i]:firstUse[i+1]] are the spans that the input's sample i goes into.
 	uses     []use
 	firstUse []int
-	// counts has the number of values in each span, which is 0 if it is incomplete, and widest the most.
+	// counts has the number of values in each span, or 0 if the span is incomplete. widest is the largest count.
 	counts []int
 	widest int
 }
@@ -136,10 +137,10 @@ type overKernel struct {
 // use is a value's part in a span.
 type use struct {
 	span int
-	// index counts the span's values before this one.
+	// index is the value's position within the span.
 	index  int
 	weight float64
-	// hours are from the span's start.
+	// hours is the time from the span's start to the value.
 	hours float32
 }
 
@@ -196,7 +197,7 @@ func (k *overKernel) collectContributions() (samples []timeline.Sample) {
 	return samples
 }
 
-// MarkStored counts every span, so that an incomplete one shows as null.
+// MarkStored marks every span as stored, so that a table shows an incomplete one as null and does not drop its row.
 func (k *overKernel) MarkStored(rows []bool) {
 	for row := range rows {
 		rows[row] = k.spans[row%len(k.spans)] != nil

@@ -38,7 +38,7 @@ func pool(ctx context.Context, r *request.Request, cubes []*Cube) ([]*Cube, erro
 	return pooled, nil
 }
 
-// strand is one run of one dataset, whose members follow one another in the pool.
+// strand is one run of one dataset. Its members are numbered from firstMember on in the pooled ensemble.
 type strand struct {
 	*Cube
 	series, firstMember int
@@ -85,7 +85,8 @@ func poolCubes(ctx context.Context, cubes []*Cube, runs bool) (*Cube, error) {
 	return &pooled, nil
 }
 
-// poolColumn gives each valid time the longest of the periods that end there, which the others can most likely make.
+// poolColumn pools one column. Where the strands' periods differ at a valid time, it takes the longest, since shorter
+// periods can mostly be added up to that.
 func poolColumn(strands []strand, index int, cal *timeline.Calendar) (*Column, error) {
 	column := *strands[0].Columns[index]
 	column.Stage, column.HasMembers, column.Static = &poolStage{strands, index}, true, false

@@ -12,13 +12,14 @@ import (
 // periodPower is the power of its period, in seconds, by which a value is multiplied: -1, 0 or 1.
 type periodPower int
 
-// byPeriod returns the units to convert to, and what must be done afterwards to get those wanted.
+// byPeriod returns the units to convert to, and whether to multiply or divide by the period afterwards. For example, a
+// sum in J m-2 that is wanted in W m-2 is divided.
 func byPeriod(name string, statistic field.Statistic, from, wanted string) (to string, power periodPower, err error) {
 	fits := func(to string) bool {
 		_, _, err := units.Conversion(from, to)
 		return err == nil
 	}
-	// Everything after a slash divides.
+	// In units, everything after a slash divides, so the factor s goes in front.
 	switch amount, rate := "s "+wanted, wanted+"/s"; {
 	case from == wanted || fits(wanted):
 	case statistic == field.Sum && fits(amount):

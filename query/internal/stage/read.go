@@ -28,9 +28,10 @@ type readStage struct {
 // Origin is where a variable's values come from: the store, or another request.
 type Origin interface {
 	gridded
-	// Prepare returns a kernel with a row for each layer and span, in place of the selection's samples. A nil span is missing.
+	// Prepare returns a kernel with a row for each layer and stored period. It ignores the selection's samples. The row
+	// of a nil period is missing.
 	Prepare(j *Job, want Selection, spans []*timeline.StoredPeriod) (Kernel, error)
-	// orientation says whether it gives a wind that is relative to its grid in some runs, and whether one that is not.
+	// orientation reports, for a wind, whether some runs come relative to the grid, and whether some come to east and north.
 	orientation() (alongGrid, alongEarth bool)
 	Inputs() []Stage
 	String() string
@@ -80,8 +81,8 @@ func (s *readStage) Prepare(j *Job, want Selection) (Kernel, error) {
 	return k, nil
 }
 
-// ownLayers returns the distinct layers that the variable has among some, as one without members or levels repeats
-// along them. If those are fewer, it also returns which of them each wanted one is.
+// ownLayers returns the distinct layers to read for the wanted ones. A variable without members or levels is the same
+// for all of them, so it may need fewer. In that case copies has, for each wanted layer, its index in own.
 func (s *readStage) ownLayers(wanted []layer) (own []layer, copies []int) {
 	members := s.HasMembers()
 	if members && !s.SingleLevel {
@@ -95,7 +96,7 @@ func (s *readStage) ownLayers(wanted []layer) (own []layer, copies []int) {
 		if s.SingleLevel {
 			l.level = s.Level
 		}
-		// Layers go member by member, so a repeat is of the last, or else of one among the first member's.
+		// Layers go member by member. So a repeat equals the last layer or, without members, one of the first member's layers.
 		if copies[i] = len(own) - 1; copies[i] < 0 || own[copies[i]] != l {
 			if copies[i] = -1; !members {
 				copies[i] = slices.Index(own, l)
@@ -116,7 +117,7 @@ type readKernel struct {
 	spans   Kernel
 	recipes *timeline.Recipes
 	layers  int
-	// conversions has one for each row of spans, if some are not stored in the variable's units.
+	// conversions has one for each row that spans gives. It is nil if all fields are stored in the variable's units.
 	conversions []conversion
 }
 
@@ -258,7 +259,7 @@ func (k *readKernel) onlyScan() *scan.Scan {
 	return nil
 }
 
-// repeatKernel copies each of a few layers to all that are wanted of it.
+// repeatKernel computes each distinct layer once, and copies it to every wanted layer that repeats it.
 type repeatKernel struct {
 	own    Kernel
 	copies []int

@@ -69,7 +69,7 @@ func (s *reduceStage) Grids() []*grid.Grid { return nil }
 
 func (s *reduceStage) Cost(input Cost) Cost {
 	if input.Fields == 0 {
-		input = s.inputCost // what it shares with another reduction is read again
+		input = s.inputCost // CostOf counts a shared input once, but each reduction reads it again
 	}
 	return Cost{Scratch: 1, Fields: input.Fields * len(s.covers), Buffered: 1}
 }
@@ -163,7 +163,8 @@ type total struct {
 	seen, lacking        bool
 }
 
-// sum returns places by rows. It takes the chunks in order, on one thread, so the sums do not depend on how the work is shared.
+// sum returns a total for each place and row. It takes the chunks in order, on one thread, so the sums do not depend on
+// how the work is shared.
 func (b *reduceBatch) sum(w *Worker, k Kernel, c space.Cover, places int) ([]total, error) {
 	totals, whole := small.Resize(&w.totals, b.rows*places), small.Interval{From: 0, To: 1}
 	clear(totals)
@@ -238,7 +239,7 @@ func (t *total) addExtreme(how string, values, weights []float32) {
 	t.seen = true
 }
 
-// Result leaves out an area's missing cells, but a group that lacks a point would be another group.
+// Result turns a total into a value. An area ignores its missing cells, but a group of points is missing if one of them is.
 func (s *reduceStage) Result(t *total) float32 {
 	switch {
 	case t.lacking, !t.seen && (s.how != request.ReduceSum || !s.grouping.NeedsAll()):

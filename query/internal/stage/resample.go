@@ -48,7 +48,7 @@ type resampleKernel struct {
 }
 
 func (k *resampleKernel) Eval(w *Worker, chunk int, dst []float32) error {
-	// The worker's own chunk would not outlast the input's turn.
+	// The chunk is not built in w.chunk, because evaluating the input would overwrite that.
 	c, cells := k.on.Chunk(chunk, k.bands, nil), dst
 	if c.Interpolates() {
 		cells = w.Borrow(k.rows * c.Cells)

@@ -11,8 +11,8 @@ import (
 
 // spanFold works out one statistic of one span, from rows of values that come in order of time.
 type spanFold struct {
-	// Its state is so many rows of sums, which start at 0, and of values, which start undefined. If it gathers, it has a
-	// row for each of the span's times.
+	// sums and values are the numbers of rows in the state. Sums start at 0, and values start undefined. If gathers is
+	// set, the state instead has a row of values for each time in the span.
 	sums, values int
 	gathers      bool
 	add          func(s state, u use, values []float32)
@@ -101,7 +101,8 @@ func extremeFold(statistic field.Statistic) spanFold {
 	}
 }
 
-// timeFold finds the first time at which the values rank highest. There is none if that rank is never.
+// timeFold finds the first time at which rank(value) is highest. The result is missing if that highest rank equals
+// never, as for a condition that holds at no time.
 func timeFold(rank func(float32) float32, never float32) spanFold {
 	return spanFold{
 		values: 2,
@@ -130,7 +131,7 @@ func gatheringFold(statistic stats.Statistic) spanFold {
 		gathers: true,
 		add:     func(s state, u use, values []float32) { copy(s.values[u.index*s.places:], values) },
 		finish: func(w *Worker, s state, count int, dst []float32) {
-			reducer, _ := stats.NewEnsemble(statistics, count, 0, false) // it refuses only what has been refused already
+			reducer, _ := stats.NewEnsemble(statistics, count, 0, false) // planning has checked the statistic
 			small.Resize(&w.operands, 1)[0] = dst
 			reducer.Reduce(&w.statistics, s.values, s.places, w.operands)
 		},

@@ -21,7 +21,7 @@ type Stage interface {
 	// It reads the catalogue, but no values. A job prepares its stages on one goroutine.
 	Prepare(j *Job, want Selection) (Kernel, error)
 	Inputs() []Stage
-	// Cost says what a row takes, given what a row of all the inputs together takes.
+	// Cost returns the cost of one row of the stage, given that of one row of all its inputs together.
 	Cost(inputs Cost) Cost
 	// String is the stage's line in an explanation.
 	String() string
@@ -47,7 +47,7 @@ type Selection struct {
 	Samples []timeline.Sample
 	Space   space.Chunking
 	Bands   small.Interval
-	// Members is how many the whole slab reads. They share the tiles of the series layout.
+	// Members is the number of members in the whole slab. The choice of layout needs it, as members share series tiles.
 	Members int
 }
 
@@ -59,7 +59,7 @@ func (s Selection) Cut(layers, samples small.Interval) Selection {
 	return s
 }
 
-// ofMembers returns the selection for each of some members, in place of the one that it has.
+// ofMembers returns the same levels for each of the given members. The selection must have just one member.
 func (s Selection) ofMembers(members []field.Member) Selection {
 	s.Layers, s.Members = LayersOf(members, small.Collect(s.Layers, func(l layer) field.Level { return l.level })), len(members)
 	return s
@@ -82,11 +82,12 @@ func LayersOf(members []field.Member, levels []field.Level) []layer {
 
 // Cost is what one row of a stage takes. It decides the sizes of slabs and batches, and never a value.
 type Cost struct {
-	// Scratch is rows of a worker's memory.
+	// Scratch is the number of rows that a worker holds in memory.
 	Scratch int
-	// Fields is the stored fields that are read. direct counts those of them that no stage reads in batches of its own.
+	// Fields is the number of stored fields that are read. Direct counts those that are read all at once, and not batch
+	// by batch in a reduction further down.
 	Fields, Direct int
-	// Buffered is rows that are kept for as long as the slab is.
+	// Buffered is the number of rows that stay in memory for as long as the slab does, such as means over areas.
 	Buffered int
 }
 
@@ -94,7 +95,8 @@ func (c Cost) Plus(other Cost) Cost {
 	return Cost{c.Scratch + other.Scratch, c.Fields + other.Fields, c.Direct + other.Direct, c.Buffered + other.Buffered}
 }
 
-// Folded is the cost of a row that folds so many rows of its input, in batches, into a state of some rows.
+// Folded returns the cost of one row of a reduction. That reads rows rows of its input in batches, and holds state rows
+// meanwhile. For example, a mean of 51 members reads 51.
 func (c Cost) Folded(rows, state int) Cost {
 	const most = 1 << 40 // far past every limit, and far from overflow
 	return Cost{Scratch: state, Fields: min(most, c.Fields*rows), Buffered: min(most, c.Buffered*rows)}
@@ -134,7 +136,7 @@ func Walk(s Stage, seen map[Stage]bool, visit func(Stage) bool) {
 	}
 }
 
-// gridded is a stage that takes its values from cells of some grids, whatever lies below it.
+// gridded is a stage that names the grids from whose cells it takes values. GridsOf does not look below it.
 type gridded interface{ Grids() []*grid.Grid }
 
 // GridsOf returns the grids on which a stage will lay the space that it is asked for.
@@ -151,7 +153,8 @@ func GridsOf(s Stage) (grids []*grid.Grid) {
 	return grids
 }
 
-// CheckLiesOn finds at once, and not in mid-stream, a grid of a stage on which a space cannot lie.
+// CheckLiesOn checks that the places can be read on each grid of a stage, so that a request fails in planning and not in
+// mid-stream.
 func CheckLiesOn(ctx context.Context, where space.Chunking, s Stage) error {
 	for _, g := range GridsOf(s) {
 		if _, err := where.On(ctx, g, false); err != nil {
@@ -161,13 +164,14 @@ func CheckLiesOn(ctx context.Context, where space.Chunking, s Stage) error {
 	return nil
 }
 
-// reduction is a stage with one input, which can do the same to another. So the truth is reduced as its forecast is.
+// reduction is a stage with one input that can be copied onto another input. Verification uses that to reduce the truth
+// just as it does the forecast.
 type reduction interface {
 	Stage
 	of(ctx context.Context, input Stage) (Stage, error)
 }
 
-// Substitute returns the stages from top down to old, with another stage in place of that.
+// Substitute copies the chain of reductions from top down to old, and puts other in the place of old.
 func Substitute(ctx context.Context, top, old, other Stage) (Stage, error) {
 	if top == old {
 		return other, nil

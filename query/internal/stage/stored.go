@@ -26,7 +26,7 @@ type storedOrigin struct {
 	scattered bool
 }
 
-// NewStoredOrigin finds at once, and not in mid-stream, a wind that cannot be turned.
+// NewStoredOrigin returns the origin of a stored variable. It refuses a wind that cannot be turned now, and not in mid-stream.
 func NewStoredOrigin(s *timeline.Source, layout, winds string, scattered bool) (Origin, error) {
 	o := &storedOrigin{s, layout, winds != request.GridWinds, scattered}
 	if o.turnWinds && s.AlongGrid {
@@ -111,7 +111,7 @@ func (o *storedOrigin) newScan(j *Job, want Selection, on space.Sampling, fields
 	return f
 }
 
-// countReads tells the store from which runs values are taken, for the sake of their retention.
+// countReads tells the store which runs are read, because its retention policy may depend on that.
 func (o *storedOrigin) countReads(j *Job, spans []*timeline.StoredPeriod) {
 	if j.Dry || !o.View.Snapshot.CountsReads() {
 		return
@@ -134,7 +134,7 @@ func spansOn(g *grid.Grid, spans []*timeline.StoredPeriod) []*timeline.StoredPer
 	})
 }
 
-// findFields returns layers by spans.
+// findFields returns the field of each layer and stored period, layer by layer. It has nil where none is stored.
 func (o *storedOrigin) findFields(layers []layer, spans []*timeline.StoredPeriod) []*store.Field {
 	fields, indexes := make([]*store.Field, len(layers)*len(spans)), make([]struct{ member, level int }, len(layers))
 	members, levels := o.HasMembers(), !o.SingleLevel || o.Pinned
@@ -144,7 +144,7 @@ func (o *storedOrigin) findFields(layers []layer, spans []*timeline.StoredPeriod
 			continue
 		}
 		holding := stored.Holding
-		// Runs that are alike share their axes.
+		// Runs with the same members and levels share those slices, so the indexes need not be looked up again.
 		if last == nil || &holding.Members[0] != &last.Members[0] || &holding.Levels[0] != &last.Levels[0] {
 			for i, l := range layers {
 				if members {

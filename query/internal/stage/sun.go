@@ -12,7 +12,7 @@ import (
 
 const degree = math.Pi / 180
 
-// angle is one by its sine and cosine, so that adding two takes no trigonometry.
+// angle holds an angle's sine and cosine, so that adding two angles takes no trigonometry.
 type angle struct{ sin, cos float64 }
 
 func angleOf(radians float64) (a angle) {
@@ -58,7 +58,8 @@ func arcsOf(at timeline.Sample) []sunArc {
 	return arcs
 }
 
-// mean returns that of the cosine along the arc, at one place. The cosine is a + b cos(h), of the local hour angle h.
+// mean returns the mean of cos(zenith) along the arc, at one place. That cosine is a + b cos(h), where h is the local
+// hour angle.
 func (arc *sunArc) mean(lat, lon angle) float64 {
 	a, b := float64(lat.sin*arc.declination.sin), float64(lat.cos*arc.declination.cos)
 	from, to := arc.from.plus(lon), arc.to.plus(lon)

@@ -17,9 +17,10 @@ import (
 	"isotach/query/stats"
 )
 
-// followTrajectory is the operator of the key trajectory. The cube has its rows as points, at all stored times. Of
-// those it keeps each row's own: an instant is interpolated, and a sum, mean or extreme is that of the period which
-// holds the time. A row outside the stored times, or in a gap between them, is missing.
+// followTrajectory is the operator of the key trajectory. On entry, the cube has each row of the trajectory as a point,
+// at all stored times. Each row then keeps only the value at its own time: an instant is interpolated, and a sum, mean
+// or extreme is that of the period which holds the time. A row outside the stored times, or in a gap between them, is
+// missing.
 func followTrajectory(ctx context.Context, r *request.Request, c *Cube) error {
 	if r.Trajectory == nil {
 		return nil
@@ -52,8 +53,8 @@ func followTrajectory(ctx context.Context, r *request.Request, c *Cube) error {
 	return nil
 }
 
-// leg is the rows of a trajectory that lie between the same stored times. Each reads its own, so the work grows with
-// the rows, and not with rows times times.
+// leg is the rows of a trajectory that lie between the same stored times. A leg reads only those times, so the work does
+// not grow with the number of rows multiplied by the number of times.
 type leg struct {
 	timeline.Between
 	rows   []int32
@@ -64,7 +65,7 @@ type leg struct {
 // bytesOfLeg is about what a leg and its kernels take, without its rows.
 const bytesOfLeg = 2048
 
-// cutIntoLegs also returns the periods, as a column along a space.Track has them.
+// cutIntoLegs groups the rows into legs. It also returns the period of each row, from index 1 on, as space.Track describes.
 func cutIntoLegs(ctx context.Context, points *space.Points, times []field.Time, bracket func(field.Time) timeline.Between) (legs []*leg, periods []field.Seconds, _ error) {
 	periods, byTimes := make([]field.Seconds, 1+len(times)), map[timeline.Between]*leg{}
 	for row, t := range times {
@@ -82,7 +83,7 @@ func cutIntoLegs(ctx context.Context, points *space.Points, times []field.Time, 
 			own.parts = append(own.parts, own.Part(t))
 		}
 	}
-	// In order of time, the catalogue of each run is loaded once.
+	// Legs go in order of time, so that the catalogue of each run is loaded once.
 	slices.SortStableFunc(legs, func(a, b *leg) int { return int(a.Samples[0].Valid() - b.Samples[0].Valid()) })
 	for _, own := range legs {
 		own.points = points.Pick(own.rows)
@@ -152,7 +153,8 @@ func (s *trajectoryStage) Prepare(j *Job, want Selection) (Kernel, error) {
 	return k, nil
 }
 
-// follow takes in a batch of a leg. A layer's first sample always comes before its second.
+// follow computes one batch of a leg into dst. It stores a layer's first sample, and blends the second, which always
+// comes later, into that.
 func (s *trajectoryStage) follow(w *Worker, own *leg, b *Batch, chunk int, dst []float32) error {
 	members := own.points.InChunk(chunk)
 	values := w.Borrow(b.Rows() * len(members))

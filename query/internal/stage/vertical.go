@@ -21,10 +21,10 @@ type verticalStage struct {
 	levels      []field.Level
 	kind        field.Kind
 	logarithmic bool
-	// The level that is wanted is in a column of the points, or is pinned as in t[850], or else is each layer's own.
+	// The target level comes from the points' column of this name, or else from pinned, as in t[850], or else from each layer.
 	column string
 	pinned *float64
-	// fixed has the coordinate of each level, if that is the same everywhere. Then no other levels are looked at.
+	// fixed has the coordinate of each level, if that is the same everywhere. Only the levels next to a target are then read.
 	fixed []float64
 	name  string
 }
@@ -147,7 +147,7 @@ func (k *verticalKernel) MarkStored(rows []bool) {
 func (k *verticalKernel) Eval(w *Worker, chunk int, dst []float32) error {
 	size := len(dst) / k.rows * k.samples
 	targets, borrowed := w.Borrow(size), w.borrowed
-	// Each target mostly lies near the level at which it lay in the last chunk.
+	// The search for each target starts at the level where the worker's last chunk found it, which is mostly near.
 	kept := w.keep(k)
 	if kept.chunks.Len() == 0 {
 		kept.chunks.To = 1
@@ -195,7 +195,8 @@ func (c *sounding) row(level, which int) []float32 {
 	return *row
 }
 
-// interpolate spoils the targets. It starts to look at the level guess, and returns the last that it found.
+// interpolate fills dst with the values at the targets, and overwrites the targets. Its search starts at the level
+// guess. It returns the level at which its last search ended, as the next guess.
 func (c *sounding) interpolate(dst, targets []float32, guess int, s *verticalStage) int {
 	var others func(from, to, part float32) float32
 	if s.kind != field.Continuous {
@@ -223,8 +224,8 @@ func (c *sounding) interpolate(dst, targets []float32, guess int, s *verticalSta
 	return guess
 }
 
-// find returns the level that, with the next, lies round a target at one place. It tries a guess and its neighbour
-// first. The coordinate may rise or fall with the levels.
+// find returns the level such that x lies between it and the next level, at one place. It tries the guess and its
+// neighbour, and then bisects. The coordinate may rise or fall with the levels.
 func (c *sounding) find(place int, x float32, guess int) (level int, found bool) {
 	at := func(level int) float32 { return c.row(level, coordinateOfLevel)[place] }
 	first, last := 0, len(c.rows)-2
@@ -233,7 +234,7 @@ func (c *sounding) find(place int, x float32, guess int) (level int, found bool)
 		switch {
 		case stats.IsBetween(a, x, b):
 			return level, true
-		case !(a < b || a > b): // one is missing, so halving would lose its way
+		case !(a < b || a > b): // a is equal to b, or one is missing, so bisection has no direction
 			for level := range len(c.rows) - 1 {
 				if a, b := at(level), at(level+1); stats.IsBetween(a, x, b) || a == x || b == x {
 					return level, true
@@ -256,7 +257,8 @@ func (c *sounding) find(place int, x float32, guess int) (level int, found bool)
 	}
 }
 
-// blend goes a part of the way from one value to another: along a line, as vectors for directions, and to the nearer for categories.
+// blend interpolates between two values, with part from 0 to 1: linearly, as vectors for directions, and to the nearer
+// for categories.
 func blend(from, to float32, part float64, kind field.Kind) float32 {
 	switch {
 	case kind == field.Continuous:

@@ -11,7 +11,7 @@ import (
 	"isotach/query/internal/timeline"
 )
 
-// FindWeights takes a variable's first field in the newest run that has it.
+// FindWeights returns a reader of a weight field: the variable's first field in the newest run that has it.
 func FindWeights(ctx context.Context, v *timeline.View, name string) (space.CellWeights, error) {
 	s, err := v.Source(name)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 // This file turns winds that are stored relative to a grid to east and north. Cells are turned as they are
 // read, so every later step sees what a map would show.
 
-// turning says which rows of a feed are to be turned.
+// turning says which rows of a scan are to be turned.
 type turning struct {
 	grid *grid.Grid
 	rows []int32
@@ -24,7 +24,7 @@ type turning struct {
 	sense float32
 }
 
-// planTurning returns what turning the fields of a scan takes, or nil if none needs it.
+// planTurning works out how to turn the fields of a scan. It returns nil if none of them is relative to the grid.
 func (o *storedOrigin) planTurning(j *Job, want Selection, f *scan.Scan, spans []*timeline.StoredPeriod) (*turning, error) {
 	t := &turning{sense: 1}
 	for row, stored := range f.Fields {

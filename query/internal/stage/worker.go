@@ -23,7 +23,7 @@ type Worker struct {
 	borrowed int
 	kept     []*keptState
 
-	// These must not be in use while another kernel is evaluated.
+	// All kernels share the scratch below, so a kernel must not rely on it across a call to another kernel.
 	chunk      space.Chunk
 	reader     scan.Reader
 	expression expr.Scratch
@@ -39,14 +39,14 @@ type Worker struct {
 type keptState struct {
 	owner any
 	tiles scan.HeldTiles
-	// chunks are those that values or states hold. The states begin with that of firstChunk.
+	// chunks says which chunks values or states hold; it is empty in a new state. states[0] belongs to firstChunk.
 	chunks     small.Interval
 	firstChunk int
 	values     []float32
 	states     []state
-	// pieces has the piece of a margin that is in each slot of the values.
+	// pieces says, for a marginKernel, which piece of the margin each slot of values holds.
 	pieces []int
-	// guesses and rows are those of a vertical interpolation.
+	// For a verticalKernel, guesses has the level at which each target was last found, and rows the levels computed so far.
 	guesses []int
 	rows    [][2][]float32
 }

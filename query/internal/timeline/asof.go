@@ -41,7 +41,8 @@ func ParseAsOf(text string, zone *time.Location, o *Over) (AsOf, error) {
 		return AsOf{relative: func(valid field.Time) time.Time {
 			year, month, day := valid.UTC().In(zone).Date()
 			if o != nil && !o.Rolling {
-				// A span includes its end, which must not see a forecast that is a day fresher than the rest.
+				// The midnight that ends a daily span counts for the day before. Otherwise it would see a forecast that
+				// is a day newer than the rest of its span does.
 				_, ahead := valid.UTC().In(zone).Zone()
 				year, month, day = valid.Add(field.Seconds(ahead) - o.offset - 1).UTC().Date()
 			}

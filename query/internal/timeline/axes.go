@@ -23,7 +23,7 @@ func (t *TimeFinder) ChooseMembers(paired []*Source) ([]field.Member, error) {
 	return []field.Member{field.NoMember}, nil
 }
 
-// allMembers returns those of the request's own variables, or else those of the first input that has any.
+// allMembers returns the members of the request's own variables, or else those of the first input that has any.
 func (t *TimeFinder) allMembers(paired []*Source) []field.Member {
 	all := membersIn(t.view.Sources)
 	if i := slices.IndexFunc(paired, (*Source).HasMembers); all == nil && i >= 0 {
@@ -41,8 +41,8 @@ func membersIn(sources []*Source) (members []field.Member) {
 	return members
 }
 
-// CheckSameMembers refuses an input whose members are neither all of the request's nor those that it has chosen. Another
-// run of the same dataset has the same members, even if some have not arrived.
+// CheckSameMembers refuses an input unless its members equal all of the request's, or those that the request has chosen.
+// Another run of the same dataset always passes, even if some of its members have not arrived.
 func (t *TimeFinder) CheckSameMembers(in *Source, paired []*Source, chosen []field.Member) error {
 	isOwn := in.View.Snapshot != nil && in.View.Snapshot == t.view.Snapshot
 	if !in.HasMembers() || isOwn || slices.Equal(in.Members, t.allMembers(paired)) || slices.Equal(in.Members, slices.Sorted(slices.Values(chosen))) {
@@ -131,7 +131,7 @@ func pickLevels(levels []field.Level, wanted request.Selector) (chosen []field.L
 	return chosen, "", nil
 }
 
-// matchLevel finds a level even if it went through float32. A number also fits the layers that begin there.
+// matchLevel finds a level even if it was rounded to float32. A single number also matches the layers that begin at it.
 func matchLevel(levels []field.Level, wanted field.Level) (found []field.Level) {
 	if slices.Contains(levels, wanted) {
 		return []field.Level{wanted}

@@ -6,9 +6,9 @@ import (
 	"isotach/field"
 )
 
-// Between says how a column's value at some time comes from its samples. It has none where there is no value.
+// Between says which samples give a column's value at some time. Count is 0 where there is no value.
 type Between struct {
-	// Samples are the one at that time, the period that holds it, or the two instants round it.
+	// Samples holds the instant at that time, or the period that contains it, or the two instants on either side of it.
 	Samples [2]Sample
 	Count   int
 }
@@ -18,7 +18,8 @@ func (b *Between) Part(t field.Time) float64 {
 	return float64(t-b.Samples[0].Valid()) / float64(b.Samples[1].Valid()-b.Samples[0].Valid())
 }
 
-// Bracket returns what finds a column's samples for any time, in a calendar of one series. It bridges no gap.
+// Bracket returns a function that finds a column's samples for any time, in a calendar of one series. It finds none in a
+// gap where stored times are missing.
 func (c *Calendar) Bracket(column *ColumnTimes) func(field.Time) Between {
 	var samples []Sample
 	for i, at := range c.StoredTimes {

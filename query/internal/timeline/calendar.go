@@ -16,36 +16,38 @@ type ResultTime struct {
 	StoredTime
 	Number     int // among the calendar's result times
 	Series     int
-	First, end int           // its stored times
+	First, end int           // the range of Calendar.StoredTimes that it covers
 	Length     field.Seconds // of a span
 }
 
-// Calendar lays a result's result times out along its outer and inner dimension: run and lead for a
-// forecast, and valid time alone for a timeline.
+// Calendar arranges the times of a result along an outer and an inner dimension. Those are run and lead for a forecast.
+// A timeline, which is an analysis or the best of all runs, has valid time as its outer dimension and an inner one of
+// length 1.
 type Calendar struct {
 	StoredTimes []StoredTime
 	Series      []Series
 	ResultTimes []ResultTime
 	Rule        PeriodRule
 	Over        *Over
-	// Groups, if not nil, label the result in place of its times. The outer dimension is then their product, the last
-	// changing most quickly, and the inner has length 1 and is dropped.
+	// Groups, if not nil, label the result in place of its times, as month and hour do. The outer dimension then goes
+	// through all their combinations, with the last changing fastest.
 	Groups []GroupAxis
 	// Climate is set if they are the groups of a climatology.
 	Climate *Climate
-	// Spans are those whose ends the times are, by this request's over or an earlier one's. With Dated, a result has their dates.
+	// Spans is set if the result times are the ends of spans, from this request's over or an earlier one's. If Dated is
+	// set, the result also shows each span's date.
 	Spans *Spans
 	Dated bool
 
 	Timeline             bool
 	Timeless             bool // of static fields that came without a time
 	Scattered            bool
-	backtest             bool // each time has a cutoff of its own
-	oneTime              bool // was asked for, so that each run has a lead of its own
+	backtest             bool // as_of is relative, so each valid time has its own cutoff
+	oneTime              bool // a single valid time was asked for, so each run has a lead of its own
 	Outer, Inner         int
 	DropOuter, DropInner bool
 	Leads                []field.Seconds    // the inner axis, if the runs share one
-	index                []int32            // of the result time in each place, or -1; nil if they are in order
+	index                []int32            // into ResultTimes for each position, or -1; nil if they are in order
 	seriesOf             map[field.Time]int // by run; made on first use
 }
 
@@ -86,7 +88,7 @@ func (t *TimeFinder) Calendar(ctx context.Context) (*Calendar, error) {
 	if t.grouped {
 		t.view.Climate.label(c)
 	}
-	// What the request before has dropped stays dropped.
+	// A dimension that the request before has dropped from its array stays dropped.
 	if r := t.view.result; r != nil {
 		c.DropOuter, c.DropInner = c.DropOuter || r.calendar.DropOuter && c.Outer == 1, c.DropInner || r.calendar.DropInner && c.Inner == 1
 	}

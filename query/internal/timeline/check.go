@@ -14,7 +14,8 @@ import (
 
 // This file refuses the requests whose answer would be nothing but nulls, or would depend on a model's step.
 
-// Check looks at each column. With all, which is for the variables "*", only one of them need have values.
+// Check refuses a request in which a column would have no values. all is set for variables="*", where one column with
+// values is enough.
 func (c *Calendar) Check(ctx context.Context, columns []*ColumnTimes, all bool) error {
 	if err := c.checkSingleSpan(); err != nil {
 		return err
@@ -40,7 +41,8 @@ func (c *Calendar) Check(ctx context.Context, columns []*ColumnTimes, all bool) 
 	return firstLack
 }
 
-// checkSingleSpan refuses a span that would pass for a local day or month, but ends at some other time.
+// checkSingleSpan refuses a single span of whole days, with a time zone, that does not end when a local day does. The
+// user would take it for a local day or month.
 func (c *Calendar) checkSingleSpan() error {
 	o := c.Over
 	if o == nil || !o.Single || o.Rolling || !o.wantsLocalDays || !o.AreWholeDays() {
@@ -59,7 +61,7 @@ func (c *Calendar) checkSingleSpan() error {
 // lack says why a column has no value at any of the selected times.
 type lack struct {
 	reason error
-	// tolerable is set if that is what users expect beside other columns, as of rain at lead 0.
+	// tolerable is set if users expect this lack as long as other columns have values, as with rain at lead 0.
 	tolerable bool
 }
 
@@ -131,7 +133,8 @@ func (c *Calendar) hasSpans(ctx context.Context, column *ColumnTimes) (bool, err
 	return true, nil
 }
 
-// hasSpan reports whether some span is complete. Where the statistic depends on the step, it sees that all have the same.
+// hasSpan reports whether some span is complete. If the statistic depends on the step, it also checks that all spans
+// have the same step.
 func (c *Calendar) hasSpan(ctx context.Context, column *ColumnTimes, statistic field.Statistic) (found bool, err error) {
 	o, sensitive := c.Over, column.DependsOnStep(statistic)
 	if sensitive {
@@ -157,7 +160,8 @@ func (c *Calendar) hasSpan(ctx context.Context, column *ColumnTimes, statistic f
 	return found, CheckSameSteps(o, column, column.Step, longest)
 }
 
-// DependsOnStep reports whether a statistic of the column would be another if the model wrote more often.
+// DependsOnStep reports whether a statistic of the column would change if the model wrote output more often. The sum of
+// hourly temperatures would, and the sum of rainfall would not.
 func (c *ColumnTimes) DependsOnStep(statistic field.Statistic) bool {
 	takesOnly := func(allowed ...field.Statistic) bool {
 		return !c.anyInput(func(s *Source) bool { return s.Statistic != field.Instant && !slices.Contains(allowed, s.Statistic) })
@@ -177,10 +181,11 @@ func (c *ColumnTimes) DependsOnStep(statistic field.Statistic) bool {
 	return !takesOnly(field.Min)
 }
 
-// sameStep lets months and radar scans vary a little in length.
+// sameStep reports whether two steps are equal to within an eighth, as months and radar scans vary a little in length.
 func sameStep(a, b field.Seconds) bool { return 7*max(a, b) <= 8*min(a, b) }
 
-// CheckSameSteps takes two steps of a column whose statistic depends on them, or else 0.
+// CheckSameSteps refuses two different steps of a column whose statistic depends on the step. A step of 0 means that it
+// does not.
 func CheckSameSteps(o *Over, c *ColumnTimes, a, b field.Seconds) error {
 	if a == 0 || b == 0 || sameStep(a, b) {
 		return nil
@@ -199,7 +204,7 @@ func CheckSameSteps(o *Over, c *ColumnTimes, a, b field.Seconds) error {
 		c.sensitive, c.Name, min(a, b), longest, advice)
 }
 
-// noSpan says why no span of a column is complete. It has a value at the stored time first.
+// noSpan says why no span of a column is complete. first is the index of the first stored time at which the column has a value.
 func (c *Calendar) noSpan(column *ColumnTimes, first int) error {
 	o := c.Over
 	last := len(c.StoredTimes) - 1
@@ -223,7 +228,8 @@ func (c *Calendar) noSpan(column *ColumnTimes, first int) error {
 	return fault.NotFound.Keyf("over", "no span of %s can be made of %s: %s", o.Name, column.Name, cause)
 }
 
-// adviseOnShortRange names the two usual surprises: a series that was not ingested as one, and the end of a span.
+// adviseOnShortRange gives advice on two common mistakes: a series was ingested as one forecast run for each time, or
+// the range lacks only the last time of a span, which includes its end and not its start.
 func (c *Calendar) adviseOnShortRange(column *ColumnTimes, step field.Seconds) string {
 	first, last := c.StoredTimes[0], c.StoredTimes[len(c.StoredTimes)-1]
 	switch end := c.ResultTimes[len(c.ResultTimes)-1].Valid(); {
@@ -276,7 +282,7 @@ func (v *View) checkPeriodsKnown(key string) error {
 	return nil
 }
 
-// CheckPeriodKnown looks for a field of unknown period in the track last loaded.
+// CheckPeriodKnown refuses a sum, mean or extreme whose files did not state its period. It looks only at the track last loaded.
 func (s *Source) CheckPeriodKnown(key string) error {
 	if s.Statistic == field.Instant || s.last == nil || !slices.ContainsFunc(s.last.spans, func(stored StoredPeriod) bool {
 		return stored.Period() == 0 && (s.last.analysis || stored.End != stored.Holding.Run)

@@ -13,12 +13,13 @@ import (
 	"isotach/query/request"
 )
 
-// This file groups times for a climatology. Each group goes by a nominal time: its first hour in the year 2000, which
-// is a leap year. So a climatology is an analysis like any other, but for the way in which a valid time finds its field.
+// This file groups times for a climatology. Each group is named by a nominal time: its first hour in the leap year 2000.
+// For example, March is 2000-03-01T00. So a climatology is stored as an ordinary analysis, and differs only in how a
+// valid time finds its field.
 
 // Climate says how times are grouped. A saved climatology has it as an attribute.
 type Climate struct {
-	// By has the part of the year before the hour.
+	// By names the groups. If it has two, the part of the year comes first, as in ["month", "hour"].
 	By       []string `json:"by"`
 	Timezone string   `json:"timezone,omitzero"`
 	zone     *time.Location
@@ -89,8 +90,9 @@ func WithoutClimate(attributes map[string]string) map[string]string {
 
 func (c *Climate) has(name string) bool { return slices.Contains(c.By, name) }
 
-// GroupOf returns the nominal time of a value's group. One that covers a period counts for the day in which its middle
-// lies, so a day's rain is not that of the midnight at which it ends. By hour, it counts for the time at which it ends.
+// GroupOf returns the nominal time of a value's group. A value that covers a period counts for the day in which its
+// middle lies, so Monday's rain does not count for Tuesday, at whose midnight it ends. In groups by hour, it counts for
+// its end.
 func (c *Climate) GroupOf(valid field.Time, period field.Seconds) field.Time {
 	if !c.has(byHour) {
 		valid = valid.Add(-(period + 1) / 2)
@@ -128,7 +130,7 @@ func (c *Climate) ParseWindow(text request.Text) (int, error) {
 	return int(length / field.Day / 2), nil
 }
 
-// Around returns the groups within some days of one. They wrap round the year.
+// Around returns the groups from days before the given group to days after it. They wrap round the year.
 func Around(group field.Time, days int) []field.Time {
 	const year = daysOfLeapYear * field.Day
 	return small.Collect(small.CountFrom(int32(-days), int32(days+1)), func(shift int32) field.Time {
@@ -205,7 +207,8 @@ type normals struct {
 	period    field.Seconds // of the first group
 }
 
-// answerForAnyTime makes a climatology's variable take each value from its group. Only sums keep a period of their own.
+// answerForAnyTime makes a climatology's variable readable at any valid time, by looking up that time's group. Only a
+// sum keeps its period; other statistics then count as instants.
 func (s *Source) answerForAnyTime() {
 	if s.View.Climate == nil || s.normals != nil {
 		return
@@ -246,7 +249,8 @@ func (t *TimeFinder) findInClimate(ctx context.Context) (err error) {
 	return err
 }
 
-// inClimate returns a track that has the normals for a sample. Those of a sum follow one another to fill its period.
+// inClimate returns a track with the normals for a sample. For a sum it has as many as fill the sample's period, such as
+// 7 daily normals for a week.
 func (s *Source) inClimate(ctx context.Context, at Sample) (*track, error) {
 	n, end := s.normals, at.Valid()
 	if n.period == Absent {
@@ -288,7 +292,7 @@ func (s *Source) inClimate(ctx context.Context, at Sample) (*track, error) {
 	return s.last, nil
 }
 
-// normalFor returns a group's field, or nil. Where no year had a 366th day, that takes the 365th's.
+// normalFor returns a group's field, or nil. If the climatology has no day 366, it takes day 365 for that.
 func (s *Source) normalFor(ctx context.Context, group field.Time) (*StoredPeriod, error) {
 	if known, found := s.normals.byGroup[group]; found {
 		return known, nil

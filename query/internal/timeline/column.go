@@ -9,19 +9,21 @@ import (
 // ColumnTimes is the times of one of a request's variables: those at which its inputs are stored, and their periods.
 type ColumnTimes struct {
 	Name string
-	// Own are the inputs from the request's dataset, which decide the times. inputs has those from other datasets too.
+	// Own are the inputs from the request's dataset, which decide the times. Inputs has those from other datasets too.
 	Own, Inputs []*Source
 	Derived     bool
-	// Degree says how the values grow with their period: 1 for an amount, 0 for an instant or a mean, else anything.
+	// Degree says how the values grow with their period: 1 for an amount, and 0 for an instant or a mean. An expression
+	// may have any other, or NaN: see expr.Program.Degree.
 	Degree float64
 
-	// Periods holds, for each stored time of the calendar, the period of the column's value, or absent.
+	// Periods holds, for each stored time of the calendar, the period of the column's value, or Absent.
 	Periods     []field.Seconds
-	around      []surroundings // of each series, where a range cuts them
+	around      []surroundings // for each series, the stored instants just outside the selected range
 	stepPattern *stepPattern   // of the series last asked about
 	// Statistics are those that the key over takes of it.
 	Statistics []field.Statistic
-	// Step is that of the values in a span, where a statistic over it depends on their step. sensitive is the first such.
+	// Step is the shortest step between the values in a span. It is only set if some statistic depends on the step, and
+	// sensitive is the first statistic that does.
 	Step      field.Seconds
 	sensitive field.Statistic
 }

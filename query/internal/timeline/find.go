@@ -12,7 +12,7 @@ import (
 	"isotach/query/request"
 )
 
-// StoredTime is a stored time that a request reads.
+// StoredTime is a run and a lead that a request reads.
 type StoredTime struct {
 	Run  field.Time
 	Lead field.Seconds
@@ -20,7 +20,7 @@ type StoredTime struct {
 
 func (t StoredTime) Valid() field.Time { return t.Run.Add(t.Lead) }
 
-// Series is a stretch of stored times in order of valid time: one run's, or all of a timeline's.
+// Series is a range of stored times in order of valid time: those of one run, or all those of a timeline.
 type Series struct {
 	Run        field.Time // of a forecast
 	First, end int
@@ -42,26 +42,26 @@ type TimeFinder struct {
 
 	StoredTimes []StoredTime
 	series      []Series
-	// unseenLeads are those that were named for best, and that none of its runs has.
+	// unseenLeads are the leads that a request for run="best" names, and that none of the runs has.
 	unseenLeads []field.Seconds
-	charged     int // the stored times that the budget knows of
+	charged     int // how many stored times have been charged to the memory budget
 	// Scratch.
 	ends    []field.Time
 	tracks  []*track
 	periods []field.Seconds
 }
 
-// bytesOfStoredTime is a stored time and its result time. Each column adds a period.
+// bytesOfStoredTime is the memory of a stored time and its result time. Each column adds bytesOfPeriod.
 const bytesOfStoredTime, bytesOfPeriod = 88, 10
 
 // analysisBatch is the number of an analysis's runs whose catalogue is held at once.
 const analysisBatch = 2048
 
-// Needs is what the requests around one ask of its times.
+// Needs is what other requests require of this one's times: a then that follows it, or the request whose input it is.
 type Needs struct {
-	// Disjoint takes running totals apart, and strict takes no extreme of another period.
+	// Disjoint and Strict are as in PeriodRule.
 	Disjoint, Strict bool
-	// Period is for sums, means and extremes, unless the request gives one.
+	// Period is the period of sums, means and extremes, unless the request gives its own.
 	Period field.Seconds
 	// Paired is set for an input, whose runs follow those of another request.
 	Paired bool
@@ -103,7 +103,7 @@ func SelectTimes(ctx context.Context, r *request.Request, v *View, columns []*Co
 // isTimeline reports whether the stored times make one series by valid time, whatever their runs.
 func (t *TimeFinder) isTimeline() bool { return t.view.Analysis() || t.word == BestRun }
 
-// DropAbsentColumns refuses a variable that the selected runs lack. Of all variables, it leaves out those.
+// DropAbsentColumns refuses a variable that the selected runs lack. With all, which is for variables="*", it drops it instead.
 func (t *TimeFinder) DropAbsentColumns(all bool) error {
 	lacking := func(s *Source) bool { return s.Noted == nil }
 	if i := slices.IndexFunc(t.view.Sources, lacking); i >= 0 && !all {
@@ -219,8 +219,8 @@ func (t *TimeFinder) charge(ctx context.Context) error {
 	return admission.Charge(ctx, added*(bytesOfStoredTime+len(t.Columns)*bytesOfPeriod))
 }
 
-// storedEnds returns the times from one to another at which a span of the loaded tracks ends. Static fields add none
-// to those of other variables. On their own, they also have the times that the request names.
+// storedEnds returns the valid times, from one to another, at which the loaded tracks have a field. Static fields add no
+// times to those of other variables. If all variables are static, the times that the request names count too.
 func (t *TimeFinder) storedEnds(from, to field.Time) []field.Time {
 	t.ends = t.ends[:0]
 	static := t.view.isStatic()

@@ -22,7 +22,7 @@ func (c *Calendar) GroupLabel(axis, outer int) any {
 	return labels[outer%len(labels)]
 }
 
-// HasLabel reports whether a result gives a name to its times, besides the usual ones.
+// HasLabel reports whether name is an extra time coordinate of the result, such as "date" or "month".
 func (c *Calendar) HasLabel(name string) bool {
 	return c.Dated && name == request.DateLabel || slices.ContainsFunc(c.Groups, func(axis GroupAxis) bool { return axis.Name == name })
 }

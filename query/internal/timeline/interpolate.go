@@ -12,14 +12,14 @@ import (
 	"isotach/query/request"
 )
 
-// This file has the key step. It rewrites each track as it is loaded, so that all else sees fields at every step.
+// This file implements the key step. It rewrites each track as it is loaded, so that all other code sees a field at every step.
 
 const (
 	// stepNeighbours is how many intervals on either side tell a gap from a change of step.
 	stepNeighbours = 8
 	// maxSteps bounds the times that step makes of one run, or of an analysis.
 	maxSteps = 1 << 20
-	// bytesOfStep is a span that is made, with its parts.
+	// bytesOfStep is the memory of one StoredPeriod that step makes, with its parts.
 	bytesOfStep = 96
 )
 
@@ -33,7 +33,7 @@ func (v *View) SetStep(r *request.Request) (err error) {
 
 func (s *Source) isStepped() bool { return s.View.Step != 0 && !s.Static && !s.asStored }
 
-// multiples returns those of a step from one time to another.
+// multiples returns the times, from one to another, that are multiples of a step.
 func multiples(step field.Seconds, from, to field.Time) ([]field.Time, error) {
 	from = from.Add((step - field.Seconds(from)%step) % step)
 	if count := field.Seconds(to-from) / step; count >= maxSteps {
@@ -91,7 +91,7 @@ func (s *Source) withNeighbours(ctx context.Context, from, to field.Time) (first
 	return first, last, nil
 }
 
-// atSteps replaces the last track's spans with those that end at each step from one time to another.
+// atSteps replaces the last track's stored periods with one for each step, from one time to another.
 func (s *Source) atSteps(ctx context.Context, from, to field.Time) error {
 	stored, step := s.last, s.View.Step
 	if !s.isStepped() || len(stored.spans) == 0 {
@@ -135,7 +135,8 @@ func (s *Source) atSteps(ctx context.Context, from, to field.Time) error {
 	return nil
 }
 
-// instantAt returns the stored instants that make one at a time, which is that of next or lies just before it.
+// instantAt returns the terms that interpolate an instant at a time, or nil in a gap. instants[next] is the first stored
+// instant that is not before that time.
 func (s *Source) instantAt(instants []StoredPeriod, next int, at field.Time) []term {
 	after := &instants[next]
 	if after.End == at {
@@ -154,7 +155,7 @@ func (s *Source) instantAt(instants []StoredPeriod, next int, at field.Time) []t
 	return []term{{after, 1}}
 }
 
-// isGap reports whether instants are missing just before one. It judges as a stepPattern does, but by the near
+// isGap reports whether instants are missing just before instants[i]. It judges as a stepPattern does, but by the near
 // intervals alone, so that it does not matter which part of an analysis has been loaded.
 func isGap(instants []StoredPeriod, i int) bool {
 	interval := func(k int) field.Seconds { return field.Seconds(instants[k].End - instants[k-1].End) }
@@ -172,7 +173,8 @@ func isGap(instants []StoredPeriod, i int) bool {
 	return usual != 0 && isMuchLonger(interval(i), usual)
 }
 
-// pieces returns, for each time at which some end, the shortest period that the track can give of a sum or mean.
+// pieces cuts a sum or mean into the shortest periods that the track can give, one for each stored valid time. For
+// example, running totals for 0-3h and 0-6h give 0-3h and 3-6h.
 func (t *track) pieces(statistic field.Statistic) (pieces []StoredPeriod) {
 	for i, s := range t.spans {
 		if i > 0 && s.End == t.spans[i-1].End {
@@ -187,7 +189,8 @@ func (t *track) pieces(statistic field.Statistic) (pieces []StoredPeriod) {
 	return pieces
 }
 
-// sharesAt returns the shares of the pieces, from last backwards, that make the step which ends at a time.
+// sharesAt returns the terms for the step that ends at end, or nil if the pieces do not cover it. It goes backwards from
+// pieces[last], and takes of each piece the share that lies within the step.
 func (s *Source) sharesAt(pieces []StoredPeriod, last int, end field.Time) (parts []term) {
 	start := end.Add(-s.View.Step)
 	for i := last; end > start; i-- {
@@ -213,8 +216,8 @@ func (s *Source) sharesAt(pieces []StoredPeriod, last int, end field.Time) (part
 	return parts
 }
 
-// storedTerms replaces the terms from first on, which are made of others, with the stored ones, each once. So the
-// shares of a period add up to the whole again, and the running totals between two cancel.
+// storedTerms expands terms[first:] into the stored periods that they are made of, and merges the terms of each. So the
+// shares of one period add up to the whole again, and the running totals within a longer period cancel.
 func storedTerms(terms []term, first int) []term {
 	if first == len(terms) || terms[first].parts == nil {
 		return terms

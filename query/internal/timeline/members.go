@@ -11,7 +11,7 @@ import (
 	"isotach/store"
 )
 
-// CheckWholeEnsemble refuses to take the members that have arrived so far for all of them, unless the request names members.
+// CheckWholeEnsemble refuses a statistic of an ensemble whose members have not all arrived, unless the request names members.
 func (t *TimeFinder) CheckWholeEnsemble(ctx context.Context, key string) error {
 	if t.view.Snapshot == nil || t.members.Names() || !slices.ContainsFunc(t.view.Sources, (*Source).HasMembers) {
 		return nil
@@ -25,8 +25,8 @@ func (t *TimeFinder) CheckWholeEnsemble(ctx context.Context, key string) error {
 	return t.checkUsualMembers(ctx, key)
 }
 
-// checkUsualMembers refuses to take the members that an open run has so far for its ensemble. A member that is on the
-// axis needs no check, as a statistic is null wherever that member is missing.
+// checkUsualMembers refuses an open run that lacks members which recent runs had. A member that is on the result's axis
+// needs no check, as a statistic is null wherever that member is missing.
 func (t *TimeFinder) checkUsualMembers(ctx context.Context, key string) error {
 	run, found, err := t.newestOpenRun(ctx)
 	if err != nil || !found {
@@ -77,8 +77,8 @@ func (t *TimeFinder) newestOpenRun(ctx context.Context) (newest field.Time, foun
 	return newest, found, nil
 }
 
-// usualMembers returns the members of each variable in a whole run, if the run that has just been loaded is an
-// open one of an ensemble. Otherwise it returns nil.
+// usualMembers returns the members that each variable has in a whole run. It returns nil unless run, which must be the
+// one last loaded, is an open run of an ensemble.
 func (v *View) usualMembers(ctx context.Context, run field.Time) (map[string][]field.Member, error) {
 	if v.Snapshot == nil || !slices.ContainsFunc(v.Sources, func(s *Source) bool { return s.lastStored != nil && s.lastStored.Members[0] != field.NoMember }) {
 		return nil, nil

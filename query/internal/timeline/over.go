@@ -43,7 +43,7 @@ func averages(statistic field.Statistic) bool {
 	return statistic == field.Mean || statistic == Integral || statistic == Hours
 }
 
-// weight returns how much a value counts in a span, if it stands for a share of it.
+// weight returns the factor of a value in a statistic over a span. share is the part of the span that the value stands for.
 func weight(statistic field.Statistic, share float64, span field.Seconds) float64 {
 	switch statistic {
 	case field.Mean:
@@ -134,7 +134,7 @@ type Sample struct {
 	Period field.Seconds
 }
 
-// SpanOf returns the length of a column's span. With all, each column's starts where its own values do.
+// SpanOf returns the length of a column's span. If one span covers all times, it starts where the column's own values do.
 func (cal *Calendar) SpanOf(c *ColumnTimes, m *ResultTime) field.Seconds {
 	for i := m.First; cal.Over.All && i < m.end; i++ {
 		if c.Periods[i] != Absent {

@@ -16,18 +16,18 @@ const previousRun = "previous"
 
 // Pairing chooses the run of an input that goes with each value of a request.
 type Pairing struct {
-	// named holds the runs that the input names, ascending. If it names none, they are those of stored.
+	// named holds the runs that the input names, ascending. If it names none, Stored is set, and all of its runs may pair.
 	named    []field.Time
 	Stored   *View
 	previous bool
 
-	// The last answer about stored, which the next question mostly repeats.
+	// These cache the last call of newestBy, which the next call mostly repeats.
 	asked, answer field.Time
 	cutoff        time.Time
 	known, found  bool
 }
 
-// NewPairing is for an input that names no runs, or asks for the previous one. Otherwise it returns nil.
+// NewPairing returns the pairing for an input that names no runs, or asks for the previous run. For any other it returns nil.
 func NewPairing(stored *View, run request.Selector) (*Pairing, error) {
 	previous := run.Is(previousRun)
 	switch {
@@ -39,7 +39,7 @@ func NewPairing(stored *View, run request.Selector) (*Pairing, error) {
 	return nil, nil
 }
 
-// PairNamed pairs a view by the runs that a selector names of it.
+// PairNamed gives the view a pairing that chooses among the runs which the selector names.
 func (v *View) PairNamed(ctx context.Context, run request.Selector) error {
 	w, err := parseWhen(&request.Request{Run: run}, v, true)
 	if err != nil {
@@ -83,7 +83,8 @@ func (p *Pairing) runFor(ctx context.Context, s *Source, at StoredTime) (run fie
 	return 0, false, nil
 }
 
-// newestBy returns the newest stored run that a value may know of.
+// newestBy returns the newest stored run that is not later than at.Run and that was available by the cutoff of as_of.
+// For run="previous", it must be earlier than at.Run.
 func (p *Pairing) newestBy(ctx context.Context, at StoredTime) (field.Time, bool, error) {
 	latest, cutoff := at.Run, p.Stored.asOf.cutoff(at.Valid())
 	if p.previous {
@@ -120,7 +121,8 @@ func (p *Pairing) RunsFor(ctx context.Context, storedTimes []StoredTime) (runs [
 	return small.Distinct(runs), nil
 }
 
-// Survey learns what an input holds at the selected times. It is refused if that is nothing.
+// Survey notes the members, levels and grids that an input has at the selected times. It refuses an input that has no
+// fields then.
 func (t *TimeFinder) Survey(ctx context.Context, s *Source) error {
 	if !t.grouped {
 		s.answerForAnyTime()
@@ -156,7 +158,7 @@ func (t *TimeFinder) ValidRange() (first, last field.Time) {
 	return first, last
 }
 
-// LongestPeriod is that of any column.
+// LongestPeriod returns the longest period of any column at any selected time.
 func (t *TimeFinder) LongestPeriod() (longest field.Seconds) {
 	for _, c := range t.Columns {
 		longest = max(longest, slices.Max(c.Periods))
@@ -164,8 +166,9 @@ func (t *TimeFinder) LongestPeriod() (longest field.Seconds) {
 	return longest
 }
 
-// borrowPeriods gives periods to a column in which only inputs have any. They are those asked for, or else those of the
-// request's first variable that has some, or else the input's own.
+// borrowPeriods gives periods to a column whose only sums, means or extremes come from other datasets, as in t2m *
+// gfs.tp. It takes the period asked for, or else those of the request's first variable that has periods, or else the
+// input's own.
 func (t *TimeFinder) borrowPeriods(ctx context.Context, c *ColumnTimes) error {
 	hasPeriods := func(s *Source) bool { return s.Statistic != field.Instant }
 	own := func(c *ColumnTimes) bool { return slices.ContainsFunc(c.Own, hasPeriods) }

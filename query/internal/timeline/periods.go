@@ -65,7 +65,7 @@ func (c *ColumnTimes) canGive(tracks []*track, end field.Time, period field.Seco
 	return true
 }
 
-// terms appends the stored spans that give the variable's value for a period, or none.
+// terms appends the stored periods that give the variable's value for a period, or none.
 func (s *Source) terms(terms []term, t *track, end field.Time, period field.Seconds, rule PeriodRule) []term {
 	before := len(terms)
 	if s.Statistic != field.Instant {

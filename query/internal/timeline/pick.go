@@ -1,7 +1,7 @@
 package timeline
 
-// Pick returns a calendar that has only some of the places of this one, counted along the inner dimension first and
-// in ascending order. Those of one run move up, so its inner dimension has no labels.
+// Pick returns a calendar with only some positions of this one. places has them as outer*Inner + inner, ascending. The
+// times left in each run close up, so runs no longer share an axis of leads.
 func (c *Calendar) Pick(places []int32) *Calendar {
 	picked := *c
 	picked.Leads, picked.Inner = nil, 0

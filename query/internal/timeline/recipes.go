@@ -11,14 +11,15 @@ import (
 // maxTerms bounds the fields that make one period.
 const maxTerms = 2048
 
-// Recipes say how an input's value at consecutive samples comes from its stored spans.
+// Recipes say how an input's value at consecutive samples comes from its stored periods.
 type Recipes struct {
-	// Spans are what is read for each layer. If direct, they are the samples, nil where there is none.
+	// Spans are the stored periods to read for each layer. If Direct is set, Spans[i] is sample i itself, or nil if that
+	// has no value.
 	Spans  []*StoredPeriod
 	Direct bool
-	// Otherwise, sample i is made of the terms from ends[i-1] to ends[i].
+	// Otherwise, sample i is made of the terms from Ends[i-1] to Ends[i].
 	Ends    []int
-	Sources []int // indexes of spans
+	Sources []int // each term's index in Spans
 	Factors []float64
 }
 
@@ -55,7 +56,7 @@ func newRecipes(terms []term, ends []int) *Recipes {
 	return r
 }
 
-// termsAt appends the stored spans that give the input's value at a sample.
+// termsAt appends the stored periods that give the input's value at a sample.
 func (s *Source) termsAt(ctx context.Context, terms []term, at Sample, rule PeriodRule, ahead field.Time) ([]term, error) {
 	t, err := s.trackAt(ctx, at, ahead)
 	if err != nil {
@@ -70,7 +71,7 @@ func (s *Source) termsAt(ctx context.Context, terms []term, at Sample, rule Peri
 	return terms, nil
 }
 
-// FindRecipes works out how the variable's value at each sample comes from its stored spans.
+// FindRecipes works out how the variable's value at each sample comes from its stored periods.
 func (s *Source) FindRecipes(ctx context.Context, samples []Sample, rule PeriodRule, scattered bool) (*Recipes, error) {
 	ahead := field.MinTime
 	terms, ends := make([]term, 0, len(samples)), make([]int, len(samples))
@@ -89,8 +90,8 @@ func (s *Source) FindRecipes(ctx context.Context, samples []Sample, rule PeriodR
 	return newRecipes(terms, ends), nil
 }
 
-// endOfStretch returns the time up to which samples of an analysis lie so close that all between them is worth loading.
-// Those of a climatology come in stretches a year apart.
+// endOfStretch returns how far ahead to load an analysis's catalogue: to the last sample before the first long gap. For
+// example, the samples of a climatology come in stretches a year apart.
 func (v *View) endOfStretch(samples []Sample) field.Time {
 	const mostSkipped = 64
 	totals, end := v.Totals(), samples[0].Valid()
@@ -107,7 +108,7 @@ func (v *View) endOfStretch(samples []Sample) field.Time {
 	return end
 }
 
-// UsualTerms returns about how many stored spans make one of a column's values, judging by its last.
+// UsualTerms returns about how many stored periods make one of a column's values, judging by its last value.
 func (s *Source) UsualTerms(ctx context.Context, c *ColumnTimes, cal *Calendar) (int, error) {
 	last := len(c.Periods) - 1
 	if s.Statistic == field.Instant || c.Periods[last] == Absent || cal.Rule.Asked == 0 && s.View.Pairing == nil && !s.isStepped() {

@@ -31,7 +31,7 @@ type timeKeys struct {
 	fillsStatics bool
 }
 
-// parseWhen reads the keys about time. paired is as in needs.
+// parseWhen reads the keys about time. paired is as Needs.Paired.
 func parseWhen(r *request.Request, v *View, paired bool) (w timeKeys, err error) {
 	run := r.Run
 	w.fillsStatics = r.FillsStatics

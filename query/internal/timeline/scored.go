@@ -9,10 +9,11 @@ import (
 	"isotach/internal/small"
 )
 
-// ScoredBy says which result times are scored apart. Without any, all go into one score.
+// ScoredBy says which result times get separate scores. If Run, Lead and Month are all unset, all times go into one score.
 type ScoredBy struct {
 	Run, Lead bool
-	// Month is that of the valid time in Zone, from 1 to 12. A period that ends at midnight belongs to the day before.
+	// Month is that of the valid time in Zone. Spanned is set if the values cover periods: one that ends at midnight
+	// then belongs to the day before.
 	Month, Spanned bool
 	Zone           *time.Location
 }
@@ -56,7 +57,7 @@ func (c *Calendar) addGroup(name string, labels []any) {
 	c.Groups, c.Outer = append(c.Groups, GroupAxis{name, labels}), c.Outer*len(labels)
 }
 
-// labelsOf returns the different labels of the result times, ascending, and makes them the last axis of the positions.
+// labelsOf returns the distinct labels of the result times, ascending. It adds them to positions as a new innermost axis.
 func labelsOf[T cmp.Ordered](c *Calendar, positions []int32, label func(*ResultTime) T) []T {
 	all := make([]T, len(positions))
 	for i := range all {
@@ -70,7 +71,8 @@ func labelsOf[T cmp.Ordered](c *Calendar, positions []int32, label func(*ResultT
 	return labels
 }
 
-// CommonPeriods returns the period of each score, given those of the times that go into it. It is absent where they differ.
+// CommonPeriods returns the period of each score, given the periods of the times that go into it. It is Absent where
+// they differ.
 func (c *Calendar) CommonPeriods(positions []int32, periods []field.Seconds) []field.Seconds {
 	common, seen := slices.Repeat([]field.Seconds{Absent}, len(c.ResultTimes)), make([]bool, len(c.ResultTimes))
 	for i, period := range periods {

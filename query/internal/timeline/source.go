@@ -34,11 +34,11 @@ type Source struct {
 
 	// Only the last track is kept, so that a request over a whole archive does not pin its catalogue.
 	last       *track
-	lastStored *store.Holding // before as_of
+	lastStored *store.Holding // the holding of that track, before as_of hides any of it
 	lastCutoff time.Time
 
 	asStored     bool     // it keeps its own times, whatever the view's step
-	stepsCharged int      // the most that the budget knows a track to have
+	stepsCharged int      // the length of the longest track that has been charged to the budget
 	normals      *normals // of a climatology that is read at valid times
 }
 
@@ -88,8 +88,8 @@ func (s *Source) inRun(ctx context.Context, run, valid field.Time) (*track, erro
 	return s.last, nil
 }
 
-// inAnalysis returns a track that has every run from one time to another. If it must load one, it
-// loads as far as ahead, which the caller is about to ask for.
+// inAnalysis returns a track that has every run from one time to another. If it must load a new track, it loads up to
+// the time ahead, because the caller will soon ask for those runs too.
 func (s *Source) inAnalysis(ctx context.Context, from, to, ahead field.Time) (*track, error) {
 	cutoff := s.View.asOf.cutoff(to)
 	if s.last != nil && s.last.from <= from && to <= s.last.to && cutoff.Equal(s.lastCutoff) {
@@ -132,7 +132,7 @@ func (s *Source) trackOf(ctx context.Context, run, start, end, ahead field.Time)
 	return s.inRun(ctx, run, end)
 }
 
-// trackAt returns a track that has all that one of the request's samples may need.
+// trackAt returns a track with all stored periods that a sample may need. For an input, it is that of the paired run.
 func (s *Source) trackAt(ctx context.Context, at Sample, ahead field.Time) (*track, error) {
 	if s.normals != nil {
 		return s.inClimate(ctx, at)

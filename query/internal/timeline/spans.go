@@ -29,7 +29,8 @@ type Spans struct {
 	Rolling      bool
 	// Single is set where one lead or time was asked for: that is the end of the only span.
 	Single bool
-	// wantsLocalDays is set if a time zone is given, and nothing but the spans can be meant by it.
+	// wantsLocalDays is set if the request has a time zone other than UTC, and no as_of that the zone could be meant for
+	// instead.
 	wantsLocalDays bool
 }
 
@@ -135,7 +136,7 @@ func (s *Spans) startBefore(end field.Time) field.Time {
 	return field.TimeOf(start)
 }
 
-// resultTimes appends one for each span that holds some of a series' stored times. origin lies in the first day.
+// resultTimes appends a result time for each span that holds some of a series' stored times. origin lies in the first day.
 func (s *Spans) resultTimes(resultTimes []ResultTime, storedTimes []StoredTime, index int, in Series, origin, singleEnd field.Time) []ResultTime {
 	own := storedTimes[in.First:in.end]
 	after := func(t field.Time) int {

@@ -44,8 +44,8 @@ func (s *Source) firstFrom(ctx context.Context, run field.Time) (*store.Holding,
 	return nil, nil
 }
 
-// known returns as much of a holding as a request may know. A static field has always been what it is, so as_of
-// chooses among its versions but never hides it.
+// known returns the part of a holding that was available by the cutoff. A static field such as orography does not depend
+// on when it was ingested, so as_of chooses among its versions but never hides it.
 func (s *Source) known(holding *store.Holding, cutoff time.Time) *store.Holding {
 	if s.Static {
 		return cmp.Or(knownBy(holding, cutoff), holding)
@@ -71,7 +71,7 @@ func (v *View) isTimeless(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-// addStatic gives a request for static fields alone its only time.
+// addStatic adds the single stored time of a request that reads only static fields.
 func (t *TimeFinder) addStatic(ctx context.Context, at StoredTime) error {
 	for _, s := range t.view.Sources {
 		if _, err := s.trackAt(ctx, Sample{StoredTime: at}, field.MinTime); err != nil {
@@ -84,7 +84,8 @@ func (t *TimeFinder) addStatic(ctx context.Context, at StoredTime) error {
 	return nil
 }
 
-// findStaticStoredTime finds a time for static fields that are stored at none of the selected ones: the first of the newest run.
+// findStaticStoredTime handles static fields that are stored at none of the selected times. It gives them the first
+// selected time of the newest run.
 func (t *TimeFinder) findStaticStoredTime(ctx context.Context, runs []field.Time) error {
 	run := slices.Max(runs)
 	at := StoredTime{run, max(0, t.leads.From, field.Seconds(t.times.From-run))}
@@ -107,7 +108,7 @@ func (t *TimeFinder) namedEnds(run, from, to field.Time) []field.Time {
 	return slices.DeleteFunc(named, func(end field.Time) bool { return end < from || end > to })
 }
 
-// ShareStaticMembers lets a static field that only one member brought, as the control often does, serve them all.
+// ShareStaticMembers lets all members use a static field that is stored for only one, as orography often is for the control.
 func (v *View) ShareStaticMembers(always bool) {
 	if !always && !slices.ContainsFunc(v.Sources, func(s *Source) bool { return !s.Static && s.HasMembers() }) {
 		return

@@ -11,17 +11,17 @@ import (
 	"isotach/query/request"
 )
 
-// stepPattern knows the times at which a column has instants in a series, and where some are missing.
+// stepPattern lists a column's stored instants in one series, to tell a missing step from a change of step length.
 type stepPattern struct {
 	series      int
 	storedTimes []StoredTime
-	// selected is those of the stored times that the request reads.
+	// selected is the range of storedTimes that the request reads. The others are its surroundings.
 	selected small.Interval
 	// steps[i] is the time that stored time i stands for: the usual step that leads to it.
 	steps []field.Seconds
 	// holes[i] counts the intervals before stored time i in which times are missing.
 	holes []int32
-	// backtest is set if each time has a cutoff of its own.
+	// backtest is set if as_of is relative, so that each valid time has its own cutoff.
 	backtest bool
 }
 
@@ -48,7 +48,7 @@ func newStepPattern(c *ColumnTimes, cal *Calendar, index int) *stepPattern {
 	}
 	for i, earlier := 1, none; i < n; i++ {
 		usual := max(earlier, later[i])
-		// The first and the last interval have one side, on which the step may have changed further off.
+		// The first and the last interval are compared only with their one neighbour, as the step may change further off.
 		switch {
 		case n == 2:
 		case i == 1:
@@ -69,7 +69,7 @@ func newStepPattern(c *ColumnTimes, cal *Calendar, index int) *stepPattern {
 	return r
 }
 
-// isMuchLonger lets months and radar scans vary a little in length.
+// isMuchLonger reports whether an interval is at least 1.5 usual steps. Months and radar scans vary by less than that.
 func isMuchLonger(interval, usual field.Seconds) bool { return 2*interval >= 3*usual }
 
 func (r *stepPattern) interval(i int) field.Seconds {
@@ -96,7 +96,7 @@ func (r *stepPattern) contributions(contributions []Contribution, start, end fie
 	return contributions
 }
 
-// all is contributions for a span from the first selected instant, which counts too, to the last.
+// all returns the contributions for over="all". Unlike other spans, that one includes its first instant.
 func (r *stepPattern) all(contributions []Contribution, end field.Time, statistic field.Statistic) []Contribution {
 	first, after := r.selected.From, r.selected.To
 	if first == after || r.storedTimes[after-1].Valid() != end || r.holes[after-1] != r.holes[first] {
@@ -112,8 +112,8 @@ func (r *stepPattern) all(contributions []Contribution, end field.Time, statisti
 	return contributions
 }
 
-// trapezoids weighs instants so that they give the mean, over exactly the span, of straight lines between them.
-// That takes the instants on either side of those inside it.
+// trapezoids weighs unevenly spaced instants by the trapezoid rule, to give the mean over exactly the span. That also
+// needs the nearest instant on either side of the span.
 func (r *stepPattern) trapezoids(contributions []Contribution, inside small.Interval, start, end field.Time, statistic field.Statistic) []Contribution {
 	first, last := inside.From-1, inside.To-1
 	if r.storedTimes[last].Valid() < end {
@@ -143,7 +143,8 @@ func (r *stepPattern) trapezoids(contributions []Contribution, inside small.Inte
 // surroundings are a column's stored instants before and after a series. They show what the step is at its ends.
 type surroundings [2][]StoredTime
 
-// surround looks past the ends of the ranges that cut the series. Times that are named make a step pattern of their own.
+// surround finds the stored instants just outside a selected range, which show the step at its ends. It does nothing if
+// the request lists its times, as the list alone then sets the step.
 func (c *Calendar) surround(ctx context.Context, t *TimeFinder) error {
 	ranged := t.leads.Form == request.ValueRange || t.times.Form == request.ValueRange
 	named := t.leads.Names() || t.times.Names()
@@ -175,8 +176,8 @@ func (c *Calendar) surround(ctx context.Context, t *TimeFinder) error {
 	return nil
 }
 
-// noteInstants adds to one side of a series the times in a range at which each column has an instant. In a forecast,
-// they are those of the run at that edge.
+// noteInstants adds each column's stored instants in a range to the surroundings of a series: before it for side 0, and
+// after it for side 1. In a forecast, they come from the run at that edge.
 func (t *TimeFinder) noteInstants(ctx context.Context, edge StoredTime, from, to field.Time, series, side int) (err error) {
 	if t.view.Analysis() {
 		_, err = t.loadAnalysis(ctx, from, to)

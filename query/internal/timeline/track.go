@@ -19,7 +19,7 @@ type StoredPeriod struct {
 
 func (s *StoredPeriod) Period() field.Seconds { return field.Seconds(s.End - s.start) }
 
-// track holds the spans that may be combined: those of one forecast run, or of an analysis.
+// track holds the stored periods that may be combined: those of one forecast run, or of a stretch of an analysis.
 type track struct {
 	from, to field.Time // the runs that it covers
 	analysis bool
@@ -29,7 +29,7 @@ type track struct {
 	cursor   int             // where the last search ended: the next is nearly always just after
 }
 
-// term is a stored span with its factor in a sum.
+// term is a stored period with its factor in a sum.
 type term struct {
 	*StoredPeriod
 	factor float64
@@ -53,7 +53,7 @@ func (t *track) only() *store.Holding {
 	return t.spans[0].Holding
 }
 
-// search returns the index of the first span that ends at end or later.
+// search returns the index of the first stored period that ends at end or later.
 func (t *track) search(end field.Time) int {
 	for i := t.cursor; i < min(t.cursor+2, len(t.spans)); i++ {
 		if t.spans[i].End >= end && (i == 0 || t.spans[i-1].End < end) {
@@ -65,7 +65,7 @@ func (t *track) search(end field.Time) int {
 	return t.cursor
 }
 
-// endingAt returns the spans that end at a time, shortest first. A static field lasts until the next one.
+// endingAt returns the stored periods that end at a time, shortest first. A static field lasts until the next one.
 func (t *track) endingAt(end field.Time) []StoredPeriod {
 	if t.static && len(t.spans) > 0 {
 		return t.spans[max(0, t.search(end+1)-1):][:1]
@@ -124,7 +124,7 @@ func (t *track) solve(terms []term, statistic field.Statistic, start, end field.
 	return terms
 }
 
-// cover appends spans that lie within (start, end] and together cover it. They may overlap.
+// cover appends stored periods that lie within (start, end] and together cover it. They may overlap.
 func (t *track) cover(terms []term, start, end field.Time) []term {
 	before := len(terms)
 	next := t.search(end+1) - 1
@@ -143,8 +143,8 @@ func (t *track) cover(terms []term, start, end field.Time) []term {
 	return terms
 }
 
-// chain appends the fewest spans that, added or subtracted, lead from start to end. Times are the
-// nodes of a graph and spans its edges, which covers growing, resetting and mixed buckets alike.
+// chain appends the fewest stored periods that, added or subtracted, lead from start to end. Times are the nodes of a
+// graph and periods its edges, which covers growing, resetting and mixed buckets alike.
 func (t *track) chain(terms []term, start, end field.Time) []term {
 	type visit struct {
 		at   field.Time

@@ -11,7 +11,7 @@ import (
 	"isotach/store"
 )
 
-// AlongGrid reports whether a holding's values differ from those to east and north.
+// AlongGrid reports whether a holding has winds that must be turned to give east and north. On a rectilinear grid none must.
 func AlongGrid(h *store.Holding) bool { return h.AlongGrid && !h.Grid.IsRectilinear() }
 
 func (s *Source) CannotTurn(format string, args ...any) error {
@@ -19,7 +19,8 @@ func (s *Source) CannotTurn(format string, args ...any) error {
 		`; ask for winds="grid" to get it as stored`, slices.Concat([]any{s.FullName, s.View.Name()}, args)...)
 }
 
-// FindPartner looks for the other component of a vector. It is no source of the view, so it adds nothing to the axes.
+// FindPartner looks for the other component of a vector, such as v for u. That is not added to the view's Sources, so it
+// adds nothing to the axes.
 func (s *Source) FindPartner() error {
 	if s.Partner != nil || s.Kind == field.Direction {
 		return nil
@@ -37,7 +38,8 @@ func (s *Source) FindPartner() error {
 	return nil
 }
 
-// PartnerSpans returns the other component's span for each of some that is to be turned. It returns nil for a direction.
+// PartnerSpans returns the other component's stored period for each of spans that must be turned. It returns nil for a
+// direction.
 func (s *Source) PartnerSpans(ctx context.Context, spans []*StoredPeriod, scattered bool) ([]*StoredPeriod, error) {
 	if err := s.FindPartner(); err != nil || s.Partner == nil {
 		return nil, err

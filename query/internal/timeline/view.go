@@ -33,12 +33,12 @@ type catalogue interface {
 // View is a dataset as one request sees it.
 type View struct {
 	catalogue
-	// Either snapshot or result is set.
+	// Either Snapshot or result is set.
 	Snapshot *store.Snapshot
 	result   *resultCatalogue
 
 	asOf AsOf
-	// Step, unless it is 0, is that at which the variables are given, whatever theirs is.
+	// Step is the request's key step, or 0. The variables are then given at this step, whatever they are stored at.
 	Step field.Seconds
 	// Climate is set for a climatology.
 	Climate *Climate
@@ -46,7 +46,8 @@ type View struct {
 	Pairing *Pairing
 	Sources []*Source
 	Visit   store.Visit
-	// lastRun is set while consecutive runs are gone through, to the one at which that ends.
+	// lastRun is the run at which a loop over consecutive runs will end, or nil outside such a loop. A remote store uses
+	// it to fetch the catalogue of the coming runs together.
 	lastRun *field.Time
 }
 
@@ -61,7 +62,7 @@ func (v *View) StoredTimeAt(run, valid field.Time) StoredTime {
 	case !v.Analysis():
 		return StoredTime{run, field.Seconds(valid - run)}
 	case v.result != nil:
-		// A time that step has made counts for the run of the next.
+		// A time that the key step has interpolated belongs to the run of the next result time.
 		times := v.result.calendar.ResultTimes
 		next := times[sort.Search(len(times)-1, func(i int) bool { return times[i].Valid() >= valid })]
 		if next.Lead != 0 || next.Run == valid {
@@ -162,7 +163,8 @@ func (v *View) ShortestNames() []string {
 
 func (v *View) Suggest(name string) string { return fault.Alternatives(name, v.ShortestNames()) }
 
-// NewestGrid returns a variable's grid in the newest run that has it. Without a name, all of that run's must agree.
+// NewestGrid returns a variable's grid in the newest run that has it. Without a name, all variables of that run must
+// share a grid.
 func (v *View) NewestGrid(ctx context.Context, name string) (found *grid.Grid, err error) {
 	variables := v.Variables()
 	if name != "" {
