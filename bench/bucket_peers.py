@@ -33,7 +33,9 @@ class Server:
         address = f"127.0.0.1:{port}"
         keys = "--access", KEY, "--secret", SECRET
         # Like S3 itself, it then keeps connections open.
-        server = programs.start(ROOT / SERVER, "--quiet", "--keep-alive", "--port", address, *keys, "posix", self.folder)
+        server = programs.start(
+            ROOT / SERVER, "--quiet", "--keep-alive", "--port", address, *keys, "posix", self.folder
+        )
         link = programs.start(programs.build("bench/link"), "-to", address)
         assert link.stdout
         self.near, self.far = f"http://{address}", f"http://{link.stdout.readline().strip()}"

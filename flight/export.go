@@ -16,7 +16,7 @@ func (c *Client) StartExport(ctx context.Context, asked *request.Request, to str
 	if err != nil {
 		return job.Status{}, err
 	}
-	return call[job.Status](ctx, c, "export", protocol.ExportCommand{Request: ticket, To: to, Options: options})
+	return callOnce[job.Status](ctx, c, "export", protocol.ExportCommand{Request: ticket, To: to, Options: options})
 }
 
 // ExportStatus describes a job. A job that has failed is no error of this call.

@@ -14,6 +14,6 @@ func (c *Client) Tag(ctx context.Context, dataset, tag string, commit int64) (st
 
 // Untag takes a tag away.
 func (c *Client) Untag(ctx context.Context, dataset, tag string) error {
-	_, err := call[struct{}](ctx, c, "untag", protocol.TagCommand{Dataset: dataset, Tag: tag})
+	_, err := callOnce[struct{}](ctx, c, "untag", protocol.TagCommand{Dataset: dataset, Tag: tag})
 	return err
 }

@@ -259,6 +259,10 @@ func (b *backfill) take(ctx context.Context, t *batch) (lacking []error, _ error
 	}
 	for _, refusal := range receipt.Refused {
 		opts.KeepGoing(refusal.Origin, refusal.Err())
+		// A file with a refused report is not stored, so the next backfill must read it again.
+		if i := slices.IndexFunc(t.inputs, func(in input) bool { return in.path == refusal.Origin }); i >= 0 {
+			stored, isWhole = slices.DeleteFunc(stored, func(v version) bool { return v == b.version(t.paths[i]) }), false
+		}
 	}
 	if err := b.record(t, receipt, stored, isWhole); err != nil {
 		return nil, err

@@ -36,7 +36,7 @@ func readAlike(ctx context.Context, forecast *step, key string, named request.Tr
 			// Prefer a stored variable with the column's name in two cases. The normal of an expression is not that
 			// expression of the normals. And an expression that uses other datasets cannot be worked out from the truth
 			// alone.
-			if (key == "normal" || usesOtherDatasets(like)) && truth.Find(name) != nil {
+			if (key == "normal" || name == like.Name && usesOtherDatasets(like)) && truth.Find(name) != nil {
 				expression = name
 			}
 		}

@@ -219,6 +219,16 @@ func TestAStatementSeesOneSnapshot(t *testing.T) {
 	assert.Equal(t, [][]any{{18.0}}, w.run(t, "SELECT DISTINCT lead_hours FROM d.surface").rows)
 }
 
+func TestOlderRunsFollowAVariableThatIsRenamed(t *testing.T) {
+	w, g := emptyWorld(t), storetest.Grid(t, 2, 2)
+	for i, v := range []field.Variable{storetest.Surface("old", "m"), storetest.Surface("new", "K")} {
+		v.Codes = "grib2:0.0.192"
+		fields := w.product(g, v, firstRun.Add(field.Seconds(i)*halfDay), noMember, noLevel, []float64{0}, 0, nil)
+		w.write(t, "d", store.WriteOptions{Replace: true}, fields...)
+		assert.Equal(t, [][]any{{int64(i + 1)}}, w.run(t, `SELECT count(DISTINCT run) FROM d.surface WHERE "`+v.Name+`" IS NOT NULL`).rows)
+	}
+}
+
 func TestNamesThatSQLCouldConfuse(t *testing.T) {
 	w, g := emptyWorld(t), storetest.Grid(t, 1, 1)
 	var fields []storetest.Field

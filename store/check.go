@@ -157,14 +157,14 @@ func (c *checker) walk(ctx context.Context) error {
 			}
 			entries, err := fields.ReadItems(ctx, leaf)
 			if err != nil {
-				return true, unlessDamage(c.snapshot.explain(ctx, err))
+				return true, unlessDamaged(c.snapshot.explain(ctx, err))
 			}
 			err = c.checkFields(ctx, v, entries)
 			c.leaves[leaf.Doc] = err == nil
 			return true, err
 		})
 		// Damage to the catalogue has been reported.
-		if err = unlessDamage(c.snapshot.explain(ctx, err)); err != nil {
+		if err = unlessDamaged(c.snapshot.explain(ctx, err)); err != nil {
 			return err
 		}
 	}

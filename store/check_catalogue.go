@@ -81,7 +81,7 @@ func checkTree[T any](ctx context.Context, c *catalogueCheck, t *catalog.Tree[T]
 		return err
 	}
 	links, items, err := t.ReadNode(ctx, at)
-	err = unlessDamage(err) // it has been reported
+	err = unlessDamaged(err) // it has been reported
 	for i := 0; err == nil && i < len(links); i++ {
 		err = checkTree(ctx, c, t, links[i], check)
 	}

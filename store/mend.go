@@ -93,7 +93,7 @@ func (m *mender) inBackup(ctx context.Context, of *variable, e *entry, v *versio
 	variable := cmp.Or(m.backup.variables.byName[of.FullName()], m.backup.variables.byCodes[of.Codes])
 	theirs, err := (&catalog.Finder[entry]{Tree: *m.backup.fieldTree(variable)}).Find(ctx, e.key)
 	if theirs == nil {
-		return nil, unlessDamage(err)
+		return nil, unlessDamaged(err)
 	}
 	for other := range theirs.versions {
 		if other.digest == v.digest {
@@ -101,13 +101,6 @@ func (m *mender) inBackup(ctx context.Context, of *variable, e *entry, v *versio
 		}
 	}
 	return nil, nil
-}
-
-func unlessDamage(err error) error {
-	if fault.KindOf(err) == fault.Corrupt {
-		return nil
-	}
-	return err
 }
 
 // repair is a field as it was found, and as it is to be.
@@ -139,7 +132,7 @@ func (m *mender) mendVariable(ctx context.Context, id variableID) error {
 		entries, err := fields.ReadItems(ctx, leaf)
 		if fault.KindOf(err) == fault.Corrupt {
 			m.Lost++
-			return true, unlessDamage(s.explain(ctx, err))
+			return true, unlessDamaged(s.explain(ctx, err))
 		}
 		for i := 0; err == nil && i < len(entries); i++ {
 			err = r.plan(ctx, &entries[i])
@@ -176,7 +169,7 @@ func (r *variableRepair) plan(ctx context.Context, old *entry) error {
 		// Without its grid a sound map would look damaged.
 		if _, err := r.grid(ctx, old.grid); err != nil {
 			r.Lost++
-			return unlessDamage(err)
+			return unlessDamaged(err)
 		}
 	}
 	fix := &repair{old, old.clone()}
@@ -266,7 +259,7 @@ func (m *mender) soundInBackup(ctx context.Context, f storedField) (*storedField
 		ours, failure := f.grid(ctx, f.entry.grid)
 		other, err := theirs.grid(ctx, theirs.entry.grid)
 		if err = cmp.Or(failure, err); err != nil || ours.ID() != other.ID() {
-			return nil, unlessDamage(err)
+			return nil, unlessDamaged(err)
 		}
 	}
 	found, err := m.ofBackup.inspect(ctx, *theirs)

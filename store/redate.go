@@ -25,7 +25,7 @@ func (c *change) redate(ctx context.Context, wrong *misdating) error {
 	var runs []*runEntry
 	for r, err := range c.heldRuns.Scan(ctx, catalog.EveryRun(0)) {
 		if err != nil {
-			return unlessDamage(c.base.explain(ctx, err)) // damage must not hold up every write
+			return unlessDamaged(c.base.explain(ctx, err)) // damage must not hold up every write
 		}
 		if r.grown >= wrong.commit && slices.ContainsFunc([]moment{r.stored, r.arrived, r.latest, r.sealedAt}, wrong.covers) {
 			if r, err = c.editRun(ctx, r.time); err != nil {
@@ -39,7 +39,7 @@ func (c *change) redate(ctx context.Context, wrong *misdating) error {
 		v := c.next.variables.all[i]
 		if root, err := c.redateFields(ctx, v, runs, wrong); err == nil {
 			v.fields = root
-		} else if err = unlessDamage(c.base.explain(ctx, err)); err != nil {
+		} else if err = unlessDamaged(c.base.explain(ctx, err)); err != nil {
 			return err
 		}
 	}

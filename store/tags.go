@@ -171,7 +171,7 @@ func (s *Store) Untag(ctx context.Context, name, tag string) error {
 func (c *change) requireUntagged(ctx context.Context) error {
 	newest, err := c.base.snapshot(ctx, c.head.Doc)
 	if err != nil || len(newest.settings.Tags) == 0 {
-		return unlessDamage(err)
+		return unlessDamaged(err)
 	}
 	return fault.Conflict.Keyf("dataset", "dataset %q is kept by its tags: untag %s first", newest.name, fault.Alternatives("", newest.tagNames()))
 }

@@ -137,6 +137,21 @@ def test_a_load_goes_on_where_it_broke_off(store, dataset, monkeypatch):
     assert store.ingest(dataset, data[["t2m"]] + 1, replace=True)["replaced"] == 48
 
 
+def test_other_periods_of_a_stored_variable_are_not_taken_for_stored(store, dataset):
+    rain = reanalysis().t2m.rename("tp").assign_attrs(units="mm", statistic="sum")
+    assert store.ingest(dataset, rain, period="1h")["added"] == 48
+    assert store.ingest(dataset, rain, period="6h")["added"] == 48
+    assert store.ingest(dataset, rain, period="6h")["unchanged"] == 48
+
+
+def test_a_layer_is_chosen_by_both_its_surfaces(store, dataset, ingest, tmp_path):
+    layers = {"level": [0.0, 0.0, 0.1], "level_to": ("level", [0.1, 1.0, 0.4])}
+    soil = reanalysis().t2m[:2].rename("st").expand_dims(level=3).assign_coords(layers).assign_attrs(level_type="soil")
+    soil.drop_encoding().to_zarr(tmp_path / "soil.zarr", zarr_format=2)
+    ingest("--levels", "0-0.1", tmp_path / "soil.zarr")
+    assert set(store.fields(dataset, run="all")["level_to"].to_pylist()) == {0.1}
+
+
 def test_the_command_takes_what_is_chosen_of_zarr(store, dataset, ingest, tmp_path):
     data = forecasts()
     data.to_zarr(tmp_path / "archive", zarr_format=2)

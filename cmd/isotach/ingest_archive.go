@@ -105,7 +105,12 @@ func (c *ingestCommand) archiveJob(options store.WriteOptions, s source.Settings
 	}
 	choice := map[string]any{
 		"variables": s.Variables, "missing": s.Missing, "members": rangesOf(s.Members), "leads": rangesOf(s.Leads),
-		"levels": small.Collect(s.Levels, func(l field.Level) float64 { return l.Value }),
+		"levels": small.Collect(s.Levels, func(l field.Level) []float64 {
+			if l.Layer {
+				return []float64{l.Value, l.To}
+			}
+			return []float64{l.Value}
+		}),
 	}
 	if b := s.Box; b != nil {
 		choice["box"] = []float64{b.West, b.South, b.East, b.North}

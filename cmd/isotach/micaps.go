@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
@@ -12,9 +12,9 @@ import (
 	"isotach"
 	"isotach/fault"
 	"isotach/ingest/source"
-	"isotach/internal/render"
 	"isotach/micaps/keyspace"
 	"isotach/query"
+	"isotach/store/bucket"
 	"isotach/store/cassandra"
 )
 
@@ -26,9 +26,6 @@ type micapsCommand struct {
 	Import micapsImport `cmd:"" help:"Read a MICAPS4 keyspace into a store."`
 	Mirror micapsMirror `cmd:"" help:"Keep a MICAPS4 keyspace current from a store, for clients that speak CQL."`
 }
-
-// warnOfRow prints a warning with control characters escaped, since it may quote text from a file or a row.
-func warnOfRow(err error) { fmt.Fprintln(os.Stderr, "isotach:", render.Printable(err.Error())) }
 
 type micapsImport struct {
 	From     string      `required:"" env:"-" placeholder:"URL" help:"The keyspace, such as cassandra://db1,db2/micapsdataserver. It is only read."`
@@ -66,7 +63,7 @@ func (c *micapsImport) Run(ctx context.Context) error {
 	bar, firstFailure := &progressBar{label: "folders"}, fault.Kind("")
 	kept := func(err error) {
 		bar.clear()
-		warnOfRow(err)
+		warn(err)
 	}
 	did, err := keyspace.Import(ctx, keyspace.Keyspace{Session: session, Metadata: metadata}, st, query.New(st), keyspace.ImportOptions{
 		Tables: c.Tables, Timezone: c.Timezone, Replace: c.Replace, Progress: bar.set, Kept: kept,
@@ -122,14 +119,16 @@ func (c *micapsMirror) Run(ctx context.Context) error {
 	}
 	defer st.Close()
 	source := isotach.Redact(c.Store)
-	if !cassandra.IsURL(c.Store) {
+	if bucket.IsURL(c.Store) {
+		source, _, _ = strings.Cut(c.Store, "?") // its parameters say how to reach the store, not which it is
+	} else if !cassandra.IsURL(c.Store) {
 		if source, err = filepath.Abs(c.Store); err != nil {
 			return err
 		}
 	}
 	// A dataset that is missing may be one that was removed, or that is yet to come.
 	if _, err := chooseDatasets(ctx, st, c.Datasets); err != nil {
-		warnOfRow(err)
+		warn(err)
 	}
 	session, metadata, err := cassandra.Connect(ctx, c.To, true)
 	if err != nil {
@@ -145,7 +144,7 @@ func (c *micapsMirror) Run(ctx context.Context) error {
 		},
 		Trouble: func(err error) {
 			firstFailure.CompareAndSwap(nil, &err)
-			warnOfRow(err)
+			warn(err)
 		},
 	})
 	if err != nil {

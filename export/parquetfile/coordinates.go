@@ -18,6 +18,8 @@ type coordinates[T cmp.Ordered] struct {
 	lookup     lookup[T]
 	stretches  []stretch
 	keptBytes  int
+	// afterLate is the entry after the last one used of those that the lookup leaves out.
+	afterLate int32
 }
 
 // kind is how a type of column is read from Arrow and written to Parquet.
@@ -94,6 +96,13 @@ func (c *coordinates[T]) appendValues(values []T) {
 			next.count += int32(commonPrefix(values[1:], c.dictionary[index+1:]))
 			next.climbs = next.count > 1
 		}
+		end := index + 1
+		if next.climbs {
+			end = index + next.count
+		}
+		if end > maxLookupEntries {
+			c.afterLate = end
+		}
 		c.push(next)
 		values = values[next.count:]
 	}
@@ -107,8 +116,8 @@ func (c *coordinates[T]) index(value T) int32 {
 		if index := slices.Index(c.dictionary, value); index >= 0 {
 			return int32(index)
 		}
-	} else if next := c.afterLast(); next < len(c.dictionary) && c.dictionary[next] == value {
-		return int32(next)
+	} else if next := c.expected(value); next >= 0 {
+		return next
 	} else if index := c.lookup.findOrAdd(c.dictionary, value); index < len(c.dictionary) {
 		return int32(index)
 	}
@@ -117,13 +126,15 @@ func (c *coordinates[T]) index(value T) int32 {
 	return int32(len(c.dictionary) - 1)
 }
 
-// afterLast returns the entry that follows the last row's. Each plane goes through the positions in the same order.
-func (c *coordinates[T]) afterLast() int {
-	last := c.stretches[len(c.stretches)-1]
-	if last.climbs {
-		return int(last.index + last.count)
+// expected looks for a value among the entries that the lookup leaves out, and returns -1 if it finds none. Each plane
+// goes through the positions in the same order, so it tries only the entry after the last one used, and the first.
+func (c *coordinates[T]) expected(value T) int32 {
+	for _, index := range [...]int32{c.afterLate, maxLookupEntries} {
+		if int(index) < len(c.dictionary) && c.dictionary[index] == value {
+			return index
+		}
 	}
-	return int(last.index + 1)
+	return -1
 }
 
 // push adds a stretch, or lengthens the last one if it carries on from that.

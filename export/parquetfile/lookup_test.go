@@ -16,8 +16,7 @@ func TestDictionaryHasEachValueOnceAsItGrows(t *testing.T) {
 		if _, ok := known[value]; !ok {
 			known[value] = int32(len(known))
 		}
-		c.appendValues([]float64{value})
-		require.EqualValues(t, known[value], c.afterLast()-1)
+		require.Equal(t, known[value], c.index(value))
 	}
 	require.Len(t, c.dictionary, len(known))
 }
@@ -37,4 +36,22 @@ func TestPlanesOfManyPositionsShareOneDictionary(t *testing.T) {
 	}
 	require.Equal(t, slices.Concat(plane[cells/2:], plane[:cells/2]), c.dictionary)
 	require.Less(t, len(c.stretches), 6)
+}
+
+func TestRowsThatAllStartAtGreenwichDoNotGrowTheDictionary(t *testing.T) {
+	var lons []float64 // of a reduced grid
+	for row := range 640 {
+		cells := 20 + 4*min(row, 639-row)
+		for col := range cells {
+			lons = append(lons, 360*float64(col)/float64(cells))
+		}
+	}
+	c := newNumbers[float64]().(*coordinates[float64])
+	c.appendValues(lons)
+	entries := len(c.dictionary)
+	require.Greater(t, entries, maxLookupEntries)
+	for batch := range slices.Chunk(slices.Repeat(lons, 3), 10_000) {
+		c.appendValues(batch)
+	}
+	require.Len(t, c.dictionary, entries)
 }

@@ -111,6 +111,8 @@ func TestColumnsGiveTheirIDsBack(t *testing.T) {
 		got, _ := ElementID(elementByID(id).Name)
 		require.Equal(t, id, got)
 	}
+	got, _ := ElementID("element_40000")
+	require.Equal(t, "element_40000", elementByID(got).Name)
 }
 
 func TestEveryCutIsRefused(t *testing.T) {

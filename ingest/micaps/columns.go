@@ -86,8 +86,9 @@ func ElementID(name string) (id int16, units string) {
 		}
 	}
 	if digits, ok := strings.CutPrefix(name, numberedPrefix); ok {
-		number, _ := strconv.ParseInt(digits, 10, 16)
-		return int16(number), ""
+		if number, err := strconv.ParseUint(digits, 10, 16); err == nil {
+			return int16(number), ""
+		}
 	}
 	for _, e := range stationElements {
 		if e.name == name || slices.Contains(strings.Fields(e.synonyms), name) {

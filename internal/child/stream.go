@@ -88,10 +88,6 @@ func (s *stream) SendMsg(message any) error {
 		s.line.write(resultFrame, 0, m.GetAppMetadata())
 	case *flight.SchemaResult:
 		s.line.write(resultFrame, 0, m.GetSchema())
-	case *flight.FlightInfo:
-		for _, endpoint := range m.GetEndpoint() {
-			s.line.write(resultFrame, 0, endpoint.GetTicket().GetTicket())
-		}
 	default:
 		return fault.Unsupported.Errorf("a child sends no %T", message)
 	}

@@ -311,14 +311,3 @@ func BenchmarkUnmarshal(b *testing.B) {
 	run("100000 points", pairs, new(Points))
 	run("500 areas", catchments, new(Areas))
 }
-
-func TestColumnsAreFoundWithoutTheirUnits(t *testing.T) {
-	p := &Points{Lat: []float64{0}, Numbers: []Numbers{{"Hub Height (m)", []float64{90}}, {"Wind (10m)", []float64{1}}, {"Wind (100m)", []float64{2}}}}
-	heights, err := p.Column("hub_height")
-	require.NoError(t, err)
-	require.Equal(t, []float64{90}, heights)
-	for _, unclear := range []string{"wind", "Hub Height (ft)"} {
-		_, err = p.Column(unclear)
-		require.ErrorContains(t, err, "no column of numbers")
-	}
-}

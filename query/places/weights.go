@@ -74,13 +74,6 @@ func (p *Points) column(name string, choices ...string) ([]float64, error) {
 			return strings.EqualFold(c.Name, name) || c.Name == weightRole[0] && name == weightRole[1]
 		})
 	}
-	if i < 0 && !strings.ContainsAny(name, "([（【") {
-		// "hub_height" stands for "Hub Height (m)", unless another column differs from that only in its brackets.
-		isMeant := func(c Numbers) bool { return simplify(c.Name) == simplify(name) }
-		if i = slices.IndexFunc(columns, isMeant); slices.ContainsFunc(columns[i+1:], isMeant) {
-			i = -1
-		}
-	}
 	if i < 0 {
 		for _, c := range columns {
 			choices = append(choices, c.Name)

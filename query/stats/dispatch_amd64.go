@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"isotach/internal/simd"
+	"isotach/internal/small"
 )
 
 // split divides n cells between the kernels: AVX-512 takes those up to wide, AVX2 those up to narrow, and plain Go the rest.
@@ -184,7 +185,7 @@ func (s *Scratch) sortVector(picked, m matrix, picks []int32) bool {
 		sort, lanes, blockRows = sortAVX512, 16, 13
 	}
 	blocks := (m.members + blockRows - 1) / blockRows
-	keys := sized(&s.keys, blocks*blockRows*lanes)
+	keys := small.Resize(&s.keys, blocks*blockRows*lanes)
 	for i := m.members * lanes; i < len(keys); i++ {
 		keys[i] = math.MaxInt32
 	}

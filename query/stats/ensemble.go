@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"isotach/fault"
+	"isotach/internal/small"
 )
 
 var nan = float32(math.NaN())
@@ -56,15 +57,7 @@ type Scratch struct {
 }
 
 // Row lends n values with undefined contents, until the scratch is next used.
-func (s *Scratch) Row(n int) []float32 { return sized(&s.spare, n) }
-
-// sized returns n elements of *buffer with undefined contents. It grows the buffer if it must.
-func sized[T any](buffer *[]T, n int) []T {
-	if cap(*buffer) < n {
-		*buffer = make([]T, n)
-	}
-	return (*buffer)[:n]
-}
+func (s *Scratch) Row(n int) []float32 { return small.Resize(&s.spare, n) }
 
 // matrix is a row of cells for each member.
 type matrix struct {
@@ -108,7 +101,7 @@ func (e *Ensemble) Reduce(s *Scratch, values []float32, n int, out [][]float32) 
 
 // reduceComplete writes the statistics to out, from index start on. Each but the count is NaN where a member is missing.
 func (e *Ensemble) reduceComplete(s *Scratch, m matrix, out [][]float32, start int) {
-	spare := sized(&s.spare, m.cells)
+	spare := small.Resize(&s.spare, m.cells)
 	means, needsMeans := spare, false
 	for k, stat := range e.stats {
 		if stat.measure == mean {

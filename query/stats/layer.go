@@ -42,18 +42,18 @@ func (l *Layer) Interpolate(dst, targets []float32, first int, blend func(from, 
 }
 
 func (l *Layer) partOfWay(a, x, b float32) float32 {
-	switch {
-	case !l.Logarithmic:
-		return (x - a) / (b - a)
-	case a <= 0 || b <= 0:
-		return nan
+	if l.Logarithmic {
+		return LogRatio(x, a) / LogRatio(b, a)
 	}
-	return logRatio(x, a) / logRatio(b, a)
+	return (x - a) / (b - a)
 }
 
-// logRatio returns log(a/b) of positive numbers, to within a few units in the last place. It doubles or halves b
+// LogRatio returns log(a/b) of positive numbers, to within a few units in the last place. It doubles or halves b
 // until that is near a, where five terms of a series are enough.
-func logRatio(a, b float32) float32 {
+func LogRatio(a, b float32) float32 {
+	if !(a > 0 && b > 0) {
+		return nan
+	}
 	const exponent, half = 0xff800000, 1 << 22
 	octaves := (math.Float32bits(a) - math.Float32bits(b) + half) & exponent
 	b = math.Float32frombits(math.Float32bits(b) + octaves)

@@ -1,6 +1,10 @@
 package stats
 
-import "math"
+import (
+	"math"
+
+	"isotach/internal/small"
+)
 
 // The kernels in this file loop over the members of each cell. Each first calls its vector twin, which does as many
 // cells as fill whole registers and returns the first cell that is left for plain Go.
@@ -30,7 +34,7 @@ func (s *Scratch) countPresent(m matrix) []int32 { return s.tally(m, m.row(0)).p
 
 func (s *Scratch) tally(m matrix, thresholds []float32) tallies {
 	n := m.cells
-	counts := sized(&s.counts, 3*n)
+	counts := small.Resize(&s.counts, 3*n)
 	t := tallies{counts[:n], counts[n : 2*n], counts[2*n:]}
 	for i := tallyVector(t, m, thresholds[:n]); i < n; i++ {
 		var below, above, present int32
@@ -59,7 +63,7 @@ type distances struct {
 
 func (s *Scratch) distances(sorted matrix, truth []float32) distances {
 	n := sorted.cells
-	sums := sized(&s.sums, 4*n)
+	sums := small.Resize(&s.sums, 4*n)
 	d := distances{sums[:n], sums[n : 2*n], sums[2*n : 3*n], sums[3*n:]}
 	for i := distancesVector(d, sorted, truth[:n]); i < n; i++ {
 		var offsets, squares, pairs, errors float64

@@ -3,6 +3,8 @@ package stats
 import (
 	"cmp"
 	"slices"
+
+	"isotach/internal/small"
 )
 
 // withoutAbsentMembers removes, in place, the members that are missing in every cell, but leaves at least keep members.
@@ -37,7 +39,7 @@ func (e *Ensemble) reducePartial(s *Scratch, m matrix, out [][]float32, start in
 		for n < len(rest) && s.present[rest[n]] == members {
 			n++
 		}
-		results, rows := sized(&s.results, len(e.stats)*n), sized(&s.rows, len(e.stats))
+		results, rows := small.Resize(&s.results, len(e.stats)*n), small.Resize(&s.rows, len(e.stats))
 		for k := range rows {
 			rows[k] = results[k*n:][:n]
 		}
@@ -53,7 +55,7 @@ func (e *Ensemble) reducePartial(s *Scratch, m matrix, out [][]float32, start in
 
 // pack gathers the values of some cells, each of which has the given number of members.
 func (s *Scratch) pack(m matrix, cells []int32, members int) matrix {
-	packed := sized(&s.packed, members*len(cells))
+	packed := small.Resize(&s.packed, members*len(cells))
 	for next, cell := range cells {
 		for member := range m.members {
 			if v := m.values[member*m.stride+int(cell)]; v == v {

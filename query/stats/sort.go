@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/bits"
 	"sync"
+
+	"isotach/internal/small"
 )
 
 // Floats are sorted as integer keys. That order is total, so every way to sort gives the same bits,
@@ -23,7 +25,7 @@ const widestVector = 16
 // member. The result is valid until the next sort.
 func (s *Scratch) sort(m matrix, picks []int32) matrix {
 	stride := (m.cells + widestVector - 1) &^ (widestVector - 1)
-	picked := matrix{sized(&s.sorted, len(picks)*stride), stride, len(picks), m.cells}
+	picked := matrix{small.Resize(&s.sorted, len(picks)*stride), stride, len(picks), m.cells}
 	if !s.sortVector(picked, m, picks) {
 		for start := 0; start < m.cells; start += widestVector {
 			s.sortFew(picked.slice(start, widestVector), m.slice(start, widestVector), picks)
@@ -35,7 +37,7 @@ func (s *Scratch) sort(m matrix, picks []int32) matrix {
 // sortFew sorts a few cells side by side, which gives the processor independent work.
 func (s *Scratch) sortFew(picked, m matrix, picks []int32) {
 	n := m.cells
-	keys := sized(&s.keys, m.members*n)
+	keys := small.Resize(&s.keys, m.members*n)
 	for member := range m.members {
 		for i, v := range m.row(member) {
 			keys[member*n+i] = keyOf(v)

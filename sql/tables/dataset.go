@@ -23,6 +23,8 @@ type Dataset struct {
 	name     string
 	commit   int64
 	analysis bool
+	// variables are those by whose names the runs are described.
+	variables []field.Variable
 	// runs start with field.Timeless if there are rows without a time.
 	runs []run
 	// leadBounds are a lower and an upper bound of all fields' leads.
@@ -63,12 +65,24 @@ func (c *Cache) Dataset(ctx context.Context, snapshot *store.Snapshot) (*Dataset
 		return known, nil
 	}
 	return c.loading.Do(ctx, version{snapshot.Name(), snapshot.Commit()}, func(ctx context.Context) (*Dataset, error) {
-		d, err := load(ctx, snapshot, known.runs)
+		d, err := load(ctx, snapshot, known.runsStillTrueIn(snapshot))
 		if err == nil {
 			snapshot.Memo().Put(key, d, d.bytes())
 		}
 		return d, err
 	})
+}
+
+// runsStillTrueIn returns the cached runs, unless a variable has been renamed or described anew since.
+func (d *Dataset) runsStillTrueIn(snapshot *store.Snapshot) []run {
+	now := map[field.Variable]bool{}
+	for _, v := range snapshot.Variables() {
+		now[v] = true
+	}
+	if slices.ContainsFunc(d.variables, func(v field.Variable) bool { return !now[v] }) {
+		return nil
+	}
+	return d.runs
 }
 
 // bytes is about the memory that the dataset holds.
@@ -93,6 +107,7 @@ func load(ctx context.Context, snapshot *store.Snapshot, known []run) (*Dataset,
 		return nil, err
 	}
 	d := &Dataset{name: snapshot.Name(), commit: snapshot.Commit(), analysis: snapshot.Analysis(), runs: make([]run, len(stored))}
+	d.variables = snapshot.Variables()
 	d.leadBounds[0], d.leadBounds[1] = snapshot.LeadBounds()
 	for i, r := range stored {
 		for len(known) > 0 && known[0].Time < r.Time {

@@ -10,7 +10,7 @@ import (
 
 var logConstants *Mem
 
-// logRatio returns log(a/b), as the function of that name in query/stats does.
+// logRatio returns log(a/b), as stats.LogRatio does.
 func (s *isa) logRatio(a, b vector) vector {
 	floats := []float32{math.Ln2 / (1 << 23), 2.0 / 9, 2.0 / 7, 2.0 / 5, 2.0 / 3, 2}
 	if logConstants == nil {

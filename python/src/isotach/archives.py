@@ -99,22 +99,23 @@ def _is_stored(connection: Connection, dataset: str, wanted: set[tuple[Any, ...]
         return False
     runs = np.array([int(identity[1]) for identity in wanted], "datetime64[s]")
     try:
-        variables = connection.listing(encode({"list": "variables", "dataset": dataset})).to_pylist()
         fields = connection.listing(
             encode({"list": "fields", "dataset": dataset, "run": f"{runs.min()}..{runs.max()}"})
         )
     except NotFoundError:
         return False
-    names = {row["full_name"]: (row["name"], row["level_type"], row["statistic"]) for row in variables}
+    columns = ["variable", "run", "lead_hours", "period_hours", "member", "level", "level_to"]
     return wanted <= {
         (
-            names.get(row["variable"]),
+            row["variable"],
             row["run"].timestamp(),
             round(row["lead_hours"] * 3600),
+            round((row["period_hours"] or 0) * 3600),
             row["member"],
             row["level"],
+            row["level_to"],
         )
-        for row in fields.select(["variable", "run", "lead_hours", "member", "level"]).to_pylist()
+        for row in fields.select(columns).to_pylist()
         if row["run"]
     }
 

@@ -39,8 +39,6 @@ class Channel(Protocol):
 
     def schema(self, ticket: bytes) -> pa.Schema: ...
 
-    def endpoints(self, ticket: bytes) -> list[bytes]: ...
-
     def probe(self) -> None:
         """Returns if the next call is likely to be answered."""
 
@@ -154,11 +152,6 @@ class FlightChannel:
     def schema(self, ticket: bytes) -> pa.Schema:
         descriptor = flight.FlightDescriptor.for_command(ticket)
         return self._attempt(lambda: self._open().get_schema(descriptor, self._options).schema)
-
-    def endpoints(self, ticket: bytes) -> list[bytes]:
-        descriptor = flight.FlightDescriptor.for_command(ticket)
-        info = self._attempt(lambda: self._open().get_flight_info(descriptor, self._options))
-        return [endpoint.ticket.ticket for endpoint in info.endpoints]
 
     def probe(self) -> None:
         self._attempt(lambda: self._open().list_actions(self._options))

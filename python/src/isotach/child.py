@@ -214,9 +214,6 @@ class ChildChannel:
         (schema,) = self._results(b"C", b"GetSchema\n" + ticket, self._child.timeout)
         return pa.ipc.read_schema(pa.py_buffer(schema))
 
-    def endpoints(self, ticket: bytes) -> list[bytes]:
-        return list(self._results(b"C", b"GetFlightInfo\n" + ticket, self._child.timeout))
-
     def view(self) -> str:
         (url,) = self._results(b"W", b"", self._child.timeout)
         return url.decode()

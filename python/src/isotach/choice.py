@@ -16,7 +16,7 @@ Ranges = Sequence[Sequence[int]]  # each is its first value, its last, and its s
 @dataclass(frozen=True)
 class Choice:
     variables: Sequence[str] = ()
-    levels: Sequence[float] = ()
+    levels: Sequence[Sequence[float]] = ()  # each is one value, or the two of a layer
     members: Ranges = ()
     leads: Ranges = ()  # in seconds
     box: Sequence[float] = ()
@@ -51,8 +51,11 @@ class Choice:
         """Returns a mask of a variable's chosen fields for each of levels, members and leads that applies to it."""
         wanted = {}
         if self.levels and "value" in keys:
-            near = np.isclose(keys["value"].values[..., None], self.levels, rtol=2e-7, atol=0).any(axis=-1)
-            wanted["levels"] = xr.Variable(keys["value"].dims, near)
+            value = keys["value"]
+            surfaces = np.stack(np.broadcast_arrays(value.values, keys["to"].values if "to" in keys else np.nan), -1)
+            chosen = [[*level, np.nan][:2] for level in self.levels]
+            near = np.isclose(surfaces[..., None, :], chosen, rtol=2e-7, atol=0, equal_nan=True)
+            wanted["levels"] = xr.Variable(value.dims, near.all(axis=-1).any(axis=-1))
         if self.members and "member" in keys:
             wanted["members"] = _within(keys["member"], self.members)
         if self.leads and not is_static:

@@ -24,7 +24,7 @@ DEFAULT_PATIENCE = 10.0
 
 _PAUSE_BETWEEN_ROUNDS = 0.2
 # Other actions are sent once: repeating them would fail, or undo another's work.
-_REPEATABLE = {"parse", "explain", "begin", "commit", "abort", "seal", "expect", "describe"}
+_REPEATABLE = {"explain", "seal", "expect", "describe"}
 
 Result = TypeVar("Result")
 
@@ -207,11 +207,6 @@ class Connection:
     def schema(self, ticket: bytes) -> pa.Schema:
         return self._persist(lambda channel: channel.schema(ticket))
 
-    def endpoints(self, ticket: bytes) -> list[bytes]:
-        """Returns the tickets of a result's consecutive parts, all on one snapshot."""
-        tickets: list[bytes] = self._persist(lambda channel: channel.endpoints(ticket))
-        return tickets
-
     def act(self, action: str, body: bytes) -> Any:
         """Runs an action, and returns its one result."""
         repeatable = action in _REPEATABLE
@@ -249,8 +244,6 @@ class Connection:
 
 def _put(channel: Channel, command: bytes, schema: pa.Schema, messages: Messages) -> Any:
     answer = channel.put(command, schema, messages)
-    if answer is None and "piece" in json.loads(command):
-        return None  # the stream's status is all that a piece gets
     if answer is None:
         raise InternalError(f"the gateway at {channel.url} did not confirm the write")
     return json.loads(answer)

@@ -250,10 +250,13 @@ class _Variable:
         wanted = wanted & ~_gaps(keys)
         if analysis:
             keys |= {"run": keys["run"] + keys["lead"], "lead": np.zeros_like(keys["lead"])}
-        variable = tuple(self._variable[key] for key in ("name", "level_type", "statistic"))
-        none = np.full(len(wanted), None)
-        columns = (keys.get(name, none)[wanted].tolist() for name in ("run", "lead", "member", "value"))
-        return ((variable, *row) for row in zip(*columns, strict=True))
+        parts = [self._variable.get(key) for key in ("name", "level_type", "statistic", "qualifier")]
+        full_name = "_".join(part for part in parts if part and part != "instant")
+        none = np.full(len(wanted), np.nan)
+        columns = (keys.get(name, none)[wanted] for name in ("run", "lead", "period", "member", "value", "to"))
+        return (
+            (full_name, *row) for row in zip(*(np.where(np.isnan(c), np.array(None), c) for c in columns), strict=True)
+        )
 
     def fields(self) -> Iterator[tuple[list[dict[str, Any]], np.ndarray]]:
         """Yields headers and values, a few at a time, so that the gateway is at work while the next are described."""

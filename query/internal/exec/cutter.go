@@ -114,6 +114,8 @@ func SlabTarget(ctx context.Context) int64 { return admission.Of(ctx).Limit() / 
 type slabCost struct {
 	// These are the bytes for each plane, for each place in a plane, and for each worker.
 	perPlane, perValue, scratch int64
+	// callers is the part of perValue that lies in the caller's memory, and so is not charged.
+	callers int64
 }
 
 // of returns the memory of a slab, and the number of workers whose scratch that includes.
@@ -122,6 +124,7 @@ func (c *slabCost) of(planes, places int, target int64) (bytes int64, workers in
 	if bytes = p * int64(places) * c.perValue; bytes > admission.Small || p*c.perPlane > usualScratchBytes {
 		bytes += p * c.perPlane
 	}
+	bytes -= p * int64(places) * c.callers
 	if workers = runtime.GOMAXPROCS(0); c.scratch <= usualScratchBytes {
 		return bytes, workers
 	}

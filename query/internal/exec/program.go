@@ -139,7 +139,7 @@ func (p *Program) Fill(ctx context.Context, units small.Interval, values []float
 	if err != nil {
 		return err
 	}
-	cut.cost.perValue -= 4 * int64(len(p.Columns)) // the caller has that memory, so more slabs can be under way
+	cut.cost.callers = 4 * int64(len(p.Columns))
 	return p.run(ctx, cut, func(s *Slab) (bool, stage.Task) {
 		s.into, s.columnPitch = values[filled:], rows
 		filled += s.Planes() * s.Places.Len()

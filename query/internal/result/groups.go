@@ -34,8 +34,6 @@ func (t *Table) addGroups(outlines []*Outline) error {
 			addPerPlane(t, axis.Name, arrow.PrimitiveTypes.Int32, "", func(r *rows, p *planePart) (int32, bool) { return label(r, p).(int32), true })
 		case field.Time:
 			addPerPlane(t, axis.Name, timestampType, "", func(r *rows, p *planePart) (arrow.Timestamp, bool) { return timestamp(label(r, p).(field.Time)), true })
-		case field.Seconds:
-			addPerPlane(t, axis.Name+"_hours", float64Type, "h", func(r *rows, p *planePart) (float64, bool) { return label(r, p).(field.Seconds).Hours(), true })
 		default:
 			t.Add(axis.Name, arrow.BinaryTypes.String, "", func(r *rows) arrow.ArrayData {
 				return r.texts(func(p *planePart, _ int) string { return label(r, p).(string) })
@@ -54,8 +52,6 @@ func (o *Outline) addGroups(a *request.Axes) {
 			kind = "int"
 		case field.Time:
 			kind = "time"
-		case field.Seconds:
-			kind = "duration"
 		}
 		addCoordinate(a, axis.Name, kind, "", axis.Labels, axis.Name)
 	}

@@ -129,3 +129,12 @@ func (s *CellSet) BlankOthers(c *Chunk, values []float32) {
 		}
 	})
 }
+
+// TakesCellsAsTheyAre reports whether a sampling is known to interpolate nothing.
+func TakesCellsAsTheyAre(on Sampling) bool {
+	switch on.(type) {
+	case *boxSpace, plainCells:
+		return true
+	}
+	return false
+}

@@ -59,24 +59,11 @@ func takeClimatology(ctx context.Context, r *request.Request, c *Cube) error {
 	return nil
 }
 
-func climatologyStatistics(asked *request.Climatology, columns int) (statistics []stats.Statistic, _ error) {
-	texts := asked.Statistics
-	switch {
-	case texts == nil:
-		texts = []string{"mean"}
-	case len(texts) == 0:
-		return nil, request.EmptyList("climatology")
-	case len(texts)*columns > MaxColumns:
-		return nil, fault.TooLarge.Keyf("climatology", "the result would have more than the limit of %d columns", MaxColumns)
+func climatologyStatistics(asked *request.Climatology, columns int) ([]stats.Statistic, error) {
+	if asked.Statistics == nil {
+		return parseEach("climatology", []string{"mean"}, columns)
 	}
-	for _, text := range texts {
-		statistic, err := stats.Parse(text)
-		if err != nil {
-			return nil, fault.Blame("climatology", err)
-		}
-		statistics = append(statistics, statistic)
-	}
-	return statistics, nil
+	return parseEach("climatology", asked.Statistics, columns)
 }
 
 // climatologyStage makes all the statistics of a column together. Its kernel gives the rows of each in turn.

@@ -46,15 +46,24 @@ func parseStatistics(r *request.Request, columns int) (statistics []stats.Statis
 	switch {
 	case r.Ensemble == nil && r.MinMembers != 0:
 		return nil, fault.Invalid.Keyf("min_members", "applies to ensemble statistics, and ensemble is not given")
-	case r.Ensemble != nil && len(r.Ensemble) == 0:
-		return nil, request.EmptyList("ensemble")
-	case len(r.Ensemble)*columns > MaxColumns:
-		return nil, fault.TooLarge.Keyf("ensemble", "the result would have more than the limit of %d columns", MaxColumns)
+	case r.Ensemble == nil:
+		return nil, nil
 	}
-	for _, text := range r.Ensemble {
+	return parseEach("ensemble", r.Ensemble, columns)
+}
+
+// parseEach reads the statistics that a key lists, each of which is taken of so many columns.
+func parseEach(key string, texts []string, columns int) (statistics []stats.Statistic, _ error) {
+	switch {
+	case len(texts) == 0:
+		return nil, request.EmptyList(key)
+	case len(texts)*columns > MaxColumns:
+		return nil, fault.TooLarge.Keyf(key, "the result would have more than the limit of %d columns", MaxColumns)
+	}
+	for _, text := range texts {
 		statistic, err := stats.Parse(text)
 		if err != nil {
-			return nil, fault.Blame("ensemble", err)
+			return nil, fault.Blame(key, err)
 		}
 		statistics = append(statistics, statistic)
 	}

@@ -1,11 +1,11 @@
 package stage
 
 import (
-	"math"
 	"slices"
 
 	"isotach/field"
 	"isotach/internal/small"
+	"isotach/query/stats"
 )
 
 // This file works out the heights of hybrid levels from their temperatures, upwards from the ground.
@@ -104,7 +104,7 @@ func (k *columnHeightsKernel) Eval(w *Worker, chunk int, dst []float32) error {
 			if level == 0 {
 				virtualBelow[i] = virtual
 			}
-			thickness := dryGasConstant / standardGravity / 2 * float64(virtual+virtualBelow[i]) * logRatio(float64(pressureBelow[i]), float64(pressure))
+			thickness := dryGasConstant / standardGravity / 2 * float64(virtual+virtualBelow[i]) * float64(stats.LogRatio(pressureBelow[i], pressure))
 			heights[i], virtualBelow[i], pressureBelow[i] = heightBelow[i]+float32(thickness), virtual, pressure
 		}
 		heightBelow = heights
@@ -127,13 +127,4 @@ func (s *pickLevelStage) Prepare(j *Job, want Selection) (Kernel, error) {
 	want.Layers = []layer{{member: want.Layers[0].member}}
 	all, err := j.share(s.column, want)
 	return &statisticKernel{all, index, len(s.column.levels)}, err
-}
-
-// logRatio returns log(a/b). Neighbouring levels are mostly so close that a few terms of a series are exact for float32.
-func logRatio(a, b float64) float64 {
-	z := (a - b) / (a + b)
-	if square := z * z; square < 0.01 {
-		return z * (2 + float64(square*(2.0/3+float64(square*(2.0/5+float64(square*(2.0/7)))))))
-	}
-	return math.Log(a / b)
 }

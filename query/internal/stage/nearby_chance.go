@@ -41,7 +41,7 @@ func testMembersFirst(s *ensembleStage, where space.Space) Stage {
 	flags := &flagStage{input: around.inputs[0], inputCost: CostOf(around.inputs[0]), members: s.members, events: s.statistics}
 	nearby := *around.marginStage
 	nearby.operator, nearby.inputs = anyNearby{n}, []Stage{flags}
-	return &countFlagsStage{flags, &nearby}
+	return &countFlagsStage{flags, &nearby, s}
 }
 
 // flagStage tests each member for each event, and packs the answers into words. A selection asks for the words in place
@@ -129,7 +129,9 @@ func mergeFlags(dst, src []float32) {
 // countFlagsStage counts the bits that are set. It replaces an ensembleStage, so it too gives the rows of each event in turn.
 type countFlagsStage struct {
 	flags  *flagStage
-	nearby Stage
+	nearby *marginStage
+	// plain gives the same without the rewrite. It serves a request that reads this one at other places.
+	plain Stage
 }
 
 func (s *countFlagsStage) String() string  { return "count the members that meet each condition" }
@@ -148,6 +150,9 @@ type countFlagsKernel struct {
 }
 
 func (s *countFlagsStage) Prepare(j *Job, want Selection) (Kernel, error) {
+	if on, err := want.Space.On(j.Ctx, s.nearby.grid, false); err != nil || !space.TakesCellsAsTheyAre(on) {
+		return s.plain.Prepare(j, want)
+	}
 	nearby, err := s.nearby.Prepare(j, want.ofMembers(make([]field.Member, s.flags.words())))
 	return &countFlagsKernel{s.flags, nearby}, err
 }

@@ -147,15 +147,9 @@ func (k *verticalKernel) MarkStored(rows []bool) {
 func (k *verticalKernel) Eval(w *Worker, chunk int, dst []float32) error {
 	size := len(dst) / k.rows * k.samples
 	targets, borrowed := w.Borrow(size), w.borrowed
-	// The search for each target starts at the level where the worker's last chunk found it, which is mostly near.
-	kept := w.keep(k)
-	if kept.chunks.Len() == 0 {
-		kept.chunks.To = 1
-		clear(small.Resize(&kept.guesses, k.rows/k.samples))
-	}
-	c, guesses := sounding{w: w, chunk: chunk, size: size}, kept.guesses
+	c := sounding{w: w, chunk: chunk, size: size}
 	for _, p := range k.profiles {
-		c.kernels, c.rows = p.levels, small.Resize(&kept.rows, len(p.levels))
+		c.kernels, c.rows = p.levels, small.Resize(&w.keep(k).rows, len(p.levels))
 		clear(c.rows)
 		for _, target := range p.targets {
 			if k.points == nil {
@@ -166,8 +160,8 @@ func (k *verticalKernel) Eval(w *Worker, chunk int, dst []float32) error {
 				}
 				repeatStart(targets, size/k.samples)
 			}
-			guesses[0] = c.interpolate(dst[:size], targets, guesses[0], k.verticalStage)
-			dst, guesses = dst[size:], guesses[1:]
+			c.interpolate(dst[:size], targets, k.verticalStage)
+			dst = dst[size:]
 		}
 		if w.borrowed = borrowed; c.err != nil {
 			return c.err
@@ -195,15 +189,14 @@ func (c *sounding) row(level, which int) []float32 {
 	return *row
 }
 
-// interpolate fills dst with the values at the targets, and overwrites the targets. Its search starts at the level
-// guess. It returns the level at which its last search ended, as the next guess.
-func (c *sounding) interpolate(dst, targets []float32, guess int, s *verticalStage) int {
+// interpolate fills dst with the values at the targets, and overwrites the targets.
+func (c *sounding) interpolate(dst, targets []float32, s *verticalStage) {
 	var others func(from, to, part float32) float32
 	if s.kind != field.Continuous {
 		others = func(from, to, part float32) float32 { return blend(from, to, float64(part), s.kind) }
 	}
 	small.Fill(dst, stats.Missing)
-	for i, found := 0, false; i < len(targets); i++ {
+	for i, guess, found := 0, (len(c.rows)-2)/2, false; i < len(targets); i++ {
 		if stats.IsMissing(targets[i]) {
 			continue
 		}
@@ -221,7 +214,6 @@ func (c *sounding) interpolate(dst, targets []float32, guess int, s *verticalSta
 			layer.Interpolate(dst, targets, i, others)
 		}
 	}
-	return guess
 }
 
 // find returns the level such that x lies between it and the next level, at one place. It tries the guess and its
@@ -234,6 +226,8 @@ func (c *sounding) find(place int, x float32, guess int) (level int, found bool)
 		switch {
 		case stats.IsBetween(a, x, b):
 			return level, true
+		case a == b && at(0) == a && at(len(c.rows)-1) == a: // all levels are alike, as in the padding of a chunk
+			return guess, false
 		case !(a < b || a > b): // a is equal to b, or one is missing, so bisection has no direction
 			for level := range len(c.rows) - 1 {
 				if a, b := at(level), at(level+1); stats.IsBetween(a, x, b) || a == x || b == x {

@@ -46,9 +46,8 @@ type keptState struct {
 	states     []state
 	// pieces says, for a marginKernel, which piece of the margin each slot of values holds.
 	pieces []int
-	// For a verticalKernel, guesses has the level at which each target was last found, and rows the levels computed so far.
-	guesses []int
-	rows    [][2][]float32
+	// For a verticalKernel, rows has the levels computed so far.
+	rows [][2][]float32
 }
 
 var workers = sync.Pool{New: func() any { return new(Worker) }}

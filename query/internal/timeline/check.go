@@ -45,12 +45,13 @@ func (c *Calendar) Check(ctx context.Context, columns []*ColumnTimes, all bool) 
 // user would take it for a local day or month.
 func (c *Calendar) checkSingleSpan() error {
 	o := c.Over
-	if o == nil || !o.Single || o.Rolling || !o.wantsLocalDays || !o.AreWholeDays() {
+	if o == nil || !o.Single || !o.wantsLocalDays {
 		return nil
 	}
 	for i := range c.ResultTimes {
 		end := c.ResultTimes[i].Valid()
-		if local := end.Add(-o.offset).UTC().In(o.zone); local.Format(time.TimeOnly) != "00:00:00" {
+		hour, minute, second := end.UTC().In(o.zone).Clock()
+		if (field.Seconds(3600*hour+60*minute+second)-o.offset)%field.Day != 0 {
 			return fault.Invalid.Keyf("over", "with a single time or lead, the span ends at that time, which is %s in %s and so not the end of a day there; "+
 				"give a range for whole local days, or rolling=true for the %s before that time", end.UTC().In(o.zone).Format(time.DateTime), o.zone, o.Name)
 		}

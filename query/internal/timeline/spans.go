@@ -29,8 +29,7 @@ type Spans struct {
 	Rolling      bool
 	// Single is set where one lead or time was asked for: that is the end of the only span.
 	Single bool
-	// wantsLocalDays is set if the request has a time zone other than UTC, and no as_of that the zone could be meant for
-	// instead.
+	// wantsLocalDays is set if the request has a time zone other than UTC, and no other key that the zone could be meant for.
 	wantsLocalDays bool
 }
 
@@ -66,7 +65,8 @@ func parseSpanLength(text string) (s Spans, err error) {
 
 // align reads the keys that say where the spans start.
 func (s *Spans) align(r *request.Request, zone *time.Location) (err error) {
-	s.zone, s.Rolling, s.wantsLocalDays = zone, r.Rolling, zone.String() != "UTC" && r.AsOf == ""
+	s.zone, s.Rolling = zone, r.Rolling
+	s.wantsLocalDays = zone.String() != "UTC" && s.AreWholeDays() && !s.Rolling && r.AsOf == "" && r.Climatology == nil && r.Verify == nil && r.Next() == nil
 	months, inMonths := parseMonths(string(r.Offset))
 	switch {
 	case s.All && s.Rolling:
@@ -86,13 +86,17 @@ func (s *Spans) align(r *request.Request, zone *time.Location) (err error) {
 
 // widen turns a single lead or time into the range of the span that ends there.
 func (s *Spans) widen(w *timeKeys, timeline bool) {
+	longest := s.Length
+	if s.wantsLocalDays {
+		longest += 2 * field.Hour // the clocks may go back
+	}
 	switch {
 	case s.All:
 		return
 	case w.times.Form == request.OneValue:
-		w.times = request.Choice[field.Time]{Form: request.ValueRange, From: w.times.To.Add(-s.Length), To: w.times.To}
+		w.times = request.Choice[field.Time]{Form: request.ValueRange, From: w.times.To.Add(-longest), To: w.times.To}
 	case w.leads.Form == request.OneValue && !timeline:
-		w.leads = request.Choice[field.Seconds]{Form: request.ValueRange, From: w.leads.To - s.Length, To: w.leads.To}
+		w.leads = request.Choice[field.Seconds]{Form: request.ValueRange, From: w.leads.To - longest, To: w.leads.To}
 	default:
 		return
 	}
@@ -125,10 +129,12 @@ func (s *Spans) boundary(midnight time.Time, n int) field.Time {
 
 // startBefore returns the start of a span that may end anywhere. A month before 31 March is the last of February.
 func (s *Spans) startBefore(end field.Time) field.Time {
-	if s.months == 0 {
+	local := end.UTC().In(s.zone)
+	if s.months == 0 && s.wantsLocalDays {
+		return field.TimeOf(local.AddDate(0, 0, -int(s.Length/field.Day)))
+	} else if s.months == 0 {
 		return end.Add(-s.Length)
 	}
-	local := end.UTC().In(s.zone)
 	start := local.AddDate(0, -s.months, 0)
 	if start.Day() != local.Day() {
 		start = start.AddDate(0, 0, -start.Day())

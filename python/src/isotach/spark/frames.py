@@ -26,7 +26,7 @@ def read(
 ) -> DataFrame:
     """Like `spark.read.format("isotach")`, but takes the Python values that `Client.read` takes."""
     own = {name: keys.pop(name) for name in _READ_OPTIONS if name in keys}
-    request = connect().read(dataset, variables, **keys).request
+    request = connect(url).read(dataset, variables, **keys).request
     return spark.read.format(_FORMAT).options(**_as_text(own | {"url": url, "request": request})).load()
 
 
