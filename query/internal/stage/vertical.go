@@ -206,9 +206,10 @@ func (c *sounding) interpolate(dst, targets []float32, s *verticalStage) {
 				AtTop: c.row(guess, valuesOfLevel), AtBottom: c.row(guess+1, valuesOfLevel), Logarithmic: s.logarithmic,
 			}
 			// A target on a level has that level's value, even if the coordinate of its neighbour is missing.
-			if targets[i] == layer.Tops[i] {
+			switch targets[i] {
+			case layer.Tops[i]:
 				dst[i] = layer.AtTop[i]
-			} else if targets[i] == layer.Bottoms[i] {
+			case layer.Bottoms[i]:
 				dst[i] = layer.AtBottom[i]
 			}
 			layer.Interpolate(dst, targets, i, others)
