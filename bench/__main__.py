@@ -37,6 +37,7 @@ from bench.sql import sql_job
 from bench.stations import stations_job
 from bench.studies import STUDIES
 from bench.survey import survey
+from bench.survey_bucket import survey_bucket
 from bench.survey_jvm import survey_cassandra, survey_spark
 from bench.training import training
 from bench.viewer import viewer
@@ -65,6 +66,7 @@ OTHERS: dict[str, Callable[[Programs, argparse.Namespace], list[Row]]] = {
     "zarr": lambda programs, options: zarr_front(programs, options.seed),
     "viewer": lambda programs, _: viewer(programs),
     "survey": lambda programs, options: survey(programs, options.samples),
+    "survey-bucket": lambda programs, options: survey_bucket(programs, options.samples),
     "survey-spark": lambda programs, options: survey_spark(programs, options.samples),
     "survey-cassandra": lambda programs, options: survey_cassandra(programs, options.samples),
 }

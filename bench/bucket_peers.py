@@ -90,9 +90,16 @@ class Server:
         array: Any = tensorstore.open({"driver": "zarr3", "kvstore": place, "context": context}, read=True).result()
         return lambda index: array[index].read().result()
 
-    def open_om(self, folder: Path) -> Reader:
+    def _s3fs_options(self) -> dict[str, Any]:
         settings = {"max_pool_connections": CONNECTIONS, "region_name": REGION}
-        files = s3fs.S3FileSystem(key=KEY, secret=SECRET, endpoint_url=self.far, config_kwargs=settings)
+        return {"key": KEY, "secret": SECRET, "endpoint_url": self.far, "config_kwargs": settings}
+
+    def zarr_store(self, folder: Path) -> Any:
+        url = "s3://" + "/".join(self.name_of(folder))
+        return zarr.storage.FsspecStore.from_url(url, storage_options=self._s3fs_options(), read_only=True)
+
+    def open_om(self, folder: Path) -> Reader:
+        files = s3fs.S3FileSystem(**self._s3fs_options())
         read: Reader = omfiles.OmFileReader.from_fsspec(files, "/".join(self.name_of(folder / "array.om"))).read_array
         return read
 

@@ -105,3 +105,14 @@ func (g *Gateway) Usage() (u Usage, err error) {
 	descriptors, err := os.ReadDir(folder + "fd")
 	return Usage{u.Memory << 10, int64(len(descriptors))}, err
 }
+
+// OpenFiles says what each of the gateway's descriptors is open on.
+func (g *Gateway) OpenFiles() (targets []string) {
+	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", g.process.Process.Pid)) // the pattern is well formed
+	for _, link := range links {
+		if target, err := os.Readlink(link); err == nil {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}

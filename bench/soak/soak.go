@@ -156,15 +156,16 @@ func (c *client) keepAsking(kind kind, t *tally) {
 
 // settle waits until the gateway has closed what it had opened for the clients.
 func (s *soak) settle(idle gateway.Usage) (gateway.Usage, error) {
-	// SQLite's pool grows to four connections, each with two files.
-	const pooled = 8
+	// SQLite's pool grows from one connection to four, each with two files. One SQL worker stays, with three descriptors.
+	const pooled = 3*2 + 3
 	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
 		u, err := s.gateway.Usage()
 		if err != nil || u.Descriptors <= idle.Descriptors+pooled {
 			return u, err
 		}
 		if time.Since(start) > patience {
-			return u, fmt.Errorf("the gateway still has %d descriptors open, and had %d before the clients came", u.Descriptors, idle.Descriptors)
+			return u, fmt.Errorf("the gateway still has %d descriptors open, and had %d before the clients came: %q",
+				u.Descriptors, idle.Descriptors, s.gateway.OpenFiles())
 		}
 	}
 }

@@ -3,6 +3,7 @@
 import { get, storeToken, storedToken } from "./api.js";
 import { catalogue } from "./catalogue.js";
 import { byId, say } from "./dom.js";
+import { reload } from "./state.js";
 
 let hasAskedToSignIn = false;
 
@@ -32,7 +33,7 @@ export function drawDoor() {
 // A reload keeps the view, and drops all that was read with other rights.
 function reloadWith(token, lasts) {
   storeToken(token, lasts);
-  location.reload();
+  reload();
 }
 
 byId("sign-in").addEventListener("submit", async (event) => {

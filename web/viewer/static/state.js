@@ -16,11 +16,12 @@ export let view = {};
 let redraw;
 let unwritten;
 let resting = false;
+let isLeaving = false;
 
 const withoutGaps = (keys) => Object.fromEntries(Object.entries(keys).filter(([, value]) => value));
 
 function write() {
-  if (unwritten) history.replaceState(unwritten.view, "", addressOf(unwritten.exact));
+  if (unwritten && !isLeaving) history.replaceState(unwritten.view, "", addressOf(unwritten.exact));
   unwritten = undefined;
 }
 
@@ -34,6 +35,13 @@ function writeAndRest() {
 export function publish(exact) {
   unwritten = { view, exact: { ...view, ...exact } };
   if (!resting) writeAndRest();
+}
+
+/** Loads the page again with the same view. A browser may lose the history's state if that is written during a reload. */
+export function reload() {
+  isLeaving = true;
+  history.replaceState(view, "", addressOf(view));
+  location.reload();
 }
 
 /** Sets some keys, or removes those that are empty. Resolves when the page has been redrawn. */
