@@ -187,11 +187,16 @@ func meanDirection(dst []float32, m matrix) {
 			sin, cos := math.Sincos(float64(m.values[member*m.stride+i]) * (math.Pi / 180))
 			east, north = east+sin, north+cos
 		}
-		dst[i] = Bearing(east, north)
-		if math.Abs(east)+math.Abs(north) < 1e-9 {
-			dst[i] = nan
-		}
+		dst[i] = MeanBearing(east, north, float64(m.members))
 	}
+}
+
+// MeanBearing is Bearing for a sum of unit vectors that have some weight in all. It is missing where they cancel.
+func MeanBearing(east, north, weight float64) float32 {
+	if math.Abs(east)+math.Abs(north) < 1e-9*weight {
+		return nan
+	}
+	return Bearing(east, north)
 }
 
 // Bearing returns the direction in which a vector points, in degrees clockwise from north, in [0, 360).

@@ -245,7 +245,7 @@ func (s *reduceStage) Result(t *total) float32 {
 	case t.lacking, !t.seen && (s.how != request.ReduceSum || !s.grouping.NeedsAll()):
 		return stats.Missing
 	case s.direction:
-		return stats.Bearing(t.sum, t.cosines)
+		return stats.MeanBearing(t.sum, t.cosines, t.weight)
 	case s.how == request.ReduceMean:
 		return float32(t.sum / t.weight)
 	}

@@ -84,7 +84,7 @@ func addDirections(s state, u use, values []float32) {
 
 func finishDirections(_ *Worker, s state, _ int, dst []float32) {
 	for p := range dst {
-		dst[p] = stats.Bearing(s.sums[p], s.sums[s.places+p])
+		dst[p] = stats.MeanBearing(s.sums[p], s.sums[s.places+p], 1)
 	}
 }
 
