@@ -149,7 +149,7 @@ func (t *tally) at(s *sums, plane, variable, place int) []float64 {
 }
 
 func (t *tally) sumShares(s *exec.Slab, to *sums) (parts []partSums) {
-	n, terms := s.Places.Len(), t.scores.Terms
+	n, terms, hasCaseWeights := s.Places.Len(), t.scores.Terms, t.scores.Wants(score.Weight)
 	t.shares(s.Places, func(place, first int, weights []float32) {
 		cells := countCases(weights, weights)
 		for plane := range s.Planes() {
@@ -165,7 +165,7 @@ func (t *tally) sumShares(s *exec.Slab, to *sums) (parts []partSums) {
 				// The first term is each case's own weight. Mostly those are all 1, and then the cases need not be
 				// counted one by one.
 				if column%terms == 0 {
-					if count = cells; sum != total || t.scores.Wants(score.Weight) {
+					if count = cells; sum != total || hasCaseWeights {
 						count = countCases(values, weights)
 					}
 				}

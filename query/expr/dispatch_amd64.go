@@ -7,7 +7,6 @@ import "isotach/internal/simd"
 var vectorTwins = map[string]twins{
 	"add":         {addAVX2, addAVX512},
 	"subtract":    {subtractAVX2, subtractAVX512},
-	"multiply":    {multiplyAVX2, multiplyAVX512},
 	"divide":      {divideAVX2, divideAVX512},
 	"hypot":       {hypotAVX2, hypotAVX512},
 	"negate":      {negateAVX2, negateAVX512},

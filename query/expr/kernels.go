@@ -1,6 +1,10 @@
 package expr
 
-import "math"
+import (
+	"math"
+
+	"isotach/query/stats"
+)
 
 var nan = float32(math.NaN())
 
@@ -45,15 +49,14 @@ func test(dst, a, b []float32, holds func(a, b float32) bool) {
 	}
 }
 
+func multiply(dst, a, b, _ []float32) { stats.Multiply(dst, a, b) }
+
 var (
 	add = vectorised("add", func(dst, a, b, _ []float32) {
 		each(dst, a, b, func(a, b float32) float32 { return a + b })
 	})
 	subtract = vectorised("subtract", func(dst, a, b, _ []float32) {
 		each(dst, a, b, func(a, b float32) float32 { return a - b })
-	})
-	multiply = vectorised("multiply", func(dst, a, b, _ []float32) {
-		each(dst, a, b, func(a, b float32) float32 { return a * b })
 	})
 	divide = vectorised("divide", func(dst, a, b, _ []float32) {
 		each(dst, a, b, func(a, b float32) float32 { return a / b })

@@ -11,9 +11,6 @@ func addAVX2(dst []float32, a []float32, b []float32, c []float32)
 func subtractAVX2(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
-func multiplyAVX2(dst []float32, a []float32, b []float32, c []float32)
-
-//go:noescape
 func divideAVX2(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
@@ -66,9 +63,6 @@ func addAVX512(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
 func subtractAVX512(dst []float32, a []float32, b []float32, c []float32)
-
-//go:noescape
-func multiplyAVX512(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
 func divideAVX512(dst []float32, a []float32, b []float32, c []float32)

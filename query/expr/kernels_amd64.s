@@ -56,32 +56,6 @@ test1:
 	VZEROUPPER
 	RET
 
-// func multiplyAVX2(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX2
-TEXT ·multiplyAVX2(SB), NOSPLIT, $0-96
-	MOVL         $0x00000000, AX
-	VMOVD        AX, X0
-	VPBROADCASTD X0, Y0
-	XORL         AX, AX
-	MOVQ         dst_base+0(FP), CX
-	MOVQ         a_base+24(FP), DX
-	MOVQ         b_base+48(FP), BX
-	MOVQ         c_base+72(FP), SI
-	MOVQ         dst_len+8(FP), SI
-	JMP          test1
-
-loop1:
-	VMOVUPS (DX)(AX*4), Y1
-	VMULPS  (BX)(AX*4), Y1, Y1
-	VMOVUPS Y1, (CX)(AX*4)
-	ADDQ    $0x00000008, AX
-
-test1:
-	CMPQ AX, SI
-	JL   loop1
-	VZEROUPPER
-	RET
-
 // func divideAVX2(dst []float32, a []float32, b []float32, c []float32)
 // Requires: AVX, AVX2
 TEXT ·divideAVX2(SB), NOSPLIT, $0-96
@@ -673,32 +647,6 @@ TEXT ·subtractAVX512(SB), NOSPLIT, $0-96
 loop1:
 	VMOVUPS (DX)(AX*4), Z1
 	VSUBPS  (BX)(AX*4), Z1, Z1
-	VMOVUPS Z1, (CX)(AX*4)
-	ADDQ    $0x00000010, AX
-
-test1:
-	CMPQ AX, SI
-	JL   loop1
-	VZEROUPPER
-	RET
-
-// func multiplyAVX512(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
-TEXT ·multiplyAVX512(SB), NOSPLIT, $0-96
-	MOVL         $0x00000000, AX
-	VMOVD        AX, X0
-	VPBROADCASTD X0, Z0
-	XORL         AX, AX
-	MOVQ         dst_base+0(FP), CX
-	MOVQ         a_base+24(FP), DX
-	MOVQ         b_base+48(FP), BX
-	MOVQ         c_base+72(FP), SI
-	MOVQ         dst_len+8(FP), SI
-	JMP          test1
-
-loop1:
-	VMOVUPS (DX)(AX*4), Z1
-	VMULPS  (BX)(AX*4), Z1, Z1
 	VMOVUPS Z1, (CX)(AX*4)
 	ADDQ    $0x00000010, AX
 

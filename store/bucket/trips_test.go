@@ -42,14 +42,20 @@ func delayed(_ *http.Request, pass func() *answer) *answer {
 	return pass()
 }
 
-func testTrips(t *testing.T, p place) {
+// fillWithLocalTwin writes the same runs to the bucket and to a folder, and returns the store in the folder.
+func (p place) fillWithLocalTwin(t *testing.T, runs, leads int) *store.Store {
 	var fields []storetest.Field
-	for number := range 1000 {
-		fields = append(fields, run(t, number, 6)...)
+	for number := range runs {
+		fields = append(fields, run(t, number, leads)...)
 	}
 	local := storetest.Open(t)
 	storetest.Write(t, local, "gfs", store.WriteOptions{}, fields...)
 	storetest.Write(t, open(t, p.direct, store.Options{}), "gfs", store.WriteOptions{}, fields...)
+	return local
+}
+
+func testTrips(t *testing.T, p place) {
+	local := p.fillWithLocalTwin(t, 1000, 6)
 
 	const aMap, aPoint, oldRun = `"lead": 3`, `"points": [[48.1, 11.6]], "layout": "series"`, `"run": "1970-01-02T00", `
 	for _, first := range []string{aMap, aPoint} {
@@ -98,13 +104,7 @@ func testCommitDuringAPause(t *testing.T, p place) {
 }
 
 func testBacktest(t *testing.T, p place) {
-	var fields []storetest.Field
-	for number := range 300 {
-		fields = append(fields, run(t, number, 20)...)
-	}
-	local := storetest.Open(t)
-	storetest.Write(t, local, "gfs", store.WriteOptions{}, fields...)
-	storetest.Write(t, open(t, p.direct, store.Options{}), "gfs", store.WriteOptions{}, fields...)
+	local := p.fillWithLocalTwin(t, 300, 20)
 	for _, runs := range []string{"all", "best"} {
 		keys := fmt.Sprintf(`"points": [[48.1, 11.6]], "run": %q`, runs)
 		requests := p.countingObjects(delayed)

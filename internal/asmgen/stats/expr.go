@@ -48,7 +48,6 @@ func (s *isa) operators() {
 	}
 	arithmetic("add", VADDPS)
 	arithmetic("subtract", VSUBPS)
-	arithmetic("multiply", VMULPS)
 	arithmetic("divide", VDIVPS)
 	s.inPlace("squareRoot", 0, func(v, _ vector, _ Mem) { VSQRTPS(v, v) })
 	s.inPlace("negate", signBit, func(v, sign vector, _ Mem) { VXORPS(v, sign, v) })

@@ -129,11 +129,12 @@ func (s *Spans) boundary(midnight time.Time, n int) field.Time {
 
 // startBefore returns the start of a span that may end anywhere. A month before 31 March is the last of February.
 func (s *Spans) startBefore(end field.Time) field.Time {
-	local := end.UTC().In(s.zone)
-	if s.months == 0 && s.wantsLocalDays {
-		return field.TimeOf(local.AddDate(0, 0, -int(s.Length/field.Day)))
-	} else if s.months == 0 {
+	if s.months == 0 && !s.wantsLocalDays {
 		return end.Add(-s.Length)
+	}
+	local := end.UTC().In(s.zone)
+	if s.months == 0 {
+		return field.TimeOf(local.AddDate(0, 0, -int(s.Length/field.Day)))
 	}
 	start := local.AddDate(0, -s.months, 0)
 	if start.Day() != local.Day() {
